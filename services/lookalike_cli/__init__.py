@@ -1,0 +1,1 @@
+"""The `lookalike` command and the local stack."""

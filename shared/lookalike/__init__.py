@@ -1,0 +1,1 @@
+"""Lookalike: self-hosted image search."""

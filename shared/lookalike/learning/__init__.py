@@ -1,0 +1,1 @@
+"""Features to models: vocabularies, projections, groups and networks."""

@@ -1,0 +1,13 @@
+"""The closed sets of names that cross every layer."""
+
+from typing import Literal, get_args
+
+Preset = Literal["default", "paper"]
+DescriptorName = Literal["sift", "pca-sift", "surf"]
+Mode = Literal["auto", "match", "similar", "tfidf", "object", "objects"]
+Verdict = Literal["duplicate", "match", "similar"]
+GroupKind = Literal["labels", "discovered"]
+Role = Literal["search", "write", "admin"]
+Pool = Literal["extract", "cluster", "train", "search"]
+
+POOLS: tuple[Pool, ...] = get_args(Pool)

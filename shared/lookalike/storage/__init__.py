@@ -1,0 +1,1 @@
+"""The only code that names a Redis key or an object path."""

@@ -1,0 +1,1 @@
+"""Pixels to features: decoding, keypoints, objects and overall appearance."""

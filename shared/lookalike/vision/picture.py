@@ -1,0 +1,52 @@
+"""A decoded picture, and the way back from its pixels to those of the upright original."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from lookalike.arrays import Array
+
+Box = tuple[float, float, float, float]
+"""x, y, width and height, in pixels of the upright original."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Upright sRGB pixels, shape (rows, columns, 3), that show `box` of the original.
+
+    `width` and `height` are the upright original's; the pixels are usually far fewer.
+    """
+
+    pixels: Array
+    width: int
+    height: int
+    box: Box
+    format: str = ""
+
+    @classmethod
+    def from_pixels(cls, pixels: Array) -> "Picture":
+        height, width = pixels.shape[:2]
+        return cls(pixels, width, height, (0, 0, width, height))
+
+    @property
+    def side(self) -> int:
+        """The longer side of the pixels."""
+        return int(max(self.pixels.shape[:2]))
+
+    def grey(self) -> Array:
+        return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+
+    def resized(self, side: int) -> "Picture":
+        """The same view, shrunk or enlarged until its longer side is `side`."""
+        if side == self.side:
+            return self
+        rows, columns = (max(1, round(n * side / self.side)) for n in self.pixels.shape[:2])
+        method = cv2.INTER_AREA if side < self.side else cv2.INTER_CUBIC
+        return replace(self, pixels=cv2.resize(self.pixels, (columns, rows), interpolation=method))
+
+    def to_original(self, points: Array) -> Array:
+        """Map x and y, shape (n, 2), to the original. In both, (0, 0) is the top left corner."""
+        x, y, width, height = self.box
+        scale = np.array([width, height]) / self.pixels.shape[1::-1]
+        return np.asarray(points * scale + (x, y), dtype=np.float32)

@@ -1,0 +1,1 @@
+"""The four Celery pools: extract, cluster, train and search."""
