@@ -1,0 +1,66 @@
+"""Keypoint descriptors: one module each, behind the `Descriptor` contract."""
+
+from importlib import import_module
+from typing import Protocol, cast
+
+import numpy as np
+
+from lookalike.arrays import Array
+from lookalike.names import DescriptorName, Preset
+from lookalike.vision.keypoints import Keypoints
+from lookalike.vision.picture import Picture
+
+STORED_KEYPOINTS = 1000
+QUERY_KEYPOINTS = 1200
+
+
+class Descriptor(Protocol):
+    """What a descriptor's module provides. It is named after the descriptor, with `_` for `-`."""
+
+    def extract(self, grey: Array, limit: int | None) -> Keypoints:
+        """At most `limit` keypoints of uint8 pixels of any size, in those pixels' coordinates.
+
+        With no limit (the paper preset), the detector runs with its customary thresholds.
+        """
+
+    def vectors(self, descriptors: Array, preset: Preset) -> Array:
+        """Stored descriptors as float32 vectors to be compared by Euclidean distance."""
+
+    def mirror(self, descriptors: Array) -> Array:
+        """The stored descriptors that the same keypoints would have in a mirror image."""
+
+
+def find_keypoints(
+    picture: Picture, descriptor: DescriptorName, preset: Preset, *, query: bool = False
+) -> Keypoints:
+    """A picture's keypoints, placed in the upright original. A query gets more of them."""
+    limit = None
+    if preset != "paper":
+        picture = picture.resized(_working_side(picture))
+        limit = QUERY_KEYPOINTS if query else STORED_KEYPOINTS
+    found = _module(descriptor).extract(picture.grey(), limit)
+    geometry = found.geometry.copy()
+    geometry[:, :2] = picture.to_original(found.points)
+    geometry[:, 2] *= max(picture.box[2:]) / picture.side
+    return Keypoints(geometry, found.descriptors)
+
+
+def descriptor_vectors(descriptors: Array, descriptor: DescriptorName, preset: Preset) -> Array:
+    """Stored descriptors as float32 vectors, shape (n, d): for SIFT, RootSIFT unless `paper`."""
+    return _module(descriptor).vectors(descriptors, preset)
+
+
+def mirror_descriptors(descriptors: Array, descriptor: DescriptorName) -> Array:
+    """The stored descriptors that the same keypoints would have in a mirror image."""
+    return _module(descriptor).mirror(descriptors)
+
+
+def _module(descriptor: DescriptorName) -> Descriptor:
+    return cast(Descriptor, import_module(f"{__name__}.{descriptor.replace('-', '_')}"))
+
+
+def _working_side(picture: Picture) -> int:
+    rows, columns = picture.pixels.shape[:2]
+    extent = np.sqrt(rows * columns)
+    wanted = np.interp(extent, [0, 140, 280, 390, 555, 890], [0, 280, 280, 390, 390, 555])
+    return max(1, round(picture.side * wanted / extent))
