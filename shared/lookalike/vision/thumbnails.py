@@ -1,0 +1,25 @@
+"""Small previews, which people look at and verification reads back."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from lookalike.vision.picture import Picture
+
+THUMBNAIL_SIDE = 384
+QUALITY = 80
+
+
+def make_thumbnail(picture: Picture) -> bytes:
+    """A JPEG of the picture, with no metadata, at most THUMBNAIL_SIDE on its longer side."""
+    small = picture.resized(min(picture.side, THUMBNAIL_SIDE))
+    file = io.BytesIO()
+    Image.fromarray(small.pixels).save(file, "JPEG", quality=QUALITY)
+    return file.getvalue()
+
+
+def open_thumbnail(data: bytes, width: int, height: int) -> Picture:
+    """A thumbnail as a view of its whole upright original, which is `width` by `height`."""
+    with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
+        return Picture(np.array(image), width, height, (0, 0, width, height), "JPEG")
