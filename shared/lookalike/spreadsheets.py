@@ -1,0 +1,26 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+# A cell may also begin after a semicolon, tab or line break: a spreadsheet that expects another
+# separator than the comma splits there, in spite of the quotes.
+_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+
+
+def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write rows to a file opened with `newline=""`. None becomes an empty cell.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not.
+    """
+    writer = csv.writer(file)
+    writer.writerow(map(_inert, header))
+    writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(value: object) -> object:
+    if value is None or isinstance(value, int | float):
+        return value
+    return _FORMULA_START.sub("'", str(value))
