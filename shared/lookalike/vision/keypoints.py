@@ -6,6 +6,10 @@ import numpy as np
 
 from lookalike.arrays import Array
 
+_GRID = 6
+# A cell's 16th keypoint must be twice as strong as another cell's first to go before it.
+_CROWDING = 0.25
+
 
 @dataclass(frozen=True)
 class Keypoints:
@@ -32,3 +36,17 @@ class Keypoints:
 
     def take(self, rows: Array | slice) -> "Keypoints":
         return Keypoints(self.geometry[rows], self.descriptors[rows])
+
+
+def most_useful(geometry: Array, responses: Array) -> Array:
+    """The order in which to keep detections when there are too many.
+
+    By response alone, a caption or one busy corner takes every place, and all at the finest
+    scale, which a shrunk copy no longer has. So size counts, and so does standing alone.
+    """
+    strength = responses * geometry[:, 2]
+    column, row = (geometry[:, :2] * _GRID // (geometry[:, :2].max(axis=0) + 1)).T
+    cells = row * _GRID + column
+    order = np.lexsort((-strength, cells))
+    rank_in_cell = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    return order[np.argsort(-strength[order] / (1 + rank_in_cell) ** _CROWDING, kind="stable")]

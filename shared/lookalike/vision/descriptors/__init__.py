@@ -13,6 +13,11 @@ from lookalike.vision.picture import Picture
 STORED_KEYPOINTS = 1000
 QUERY_KEYPOINTS = 1200
 
+# From a picture's extent (the square root of its area, in pixels) to the one that it is examined
+# at. Tiny pictures are doubled, to reach the scales of their originals. 640 x 480 is examined at
+# 448 x 336, which halves the time and, with faint keypoints allowed, gives no fewer right matches.
+_WORKING_EXTENTS = {0: 0, 140: 280, 280: 280, 388: 388, 555: 388, 887: 555}
+
 
 class Descriptor(Protocol):
     """What a descriptor's module provides. It is named after the descriptor, with `_` for `-`."""
@@ -60,7 +65,6 @@ def _module(descriptor: DescriptorName) -> Descriptor:
 
 
 def _working_side(picture: Picture) -> int:
-    rows, columns = picture.pixels.shape[:2]
-    extent = np.sqrt(rows * columns)
-    wanted = np.interp(extent, [0, 140, 280, 390, 555, 890], [0, 280, 280, 390, 390, 555])
+    extent = np.sqrt(np.prod(picture.pixels.shape[:2]))
+    wanted = np.interp(extent, list(_WORKING_EXTENTS), list(_WORKING_EXTENTS.values()))
     return max(1, round(picture.side * wanted / extent))
