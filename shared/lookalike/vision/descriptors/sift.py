@@ -11,6 +11,7 @@ from lookalike.vision.keypoints import Keypoints, most_useful
 
 LENGTH = 128
 
+_NORM = 512
 _BLUR = 1.6
 _LOWE_CONTRAST = 0.04
 # Skies, fog and studio shots have next to no keypoints at the customary threshold. Faint keypoints
@@ -37,7 +38,8 @@ def extract(grey: Array, limit: int | None) -> Keypoints:
 def vectors(descriptors: Array, preset: Preset) -> Array:
     raw = descriptors.astype(np.float32)
     if preset != "paper":
-        raw /= np.maximum(raw.sum(axis=1, keepdims=True), 1)
+        # Raw SIFT's norm is kept, so that a bandwidth means much the same under both presets.
+        raw *= _NORM**2 / np.maximum(raw.sum(axis=1, keepdims=True), 1)
         np.sqrt(raw, out=raw)
     return raw
 

@@ -1,0 +1,60 @@
+"""Binary signatures, which say where in its word's cell a descriptor lies.
+
+Jégou, Douze and Schmid's Hamming embedding (2008): the signs of a projected residual.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookalike.arrays import Array
+from lookalike.learning.vocabulary import Vocabulary
+
+BITS = 128
+
+_SAMPLE = 20_000
+_WHITENING = 0.25
+
+
+@dataclass(frozen=True)
+class Signer:
+    """`projection` has shape (d, BITS); `mean`, shape (d,), is the mean of all descriptors."""
+
+    projection: Array
+    mean: Array
+    pull: float
+    """How far each centre is moved towards `mean`, 0 to 1. The centre of a word with one
+    descriptor is that descriptor, whose residual would be zero and its signature noise."""
+
+    def residuals(self, vectors: Array, centres: Array) -> Array:
+        """Projected residuals, shape (n, BITS), of n vectors from the centres of their words."""
+        residuals = vectors - (1 - self.pull) * centres
+        residuals -= self.pull * self.mean
+        return np.asarray(residuals @ self.projection)
+
+
+def sign(residuals: Array) -> Array:
+    """Signatures, uint64 (n, bits / 64), of projected residuals, shape (n, bits)."""
+    return np.packbits(residuals > 0, axis=1).view(np.uint64)
+
+
+def learn_signer(vectors: Array, vocabulary: Vocabulary, rng: np.random.Generator) -> Signer:
+    """Partly whiten the residuals of `vectors`, shape (n, d), then turn them at random.
+
+    With few vectors, or none, the projection tends to the random turn alone.
+    """
+    count, length = vectors.shape
+    words = len(vocabulary.centres)
+    sample = vectors[rng.choice(count, min(count, _SAMPLE), replace=False)]
+    residuals = sample - vocabulary.centres[vocabulary.nearest(sample)[:, 0]]
+    scatter = residuals.T.astype(np.float64) @ residuals
+    # As if `length` more residuals had been seen, pointing every way.
+    prior = np.trace(scatter) / max(len(sample), 1) or 1.0
+    variances, axes = np.linalg.eigh(scatter + prior * np.eye(length))
+    whitening = axes * (variances / variances.max()) ** -_WHITENING
+    turn = np.linalg.qr(rng.standard_normal((max(length, BITS),) * 2)).Q[:length, :BITS]
+    return Signer(
+        (whitening @ turn).astype(np.float32),
+        sample.sum(axis=0) / np.float32(max(len(sample), 1)),
+        words / (words + max(count, words)),
+    )

@@ -1,0 +1,50 @@
+"""A picture in 66 bytes, which proposes copies of pictures too smooth to have keypoints."""
+
+import cv2
+import numpy as np
+
+from lookalike.arrays import Array
+from lookalike.retrieval.index import Index
+from lookalike.retrieval.segments import Encoded
+from lookalike.vision.picture import Picture
+
+_GRID = 8
+# In levels of 255. JPEG at quality 15 moves the mean of a block by up to 3.5.
+_MAX_DIFFERENCE = 4
+
+
+def encode_fingerprint(picture: Picture) -> Encoded:
+    tone, layout = _fingerprint(picture)
+    return Encoded(columns={"tone": tone, "layout": layout})
+
+
+def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Array, Array]:
+    """The slots that may show the same picture, likeliest first, and how each would be turned.
+
+    A turn is a number of `transforms.symmetries`.
+    """
+    tone, layout = _fingerprint(picture)
+    bounds = tone.astype(float) - _MAX_DIFFERENCE, tone.astype(float) + _MAX_DIFFERENCE
+    near = np.empty(len(index), bool)
+    for segment, span in index.spans():
+        near[span] = cv2.inRange(segment.columns["tone"][None], *bounds)[0]
+    slots = np.flatnonzero(near & allowed)
+    if not len(slots):
+        return slots, slots
+    turned = [np.rot90(side, turn) for side in (layout, np.fliplr(layout)) for turn in range(4)]
+    stored = index.take("layout", slots).astype(np.int16)
+    differences = np.stack([np.abs(stored - each).mean(axis=(1, 2)) for each in turned], axis=1)
+    # What is symmetric but for noise is taken as it stands.
+    differences[:, 1:] = 1.5 * differences[:, 1:] + 0.25
+    least = differences.min(axis=1)
+    order = np.argsort(least, kind="stable")[: np.count_nonzero(least <= _MAX_DIFFERENCE)]
+    return slots[order], differences[order].argmin(axis=1)
+
+
+def _fingerprint(picture: Picture) -> tuple[Array, Array]:
+    """The mean Y, Cr and Cb, and the Y of each cell of a grid, all uint8."""
+    # Shrinking by a whole factor is several times faster.
+    even = cv2.resize(picture.pixels, (_GRID * 32,) * 2, interpolation=cv2.INTER_LINEAR)
+    cells = cv2.resize(even, (_GRID, _GRID), interpolation=cv2.INTER_AREA)
+    cells = cv2.cvtColor(cells, cv2.COLOR_RGB2YCrCb)
+    return np.rint(cells.mean(axis=(0, 1))).astype(np.uint8), cells[..., 0].copy()

@@ -1,0 +1,195 @@
+"""Finding the pictures that show the same thing as a query, with evidence.
+
+The inverted index ranks every picture. Candidates are then verified a batch at a time, for as long
+as matches keep coming. Fingerprints add the copies that keypoints miss, and what has been verified
+expands the query for one more round.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from lookalike.arrays import Array
+from lookalike.retrieval.asmk import asmk_scores
+from lookalike.retrieval.correspondences import SignedKeypoints, correspond
+from lookalike.retrieval.expansion import expand
+from lookalike.retrieval.fingerprints import propose_copies
+from lookalike.retrieval.index import Evidence, Hit, Index, best_slots
+from lookalike.retrieval.matcher import Matcher, View, encode_keypoints, query_views
+from lookalike.retrieval.transforms import move_points
+from lookalike.retrieval.verdicts import Finding, Trial
+from lookalike.retrieval.verification import Consensus, align, find_consensus, unexplained
+from lookalike.vision.keypoints import Keypoints
+from lookalike.vision.picture import Picture
+
+__all__ = ["MATCH_SCORE", "Matcher", "Matches", "encode_keypoints", "find_matches"]
+
+MATCH_SCORE, DUPLICATE_SCORE = 0.6, 0.9
+"""The lowest score of each verdict."""
+
+_BATCH = 32
+# How many candidates in a row may fail before the rest of a batch is given up.
+_PATIENCE = 5
+_LEAST_CONSENSUS = 1.5
+# A view is tried when it has this share of the better view's score.
+_RIVAL_VIEW = 0.4
+# A mirror image must have this much more support than the picture as it stands.
+_MIRROR_MARGIN = 1.25
+# The support that earns half of a verdict's range of scores.
+_HALF_SUPPORT = 30
+
+
+@dataclass(frozen=True)
+class Matches:
+    hits: list[Hit]
+    """The verified pictures, best first."""
+    scores: Array
+    """Each slot's score from the inverted index: float32, unverified, 0 and up."""
+    truncated: bool
+    """Whether the deadline cut verification short."""
+
+
+def find_matches(
+    index: Index,
+    matcher: Matcher,
+    keypoints: Keypoints,
+    picture: Picture,
+    *,
+    allowed: Array,
+    limit: int,
+    deadline: float,
+    preview: Callable[[int], Picture],
+) -> Matches:
+    """Up to `limit` verified pictures among the `allowed` slots.
+
+    `deadline` is on the clock of `time.monotonic`, and `preview` opens a slot's thumbnail.
+    """
+    views = query_views(matcher, keypoints, picture)
+    by_view = np.stack([asmk_scores(index, view.words, view.signatures) for view in views])
+    # A few more than asked for are verified, since the order of verification is only a guess.
+    search = _Search(index, picture, allowed, limit + _PATIENCE, deadline, preview)
+    search.verify(views, by_view)
+    search.compare_fingerprints()
+    scores = by_view.max(axis=0)
+    if not search.done() and (expanded := expand(index, views[0], search.findings)):
+        scores += asmk_scores(index, expanded.words, expanded.signatures)
+        search.verify([expanded], scores[None])
+    hits = [_hit(index, picture, slot, finding) for slot, finding in search.findings.items()]
+    return Matches(sorted(hits, key=lambda hit: -hit.score)[:limit], scores, search.truncated)
+
+
+@dataclass
+class _Search:
+    """One query's progress."""
+
+    index: Index
+    picture: Picture
+    allowed: Array
+    wanted: int
+    deadline: float
+    preview: Callable[[int], Picture]
+    findings: dict[int, Finding] = field(default_factory=dict)
+    truncated: bool = False
+
+    def done(self) -> bool:
+        return len(self.findings) >= self.wanted or self._late()
+
+    def verify(self, views: Sequence[View], by_view: Array) -> None:
+        """Go down the ranking until a whole batch holds no match."""
+        scores = by_view.max(axis=0)
+        waiting = self.allowed & (scores > 0)
+        waiting[list(self.findings)] = False
+        while waiting.any() and not self.done():
+            batch = best_slots(scores, waiting, _BATCH)
+            waiting[batch] = False
+            before = len(self.findings)
+            self._verify_batch(batch, views, by_view[:, batch] >= _RIVAL_VIEW * scores[batch])
+            if len(self.findings) == before:
+                return
+
+    def compare_fingerprints(self) -> None:
+        failures = 0
+        for slot, turn in zip(*propose_copies(self.index, self.picture, self.allowed), strict=True):
+            copies = sum(found.verdict == "duplicate" for found in self.findings.values())
+            if failures == _PATIENCE or copies >= self.wanted or self._late():
+                return
+            known = self.findings.get(int(slot))
+            if known and known.verdict == "duplicate":
+                continue
+            finding = self._trial(int(slot)).judge_copy(turn)
+            if finding and known:
+                finding = replace(finding, inliers=known.inliers, support=known.support)
+            if finding:
+                self.findings[int(slot)] = finding
+            failures = 0 if finding else failures + 1
+
+    def _verify_batch(self, slots: Array, views: Sequence[View], promising: Array) -> None:
+        leads = []
+        for slot, chosen in zip(slots.tolist(), promising.T, strict=True):
+            trial = self._trial(slot)
+            tried = [view for view, worthwhile in zip(views, chosen, strict=True) if worthwhile]
+            found = [(v, find_consensus(correspond(v.keypoints, trial.stored))) for v in tried]
+            leads.append((max(consensus.weight for _, consensus in found), slot, trial, found))
+        failures = 0
+        for weight, slot, trial, found in sorted(leads, key=lambda lead: -lead[0]):
+            if weight < _LEAST_CONSENSUS or failures == _PATIENCE or self.done():
+                return
+            best = None
+            for view, consensus in found:
+                if consensus.weight >= _RIVAL_VIEW * weight and not _is_duplicate(best):
+                    best = _better(best, _judge(trial, view, consensus))
+            if best:
+                self.findings[slot] = best
+            failures = 0 if best else failures + 1
+
+    def _trial(self, slot: int) -> Trial:
+        stored = SignedKeypoints.stored(self.index, slot)
+        return Trial(self.picture, stored, partial(self.preview, slot))
+
+    def _late(self) -> bool:
+        self.truncated = time.monotonic() > self.deadline
+        return self.truncated
+
+
+def _judge(trial: Trial, view: View, consensus: Consensus) -> Finding | None:
+    """Judge the best alignment, and the next if that fails: the first may be a watermark's."""
+    for _ in range(2):
+        alignment = align(consensus) if consensus.weight >= _LEAST_CONSENSUS else None
+        if alignment is None:
+            break
+        if finding := trial.judge(alignment, alignment.transform @ view.from_query):
+            return finding
+        consensus = find_consensus(unexplained(consensus.pairs, alignment))
+    return None
+
+
+def _is_duplicate(finding: Finding | None) -> bool:
+    return finding is not None and finding.verdict == "duplicate"
+
+
+def _better(upright: Finding | None, mirrored: Finding | None) -> Finding | None:
+    if upright is None or mirrored is None:
+        return upright or mirrored
+    wins = _is_duplicate(mirrored) or mirrored.support > _MIRROR_MARGIN * upright.support
+    return mirrored if wins else upright
+
+
+def _hit(index: Index, picture: Picture, slot: int, finding: Finding) -> Hit:
+    """A finding, scored and with its outlines in the pixels of both originals."""
+    segment, row = index.locate(slot)
+    size = segment.columns["original_size"][row]
+    image_outline = move_points(finding.transform, finding.outline) * size.max()
+    query_outline = finding.outline * max(picture.box[2:])
+    evidence = Evidence(
+        finding.inliers,
+        finding.mirrored,
+        np.clip(query_outline, 0, picture.box[2:]) + picture.box[:2],
+        np.clip(image_outline, 0, size),
+    )
+    strength = finding.support / (finding.support + _HALF_SUPPORT)
+    if finding.verdict == "duplicate" and picture.box == (0, 0, picture.width, picture.height):
+        return Hit(slot, DUPLICATE_SCORE + (1 - DUPLICATE_SCORE) * strength, "duplicate", evidence)
+    return Hit(slot, MATCH_SCORE + (DUPLICATE_SCORE - MATCH_SCORE) * strength, "match", evidence)
