@@ -1,0 +1,3 @@
+from lookalike_cli.main import main
+
+main()

@@ -1,0 +1,37 @@
+"""`gateway` and `worker`: one part alone, as a container or a service unit runs it."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from lookalike.names import Pool
+from lookalike_cli.stack.plan import DEFAULT_PORT, HOST, python_command
+
+
+def gateway(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = HOST,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port.")] = DEFAULT_PORT,
+    processes: Annotated[int | None, typer.Option(min=1, help="How many processes.")] = None,
+) -> None:
+    """Run the gateway alone, against the servers that the LOOKALIKE_* settings name."""
+    options = ["--processes", str(processes)] if processes else []
+    _become("lookalike_gateway", "--host", host, "--port", str(port), *options)
+
+
+def worker(
+    pool: Annotated[Pool, typer.Argument(help="The pool to work in.")],
+    concurrency: Annotated[
+        int | None,
+        typer.Option(min=1, help="Default: one a core for extract and search, and otherwise 1."),
+    ] = None,
+) -> None:
+    """Run one pool's worker alone, against the servers that the LOOKALIKE_* settings name."""
+    options = ["--concurrency", str(concurrency)] if concurrency else []
+    _become("lookalike_workers", pool, *options)
+
+
+def _become(module: str, *arguments: str) -> None:
+    # Replacing this process leaves nothing between the part and the signals meant for it.
+    command = python_command(module, *arguments)
+    os.execv(command[0], command)

@@ -1,0 +1,144 @@
+"""`up`, `down` and `status`."""
+
+import contextlib
+import importlib.util
+import signal
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from lookalike.client import Client
+from lookalike.client.local import KEY_FILE
+from lookalike.errors import LookalikeError
+from lookalike.settings import Settings
+from lookalike_cli.output import AsJson, note, say, show_json, show_table
+from lookalike_cli.stack import processes
+from lookalike_cli.stack.lifecycle import LocalStack
+from lookalike_cli.stack.plan import DEFAULT_PORT, Plan
+from lookalike_cli.stack.supervision import Supervisor
+
+DEEP_MODEL = "facebook/dinov2-small"
+
+
+def up(
+    detach: Annotated[
+        bool, typer.Option("--detach", "-d", help="Return once it is ready, and leave it running.")
+    ] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=65535,
+            help=f"The gateway's port, or 0 for any. Default: as before, or {DEFAULT_PORT}.",
+        ),
+    ] = None,
+    deep: Annotated[
+        bool, typer.Option("--deep", help=f"New collections use {DEEP_MODEL}.")
+    ] = False,
+) -> None:
+    """Start the local stack: Redis, MinIO, the gateway and the four worker pools.
+
+    Its data is kept in LOOKALIKE_HOME, and it listens on this machine only.
+    """
+    settings = _with_deep_model(Settings()) if deep else Settings()
+    stack = LocalStack(settings.home)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As it is under nohup.
+            signal.signal(number, signal.default_int_handler)
+
+    with contextlib.ExitStack() as on_leaving:
+        with stack.lock():
+            plan = stack.plan if stack.supervisor_process else None
+            if running := plan is not None:
+                _refuse_changes(plan, settings, port)
+            else:
+                on_leaving.callback(stack.stop)
+            plan = plan or stack.start(settings, port, note)
+        client = _client(plan)
+        state = stack.wait_until_ready(plan, client.readiness)
+
+        say(f"Lookalike is {'already ' if running else ''}running at {plan.url}")
+        if state.ready:
+            say(f"  Sign in:  {client.sign_in_link()}")
+        else:
+            say("  Redis has lost the index, and the pictures are safe: run `lookalike rebuild`.")
+        say(f"  API key:  in {stack.home / KEY_FILE}")
+        say(f"  Logs:     in {stack.logs}")
+        say(f"  To stop:  {'lookalike down' if detach or running else 'Ctrl-C'}")
+        if not (detach or running):
+            try:
+                processes.wait(processes.find(stack.home, "supervisor"), float("inf"), pause=0.5)
+            except KeyboardInterrupt:
+                note("Stopping.")
+                return
+        on_leaving.pop_all()
+
+
+def down() -> None:
+    """Stop the local stack. Its data stays."""
+    stack = LocalStack(Settings().home)
+    if stack.plan:
+        with stack.lock():
+            if stack.stop():
+                return say("Lookalike has stopped.")
+    return say(f"Lookalike is not running in {stack.home}.")
+
+
+def status(as_json: AsJson = False) -> None:
+    """Show the local stack's parts, or the readiness of LOOKALIKE_URL. Exits 1 unless ready."""
+    settings = Settings()
+    stack = LocalStack(settings.home)
+    plan = stack.plan if stack.supervisor_process else None
+    if not plan and not settings.url:
+        if processes.find(stack.home):
+            raise LookalikeError(
+                "not_running", "The stack has lost its supervisor. `lookalike up` restarts it."
+            )
+        raise LookalikeError(
+            "not_running", f"Lookalike is not running in {stack.home}. `lookalike up` starts it."
+        )
+
+    client = _client(plan) if plan and not settings.url else Client()
+    parts = Supervisor(plan).parts() if plan and client.url == plan.url else []
+    try:
+        state = client.readiness()
+        ready, checks = state.ready, state.checks
+    except LookalikeError as error:
+        ready, checks = False, {"gateway": error.message}
+
+    if as_json:
+        details = {"checks": checks, "parts": [vars(part) for part in parts]}
+        show_json({"url": client.url, "ready": ready, **details})
+    else:
+        say(f"Lookalike at {client.url} is {'ready' if ready else 'not ready'}.")
+        for name, problem in checks.items():
+            if problem != "ok":
+                say(f"  {name}: {problem}")
+        if parts:
+            rows = [(p.name, p.state, p.pid, timedelta(seconds=p.seconds_up)) for p in parts]
+            show_table(("Part", "State", "Pid", "Up for"), rows)
+    raise typer.Exit(0 if ready else 1)
+
+
+def _client(plan: Plan) -> Client:
+    return Client(plan.url, plan.environment["LOOKALIKE_API_KEY"])
+
+
+def _with_deep_model(settings: Settings) -> Settings:
+    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        raise LookalikeError(
+            "missing_extra",
+            "--deep needs the `deep` extra: run `pip install '.[deep]'` in Lookalike's checkout.",
+        )
+    return settings.model_copy(update={"embedding_model": settings.embedding_model or DEEP_MODEL})
+
+
+def _refuse_changes(plan: Plan, settings: Settings, port: int | None) -> None:
+    lacks_model = settings.embedding_model and "LOOKALIKE_EMBEDDING_MODEL" not in plan.environment
+    if lacks_model or (port and port != plan.ports["gateway"]):
+        raise LookalikeError(
+            "already_running",
+            f"Lookalike is already running at {plan.url} with other options. "
+            "Run `lookalike down` first.",
+        )

@@ -1,0 +1,87 @@
+"""The `lookalike` command."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from lookalike.errors import LookalikeError
+
+# By panel of the help page: each command's module under `commands`, and its summary.
+COMMANDS = {
+    "Pictures": {
+        "add": ("add", "Index files, folders, archives or a bucket's prefix."),
+        "search": ("search", "Find pictures that match or resemble one."),
+        "segment": ("search", "List the objects in a picture."),
+        "duplicates": ("collections", "Find the groups of duplicates in a collection."),
+        "remove": ("collections", "Erase pictures, by id or by filter."),
+        "jobs": ("jobs", "List jobs; show, wait for, cancel or retry one."),
+    },
+    "Collections": {
+        "collections": ("collections", "List collections; show, configure or delete one."),
+        "groups": ("collections", "List labels or discovered groups, and their pictures."),
+        "retrain": ("collections", "Learn a collection's model anew."),
+        "evaluate": ("evaluate", "Measure search quality on pictures of known groups."),
+    },
+    "The service": {
+        "up": ("stack", "Start the local stack."),
+        "down": ("stack", "Stop the local stack."),
+        "status": ("stack", "Show whether the service is ready."),
+        "gateway": ("serve", "Run the gateway alone."),
+        "worker": ("serve", "Run one pool's worker alone."),
+        "keys": ("keys", "Make, list and revoke API keys."),
+        "backup": ("recovery", "Save a collection as one archive."),
+        "restore": ("recovery", "Load a collection from a backup."),
+        "rebuild": ("recovery", "Restore Redis from the object store."),
+    },
+}
+
+
+def build_app(arguments: Sequence[str]) -> typer.Typer:
+    """The app, in which only the command that `arguments` name is real.
+
+    The others appear by their summary alone, which spares `--help` every slow import.
+    """
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Self-hosted image search.")(_options)
+    asked = next((argument for argument in arguments if not argument.startswith("-")), None)
+    for panel, commands in COMMANDS.items():
+        for name, (module, summary) in commands.items():
+            if name != asked:
+                app.command(name, help=summary, rich_help_panel=panel)(lambda: None)
+                continue
+            command = getattr(importlib.import_module(f"lookalike_cli.commands.{module}"), name)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, short_help=summary, rich_help_panel=panel)
+            else:
+                app.command(name, short_help=summary, rich_help_panel=panel)(command)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app(sys.argv[1:])(prog_name="lookalike")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (LookalikeError, OSError, ValueError) as error:
+        from lookalike_cli.output import describe_error, note
+
+        note(f"Error: {describe_error(error)}")
+        sys.exit(1)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"lookalike {version('lookalike')}")
+        raise typer.Exit
+
+
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Options that come before any command."""

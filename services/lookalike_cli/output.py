@@ -1,0 +1,65 @@
+"""Everything that the CLI prints. Names and labels come from anyone, so all text is made inert."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Control characters, line separators, overrides of direction, and the bytes of an undecodable name.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(value: object) -> str:
+    """`value` as one line, with whatever could steer a terminal spelled out."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def say(line: str = "") -> None:
+    """Print a result."""
+    print(printable(line), flush=True)
+
+
+def note(line: str) -> None:
+    """Print a remark that a pipe should not get."""
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    columns = (Column(name, overflow="fold") for name in header)
+    table = Table(*columns, box=None, pad_edge=False, header_style="bold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
+    # In a pipe nothing is folded, so that each row stays one line.
+    Console(width=None if sys.stdout.isatty() else 1_000_000).print(table)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def describe_error(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        prefix = "LOOKALIKE_" if error.title == "Settings" else ""
+        problems = []
+        for problem in error.errors():
+            field = ".".join(map(str, problem["loc"]))
+            name = prefix + field.upper() if prefix else field
+            problems.append(f"{name}: {problem['msg']}" if name else problem["msg"])
+        return "; ".join(problems)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

@@ -1,0 +1,144 @@
+"""Decides what a stack will run: its parts, their ports and their secrets."""
+
+import os
+import random
+import secrets
+import socket
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from lookalike.errors import LookalikeError
+from lookalike.names import POOLS
+from lookalike.settings import Settings
+from lookalike_cli.stack import servers
+
+HOST = "127.0.0.1"
+DEFAULT_PORT = 8470
+# Below the range that the kernel gives to outgoing connections, one of which could otherwise take
+# a server's port while that server restarts.
+PRIVATE_PORTS = range(20_000, 32_000)
+SERVERS = ("redis", "broker", "minio")
+
+
+def _secret() -> str:
+    return secrets.token_hex(20)
+
+
+class Secrets(BaseModel):
+    """Made once for each home."""
+
+    api_key: str = Field(default_factory=_secret)
+    redis: str = Field(default_factory=_secret)
+    broker: str = Field(default_factory=_secret)
+    # Old MinIO builds have flaws that need only the access key, so it is a secret too.
+    s3_access_key: str = Field(default_factory=_secret)
+    s3_secret_key: str = Field(default_factory=_secret)
+    supervisor: str = Field(default_factory=_secret)
+
+
+class Plan(BaseModel):
+    secrets: Secrets
+    ports: dict[str, int]
+    commands: dict[str, list[str]]
+    """By part. They run in the home, and their relative paths keep its name out of every parser."""
+    environment: dict[str, str]
+    """What the parts get on top of the environment of `lookalike up`."""
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self.ports['gateway']}"
+
+    def redis_config(self, part: str) -> str:
+        lines = [
+            f"bind {HOST}",
+            f"port {self.ports[part]}",
+            f"requirepass {getattr(self.secrets, part)}",
+            'save ""',
+            "maxmemory-policy noeviction",
+            # A process title overwrites the environment, and with it the stack's mark.
+            "set-proc-title no",
+        ]
+        # The broker only announces work, which the state's ledger announces again if it is lost.
+        durable = ["dir redis", "appendonly yes", "appendfsync always"]
+        return "\n".join(lines + (durable if part == "redis" else ["dir run"])) + "\n"
+
+
+def make_plan(
+    settings: Settings, port: int | None, previous: Plan | None, announce: servers.Announce
+) -> Plan:
+    """A plan that keeps the secrets of the `previous` one, and its ports where they are free."""
+    keys = previous.secrets if previous else Secrets()
+    ports = _choose_ports(port, previous.ports if previous else {"gateway": DEFAULT_PORT})
+    commands: dict[str, list[str]] = {}
+    environment = {
+        "LOOKALIKE_HOME": str(settings.home),
+        "LOOKALIKE_API_KEY": settings.api_key or keys.api_key,
+    }
+    if settings.embedding_model:
+        folder = Path(settings.embedding_model)
+        model = str(folder.resolve()) if folder.is_dir() else settings.embedding_model
+        environment["LOOKALIKE_EMBEDDING_MODEL"] = model
+
+    for part, external in (("redis", settings.redis_url), ("broker", settings.broker_url)):
+        name = f"LOOKALIKE_{part.upper()}_URL"
+        if external:
+            servers.check_redis(external, name)
+        else:
+            commands[part] = [servers.find_redis(announce), f"run/{part}.conf"]
+        environment[name] = external or f"redis://:{getattr(keys, part)}@{HOST}:{ports[part]}/0"
+
+    if settings.s3_endpoint:
+        servers.check_object_store(settings.s3_endpoint)
+    else:
+        address = f"{HOST}:{ports['minio']}"
+        options = ["--quiet", "--address", address, "--certs-dir", "run/certs"]
+        commands["minio"] = [servers.find_minio(announce), "server", *options, "minio"]
+        environment |= {
+            "LOOKALIKE_S3_ENDPOINT": f"http://{address}",
+            "LOOKALIKE_S3_ACCESS_KEY": keys.s3_access_key,
+            "LOOKALIKE_S3_SECRET_KEY": keys.s3_secret_key,
+            "MINIO_ROOT_USER": keys.s3_access_key,
+            "MINIO_ROOT_PASSWORD": keys.s3_secret_key,
+            "MINIO_BROWSER": "off",
+            "MINIO_UPDATE": "off",
+        }
+
+    listen = ["--host", HOST, "--port", str(ports["gateway"])]
+    commands["gateway"] = python_command("lookalike_gateway", *listen)
+    commands |= {pool: python_command("lookalike_workers", pool) for pool in POOLS}
+    return Plan(secrets=keys, ports=ports, commands=commands, environment=environment)
+
+
+def python_command(module: str, *arguments: str) -> list[str]:
+    # -P keeps the working folder, which holds `redis` and `minio`, off the import path.
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def _choose_ports(gateway: int | None, preferred: dict[str, int]) -> dict[str, int]:
+    ports = {}
+    if gateway:
+        if problem := _why_unusable(gateway):
+            raise LookalikeError(
+                "port_in_use",
+                f"Cannot listen on port {gateway} ({problem}). Choose another with --port.",
+            )
+        ports["gateway"] = gateway
+    elif gateway == 0:
+        preferred = {part: port for part, port in preferred.items() if part != "gateway"}
+    for part in ("gateway", "supervisor", *SERVERS):
+        port = preferred.get(part) or random.choice(PRIVATE_PORTS)
+        while part not in ports:
+            if port not in ports.values() and not _why_unusable(port):
+                ports[part] = port
+            port = random.choice(PRIVATE_PORTS)
+    return ports
+
+
+def _why_unusable(port: int) -> str | None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        return os.strerror(error.errno or 0).lower()
+    return None

@@ -1,0 +1,130 @@
+"""The client's verbs for adding, reading and removing pictures."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from lookalike.client.connection import body, given, route
+from lookalike.client.files import Addable, FilePath, Walk, check_paths
+from lookalike.client.jobs import JobVerbs, OnProgress
+from lookalike.client.joining import Join, Rows, join, read_rows
+from lookalike.client.survey import Survey, survey
+from lookalike.client.uploading import Upload, make_items
+from lookalike.errors import LookalikeError
+from lookalike.ids import normal_id
+from lookalike.schemas import (
+    DeletionRequest,
+    Filter,
+    Image,
+    ImagePatch,
+    ImportRequest,
+    Job,
+    Page,
+)
+
+
+class PictureVerbs(JobVerbs):
+    def add(
+        self,
+        collection: str,
+        pictures: FilePath | Iterable[Addable] = (),
+        *,
+        manifest: FilePath | Rows | Join | None = None,
+        id_column: str = "id",
+        labels_from_folders: bool = False,
+        replace: bool = False,
+        wait: bool = True,
+        on_progress: OnProgress | None = None,
+    ) -> Job:
+        """Index pictures as one job, sending only those that are new or changed.
+
+        `pictures` is a path, or any number of paths and `(id, bytes)` pairs; a generator is read as
+        the upload goes. `manifest` is a file, or the label and metadata by exact id. With `wait`,
+        a job in which any file failed raises JobError.
+        """
+        if isinstance(pictures, str | os.PathLike):
+            pictures = [pictures]
+        if isinstance(pictures, Sequence):
+            check_paths(pictures)
+        if isinstance(manifest, str | os.PathLike):
+            pictures = list(pictures)
+            manifest = self.join(collection, read_rows(manifest, id_column), survey(pictures))
+        elif isinstance(manifest, Mapping):
+            rows = {normal_id(name): fields for name, fields in manifest.items()}
+            manifest = Join(rows, unmatched=rows)
+        items = make_items(Walk(pictures), manifest or Join(), labels_from_folders)
+        job = Upload(self._connection, collection, id_column, replace, on_progress).run(items)
+        return self.wait(job, on_progress=on_progress) if wait else job
+
+    def join(self, collection: str, rows: Rows, files: Survey) -> Join:
+        """Which file, or else which stored picture, each row of a manifest would go to."""
+        return join(rows, files.ids, self._stored_ids(collection))
+
+    def gone(self, collection: str, files: Survey) -> tuple[list[str], list[str]]:
+        """The ids whose files have left the surveyed folders, and the ids that only may have."""
+        return files.gone(lambda source: self._stored_ids(collection, source))
+
+    def import_bucket(
+        self,
+        collection: str,
+        bucket: str,
+        prefix: str = "",
+        *,
+        manifest: str | None = None,
+        id_column: str = "id",
+        replace: bool = False,
+        wait: bool = True,
+    ) -> Job:
+        """Index what the service's object store holds under a prefix. `manifest` is a key there."""
+        options = {"manifest": manifest, "id_column": id_column, "replace": replace}
+        request = body(ImportRequest, bucket=bucket, prefix=prefix, **options)
+        path = route("collections", collection, "imports")
+        return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
+
+    def images(
+        self, collection: str, *, filter: Filter | None = None, source: str | None = None
+    ) -> Iterator[Image]:
+        """In order of id."""
+        path = route("collections", collection, "images")
+        text = json.dumps(filter) if filter else None
+        return self._connection.pages(Page[Image], path, filter=text, source=source)
+
+    def image(self, collection: str, id: str) -> Image:
+        return self._connection.call(Image, "GET", _route(collection, "images", id))
+
+    def update(self, collection: str, id: str, **fields: object) -> Image:
+        """Set `label`, and merge `metadata` in. None removes the label, or a field of metadata."""
+        patch = body(ImagePatch, **fields)
+        return self._connection.call(Image, "PATCH", _route(collection, "images", id), json=patch)
+
+    def original(self, collection: str, id: str) -> bytes:
+        return self._connection.send("GET", _route(collection, "originals", id)).content
+
+    def thumbnail(self, collection: str, id: str) -> bytes:
+        return self._connection.send("GET", _route(collection, "thumbnails", id)).content
+
+    def remove(
+        self,
+        collection: str,
+        ids: str | Iterable[str] | None = None,
+        *,
+        filter: Filter | None = None,
+        wait: bool = True,
+    ) -> Job:
+        """Erase pictures. Ids that the collection does not hold are counted as skipped."""
+        if ids is not None:
+            ids = [ids] if isinstance(ids, str) else list(ids)
+        request = body(DeletionRequest, **given(ids=ids, filter=filter))
+        path = route("collections", collection, "deletions")
+        return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
+
+    def _stored_ids(self, collection: str, source: str | None = None) -> Iterator[str]:
+        try:
+            yield from (image.id for image in self.images(collection, source=source))
+        except LookalikeError as error:
+            if error.code != "collection_not_found":
+                raise
+
+
+def _route(collection: str, kind: str, image_id: str) -> str:
+    return route("collections", collection, kind, *normal_id(image_id).split("/"))

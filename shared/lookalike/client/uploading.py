@@ -1,0 +1,196 @@
+"""Sends any number of files as one job, in bounded batches, leaving out what the service has."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from lookalike.client.connection import Connection, route
+from lookalike.client.files import Entry, unreadable
+from lookalike.client.jobs import OnProgress
+from lookalike.client.joining import Join
+from lookalike.errors import LookalikeError
+from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata
+from lookalike.settings import MB
+
+# Small enough that indexing starts at once and a repeated request wastes little.
+BATCH_FILES = 250
+BATCH_BYTES = 32 * MB
+
+
+@dataclass(frozen=True)
+class Item:
+    """One line of the job: a file, a manifest's row, or both."""
+
+    id: str
+    source: str | None = None
+    declared: DeclaredFile | None = None
+    content: bytes | IO[bytes] | None = None
+    """Left out where the service has these bytes already."""
+    size: int = 0
+    fields: Metadata | None = None
+
+
+def make_items(entries: Iterable[Entry], rows: Join, labels_from_folders: bool) -> Iterator[Item]:
+    """An item for every file, and then for every row that has no file."""
+    waiting = rows.fields_by_id()
+    seen: dict[str, int] = {}
+    for entry in entries:
+        item = _read(entry)
+        fields = waiting.pop(item.id, None)
+        fingerprint = hash(item.declared.sha256 if item.declared else None)
+        if item.id in seen:
+            yield _second_claim(entry, item, same=seen[item.id] == fingerprint)
+            continue
+        seen[item.id] = fingerprint
+        if labels_from_folders and entry.folder and not (fields or {}).get("label"):
+            fields = {**(fields or {}), "label": entry.folder}
+        yield item if item.content is None else replace(item, fields=fields)
+    for image_id, fields in waiting.items():
+        yield Item(image_id, fields=fields)
+    for name, why in rows.ambiguous.items():
+        yield _failed(name, None, LookalikeError("ambiguous_row", why))
+
+
+def _read(entry: Entry) -> Item:
+    if entry.error:
+        return _failed(entry.id, entry.source, entry.error)
+    if not entry.open:
+        return Item(entry.id, entry.source, DeclaredFile(id=entry.id, skipped=entry.skipped))
+    content: bytes | IO[bytes]
+    try:
+        with entry.open() as file:
+            if entry.size <= BATCH_BYTES:
+                content = file.read()
+                digest = hashlib.sha256(content)
+            else:
+                # A copy can be sent twice, and cannot change between the hash and the upload.
+                content = copy = tempfile.TemporaryFile()  # noqa: SIM115 (closed with its batch)
+                shutil.copyfileobj(file, copy)
+                copy.seek(0)
+                digest = hashlib.file_digest(copy, "sha256")
+    except OSError as error:
+        return _failed(entry.id, entry.source, unreadable(error))
+    except LookalikeError as error:
+        return _failed(entry.id, entry.source, error)
+    declared = DeclaredFile(id=entry.id, sha256=digest.hexdigest())
+    return Item(entry.id, entry.source, declared, content, entry.size)
+
+
+def _failed(name: str, source: str | None, error: LookalikeError) -> Item:
+    cause = Error(code=error.code, message=error.message)
+    return Item(name, source, DeclaredFile(id=name, error=cause))
+
+
+def _second_claim(entry: Entry, item: Item, same: bool) -> Item:
+    """A job has one item for each id, so this one goes by its path, which no id can equal."""
+    if item.declared and item.content is None:
+        declared = item.declared.model_copy(update={"id": entry.where})
+    elif same:
+        declared = DeclaredFile(id=entry.where, skipped="same id and bytes as an earlier file")
+    else:
+        message = f"Another file has the id {entry.id!r}. Add the folder that holds them both."
+        declared = DeclaredFile(id=entry.where, error=Error(code="duplicate_id", message=message))
+    return Item(entry.where, entry.source, declared)
+
+
+@dataclass(frozen=True)
+class Upload:
+    connection: Connection
+    collection: str
+    id_column: str
+    replace: bool
+    on_progress: OnProgress | None
+
+    def run(self, items: Iterable[Item]) -> Job:
+        job = self._post(more=True)
+        try:
+            self._report(job)
+            for batch in _batches(items):
+                with ExitStack() as copies:
+                    for item in batch:
+                        if item.content is not None and not isinstance(item.content, bytes):
+                            copies.enter_context(item.content)
+                    self._send(job, self._without_known(batch))
+        except BaseException:
+            # What was sent goes on to be indexed. Left open, the job would end only much later.
+            with suppress(LookalikeError):
+                self.connection.send_once("POST", self._route, timeout=2, **self._form(job=job.id))
+            raise
+        return self._post(job=job.id, patient=True)
+
+    def _without_known(self, batch: list[Item]) -> list[Item]:
+        files = {i.id: i.declared.sha256 for i in batch if i.declared and i.declared.sha256}
+        if not files:
+            return batch
+        path = route("collections", self.collection, "lookup")
+        found = self.connection.call(
+            LookupAnswer, "POST", path, json={"files": files}, patient=True
+        )
+        missing = set(found.missing)
+        return [item if item.id in missing else replace(item, content=None) for item in batch]
+
+    def _send(self, job: Job, batch: list[Item]) -> None:
+        try:
+            self._report(self._post(batch, job=job.id, more=True, patient=True))
+        except LookalikeError as error:
+            # The service or its proxy may have lower limits than ours: find the file at fault.
+            first, half = batch[0], len(batch) // 2
+            if error.code != "too_large" or (
+                not half and first.content is None and not first.fields
+            ):
+                raise
+            parts = [batch[:half], batch[half:]] if half else [[_failed(first.id, None, error)]]
+            for part in parts:
+                self._send(job, part)
+
+    def _report(self, job: Job) -> None:
+        if self.on_progress:
+            self.on_progress(job)
+
+    @property
+    def _route(self) -> str:
+        return route("collections", self.collection, "images")
+
+    def _post(self, batch: Iterable[Item] = (), *, patient: bool = False, **options: Any) -> Job:
+        form = self._form(batch, **options)
+        return self.connection.call(Job, "POST", self._route, patient=patient, **form)
+
+    def _form(self, batch: Iterable[Item] = (), **options: Any) -> dict[str, Any]:
+        ids, declared, rows = [], [], []
+        files: list[tuple[str, tuple[str, str | bytes | IO[bytes]]]] = []
+        for item in batch:
+            if item.source:
+                options["source"] = item.source
+            if item.content is not None:
+                # A file name cannot carry every id through a multipart header, and a field can.
+                ids.append(item.id)
+                files.append(("images", ("picture", item.content)))
+            elif item.declared:
+                declared.append(item.declared.model_dump(exclude_none=True))
+            if item.fields is not None:
+                rows.append(json.dumps(item.fields | {self.id_column: item.id}, allow_nan=False))
+        if rows:
+            files.append(("manifest", ("manifest.jsonl", "\n".join(rows).encode())))
+        files.append(("declared", ("declared.json", json.dumps(declared).encode())))
+        options |= {"ids": ids, "id_column": self.id_column, "replace": self.replace}
+        return {"data": options, "files": files}
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """A request names one source, so a batch holds the files of one."""
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        full = len(batch) == BATCH_FILES or size + item.size > BATCH_BYTES
+        if batch and (full or item.source != batch[0].source):
+            yield batch
+            batch, size = [], 0
+        batch.append(item)
+        size += item.size
+    if batch:
+        yield batch

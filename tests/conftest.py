@@ -1,0 +1,27 @@
+"""One real stack serves every test that does not break it. Others start a `Stack` of their own."""
+
+import uuid
+from collections.abc import Iterator
+
+import pytest
+
+from lookalike import Client
+from tests.stack import Stack
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Stack]:
+    with Stack(tmp_path_factory.mktemp("home")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def client(stack: Stack) -> Iterator[Client]:
+    with stack.client() as connected:
+        yield connected
+
+
+@pytest.fixture
+def collection() -> str:
+    """A name that no collection has."""
+    return f"test-{uuid.uuid4().hex[:12]}"
