@@ -103,7 +103,9 @@ def _lines(file: BinaryIO) -> Generator[str, None, None]:
         for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
             if _NOT_TEXT.search(line):
                 raise _LineError(
-                    number, "this is not UTF-8 text. Save the file as 'CSV UTF-8', or as .xlsx"
+                    number,
+                    "this is not UTF-8 text: it holds a zero byte or another encoding. "
+                    "Save the file as 'CSV UTF-8', or as .xlsx",
                 )
             if len(line) == _MAX_LINE:
                 raise _LineError(number, f"the line is over the limit of {_MAX_LINE:,} characters")
@@ -158,10 +160,11 @@ def _no_header(id_column: str, first: str) -> _LineError:
 
 def _table_rows(header: _Cells, rows: Iterable[_Cells], id_column: str) -> Iterator[Row]:
     columns = _field_names(*header, id_column)
+    names = [_clean(cell) for cell in header[1]]
     for line, cells in rows:
         values = [_clean(cell) for cell in cells]
         # Tables that were pasted together repeat their header.
-        if not any(values) or list(cells) == list(header[1]):
+        if not any(values) or values == names:
             continue
         fields: dict[str, JsonValue] = {}
         for number, (column, value) in enumerate(zip_longest(columns, values), 1):
@@ -238,7 +241,7 @@ def _row(line: int, fields: dict[str, JsonValue], id_column: str) -> Row:
     try:
         image_id = normal_id(path.removeprefix("./"))
     except LookalikeError as error:
-        raise _LineError(line, "t" + error.message[1:].removesuffix(".")) from None
+        raise _LineError(line, error.message.removesuffix(".")) from None
     if "label" in fields:
         fields["label"] = _clean(_as_text(line, "label", fields["label"])) or None
     return Row(line, image_id, fields)

@@ -12,7 +12,8 @@ from lookalike.errors import LookalikeError
 from lookalike.vision.decoding.colour import choose_background, flatten, to_srgb
 from lookalike.vision.decoding.formats import identify
 from lookalike.vision.decoding.geometry import Rectangle
-from lookalike.vision.decoding.sources import MAX_PIXELS, Source, open_source
+from lookalike.vision.decoding.openers import MAX_PIXELS, open_source
+from lookalike.vision.decoding.source import Source
 from lookalike.vision.picture import Box, Picture
 
 WORKING_SIDE = 1024

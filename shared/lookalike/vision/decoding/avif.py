@@ -45,9 +45,15 @@ def crop(properties: Properties, size: Size) -> Rectangle | None:
     return Rectangle(left, top, right, bottom) if fits else None
 
 
+def bit_depth(properties: Properties) -> int:
+    """Of a picture known to have more than 8 bits. Early encoders do not always say."""
+    channels = dict(properties).get(b"pixi")
+    return channels[5] if channels else 10
+
+
 def code_points(properties: Properties) -> CodePoints | None:
     for kind, content in properties:
-        if kind == b"colr" and content[:4] == b"nclx":
+        if kind == b"colr" and bytes(content[:4]) == b"nclx":
             return CodePoints(*struct.unpack_from(">HH", content, 4))
     return None
 

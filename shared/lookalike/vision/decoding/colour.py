@@ -66,7 +66,7 @@ def to_srgb(pixels: Array, profile: Profile) -> Array:
 
 @lru_cache(maxsize=16)
 def _icc_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None where there is nothing to do. Photos from one camera share a profile, hence the cache."""
+    """None where there is nothing to do. Cached, as one camera's photos share a profile."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         # Grey with alpha arrives as RGB, and so do palettes of greys.
@@ -96,7 +96,7 @@ def _changes_nothing(transform: ImageCms.ImageCmsTransform) -> bool:
 def _from_code_points(pixels: Array, space: CodePoints) -> Array:
     if space.primaries not in _TO_SRGB and space.transfer not in (_PQ, _HLG):
         return pixels
-    light = _linear_light(np.linspace(0, 1, 256), space.transfer).astype(np.float32)[pixels]
+    light: Array = _linear_light(np.linspace(0, 1, 256), space.transfer).astype(np.float32)[pixels]
     if space.primaries in _TO_SRGB:
         light = cv2.transform(light, np.array(_TO_SRGB[space.primaries]))
     light = np.clip(light, 0, 1)

@@ -17,13 +17,12 @@ _BAND_PIXELS = 1 << 22
 
 @dataclass(frozen=True)
 class Raster:
-    """A loaded Pillow image, or an array of shape (rows, columns) or (rows, columns, 3 or 4).
+    """A Pillow image, or an array of grey (with no third axis), grey and alpha, RGB or RGBA.
 
-    `bgr` and `premultiplied` describe an array. `negative` says that deep samples count from white.
+    `premultiplied` describes an array. `negative` says that deep samples count from white.
     """
 
     samples: Image.Image | Array
-    bgr: bool = False
     premultiplied: bool = False
     negative: bool = False
 
@@ -53,7 +52,7 @@ class Raster:
     def _read(self, part: Rectangle) -> Array:
         image = self._eight_bit(part)
         if self.has_alpha:
-            return np.asarray(image if self.premultiplied else _premultiply(image))
+            return np.asarray(image.convert("RGBA") if self.premultiplied else _premultiply(image))
         if image.mode in ("L", "RGB", "CMYK"):
             return np.asarray(image)
         return np.asarray(image.convert("L" if image.mode == "1" else "RGB"))
@@ -80,10 +79,7 @@ class Raster:
     def _array(self, part: Rectangle) -> Array:
         if isinstance(self.samples, Image.Image):
             return np.asarray(self.samples.crop(part))
-        samples = self.samples[part.top : part.bottom, part.left : part.right]
-        if self.bgr and samples.ndim == 3:
-            return samples.take([2, 1, 0, 3][: samples.shape[2]], axis=2)
-        return samples
+        return self.samples[part.top : part.bottom, part.left : part.right]
 
     @cached_property
     def _range(self) -> tuple[float, float]:

@@ -1,0 +1,88 @@
+"""TIFF files. Pillow reads most; tifffile reads deep colour, and huge compressed pictures."""
+
+import math
+from typing import BinaryIO
+
+import numpy as np
+import tifffile
+from PIL.ExifTags import IFD, Base
+from PIL.TiffImagePlugin import TiffImageFile
+
+from lookalike.errors import LookalikeError
+from lookalike.vision.decoding.geometry import Frame
+from lookalike.vision.decoding.raster import Raster
+from lookalike.vision.decoding.source import HUGE_PIXELS, Source, orientation
+
+# As much as Pillow takes for the largest picture that is allowed.
+_MAX_ARRAY_BYTES = 1_200_000_000
+_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
+_PREMULTIPLIED, _STRAIGHT_ALPHA = 1, 2
+
+
+def open_tiff(file: BinaryIO) -> Source:
+    try:
+        image = TiffImageFile(file)
+    except SyntaxError as error:
+        if "unknown pixel mode" not in str(error):
+            raise
+        return _open_as_array(file)
+    if _is_better_as_array(image):
+        return _open_as_array(file)
+    tags = image.tag_v2
+    frame = Frame((tags[Base.ImageWidth], tags[Base.ImageLength]), orientation(image))
+
+    def load(_: int) -> Raster:
+        # Left to itself, Pillow turns a second full-size copy upright, and trips on broken EXIF.
+        exif = image.getexif()
+        for tag in {Base.Orientation, IFD.Exif, IFD.GPSInfo, IFD.Interop} & set(exif):
+            del exif[tag]
+        image._size = frame.size
+        image.load()
+        return Raster(image, negative=tags.get(Base.PhotometricInterpretation) == _WHITE_IS_ZERO)
+
+    return Source(frame, image.info.get("icc_profile"), load)
+
+
+def _is_better_as_array(image: TiffImageFile) -> bool:
+    bits = max(image.tag_v2.get(Base.BitsPerSample, (1,)))
+    channels = image.tag_v2.get(Base.SamplesPerPixel, 1)
+    pixels = image.width * image.height
+    # Pillow keeps only the high byte of 16-bit colour, which is nearly black for 12-bit data.
+    deep_colour = bits > 8 and channels > 1
+    huge = bits >= 8 and pixels >= HUGE_PIXELS and image.info["compression"] != "raw"
+    return (
+        (deep_colour or huge)
+        and image.tag_v2.get(Base.PhotometricInterpretation) in (_BLACK_IS_ZERO, _RGB)
+        and pixels * channels * bits // 8 <= _MAX_ARRAY_BYTES
+    )
+
+
+def _open_as_array(file: BinaryIO) -> Source:
+    file.seek(0)
+    page = tifffile.TiffFile(file, name="picture", is_ome=False).pages.first
+    if page.photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB):
+        raise OSError(f"{page.bitspersample}-bit samples in colour model {page.photometric}")
+    # A tile can claim to be larger than its picture.
+    if (
+        needed := max(page.nbytes, math.prod(page.chunks) * page.bitspersample // 8)
+    ) > _MAX_ARRAY_BYTES:
+        raise LookalikeError(
+            "too_large",
+            f"The picture's samples take {needed:,} bytes, and the limit is {_MAX_ARRAY_BYTES:,}.",
+        )
+    colours = 3 if page.photometric == _RGB else 1
+    alpha = page.extrasamples[0] if page.extrasamples else None
+    channels = colours + (alpha in (_PREMULTIPLIED, _STRAIGHT_ALPHA))
+
+    def load(_: int) -> Raster:
+        # The axes are planes, depth, rows, columns and samples. Planes or samples has length 1.
+        stack = page.asarray(squeeze=False, maxworkers=1, buffersize=1 << 24)[:, 0]
+        samples = stack[0] if len(stack) == 1 else np.moveaxis(stack[..., 0], 0, -1)
+        return Raster(
+            samples[..., 0] if channels == 1 else samples[..., :channels],
+            premultiplied=alpha == _PREMULTIPLIED,
+            negative=page.photometric == _WHITE_IS_ZERO,
+        )
+
+    frame = Frame((page.imagewidth, page.imagelength), page.tags.valueof("Orientation", 1))
+    return Source(frame, page.iccprofile, load)

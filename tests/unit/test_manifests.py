@@ -1,0 +1,139 @@
+import csv
+import io
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lookalike.errors import LookalikeError
+from lookalike.manifests import read_manifest
+
+CLEAN = "id,label,sku\ncafé.jpg,cup,00123\nb/c.png,,7\n"
+EXPECTED = {"café.jpg": {"label": "cup", "sku": "00123"}, "b/c.png": {"label": None, "sku": "7"}}
+
+
+def read(content, name="m.csv", **options):
+    file = io.BytesIO(content.encode() if isinstance(content, str) else content)
+    rows = list(read_manifest(file, name, **options))
+    assert not file.closed
+    assert len({row.id for row in rows}) == len(rows)
+    return {row.id: row.fields for row in rows}
+
+
+def saved(workbook):
+    file = io.BytesIO()
+    workbook.save(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", " , ")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n,,\n", ",,\n")),
+        "\ufeff" + CLEAN,
+        CLEAN.replace("id,label", '"ID",Label'),
+        CLEAN.replace("é", "e\u0301"),
+        CLEAN.replace("b/c", "./b/c"),
+        '"Stock; by id, 5" tall\n\nsep=;\n' + CLEAN.replace(",", ";"),
+        CLEAN + "\ufeff" + CLEAN,
+        ",id,label,sku\n0,café.jpg,cup,00123\n1,b/c.png,,7",
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(content):
+    assert read(content) == EXPECTED
+
+
+@settings(derandomize=True)
+@given(st.lists(st.text('a1,;\t|"\n é').map(str.strip), min_size=1), st.sampled_from(",;\t"))
+def test_any_cell_survives_any_separator(notes, separator):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator).writerows([("id", "a,b;c"), *enumerate(notes)])
+    assert [fields["a,b;c"] or "" for fields in read(file.getvalue()).values()] == notes
+
+
+def test_rows_know_the_line_they_start_on():
+    file = io.BytesIO(b'Title\nid,note\na,"two\nlines"\n\nb,x\n')
+    assert [row.line for row in read_manifest(file, "m.csv")] == [3, 6]
+
+
+def test_another_column_can_hold_the_ids():
+    assert read("id,File\n7,a.jpg\n", id_column="file") == {"a.jpg": {"id": "7"}}
+
+
+@pytest.mark.parametrize("name", ["m.jsonl", "manifest"])
+def test_json_lines_keep_their_types(name):
+    content = '{"ID": 7, "Label": 3, "tags": ["a"], "old": null}\n\n{"id": "b", "price": 1.5}'
+    assert read(content, name) == {
+        "7": {"label": "3", "tags": ["a"], "old": None},
+        "b": {"price": 1.5},
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line", "cause"),
+    [
+        ("m.csv", "", 1, "empty"),
+        ("m.csv", "file,label\na,b", 1, "no column is named 'id'.*file,label"),
+        ("m.csv", "id,Year,year\n", 1, "'year' appears twice"),
+        ("m.csv", "id,n\na,1\na,2", 3, "other values on line 2"),
+        ("m.csv", "id,n\n,1", 2, "no 'id'"),
+        ("m.csv", "id,n\na,1,5", 2, "column 3"),
+        ("m.csv", 'id,n\na,"open\nb,2\n', 2, "not closed"),
+        ("m.csv", "id\n../a", 2, "The id '../a'"),
+        ("m.csv", "id\na\ncafé".encode("cp1252"), 3, "not UTF-8"),
+        ("m.csv", CLEAN.encode("utf-16"), 1, "not UTF-8"),
+        ("m.jsonl", '{"id": "a"}\n{"id": "b",}', 2, "not JSON"),
+        ("m.jsonl", '{"id": "a", "n": NaN}', 1, "NaN"),
+        ("m.jsonl", '{"id": "a", "n": 1e999}', 1, "infinity"),
+        ("m.jsonl", '{"id": "a", "n": 99999999999999999999}', 1, "64 bits"),
+        ("m.jsonl", '{"id": "a", "n": "\\ud800"}', 1, "surrogate"),
+        ("m.jsonl", '{"id": "a", "n": 1, "n": 2}', 1, "twice"),
+        ("m.jsonl", '{"id": "a", "label": ["b"]}', 1, "must be text"),
+        ("m.json", '[{"id": "a"}]', 1, "no list"),
+    ],
+)
+def test_a_fault_is_named_with_its_file_and_line(name, content, line, cause):
+    with pytest.raises(LookalikeError, match=f"^{name}, line {line}: .*{cause}") as caught:
+        read(content, name)
+    assert caught.value.code == "invalid_manifest"
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_ids():
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Read me first"])
+    sheet = workbook.create_sheet()
+    for row in [["Stock"], [], ["ID", "Label", "sku"], ["café.jpg", "cup", "00123"], []]:
+        sheet.append(row)
+    sheet.append(["b/c.png", None, 7])
+    assert read(saved(workbook), "m.XLSX") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        (123, "00000", "00123"),
+        (12.0, "General", "12"),
+        (0.1 + 0.2, "General", "0.3"),
+        (-1.125, "0.00", "-1.13"),
+        (0.125, "0.0%", "12.5%"),
+        (1234.5, "$#,##0.00", "1234.5"),
+        (True, "General", "TRUE"),
+        (date(2024, 1, 31), "dd/mm/yyyy", "2024-01-31"),
+        (datetime(2024, 1, 31, 9, 30), "d/m/yy h:mm", "2024-01-31T09:30:00"),
+    ],
+)
+def test_workbook_cells_become_text(value, number_format, text):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["id", "value"])
+    workbook.active.append(["a", value])
+    workbook.active["B2"].number_format = number_format
+    assert read(saved(workbook), "m.xlsx") == {"a": {"value": text}}
+
+
+def test_a_file_that_is_no_workbook_is_named():
+    with pytest.raises(LookalikeError, match=r"m\.xlsx .* not an XLSX"):
+        read(CLEAN, "m.xlsx")
