@@ -1,6 +1,8 @@
 """The `lookalike` command."""
 
 import importlib
+import io
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -14,17 +16,18 @@ COMMANDS = {
         "add": ("add", "Index files, folders, archives or a bucket's prefix."),
         "search": ("search", "Find pictures that match or resemble one."),
         "segment": ("search", "List the objects in a picture."),
-        "duplicates": ("collections", "Find the groups of duplicates in a collection."),
-        "remove": ("collections", "Erase pictures, by id or by filter."),
+        "duplicates": ("pictures", "Find the groups of duplicates in a collection."),
+        "remove": ("pictures", "Erase pictures, by id or by filter."),
         "jobs": ("jobs", "List jobs; show, wait for, cancel or retry one."),
     },
     "Collections": {
         "collections": ("collections", "List collections; show, configure or delete one."),
-        "groups": ("collections", "List labels or discovered groups, and their pictures."),
+        "groups": ("pictures", "List labels or discovered groups, and their pictures."),
         "retrain": ("collections", "Learn a collection's model anew."),
         "evaluate": ("evaluate", "Measure search quality on pictures of known groups."),
     },
     "The service": {
+        "demo": ("demo", "Start the local stack, index some pictures and search them."),
         "up": ("stack", "Start the local stack."),
         "down": ("stack", "Stop the local stack."),
         "status": ("stack", "Show whether the service is ready."),
@@ -60,6 +63,12 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
 
 
 def main() -> None:
+    # These end a command as Ctrl-C does, with its cleaning up. nohup has asked to ignore one.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app(sys.argv[1:])(prog_name="lookalike")
     except KeyboardInterrupt:

@@ -1,10 +1,14 @@
 """Everything that the CLI prints. Names and labels come from anyone, so all text is made inert."""
 
 import json
+import os
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from datetime import datetime, timedelta
+from pathlib import Path
 
 import typer
 from pydantic import ValidationError
@@ -13,7 +17,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+from lookalike.spreadsheets import write_csv
 
 # Control characters, line separators, overrides of direction, and the bytes of an undecodable name.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -45,6 +49,37 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
     # In a pipe nothing is folded, so that each row stays one line.
     Console(width=None if sys.stdout.isatty() else 1_000_000).print(table)
+
+
+def show_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    inert = ([printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    write_csv(sys.stdout, header, inert)
+
+
+def confirm(question: str) -> bool:
+    """Ask whoever is at the terminal. A script has said what it wants by its arguments."""
+    if not sys.stdin.isatty():
+        return True
+    return typer.confirm(printable(question), err=True)
+
+
+def command_line(*arguments: object) -> str:
+    """A `lookalike` command that reaches this program and this home when pasted into any shell."""
+    script = Path(sys.executable).with_name("lookalike")
+    program = [str(script)] if script.exists() else [sys.executable, "-m", "lookalike_cli"]
+    if shutil.which("lookalike") == str(script):
+        program = ["lookalike"]
+    home = os.environ.get("LOOKALIKE_HOME")
+    prefix = f"LOOKALIKE_HOME={shlex.quote(str(Path(home).resolve()))} " if home else ""
+    return prefix + shlex.join([*program, *map(str, arguments)])
+
+
+def moment(when: datetime | None) -> str:
+    return when.astimezone().strftime("%Y-%m-%d %H:%M:%S") if when else ""
+
+
+def duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
 
 
 def plural(count: int, noun: str) -> str:

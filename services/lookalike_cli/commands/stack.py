@@ -2,8 +2,7 @@
 
 import contextlib
 import importlib.util
-import signal
-from datetime import timedelta
+import math
 from typing import Annotated
 
 import typer
@@ -12,7 +11,8 @@ from lookalike.client import Client
 from lookalike.client.local import KEY_FILE
 from lookalike.errors import LookalikeError
 from lookalike.settings import Settings
-from lookalike_cli.output import AsJson, note, say, show_json, show_table
+from lookalike_cli.options import AsJson
+from lookalike_cli.output import command_line, duration, note, say, show_json, show_table
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.lifecycle import LocalStack
 from lookalike_cli.stack.plan import DEFAULT_PORT, Plan
@@ -43,36 +43,51 @@ def up(
     """
     settings = _with_deep_model(Settings()) if deep else Settings()
     stack = LocalStack(settings.home)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As it is under nohup.
-            signal.signal(number, signal.default_int_handler)
-
-    with contextlib.ExitStack() as on_leaving:
+    client, started = bring_up(settings, port)
+    if detach or not started:
+        show_entrance(client, settings, started, attached=False)
+        return
+    supervisor = processes.find(stack.home, "supervisor")
+    try:
+        with contextlib.suppress(KeyboardInterrupt):
+            show_entrance(client, settings, started, attached=True)
+            processes.wait(supervisor, math.inf, pause=0.5)
+    finally:
         with stack.lock():
-            plan = stack.plan if stack.supervisor_process else None
-            if running := plan is not None:
-                _refuse_changes(plan, settings, port)
-            else:
-                on_leaving.callback(stack.stop)
-            plan = plan or stack.start(settings, port, note)
-        client = _client(plan)
-        state = stack.wait_until_ready(plan, client.readiness)
+            # Another terminal may have stopped this stack, and started its successor.
+            if stack.supervisor_process in (None, *supervisor):
+                stack.stop()
 
-        say(f"Lookalike is {'already ' if running else ''}running at {plan.url}")
-        if state.ready:
-            say(f"  Sign in:  {client.sign_in_link()}")
-        else:
-            say("  Redis has lost the index, and the pictures are safe: run `lookalike rebuild`.")
-        say(f"  API key:  in {stack.home / KEY_FILE}")
-        say(f"  Logs:     in {stack.logs}")
-        say(f"  To stop:  {'lookalike down' if detach or running else 'Ctrl-C'}")
-        if not (detach or running):
-            try:
-                processes.wait(processes.find(stack.home, "supervisor"), float("inf"), pause=0.5)
-            except KeyboardInterrupt:
-                note("Stopping.")
-                return
-        on_leaving.pop_all()
+
+def bring_up(settings: Settings, port: int | None) -> tuple[Client, bool]:
+    """A client of the stack once it is ready, and whether the stack had to be started."""
+    stack = LocalStack(settings.home)
+    with stack.lock():
+        running = stack.plan if stack.supervisor_process else None
+        if running:
+            _refuse_changes(running, settings, port)
+        try:
+            plan = running or stack.start(settings, port, note)
+            client = _client(plan)
+            stack.wait_until_ready(plan, client.readiness)
+        except BaseException:
+            if not running:
+                stack.stop()
+            raise
+    return client, not running
+
+
+def show_entrance(client: Client, settings: Settings, started: bool, attached: bool) -> None:
+    home = settings.home.resolve()
+    say(f"Lookalike is {'' if started else 'already '}running at {client.url}")
+    if (error := client.readiness().error) and error.code == "rebuild_needed":
+        say("Redis has lost the index. The pictures are safe, and `lookalike rebuild` restores it.")
+        say(f"  Rebuild:  {command_line('rebuild')}")
+    else:
+        say(f"  Sign in:  {client.sign_in_link()}")
+    say(f"  API key:  in {home / KEY_FILE}")
+    say(f"  Logs:     in {home / 'logs'}")
+    say(f"  To stop:  {'Ctrl-C' if attached else command_line('down')}")
 
 
 def down() -> None:
@@ -116,7 +131,7 @@ def status(as_json: AsJson = False) -> None:
             if problem != "ok":
                 say(f"  {name}: {problem}")
         if parts:
-            rows = [(p.name, p.state, p.pid, timedelta(seconds=p.seconds_up)) for p in parts]
+            rows = [(p.name, p.state, p.pid, duration(p.seconds_up)) for p in parts]
             show_table(("Part", "State", "Pid", "Up for"), rows)
     raise typer.Exit(0 if ready else 1)
 

@@ -77,7 +77,7 @@ class LocalStack:
             )
         return plan
 
-    def wait_until_ready(self, plan: Plan, ask: Callable[[], Readiness]) -> Readiness:
+    def wait_until_ready(self, plan: Plan, ask: Callable[[], Readiness]) -> None:
         """Return once the service is ready, or lacks only a rebuild, which needs it running."""
         deadline = time.monotonic() + READY_SECONDS
         supervisor = self.supervisor_process
@@ -89,7 +89,7 @@ class LocalStack:
             with contextlib.suppress(LookalikeError):
                 state = ask()
                 if state.ready or (state.error and state.error.code == "rebuild_needed"):
-                    return state
+                    return
                 problem = "; ".join(f"{k}: {v}" for k, v in state.checks.items() if v != "ok")
             for name, pid in _pids(plan).items():
                 starts[name].add(pid)

@@ -1,5 +1,6 @@
 """HTTP with retries, where every failure becomes a LookalikeError."""
 
+import io
 import random
 import re
 import time
@@ -111,7 +112,7 @@ class Connection:
     def send_once(
         self, method: str, path: str, *, stream: bool = False, **options: Any
     ) -> httpx.Response:
-        if hasattr(content := options.get("content"), "seek"):
+        if isinstance(content := options.get("content"), io.IOBase) and content.seekable():
             content.seek(0)
         try:
             request = self._http.build_request(method, path, **options)

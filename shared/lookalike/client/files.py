@@ -48,8 +48,9 @@ class Scope:
 class Walk:
     """The entries under some paths, in order of name. Iterating fills the two lists."""
 
-    def __init__(self, pictures: Iterable[Addable]) -> None:
+    def __init__(self, pictures: Iterable[Addable], *, unpack: bool = True) -> None:
         self._pictures = pictures
+        self._unpack = unpack
         self._limits = Settings()
         self.covered: list[Scope] = []
         """The folders and archives that were given."""
@@ -81,12 +82,13 @@ class Walk:
             elif reason := skip_reason(entry.id):
                 yield replace(entry, skipped=reason)
             elif _holds_archive(path):
-                yield from self._members(path, entry, given=not above)
+                packed = [replace(entry, skipped="archive")]
+                yield from self._members(path, entry, given=not above) if self._unpack else packed
             elif status.st_size > (limit := self._limits.max_file_bytes):
                 message = f"The file takes {status.st_size:,} bytes, and the limit is {limit:,}."
                 yield replace(entry, error=LookalikeError("too_large", message))
             else:
-                yield replace(entry, size=status.st_size, open=partial(path.open, "rb"))
+                yield replace(entry, size=status.st_size, open=lambda: path.open("rb"))
         except OSError as error:
             self.unseen.append(Scope(entry.source, _prefix(entry.id)))
             if reason := skip_reason(entry.id):

@@ -1,7 +1,7 @@
 """Joins a manifest's rows to pictures. Spreadsheets often leave out a file's leading folders."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,7 +24,7 @@ class Join:
     """The id of a picture that the collection holds."""
     ambiguous: Mapping[str, str] = field(default_factory=dict)
     """Why the row could not be given to one picture."""
-    unmatched: Iterable[str] = ()
+    unmatched: Collection[str] = ()
 
     def fields_by_id(self) -> dict[str, Metadata]:
         """Unmatched rows keep their names, so that the service reports them."""

@@ -40,7 +40,9 @@ class Survey:
                 ends = [0, *(at + 1 for at, letter in enumerate(image_id) if letter == "/")]
                 above = {Scope(source, image_id[:end]) for end in ends}
                 if above & covered:
-                    (unknown if above & unseen else gone).append(image_id)
+                    # An archive that is too broken to be recognised is now a plain file.
+                    hidden = any(image_id[: end - 1] in self.ids for end in ends[1:])
+                    (unknown if hidden or above & unseen else gone).append(image_id)
         return gone, unknown
 
 

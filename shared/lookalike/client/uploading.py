@@ -110,7 +110,7 @@ class Upload:
         job = self._post(more=True)
         try:
             self._report(job)
-            for batch in _batches(items):
+            for batch in batches(items):
                 with ExitStack() as copies:
                     for item in batch:
                         if item.content is not None and not isinstance(item.content, bytes):
@@ -181,7 +181,7 @@ class Upload:
         return {"data": options, "files": files}
 
 
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     """A request names one source, so a batch holds the files of one."""
     batch: list[Item] = []
     size = 0

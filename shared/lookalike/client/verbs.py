@@ -88,11 +88,17 @@ class Client(PictureVerbs):
         return self._query(SearchAnswer, path, image, body(SearchRequest, **fields))
 
     def segment(
-        self, collection: str, image: FilePath | bytes | None = None, *, id: str | None = None
+        self,
+        collection: str,
+        image: FilePath | bytes | None = None,
+        *,
+        id: str | None = None,
+        preview: bool = False,
     ) -> SegmentAnswer:
         """The objects of a picture, numbered as `search(object=...)` takes them."""
         path = route("collections", collection, "segment")
-        return self._query(SegmentAnswer, path, image, body(SegmentRequest, **given(id=id)))
+        fields = body(SegmentRequest, **given(id=id, preview=preview))
+        return self._query(SegmentAnswer, path, image, fields)
 
     def _query(
         self, model: type[Model], path: str, image: FilePath | bytes | None, fields: dict[str, Any]

@@ -1,0 +1,186 @@
+"""`add`."""
+
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.filesize import decimal
+
+from lookalike.client import Client
+from lookalike.client.files import check_paths
+from lookalike.client.joining import Join, Rows, join, read_rows
+from lookalike.client.survey import Survey, survey
+from lookalike.errors import LookalikeError
+from lookalike.schemas import Job
+from lookalike_cli.options import CollectionName, NoWait, Yes, refuse
+from lookalike_cli.output import confirm, note, plural, say
+from lookalike_cli.progress import JobProgress, conclude, follow, report
+
+BUCKET = "s3://"
+EXAMPLES = 10
+
+
+def add(
+    collection: CollectionName,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files, folders, zip or tar archives; or one s3://bucket/prefix."),
+    ] = None,
+    labels_from_folders: Annotated[
+        bool, typer.Option("--labels-from-folders", help="Label each file by the folder it is in.")
+    ] = False,
+    manifest: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Labels and metadata, as CSV, JSON Lines or XLSX."),
+    ] = None,
+    id_column: Annotated[str, typer.Option(help="The manifest's column of file names.")] = "id",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show ids and how rows join, and change nothing.")
+    ] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Also erase pictures that have left these folders.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Let a file take the id of one from another folder.")
+    ] = False,
+    no_wait: NoWait = False,
+    yes: Yes = False,
+) -> None:
+    """Index pictures as one job, sending only what is new or changed.
+
+    `add trips/2019` gives a file the id `2019/IMG_1.jpg`. A manifest alone updates stored pictures.
+    """
+    paths = paths or []
+    if not paths and not manifest:
+        raise refuse("Give something to add: files, folders, archives, or a --manifest.")
+    if any(path.startswith(BUCKET) for path in paths):
+        if len(paths) > 1 or labels_from_folders or dry_run or prune:
+            raise refuse(
+                "Add an s3:// prefix alone, with no --labels-from-folders, --dry-run or --prune."
+            )
+        return _import(collection, paths[0], manifest, id_column, replace, no_wait)
+
+    check_paths(paths)
+    rows = read_rows(Path(manifest), id_column) if manifest else {}
+    if dry_run:
+        return _rehearse(collection, survey(paths), rows, prune)
+
+    client = Client()
+    files = survey(paths)
+    if not files.total and not rows and not prune:
+        raise refuse("There are no files to add.")
+    joined = client.join(collection, rows, files)
+    gone = _gone(client, collection, files) if prune else []
+    if gone and not (yes or confirm("Erase them?")):
+        raise typer.Abort
+    expected = files.total + len(rows) - len(joined.files)
+    progress = JobProgress(expected)
+    try:
+        with progress:
+            job = client.add(
+                collection,
+                paths,
+                manifest=joined,
+                id_column=id_column,
+                labels_from_folders=labels_from_folders,
+                replace=replace,
+                wait=False,
+                on_progress=progress,
+            )
+    except KeyboardInterrupt:
+        note("Stopped. What was sent is being indexed, and the same command sends the rest.")
+        raise
+    return _finish(client, job, expected, gone, no_wait)
+
+
+def _finish(client: Client, job: Job, expected: int, gone: list[str], no_wait: bool) -> None:
+    if no_wait:
+        if gone:
+            note(f"Job {client.remove(job.collection, gone, wait=False).id} prunes.")
+        return say(job.id)
+    job = follow(client, job, expected)
+    report(client, job)
+    if gone and job.status != "cancelled":
+        removal = follow(client, client.remove(job.collection, gone, wait=False))
+        report(client, removal)
+        job = removal if job.status == "succeeded" else job
+    raise typer.Exit(0 if job.status == "succeeded" else 1)
+
+
+def _import(
+    collection: str, url: str, manifest: str | None, id_column: str, replace: bool, no_wait: bool
+) -> None:
+    bucket, _, prefix = url.removeprefix(BUCKET).partition("/")
+    inside = f"{BUCKET}{bucket}/"
+    if manifest and not manifest.startswith(inside):
+        raise refuse(
+            f"An import's manifest is in its bucket: {inside}KEY. For a file on this machine, "
+            "import first, and then run `add` with --manifest alone."
+        )
+    client = Client()
+    key = manifest and manifest.removeprefix(inside)
+    job = client.import_bucket(
+        collection, bucket, prefix, manifest=key, id_column=id_column, replace=replace, wait=False
+    )
+    conclude(client, job, no_wait)
+
+
+def _gone(client: Client, collection: str, files: Survey) -> list[str]:
+    gone, unknown = client.gone(collection, files)
+    if unknown:
+        note(
+            f"Keeping {plural(len(unknown), 'picture')}, such as {unknown[0]}, whose folder is "
+            "empty or unreadable, as an unmounted disk is. To prune those, delete the folder."
+        )
+    note(f"{plural(len(gone), 'picture')} to prune{f', such as {gone[0]}' if gone else ''}.")
+    return gone
+
+
+def _rehearse(collection: str, files: Survey, rows: Rows, prune: bool) -> None:
+    _list(f"Files to offer ({decimal(files.bytes)})", len(files.ids), sorted(files.ids))
+    reasons = (f"{reason}: {count:,}" for reason, count in files.skipped.items())
+    _list("Files to skip", files.skipped.total(), reasons, most=None)
+    causes = (f"{entry.id}: {entry.error}" for entry in files.failed)
+    _list("Files that would fail", len(files.failed), causes, most=None)
+    taken = (f"{entry.where} as {entry.id}" for entry in files.repeated)
+    _list("Files whose id another file has", len(files.repeated), taken, most=None)
+    if rows:
+        try:
+            joined = Client().join(collection, rows, files)
+        except LookalikeError as error:
+            if error.code not in ("not_running", "unavailable"):
+                raise
+            joined = join(rows, files.ids, ())
+            if joined.unmatched:
+                note(f"Rows were not joined to stored pictures. {error}")
+        _show_join(joined, files)
+    if prune:
+        gone = _gone(Client(), collection, files)
+        _list("Pictures to prune", len(gone), gone, most=None)
+    say("This was a dry run: nothing has changed.")
+
+
+def _show_join(joined: Join, files: Survey) -> None:
+    for title, ids in (("files", joined.files), ("stored pictures", joined.stored)):
+        pairs = (
+            f"{name} -> {image_id}  "
+            + ", ".join(f"{k}={v}" for k, v in joined.rows[name].items() if v is not None)
+            for name, image_id in ids.items()
+        )
+        _list(f"Rows that join {title}", len(ids), pairs)
+    causes = (f"{name}: {why}" for name, why in joined.ambiguous.items())
+    _list("Rows that are ambiguous", len(joined.ambiguous), causes, most=None)
+    _list("Rows with no file", len(joined.unmatched), joined.unmatched, most=None)
+    bare = sorted(files.ids - set(joined.files.values()))
+    _list("Files with no row", len(bare), bare)
+
+
+def _list(title: str, count: int, lines: Iterable[str], most: int | None = EXAMPLES) -> None:
+    if count:
+        say(f"{title}: {count:,}")
+        for line in islice(lines, most):
+            say(f"  {line}")
+        if most and count > most:
+            say(f"  and {count - most:,} more")

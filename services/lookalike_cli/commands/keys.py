@@ -1,0 +1,53 @@
+"""`keys`."""
+
+from typing import Annotated
+
+import typer
+
+from lookalike.client import Client
+from lookalike.names import Role
+from lookalike_cli.options import AsJson
+from lookalike_cli.output import moment, note, say, show_json, show_table
+
+keys = typer.Typer()
+
+
+@keys.callback(invoke_without_command=True)
+def _list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
+    """Make, list and revoke API keys. With no command, list them."""
+    if context.invoked_subcommand is None:
+        list_keys(as_json)
+
+
+@keys.command("list")
+def list_keys(as_json: AsJson = False) -> None:
+    """List the keys, without their secrets."""
+    found = list(Client().keys())
+    if as_json:
+        return show_json(found)
+    if not found:
+        return say("There are no keys but LOOKALIKE_API_KEY. `lookalike keys create` makes one.")
+    rows = ((k.id, k.name, k.role, k.collection or "all", moment(k.created_at)) for k in found)
+    return show_table(("Id", "Name", "Role", "Collection", "Created"), rows)
+
+
+@keys.command()
+def create(
+    name: Annotated[str, typer.Argument(help="What the key is for.")] = "",
+    role: Annotated[Role, typer.Option(help="What it may do.")] = "search",
+    collection: Annotated[str | None, typer.Option(help="Limit it to this collection.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key, and print its secret."""
+    key = Client().create_key(name, role=role, collection=collection)
+    if as_json:
+        return show_json(key)
+    note(f"Made the {key.role} key {key.id}. Its secret is shown this once:")
+    return say(key.key)
+
+
+@keys.command()
+def revoke(key_id: Annotated[str, typer.Argument(metavar="ID", help="From the list.")]) -> None:
+    """Make a key stop working."""
+    Client().revoke_key(key_id)
+    say(f"Revoked {key_id}.")

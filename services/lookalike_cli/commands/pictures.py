@@ -1,0 +1,109 @@
+"""`remove`, `groups` and `duplicates`."""
+
+from typing import Annotated
+
+import typer
+from rich.filesize import decimal
+
+from lookalike.client import Client
+from lookalike_cli.options import (
+    AsJson,
+    CollectionName,
+    FilterText,
+    NoWait,
+    Yes,
+    parse_filter,
+    refuse,
+)
+from lookalike_cli.output import confirm, note, plural, say, show_csv, show_json, show_table
+from lookalike_cli.progress import conclude, follow, report
+
+
+def remove(
+    collection: CollectionName,
+    ids: Annotated[list[str] | None, typer.Argument(help="The pictures' ids.")] = None,
+    where: FilterText = None,
+    no_wait: NoWait = False,
+    yes: Yes = False,
+) -> None:
+    """Erase pictures, with their files, features and metadata. Exits 1 if an id is unknown."""
+    selection = parse_filter(where)
+    if bool(ids) == bool(selection):
+        raise refuse("Give either the ids of the pictures to erase, or a --filter.")
+    client = Client()
+    if selection and not yes:
+        count = sum(1 for _ in client.images(collection, filter=selection))
+        if count and not confirm(f"Erase {plural(count, 'picture')} from {collection}?"):
+            raise typer.Abort
+    job = client.remove(collection, ids or None, filter=selection, wait=False)
+    if no_wait:
+        return say(job.id)
+    job = follow(client, job)
+    report(client, job)
+    unknown = list(client.job_items(job, "skipped")) if ids and job.counts.skipped else []
+    for item in unknown:
+        note(f"Error: {collection} has no picture {item.id}.")
+    raise typer.Exit(0 if job.status == "succeeded" and not unknown else 1)
+
+
+def groups(
+    collection: CollectionName,
+    group: Annotated[str | None, typer.Argument(help="List this group's pictures.")] = None,
+    labels: Annotated[
+        bool, typer.Option("--labels", help="Group by label, and not as discovered.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the groups that were discovered in a collection, or the pictures of one."""
+    client = Client()
+    if group is not None:
+        images = (
+            client.images(collection, filter={"label": group})
+            if labels
+            else client.group_images(collection, group)
+        )
+        if as_json:
+            return show_json(list(images))
+        return show_table(("Id", "Label"), ((image.id, image.label) for image in images))
+    found = list(client.labels(collection) if labels else client.groups(collection))
+    if as_json:
+        return show_json(found)
+    if not found:
+        return say(f"{collection} has no {'labels' if labels else 'discovered groups yet'}.")
+    rows = ((each.name, f"{each.images:,}") for each in found)
+    return show_table(("Label" if labels else "Group", "Pictures"), rows)
+
+
+def duplicates(
+    collection: CollectionName,
+    no_scan: Annotated[
+        bool, typer.Option("--no-scan", help="Show the latest scan's groups.")
+    ] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row a picture.")] = False,
+    as_json: AsJson = False,
+    no_wait: NoWait = False,
+) -> None:
+    """Scan a collection for duplicates, and list each group with its largest picture first."""
+    client = Client()
+    if not no_scan:
+        job = client.scan_duplicates(collection, wait=False)
+        if no_wait:
+            return conclude(client, job, no_wait)
+        client.wait(follow(client, job))  # Raises unless the scan succeeded.
+    found = list(client.duplicates(collection, scan=False))
+    members = [(number, image) for number, group in enumerate(found, 1) for image in group.images]
+    if as_json:
+        return show_json(found)
+    if as_csv:
+        return show_csv(
+            ("group", "id", "width", "height", "bytes", "label"),
+            ((n, i.id, i.width, i.height, i.bytes, i.label) for n, i in members),
+        )
+    if members:
+        show_table(
+            ("Group", "Id", "Pixels", "Size"),
+            ((n, i.id, f"{i.width} x {i.height}", decimal(i.bytes)) for n, i in members),
+        )
+    return say(
+        f"{plural(len(found), 'group')} of duplicates, with {plural(len(members), 'picture')}."
+    )

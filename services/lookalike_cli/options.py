@@ -1,0 +1,75 @@
+"""Arguments that several commands take, and the parsing of their text."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lookalike.errors import LookalikeError
+from lookalike.names import GroupKind
+from lookalike.schemas import Box, CollectionSettings, Filter
+
+CollectionName = Annotated[str, typer.Argument(help="The collection's name.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+NoWait = Annotated[
+    bool, typer.Option("--no-wait", help="Print the job's id, and leave it running.")
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before erasing.")]
+FilterText = Annotated[
+    str | None,
+    typer.Option("--filter", metavar="JSON", help='Over label and metadata: {"label": "cat"}.'),
+]
+Groups = Annotated[
+    GroupKind | None,
+    typer.Option(help="The groups that the object modes use. Default: labels, if there are any."),
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help=f"A collection setting: {', '.join(CollectionSettings.model_fields)}. Repeatable.",
+    ),
+]
+
+
+def refuse(message: str) -> LookalikeError:
+    return LookalikeError("invalid_request", message)
+
+
+def parse_filter(text: str | None) -> Filter | None:
+    if text is None:
+        return None
+    try:
+        parsed = json.loads(text)
+    except json.JSONDecodeError:
+        parsed = None
+    if not isinstance(parsed, dict):
+        raise refuse("""--filter takes a JSON object, such as '{"label": "cat"}'.""")
+    return parsed
+
+
+def parse_box(text: str | None) -> Box | None:
+    if text is None:
+        return None
+    try:
+        x, y, width, height = map(float, text.split(","))
+    except ValueError:
+        raise refuse("--box takes x,y,width,height in pixels, such as 40,60,200,150.") from None
+    return x, y, width, height
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, str | None]:
+    """An empty value, or `null`, unsets."""
+    settings: dict[str, str | None] = {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        name = name.replace("-", "_")
+        if not equals or name not in CollectionSettings.model_fields:
+            names = ", ".join(CollectionSettings.model_fields)
+            raise refuse(f"--set takes NAME=VALUE, not {assignment!r}. The names are {names}.")
+        settings[name] = None if value in ("", "null") else value
+    if (model := settings.get("embedding_model")) and Path(model).is_dir():
+        settings["embedding_model"] = str(Path(model).resolve())  # Workers run in another folder.
+    return settings

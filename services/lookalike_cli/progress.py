@@ -1,0 +1,120 @@
+"""Shows a job as it runs, and how it ended."""
+
+import sys
+import time
+from itertools import islice
+from typing import Self
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+from lookalike.client import Client
+from lookalike.schemas import Job, JobItem
+from lookalike_cli.output import duration, note, plural, printable, say
+
+LOG_SECONDS = 10
+SHOWN_FAILURES = 10
+
+
+class Bars:
+    """Named progress bars on a terminal. A log gets a line now and then instead."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._bars = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(bar_width=20),
+            TextColumn("{task.fields[detail]}", markup=False),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._tasks: dict[str, TaskID] = {}
+        self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bars.stop()
+
+    def show(self, name: str, done: float, total: float, detail: str) -> None:
+        if name not in self._tasks:
+            self._tasks[name] = self._bars.add_task(name, detail="")
+        self._bars.update(self._tasks[name], completed=done, total=total, detail=printable(detail))
+        if not self._live and time.monotonic() - self._logged > LOG_SECONDS:
+            self._logged = time.monotonic()
+            note("; ".join(f"{t.description}: {t.fields['detail']}" for t in self._bars.tasks))
+
+
+class JobProgress(Bars):
+    """With the number of files that an upload will send, it shows the sending too."""
+
+    def __init__(self, expected: int = 0) -> None:
+        super().__init__()
+        self._expected = expected
+        self.job: Job | None = None
+
+    def __call__(self, job: Job) -> None:
+        self.job = job
+        known, total = job.counts.total, max(job.counts.total, self._expected)
+        if self._expected:
+            self.show("Sending", known, total, f"{known:,}/{total:,}")
+        done = known - job.counts.queued
+        details = [f"{done:,}/{total:,}"] if total else []
+        # The service's estimate knows nothing of the files that are still to be sent.
+        left = (total - done) / job.rate if job.rate and known < total else job.seconds_left
+        if job.rate:
+            details.append(f"{job.rate:.1f}/s")
+        if left:
+            details.append(f"{duration(left)} left")
+        share = job.progress * (known / total if total else 1)
+        name = "Indexing" if job.kind in ("ingest", "import") else "Working"
+        self.show(name, share, 1, ", ".join([*details, job.stage]))
+
+
+def follow(client: Client, job: Job, expected: int = 0) -> Job:
+    """Wait for a job, showing its progress. Ctrl-C leaves it running."""
+    try:
+        with JobProgress(expected) as progress:
+            return client.wait(job, check=False, on_progress=progress)
+    except KeyboardInterrupt:
+        note(f"The job goes on. `lookalike jobs {job.id}` shows it, and --cancel stops it.")
+        raise
+
+
+def conclude(client: Client, job: Job, no_wait: bool = False) -> None:
+    """See a job to its end and report it, exiting with 1 unless it succeeded."""
+    if no_wait:
+        return say(job.id)
+    job = follow(client, job)
+    report(client, job)
+    raise typer.Exit(0 if job.status == "succeeded" else 1)
+
+
+def report(client: Client, job: Job) -> None:
+    took = (job.finished_at - job.created_at).total_seconds() if job.finished_at else None
+    status = job.status if took is None else f"{job.status} after {duration(took)}"
+    counts = f": {outcomes(job)}" if job.counts.total else ""
+    say(f"Job {job.id} ({job.kind}, {job.collection}) {status}{counts}.")
+    if job.error:
+        note(f"Error: {job.error.message}")
+    if job.counts.failed:
+        for item in islice(client.job_items(job, "failed"), SHOWN_FAILURES):
+            say(f"  {describe_item(item)}")
+        if (more := job.counts.failed - SHOWN_FAILURES) > 0:
+            say(f"  `lookalike jobs {job.id} --failures` lists {plural(more, 'other')} too.")
+
+
+def outcomes(job: Job) -> str:
+    counts = job.counts.model_dump(exclude={"total"})
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def describe_item(item: JobItem) -> str:
+    cause = item.error.message if item.error else item.status
+    return cause if cause.startswith(item.id) else f"{item.id}: {cause}"

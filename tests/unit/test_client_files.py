@@ -1,0 +1,196 @@
+"""How files get their ids, how rows join them, and what may be pruned."""
+
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lookalike.client.files import Walk
+from lookalike.client.joining import Join, join
+from lookalike.client.survey import survey
+from lookalike.client.uploading import BATCH_BYTES, BATCH_FILES, Item, batches, make_items
+
+
+def write(root: Path, *names: str) -> Path:
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(os.fsencode(root / name))
+    return root
+
+
+def pack(path: Path, *names: str) -> Path:
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in names:
+            archive.writestr(name, name)
+    return path
+
+
+def outcomes(*pictures) -> dict[str, str]:
+    items = make_items(Walk(pictures), Join(), labels_from_folders=False)
+    return {
+        item.id: item.declared.skipped or getattr(item.declared.error, "code", "sent")
+        for item in items
+    }
+
+
+def test_an_id_starts_at_the_folder_that_was_given(tmp_path, monkeypatch):
+    write(tmp_path, "trips/2019/IMG_1.jpg", "trips/2019/rome/IMG_2.jpg")
+    expected = ["2019/IMG_1.jpg", "2019/rome/IMG_2.jpg"]
+    assert list(outcomes(tmp_path / "trips/2019")) == expected
+    assert list(outcomes(tmp_path / "trips/2019/rome/..")) == expected
+    assert list(outcomes(tmp_path / "trips/2019/IMG_1.jpg")) == ["IMG_1.jpg"]
+    monkeypatch.chdir(tmp_path / "trips/2019")
+    assert list(outcomes(".")) == expected
+
+
+def test_a_source_tells_folders_apart_without_naming_them(tmp_path):
+    write(tmp_path, "anna/2019/a.jpg", "ben/2019/a.jpg")
+    anna, ben, again = Walk(tmp_path / name / "2019" for name in ("anna", "ben", "ben/../anna"))
+    assert anna.source == again.source != ben.source
+    assert "anna" not in anna.source
+
+
+def test_every_odd_file_is_accounted_for(tmp_path):
+    folder = write(tmp_path / "f", "a.jpg", ".DS_Store", "cafe\u0301.jpg", "line\nbreak.jpg")
+    write(folder, os.fsdecode(b"caf\xe9.jpg"))
+    (folder / "broken.jpg").symlink_to("nowhere")
+    (folder / "loop").symlink_to(".")
+    (folder / "parent").symlink_to("..")
+    (folder / "self").symlink_to("self")
+    (folder / "link.jpg").symlink_to("a.jpg")
+    os.mkfifo(folder / "pipe.jpg")
+    assert outcomes(folder) == {
+        "f/.DS_Store": "system file",
+        "f/a.jpg": "sent",
+        "f/broken.jpg": "unreadable_file",
+        "f/caf\\xe9.jpg": "sent",
+        "f/caf\u00e9.jpg": "sent",
+        "f/line\nbreak.jpg": "invalid_id",
+        "f/link.jpg": "sent",
+        "f/loop": "link to a folder that holds it",
+        "f/parent": "link to a folder that holds it",
+        "f/pipe.jpg": "pipe, socket or device",
+        "f/self": "unreadable_file",
+    }
+
+
+def test_a_file_over_the_limit_fails_without_being_read(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_MAX_FILE_BYTES", "4")
+    assert outcomes(write(tmp_path, "a.jpg") / "a.jpg") == {"a.jpg": "too_large"}
+
+
+def test_two_different_files_never_share_an_id(tmp_path):
+    write(tmp_path, "anna/a.jpg", "ben/a.jpg")
+    shutil.copytree(tmp_path / "anna", tmp_path / "copy")
+    assert outcomes(*(tmp_path / name / "a.jpg" for name in ("anna", "ben", "copy"))) == {
+        "a.jpg": "sent",
+        f"{tmp_path}/ben/a.jpg": "duplicate_id",
+        f"{tmp_path}/copy/a.jpg": "same id and bytes as an earlier file",
+    }
+
+
+def test_an_archive_in_a_folder_is_one_more_folder(tmp_path):
+    folder = write(tmp_path / "f", "a.jpg")
+    archive = pack(folder / "old.zip", "x/b.jpg")
+    (folder / "cut.zip").write_bytes(archive.read_bytes()[:40])
+    assert outcomes(archive) == {"x/b.jpg": "sent"}
+    assert outcomes(folder) == {
+        "f/a.jpg": "sent",
+        "f/cut.zip": "damaged_archive",
+        "f/old.zip/x/b.jpg": "sent",
+    }
+
+
+def test_a_manifests_label_wins_over_the_folders(tmp_path):
+    folder = write(tmp_path / "f", "cats/a.jpg", "cats/b.jpg", "cats/notes.txt")
+    rows = {"a.jpg": {"label": "lynx"}, "b.jpg": {"label": None, "year": "2019"}}
+    joined = join(rows, survey([folder]).ids, ())
+    assert [item.fields for item in make_items(Walk([folder]), joined, True)] == [
+        {"label": "lynx"},
+        {"label": "cats", "year": "2019"},
+        None,
+    ]
+
+
+def test_rows_join_by_the_end_of_an_id_where_that_is_unambiguous():
+    names = ["a.jpg", "x\\b.jpg", "c.jpg", "f/y/c.jpg", "old.jpg", "none.jpg", "bc.jpg"]
+    files = ["f/a.jpg", "f/x/b.jpg", "f/x/c.jpg", "f/y/c.jpg", "f/abc.jpg"]
+    joined = join({name: {} for name in names}, files, ["g/old.jpg", "g/a.jpg"])
+    assert joined.files == {"a.jpg": "f/a.jpg", "x\\b.jpg": "f/x/b.jpg", "f/y/c.jpg": "f/y/c.jpg"}
+    assert joined.stored == {"old.jpg": "g/old.jpg"}
+    assert list(joined.ambiguous) == ["c.jpg"]
+    assert joined.unmatched == ["none.jpg", "bc.jpg"]
+
+
+paths = st.lists(st.sampled_from("ab"), min_size=1, max_size=3).map("/".join)
+
+
+@given(st.sets(paths), st.sets(paths), st.sets(paths))
+def test_every_row_has_one_outcome_and_no_picture_has_two_rows(names, files, stored):
+    joined = join({name: {} for name in names}, files, stored)
+    placed = [*joined.files, *joined.stored, *joined.ambiguous, *joined.unmatched]
+    assert sorted(placed) == sorted(names)
+    assert len(joined.fields_by_id()) == len(names) - len(joined.ambiguous)
+    assert all(joined.files[name] == name for name in names & files)
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 2 * BATCH_BYTES))), st.integers(0, 600)
+)
+def test_batches_are_bounded_and_of_one_source(files, small):
+    items = [Item("id", source, size=size) for source, size in files] + [Item("id")] * small
+    made = list(batches(items))
+    assert [item for batch in made for item in batch] == items
+    for batch in made:
+        assert len({item.source for item in batch}) == 1
+        assert len(batch) <= BATCH_FILES
+        assert len(batch) == 1 or sum(item.size for item in batch) <= BATCH_BYTES
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Lists the ids that adding two sibling folders has stored."""
+    write(tmp_path, "f/a.jpg", "f/b.jpg", "f/disk/c.jpg", "f2/d.jpg")
+    pack(tmp_path / "f/old.zip", "e.jpg")
+    entries = list(Walk([tmp_path / "f", tmp_path / "f2"]))
+    return lambda source: [entry.id for entry in entries if entry.source == source]
+
+
+def test_only_files_that_left_the_given_folder_are_gone(tmp_path, stored):
+    (tmp_path / "f/b.jpg").unlink()
+    shutil.rmtree(tmp_path / "f/disk")
+    assert survey([tmp_path / "f"]).gone(stored) == (["f/b.jpg", "f/disk/c.jpg"], [])
+    assert survey([tmp_path / "f/a.jpg"]).gone(stored) == ([], [])
+
+
+def test_an_empty_folder_may_be_an_unmounted_disk(tmp_path, stored):
+    (tmp_path / "f/disk/c.jpg").unlink()
+    assert survey([tmp_path / "f"]).gone(stored) == ([], ["f/disk/c.jpg"])
+    shutil.rmtree(tmp_path / "f")
+    (tmp_path / "f").mkdir()
+    assert survey([tmp_path / "f"]).gone(stored)[0] == []
+
+
+def test_nothing_is_gone_behind_a_broken_link_or_in_a_damaged_archive(tmp_path, stored):
+    shutil.rmtree(tmp_path / "f/disk")
+    (tmp_path / "f/disk").symlink_to("unplugged")
+    (tmp_path / "f/old.zip").write_bytes(b"")
+    assert survey([tmp_path / "f"]).gone(stored) == ([], ["f/disk/c.jpg", "f/old.zip/e.jpg"])
+
+
+def test_nothing_is_gone_from_an_unreadable_folder(tmp_path, stored, monkeypatch):
+    listing = Path.iterdir
+
+    def refusing(folder):  # Permissions would not stop a test that runs as root.
+        if folder.name == "disk":
+            raise PermissionError(13, "Permission denied")
+        return listing(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refusing)
+    files = survey([tmp_path / "f"])
+    assert files.gone(stored) == ([], ["f/disk/c.jpg"])
+    assert [str(entry.error) for entry in files.failed] == ["It cannot be read: Permission denied."]
