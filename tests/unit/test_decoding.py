@@ -96,6 +96,12 @@ def test_broken_exif_in_an_avif_does_no_harm():
     assert difference(read(data.replace(b"MM\0*", b"junk")).pixels, SMALL) < 6
 
 
+def test_a_wrong_checksum_on_the_exif_of_a_png_does_no_harm():
+    data = turned(SMALL, 1, "PNG").replace(b"MM\0*", b"junk")
+    assert b"junk" in data
+    assert difference(read(data).pixels, SMALL) == 0
+
+
 def test_a_png_may_carry_megabytes_of_history():
     text = PngImagePlugin.PngInfo()
     text.add_itxt("XML:com.adobe.xmp", "x" * 3_000_000, zip=True)

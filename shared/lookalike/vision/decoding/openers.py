@@ -8,7 +8,7 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 import pillow_heif
-from PIL import Image, PngImagePlugin
+from PIL import Image
 from PIL.AvifImagePlugin import AvifImageFile
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.GifImagePlugin import GifImageFile
@@ -21,15 +21,14 @@ from lookalike.vision.decoding import avif
 from lookalike.vision.decoding.colour import CodePoints
 from lookalike.vision.decoding.geometry import Frame
 from lookalike.vision.decoding.jpeg import load_jpeg
+from lookalike.vision.decoding.png import open_png
 from lookalike.vision.decoding.raster import Raster
-from lookalike.vision.decoding.source import HUGE_PIXELS, Source, check_size, orientation
+from lookalike.vision.decoding.source import HUGE_PIXELS, Source, check_size, content, orientation
 from lookalike.vision.decoding.tiff import open_tiff
 
 MAX_PIXELS = 300_000_000
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-# Photoshop's editing history outgrows Pillow's 1 MB for one text chunk. The total stays bounded.
-PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 def open_source(file: BinaryIO, format: str, max_pixels: int) -> Source:
@@ -37,7 +36,7 @@ def open_source(file: BinaryIO, format: str, max_pixels: int) -> Source:
     # That limit is twice this number, and the whole process shares it.
     Image.MAX_IMAGE_PIXELS = (max(max_pixels, MAX_PIXELS) + 1) // 2
     try:
-        source = _open_png(file, max_pixels) if format == "PNG" else _OPENERS[format](file)
+        source = open_png(file, max_pixels) if format == "PNG" else _OPENERS[format](file)
     except Image.DecompressionBombError:
         raise LookalikeError(
             "too_large", f"The picture has more than the limit of {max_pixels:,} pixels."
@@ -51,26 +50,11 @@ def _open_jpeg(file: BinaryIO) -> Source:
     return Source.from_pillow(image, lambda reduction: Raster(load_jpeg(image, file, reduction)))
 
 
-def _open_png(file: BinaryIO, max_pixels: int) -> Source:
-    image = PngImagePlugin.PngImageFile(file)
-    layout = str(image.tile[0].args) if image.tile else ""
-    # Pillow keeps only the high byte of 16-bit colour, which is nearly black for 12-bit data.
-    if layout in ("RGB;16B", "RGBA;16B", "LA;16B") and image.width * image.height < HUGE_PIXELS:
-        return Source.from_pillow(image, lambda _: Raster(imagecodecs.png_decode(_content(file))))
-    # EXIF may follow the pixels, so this is the one format that is loaded at once.
-    check_size(image.size, max_pixels)
-    image.load()
-    # Pillow brings shallow greys to 8 bits, but not the one that is marked transparent.
-    if layout in ("L;2", "L;4") and "transparency" in image.info:
-        image.info["transparency"] *= 85 if layout == "L;2" else 17
-    return Source.from_pillow(image)
-
-
 def _open_webp(file: BinaryIO) -> Source:
     image = WebPImageFile(file)
     if image.width * image.height < HUGE_PIXELS or image.is_animated:
         return Source.from_pillow(image)
-    return Source.from_pillow(image, lambda _: Raster(imagecodecs.webp_decode(_content(file))))
+    return Source.from_pillow(image, lambda _: Raster(imagecodecs.webp_decode(content(file))))
 
 
 def _open_avif(file: BinaryIO) -> Source:
@@ -103,11 +87,6 @@ def _open_heif(file: BinaryIO) -> Source:
         profile,
         lambda _: Raster(np.asarray(image), premultiplied=image.premultiplied_alpha),
     )
-
-
-def _content(file: BinaryIO) -> bytes:
-    file.seek(0)
-    return file.read()
 
 
 _OPENERS: dict[str, Callable[[BinaryIO], Source]] = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from PIL import Image
 from PIL.ExifTags import Base
@@ -46,3 +47,8 @@ def check_size(size: Size, max_pixels: int) -> None:
             "too_large",
             f"The picture has {size[0]:,} x {size[1]:,} pixels, and the limit is {max_pixels:,}.",
         )
+
+
+def content(file: BinaryIO) -> bytes:
+    file.seek(0)
+    return file.read()
