@@ -8,50 +8,51 @@ import numpy as np
 from scipy import sparse
 
 from lookalike.arrays import Array
-from lookalike.learning.nearest import index_centres, k_means, learn_quantiser
+from lookalike.learning.mean_shift import sample_rows
+from lookalike.learning.nearest import CentreIndex, k_means, learn_quantiser
 
-# A split into more words than this is made in two rounds, which is many times faster.
-_MAX_BRANCHES = 256
+# A mode is split in two rounds when it gets more words than this, which is many times faster.
+_ONE_ROUND = 256
+# Only a heap of identical points, which no split can part, is due more in the second round.
+_MAX_SHARE = 2048
+_POINTS_PER_BRANCH = 64
 _LLOYD_PASSES = 2
 _BLOCK = 16_384
 
 
 def balance(modes: Array, points: Array, count: int, rng: np.random.Generator) -> Array:
     """At most `count` centres: each mode is split in proportion to its points, or dropped."""
-    centres = _split(modes, points, np.arange(len(points)), count, rng)
+    families = _share_out(modes, points, np.arange(len(points)), count)
+    centres = np.concatenate([_split(points, rows, share, rng) for rows, share in families])
     # Splitting cannot move a point across the border of its mode. These passes can.
     quantiser = learn_quantiser(centres, rng)
     for _ in range(_LLOYD_PASSES):
-        words = index_centres(centres, quantiser).search(points, 1)[1][:, 0]
-        centres = _means(points, words)
+        centres = _means(points, CentreIndex(centres, quantiser).nearest(points)[:, 0])
     return centres
 
 
-def _split(
-    parents: Array, points: Array, rows: Array, count: int, rng: np.random.Generator
-) -> Array:
-    """Share `count` centres among the parents of `points[rows]`."""
-    owners = _owners(parents, points, rows)
-    sizes = np.bincount(owners, minlength=len(parents))
-    # Rounding the running total keeps the sum exact.
-    shares = np.diff(np.cumsum(sizes) * count // len(rows), prepend=0)
-    families = np.split(rows[np.argsort(owners, kind="stable")], np.cumsum(sizes)[:-1])
-    centres = []
-    for family, share in zip(families, shares.tolist(), strict=True):
-        if share > _MAX_BRANCHES:
-            branches = round(np.sqrt(share))
-            sample = rng.choice(family, min(len(family), 64 * branches), replace=False)
-            children = k_means(points[sample], branches, rng)
-            centres.append(_split(children, points, family, share, rng))
-        elif share:
-            centres.append(k_means(points[family], share, rng))
-    return np.concatenate(centres)
+def _split(points: Array, rows: Array, count: int, rng: np.random.Generator) -> Array:
+    """Centres for `points[rows]`. A giant mode holds most points, so those are never copied."""
+    if count <= _ONE_ROUND:
+        return k_means(points[rows], count, rng)
+    branches = round(np.sqrt(count))
+    parents = k_means(points[sample_rows(rows, branches * _POINTS_PER_BRANCH, rng)], branches, rng)
+    families = _share_out(parents, points, rows, count)
+    return np.concatenate(
+        [k_means(points[family], min(share, _MAX_SHARE), rng) for family, share in families]
+    )
 
 
-def _owners(centres: Array, points: Array, rows: Array) -> Array:
-    index = index_centres(centres)
+def _share_out(parents: Array, points: Array, rows: Array, count: int) -> list[tuple[Array, int]]:
+    """The `rows` nearest to each parent with their share of `count`, where that is one or more."""
+    index = CentreIndex(parents)
     blocks = np.split(rows, range(_BLOCK, len(rows), _BLOCK))
-    return np.concatenate([index.search(points[block], 1)[1][:, 0] for block in blocks])
+    owners = np.concatenate([index.nearest(points[block])[:, 0] for block in blocks])
+    ends = np.cumsum(np.bincount(owners))
+    families = np.split(rows[np.argsort(owners, kind="stable")], ends[:-1])
+    # Rounding the running total keeps the sum exact.
+    shares = np.diff(ends * count // len(rows), prepend=0).tolist()
+    return [(family, share) for family, share in zip(families, shares, strict=True) if share]
 
 
 def _means(points: Array, words: Array) -> Array:

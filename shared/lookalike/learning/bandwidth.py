@@ -8,10 +8,10 @@ from scipy.spatial.distance import pdist
 from lookalike.arrays import Array
 from lookalike.learning.mean_shift import mean_shift
 
-# The paper's K, for which it names no value. With SIFT, a step is then about 17.
+# The paper's K, for which it names no value. With SIFT, a step is then 13 to 17.
 STEPS = 40
 # With more clusters a point than this, mean shift has only returned its input.
-_UNCLUSTERED = 0.9
+_UNCLUSTERED = 0.99
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,28 @@
-"""Nearest centres: exact among a few thousand, and through an inverted file among more."""
+"""Nearest centres: exact among two thousand, and through an inverted file among more."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import faiss
 import numpy as np
 
 from lookalike.arrays import Array
 
-# Up to here comparing with every centre is as fast as the inverted file.
-MAX_EXACT = 3072
+# For fewer than 1,000 SIFT vectors, which is every picture, faiss would compare pair by pair and
+# not by a matrix product: 3.5 times slower. Its only switch for that is global.
+faiss.cvar.distance_compute_blas_threshold = 2048
+
+# Up to here, comparing with every centre is as fast as the inverted file.
+MAX_EXACT = 2048
 
 _CODE_BITS = 4
-_PROBES = 8
-_SHORTLIST = 4
+# Cells visited, and centres then compared exactly. For SIFT this finds the nearest of 8,192 centres
+# nine times in ten, and of 65,536 five times in six. The other times it finds one nearly as near.
+_PROBES = 6
+_SHORTLIST = 6
+# A picture's worth. Searching 300,000 vectors at once takes twice as long for each.
+_BLOCK = 1024
+_TRAINING_POINTS = 64
+_TRAINING_PASSES = 6
 
 
 @dataclass(frozen=True)
@@ -33,25 +42,38 @@ def learn_quantiser(centres: Array, rng: np.random.Generator) -> Quantiser | Non
     length = centres.shape[1]
     cells = k_means(centres, round(np.sqrt(len(centres))), rng)
     product = faiss.ProductQuantizer(length, length // 2, _CODE_BITS)
-    product.cp.max_points_per_centroid = 64
+    product.cp.max_points_per_centroid = _TRAINING_POINTS
     product.train(centres)
     return Quantiser(cells, faiss.vector_to_array(product.centroids))
 
 
-def index_centres(centres: Array, quantiser: Quantiser | None = None) -> Any:
-    """A faiss index of the centres. Nothing is trained here, and nothing is random."""
-    length = centres.shape[1]
-    if quantiser is None:
-        index = faiss.IndexFlatL2(length)
-    else:
-        cells = index_centres(quantiser.cells)
-        scan = faiss.IndexIVFPQFastScan(cells, length, cells.ntotal, length // 2, _CODE_BITS)
-        faiss.copy_array_to_vector(quantiser.codebook, scan.pq.centroids)
-        scan.is_trained, scan.nprobe = True, _PROBES
-        index = faiss.IndexRefineFlat(scan)
-        index.k_factor = _SHORTLIST
-    index.add(centres)
-    return index
+class CentreIndex:
+    """Finds the nearest of some centres. Nothing is trained here, and nothing is random."""
+
+    def __init__(self, centres: Array, quantiser: Quantiser | None = None) -> None:
+        length = centres.shape[1]
+        self._shortlist = 1 if quantiser is None else _SHORTLIST
+        self._index: faiss.Index
+        if quantiser is None:
+            self._index = faiss.IndexFlatL2(length)
+        else:
+            cells = faiss.IndexFlatL2(length)
+            cells.add(quantiser.cells)
+            scan = faiss.IndexIVFPQFastScan(cells, length, cells.ntotal, length // 2, _CODE_BITS)
+            faiss.copy_array_to_vector(quantiser.codebook, scan.pq.centroids)
+            scan.is_trained, scan.nprobe = True, _PROBES
+            self._index = faiss.IndexRefineFlat(scan)
+        self._index.add(centres)
+
+    def nearest(self, vectors: Array, k: int = 1) -> Array:
+        """The numbers of each vector's nearest centres, nearest first: int32 (n, k)."""
+        found = np.empty((len(vectors), k), np.int32)
+        for start in range(0, len(vectors), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            # One shortlist for every small k, so that all of them agree on the nearest.
+            found[rows] = self._index.search(vectors[rows], max(k, self._shortlist))[1][:, :k]
+        # faiss pads with -1 when the visited cells hold fewer than k centres.
+        return np.where(found < 0, found[:, :1], found)
 
 
 def k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
@@ -59,9 +81,9 @@ def k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
     clustering = faiss.Kmeans(
         points.shape[1],
         count,
-        niter=6,
+        niter=_TRAINING_PASSES,
         min_points_per_centroid=1,
-        max_points_per_centroid=64,
+        max_points_per_centroid=_TRAINING_POINTS,
         seed=int(rng.integers(2**31)),
     )
     clustering.train(points)

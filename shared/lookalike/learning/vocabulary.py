@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -10,14 +9,19 @@ from lookalike.arrays import Array
 from lookalike.learning.balancing import balance
 from lookalike.learning.bandwidth import sweep_bandwidths
 from lookalike.learning.mean_shift import mean_shift, sample_rows
-from lookalike.learning.nearest import Quantiser, index_centres, learn_quantiser
+from lookalike.learning.nearest import CentreIndex, Quantiser, learn_quantiser
 from lookalike.names import Preset
 
 MAX_WORDS = 65_536
 
+# Mean shift is quadratic, so it sees samples. Modes that are split afterwards need fewer points.
 _SWEEP_SAMPLE = {"default": 1000, "paper": 2000}
 _MEAN_SHIFT_SAMPLE = {"default": 2000, "paper": 10_000}
+# About 8,000 words for 1,000 pictures. Half as many find the same object less often; twice as many
+# find the same kind less often. Growing with the root keeps posting lists short.
+_WORDS_PER_ROOT_PICTURE = 256
 _POINTS_PER_WORD = 40
+# A word learned from a few points lies so near them that their signatures are mostly noise.
 _MIN_POINTS_PER_WORD = 12
 
 
@@ -40,12 +44,11 @@ class Vocabulary:
 
         Approximate in a large vocabulary, but the same for the same vector every time.
         """
-        words: Array = self._index.search(vectors, min(k, len(self.centres)))[1]
-        return words.astype(np.int32)
+        return self._index.nearest(vectors, min(k, len(self.centres)))
 
     @cached_property
-    def _index(self) -> Any:
-        return index_centres(self.centres, self.quantiser)
+    def _index(self) -> CentreIndex:
+        return CentreIndex(self.centres, self.quantiser)
 
 
 def learn_vocabulary(
@@ -75,5 +78,5 @@ def learn_vocabulary(
 
 
 def _word_count(pictures: int, vectors: int) -> int:
-    suited = round(256 * np.sqrt(pictures))
+    suited = round(_WORDS_PER_ROOT_PICTURE * np.sqrt(pictures))
     return max(1, min(suited, MAX_WORDS, vectors // _MIN_POINTS_PER_WORD))
