@@ -46,7 +46,7 @@ class Settings(BaseSettings):
     query_seconds: PositiveFloat = 60
     lease_seconds: PositiveFloat = 15
     """Work goes to another worker once its holder has been silent for this long."""
-    open_job_seconds: PositiveFloat = 600
+    open_job_seconds: PositiveFloat = 45
     """A job that was left open closes after this long without a request."""
     job_retention_seconds: PositiveFloat = 7 * 24 * 3600
     orphan_seconds: PositiveFloat = 24 * 3600

@@ -1,0 +1,58 @@
+"""Every failure as the one error object."""
+
+import errno
+import logging
+
+from flask import Response, g, request
+from pydantic import ValidationError
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
+
+from lookalike.errors import LookalikeError
+from lookalike.schemas import Error, ErrorAnswer
+from lookalike_gateway.context import store
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 2
+
+
+def answer(exception: Exception) -> Response:
+    error = _explain(exception)
+    # What is quoted from the request may hold anything, lone surrogates included.
+    message = error.message.encode(errors="backslashreplace").decode()
+    body = ErrorAnswer(error=Error(code=error.code, message=message))
+    response = Response(body.model_dump_json(), error.status, mimetype="application/json")
+    if error.temporary:
+        response.headers["Retry-After"] = str(RETRY_SECONDS)
+    if error.code == "unauthorized":
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(exception, MethodNotAllowed):
+        response.allow.update(exception.valid_methods or [])
+    return response
+
+
+def _explain(exception: Exception) -> LookalikeError:
+    if isinstance(exception, LookalikeError):
+        return exception
+    if isinstance(exception, ValidationError):
+        faults = (
+            f"{'.'.join(map(str, fault['loc'])) or 'The request'}: {fault['msg']}"
+            for fault in exception.errors()[:5]
+        )
+        return LookalikeError("invalid_request", "; ".join(faults))
+    if isinstance(exception, RequestEntityTooLarge):
+        return LookalikeError(
+            "too_large",
+            f"The request is past a limit: {request.max_content_length:,} bytes in all, "
+            f"{store().settings.max_request_files:,} files, or "
+            f"{request.max_form_memory_size:,} bytes in a text field.",
+        )
+    if isinstance(exception, HTTPException):
+        code = exception.name.lower().replace(" ", "_")
+        return LookalikeError(code, exception.description or exception.name, exception.code)
+    if isinstance(exception, OSError) and exception.errno in (errno.ENOSPC, errno.EDQUOT):
+        return LookalikeError("storage_full", "The gateway's temporary folder is full.")
+    log.error("The request failed", exc_info=exception, extra={"fields": {"request": g.request_id}})
+    return LookalikeError(
+        "internal_error", f"The gateway's log has the cause, under {g.request_id}."
+    )

@@ -1,0 +1,68 @@
+"""Reading request bodies."""
+
+import io
+from collections.abc import Collection
+from functools import cached_property
+from typing import IO, Any, TypeVar
+
+from flask import Request, request
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from lookalike.errors import LookalikeError
+from lookalike.filters import compile_filter
+from lookalike.schemas import Filter
+from lookalike.spool import Spool
+
+M = TypeVar("M", bound=BaseModel)
+
+_FILTER = TypeAdapter(Filter)
+
+
+class SpoolingRequest(Request):
+    """Werkzeug would keep each part of an upload in memory, or in an open file of its own."""
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool()
+
+    def _get_file_stream(self, *_: Any, **__: Any) -> IO[bytes]:
+        return self._spool.next_file()
+
+    def close(self) -> None:
+        super().close()
+        if "_spool" in vars(self):
+            self._spool.close()
+
+
+def json_body(model: type[M]) -> M:
+    return model.model_validate_json(request.get_data() or b"{}")
+
+
+def form_fields(parts: Collection[str]) -> dict[str, Any]:
+    """The text fields that are filled in, from the form or the URL, once the files are checked."""
+    for name in request.files.keys() - set(parts):
+        expected = ", ".join(f"`{part}`" for part in parts)
+        raise LookalikeError("invalid_request", f"A file is sent as `{name}`; use {expected}.")
+    for name in request.form.keys() & set(parts):
+        raise LookalikeError("invalid_request", f"`{name}` must be a file, with a file name.")
+    return {name: value for name, value in request.values.items() if value}
+
+
+def parse_filter(text: str | None) -> Filter | None:
+    try:
+        conditions = _FILTER.validate_json(text) if text else None
+    except ValidationError:
+        example = '{"label": "cat"}'
+        raise LookalikeError(
+            "invalid_filter", f"A filter is a JSON object, like {example}."
+        ) from None
+    compile_filter(conditions)
+    return conditions
+
+
+def within(file: IO[bytes], limit: int, name: str) -> IO[bytes]:
+    size = file.seek(0, io.SEEK_END)
+    if size > limit:
+        raise LookalikeError("too_large", f"{name} has {size:,} bytes; the limit is {limit:,}.")
+    file.seek(0)
+    return file

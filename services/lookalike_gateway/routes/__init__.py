@@ -1,0 +1,1 @@
+"""The routes, by topic. Each parses, calls one function and answers."""

@@ -1,0 +1,71 @@
+"""Collections and their models."""
+
+from contextlib import suppress
+
+from lookalike.errors import LookalikeError
+from lookalike.schemas import Collection, CollectionSettings, Job, Page
+from lookalike.storage.collections import (
+    CollectionGoneError,
+    Shelf,
+    collection_uids,
+    find_collection,
+)
+from lookalike.storage.erasure import delete_collection
+from lookalike.storage.requests import accept_retrain
+from lookalike_gateway.context import caller, new_or_old_shelf, shelf, started, store
+from lookalike_gateway.parsing import json_body
+from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes
+
+routes = Routes("collections")
+
+
+@routes("GET /v1/collections", "search", Page[Collection])
+def list_collections(query: Paging) -> Page[Collection]:
+    """List collections, by name."""
+    uids = collection_uids(store())
+    visible = (name for name in uids if caller().collection in (None, name))
+    names, items = sorted(name for name in visible if name > (query.cursor or "")), []
+    for name in names[: query.limit]:
+        with suppress(CollectionGoneError):
+            items.append(Shelf(store(), uids[name]).describe())
+    return Page(items=items, next_cursor=names[query.limit - 1] if names[query.limit :] else None)
+
+
+@routes(f"GET {COLLECTION}", "search", Collection)
+def get_collection(path: CollectionPath) -> Collection:
+    """A collection's settings and state."""
+    return find_collection(store(), path.collection).describe()
+
+
+@routes(f"PUT {COLLECTION}", "write", Collection, json=CollectionSettings)
+def put_collection(path: CollectionPath) -> Collection:
+    """Create a collection, or change the given settings and re-index it in the background."""
+    settings = json_body(CollectionSettings)
+    if settings.embedding_model:
+        _require_extra("deep", "An `embedding_model`")
+    if settings.descriptor == "surf":
+        _require_extra("surf", "The descriptor `surf`")
+    found = new_or_old_shelf(path.collection, settings)
+    found.configure(settings)
+    return found.describe()
+
+
+@routes(f"DELETE {COLLECTION}", "admin", Job, 202)
+def remove_collection(path: CollectionPath) -> Job:
+    """Delete a collection at once. The job erases its data."""
+    return started(delete_collection(find_collection(store(), path.collection)))
+
+
+@routes(f"POST {COLLECTION}/retrain", "write", Job, 202)
+def retrain(path: CollectionPath) -> Job:
+    """Learn a new generation now. Search and ingest go on meanwhile."""
+    return started(accept_retrain(shelf(path.collection)))
+
+
+def _require_extra(extra: str, setting: str) -> None:
+    if any(extra not in extras for extras in store().broker.workers("extract").values()):
+        raise LookalikeError(
+            "missing_extra",
+            f"{setting} needs the `{extra}` extra on every worker. Run `pip install '.[{extra}]'` "
+            "in Lookalike's source folder, and restart the workers.",
+        )

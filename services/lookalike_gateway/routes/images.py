@@ -1,0 +1,110 @@
+"""Images: their records and their bytes."""
+
+from unicodedata import normalize
+from urllib.parse import quote
+
+from flask import Response
+from pydantic import Field
+
+from lookalike.errors import LookalikeError
+from lookalike.filters import compile_filter
+from lookalike.schemas import DeletionRequest, Group, Image, ImagePatch, Job, Page
+from lookalike.storage.catalog import Catalog, describe_image
+from lookalike.storage.documents import Upload
+from lookalike.storage.edits import delete_image, edit_image
+from lookalike.storage.requests import accept_deletion
+from lookalike_gateway.context import shelf, started, store
+from lookalike_gateway.parsing import json_body, parse_filter
+from lookalike_gateway.routing import COLLECTION, CollectionPath, ImagePath, Paging, Routes
+
+routes = Routes("images")
+
+_MEDIA_TYPES = {"MPO": "jpeg", "HEIF": "heic"} | {
+    name: name.lower() for name in ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIC", "AVIF")
+}
+
+
+class Listing(Paging):
+    filter: str | None = Field(None, description="JSON over label and metadata.")
+    source: str | None = None
+
+
+@routes(f"GET {COLLECTION}/images", "search", Page[Image])
+def list_images(path: CollectionPath, query: Listing) -> Page[Image]:
+    """List the searchable images, by id."""
+    passes = compile_filter(parse_filter(query.filter))
+
+    def wanted(upload: Upload) -> bool:
+        return query.source in (None, upload.source) and passes(upload.label, upload.metadata)
+
+    return Catalog(shelf(path.collection)).page(path.collection, wanted, query.cursor, query.limit)
+
+
+@routes(f"GET {COLLECTION}/labels", "search", Page[Group])
+def list_labels(path: CollectionPath, query: Paging) -> Page[Group]:
+    """List the labels in use, with how many images have each."""
+    labels = Catalog(shelf(path.collection)).labels().items()
+    groups = [Group(name=name, images=n) for name, n in labels if name > (query.cursor or "")]
+    cursor = groups[query.limit - 1].name if groups[query.limit :] else None
+    return Page(items=groups[: query.limit], next_cursor=cursor)
+
+
+@routes(f"GET {COLLECTION}/images/<path:id>", "search", Image)
+def get_image(path: ImagePath) -> Image:
+    """One image's record."""
+    catalog, image_id = _locate(path)
+    return describe_image(path.collection, image_id, catalog.current(image_id))
+
+
+@routes(f"PATCH {COLLECTION}/images/<path:id>", "write", Image, json=ImagePatch)
+def patch_image(path: ImagePath) -> Image:
+    """Change an image's label or metadata."""
+    patch, (catalog, image_id) = json_body(ImagePatch), _locate(path)
+    if "label" in patch.metadata:
+        raise LookalikeError("invalid_metadata", "`label` goes beside `metadata`, not within it.")
+    fields = patch.metadata | patch.model_dump(include={"label"}, exclude_unset=True)
+    return describe_image(path.collection, image_id, edit_image(catalog, image_id, fields))
+
+
+@routes(f"DELETE {COLLECTION}/images/<path:id>", "write", None, 204)
+def remove_image(path: ImagePath) -> None:
+    """Delete one image. The very next query does not find it."""
+    delete_image(*_locate(path))
+
+
+@routes(f"POST {COLLECTION}/deletions", "write", Job, 202, json=DeletionRequest)
+def erase_images(path: CollectionPath) -> Job:
+    """Erase images, queued uploads included, from every store."""
+    selection = json_body(DeletionRequest)
+    compile_filter(selection.filter)
+    return started(accept_deletion(shelf(path.collection), selection))
+
+
+@routes(f"GET {COLLECTION}/originals/<path:id>", "search", "*/*")
+def get_original(path: ImagePath) -> Response:
+    """The bytes as they were uploaded."""
+    upload, response = _stored(path, "original")
+    subtype = _MEDIA_TYPES.get(upload.format)
+    response.mimetype = f"image/{subtype}" if subtype else "application/octet-stream"
+    # A file can be a picture and a page at once. It is only ever a download, in a sandbox.
+    name = quote(path.id.rpartition("/")[2], safe="")
+    response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{name}"
+    response.headers["Content-Security-Policy"] = "default-src 'none'; sandbox"
+    return response
+
+
+@routes(f"GET {COLLECTION}/thumbnails/<path:id>", "search", "image/jpeg")
+def get_thumbnail(path: ImagePath) -> Response:
+    """A small upright preview."""
+    return _stored(path, "thumbnail")[1]
+
+
+def _locate(path: ImagePath) -> tuple[Catalog, str]:
+    return Catalog(shelf(path.collection)), normalize("NFC", path.id)
+
+
+def _stored(path: ImagePath, kind: str) -> tuple[Upload, Response]:
+    catalog, image_id = _locate(path)
+    upload = catalog.current(image_id)
+    size, chunks = store().blobs.stream(catalog.place(image_id).path(upload.number, kind))
+    return upload, Response(chunks, mimetype="image/jpeg", headers={"Content-Length": str(size)})

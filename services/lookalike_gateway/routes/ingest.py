@@ -1,0 +1,108 @@
+"""The ways in: uploads and imports."""
+
+import io
+from tempfile import TemporaryFile
+from typing import IO, Annotated, Any, cast
+
+from flask import request
+from pydantic import Field, TypeAdapter
+
+from lookalike.errors import LookalikeError
+from lookalike.manifests import read_manifest
+from lookalike.schemas import (
+    MAX_BATCH,
+    DeclaredFile,
+    ImportRequest,
+    Job,
+    LookupAnswer,
+    LookupRequest,
+    Metadata,
+    UploadOptions,
+)
+from lookalike.settings import MB
+from lookalike.storage.catalog import Catalog
+from lookalike.storage.collections import collection_uids
+from lookalike.storage.intake import Arrival, missing_files
+from lookalike.storage.requests import accept_import, accept_upload, source_bucket
+from lookalike_gateway.context import new_or_old_shelf, shelf, started, store
+from lookalike_gateway.guard import require_scope
+from lookalike_gateway.parsing import form_fields, json_body, within
+from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, Routes
+
+routes = Routes("ingest")
+
+_DECLARED = TypeAdapter(Annotated[list[DeclaredFile], Field(max_length=MAX_BATCH)])
+_PARTS = {
+    "images": {
+        "type": "array",
+        "items": FILE,
+        "description": "Pictures and archives, named by id.",
+    },
+    "ids": {"type": "array", "items": {"type": "string"}, "description": "In place of file names."},
+    "manifest": FILE | {"description": "CSV or JSON Lines: `id`, `label` and metadata."},
+    "declared": FILE | {"description": "A JSON list of files that are accounted for but not sent."},
+}
+
+
+@routes(f"POST {COLLECTION}/images", "write", Job, 202, form=UploadOptions, parts=_PARTS)
+def add_images(path: CollectionPath) -> Job:
+    """Upload pictures, archives or a manifest. Creates the collection if needed."""
+    request.max_content_length = store().settings.max_request_bytes
+    fields = form_fields(["images", "manifest", "declared"])
+    fields.pop("ids", None)
+    options, arrivals, rows = UploadOptions.model_validate(fields), _arrivals(), {}
+    if len(request.files.getlist("manifest")) > 1:
+        raise LookalikeError("invalid_request", "Send one manifest with a request.")
+    if manifest := request.files.get("manifest"):
+        rows = _rows(manifest.stream, manifest.filename or "", options.id_column)
+    if not (arrivals or rows or options.more or options.job):
+        raise LookalikeError("invalid_request", "Send files as the `images` of a multipart form.")
+    found = shelf(path.collection) if options.job else new_or_old_shelf(path.collection)
+    return started(accept_upload(found, arrivals, rows, options))
+
+
+@routes(f"POST {COLLECTION}/lookup", "write", LookupAnswer, json=LookupRequest)
+def look_up_files(path: CollectionPath) -> LookupAnswer:
+    """Ask which files need sending."""
+    files = json_body(LookupRequest).files
+    if path.collection not in collection_uids(store()):
+        return LookupAnswer(missing=list(files))
+    return LookupAnswer(missing=missing_files(Catalog(shelf(path.collection)), files))
+
+
+@routes(f"POST {COLLECTION}/imports", "admin", Job, 202, json=ImportRequest)
+def import_bucket(path: CollectionPath) -> Job:
+    """Ingest a prefix of another bucket in the object store."""
+    # It reads with the service's own credentials, which reach past any one collection.
+    require_scope(None)
+    source, rows = json_body(ImportRequest), {}
+    bucket = source_bucket(store(), source)
+    if not bucket.exists():
+        raise LookalikeError("bucket_not_found", f"There is no bucket named {source.bucket}.", 404)
+    if source.manifest:
+        with TemporaryFile() as file:
+            bucket.download(source.manifest, file, store().settings.max_manifest_bytes)
+            rows = _rows(file, source.manifest, source.id_column)
+    return started(accept_import(new_or_old_shelf(path.collection), source, rows))
+
+
+def _arrivals() -> list[Arrival]:
+    files, limit = request.files.getlist("images"), store().settings.max_request_files
+    if len(files) > limit:
+        message = f"The request has {len(files):,} files; the limit is {limit:,}."
+        raise LookalikeError("too_large", message)
+    ids = request.form.getlist("ids") or [file.filename or "" for file in files]
+    if len(ids) != len(files):
+        raise LookalikeError(
+            "invalid_request", f"There are {len(ids)} ids for {len(files)} images."
+        )
+    arrivals = [Arrival(name, file.stream) for name, file in zip(ids, files, strict=True)]
+    for part in request.files.getlist("declared"):
+        declared = _DECLARED.validate_json(within(part.stream, 32 * MB, "`declared`").read())
+        arrivals += [Arrival(**dict(file)) for file in declared]
+    return arrivals
+
+
+def _rows(file: IO[bytes], name: str, id_column: str) -> dict[str, Metadata]:
+    buffered = io.BufferedReader(cast(Any, within(file, store().settings.max_manifest_bytes, name)))
+    return {row.id: row.fields for row in read_manifest(buffered, name, id_column=id_column)}

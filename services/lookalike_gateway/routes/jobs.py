@@ -1,0 +1,77 @@
+"""Jobs."""
+
+import time
+
+from pydantic import BaseModel, Field
+
+from lookalike.schemas import CollectionName, ItemStatus, Job, JobItem, Page
+from lookalike.storage.collections import Shelf, collection_uids
+from lookalike.storage.jobs import JobFile, list_jobs
+from lookalike.storage.requests import cancel_job, retry_job
+from lookalike_gateway.context import caller, started, store
+from lookalike_gateway.guard import require_scope
+from lookalike_gateway.routing import Paging, Routes
+
+routes = Routes("jobs")
+
+_MAX_WAIT_SECONDS, _POLL_SECONDS = 300, 0.1
+
+
+class JobPath(BaseModel):
+    job: str
+
+
+class JobListing(Paging):
+    collection: CollectionName | None = None
+
+
+class Waiting(BaseModel):
+    wait: float = Field(0, ge=0, description="Seconds to wait for its end; at most 300 are used.")
+
+
+class ItemListing(Paging):
+    status: ItemStatus | None = None
+
+
+@routes("GET /v1/jobs", "write", Page[Job])
+def get_jobs(query: JobListing) -> Page[Job]:
+    """List jobs, newest first."""
+    name = query.collection or caller().collection
+    require_scope(name)
+    shelf = Shelf(store(), collection_uids(store()).get(name, "")) if name else None
+    return list_jobs(store(), shelf, query.cursor, query.limit)
+
+
+@routes("GET /v1/jobs/<job>", "write", Job)
+def get_job(path: JobPath, query: Waiting) -> Job:
+    """A job's status."""
+    job, deadline = _find(path), time.monotonic() + min(query.wait, _MAX_WAIT_SECONDS)
+    while not (state := job.state()).ended and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    return state.describe()
+
+
+@routes("GET /v1/jobs/<job>/items", "write", Page[JobItem])
+def get_items(path: JobPath, query: ItemListing) -> Page[JobItem]:
+    """List each file's outcome."""
+    return _find(path).page(query.status, query.cursor, query.limit)
+
+
+@routes("POST /v1/jobs/<job>/cancel", "write", Job, 202)
+def cancel(path: JobPath) -> Job:
+    """Stop what has not been done."""
+    cancel_job(job := _find(path))
+    return started(job)
+
+
+@routes("POST /v1/jobs/<job>/retry", "write", Job, 202)
+def retry(path: JobPath) -> Job:
+    """Run the failed files again."""
+    retry_job(job := _find(path))
+    return started(job)
+
+
+def _find(path: JobPath) -> JobFile:
+    job = JobFile(store(), path.job)
+    require_scope(job.state().collection)
+    return job

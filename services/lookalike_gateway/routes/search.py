@@ -1,0 +1,151 @@
+"""Queries, which the search pool answers, and the scan for duplicates."""
+
+import re
+import time
+from typing import IO, Any, TypeVar
+from unicodedata import normalize
+
+from flask import Response, g, request
+
+from lookalike.errors import LookalikeError
+from lookalike.filters import compile_filter
+from lookalike.schemas import (
+    DuplicatePage,
+    Group,
+    Image,
+    Job,
+    Page,
+    SearchAnswer,
+    SearchRequest,
+    SegmentAnswer,
+    SegmentRequest,
+)
+from lookalike.settings import MB
+from lookalike.storage.duplicates import list_duplicates, start_scan
+from lookalike.storage.measurements import observe
+from lookalike.storage.queries import GroupsRequest, Query, ask
+from lookalike_gateway.context import shelf, started, store
+from lookalike_gateway.parsing import form_fields, json_body, parse_filter, within
+from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, CountedPaging, Routes
+
+R = TypeVar("R", SearchRequest, SegmentRequest)
+
+routes = Routes("search")
+
+_IMAGE = {"image": FILE | {"description": "The query picture."}}
+
+
+class GroupPath(CollectionPath):
+    group: str
+
+
+@routes(
+    f"POST {COLLECTION}/search",
+    "search",
+    SearchAnswer,
+    json=SearchRequest,
+    form=SearchRequest,
+    parts=_IMAGE,
+)
+def search(path: CollectionPath) -> SearchAnswer:
+    """Search with an uploaded or a stored picture."""
+    asked, picture, name = _query(SearchRequest)
+    _check(asked)
+    ids = {
+        field: [normalize("NFC", i) for i in getattr(asked, field)] for field in ("like", "unlike")
+    }
+    found = _ask(path, picture, name=name, search=asked.model_copy(update=ids))
+    seconds = time.monotonic() - g.started
+    observe(store(), "query", asked.mode, seconds)
+    answer = SearchAnswer.model_validate_json(found)
+    return answer.model_copy(update={"took_ms": round(1000 * seconds, 1)})
+
+
+@routes(
+    f"POST {COLLECTION}/segment",
+    "search",
+    SegmentAnswer,
+    json=SegmentRequest,
+    form=SegmentRequest,
+    parts=_IMAGE,
+)
+def segment(path: CollectionPath) -> Response:
+    """The objects of a picture, most prominent first."""
+    asked, picture, name = _query(SegmentRequest)
+    return _relayed(_ask(path, picture, name=name, segment=asked))
+
+
+@routes(f"GET {COLLECTION}/groups", "search", Page[Group])
+def list_groups(path: CollectionPath, query: CountedPaging) -> Response:
+    """List the discovered groups, largest first."""
+    asked = GroupsRequest(cursor=int(query.cursor or 0), limit=query.limit)
+    return _relayed(_ask(path, groups=asked))
+
+
+@routes(f"GET {COLLECTION}/groups/<group>/images", "search", Page[Image])
+def list_members(path: GroupPath, query: CountedPaging) -> Response:
+    """List the members of a discovered group."""
+    asked = GroupsRequest(group=path.group, cursor=int(query.cursor or 0), limit=query.limit)
+    return _relayed(_ask(path, groups=asked))
+
+
+@routes(f"POST {COLLECTION}/duplicates", "write", Job, 202)
+def scan_for_duplicates(path: CollectionPath) -> Job:
+    """Start a scan of the whole collection."""
+    return started(start_scan(shelf(path.collection)))
+
+
+@routes(f"GET {COLLECTION}/duplicates", "search", DuplicatePage)
+def get_duplicates(path: CollectionPath, query: CountedPaging) -> DuplicatePage:
+    """List the groups that the latest scan has found."""
+    return list_duplicates(shelf(path.collection), int(query.cursor or 0), query.limit)
+
+
+def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
+    """The request's fields, with its picture and that picture's name if it has one."""
+    limit, picture, name = store().settings.max_file_bytes, None, ""
+    if request.is_json:
+        asked = json_body(model)
+    else:
+        if request.mimetype == "multipart/form-data":
+            request.max_content_length = limit + MB
+        asked = model.model_validate(_typed(form_fields(["image"])))
+        for upload in request.files.getlist("image"):
+            name = (upload.filename or "")[:200]
+            picture = within(upload.stream, limit, name)
+    if len(request.files.getlist("image")) + bool(asked.id) != 1:
+        raise LookalikeError("invalid_request", "Give one query: an `image` file or a stored `id`.")
+    return asked.model_copy(update={"id": asked.id and normalize("NFC", asked.id)}), picture, name
+
+
+def _typed(fields: dict[str, Any]) -> dict[str, Any]:
+    """A form has only text, where JSON has lists and objects."""
+    if "box" in fields:
+        fields["box"] = re.split(r"[,\s]+", fields["box"].strip("[]() "))
+    if "filter" in fields:
+        fields["filter"] = parse_filter(fields["filter"])
+    return fields | {
+        key: request.values.getlist(key) for key in ("like", "unlike") if key in fields
+    }
+
+
+def _check(asked: SearchRequest) -> None:
+    """Refuse what the mode would have to ignore."""
+    compile_filter(asked.filter)
+    if asked.box and min(asked.box[2:]) <= 0:
+        raise LookalikeError("invalid_box", "A box is x,y,width,height, with a size above zero.")
+    if asked.object is not None and (asked.mode != "object" or asked.box):
+        raise LookalikeError(
+            "invalid_request", "`object` goes with mode=object, and without `box`."
+        )
+    if asked.like and asked.mode not in ("auto", "similar"):
+        raise LookalikeError("invalid_request", "`like` goes with mode=auto or mode=similar.")
+
+
+def _ask(path: CollectionPath, picture: IO[bytes] | None = None, **fields: Any) -> str:
+    query = Query(request=g.request_id, uid=shelf(path.collection).uid, **fields)
+    return ask(store(), query, picture)
+
+
+def _relayed(answer: str) -> Response:
+    return Response(answer, mimetype="application/json")

@@ -1,0 +1,117 @@
+"""A collection's model: learning its encoder, and encoding pictures with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from lookalike.arrays import Array
+from lookalike.learning.mean_shift import sample_rows
+from lookalike.learning.new_words import assign_new_words
+from lookalike.learning.projection import Look, Projection, learn_projection
+from lookalike.learning.signatures import Signer, learn_signer
+from lookalike.learning.vocabulary import Vocabulary, learn_vocabulary
+from lookalike.names import DescriptorName, GroupKind, Preset
+from lookalike.retrieval.index import Index
+from lookalike.retrieval.matching import Matcher, encode_keypoints
+from lookalike.retrieval.objects import Grouping, encode_objects
+from lookalike.retrieval.segments import Encoded, Segment
+from lookalike.retrieval.similarity import encode_look
+from lookalike.retrieval.tfidf import encode_counts
+from lookalike.vision.descriptors import descriptor_vectors
+from lookalike.vision.features import Extract
+from lookalike.vision.keypoints import Keypoints
+
+# Bounds the memory of learning: 1,000 pictures at this many descriptors take half a gigabyte.
+_DESCRIPTORS_PER_PICTURE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """The parts of a model that a segment depends on."""
+
+    descriptor: DescriptorName
+    preset: Preset
+    vocabulary: Vocabulary
+    signer: Signer
+    projection: Projection
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.descriptor, self.preset, self.vocabulary, self.signer)
+
+    def vectors(self, keypoints: Keypoints) -> Array:
+        return descriptor_vectors(keypoints.descriptors, self.descriptor, self.preset)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    encoder: Encoder
+    added_words: Array
+    """The centres that Algorithm 3 has added to the vocabulary, shape (m, d)."""
+    groupings: Mapping[GroupKind, Grouping] = field(default_factory=dict)
+
+    def words(self, vectors: Array) -> tuple[Array, Array]:
+        """Each vector's word in the vocabulary, and all occurrences, those of added words too."""
+        vocabulary = self.encoder.vocabulary
+        words = vocabulary.nearest(vectors)[:, 0]
+        extra = assign_new_words(vocabulary, self.added_words, vectors, words)
+        return words, np.concatenate([words, extra])
+
+    def encode(self, extract: Extract) -> Encoded:
+        features, encoder = extract.features, self.encoder
+        vectors = encoder.vectors(features.keypoints)
+        words, occurrences = self.words(vectors)
+        look = encoder.projection.project(Look(features.appearance, vectors, extract.embedding))
+        return Encoded.join(
+            encode_counts(occurrences),
+            encode_keypoints(encoder.matcher, features.keypoints, words, extract.preview()),
+            encode_look(look),
+            encode_objects(features.objects),
+            Encoded(columns={"added_words": np.asarray(len(self.added_words), np.uint16)}),
+        )
+
+
+def learn_encoder(
+    extracts: Sequence[Extract],
+    descriptor: DescriptorName,
+    preset: Preset,
+    *,
+    bandwidth: float | None,
+    expected: int,
+    rng: np.random.Generator,
+) -> Encoder:
+    """From a sample of one or more pictures, for a collection of `expected` pictures."""
+    descriptors = [
+        sample_rows(extract.features.keypoints.descriptors, _DESCRIPTORS_PER_PICTURE, rng)
+        for extract in extracts
+    ]
+    vectors = descriptor_vectors(np.concatenate(descriptors), descriptor, preset)
+    vocabulary = learn_vocabulary(
+        vectors, preset=preset, bandwidth=bandwidth, expected=expected, rng=rng
+    )
+    by_picture = np.split(vectors, np.cumsum([len(rows) for rows in descriptors])[:-1])
+    looks = [
+        Look(extract.features.appearance, rows, extract.embedding)
+        for extract, rows in zip(extracts, by_picture, strict=True)
+    ]
+    signer = learn_signer(vectors, vocabulary, rng)
+    return Encoder(descriptor, preset, vocabulary, signer, learn_projection(looks, rng))
+
+
+def open_index(segments: Sequence[Segment], live: Array) -> tuple[Index, Array]:
+    """The index of the entries that `live`, a mask by entry number, holds alive.
+
+    Also gives each entry's slot, or -1. An entry that was encoded twice counts once: in the row
+    that knew the most words.
+    """
+    index = Index(segments, np.zeros(sum(map(len, segments)), bool))
+    slots = np.full(max(len(live), index.entries.max(initial=0) + 1), -1, np.int32)
+    if segments:
+        known = np.concatenate([segment.columns["added_words"] for segment in segments])
+        order = np.argsort(known, kind="stable")
+        slots[index.entries[order]] = order
+    slots[: len(live)][~live] = slots[len(live) :] = -1
+    index.alive[slots[slots >= 0]] = True
+    return index, slots

@@ -1,0 +1,61 @@
+"""A query picture, from which each mode takes only what it needs."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from lookalike.arrays import Array
+from lookalike.learning.projection import Look
+from lookalike.retrieval.model import Encoder
+from lookalike.vision.appearance import Appearance, describe_appearance
+from lookalike.vision.descriptors import find_keypoints
+from lookalike.vision.features import Extract
+from lookalike.vision.keypoints import Keypoints
+from lookalike.vision.objects import Objects, find_objects
+from lookalike.vision.picture import Picture
+
+
+class QueryPicture:
+    def __init__(
+        self, encoder: Encoder, picture: Picture, embed: Callable[[], Array | None] = lambda: None
+    ) -> None:
+        self.encoder, self.picture, self._embed = encoder, picture, embed
+
+    @classmethod
+    def stored(cls, encoder: Encoder, extract: Extract) -> "QueryPicture":
+        """An indexed picture, whose features need not be found again."""
+        query, features = (
+            cls(encoder, extract.preview(), lambda: extract.embedding),
+            extract.features,
+        )
+        query.keypoints = query.match_keypoints = features.keypoints
+        query.objects, query.appearance = features.objects, features.appearance
+        return query
+
+    @cached_property
+    def match_keypoints(self) -> Keypoints:
+        """Found with the extra care that matching a query deserves."""
+        encoder = self.encoder
+        return find_keypoints(self.picture, encoder.descriptor, encoder.preset, query=True)
+
+    @cached_property
+    def keypoints(self) -> Keypoints:
+        """As they would be found for the index, unless matching has already found its own."""
+        if "match_keypoints" in vars(self):
+            return self.match_keypoints
+        return find_keypoints(self.picture, self.encoder.descriptor, self.encoder.preset)
+
+    @cached_property
+    def vectors(self) -> Array:
+        return self.encoder.vectors(self.keypoints)
+
+    @cached_property
+    def objects(self) -> Objects:
+        return find_objects(self.picture, self.keypoints, self.encoder.preset)
+
+    @cached_property
+    def appearance(self) -> Appearance:
+        return describe_appearance(self.picture)
+
+    @cached_property
+    def look(self) -> Array:
+        return self.encoder.projection.project(Look(self.appearance, self.vectors, self._embed()))

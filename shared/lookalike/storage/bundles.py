@@ -1,0 +1,62 @@
+"""Bundles: archives, imports, manifests and deletions that wait for the extract pool."""
+
+from dataclasses import dataclass
+from typing import IO
+
+from lookalike.storage.collections import Shelf
+from lookalike.storage.documents import Bundle
+from lookalike.storage.jobs import JobFile
+from lookalike.storage.layout import Place
+from lookalike.storage.ledger import Work
+from lookalike.storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Bundles:
+    shelf: Shelf
+
+    @property
+    def place(self) -> Place:
+        return Place(self.shelf.uid, "bundles")
+
+    def store(self, bundle: Bundle, content: IO[bytes] | None = None) -> Bundle:
+        """Number a bundle and put it in the object store, ready to be queued."""
+        blobs, bundle = self.shelf.store.blobs, bundle.but(number=self.shelf.numbers()[0])
+        if content:
+            blobs.put(self.place.path(bundle.number, "content"), content)
+        blobs.put(self.place.path(bundle.number, "record"), bundle.dump())
+        return bundle
+
+    def queue(self, tx: Transaction, bundle: Bundle, job: JobFile) -> None:
+        # A deletion's list of ids can be long, so it stays in the object store.
+        self.save(tx, bundle.but(job=job.id, selection=None))
+        job.owe(tx)
+        self.shelf.lane(Work.UNPACK, job.id).enqueue(tx, [bundle.number])
+
+    def save(self, tx: Transaction, bundle: Bundle) -> None:
+        self.shelf.check(tx)
+        tx.set(self.shelf.key("bundles"), str(bundle.number), bundle.model_dump_json())
+
+    def queued(self) -> dict[int, Bundle]:
+        found = self.shelf.store.redis.fields(self.shelf.key("bundles"))
+        return {int(number): Bundle.model_validate_json(text) for number, text in found.items()}
+
+    def get(self, number: int) -> Bundle:
+        self.shelf.state()
+        text = self.shelf.store.redis("HGET", self.shelf.key("bundles"), number)
+        return Bundle.model_validate_json(text)
+
+    def stored(self, number: int) -> Bundle:
+        """As it was acknowledged."""
+        data = self.shelf.store.blobs.get(self.place.path(number, "record"))
+        return Bundle.model_validate_json(data)
+
+    def download(self, bundle: Bundle, file: IO[bytes]) -> None:
+        self.shelf.store.blobs.download(self.place.path(bundle.number, "content"), file)
+
+    def erase(self, bundle: Bundle) -> None:
+        paths = [self.place.path(bundle.number, kind) for kind in ("record", "content")]
+        self.shelf.store.blobs.remove(paths)
+
+    def forget(self, tx: Transaction, bundle: Bundle) -> None:
+        tx.set(self.shelf.key("bundles"), str(bundle.number), None)

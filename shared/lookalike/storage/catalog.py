@@ -1,0 +1,195 @@
+"""The catalog: one record for each image id, in the object store first and then in Redis."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO
+from urllib.parse import quote
+
+from lookalike.errors import LookalikeError
+from lookalike.schemas import Image, Page
+from lookalike.storage.blobs import in_parallel
+from lookalike.storage.collections import Shelf
+from lookalike.storage.connection import pairs
+from lookalike.storage.documents import ImageRecord, Upload
+from lookalike.storage.layout import Place, digest
+from lookalike.storage.ledger import Work
+from lookalike.storage.transaction import Transaction
+
+# A search worker that has missed more edits than this reads every record again.
+EDIT_LOG_LENGTH = 10_000
+_PAGE = 500
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A record to write. A `file` holds the bytes of its pending upload, which is then new."""
+
+    id: str
+    record: ImageRecord
+    file: IO[bytes] | None = None
+
+
+@dataclass(frozen=True)
+class Catalog:
+    shelf: Shelf
+
+    def place(self, image_id: str) -> Place:
+        return Place(self.shelf.uid, "images", digest(image_id))
+
+    def read(self, tx: Transaction, ids: Sequence[str]) -> list[ImageRecord]:
+        """An id that was never seen has a blank record."""
+        return list(map(_parse, tx.read(self.shelf.key("records"), list(map(digest, ids)))))
+
+    def peek(self, ids: Sequence[str]) -> list[ImageRecord]:
+        return self.by_digest(list(map(digest, ids)))
+
+    def by_digest(self, digests: Sequence[str]) -> list[ImageRecord]:
+        key = self.shelf.key("records")
+        return list(map(_parse, Transaction(self.shelf.store.redis).read(key, digests)))
+
+    def current(self, image_id: str) -> Upload:
+        upload = self.peek([image_id])[0].current
+        if upload is None:
+            raise image_not_found(image_id)
+        return upload
+
+    def living(self, tx: Transaction, entries: Sequence[int]) -> dict[int, str]:
+        """The digests of those entries that are alive, held so until the commit."""
+        found = tx.read(self.shelf.key("entries"), list(map(str, entries)))
+        return {entry: image for entry, image in zip(entries, found, strict=True) if image}
+
+    def digests(self, entries: Sequence[int]) -> dict[int, str]:
+        return self.living(Transaction(self.shelf.store.redis), entries)
+
+    def by_entry(self, entries: Sequence[int]) -> dict[int, tuple[str, Upload]]:
+        """The id and upload of those entries that are alive, in the order given."""
+        living = self.digests(entries)
+        return {
+            entry: (record.id, record.current)
+            for entry, record in zip(living, self.by_digest(list(living.values())), strict=True)
+            if record.current and record.current.number == entry
+        }
+
+    def write(self, tx: Transaction, revisions: Sequence[Revision], job: str = "") -> None:
+        """Number the records and store them. They hold once the transaction commits.
+
+        Numbers are taken after the records were read, so a commit always carries a higher number
+        than the record that it replaces, and a rebuild can simply take the highest.
+        """
+        if not revisions:
+            return
+        self.read(tx, [revision.id for revision in revisions])
+        objects: dict[str, bytes | IO[bytes]] = {}
+        for revision, number in zip(revisions, self.shelf.numbers(len(revisions)), strict=True):
+            record, place = _numbered(revision, number), self.place(revision.id)
+            if revision.file:
+                objects[place.path(number, "original")] = revision.file
+            objects[place.path(number, "record")] = record.dump()
+            self.apply(tx, place.image, record, job)
+        blobs = self.shelf.store.blobs
+        # Originals go first: a record must never be found without the bytes that it names.
+        for kind in ("original", "record"):
+            paths = [path for path in objects if path.endswith(kind)]
+            in_parallel(lambda path: blobs.put(path, objects[path]), paths)
+        tx.on_conflict.append(lambda: blobs.remove(objects))
+
+    def apply(self, tx: Transaction, image: str, record: ImageRecord, job: str = "") -> None:
+        """Put a record in Redis, and bring everything that is derived from it up to date."""
+        shelf = self.shelf
+        shelf.check(tx)
+        before = _parse(tx.get(shelf.key("records"), image))
+        tx.set(shelf.key("records"), image, record.model_dump_json(exclude_defaults=True))
+        if before.number and (before.number != record.number or before.current):
+            shelf.lane(Work.ERASE, job).enqueue(tx, [image])
+        old, new = before.current, record.current
+        if old == new:
+            return
+        if old:
+            self._count(tx, before.id, old, None)
+        if new:
+            self._count(tx, record.id, new, image)
+        if old and new and old.number == new.number:
+            tx.do("RPUSH", shelf.key("edits"), new.number)
+            tx.do("LTRIM", shelf.key("edits"), -EDIT_LOG_LENGTH, -1)
+            tx.do("HINCRBY", shelf.key(), "edits", 1)
+            tx.do("HINCRBY", shelf.key(), "relabelled", int(old.label != new.label))
+        shelf.changed(tx)
+
+    def _count(self, tx: Transaction, image_id: str, upload: Upload, image: str | None) -> None:
+        """Enter an upload as searchable under the digest `image`, or with none, strike it out."""
+        shelf, step = self.shelf, 1 if image else -1
+        tx.set(shelf.key("entries"), str(upload.number), image)
+        tx.do("SETBIT", shelf.key("live"), upload.number, int(bool(image)))
+        tx.do(*(("ZADD", shelf.key("ids"), 0) if image else ("ZREM", shelf.key("ids"))), image_id)
+        tx.do("HINCRBY", shelf.key(), "images", step)
+        if upload.label is not None:
+            tx.do("TALLY", shelf.key("labels"), upload.label, step)
+
+    def page(
+        self, name: str, wanted: Callable[[Upload], bool], cursor: str | None, limit: int
+    ) -> Page[Image]:
+        """Searchable images, by id."""
+        found: list[Image] = []
+        for image_id, upload in self.walk(cursor):
+            if wanted(upload):
+                if len(found) == limit:
+                    return Page(items=found, next_cursor=found[-1].id)
+                found.append(describe_image(name, image_id, upload))
+        return Page(items=found)
+
+    def walk(self, after: str | None = None) -> Iterator[tuple[str, Upload]]:
+        redis, key = self.shelf.store.redis, self.shelf.key("ids")
+        while ids := redis("ZRANGE", key, f"({after or ''}", "+", "BYLEX", "LIMIT", 0, _PAGE):
+            yield from ((record.id, record.current) for record in self.peek(ids) if record.current)
+            after = ids[-1]
+
+    def scan(self, cursor: str = "0") -> tuple[str | None, Mapping[str, ImageRecord]]:
+        """Some records by digest, queued uploads included, and the cursor to go on from."""
+        key = self.shelf.key("records")
+        cursor, found = self.shelf.store.redis("HSCAN", key, cursor, "COUNT", _PAGE)
+        records = {image: _parse(text) for image, text in pairs(found).items()}
+        return None if cursor == "0" else cursor, records
+
+    def has_labels(self) -> bool:
+        return bool(self.shelf.store.redis("EXISTS", self.shelf.key("labels")))
+
+    def labels(self) -> dict[str, int]:
+        found = self.shelf.store.redis.fields(self.shelf.key("labels"))
+        return {label: int(found[label]) for label in sorted(found)}
+
+    def edits_since(self, seen: int) -> tuple[int, list[int] | None]:
+        """The number of edits so far, and the entries edited since; None if too many were."""
+        count, log = self.shelf.store.redis.snapshot(
+            ["HGET", self.shelf.key(), "edits"], ["LRANGE", self.shelf.key("edits"), 0, -1]
+        )
+        missed = int(count or 0) - seen
+        return seen + missed, None if missed > len(log) else list(
+            map(int, log[len(log) - missed :])
+        )
+
+
+def describe_image(collection: str, image_id: str, upload: Upload) -> Image:
+    return Image(
+        id=image_id,
+        **upload.model_dump(include=set(Image.model_fields)),
+        thumbnail_url=f"/v1/collections/{collection}/thumbnails/{quote(image_id)}",
+        original_url=f"/v1/collections/{collection}/originals/{quote(image_id)}",
+    )
+
+
+def image_not_found(image_id: str) -> LookalikeError:
+    return LookalikeError("image_not_found", f"The collection has no image {image_id}.")
+
+
+def _parse(text: str | None) -> ImageRecord:
+    return ImageRecord.model_validate_json(text) if text else ImageRecord()
+
+
+def _numbered(revision: Revision, number: int) -> ImageRecord:
+    """Fill in the new number. A `sent` of 0 stands for it too."""
+    record = revision.record
+    sent, pending = record.sent or number, record.pending
+    if revision.file and pending:
+        pending = pending.but(number=number, sent=sent)
+    image_id = revision.id if record.uploads else ""
+    return record.but(number=number, sent=sent, pending=pending, id=image_id)

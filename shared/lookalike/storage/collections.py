@@ -1,0 +1,197 @@
+"""Collections: their names, settings and state."""
+
+import secrets
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Json
+
+from lookalike.errors import LookalikeError
+from lookalike.schemas import Collection, CollectionSettings, Error
+from lookalike.storage.connection import pairs
+from lookalike.storage.documents import Build, CollectionRecord, Generation
+from lookalike.storage.layout import COLLECTIONS, CollectionPart, Place, collection_key
+from lookalike.storage.ledger import Lane, Work
+from lookalike.storage.store import Store
+from lookalike.storage.transaction import Transaction
+
+STAGE_NAMES = {
+    "vocabulary": "learning the vocabulary",
+    "words": "looking for new words",
+    "encode": "encoding pictures",
+    "groups": "discovering groups",
+    "group-network": "training the network for discovered groups",
+    "label-network": "training the network for labels",
+}
+
+
+class CollectionGoneError(LookalikeError):
+    def __init__(self) -> None:
+        super().__init__("collection_not_found", "The collection has just been deleted.")
+
+
+class State(BaseModel):
+    """A collection's hash in Redis."""
+
+    uid: str
+    record: Json[CollectionRecord]
+    epoch: str
+    version: int = 0
+    """Rises with every change that a search can see. A rebuild changes `epoch` instead."""
+    images: int = 0
+    edits: int = 0
+    relabelled: int = 0
+    serving: Json[Generation] | None = None
+    building: Json[Build] | None = None
+    error: Json[Error] | None = None
+    """Why the last build failed. No other starts until a user does something."""
+    purge_wanted: int = 0
+    purged: int = 0
+    rebuild: str | None = None
+    scan: str | None = None
+
+    @property
+    def generations(self) -> list[Generation]:
+        return generations_of(self.serving, self.building)
+
+
+def generations_of(serving: Generation | None, building: Build | None) -> list[Generation]:
+    """The generations that a new picture must be encoded for: one for each encoder in use."""
+    both = [serving, building.draft if building else None]
+    return list({each.encoder: each for each in both if each and each.encoder}.values())
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Where one collection is kept. A uid is never used again, though a name may be."""
+
+    store: Store
+    uid: str
+
+    def key(self, part: CollectionPart = "state") -> str:
+        return collection_key(self.uid, part)
+
+    def lane(self, kind: Work, job: str = "") -> Lane:
+        return Lane(kind, self.uid, job)
+
+    def state(self) -> State:
+        return parse_state(self.store.redis("HGETALL", self.key()))
+
+    def rebuild_job(self) -> str | None:
+        job: str | None = self.store.redis("HGET", self.key(), "rebuild")
+        return job
+
+    def check(self, tx: Transaction) -> None:
+        """Make the transaction depend on the collection still being there."""
+        if tx.get(self.key(), "uid") is None:
+            raise CollectionGoneError
+
+    def models(self, tx: Transaction) -> tuple[Generation | None, Build | None]:
+        """The generation being served and the one being built, held still until the commit."""
+        self.check(tx)
+        serving, building = tx.read(self.key(), ["serving", "building"])
+        return (
+            Generation.model_validate_json(serving) if serving else None,
+            Build.model_validate_json(building) if building else None,
+        )
+
+    def put(self, tx: Transaction, **fields: BaseModel | str | int | None) -> None:
+        self.check(tx)
+        for name, value in fields.items():
+            text = value.model_dump_json() if isinstance(value, BaseModel) else str(value)
+            tx.set(self.key(), name, None if value is None else text)
+
+    def changed(self, tx: Transaction) -> None:
+        """Searches must look again, and the model may have fallen behind."""
+        self.check(tx)
+        tx.do("HINCRBY", self.key(), "version", 1)
+        self.lane(Work.PLAN).enqueue(tx)
+
+    def numbers(self, count: int = 1) -> range:
+        """Numbers that are higher than all before. Take them after a transaction's reads."""
+        last = self.store.redis.script("numbers", self.key(), count, flags="allow-oom")
+        if last is None:
+            raise CollectionGoneError
+        return range(last - count + 1, last + 1)
+
+    def describe(self) -> Collection:
+        # A plan stays queued while any job or build is unfinished. Asking about it first means
+        # that an idle collection is never described by a state from before it became so.
+        idle = not any(self.lane(kind).size(self.store) for kind in (Work.PLAN, Work.MERGE))
+        state = self.state()
+        stages = state.building.stages if state.building else ()
+        return Collection(
+            **state.record.settings.model_dump(),
+            name=state.record.name,
+            images=state.images,
+            idle=idle,
+            model=state.serving.summary if state.serving else None,
+            learning=STAGE_NAMES[stages[0]] if stages else None,
+            error=state.error,
+            created_at=state.record.created_at,
+        )
+
+    def configure(self, changes: CollectionSettings) -> None:
+        def change(tx: Transaction) -> None:
+            self.check(tx)
+            record = CollectionRecord.model_validate_json(tx.get(self.key(), "record") or "")
+            settings = record.settings.model_copy(update=changes.model_dump(exclude_unset=True))
+            if settings != record.settings:
+                record = record.but(settings=settings)
+                self.write_record(tx, self.numbers()[0], record)
+                self.put(tx, record=record, error=None)
+                self.lane(Work.PLAN).enqueue(tx)
+
+        self.store.transact(change)
+
+    def write_record(self, tx: Transaction, number: int, record: CollectionRecord) -> None:
+        path = Place(self.uid, "settings").path(number, "record")
+        self.store.blobs.put(path, record.dump())
+        tx.on_conflict.append(lambda: self.store.blobs.remove([path]))
+
+    def open(self, tx: Transaction, record: CollectionRecord, **fields: str | int) -> None:
+        """Make the collection known to Redis."""
+        tx.set(COLLECTIONS, record.name, self.uid)
+        tx.set(self.key(), "uid", self.uid)
+        self.put(tx, record=record, epoch=secrets.token_hex(8), **fields)
+        self.lane(Work.TIDY).enqueue(tx, delay=self.store.settings.orphan_seconds)
+
+
+def parse_state(reply: list[str]) -> State:
+    fields = pairs(reply)
+    if "uid" not in fields:
+        raise CollectionGoneError
+    return State.model_validate(fields)
+
+
+def new_uid() -> str:
+    return secrets.token_hex(8)
+
+
+def collection_uids(store: Store) -> dict[str, str]:
+    """By name."""
+    return store.redis.fields(COLLECTIONS)
+
+
+def find_collection(store: Store, name: str) -> Shelf:
+    uid = store.redis("HGET", COLLECTIONS, name)
+    if uid is None:
+        raise LookalikeError("collection_not_found", f"There is no collection named {name}.")
+    return Shelf(store, uid)
+
+
+def ensure_collection(store: Store, name: str, given: CollectionSettings | None = None) -> Shelf:
+    """The collection of this name, made with the `given` settings if there is none."""
+    settings = CollectionSettings(
+        **{"embedding_model": store.settings.embedding_model}
+        | (given.model_dump(exclude_unset=True) if given else {})
+    )
+
+    def change(tx: Transaction) -> Shelf:
+        if uid := tx.get(COLLECTIONS, name):
+            return Shelf(store, uid)
+        shelf, record = Shelf(store, new_uid()), CollectionRecord(name=name, settings=settings)
+        shelf.write_record(tx, 1, record)
+        shelf.open(tx, record, numbers=1)
+        return shelf
+
+    return store.transact(change, grows=True)

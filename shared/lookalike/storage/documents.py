@@ -1,0 +1,168 @@
+"""The JSON documents that are stored. Like arrays, each carries the format version."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from lookalike.formats import FORMAT, check_format
+from lookalike.names import GroupKind
+from lookalike.schemas import (
+    CollectionSettings,
+    DeletionRequest,
+    Error,
+    ImportRequest,
+    IngestOptions,
+    JobKind,
+    Key,
+    Metadata,
+    ModelSummary,
+)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Document(Frozen):
+    format: int = FORMAT
+
+    @model_validator(mode="before")
+    @classmethod
+    def _readable(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            check_format(data.get("format", FORMAT))
+        return data
+
+    def dump(self) -> bytes:
+        return self.model_dump_json().encode()
+
+
+class CollectionRecord(Document):
+    name: str
+    settings: CollectionSettings
+    created_at: datetime = Field(default_factory=now)
+    deleted: bool = False
+
+
+class Upload(Frozen):
+    """One picture that was sent for an id. Its `number` names its objects, and its index entry."""
+
+    number: int
+    sent: int
+    """Where it stands among the collection's writes: for an archive's member, the archive's."""
+    job: str
+    sha256: str
+    bytes: int
+    source: str | None = None
+    created_at: datetime = Field(default_factory=now)
+    label: str | None = None
+    metadata: Metadata = {}
+    width: int = 0
+    height: int = 0
+    format: str = ""
+    failed: bool = False
+
+
+class ImageRecord(Document):
+    """All that is known of an id. With no upload it is a tombstone, which does not hold the id."""
+
+    number: int = 0
+    sent: int = 0
+    """The place of the latest upload or delete; what was sent earlier is superseded."""
+    id: str = ""
+    current: Upload | None = None
+    """The picture that searches find."""
+    pending: Upload | None = None
+    """A picture that will become `current` if it can be indexed."""
+
+    @property
+    def uploads(self) -> list[Upload]:
+        return [upload for upload in (self.current, self.pending) if upload]
+
+
+class Bundle(Document):
+    """A request that is acknowledged as one record and then carried out by the extract pool."""
+
+    kind: Literal["archive", "rows", "import", "deletion"]
+    name: str = ""
+    number: int = 0
+    job: str = ""
+    options: IngestOptions = IngestOptions()
+    source: ImportRequest | None = None
+    selection: DeletionRequest | None = None
+    position: str = ""
+    """How far the work has come. Only the copy in Redis knows."""
+
+    @property
+    def job_kind(self) -> JobKind:
+        return self.kind if self.kind in ("import", "deletion") else "ingest"
+
+
+class Mark(Frozen):
+    """What a model part was learned from."""
+
+    images: int = 0
+    through: int = 0
+    """The highest entry number."""
+    labels: str = ""
+
+
+Stage = Literal["vocabulary", "words", "encode", "groups", "group-network", "label-network"]
+
+
+class Generation(Document):
+    """A manifest of model parts, by their object numbers."""
+
+    settings: CollectionSettings
+    encoder: int = 0
+    """The vocabulary and projections. Generations that share it share their segments."""
+    blocks: tuple[int, ...] = ()
+    """Words added since, by paper A's Algorithm 3."""
+    clusters: int = 0
+    groupings: dict[GroupKind, int] = {}
+    marks: dict[Stage, Mark] = {}
+    summary: ModelSummary = ModelSummary(generation=0, words=0, bandwidth=0, sweep=[])
+    number: int = 0
+
+    @property
+    def parts(self) -> set[int]:
+        return {self.encoder, *self.blocks, self.clusters, *self.groupings.values()} - {0}
+
+
+class Build(Frozen):
+    """A generation under construction, and the stages that are left."""
+
+    draft: Generation
+    stages: tuple[Stage, ...]
+    jobs: tuple[str, ...]
+    queue_from: int | None = None
+    """Entries from this number on have yet to be queued for encoding."""
+
+    @property
+    def job(self) -> str:
+        """The job that shows its progress. Adding words is too slight to have one."""
+        return self.jobs[0] if self.jobs else ""
+
+
+class KeyRecord(Document):
+    key: Key
+    secret_hash: str
+
+
+class Item(Frozen):
+    """A file's outcome within a job."""
+
+    id: str
+    status: str
+    """A public status, or `unmatched`: a manifest's row whose file may yet come."""
+    error: Error | None = None
+    sha256: str | None = None
+    fields: Metadata | None = None

@@ -1,0 +1,106 @@
+"""Every Redis key and object path. docs/storage.md says what each one holds.
+
+Users' text never becomes part of a key or a path: a collection goes by its uid, and an image by
+the SHA-256 of its id.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+# Redis: the installation
+INSTALLATION = "installation"
+COLLECTIONS = "collections"
+JOBS = "jobs"
+API_KEYS = "keys"
+COUNTERS = "counters"
+DOOMED = "doomed"
+
+# The object store
+FORMAT_PATH = "format"
+API_KEYS_PATH = "keys/"
+COLLECTIONS_PATH = "collections/"
+QUERIES_PATH = "queries/"
+
+CollectionPart = Literal[
+    "state",
+    "records",
+    "ids",
+    "entries",
+    "live",
+    "labels",
+    "edits",
+    "segments",
+    "bundles",
+    "waiting",
+    "jobs",
+    "active",
+    "retrains",
+    "pairs",
+    "paired",
+]
+Folder = Literal["settings", "images", "bundles", "index"]
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def collection_key(uid: str, part: CollectionPart | Literal["*"]) -> str:
+    return f"collection:{uid}:{part}"
+
+
+def postings_key(uid: str, segment: int) -> str:
+    return f"collection:{uid}:postings:{segment}"
+
+
+def job_key(job: str, part: Literal["state", "items", "order"]) -> str:
+    return f"job:{job}:{part}"
+
+
+def session_key(secret_hash: str) -> str:
+    return f"session:{secret_hash}"
+
+
+def lanes_key(pool: str) -> str:
+    return f"lanes:{pool}"
+
+
+def work_key(lane: str, part: Literal["due", "leases"]) -> str:
+    """The ledger's scripts build the same keys, and two more: `attempts` and `again`."""
+    return f"work:{lane}:{part}"
+
+
+def collection_path(uid: str, folder: Folder | None = None) -> str:
+    return f"{COLLECTIONS_PATH}{uid}/" + (f"{folder}/" if folder else "")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A folder of a collection. Its objects are named `NUMBER.KIND`, and written once."""
+
+    uid: str
+    folder: Folder
+    image: str = ""
+    """Within `images`, the digest of one image's id."""
+
+    @property
+    def prefix(self) -> str:
+        return collection_path(self.uid, self.folder) + (f"{self.image}/" if self.image else "")
+
+    def path(self, number: int, kind: str) -> str:
+        return f"{self.prefix}{number:012d}.{kind}"
+
+
+class Name(NamedTuple):
+    """A path made by `Place.path`, taken apart."""
+
+    parent: str
+    number: int
+    kind: str
+
+    @classmethod
+    def of(cls, path: str) -> "Name":
+        *_, parent, name = path.split("/")
+        number, _, kind = name.partition(".")
+        return cls(parent, int(number), kind)

@@ -1,0 +1,133 @@
+"""The cluster pool: the mean shift vocabulary, new words, and the discovered groups."""
+
+import numpy as np
+
+from lookalike.errors import LookalikeError
+from lookalike.learning.graph_clustering import discover_groups
+from lookalike.learning.mean_shift import sample_rows
+from lookalike.learning.new_words import find_new_words
+from lookalike.retrieval.model import learn_encoder
+from lookalike.retrieval.similarity import look_vectors
+from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
+from lookalike.storage.blobs import MissingBlobError
+from lookalike.storage.catalog import Catalog
+from lookalike.storage.collections import Shelf
+from lookalike.storage.documents import Build, Generation, Mark
+from lookalike.storage.index import IndexStore
+from lookalike.storage.jobs import active_jobs
+from lookalike.storage.layout import digest
+from lookalike.storage.ledger import Work
+from lookalike.storage.transaction import Transaction
+from lookalike.storage.waiting import parked
+from lookalike.vision.features import Extract
+from lookalike_workers.builds import Outcome, marked, seeded, stage_handler
+from lookalike_workers.mirror import Mirror
+from lookalike_workers.parts import Block, Clusters, live_mask, load_model, save_part
+from lookalike_workers.pictures import StoredUpload, obtain_extracts
+from lookalike_workers.schedule import VOCABULARY_SAMPLE
+
+_NEW_WORDS_SAMPLE = 256
+_GROUPS_SAMPLE = 20_000
+_BATCH = 16
+
+
+def learn_vocabulary(shelf: Shelf, build: Build) -> Outcome:
+    """From a sample of the living pictures, and of those that wait for a first model."""
+    catalog, settings, rng = Catalog(shelf), build.draft.settings, seeded()
+    records = catalog.peek([image_id for _, image_id in parked(shelf)])
+    waiting = {record.pending.number: digest(record.id) for record in records if record.pending}
+    living = np.flatnonzero(live_mask(IndexStore(shelf).snapshot()))
+    entries = np.union1d(living, list(waiting)).astype(np.int64)
+    sample = sample_rows(entries, VOCABULARY_SAMPLE, rng).tolist()
+    images = waiting | catalog.digests(sample)
+    extracts = _extracts(shelf, {e: images[e] for e in sample if e in images}, settings)
+    if not extracts:
+        raise LookalikeError("empty_collection", "The collection has no pictures to learn from.")
+    queued = sum(job.queued - job.waiting for job in active_jobs(shelf) if not job.ended)
+    encoder = learn_encoder(
+        extracts,
+        settings.descriptor,
+        settings.preset,
+        bandwidth=settings.bandwidth,
+        expected=len(entries) + queued,
+        rng=rng,
+    )
+    vocabulary = encoder.vocabulary
+    steps = zip(
+        vocabulary.sweep_bandwidths.tolist(), vocabulary.sweep_clusters.tolist(), strict=True
+    )
+    summary = ModelSummary(
+        generation=0,
+        words=len(vocabulary.centres),
+        bandwidth=vocabulary.bandwidth,
+        sweep=[SweepStep(bandwidth=bandwidth, clusters=clusters) for bandwidth, clusters in steps],
+    )
+
+    def outcome(tx: Transaction) -> Build:
+        draft = Generation(
+            settings=settings, encoder=save_part(tx, shelf, encoder), summary=summary
+        )
+        return build.but(
+            draft=marked(marked(draft, "vocabulary", entries), "words", entries), queue_from=0
+        )
+
+    return outcome
+
+
+def add_words(shelf: Shelf, build: Build) -> Outcome:
+    """Algorithm 3, for the pictures that have come since. Those are then encoded again."""
+    draft, model = build.draft, load_model(shelf, build.draft)
+    entries = np.flatnonzero(live_mask(IndexStore(shelf).snapshot()))
+    fresh = entries[entries > draft.marks.get("words", Mark()).through][
+        -_NEW_WORDS_SAMPLE:
+    ].tolist()
+    extracts = _extracts(shelf, Catalog(shelf).digests(fresh), draft.settings)
+    vectors = [model.encoder.vectors(extract.features.keypoints) for extract in extracts]
+    block = find_new_words(model.encoder.vocabulary, model.added_words, vectors, seeded())
+
+    def outcome(tx: Transaction) -> Build:
+        done = marked(draft, "words", entries)
+        if not len(block):
+            return build.but(draft=done)
+        counts = {"words": done.summary.words, "added_words": done.summary.added_words}
+        summary = done.summary.model_copy(update={k: n + len(block) for k, n in counts.items()})
+        blocks = (*done.blocks, save_part(tx, shelf, Block(block)))
+        return build.but(draft=done.but(blocks=blocks, summary=summary), queue_from=fresh[0])
+
+    return outcome
+
+
+def find_groups(shelf: Shelf, build: Build) -> Outcome:
+    index, rng = Mirror(shelf).draft_view().index, seeded()
+    living = np.flatnonzero(index.alive)
+    slots = sample_rows(living[np.argsort(index.entries[living])], _GROUPS_SAMPLE, rng)
+    groups = discover_groups(look_vectors(index, slots), rng) if len(slots) else np.empty(0, int)
+
+    def outcome(tx: Transaction) -> Build:
+        number = save_part(tx, shelf, Clusters(index.entries[slots], groups))
+        return build.but(
+            draft=marked(build.draft, "groups", index.entries[living]).but(clusters=number)
+        )
+
+    return outcome
+
+
+def _extracts(shelf: Shelf, images: dict[int, str], settings: CollectionSettings) -> list[Extract]:
+    """Of the entries with these digests. Any that are deleted meanwhile are left out."""
+    uploads = [StoredUpload(shelf, image, entry) for entry, image in images.items()]
+    found = [
+        result
+        for start in range(0, len(uploads), _BATCH)
+        for result in obtain_extracts(uploads[start : start + _BATCH], settings)
+    ]
+    for result in found:
+        if isinstance(result, LookalikeError) and not isinstance(result, MissingBlobError):
+            raise result
+    return [result for result in found if isinstance(result, Extract)]
+
+
+HANDLERS = {
+    Work.CLUSTER: stage_handler(
+        {"vocabulary": learn_vocabulary, "words": add_words, "groups": find_groups}
+    )
+}

@@ -1,0 +1,20 @@
+"""The extract pool: everything that is done picture by picture, and the upkeep of the index."""
+
+from lookalike.storage.ledger import Work
+from lookalike.storage.recovery import rebuild_collection
+from lookalike_workers.extract import encode, housekeeping, ingest, merge, plan, scan, unpack
+from lookalike_workers.runner import Handler
+
+HANDLERS = {
+    Work.EXTRACT: Handler(ingest.ingest, ingest.give_up),
+    Work.ENCODE: Handler(encode.encode, encode.give_up),
+    Work.SCAN: Handler(scan.scan, scan.give_up),
+    Work.UNPACK: Handler(unpack.unpack, unpack.give_up),
+    Work.PLAN: Handler(plan.plan),
+    Work.MERGE: Handler(merge.merge),
+    Work.REBUILD: Handler(rebuild_collection),
+    Work.ERASE: Handler(housekeeping.erase),
+    Work.EXPIRE: Handler(housekeeping.expire),
+    Work.TIDY: Handler(housekeeping.tidy),
+    Work.DROP: Handler(housekeeping.drop),
+}

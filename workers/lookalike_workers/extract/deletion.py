@@ -1,0 +1,89 @@
+"""A deletion job: write the tombstones, then see that the pictures are out of every store."""
+
+import time
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from lookalike.filters import compile_filter
+from lookalike.schemas import DeletionRequest, Error
+from lookalike.storage.bundles import Bundles
+from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.collections import Shelf
+from lookalike.storage.documents import Bundle, Item, Upload
+from lookalike.storage.index import IndexStore
+from lookalike.storage.intake import CHUNK
+from lookalike.storage.jobs import JobFile
+from lookalike.storage.ledger import Work
+from lookalike.storage.transaction import Transaction
+
+_PURGE = "purge "
+_TURN_SECONDS, _PAUSE_SECONDS = 3, 0.25
+_NOT_FOUND = Error(code="image_not_found", message="The collection has no such image.")
+
+
+def carry_out_deletion(shelf: Shelf, job: JobFile, bundle: Bundle) -> tuple[str | None, float]:
+    """One turn. Returns the position reached, or None at the end, and how long to wait."""
+    bundles, position = Bundles(shelf), bundle.position
+    if position.startswith(_PURGE):
+        purged = shelf.state().purged >= int(position.removeprefix(_PURGE))
+        erased = not shelf.lane(Work.ERASE, job.id).size(shelf.store)
+        return (None, 0) if purged and erased else (position, _PAUSE_SECONDS)
+    # It covers the archives and imports that were acknowledged before it, so it waits for them.
+    if any(n < bundle.number and b.kind != "deletion" for n, b in bundles.queued().items()):
+        return position, _PAUSE_SECONDS
+    selection = bundles.stored(bundle.number).selection
+    assert selection
+    passes, deadline = compile_filter(selection.filter), time.monotonic() + _TURN_SECONDS
+
+    def is_doomed(upload: Upload) -> bool:
+        return upload.sent < bundle.number and passes(upload.label, upload.metadata)
+
+    cursor: str | None = position or "0"
+    while cursor and time.monotonic() < deadline:
+        cursor, ids = _candidates(Catalog(shelf), selection, cursor, is_doomed)
+        for start in range(0, len(ids), CHUNK):
+            chunk = ids[start : start + CHUNK]
+            shelf.store.transact(partial(_delete, shelf, job, bundle, chunk, is_doomed))
+    return cursor or f"{_PURGE}{shelf.store.transact(IndexStore(shelf).want_purge)}", 0
+
+
+def _candidates(
+    catalog: Catalog, selection: DeletionRequest, cursor: str, is_doomed: Callable[[Upload], bool]
+) -> tuple[str | None, list[str]]:
+    if selection.ids is None:
+        after, records = catalog.scan(cursor)
+        return after, [r.id for r in records.values() if any(map(is_doomed, r.uploads))]
+    start, end = int(cursor), int(cursor) + CHUNK
+    ids = {unicodedata.normalize("NFC", image_id) for image_id in selection.ids[start:end]}
+    return str(end) if end < len(selection.ids) else None, sorted(ids)
+
+
+def _delete(
+    shelf: Shelf,
+    job: JobFile,
+    bundle: Bundle,
+    ids: Sequence[str],
+    is_doomed: Callable[[Upload], bool],
+    tx: Transaction,
+) -> None:
+    if job.is_cancelled(tx):
+        return
+    catalog, revisions = Catalog(shelf), []
+    for image_id, record, item in zip(ids, catalog.read(tx, ids), job.items(tx, ids), strict=True):
+        current, pending = (
+            None if upload is None or is_doomed(upload) else upload
+            for upload in (record.current, record.pending)
+        )
+        # A failed replacement is kept only for its picture's sake, and holds its metadata.
+        if record.current and not current and pending and pending.failed:
+            pending = None
+        if (current, pending) != (record.current, record.pending):
+            sent = max(record.sent, bundle.number)
+            revisions.append(
+                Revision(image_id, record.but(current=current, pending=pending, sent=sent))
+            )
+            job.record(tx, Item(id=image_id, status="deleted"))
+        elif item is None:
+            job.record(tx, Item(id=image_id, status="skipped", error=_NOT_FOUND))
+    catalog.write(tx, revisions, job.id)

@@ -1,0 +1,146 @@
+"""From a queued upload to a searchable picture: decode, describe, encode, commit."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from lookalike.errors import LookalikeError
+from lookalike.retrieval.segments import Encoded, build_segment
+from lookalike.schemas import Error
+from lookalike.settings import MB
+from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.collections import Shelf, State, generations_of
+from lookalike.storage.documents import Generation, ImageRecord, Item, Upload
+from lookalike.storage.intake import SUPERSEDED, error_of
+from lookalike.storage.jobs import CANCELLED, JobFile
+from lookalike.storage.layout import digest
+from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.transaction import Transaction
+from lookalike.storage.waiting import park
+from lookalike.vision.features import Features
+from lookalike_workers.parts import load_model, save_segment
+from lookalike_workers.pictures import StoredUpload, obtain_extracts
+
+# Huge files go a few at a time, so that a batch of them does not keep other jobs waiting.
+_BATCH_BYTES = 64 * MB
+
+
+@dataclass
+class Prepared:
+    """What has been made of one upload."""
+
+    features: Features | None = None
+    encodings: dict[int, Encoded] = field(default_factory=dict)
+    """By encoder."""
+    error: Error | None = None
+
+
+def ingest(shelf: Shelf, lease: Lease) -> None:
+    job, state, started = JobFile(shelf.store, lease.lane.job), shelf.state(), time.time()
+    prepared = _prepare(shelf, state, _wanted_uploads(shelf, job, lease.items))
+
+    def commit(tx: Transaction) -> None:
+        serving, building = shelf.models(tx)
+        if _encoders(generations_of(serving, building), serving) != _encoders(
+            state.generations, state.serving
+        ):
+            return lease.postpone(tx)
+        job.report(tx, "indexing", started)
+        return lease.finish(tx, _land(tx, shelf, lease, prepared))
+
+    shelf.store.transact(commit)
+
+
+def give_up(tx: Transaction, shelf: Shelf, lease: Lease, error: Error) -> None:
+    records = Catalog(shelf).read(tx, lease.items)
+    _land(tx, shelf, lease, {r.pending.number: Prepared(error=error) for r in records if r.pending})
+
+
+def _encoders(generations: Sequence[Generation], serving: Generation | None) -> set[int]:
+    return {generation.encoder for generation in generations} if serving else set()
+
+
+def _wanted_uploads(shelf: Shelf, job: JobFile, ids: Sequence[str]) -> list[StoredUpload]:
+    reads, uploads, size = Transaction(shelf.store.redis), [], 0
+    if job.is_cancelled(reads):
+        return []
+    for item, record in zip(job.items(reads, ids), Catalog(shelf).peek(ids), strict=True):
+        if item and (upload := _upload_of(item, record)) and size < _BATCH_BYTES:
+            uploads.append(StoredUpload(shelf, digest(item.id), upload.number))
+            size += upload.bytes
+    return uploads
+
+
+def _upload_of(item: Item, record: ImageRecord) -> Upload | None:
+    return record.pending if record.pending and record.pending.sha256 == item.sha256 else None
+
+
+def _prepare(shelf: Shelf, state: State, uploads: Sequence[StoredUpload]) -> dict[int, Prepared]:
+    """By upload number. Before the first model there is only extraction."""
+    if state.error and not state.serving:
+        return {upload.number: Prepared(error=state.error) for upload in uploads}
+    prepared = {upload.number: Prepared() for upload in uploads}
+    for target in state.generations if state.serving else [state.record]:
+        found = obtain_extracts(uploads, target.settings)
+        for each, extract in zip(prepared.values(), found, strict=True):
+            if isinstance(extract, LookalikeError):
+                each.error = error_of(extract)
+                continue
+            each.features = extract.features
+            if isinstance(target, Generation):
+                each.encodings[target.encoder] = load_model(shelf, target).encode(extract)
+    return prepared
+
+
+def _land(tx: Transaction, shelf: Shelf, lease: Lease, prepared: dict[int, Prepared]) -> list[str]:
+    """Give each file its outcome, as its record stands now. Returns the ids that have one."""
+    lease.check(tx)
+    catalog, job = Catalog(shelf), JobFile(shelf.store, lease.lane.job)
+    cancelled, revisions, done = job.is_cancelled(tx), [], []
+    rows: dict[int, dict[int, Encoded]] = {}
+    for item, record in zip(job.items(tx, lease.items), catalog.read(tx, lease.items), strict=True):
+        assert item
+        upload = _upload_of(item, record)
+        result = prepared.get(upload.number) if upload else None
+        if cancelled:
+            job.record(tx, item.but(status="skipped", error=CANCELLED))
+            if upload and upload.job == job.id:
+                revisions.append(Revision(item.id, record.but(pending=None)))
+        elif upload is None:
+            # Another job has indexed the same bytes, or else they are no longer wanted.
+            indexed = record.current and record.current.sha256 == item.sha256
+            job.record(tx, item.but(status="indexed") if indexed else _superseded(item))
+        elif result is None:
+            continue
+        elif result.error:
+            named = Error(code=result.error.code, message=f"{item.id}: {result.error.message}")
+            job.record(tx, item.but(status="failed", error=named))
+            revisions.append(Revision(item.id, record.but(pending=upload.but(failed=True))))
+        elif result.features and result.encodings:
+            catalog.apply(tx, digest(item.id), _promoted(record, upload, result.features))
+            job.record(tx, item.but(status="indexed"))
+            for encoder, encoded in result.encodings.items():
+                rows.setdefault(encoder, {})[upload.number] = encoded
+        else:
+            park(tx, shelf, job, item.id)
+        if cancelled or upload is None:
+            # Its features may have been stored after the rest of it was erased.
+            shelf.lane(Work.ERASE).enqueue(tx, [digest(item.id)])
+        done.append(item.id)
+    catalog.write(tx, revisions)
+    for encoder, pictures in rows.items():
+        save_segment(tx, shelf, encoder, build_segment(pictures))
+    shelf.lane(Work.PLAN).enqueue(tx)
+    return done
+
+
+def _superseded(item: Item) -> Item:
+    return item.but(status="skipped", error=SUPERSEDED)
+
+
+def _promoted(record: ImageRecord, upload: Upload, features: Features) -> ImageRecord:
+    """The stored record stays as it is: a rebuild indexes its pending upload in the same way."""
+    size = {"width": features.width, "height": features.height}
+    return record.but(
+        current=upload.but(**size, format=features.format, failed=False), pending=None
+    )

@@ -1,0 +1,142 @@
+"""A collection's life: the one place that decides what is learned next, and switches over to it.
+
+The plan is queued by every change, and stays queued for as long as anything is unfinished. So a
+collection is idle exactly when it has no plan.
+"""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from lookalike.storage.catalog import Catalog
+from lookalike.storage.collections import Shelf, State
+from lookalike.storage.documents import Build, Generation, Stage
+from lookalike.storage.index import IndexStore
+from lookalike.storage.jobs import CANCELLED, JobFile, JobState, active_jobs, retire, start_job
+from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.requests import take_retrains
+from lookalike.storage.transaction import Transaction
+from lookalike.storage.waiting import parked, resume
+from lookalike_workers import schedule
+from lookalike_workers.builds import end_build, enter_stage
+from lookalike_workers.parts import live_mask
+
+_PAUSE_SECONDS = 1
+# An open job that has had no request for this long no longer holds learning back.
+_LULL_SECONDS = 10
+_ENTRIES_PER_STEP = 2000
+
+
+def plan(shelf: Shelf, lease: Lease) -> None:
+    def step(tx: Transaction) -> None:
+        lease.check(tx)
+        building = shelf.models(tx)[1]
+        jobs, state = active_jobs(shelf), shelf.state()
+        if state.rebuild and not shelf.lane(Work.REBUILD, state.rebuild).is_empty(tx):
+            return lease.postpone(tx, _PAUSE_SECONDS)
+        for job in jobs:
+            if job.ended:
+                retire(tx, shelf, job)
+                if job.id == state.rebuild:
+                    shelf.put(tx, rebuild=None)
+        running = [job for job in jobs if not job.ended]
+        moved = _resume_uploads(tx, shelf, state, running)
+        if building:
+            moved |= _advance(tx, shelf, state, building, running)
+        else:
+            moved |= _begin(tx, shelf, state, running)
+        if moved or building or any(job.pending or _is_receiving(job) for job in running):
+            return lease.postpone(tx, 0 if moved else _PAUSE_SECONDS)
+        return lease.finish(tx)
+
+    shelf.store.transact(step)
+
+
+def _resume_uploads(tx: Transaction, shelf: Shelf, state: State, jobs: Sequence[JobState]) -> bool:
+    """Release the uploads that have no more reason to wait for a first model."""
+    patient = set() if state.serving or state.error else {job.id for job in jobs}
+    ready = [each for each in parked(shelf) if each[0] not in patient][:_ENTRIES_PER_STEP]
+    resume(tx, shelf, ready)
+    return bool(ready)
+
+
+def _begin(tx: Transaction, shelf: Shelf, state: State, running: Sequence[JobState]) -> bool:
+    if state.serving is None:
+        stages = schedule.FIRST if _can_learn_first_model(state, running) else ()
+    else:
+        ingests = [job for job in running if job.kind in ("ingest", "import", "rebuild")]
+        busy = any(job.pending or _is_receiving(job) for job in ingests)
+        labels, count_after = list(Catalog(shelf).labels()), IndexStore(shelf).count_alive
+        stages = schedule.stale_stages(state, labels, count_after, busy=busy)
+    stages = () if state.error else stages
+    # A request to retrain waits for a first model that is on its way.
+    wait = not (stages or state.serving) and any(job.queued for job in running)
+    asked = [] if wait else take_retrains(tx, shelf)
+    if asked and state.images:
+        stages = schedule.EVERYTHING
+    elif asked:
+        stages = schedule.FIRST
+    if not stages:
+        return False
+    _start_build(tx, shelf, state, stages, asked)
+    return True
+
+
+def _can_learn_first_model(state: State, jobs: Sequence[JobState]) -> bool:
+    enough = sum(job.waiting for job in jobs) >= schedule.FIRST_MODEL_PICTURES
+    extracted = any(job.waiting == job.pending > 0 and not _is_receiving(job) for job in jobs)
+    return enough or extracted or state.images > 0
+
+
+def _is_receiving(job: JobState) -> bool:
+    return job.is_open and time.time() - job.touched < _LULL_SECONDS
+
+
+def _start_build(
+    tx: Transaction, shelf: Shelf, state: State, stages: tuple[Stage, ...], jobs: list[str]
+) -> None:
+    if not jobs and stages != schedule.WORDS:
+        job = start_job(tx, shelf, "retrain")
+        job.owe(tx)
+        jobs = [job.id]
+    draft = state.serving
+    if draft is None or "vocabulary" in stages:
+        draft = Generation(settings=state.record.settings)
+    enter_stage(tx, shelf, Build(draft=draft, stages=stages, jobs=tuple(jobs)))
+
+
+def _advance(
+    tx: Transaction, shelf: Shelf, state: State, build: Build, running: Sequence[JobState]
+) -> bool:
+    lane = shelf.lane(Work.ENCODE, build.job)
+    if build.jobs and not {job.id for job in running} & set(build.jobs):
+        end_build(tx, shelf, build, CANCELLED)
+    elif not build.stages:
+        _switch(tx, shelf, state, build)
+    elif build.stages[0] != "encode":
+        return False
+    elif build.queue_from is not None:
+        # Pictures that are committed from now on are encoded for the draft as they come.
+        entries = np.flatnonzero(live_mask(IndexStore(shelf).snapshot()))
+        entries = entries[entries >= build.queue_from][:_ENTRIES_PER_STEP].tolist()
+        lane.enqueue(tx, entries)
+        if build.job:
+            JobFile(shelf.store, build.job).owe(tx, len(entries))
+        shelf.put(tx, building=build.but(queue_from=entries[-1] + 1 if entries else None))
+    elif lane.is_empty(tx):
+        enter_stage(tx, shelf, build.but(stages=build.stages[1:]))
+    else:
+        return False
+    return True
+
+
+def _switch(tx: Transaction, shelf: Shelf, state: State, build: Build) -> None:
+    index, before = IndexStore(shelf), state.serving
+    count = before.summary.generation + 1 if before else 1
+    draft = build.draft.but(summary=build.draft.summary.model_copy(update={"generation": count}))
+    if before and before.encoder != draft.encoder:
+        index.want_purge(tx)
+    shelf.put(tx, serving=draft.but(number=index.write(tx, "generation", draft.dump())))
+    shelf.changed(tx)
+    end_build(tx, shelf, build)

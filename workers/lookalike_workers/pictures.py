@@ -1,0 +1,123 @@
+"""Stored uploads as pictures and as features. This is the one place where files are decoded."""
+
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from tempfile import SpooledTemporaryFile
+from typing import IO, BinaryIO, cast
+
+from lookalike import arrays
+from lookalike.arrays import Array
+from lookalike.errors import LookalikeError
+from lookalike.schemas import CollectionSettings
+from lookalike.settings import MB, Settings
+from lookalike.storage.blobs import MissingBlobError
+from lookalike.storage.collections import Shelf
+from lookalike.storage.layout import Place, digest
+from lookalike.vision.decoding import decode
+from lookalike.vision.embedding import embed
+from lookalike.vision.features import Extract, Features, extract_features
+from lookalike.vision.picture import Box, Picture
+from lookalike.vision.thumbnails import make_thumbnail
+
+
+@dataclass(frozen=True)
+class Embedding:
+    vector: Array
+
+
+@dataclass(frozen=True)
+class StoredUpload:
+    shelf: Shelf
+    image: str
+    """The digest of its id."""
+    number: int
+
+    def get(self, kind: str) -> bytes:
+        return self.shelf.store.blobs.get(self._path(kind))
+
+    def put(self, kind: str, content: bytes) -> None:
+        self.shelf.store.blobs.put(self._path(kind), content)
+
+    def picture(self, box: Box | None = None) -> Picture:
+        with SpooledTemporaryFile(16 * MB) as file:
+            self.shelf.store.blobs.download(self._path("original"), file)
+            return read_picture(file, self.shelf.store.settings, box)
+
+    def _path(self, kind: str) -> str:
+        return Place(self.shelf.uid, "images", self.image).path(self.number, kind)
+
+
+def read_picture(file: IO[bytes], settings: Settings, box: Box | None = None) -> Picture:
+    with _on_pain_of_death(settings.decode_seconds):
+        return decode(cast(BinaryIO, file), box=box, max_pixels=settings.max_pixels)
+
+
+@contextmanager
+def _on_pain_of_death(seconds: int) -> Iterator[None]:
+    """Nothing gentler stops a loop in C. The pool replaces the process; the ledger, the work."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+
+
+def feature_kinds(settings: CollectionSettings) -> list[str]:
+    """The names of the objects that these settings need: features, and perhaps an embedding."""
+    model = settings.embedding_model
+    embedding = [f"embedding-{digest(model)[:12]}"] if model else []
+    return [f"features-{settings.preset}-{settings.descriptor}", *embedding]
+
+
+def obtain_extracts(
+    uploads: Sequence[StoredUpload], settings: CollectionSettings
+) -> list[Extract | LookalikeError]:
+    """Each upload's extract, or why it has none. What is not stored yet is made and stored."""
+    results: list[Extract | LookalikeError] = []
+    unembedded: dict[int, tuple[Extract, Picture]] = {}
+    for upload in uploads:
+        try:
+            extract, picture = _obtain(upload, settings)
+        except LookalikeError as error:
+            if error.temporary:
+                raise
+            results.append(error)
+            continue
+        if picture and settings.embedding_model and extract.embedding is None:
+            unembedded[len(results)] = extract, picture
+        results.append(extract)
+    if unembedded and settings.embedding_model:
+        vectors = embed([picture for _, picture in unembedded.values()], settings.embedding_model)
+        for (position, (extract, _)), vector in zip(unembedded.items(), vectors, strict=True):
+            uploads[position].put(feature_kinds(settings)[1], arrays.dump(Embedding(vector)))
+            results[position] = replace(extract, embedding=vector)
+    return results
+
+
+def obtain_extract(upload: StoredUpload, settings: CollectionSettings) -> Extract:
+    (result,) = obtain_extracts([upload], settings)
+    if isinstance(result, LookalikeError):
+        raise result
+    return result
+
+
+def _obtain(upload: StoredUpload, settings: CollectionSettings) -> tuple[Extract, Picture | None]:
+    """The picture comes too if it was decoded, as it is when the embedding is missing."""
+    features_kind, *embedding_kinds = feature_kinds(settings)
+    picture = None
+    try:
+        extract = Extract(arrays.load(Features, upload.get(features_kind)), upload.get("thumbnail"))
+    except MissingBlobError:
+        picture = upload.picture()
+        features = extract_features(picture, settings.descriptor, settings.preset)
+        extract = Extract(features, make_thumbnail(picture))
+        upload.put("thumbnail", extract.thumbnail)
+        upload.put(features_kind, arrays.dump(features))
+    for kind in embedding_kinds:
+        with suppress(MissingBlobError):
+            return replace(extract, embedding=arrays.load(Embedding, upload.get(kind)).vector), None
+        picture = picture or upload.picture()
+    return extract, picture

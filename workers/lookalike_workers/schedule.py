@@ -1,0 +1,62 @@
+"""When each part of a model is learned again.
+
+A part is relearned when the collection has grown by a share of what it was learned from, and from a
+bounded sample, so all learning and encoding together stays linear in the collection's size.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+
+from lookalike.storage.collections import State
+from lookalike.storage.documents import Mark, Stage
+from lookalike.storage.layout import digest
+
+FIRST_MODEL_PICTURES = 300
+VOCABULARY_SAMPLE = 1000
+
+FIRST: tuple[Stage, ...] = ("vocabulary", "encode")
+GROUPS: tuple[Stage, ...] = ("groups", "group-network")
+EVERYTHING: tuple[Stage, ...] = (*FIRST, *GROUPS, "label-network")
+WORDS: tuple[Stage, ...] = ("words", "encode")
+
+# While pictures pour in, the model is left until the collection is four times its size.
+_BUSY_GROWTH = 3
+# At rest a small collection is cheap to relearn, and its first pictures were rarely typical of it.
+_SMALL_GROWTH, _LARGE_GROWTH = 0.25, 1
+_NEW_WORDS_PICTURES = 8
+
+
+def stale_stages(
+    state: State, labels: Sequence[str], count_after: Callable[[int], int], *, busy: bool
+) -> tuple[Stage, ...]:
+    """What must be learned again. `count_after` counts the living entries above a number."""
+    serving = state.serving
+    if serving is None or not state.images:
+        return ()
+
+    def has_grown(stage: Stage, share: float, least: int = 1) -> bool:
+        mark = serving.marks.get(stage, Mark())
+        new = max(state.images - mark.images, count_after(mark.through))
+        return new >= max(share * mark.images, least)
+
+    if serving.settings != state.record.settings:
+        return EVERYTHING
+    if busy:
+        return EVERYTHING if has_grown("vocabulary", _BUSY_GROWTH, FIRST_MODEL_PICTURES) else ()
+    small = serving.marks["vocabulary"].images < VOCABULARY_SAMPLE
+    if has_grown("vocabulary", _SMALL_GROWTH if small else _LARGE_GROWTH):
+        return EVERYTHING
+    stages: tuple[Stage, ...] = ()
+    if count_after(serving.marks["words"].through) >= _NEW_WORDS_PICTURES:
+        stages += WORDS
+    if has_grown("groups", _SMALL_GROWTH):
+        stages += GROUPS
+    relabelled = serving.marks.get("label-network", Mark()).labels != label_stamp(state, labels)
+    if relabelled or (labels and has_grown("label-network", _SMALL_GROWTH)):
+        stages += ("label-network",)
+    return stages
+
+
+def label_stamp(state: State, labels: Sequence[str]) -> str:
+    """Changes when a picture's label does, and when a label comes into or goes out of use."""
+    return digest(json.dumps([state.relabelled, labels])) if labels else ""

@@ -1,0 +1,50 @@
+"""The search pool: answers queries from its mirror of the index."""
+
+import logging
+import time
+
+from pydantic import BaseModel
+
+from lookalike.errors import LookalikeError
+from lookalike.logs import log_context
+from lookalike.schemas import Error
+from lookalike.storage.collections import Shelf
+from lookalike.storage.intake import error_of
+from lookalike.storage.queries import Query, Reply, send_reply
+from lookalike.storage.store import Store
+from lookalike_workers.search.answers import answer_search, answer_segment
+from lookalike_workers.search.groups import answer_groups
+
+log = logging.getLogger(__name__)
+
+
+def answer(store: Store, worker: str, message: str) -> None:
+    query, started = Query.model_validate_json(message), time.monotonic()
+    send_reply(store, query, Reply(worker=worker))
+    with log_context(request=query.request, collection=query.uid):
+        try:
+            reply = Reply(answer=_answer(Shelf(store, query.uid), query).model_dump_json())
+        except LookalikeError as error:
+            reply = Reply(error=error_of(error), status=error.status)
+        except Exception:
+            log.exception("The query failed")
+            text = f"The search failed. The worker's log has the cause, under {query.request}."
+            reply = Reply(error=Error(code="internal_error", message=text))
+        send_reply(store, query, reply)
+        log.debug("Query ended", extra={"fields": {"seconds": time.monotonic() - started}})
+
+
+def report_crash(store: Store, message: str) -> None:
+    """In the parent process, for a child that died with this query in hand."""
+    query = Query.model_validate_json(message)
+    text = f"The search process died on {query.name or 'this query'}; the file may be damaged."
+    send_reply(store, query, Reply(error=Error(code="worker_crashed", message=text), status=503))
+
+
+def _answer(shelf: Shelf, query: Query) -> BaseModel:
+    if query.search:
+        return answer_search(shelf, query, query.search)
+    if query.segment:
+        return answer_segment(shelf, query, query.segment)
+    assert query.groups
+    return answer_groups(shelf, query.groups)

@@ -1,0 +1,188 @@
+"""From a search request to its answer."""
+
+import base64
+import io
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from lookalike.arrays import Array
+from lookalike.errors import LookalikeError
+from lookalike.names import GroupKind
+from lookalike.retrieval.index import Hit
+from lookalike.retrieval.objects import stored_outline
+from lookalike.retrieval.query import QueryPicture
+from lookalike.retrieval.search import Options, search
+from lookalike.schemas import (
+    Evidence,
+    Outline,
+    PictureObject,
+    PredictedGroup,
+    Result,
+    SearchAnswer,
+    SearchRequest,
+    SegmentAnswer,
+    SegmentRequest,
+)
+from lookalike.storage.blobs import MissingBlobError
+from lookalike.storage.catalog import Catalog, describe_image, image_not_found
+from lookalike.storage.collections import Shelf
+from lookalike.storage.layout import digest
+from lookalike.storage.queries import Query, uploaded_picture
+from lookalike.vision.descriptors import find_keypoints
+from lookalike.vision.embedding import embed
+from lookalike.vision.objects import find_objects
+from lookalike.vision.picture import Box, Picture
+from lookalike_workers.mirror import View, mirror_of
+from lookalike_workers.pictures import StoredUpload, obtain_extract, read_picture
+
+
+def answer_search(shelf: Shelf, query: Query, request: SearchRequest) -> SearchAnswer:
+    view = mirror_of(shelf).view()
+    picture = _query_picture(view, query, request)
+    like, unlike = _slots(view, request.like), _slots(view, request.unlike)
+    allowed = view.passing(request.filter)
+    allowed[_slots(view, [request.id] if request.id else [])] = allowed[unlike] = False
+    options = Options(request.mode, allowed, request.limit, like=like, unlike=unlike)
+    if request.mode in ("object", "objects"):
+        chosen = _chosen_object(picture, request) if request.mode == "object" else None
+        options = replace(options, groups=_group_kind(shelf, request.groups), object=chosen)
+    elif request.mode in ("auto", "match"):
+        # The limit is on verification, so the clock starts once the query's keypoints are found.
+        _ = picture.match_keypoints
+        options = replace(options, deadline=time.monotonic() + request.timeout_ms / 1000)
+    ranking = search(view.corpus, picture, options)
+    group = chosen_object = None
+    if ranking.group is not None:
+        group = PredictedGroup(
+            kind=options.groups, name=ranking.group, confidence=ranking.confidence or 0
+        )
+    if options.object is not None:
+        chosen_object = _object(options.object, picture.objects.outline(options.object))
+    return SearchAnswer(
+        results=_results(view, ranking.hits),
+        truncated=ranking.truncated,
+        group=group,
+        object=chosen_object,
+        took_ms=0,  # The gateway knows.
+    )
+
+
+def answer_segment(shelf: Shelf, query: Query, request: SegmentRequest) -> SegmentAnswer:
+    state = shelf.state()
+    settings = (state.serving or state.record).settings
+    picture = _decoded(shelf, query, request.id, None)
+    keypoints = find_keypoints(picture, settings.descriptor, settings.preset)
+    objects, file = find_objects(picture, keypoints, settings.preset), io.BytesIO()
+    if request.preview:
+        Image.fromarray(picture.pixels).save(file, "JPEG", quality=85)
+    return SegmentAnswer(
+        width=picture.width,
+        height=picture.height,
+        objects=[_object(number, objects.outline(number)) for number in range(len(objects))],
+        preview=base64.b64encode(file.getvalue()).decode() or None,
+    )
+
+
+def _query_picture(view: View, query: Query, request: SearchRequest) -> QueryPicture:
+    settings, encoder = view.generation.settings, view.model.encoder
+    # In `mode=object` a box points at one of the whole picture's objects.
+    box = None if request.mode == "object" else request.box
+    if request.id and not box:
+        try:
+            return QueryPicture.stored(
+                encoder, obtain_extract(_stored(view.shelf, request.id), settings)
+            )
+        except MissingBlobError:
+            raise image_not_found(request.id) from None
+    picture, model = _decoded(view.shelf, query, request.id, box), settings.embedding_model
+    return QueryPicture(encoder, picture, lambda: embed([picture], model)[0] if model else None)
+
+
+def _decoded(shelf: Shelf, query: Query, image_id: str | None, box: Box | None) -> Picture:
+    if image_id:
+        return _stored(shelf, image_id).picture(box)
+    with uploaded_picture(shelf.store, query) as file:
+        try:
+            return read_picture(file, shelf.store.settings, box)
+        except LookalikeError as error:
+            raise LookalikeError(error.code, f"{query.name or 'The query'}: {error}") from None
+
+
+def _stored(shelf: Shelf, image_id: str) -> StoredUpload:
+    return StoredUpload(shelf, digest(image_id), Catalog(shelf).current(image_id).number)
+
+
+def _slots(view: View, ids: Sequence[str]) -> Array:
+    slots = view.slots_of([Catalog(view.shelf).current(image_id).number for image_id in ids])
+    return slots[slots >= 0]
+
+
+def _chosen_object(query: QueryPicture, request: SearchRequest) -> int:
+    objects, picture = query.objects, query.picture
+    if request.box:
+        x, y, width, height = request.box
+        if not (-width < x < picture.width and -height < y < picture.height):
+            size = f"{picture.width} x {picture.height}"
+            raise LookalikeError(
+                "invalid_box", f"The box lies outside the picture, which is {size}."
+            )
+        return objects.at(request.box)
+    if (request.object or 0) >= len(objects):
+        message = f"The picture's objects are numbered from 0 to {len(objects) - 1}."
+        raise LookalikeError("invalid_object", message)
+    return request.object or 0
+
+
+def _group_kind(shelf: Shelf, asked: GroupKind | None) -> GroupKind:
+    labelled = Catalog(shelf).has_labels()
+    if asked == "labels" and not labelled:
+        raise LookalikeError(
+            "no_labels",
+            "This collection has no labels. Add them with `lookalike add --labels-from-folders`, "
+            "with a manifest's `label` column or with a PATCH of an image, or ask for "
+            "groups=discovered.",
+        )
+    return asked or ("labels" if labelled else "discovered")
+
+
+def _results(view: View, hits: Sequence[Hit]) -> list[Result]:
+    """Records are read last, so a picture that was deleted during the query is left out."""
+    entries = view.index.entries[[hit.slot for hit in hits]].tolist()
+    found = Catalog(view.shelf).by_entry(entries)
+    return [
+        Result(
+            **dict(describe_image(view.state.record.name, *found[entry])),
+            score=round(min(max(hit.score, 0), 1), 6),
+            verdict=hit.verdict,
+            evidence=_evidence(hit),
+            object=None
+            if hit.object is None
+            else _object(hit.object, stored_outline(view.index, hit.slot, hit.object)),
+        )
+        for entry, hit in zip(entries, hits, strict=True)
+        if entry in found
+    ]
+
+
+def _evidence(hit: Hit) -> Evidence | None:
+    if hit.evidence is None:
+        return None
+    return Evidence(
+        inliers=hit.evidence.inliers,
+        mirrored=hit.evidence.mirrored,
+        query_outline=_outline(hit.evidence.query_outline),
+        image_outline=_outline(hit.evidence.image_outline),
+    )
+
+
+def _object(number: int, outline: Array) -> PictureObject:
+    (left, top), (width, height) = _outline(np.stack([outline.min(0), np.ptp(outline, axis=0)]))
+    return PictureObject(number=number, outline=_outline(outline), box=(left, top, width, height))
+
+
+def _outline(points: Array) -> Outline:
+    return [(x, y) for x, y in points.astype(float).round(1).tolist()]

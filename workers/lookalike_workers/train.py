@@ -1,0 +1,73 @@
+"""The train pool: one neural network for the labels, and one for the discovered groups."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lookalike.arrays import Array
+from lookalike.learning.mean_shift import sample_rows
+from lookalike.names import GroupKind
+from lookalike.retrieval.objects import learn_grouping
+from lookalike.schemas import Network
+from lookalike.storage.catalog import Catalog
+from lookalike.storage.collections import Shelf
+from lookalike.storage.documents import Build
+from lookalike.storage.ledger import Work
+from lookalike.storage.transaction import Transaction
+from lookalike_workers.builds import Outcome, marked, seeded, stage_handler
+from lookalike_workers.mirror import Mirror, View
+from lookalike_workers.parts import Clusters, load_part, save_part
+from lookalike_workers.schedule import label_stamp
+
+_SAMPLE = 20_000
+
+
+def train_for_groups(shelf: Shelf, build: Build) -> Outcome:
+    view = Mirror(shelf).draft_view()
+    clusters = load_part(shelf, Clusters, build.draft.clusters)
+    slots = view.slots_of(clusters.entries)
+    names = list(map(str, clusters.groups[slots >= 0]))
+    return _train(view, build, "discovered", slots[slots >= 0], names)
+
+
+def train_for_labels(shelf: Shelf, build: Build) -> Outcome:
+    # Stamped before the labels are read, so that an edit in between makes the network stale.
+    labels = list(Catalog(shelf).labels())
+    stamp = label_stamp(shelf.state(), labels)
+    view = Mirror(shelf).draft_view()
+    entries = view.index.entries
+    numbers = view.label_numbers("labels", labels) if labels else np.empty(0, int)
+    labelled = np.flatnonzero(numbers >= 0)
+    labelled = labelled[np.argsort(entries[labelled])]
+    # Every label is in the sample, however rare.
+    firsts = labelled[np.unique(numbers[labelled], return_index=True)[1]]
+    slots = labelled[np.isin(labelled, [*sample_rows(labelled, _SAMPLE, seeded()), *firsts])]
+    build = build.but(draft=marked(build.draft, "label-network", entries[view.index.alive], stamp))
+    return _train(view, build, "labels", slots, [labels[number] for number in numbers[slots]])
+
+
+def _train(
+    view: View, build: Build, kind: GroupKind, slots: Array, names: Sequence[str]
+) -> Outcome:
+    """With nothing to learn from, the generation does without this network."""
+    preset = build.draft.settings.preset
+    grouping = learn_grouping(view.index, slots, names, preset, seeded()) if names else None
+
+    def outcome(tx: Transaction) -> Build:
+        draft = build.draft
+        numbers = {other: n for other, n in draft.groupings.items() if other != kind}
+        networks = {other: n for other, n in draft.summary.groups.items() if other != kind}
+        if grouping:
+            numbers[kind] = save_part(tx, view.shelf, grouping)
+            networks[kind] = Network(groups=len(grouping.names), accuracy=grouping.accuracy)
+        summary = draft.summary.model_copy(update={"groups": networks})
+        return build.but(draft=draft.but(groupings=numbers, summary=summary))
+
+    return outcome
+
+
+HANDLERS = {
+    Work.TRAIN: stage_handler(
+        {"group-network": train_for_groups, "label-network": train_for_labels}
+    )
+}
