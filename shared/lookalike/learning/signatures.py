@@ -10,15 +10,18 @@ import numpy as np
 from lookalike.arrays import Array
 from lookalike.learning.vocabulary import Vocabulary
 
-BITS = 128
+LANE = 64
+"""The bits in a posting's signature. A keypoint's has a second lane, for telling pairs apart."""
 
 _SAMPLE = 20_000
-_WHITENING = 0.25
+# The principal axes behind each lane. On ukbench, 64 bits from the first 64 whitened axes score
+# 3.85, and from all 128 as they are, 3.81.
+_AXES = (64, 96)
 
 
 @dataclass(frozen=True)
 class Signer:
-    """`projection` has shape (d, BITS); `mean`, shape (d,), is the mean of all descriptors."""
+    """`projection` has shape (d, 128); `mean`, shape (d,), is the mean of all descriptors."""
 
     projection: Array
     mean: Array
@@ -27,7 +30,7 @@ class Signer:
     descriptor is that descriptor, whose residual would be zero and its signature noise."""
 
     def residuals(self, vectors: Array, centres: Array) -> Array:
-        """Projected residuals, shape (n, BITS), of n vectors from the centres of their words."""
+        """Projected residuals, shape (n, 128), of n vectors from the centres of their words."""
         residuals = vectors - (1 - self.pull) * centres
         residuals -= self.pull * self.mean
         return np.asarray(residuals @ self.projection)
@@ -39,7 +42,7 @@ def sign(residuals: Array) -> Array:
 
 
 def learn_signer(vectors: Array, vocabulary: Vocabulary, rng: np.random.Generator) -> Signer:
-    """Partly whiten the residuals of `vectors`, shape (n, d), then turn them at random.
+    """Whiten the residuals of `vectors`, shape (n, d), then turn them at random.
 
     With few vectors, or none, the projection tends to the random turn alone.
     """
@@ -51,10 +54,13 @@ def learn_signer(vectors: Array, vocabulary: Vocabulary, rng: np.random.Generato
     # As if `length` more residuals had been seen, pointing every way.
     prior = np.trace(scatter) / max(len(sample), 1) or 1.0
     variances, axes = np.linalg.eigh(scatter + prior * np.eye(length))
-    whitening = axes * (variances / variances.max()) ** -_WHITENING
-    turn = np.linalg.qr(rng.standard_normal((max(length, BITS),) * 2)).Q[:length, :BITS]
+    whitening = (axes / np.sqrt(variances))[:, ::-1]
+    lanes = []
+    for kept in np.minimum(_AXES, length):
+        turn = np.linalg.qr(rng.standard_normal((max(kept, LANE),) * 2)).Q
+        lanes.append(whitening[:, :kept] @ turn[:kept, :LANE])
     return Signer(
-        (whitening @ turn).astype(np.float32),
+        np.hstack(lanes).astype(np.float32),
         sample.sum(axis=0) / np.float32(max(len(sample), 1)),
         words / (words + max(count, words)),
     )

@@ -9,25 +9,27 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lookalike.arrays import Array
-from lookalike.learning.signatures import sign
-from lookalike.retrieval.hamming import SELECTIVITY, count_ones
+from lookalike.learning.signatures import LANE, sign
+from lookalike.retrieval.hamming import count_ones, selectivity
 from lookalike.retrieval.index import Index
 from lookalike.retrieval.segments import Encoded
 
-# A word's votes are damped once they add up to more than this many perfect ones.
-_COMMON = 1.0
+_WORTH = selectivity(LANE)
+# Signatures this near are a strong vote. A word's strong votes are damped once they add up to more
+# than `_COMMON` perfect ones.
+_STRONG, _COMMON = 16, 2.0
 # Keeps a picture with a handful of words from winning on one lucky vote.
 _FEWEST_WORDS = 50
 
 
 def aggregate(words: Array, residuals: Array) -> tuple[Array, Array]:
-    """The distinct words, ascending, and for each the signature of its summed residuals."""
+    """The distinct words, ascending, and for each a uint64 that signs its summed residuals."""
     distinct, groups = np.unique(words, return_inverse=True)
     members = csr_array(
         (np.ones(len(words), np.float32), (groups, np.arange(len(words)))),
         shape=(len(distinct), len(words)),
     )
-    return distinct.astype(np.int32), sign(members @ residuals)
+    return distinct.astype(np.int32), sign(members @ residuals[:, :LANE])[:, 0]
 
 
 def encode_signatures(words: Array, signatures: Array) -> Encoded:
@@ -42,19 +44,20 @@ def asmk_scores(index: Index, words: Array, signatures: Array) -> Array:
     is damped by the votes that it really casts (Jégou, Douze and Schmid's inter-image burstiness,
     2009). A logo on a thousand pictures then weighs less than the photo under it.
     """
-    cast = np.zeros(len(words))
-    ballots = []
+    totals = np.zeros(len(index), np.float32)
+    sizes = np.empty(len(index), np.float32)
+    ballots = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64))]
     for segment, span in index.spans():
         postings = segment.postings
         lists = postings.words, postings.offsets, postings.rows, postings.payloads["signature"]
-        ballots.append(_vote(*lists, index.alive[span], words, signatures, cast))
-    damping = 1 / np.sqrt(np.maximum(cast / _COMMON, 1))
-    scores = np.empty(len(index), np.float32)
-    for (segment, span), (voters, rows, votes) in zip(index.spans(), ballots, strict=True):
-        sizes = np.maximum(segment.columns["signed_words"], _FEWEST_WORDS)
-        totals = np.bincount(rows, votes * damping[voters], len(segment))
-        scores[span] = totals / np.sqrt(sizes * float(max(len(words), 1)))
-    return scores
+        voters, rows, distances = _vote(*lists, words, signatures, totals[span]).T
+        ballots.append((voters, rows + span.start, distances))
+        sizes[span] = segment.columns["signed_words"]
+    voters, slots, distances = map(np.concatenate, zip(*ballots, strict=True))
+    votes = _WORTH[distances] * index.alive[slots]
+    damping = np.sqrt(np.maximum(np.bincount(voters, votes) / _COMMON, 1))
+    totals += np.bincount(slots, votes / damping[voters], len(index))
+    return totals / np.sqrt(np.maximum(sizes, _FEWEST_WORDS) * max(len(words), 1))
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
@@ -63,33 +66,30 @@ def _vote(
     offsets: Array,
     rows: Array,
     stored: Array,
-    alive: Array,
     words: Array,
     signatures: Array,
-    cast: Array,
-) -> tuple[Array, Array, Array]:
-    """Which query word votes for which row, and how much. Adds each word's total to `cast`."""
+    totals: Array,
+) -> Array:
+    """Add the weak votes to each row's total. Return the strong: query word, row and distance."""
     # All lists are located first, so that the scan's loads do not wait for one another.
     spans = np.zeros((len(words), 2), np.int64)
-    position = longest = 0
+    position = length = 0
     for voter, word in enumerate(words):
         while position < len(listed) and listed[position] < word:
             position += 1
         if position < len(listed) and listed[position] == word:
             spans[voter, 0], spans[voter, 1] = offsets[position], offsets[position + 1]
-            longest += offsets[position + 1] - offsets[position]
+            length += offsets[position + 1] - offsets[position]
 
-    voters = np.empty(longest, np.int32)
-    voted = np.empty(longest, np.int32)
-    votes = np.empty(longest, np.float32)
+    strong = np.empty((length, 3), np.int32)
     count = 0
-    for voter in range(len(words)):
-        low, high = signatures[voter, 0], signatures[voter, 1]
+    for voter, signature in enumerate(signatures):
         for posting in range(spans[voter, 0], spans[voter, 1]):
-            distance = count_ones(stored[posting, 0] ^ low) + count_ones(stored[posting, 1] ^ high)
-            vote = SELECTIVITY[distance]
-            if vote > 0 and alive[rows[posting]]:
-                voters[count], voted[count], votes[count] = voter, rows[posting], vote
-                cast[voter] += vote
+            distance = count_ones(stored[posting] ^ signature)
+            if distance > _STRONG:
+                totals[rows[posting]] += _WORTH[distance]
+            else:
+                strong[count, 0], strong[count, 1] = voter, rows[posting]
+                strong[count, 2] = distance
                 count += 1
-    return voters[:count].copy(), voted[:count].copy(), votes[:count].copy()
+    return strong[:count].copy()

@@ -7,12 +7,14 @@ import numba
 import numpy as np
 
 from lookalike.arrays import Array
-from lookalike.retrieval.hamming import SELECTIVITY, count_ones
+from lookalike.learning.signatures import LANE
+from lookalike.retrieval.hamming import count_ones, selectivity
 from lookalike.retrieval.index import Index
 from lookalike.retrieval.segments import Encoded
 
 # Windows, tiles and letters repeat, so the nearest signature is often not the right one.
 _PARTNERS = 3
+_WORTH = selectivity(2 * LANE, least=0.25)
 _BUCKETS = 4096
 # Geometry is stored as 16-bit fractions of these.
 _RANGES = np.array([1, 1, 2, 2 * np.pi], np.float32)
@@ -120,7 +122,7 @@ def _pair(
                     continue
                 low = signatures[i, k, 0] ^ stored_signatures[j, 0, 0]
                 high = signatures[i, k, 1] ^ stored_signatures[j, 0, 1]
-                weight = SELECTIVITY[count_ones(low) + count_ones(high)]
+                weight = _WORTH[count_ones(low) + count_ones(high)]
                 if weight == 0:
                     continue
                 our_totals[i] += weight

@@ -6,11 +6,16 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from lookalike.learning.signatures import BITS
+from lookalike.arrays import Array
 
-_COSINES = 1 - 2 * np.arange(BITS + 1) / BITS
-SELECTIVITY = np.where(_COSINES >= 0.25, _COSINES**3, 0).astype(np.float32)
-"""What a pair of signatures is worth, by their Hamming distance (Tolias et al., equation 3)."""
+
+def selectivity(bits: int, least: float = 0) -> Array:
+    """What two signatures are worth at each Hamming distance, float32 (bits + 1,).
+
+    The cube of their cosine, and nothing below the cosine `least` (Tolias et al., 2013).
+    """
+    cosines = 1 - 2 * np.arange(bits + 1) / bits
+    return np.where(cosines >= least, cosines**3, 0).astype(np.float32)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

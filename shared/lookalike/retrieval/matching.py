@@ -162,6 +162,8 @@ def _judge(trial: Trial, view: View, consensus: Consensus) -> Finding | None:
             break
         if finding := trial.judge(alignment, alignment.transform @ view.from_query):
             return finding
+        if not alignment.exact:
+            break
         consensus = find_consensus(unexplained(consensus.pairs, alignment))
     return None
 

@@ -16,6 +16,7 @@ from lookalike.names import Verdict
 from lookalike.retrieval import transforms
 from lookalike.retrieval.comparison import Overlay
 from lookalike.retrieval.correspondences import SignedKeypoints
+from lookalike.retrieval.identity import identical
 from lookalike.retrieval.transforms import area, corners, inside, move_points
 from lookalike.retrieval.verification import Alignment
 from lookalike.vision.picture import Picture
@@ -25,6 +26,7 @@ _LEAST_OVERLAP = 0.25
 # The middle of the overlap, as a share of its width and height.
 _MIDDLE = 0.6
 _SURE_SUPPORT, _SURE_INLIERS, _SURE_SPREAD, _SURE_MIDDLE = 3.0, 9, 0.04, 3
+_SURE_SHARE = 0.1
 # So many keypoints in the middle, and no inlier, settle it without a look at the pixels.
 _BUSY_MIDDLE = 30
 _DETAIL, _OUTLINE = 0.5, 0.4
@@ -72,7 +74,7 @@ class Trial:
     def judge_copy(self, turn: int) -> Finding | None:
         """Whether the query is the whole candidate, laid on it by one of the 8 symmetries."""
         transform, whole = self.symmetries[turn], corners(self.frame)
-        if Overlay.of(self.query, self.thumbnail, transform, whole).identical():
+        if identical(Overlay.of(self.query, self.thumbnail, transform, whole)):
             return Finding("duplicate", transform, whole)
         return None
 
@@ -93,7 +95,7 @@ class Trial:
         whole = self._as_whole(transform, alignment.exact)
         if whole is not None:
             outline = transforms.overlap(whole, self.frame, self.stored.frame)
-            if Overlay.of(self.query, self.thumbnail, whole, outline).identical():
+            if identical(Overlay.of(self.query, self.thumbnail, whole, outline)):
                 return Finding("duplicate", whole, outline, *counts)
 
         reached = transforms.hull(points)
@@ -102,6 +104,7 @@ class Trial:
             not alignment.exact
             and alignment.support >= _SURE_SUPPORT
             and len(points) >= _SURE_INLIERS
+            and alignment.share >= _SURE_SHARE
             and spread >= _SURE_SPREAD
             and central >= max(_SURE_MIDDLE, 0.1 * len(points))
         ):

@@ -47,6 +47,8 @@ class Alignment:
     transform: Array
     inliers: Correspondences
     """At most one in any spot, so that a tight cluster counts for little."""
+    share: float
+    """The inliers' part of the weight of all pairs."""
     exact: bool
     """Whether the inliers show the same pixels, scaled and turned, and not another photograph."""
 
@@ -75,7 +77,7 @@ def align(consensus: Consensus) -> Alignment | None:
         if len(inliers) < FEWEST_INLIERS or not _plausible(transform, inliers):
             return None
         if len(inliers) < _FOR_HOMOGRAPHY or len(inliers) < 1.1 * fitted:
-            return _sharpen(transform, inliers)
+            return _sharpen(transform, inliers, pairs)
         fitted = len(inliers)
         transform, _ = cv2.findHomography(*_points(inliers))
         if transform is not None:
@@ -89,18 +91,20 @@ def unexplained(pairs: Correspondences, alignment: Alignment) -> Correspondences
     return pairs.take(_errors(alignment.transform, pairs) > 2 * _TOLERANCE)
 
 
-def _sharpen(transform: Array, inliers: Correspondences) -> Alignment:
+def _sharpen(transform: Array, inliers: Correspondences, pairs: Correspondences) -> Alignment:
     """Prefer a map with no shear or perspective, if it fits to a fraction of a keypoint."""
+    share = float(inliers.weights.sum() / pairs.weights.sum())
     reach = _PRECISION * inliers.stored[:, 2]
-    flat = _fit_affine(inliers, float(np.median(reach)))
-    if flat is not None and _plausible(flat, inliers):
-        precise = np.mean(_errors(flat, inliers) < reach)
+    needed = max(0.5, 0.85 * float(np.mean(_errors(transform, inliers) < reach)))
+    for stretch in (False, True):
+        flat = _fit_affine(inliers, float(np.median(reach)), stretch=stretch)
+        if flat is None or np.mean(_errors(flat, inliers) < reach) < needed:
+            continue
         across, down = flat[:2, :2].T
-        shear = abs(across @ down) / np.linalg.norm(across) / np.linalg.norm(down)
-        rival = np.mean(_errors(transform, inliers) < reach)
-        if shear < _MAX_SHEAR and precise >= max(0.5, 0.85 * rival):
-            return Alignment(flat, inliers, exact=True)
-    return Alignment(transform, inliers, exact=False)
+        square = abs(across @ down) < _MAX_SHEAR * np.linalg.norm(across) * np.linalg.norm(down)
+        if square and _plausible(flat, inliers):
+            return Alignment(flat, inliers, share, exact=True)
+    return Alignment(transform, inliers, share, exact=False)
 
 
 def _points(pairs: Correspondences) -> tuple[Array, Array]:
@@ -111,8 +115,9 @@ def _errors(transform: Array, pairs: Correspondences) -> Array:
     return np.hypot(*(move_points(transform, pairs.query[:, :2]) - pairs.stored[:, :2]).T)
 
 
-def _fit_affine(pairs: Correspondences, tolerance: float) -> Array | None:
-    estimate = cv2.estimateAffine2D if len(pairs) >= _FOR_AFFINE else cv2.estimateAffinePartial2D
+def _fit_affine(pairs: Correspondences, tolerance: float, *, stretch: bool = True) -> Array | None:
+    full = stretch and len(pairs) >= _FOR_AFFINE
+    estimate = cv2.estimateAffine2D if full else cv2.estimateAffinePartial2D
     found, _ = estimate(*_points(pairs), ransacReprojThreshold=tolerance, maxIters=100)
     if found is None or not np.isfinite(found).all():
         return None

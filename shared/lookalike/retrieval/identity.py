@@ -1,0 +1,95 @@
+"""Whether two aligned pictures are one picture, but for colouring, sharpness and compression.
+
+One changed spot makes them two: a form's field filled in otherwise, a person who has moved.
+Levels are of 255 throughout.
+"""
+
+import cv2
+import numpy as np
+
+from lookalike.arrays import Array
+from lookalike.retrieval.comparison import Overlay, blur, grey_of
+
+_WINDOW = (9, 9)
+# A window has changed when it differs by more than all three: some levels, a share of its own
+# contrast, and a multiple of what compression did to the rest of the picture.
+_CHANGE_LEVELS, _CHANGE_CONTRAST, _CHANGE_NOISE = 5.0, 0.4, 4.0
+# What a recolouring may leave unexplained: in one window's contrast, as a factor; in its mean, in
+# levels; and in the whole picture, as a share of its standard deviation.
+_MAX_GAIN, _MAX_OFFSET, _MAX_UNEXPLAINED = 2.0, 40, 0.35
+# JPEG at quality 15 moves a flat colour's Y, Cr and Cb by up to 3.5.
+_SAME_COLOUR = 4.5
+_LEAST_AGREEMENT = 0.3
+_FITTED_PIXELS = 2048
+
+
+def identical(overlay: Overlay) -> bool:
+    valid = overlay.mask > 0
+    if not valid[::2, ::2].any():
+        return False
+    ours, theirs = (blur(grey_of(pixels), 1) for pixels in (overlay.query, overlay.stored))
+    # With no detail, colour is all there is to a picture, and a recoloured one is another.
+    plain = not (_detailed(ours, valid) and _detailed(theirs, valid))
+    if plain and not _same_colours(overlay):
+        return False
+    # Most copies have their original's brightness, and need no fitting.
+    if cv2.norm(ours, theirs, cv2.NORM_INF, overlay.mask) <= 2 * _CHANGE_LEVELS:
+        return True
+    if plain:
+        return _unchanged(theirs, ours, valid)
+    # Colour explains grey and sharp explains blurred, but not the other way round.
+    for source, target in ((overlay.stored, ours), (overlay.query, theirs)):
+        predicted = _recolour(source, target, valid)
+        if predicted is not None and _unchanged(predicted, target, valid):
+            # Where everything differs a little, as on two pages of small print, nothing stands out.
+            return overlay.agreement()[0] >= _LEAST_AGREEMENT
+    return False
+
+
+def _detailed(grey: Array, valid: Array) -> bool:
+    detail = cv2.absdiff(grey, cv2.blur(grey, _WINDOW)) > 2
+    return bool(np.count_nonzero(detail & valid) > 0.01 * np.count_nonzero(valid))
+
+
+def _same_colours(overlay: Overlay) -> bool:
+    ours, theirs = (cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb) for p in (overlay.query, overlay.stored))
+    return max(cv2.mean(cv2.absdiff(ours, theirs), overlay.mask)) <= _SAME_COLOUR
+
+
+def _recolour(source: Array, target: Array, valid: Array) -> Array | None:
+    """The RGB `source` as near the grey `target` as one tone curve and one blur can bring it."""
+    red, green, blue = channels = cv2.split(source.astype(np.float32) / 128 - 1)
+    grey = 0.299 * red + 0.587 * green + 0.114 * blue
+    terms = [np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)]
+    for channel in channels:
+        square = channel * channel
+        terms += [channel, square, square * channel]
+    terms = [np.ones_like(grey), grey, blur(grey, 3), *(blur(term, 1) for term in terms)]
+    # An odd stride, so that the sample is not a few columns.
+    rows = np.flatnonzero(valid)[:: grey.size // _FITTED_PIXELS | 1]
+    sample, wanted = np.array([term.ravel()[rows] for term in terms], float), target.ravel()[rows]
+    ridge = 1e-6 * len(rows) * np.eye(len(terms))
+    factors = np.linalg.solve(sample @ sample.T + ridge, sample @ wanted)
+    if (factors @ sample - wanted).std() >= _MAX_UNEXPLAINED * wanted.std():
+        return None
+    predicted = np.zeros_like(grey)
+    for factor, term in zip(factors, terms, strict=True):
+        cv2.scaleAdd(term, factor, predicted, predicted)
+    return predicted
+
+
+def _unchanged(predicted: Array, actual: Array, valid: Array) -> bool:
+    """Whether every window of `actual` is that of `predicted`, within a little gain and offset."""
+
+    def mean(values: Array) -> Array:
+        return cv2.blur(values, _WINDOW)[::2, ::2][valid[::2, ::2]]
+
+    our_mean, their_mean = mean(predicted), mean(actual)
+    ours = np.abs(mean(predicted * predicted) - our_mean**2)
+    theirs = np.abs(mean(actual * actual) - their_mean**2)
+    both = mean(predicted * actual) - our_mean * their_mean
+    gain = np.clip(both / (ours + 1e-3), 1 / _MAX_GAIN, _MAX_GAIN)
+    differences = np.sqrt(np.abs(theirs - 2 * gain * both + gain**2 * ours))
+    floor = max(_CHANGE_LEVELS, _CHANGE_NOISE * float(np.quantile(differences, 0.75)))
+    changed = differences > np.maximum(floor, _CHANGE_CONTRAST * np.sqrt(theirs))
+    return not (changed | (np.abs(our_mean - their_mean) > _MAX_OFFSET)).any()

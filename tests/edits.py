@@ -1,0 +1,136 @@
+"""What happens to pictures in the wild, and unrelated pictures that have something in common."""
+
+import io
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from tests.pictures import encode, scene
+
+Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
+
+_SYLLABLES = (
+    "the an in er on re at en or ti es te al ar st to nd ha is it ou se ve co me de".split()
+)
+
+
+def crop(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """A quarter of the area, from anywhere."""
+    width, height = image.width // 2, image.height // 2
+    left, top = int(rng.integers(width)), int(rng.integers(height))
+    return image.crop((left, top, left + width, top + height))
+
+
+def shrink(image: Image.Image, side: int = 160) -> Image.Image:
+    return ImageOps.contain(image, (side, side), Image.Resampling.LANCZOS)
+
+
+def recompress(image: Image.Image, quality: int = 15) -> Image.Image:
+    return Image.open(io.BytesIO(encode(image, quality=quality)))
+
+
+def caption(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """Outlined capitals across the top, and a bar of text over the bottom."""
+    image = image.copy()
+    draw, (width, height) = ImageDraw.Draw(image), image.size
+    font = ImageFont.load_default(min(image.size) // 9)
+    shout = _words(rng, 3).upper()
+    draw.text(
+        (width / 2, height / 10),
+        shout,
+        "white",
+        font,
+        "mm",
+        0,
+        "center",
+        stroke_width=2,
+        stroke_fill="black",
+    )
+    draw.rectangle((0, 0.84 * height, width, height), "black")
+    draw.text((width / 2, 0.92 * height), _words(rng, 4), "white", font, "mm")
+    return image
+
+
+def screenshot(image: Image.Image, share: float = 0.7) -> Image.Image:
+    """The picture in a window that is always the same, filling `share` of its width and height."""
+    window = Image.new("RGB", (1280, 900), (238, 240, 243))
+    draw, rng = ImageDraw.Draw(window), np.random.default_rng(0)
+    font = ImageFont.load_default(20)
+    for top in range(70, 900, 36):
+        draw.text((14, top), _words(rng, 22), (50, 50, 70), font)
+    draw.rectangle((0, 0, 1280, 56), (40, 60, 110))
+    draw.text((20, 10), _words(rng, 9), "white", ImageFont.load_default(30))
+    shown = ImageOps.contain(image, (round(1280 * share), round(900 * share)))
+    window.paste(shown, ((1280 - shown.width) // 2, (900 - shown.height) // 2))
+    return window
+
+
+def collage(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """The picture at two fifths of the width of a busy sheet: a sixth of its area, or less."""
+    sheet = scene(int(rng.integers(10**6, 10**7)), (1200, 900))
+    small = ImageOps.contain(image, (480, 400))
+    sheet.paste(small, (int(rng.integers(1200 - 480)), int(rng.integers(900 - 400))))
+    return sheet
+
+
+EDITS: dict[str, Edit] = {
+    "crop to a quarter": crop,
+    "shrink to 160 px": lambda image, _: shrink(image),
+    "JPEG quality 15": lambda image, _: recompress(image),
+    "turn by 90": lambda image, _: image.rotate(90, expand=True),
+    "turn by 17": lambda image, _: image.rotate(17, Image.Resampling.BICUBIC, expand=True),
+    "mirror": lambda image, _: ImageOps.mirror(image),
+    "grey": lambda image, _: image.convert("L").convert("RGB"),
+    "caption": caption,
+    "screenshot": lambda image, _: screenshot(image),
+    "collage": collage,
+}
+
+
+def banner(image: Image.Image) -> Image.Image:
+    """The same busy strips over the top and the bottom."""
+    image, height = image.copy(), image.height // 6
+    for top, seed in ((0, 901), (image.height - height, 902)):
+        strip = scene(seed).crop((0, 0, 640, 80)).resize((image.width, height))
+        font = ImageFont.load_default(height // 2)
+        ImageDraw.Draw(strip).text((8, height / 5), f"BREAKING NEWS {seed}", "white", font)
+        image.paste(strip, (0, top))
+    return image
+
+
+def watermark(image: Image.Image, *, tiled: bool) -> Image.Image:
+    """The same translucent words, in one corner or all over."""
+    layer = Image.new("RGBA", image.size)
+    draw, font = ImageDraw.Draw(layer), ImageFont.load_default(image.width // 20)
+    spots = [(x / 3 + 0.02, y / 5 + 0.05) for x in range(3) for y in range(5)]
+    for x, y in spots if tiled else spots[-1:]:
+        place, ink = (x * image.width, y * image.height), (255, 255, 255, 170)
+        draw.text(place, "StockPix 24", ink, font, stroke_width=1, stroke_fill=(0, 0, 0, 120))
+    return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
+
+
+def page(seed: int) -> Image.Image:
+    """A page of text. All pages have the same typeface, margins and lines."""
+    image, rng = Image.new("RGB", (850, 1100), "white"), np.random.default_rng(seed)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(20)
+    for top in range(80, 1020, 30):
+        draw.text((70, top), _words(rng, 20)[: rng.integers(66, 76)], "black", font)
+    return image
+
+
+def form(seed: int) -> Image.Image:
+    """The same printed form, with three of its fields filled in differently."""
+    image, rng = Image.new("RGB", (850, 1100), "white"), np.random.default_rng(seed)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(20)
+    printed = np.random.default_rng(0)
+    for line, top in enumerate(range(80, 1020, 52)):
+        draw.text((60, top), _words(printed, 9)[:36], "black", font)
+        draw.rectangle((440, top - 6, 790, top + 30), outline="black", width=2)
+        if line % 6 == 2:
+            draw.text((450, top), _words(rng, 3), "black", font)
+    return image
+
+
+def _words(rng: np.random.Generator, count: int) -> str:
+    return " ".join("".join(rng.choice(_SYLLABLES, rng.integers(1, 4))) for _ in range(count))
