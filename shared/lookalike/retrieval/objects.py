@@ -9,6 +9,7 @@ from lookalike.arrays import Array
 from lookalike.names import Preset
 from lookalike.retrieval.index import Hit, Index, best_slots
 from lookalike.retrieval.segments import Encoded
+from lookalike.retrieval.similarity import look_vectors
 from lookalike.vision.objects import Objects
 
 
@@ -35,12 +36,12 @@ def learn_grouping(
     index: Index, slots: Array, names: Sequence[str], preset: Preset, rng: np.random.Generator
 ) -> Grouping:
     distinct, groups = np.unique(names, return_inverse=True)
-    looks = index.take("look", slots)
+    looks = look_vectors(index, slots)
     return Grouping(distinct, np.array([looks[groups == g].mean(0) for g in range(len(distinct))]))
 
 
 def place(index: Index, grouping: Grouping, known: Array | None) -> Array:
-    placed = (index.take("look", np.arange(len(index))) @ grouping.centres.T).argmax(axis=1)
+    placed = (look_vectors(index, np.arange(len(index))) @ grouping.centres.T).argmax(axis=1)
     return placed if known is None else np.where(known >= 0, known, placed)
 
 
@@ -60,7 +61,7 @@ def rank_objects(
     allowed: Array,
     limit: int,
 ) -> ObjectRanking:
-    scores = np.clip(index.take("look", np.arange(len(index))) @ look, 0, 1)
+    scores = np.clip(look_vectors(index, np.arange(len(index))) @ look, 0, 1)
     hits = [Hit(int(s), float(scores[s]), object=0) for s in best_slots(scores, allowed, limit)]
     if grouping is None:
         return ObjectRanking(hits, None, None)

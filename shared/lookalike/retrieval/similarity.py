@@ -1,18 +1,45 @@
-"""Ranking by overall look."""
+"""Ranking by overall look: cosines of look vectors, raised where neighbours and labels agree."""
 
 import numpy as np
+from numba import njit
 
 from lookalike.arrays import Array
-from lookalike.retrieval.index import Index
+from lookalike.learning.vectors import unit
+from lookalike.retrieval.diffusion import diffuse
+from lookalike.retrieval.index import Index, best_slots
 from lookalike.retrieval.segments import Encoded
+
+# Diffusion runs among this many of the best. 150 and 500 measure the same on corel11 and wang.
+SHORTLIST = 200
+# How much of the way to a perfect score each kind of support is worth. From 0.5 on, diffusion
+# gains nothing more on corel11 and wang, and starts to push lookalikes past true views on ukbench.
+DIFFUSION_LIFT = 0.3
+LABEL_LIFT = 0.3
+# Rocchio's weights for the mean liked and the mean unliked picture, beside the query's 1.
+LIKE_WEIGHT = 1.5
+UNLIKE_WEIGHT = 0.5
 
 
 def encode_look(vector: Array) -> Encoded:
-    return Encoded(columns={"look": vector.astype(np.float32)})
+    """A look vector at one byte a number, which is what bounds the time to scan a collection."""
+    code = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
+    length = np.linalg.norm(code.astype(np.float32))
+    return Encoded(columns={"look": code, "look_length": np.asarray(length)})
 
 
 def look_vectors(index: Index, slots: Array) -> Array:
-    return index.take("look", slots)
+    """Unit float32 vectors, shape (len(slots), d)."""
+    return unit(index.take("look", slots))
+
+
+def look_cosines(index: Index, vector: Array) -> Array:
+    """The cosine of every slot's look vector with this one."""
+    # Rounded as the stored ones were, so that nothing is closer to a picture than its own copy.
+    rounded = unit(encode_look(vector).columns["look"])
+    cosines = np.empty(len(index), np.float32)
+    for segment, span in index.spans():
+        cosines[span] = _dots(segment.columns["look"], rounded) / segment.columns["look_length"]
+    return np.asarray(np.clip(cosines, -1, 1))
 
 
 def similarities(
@@ -24,7 +51,49 @@ def similarities(
     unlike: Array,
     affinity: Array | None = None,
 ) -> Array:
-    scores = np.empty(len(index), np.float32)
-    for segment, span in index.spans():
-        scores[span] = segment.columns["look"] @ vector
-    return np.clip((scores + 1) / 2, 0, 1)
+    """How much each slot looks like the query, as float32 from 0 to 1.
+
+    Without feedback the query's own copy scores 1, and an unrelated picture about 0.1. `like` and
+    `unlike` are slots; the unliked score 0. `affinity` is each slot's probability of having the
+    query's label.
+    """
+    if not allowed.any():
+        return np.zeros(len(index), np.float32)
+    cosines = look_cosines(index, _with_feedback(index, vector, like, unlike))
+    cosines[unlike] = -1
+    # Cubing moves the unrelated, at a cosine of 0, near to zero, and keeps every slot's rank.
+    halves = (1 + cosines) / 2
+    scores = halves * halves * halves
+
+    shortlist = best_slots(cosines, allowed, SHORTLIST)
+    support = diffuse(look_vectors(index, shortlist), cosines[shortlist])
+    scores[shortlist] = _lift(scores[shortlist], DIFFUSION_LIFT * support)
+    if affinity is not None:
+        scores = _lift(scores, LABEL_LIFT * affinity)
+    scores[unlike] = 0
+    return np.asarray(scores, np.float32)
+
+
+def _with_feedback(index: Index, vector: Array, like: Array, unlike: Array) -> Array:
+    """Rocchio's method: the query, moved towards the liked and away from the unliked."""
+    for slots, weight in ((like, LIKE_WEIGHT), (unlike, -UNLIKE_WEIGHT)):
+        if len(slots):
+            vector = vector + weight * look_vectors(index, slots).mean(axis=0)
+    return vector
+
+
+def _lift(scores: Array, shares: Array) -> Array:
+    """Move scores part of the way to 1, so that support never overtakes a close copy."""
+    return np.asarray(scores + (1 - scores) * shares)
+
+
+@njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+def _dots(codes: Array, vector: Array) -> Array:
+    """`codes @ vector`, without the float copy of the codes that NumPy would make."""
+    dots = np.empty(len(codes), np.float32)
+    for row in range(len(codes)):
+        total = np.float32(0)
+        for column in range(len(vector)):
+            total += np.float32(codes[row, column]) * vector[column]
+        dots[row] = total
+    return dots
