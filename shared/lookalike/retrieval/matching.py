@@ -92,6 +92,7 @@ class _Search:
     deadline: float
     preview: Callable[[int], Picture]
     findings: dict[int, Finding] = field(default_factory=dict)
+    consensus: dict[int, float] = field(default_factory=dict)
     truncated: bool = False
 
     def done(self) -> bool:
@@ -132,7 +133,8 @@ class _Search:
             trial = self._trial(slot)
             tried = [view for view, worthwhile in zip(views, chosen, strict=True) if worthwhile]
             found = [(v, find_consensus(correspond(v.keypoints, trial.stored))) for v in tried]
-            leads.append((max(consensus.weight for _, consensus in found), slot, trial, found))
+            self.consensus[slot] = max(consensus.weight for _, consensus in found)
+            leads.append((self.consensus[slot], slot, trial, found))
         failures = 0
         for weight, slot, trial, found in sorted(leads, key=lambda lead: -lead[0]):
             if weight < _LEAST_CONSENSUS or failures == _PATIENCE or self.done():
