@@ -65,15 +65,15 @@ def test_it_listens_on_loopback_and_keeps_its_secrets(own):
         assert (own.home / name).stat().st_mode & 0o077 == 0
 
 
-def test_a_killed_worker_is_replaced_and_its_children_do_not_linger(own):
-    parent, *children = processes.find(own.home, "search")
+def test_a_killed_parent_is_replaced_and_its_children_do_not_linger(own):
+    parent, *children = processes.find(own.home, "gateway")
     assert children
     for child in children:
         child.suspend()  # So that none can leave of its own accord.
     parent.kill()
     processes.wait(children, seconds=30)
     assert not any(map(processes.is_alive, children))
-    assert own.pid("search") not in (None, parent.pid)
+    assert own.pid("gateway") not in (None, parent.pid)
 
 
 def test_up_replaces_what_a_killed_supervisor_left_and_keeps_the_data(own):

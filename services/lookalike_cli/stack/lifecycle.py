@@ -95,7 +95,7 @@ class LocalStack:
                 starts[name].add(pid)
                 if len(starts[name]) >= MOST_STARTS:
                     raise self._failure(name)
-            time.sleep(0.1)
+            time.sleep(0.2)
         raise LookalikeError(
             "unavailable", f"Not ready after {READY_SECONDS} s ({problem}). See {self.logs}."
         )

@@ -52,7 +52,7 @@ class JobVerbs:
         """The job once it has ended. With `check`, one that did not succeed raises JobError."""
         deadline = time.monotonic() + timeout
         while True:
-            hold = math.ceil(max(0, min(1 if on_progress else 30, deadline - time.monotonic())))
+            hold = math.ceil(max(0, min(1 if on_progress else 5, deadline - time.monotonic())))
             job = self._connection.call(
                 Job, "GET", _route(job), params={"wait": hold}, patient=timeout == math.inf
             )
