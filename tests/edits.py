@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from textwrap import wrap
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -10,9 +11,7 @@ from tests.pictures import encode, scene
 
 Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
 
-_SYLLABLES = (
-    "the an in er on re at en or ti es te al ar st to nd ha is it ou se ve co me de".split()
-)
+_SYLLABLES = wrap("thaninerreatenortiestealarsttondhaisitouseovecomedel", 2)
 
 
 def crop(image: Image.Image, rng: np.random.Generator) -> Image.Image:

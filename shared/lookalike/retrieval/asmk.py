@@ -57,7 +57,8 @@ def asmk_scores(index: Index, words: Array, signatures: Array) -> Array:
     votes = _WORTH[distances] * index.alive[slots]
     damping = np.sqrt(np.maximum(np.bincount(voters, votes) / _COMMON, 1))
     totals += np.bincount(slots, votes / damping[voters], len(index))
-    return totals / np.sqrt(np.maximum(sizes, _FEWEST_WORDS) * max(len(words), 1))
+    totals /= np.sqrt(np.maximum(sizes, _FEWEST_WORDS) * max(len(words), 1))
+    return totals
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]

@@ -56,9 +56,9 @@ class Overlay:
         return cls(warped, stored.pixels[top : bottom + 1, left : right + 1], mask)
 
     def agreement(self) -> tuple[float, float]:
-        """The share of the overlay that shows the same thing: in detail, and in outline.
+        """The share of the overlay that shows the same thing: in detail, and in layout.
 
-        Pages in one typeface agree only in outline, and pictures under one watermark only in
+        Pages in one typeface agree only in layout, and pictures under one watermark only in
         detail.
         """
         planes = [grey_of(self.query), grey_of(self.stored), self.mask.astype(np.float32)]

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from lookalike.arrays import Array
 from lookalike.retrieval.index import Index
@@ -32,8 +33,8 @@ def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Arra
     if not len(slots):
         return slots, slots
     turned = [np.rot90(side, turn) for side in (layout, np.fliplr(layout)) for turn in range(4)]
-    stored = index.take("layout", slots).astype(np.int16)
-    differences = np.stack([np.abs(stored - each).mean(axis=(1, 2)) for each in turned], axis=1)
+    stored = index.take("layout", slots).reshape(len(slots), -1)
+    differences = cdist(stored, np.reshape(turned, (8, -1)), "cityblock") / layout.size
     # What is symmetric but for noise is taken as it stands.
     differences[:, 1:] = 1.5 * differences[:, 1:] + 0.25
     least = differences.min(axis=1)

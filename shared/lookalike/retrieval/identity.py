@@ -75,7 +75,7 @@ def _recolour(source: Array, target: Array, valid: Array) -> Array | None:
     predicted = np.zeros_like(grey)
     for factor, term in zip(factors, terms, strict=True):
         cv2.scaleAdd(term, factor, predicted, predicted)
-    return predicted
+    return np.asarray(predicted)
 
 
 def _unchanged(predicted: Array, actual: Array, valid: Array) -> bool:

@@ -6,7 +6,7 @@ expands the query for one more round.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -31,9 +31,18 @@ MATCH_SCORE, DUPLICATE_SCORE = 0.6, 0.9
 """The lowest score of each verdict."""
 
 _BATCH = 32
+# The search ends after as many candidates with no match as were asked for, within these bounds.
+_BARREN = (16, 96)
 # How many candidates in a row may fail before the rest of a batch is given up.
 _PATIENCE = 5
-_LEAST_CONSENSUS = 1.5
+# The weight of consensus that unrelated photos reach one time in 10, and one time in 200.
+_CHANCE_CONSENSUS, _LEAST_CONSENSUS = 0.5, 1.5
+# In standard deviations. From 3 to 8, ukbench moves by less than 0.01.
+_CONSENSUS_WORTH = 5
+# A fifth of a usual deviation, for collections too small to have one.
+_LEAST_DEVIATION = 2e-5
+# A candidate is judged again if the expanded query multiplies its consensus by this.
+_NEW_EVIDENCE = 1.3
 # A view is tried when it has this share of the better view's score.
 _RIVAL_VIEW = 0.4
 # A mirror image must have this much more support than the picture as it stands.
@@ -47,7 +56,7 @@ class Matches:
     hits: list[Hit]
     """The verified pictures, best first."""
     scores: Array
-    """Each slot's score from the inverted index: float32, unverified, 0 and up."""
+    """Each slot's unverified keypoint score, in standard deviations above the typical slot's."""
     truncated: bool
     """Whether the deadline cut verification short."""
 
@@ -78,7 +87,8 @@ def find_matches(
         scores += asmk_scores(index, expanded.words, expanded.signatures)
         search.verify([expanded], scores[None])
     hits = [_hit(index, picture, slot, finding) for slot, finding in search.findings.items()]
-    return Matches(sorted(hits, key=lambda hit: -hit.score)[:limit], scores, search.truncated)
+    hits.sort(key=lambda hit: -hit.score)
+    return Matches(hits[:limit], _standing(scores, search.consensus), search.truncated)
 
 
 @dataclass
@@ -99,17 +109,17 @@ class _Search:
         return len(self.findings) >= self.wanted or self._late()
 
     def verify(self, views: Sequence[View], by_view: Array) -> None:
-        """Go down the ranking until a whole batch holds no match."""
+        """Go down the ranking until matches stop coming."""
         scores = by_view.max(axis=0)
         waiting = self.allowed & (scores > 0)
         waiting[list(self.findings)] = False
-        while waiting.any() and not self.done():
+        barren = 0
+        while barren < np.clip(self.wanted, *_BARREN) and waiting.any() and not self.done():
             batch = best_slots(scores, waiting, _BATCH)
             waiting[batch] = False
-            before = len(self.findings)
             self._verify_batch(batch, views, by_view[:, batch] >= _RIVAL_VIEW * scores[batch])
-            if len(self.findings) == before:
-                return
+            for slot in batch.tolist():
+                barren = 0 if slot in self.findings else barren + 1
 
     def compare_fingerprints(self) -> None:
         failures = 0
@@ -133,8 +143,10 @@ class _Search:
             trial = self._trial(slot)
             tried = [view for view, worthwhile in zip(views, chosen, strict=True) if worthwhile]
             found = [(v, find_consensus(correspond(v.keypoints, trial.stored))) for v in tried]
-            self.consensus[slot] = max(consensus.weight for _, consensus in found)
-            leads.append((self.consensus[slot], slot, trial, found))
+            weight = max(consensus.weight for _, consensus in found)
+            if weight > _NEW_EVIDENCE * self.consensus.get(slot, 0):
+                self.consensus[slot] = weight
+                leads.append((weight, slot, trial, found))
         failures = 0
         for weight, slot, trial, found in sorted(leads, key=lambda lead: -lead[0]):
             if weight < _LEAST_CONSENSUS or failures == _PATIENCE or self.done():
@@ -168,6 +180,16 @@ def _judge(trial: Trial, view: View, consensus: Consensus) -> Finding | None:
             break
         consensus = find_consensus(unexplained(consensus.pairs, alignment))
     return None
+
+
+def _standing(scores: Array, consensus: Mapping[int, float]) -> Array:
+    """Standard scores, raised where the geometry agrees in part."""
+    # Quantiles, since the matches themselves would inflate a mean and a deviation.
+    typical, high = np.quantile(scores[:: 1 + len(scores) // 4096], [0.5, 0.84])
+    standing = ((scores - typical) / (high - typical + _LEAST_DEVIATION)).astype(np.float32)
+    weights = np.array(list(consensus.values()))
+    standing[list(consensus)] += _CONSENSUS_WORTH * np.maximum(weights - _CHANCE_CONSENSUS, 0)
+    return np.asarray(standing)
 
 
 def _is_duplicate(finding: Finding | None) -> bool:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lookalike.arrays import Array
 from lookalike.names import GroupKind, Mode
-from lookalike.retrieval.fusion import fuse
+from lookalike.retrieval.fusion import examples, fuse
 from lookalike.retrieval.index import Hit, Index, best_slots
 from lookalike.retrieval.matching import find_matches
 from lookalike.retrieval.model import Model
@@ -78,6 +78,8 @@ def search(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
     )
     if options.mode == "match":
         return Ranking(matches.hits, matches.truncated)
+    if not len(options.like):
+        options = replace(options, like=examples(matches))
     hits = fuse(matches, _similarities(corpus, query, options), allowed, limit)
     return Ranking(hits, matches.truncated)
 

@@ -6,6 +6,9 @@ import numpy as np
 from lookalike.arrays import Array
 
 _UNIT_SQUARE = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
+_QUARTER_TURN = np.array([[0, 1, 0], [-1, 0, 1], [0, 0, 1]])
+_TURNS = np.stack([np.linalg.matrix_power(_QUARTER_TURN, turns) for turns in range(4)])
+_SYMMETRIES = np.concatenate([_TURNS, _TURNS @ [[-1, 0, 1], [0, 1, 0], [0, 0, 1]]])
 
 
 def corners(frame: Array) -> Array:
@@ -37,9 +40,8 @@ def move_keypoints(transform: Array, geometry: Array) -> Array:
 def linear_part(transform: Array, point: Array) -> Array:
     """The 2 x 2 Jacobian at a point."""
     moved = transform @ (*point, 1)
-    return (
-        np.asarray(transform[:2, :2] - np.outer(moved[:2] / moved[2], transform[2, :2])) / moved[2]
-    )
+    linear = transform[:2, :2] - np.outer(moved[:2] / moved[2], transform[2, :2])
+    return np.asarray(linear / moved[2])
 
 
 def mirroring(frame: Array) -> Array:
@@ -52,10 +54,7 @@ def symmetries(source: Array, target: Array) -> Array:
 
     Number i shows a picture as `np.rot90(pixels, i)` does, after `np.fliplr` from 4 on.
     """
-    quarter = np.array([[0, 1, 0], [-1, 0, 1], [0, 0, 1]])
-    turns = np.stack([np.linalg.matrix_power(quarter, i) for i in range(4)])
-    both = np.concatenate([turns, turns @ mirroring(np.ones(2))])
-    return np.asarray(np.diag([*target, 1]) @ both @ np.diag([*(1 / source), 1]))
+    return np.asarray(np.diag([*target, 1]) @ _SYMMETRIES @ np.diag([*(1 / source), 1]))
 
 
 def overlap(transform: Array, source: Array, target: Array) -> Array:

@@ -25,11 +25,19 @@ from lookalike.vision.picture import Picture
 _LEAST_OVERLAP = 0.25
 # The middle of the overlap, as a share of its width and height.
 _MIDDLE = 0.6
-_SURE_SUPPORT, _SURE_INLIERS, _SURE_SPREAD, _SURE_MIDDLE = 3.0, 9, 0.04, 3
-_SURE_SHARE = 0.1
+# Geometry alone confirms a match with this much. The best of 1,000 unrelated pairs of photos had a
+# support of 1.7 from 9 inliers; 98 in 100 phone photos of covers had 9 from 25.
+_SURE_SUPPORT, _SURE_INLIERS = 3.0, 9
+# Pages in one typeface reach that too, but from at most 0.05 of their pairs' weight, where views of
+# one object have 0.09 or more.
+_SURE_SHARE = 0.08
+# The inliers' hull, as a share of the overlap, and how many lie in its middle. Covers with the same
+# Blu-ray banner reach 0.04, and have none there.
+_SURE_SPREAD, _SURE_MIDDLE = 0.04, 3
 # So many keypoints in the middle, and no inlier, settle it without a look at the pixels.
 _BUSY_MIDDLE = 30
-_DETAIL, _OUTLINE = 0.5, 0.4
+# Shared banners and watermarks reach one of these agreements at times, but not both.
+_DETAIL, _LAYOUT = 0.5, 0.4
 # How far, in unit coordinates, a corner may seem to lie from where a whole copy would have it.
 _CORNER_SLACK = 0.03
 # Inliers spread over this share of the overlap stand for all of it in the outlines.
@@ -65,7 +73,7 @@ class Trial:
 
     @cached_property
     def frame(self) -> Array:
-        return np.array(self.query.box[2:]) / max(self.query.box[2:])
+        return np.asarray(np.divide(self.query.box[2:], max(self.query.box[2:])))
 
     @cached_property
     def symmetries(self) -> Array:
@@ -111,8 +119,8 @@ class Trial:
             if spread < _FILLED:
                 shared = move_points(np.linalg.inv(transform), reached)
             return Finding("match", transform, shared, *counts)
-        detail, outline = Overlay.of(self.query, self.thumbnail, transform, shared).agreement()
-        if detail >= _DETAIL and outline >= _OUTLINE:
+        detail, layout = Overlay.of(self.query, self.thumbnail, transform, shared).agreement()
+        if detail >= _DETAIL and layout >= _LAYOUT:
             return Finding("match", transform, shared, *counts)
         return None
 
@@ -120,9 +128,10 @@ class Trial:
         """The transform that a whole copy would have, if this one comes close to any."""
         ours, theirs = corners(self.frame), corners(self.stored.frame)
         moved = move_points(transform, ours)
-        for symmetry in self.symmetries:
-            if np.abs(move_points(symmetry, ours) - moved).max() < _CORNER_SLACK:
-                return np.asarray(symmetry)
+        placed = ours @ self.symmetries[:, :2, :2].mT + self.symmetries[:, None, :2, 2]
+        misses = np.abs(placed - moved).max(axis=(1, 2))
+        if misses.min() < _CORNER_SLACK:
+            return np.asarray(self.symmetries[misses.argmin()])
         # Turned by any other angle, a whole picture touches all four sides of its new canvas.
         if exact and (
             _inscribed(moved, self.stored.frame)

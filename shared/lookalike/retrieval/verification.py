@@ -112,7 +112,8 @@ def _points(pairs: Correspondences) -> tuple[Array, Array]:
 
 
 def _errors(transform: Array, pairs: Correspondences) -> Array:
-    return np.hypot(*(move_points(transform, pairs.query[:, :2]) - pairs.stored[:, :2]).T)
+    misses = move_points(transform, pairs.query[:, :2]) - pairs.stored[:, :2]
+    return np.asarray(np.hypot(*misses.T))
 
 
 def _fit_affine(pairs: Correspondences, tolerance: float, *, stretch: bool = True) -> Array | None:
