@@ -14,7 +14,7 @@ DIMENSIONS = 32
 # keep a mixture usable that was learned from a single flat picture.
 COMPONENT_VARIANCE = 0.01
 DESCRIPTOR_VARIANCE = 1e-3
-# Shares below exp(-30) are denormal numbers in the making, which slow matrix products a hundredfold.
+# Smaller shares would become denormal numbers, which make matrix products very slow.
 LEAST_LOG_SHARE = -30
 
 

@@ -1,13 +1,175 @@
-"""Groups of pictures by iterated graph-based clustering (Anh et al., section 4)."""
+"""Groups of pictures, by iterated graph-based clustering (Anh et al., section 4).
 
+Vertices are pictures. Edges join nearest neighbours, not all pairs, and weigh their arc distance.
+The paper leaves its thresholds to the user; here they follow from the first graph's weights.
+"""
+
+from dataclasses import dataclass
+
+import faiss
 import numpy as np
 
 from lookalike.arrays import Array
+from lookalike.learning.vectors import arc_distances, principal_axes, unit
+
+NEIGHBOURS = 10
+DIMENSIONS = 32
+ROWS_FOR_AXES = 1000
+# The segmentation follows chains of short edges, so one picture between two kinds can join them.
+# Averaging each picture with its neighbours first pulls such pictures to one side: two members of
+# a group then share their class 8 times in 10 on corel11 and wang, and not 4.
+AVERAGING_ROUNDS = 2
+# F "lessens the weight by 90% its original value", read as: a tenth is left.
+REDUCTION = 0.1
+IDLE_LOOPS = 3
+MOST_LOOPS = 20
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Undirected edges: `ends` has shape (m, 2), with the lower vertex first."""
+
+    ends: Array
+    weights: Array
+
+    def extended(self, other: "Graph") -> "Graph":
+        """Each edge of either graph once, at this graph's weight where both have it."""
+        ends = np.concatenate([self.ends, other.ends])
+        _, first = np.unique(ends[:, 0] << 32 | ends[:, 1], return_index=True)
+        return Graph(ends[first], np.concatenate([self.weights, other.weights])[first])
+
+    def among(self, vertices: Array) -> "Graph":
+        """The edges with both ends in a mask of vertices."""
+        kept = vertices[self.ends].all(axis=1)
+        return Graph(self.ends[kept], self.weights[kept])
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    scale: float
+    """Felzenszwalb and Huttenlocher's k: the larger, the larger the components."""
+    mean: float
+    deviation: float
+    """T1: the most that a qualified group's edge weights may average, and vary by."""
+    size: int
+    """T1 and T3: the fewest vertices that make a group."""
+    short: float
+    """T2: the heaviest edge that F reduces."""
+
+    @classmethod
+    def derive(cls, weights: Array, vertices: int) -> "Thresholds":
+        size = max(2, round(np.sqrt(vertices) / 2))
+        median, mean, short = np.quantile(weights, [0.5, 0.75, 0.9]).tolist()
+        return cls(median * max(3, size / 5), mean, float(weights.std()), size, short)
 
 
 def discover_groups(vectors: Array, rng: np.random.Generator) -> Array:
-    seeds = vectors[rng.permutation(len(vectors))[: 1 + len(vectors) // 50]]
-    _, groups, sizes = np.unique(
-        (vectors @ seeds.T).argmax(axis=1), return_inverse=True, return_counts=True
+    """The group of each unit vector, numbered from 0 with the largest first."""
+    if len(vectors) < 2:
+        return np.zeros(len(vectors), np.int64)
+    points = _sharpen(vectors, rng)
+    groups = _place_leftovers(points, cluster(points))
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(-sizes, kind="stable"))[numbers]
+
+
+def cluster(points: Array) -> Array:
+    """Steps 1 to 4, for two or more unit vectors: each one's group, or -1 if it is left over."""
+    groups = np.full(len(points), -1)
+    remaining = np.ones(len(points), bool)
+    graph = neighbour_graph(points, remaining)
+    limits = Thresholds.derive(graph.weights, len(points))
+    idle = 0
+    for _ in range(MOST_LOOPS):
+        components = segment_graph(graph, len(points), limits.scale)
+        accepted = qualifies(graph, components, limits)[components]
+        groups[accepted] = components[accepted]
+        remaining &= ~accepted
+        idle = 0 if accepted.any() else idle + 1
+        if remaining.sum() < limits.size or idle == IDLE_LOOPS:  # T3
+            break
+        graph = reduce_short_edges(graph.among(remaining), components, limits.short)
+        graph = graph.extended(neighbour_graph(points, remaining))
+    # A large group that never got tight enough is still better than scattering its members.
+    loose = remaining & (np.bincount(components)[components] >= limits.size)
+    return np.where(loose, components, groups)
+
+
+def neighbour_graph(points: Array, vertices: Array) -> Graph:
+    """Step 1: edges from each of a mask of vertices to its nearest among them."""
+    members = np.flatnonzero(vertices)
+    cosines, nearest = _nearest(points[members])
+    ends = np.sort(
+        members[np.column_stack([np.indices(nearest.shape)[0].ravel(), nearest.ravel()])]
     )
-    return np.argsort(np.argsort(-sizes, kind="stable"))[groups]
+    proper = ends[:, 0] != ends[:, 1]
+    both_ways = Graph(ends[proper], arc_distances(cosines.ravel()[proper]))
+    return Graph(ends[:0], both_ways.weights[:0]).extended(both_ways)
+
+
+def segment_graph(graph: Graph, vertices: int, scale: float) -> Array:
+    """Step 2, Felzenszwalb and Huttenlocher's method: for each vertex, one of its component.
+
+    scikit-image's version works on pixel grids only.
+    """
+    parents, sizes, tolerances = list(range(vertices)), [1] * vertices, [scale] * vertices
+
+    def root(vertex: int) -> int:
+        while parents[vertex] != vertex:
+            parents[vertex] = parents[parents[vertex]]
+            vertex = parents[vertex]
+        return vertex
+
+    order = np.argsort(graph.weights, kind="stable")
+    for (a, b), weight in zip(
+        graph.ends[order].tolist(), graph.weights[order].tolist(), strict=True
+    ):
+        a, b = root(a), root(b)
+        if a != b and weight <= min(tolerances[a], tolerances[b]):
+            parents[b] = a
+            sizes[a] += sizes[b]
+            tolerances[a] = weight + scale / sizes[a]
+    return np.array([root(vertex) for vertex in range(vertices)])
+
+
+def qualifies(graph: Graph, components: Array, limits: Thresholds) -> Array:
+    """T1, by component number: whether its edges are short and alike, and it is large enough."""
+    first, second = components[graph.ends].T
+    owners, weights = first[first == second], graph.weights[first == second].astype(np.float64)
+    counts = np.maximum(np.bincount(owners, minlength=len(components)), 1)
+    means = np.bincount(owners, weights, len(components)) / counts
+    variances = np.bincount(owners, (weights - means[owners]) ** 2, len(components)) / counts
+    large = np.bincount(components, minlength=len(components)) >= limits.size
+    return np.asarray(large & (means <= limits.mean) & (np.sqrt(variances) <= limits.deviation))
+
+
+def reduce_short_edges(graph: Graph, components: Array, short: float) -> Graph:
+    """T2 and F: the short edges within each component become much shorter."""
+    first, second = components[graph.ends].T
+    reduced = (first == second) & (graph.weights <= short)
+    return Graph(graph.ends, np.where(reduced, REDUCTION * graph.weights, graph.weights))
+
+
+def _sharpen(vectors: Array, rng: np.random.Generator) -> Array:
+    sample = vectors[rng.permutation(len(vectors))[:ROWS_FOR_AXES]]
+    points = unit(vectors @ principal_axes(sample, DIMENSIONS).T)
+    _, nearest = _nearest(points)
+    for _ in range(AVERAGING_ROUNDS):
+        points = unit(points[nearest].mean(axis=1))
+    return points
+
+
+def _nearest(points: Array) -> tuple[Array, Array]:
+    """The cosines and numbers of each point's nearest, itself usually first."""
+    count = 1 + min(NEIGHBOURS, int(np.sqrt(len(points))), len(points) - 1)
+    cosines, numbers = faiss.knn(points, points, count, faiss.METRIC_INNER_PRODUCT)
+    return cosines, numbers
+
+
+def _place_leftovers(points: Array, groups: Array) -> Array:
+    """A vertex that no group took joins the one whose centre is nearest."""
+    numbers = np.unique(groups[groups >= 0])
+    if not len(numbers):
+        return np.zeros_like(groups)
+    centres = unit(np.array([points[groups == number].mean(axis=0) for number in numbers]))
+    return np.where(groups >= 0, groups, numbers[(points @ centres.T).argmax(axis=1)])

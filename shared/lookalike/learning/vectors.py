@@ -9,7 +9,8 @@ from lookalike.arrays import Array
 def unit(vectors: Array) -> Array:
     """Vectors, along the last axis, as float32 of length one. Zero stays zero."""
     values = np.asarray(vectors, np.float32)
-    return np.asarray(values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-12))
+    lengths = np.sqrt(np.vecdot(values, values))
+    return np.asarray(values / np.maximum(lengths, 1e-12)[..., None])
 
 
 def arc_distances(cosines: Array) -> Array:

@@ -6,16 +6,49 @@ from skimage.segmentation import felzenszwalb
 
 from lookalike.arrays import Array
 
-SCALE = 300
-SMOOTHING = 0.8
+# Time is linear in pixels: 8 ms at this longer side, where a photo gives about seven regions.
+SIDE = 120
+SCALE = 260
+SMOOTHING = 0.5
 SMALLEST_SHARE = 0.02
+# Lightness counts for less than tint, so that shading does not cut an object in two.
+LAB_UNITS = (400.0, 160.0, 160.0)
+# A region that lies almost wholly on its own border is the blur along an edge.
+LEAST_INTERIOR = 0.25
+# How far, as a share of the longer side, the weight of the picture's middle reaches.
+CENTRE_REACH = 0.3
 OUTLINE_TOLERANCE = 0.8
 
 
 def find_regions(pixels: Array) -> Array:
-    """The region of each pixel, numbered from 0. The same pixels give the same regions."""
+    """The region of each RGB pixel, numbered from 0. The same pixels give the same regions."""
+    lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab) / LAB_UNITS
     smallest = max(1, round(SMALLEST_SHARE * pixels.shape[0] * pixels.shape[1]))
-    return np.asarray(felzenszwalb(pixels, scale=SCALE, sigma=SMOOTHING, min_size=smallest))
+    return np.asarray(felzenszwalb(lab, scale=SCALE, sigma=SMOOTHING, min_size=smallest))
+
+
+def are_solid(regions: Array) -> Array:
+    """For each region, whether it has a body and is more than a sliver."""
+    labels, cross = regions.astype(np.uint16), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    inside = cv2.erode(labels, cross) == cv2.dilate(labels, cross)
+    interiors = np.bincount(regions.ravel(), inside.ravel())
+    return np.asarray(interiors >= LEAST_INTERIOR * np.bincount(regions.ravel()))
+
+
+def prominence(regions: Array) -> Array:
+    """For each region, a positive weight: high if large and central, low if it is background.
+
+    Background is what runs along the frame, by Zhu et al.'s boundary connectivity (2014): the
+    length of frame that a region touches, over the root of its area.
+    """
+    down, across = (
+        np.exp(-0.5 * (np.linspace(-0.5, 0.5, n) / CENTRE_REACH) ** 2) for n in regions.shape
+    )
+    central_areas = np.bincount(regions.ravel(), np.outer(down, across).ravel())
+    frame = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
+    areas = np.bincount(regions.ravel())
+    connectivity = np.bincount(frame, minlength=len(areas)) / np.sqrt(areas)
+    return np.asarray(central_areas / (1 + connectivity**2))
 
 
 def trace_outline(mask: Array) -> Array:
