@@ -1,5 +1,6 @@
 """How files get their ids, how rows join them, and what may be pruned."""
 
+import hashlib
 import os
 import shutil
 import zipfile
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lookalike.client import uploading
 from lookalike.client.files import Walk
 from lookalike.client.joining import Join, join
 from lookalike.client.survey import survey
@@ -103,6 +105,17 @@ def test_an_archive_in_a_folder_is_one_more_folder(tmp_path):
         "f/cut.zip": "damaged_archive",
         "f/old.zip/x/b.jpg": "sent",
     }
+
+
+def test_a_large_file_is_hashed_and_sent_from_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(uploading, "BATCH_BYTES", 2)
+    folder = write(tmp_path / "f", "a.jpg")
+    pack(folder / "b.zip", "c.jpg")
+    items = list(make_items(Walk([folder]), Join(), False))
+    for item, data in zip(items, [(folder / "a.jpg").read_bytes(), b"c.jpg"], strict=True):
+        with item.content as file:
+            file.seek(0)
+            assert (file.read(), item.declared.sha256) == (data, hashlib.sha256(data).hexdigest())
 
 
 def test_a_manifests_label_wins_over_the_folders(tmp_path):

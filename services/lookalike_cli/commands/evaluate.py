@@ -82,6 +82,8 @@ def evaluate(
     depth = max(k, min(depth, len(dataset.index)))
 
     client = Client(patience=60)
+    if client.me().role != "admin":
+        raise refuse("`evaluate` needs an admin key, to remove its collection afterwards.")
     name = f"evaluate-{secrets.token_hex(4)}"
     client.configure(name, **settings)
     try:

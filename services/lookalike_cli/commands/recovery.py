@@ -22,6 +22,8 @@ def backup(
         file /= f"{collection}.tar"
     elif file.exists() and not file.is_file():
         raise refuse(f"{file} is not a regular file.")
+    elif not file.parent.is_dir():
+        raise refuse(f"There is no folder {file.parent}.")
     Client().backup(collection, file)
     say(f"Saved {collection} in {file} ({decimal(file.stat().st_size)}).")
 

@@ -116,6 +116,9 @@ class Connection:
             content.seek(0)
         try:
             request = self._http.build_request(method, path, **options)
+        except UnicodeEncodeError:
+            raise LookalikeError("invalid_request", "A name is not valid Unicode.") from None
+        try:
             response = self._http.send(request, stream=stream)
             if not response.is_success:
                 response.read()

@@ -1,13 +1,14 @@
 """Sends any number of files as one job, in bounded batches, leaving out what the service has."""
 
 import hashlib
+import io
 import json
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from lookalike.client.connection import Connection, route
 from lookalike.client.files import Entry, unreadable
@@ -61,24 +62,29 @@ def _read(entry: Entry) -> Item:
         return _failed(entry.id, entry.source, entry.error)
     if not entry.open:
         return Item(entry.id, entry.source, DeclaredFile(id=entry.id, skipped=entry.skipped))
-    content: bytes | IO[bytes]
     try:
-        with entry.open() as file:
-            if entry.size <= BATCH_BYTES:
-                content = file.read()
-                digest = hashlib.sha256(content)
-            else:
-                # A copy can be sent twice, and cannot change between the hash and the upload.
-                content = copy = tempfile.TemporaryFile()  # noqa: SIM115 (closed with its batch)
-                shutil.copyfileobj(file, copy)
-                copy.seek(0)
-                digest = hashlib.file_digest(copy, "sha256")
+        content = _content(entry.open(), entry.size)
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        digest = hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256")
     except OSError as error:
         return _failed(entry.id, entry.source, unreadable(error))
     except LookalikeError as error:
         return _failed(entry.id, entry.source, error)
     declared = DeclaredFile(id=entry.id, sha256=digest.hexdigest())
     return Item(entry.id, entry.source, declared, content, entry.size)
+
+
+def _content(file: IO[bytes], size: int) -> bytes | IO[bytes]:
+    """Something that can be sent more than once. A file is closed when its batch has gone."""
+    if size > BATCH_BYTES and file.seekable():
+        return file
+    with file:
+        if size <= BATCH_BYTES:
+            return file.read()
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        shutil.copyfileobj(file, copy)
+    copy.seek(0)
+    return copy
 
 
 def _failed(name: str, source: str | None, error: LookalikeError) -> Item:
@@ -111,10 +117,10 @@ class Upload:
         try:
             self._report(job)
             for batch in batches(items):
-                with ExitStack() as copies:
+                with ExitStack() as opened:
                     for item in batch:
                         if item.content is not None and not isinstance(item.content, bytes):
-                            copies.enter_context(item.content)
+                            opened.enter_context(item.content)
                     self._send(job, self._without_known(batch))
         except BaseException:
             # What was sent goes on to be indexed. Left open, the job would end only much later.

@@ -215,6 +215,10 @@ class Client(PictureVerbs):
 
     # Access
 
+    def me(self) -> Key:
+        """What this client's key may do."""
+        return self._connection.call(Key, "GET", route("me"))
+
     def keys(self) -> Iterator[Key]:
         return self._connection.pages(Page[Key], route("keys"))
 
