@@ -41,6 +41,15 @@ def sign(residuals: Array) -> Array:
     return np.packbits(residuals > 0, axis=1).view(np.uint64)
 
 
+def selectivity(bits: int, least: float = 0) -> Array:
+    """What two signatures are worth at each Hamming distance, float32 (bits + 1,).
+
+    The cube of their cosine, and nothing below the cosine `least` (Tolias et al., 2013).
+    """
+    cosines = 1 - 2 * np.arange(bits + 1) / bits
+    return np.where(cosines >= least, cosines**3, 0).astype(np.float32)
+
+
 def learn_signer(vectors: Array, vocabulary: Vocabulary, rng: np.random.Generator) -> Signer:
     """Whiten the residuals of `vectors`, shape (n, d), then turn them at random.
 

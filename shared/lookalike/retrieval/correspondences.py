@@ -7,9 +7,9 @@ import numba
 import numpy as np
 
 from lookalike.arrays import Array
-from lookalike.learning.signatures import LANE
-from lookalike.retrieval.hamming import count_ones, selectivity
+from lookalike.learning.signatures import LANE, selectivity
 from lookalike.retrieval.index import Index
+from lookalike.retrieval.intrinsics import count_ones
 from lookalike.retrieval.segments import Encoded
 
 # Windows, tiles and letters repeat, so the nearest signature is often not the right one.

@@ -19,7 +19,7 @@ from lookalike.retrieval.expansion import expand
 from lookalike.retrieval.fingerprints import propose_copies
 from lookalike.retrieval.index import Evidence, Hit, Index, best_slots
 from lookalike.retrieval.matcher import Matcher, View, encode_keypoints, query_views
-from lookalike.retrieval.transforms import move_points
+from lookalike.retrieval.transforms import inside, move_points
 from lookalike.retrieval.verdicts import Finding, Trial
 from lookalike.retrieval.verification import Consensus, align, find_consensus, unexplained
 from lookalike.vision.keypoints import Keypoints
@@ -49,6 +49,8 @@ _RIVAL_VIEW = 0.4
 _MIRROR_MARGIN = 1.25
 # The support that earns half of a verdict's range of scores.
 _HALF_SUPPORT = 30
+# People aim at what they mean: a cover in the background goes after the one in the middle.
+_OFF_CENTRE = 0.6
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def find_matches(
     scores = by_view.max(axis=0)
     if not search.done() and (expanded := expand(index, views[0], search.findings)):
         scores += asmk_scores(index, expanded.words, expanded.signatures)
-        search.verify([expanded], scores[None])
+        search.verify_expanded(expanded, scores)
     hits = [_hit(index, picture, slot, finding) for slot, finding in search.findings.items()]
     hits.sort(key=lambda hit: -hit.score)
     return Matches(hits[:limit], _standing(scores, search.consensus), search.truncated)
@@ -120,6 +122,15 @@ class _Search:
             self._verify_batch(batch, views, by_view[:, batch] >= _RIVAL_VIEW * scores[batch])
             for slot in batch.tolist():
                 barren = 0 if slot in self.findings else barren + 1
+
+    def verify_expanded(self, view: View, scores: Array) -> None:
+        """What is reached through other matches must not rank above the best of them."""
+        direct = dict(self.findings)
+        best = max(finding.support for finding in direct.values())
+        self.verify([view], scores[None])
+        for slot in self.findings.keys() - direct.keys():
+            found = self.findings[slot]
+            self.findings[slot] = replace(found, support=1 / (1 / found.support + 1 / best))
 
     def compare_fingerprints(self) -> None:
         failures = 0
@@ -215,7 +226,9 @@ def _hit(index: Index, picture: Picture, slot: int, finding: Finding) -> Hit:
         np.clip(query_outline, 0, picture.box[2:]) + picture.box[:2],
         np.clip(image_outline, 0, size),
     )
-    strength = finding.support / (finding.support + _HALF_SUPPORT)
+    centre = np.array([picture.box[2:]]) / 2
+    support = finding.support * (1 if inside(query_outline, centre).all() else _OFF_CENTRE)
+    strength = support / (support + _HALF_SUPPORT)
     if finding.verdict == "duplicate" and picture.box == (0, 0, picture.width, picture.height):
         return Hit(slot, DUPLICATE_SCORE + (1 - DUPLICATE_SCORE) * strength, "duplicate", evidence)
     return Hit(slot, MATCH_SCORE + (DUPLICATE_SCORE - MATCH_SCORE) * strength, "match", evidence)
