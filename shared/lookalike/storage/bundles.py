@@ -22,6 +22,8 @@ class Bundles:
     def store(self, bundle: Bundle, content: IO[bytes] | None = None) -> Bundle:
         """Number a bundle and put it in the object store, ready to be queued."""
         blobs, bundle = self.shelf.store.blobs, bundle.but(number=self.shelf.numbers()[0])
+        # From here on a rebuild would carry it out, even if it is never queued.
+        self.shelf.store.transact(lambda tx: self._raise_barrier(tx, bundle))
         if content:
             blobs.put(self.place.path(bundle.number, "content"), content)
         blobs.put(self.place.path(bundle.number, "record"), bundle.dump())
@@ -30,6 +32,7 @@ class Bundles:
     def queue(self, tx: Transaction, bundle: Bundle, job: JobFile) -> None:
         # A deletion's list of ids can be long, so it stays in the object store.
         self.save(tx, bundle.but(job=job.id, selection=None))
+        self._raise_barrier(tx, bundle)
         job.owe(tx)
         self.shelf.lane(Work.UNPACK, job.id).enqueue(tx, [bundle.number])
 
@@ -60,3 +63,19 @@ class Bundles:
 
     def forget(self, tx: Transaction, bundle: Bundle) -> None:
         tx.set(self.shelf.key("bundles"), str(bundle.number), None)
+        tx.do("ZREM", self.shelf.key("barriers"), bundle.number)
+
+    def barrier(self, before: int) -> int:
+        """The latest unfinished bundle that may replace or delete pictures, or 0.
+
+        A later request that finds an id as it wants it must still move the id's `sent` past this,
+        or the bundle would undo it. `before` is that request's own number, if it is a bundle.
+        """
+        key, top = self.shelf.key("barriers"), f"({before or '+inf'}"
+        found = self.shelf.store.redis("ZRANGE", key, top, 0, "BYSCORE", "REV", "LIMIT", 0, 1)
+        return int(found[0]) if found else 0
+
+    def _raise_barrier(self, tx: Transaction, bundle: Bundle) -> None:
+        if bundle.kind != "rows":
+            self.shelf.check(tx)
+            tx.do("ZADD", self.shelf.key("barriers"), bundle.number, bundle.number)

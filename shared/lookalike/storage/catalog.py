@@ -80,18 +80,29 @@ class Catalog:
             return
         self.read(tx, [revision.id for revision in revisions])
         objects: dict[str, bytes | IO[bytes]] = {}
-        for revision, number in zip(revisions, self.shelf.numbers(len(revisions)), strict=True):
+        numbers = self.shelf.numbers(len(revisions), [digest(each.id) for each in revisions])
+        for revision, number in zip(revisions, numbers, strict=True):
             record, place = _numbered(revision, number), self.place(revision.id)
             if revision.file:
                 objects[place.path(number, "original")] = revision.file
             objects[place.path(number, "record")] = record.dump()
             self.apply(tx, place.image, record, job)
+            tx.do("UNMARK", self.shelf.key("unsettled"), place.image, numbers[-1])
         blobs = self.shelf.store.blobs
+        tx.undo.append(lambda: blobs.remove(objects))
         # Originals go first: a record must never be found without the bytes that it names.
         for kind in ("original", "record"):
             paths = [path for path in objects if path.endswith(kind)]
             in_parallel(lambda path: blobs.put(path, objects[path]), paths)
-        tx.on_conflict.append(lambda: blobs.remove(objects))
+
+    def unsettled(self, ids: Sequence[str]) -> set[str]:
+        """The ids whose latest write has not committed, and perhaps never will.
+
+        A rebuild would take the record that it left in the object store. So a request that agrees
+        with Redis, and would write nothing, must write its record again before it is acknowledged.
+        """
+        marks = self.shelf.store.redis("HMGET", self.shelf.key("unsettled"), *map(digest, ids))
+        return {image_id for image_id, mark in zip(ids, marks, strict=True) if mark}
 
     def apply(self, tx: Transaction, image: str, record: ImageRecord, job: str = "") -> None:
         """Put a record in Redis, and bring everything that is derived from it up to date."""
@@ -188,8 +199,12 @@ def _parse(text: str | None) -> ImageRecord:
 def _numbered(revision: Revision, number: int) -> ImageRecord:
     """Fill in the new number. A `sent` of 0 stands for it too."""
     record = revision.record
-    sent, pending = record.sent or number, record.pending
+    sent = record.sent or number
+    current, pending = (
+        upload and upload.but(sent=upload.sent or sent)
+        for upload in (record.current, record.pending)
+    )
     if revision.file and pending:
-        pending = pending.but(number=number, sent=sent)
+        pending = pending.but(number=number)
     image_id = revision.id if record.uploads else ""
-    return record.but(number=number, sent=sent, pending=pending, id=image_id)
+    return record.but(number=number, sent=sent, current=current, pending=pending, id=image_id)

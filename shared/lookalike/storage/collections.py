@@ -1,6 +1,7 @@
 """Collections: their names, settings and state."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Json
@@ -106,9 +107,11 @@ class Shelf:
         tx.do("HINCRBY", self.key(), "version", 1)
         self.lane(Work.PLAN).enqueue(tx)
 
-    def numbers(self, count: int = 1) -> range:
+    def numbers(self, count: int = 1, unsettle: Sequence[str] = ()) -> range:
         """Numbers that are higher than all before. Take them after a transaction's reads."""
-        last = self.store.redis.script("numbers", self.key(), count, flags="allow-oom")
+        last = self.store.redis.script(
+            "numbers", self.key(), count, self.key("unsettled"), *unsettle, flags="allow-oom"
+        )
         if last is None:
             raise CollectionGoneError
         return range(last - count + 1, last + 1)
@@ -146,7 +149,7 @@ class Shelf:
     def write_record(self, tx: Transaction, number: int, record: CollectionRecord) -> None:
         path = Place(self.uid, "settings").path(number, "record")
         self.store.blobs.put(path, record.dump())
-        tx.on_conflict.append(lambda: self.store.blobs.remove([path]))
+        tx.undo.append(lambda: self.store.blobs.remove([path]))
 
     def open(self, tx: Transaction, record: CollectionRecord, **fields: str | int) -> None:
         """Make the collection known to Redis."""

@@ -47,7 +47,7 @@ def edit_image(catalog: Catalog, image_id: str, fields: Metadata) -> Upload:
         after = edited(before, fields, store.settings.max_metadata_bytes)
         if after.current is None:
             raise image_not_found(image_id)
-        if after != before:
+        if after != before or catalog.unsettled([image_id]):
             catalog.write(tx, [Revision(image_id, after)])
         return after.current
 

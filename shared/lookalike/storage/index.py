@@ -71,7 +71,7 @@ class IndexStore:
         tx.get(self.shelf.key(), "fence")
         (number,) = self.shelf.numbers()
         self.shelf.store.blobs.put(self.place.path(number, kind), content)
-        tx.on_conflict.append(lambda: self.erase([(number, kind)]))
+        tx.undo.append(lambda: self.erase([(number, kind)]))
         return number
 
     def read(self, number: int, kind: str) -> bytes:
@@ -82,8 +82,8 @@ class IndexStore:
     ) -> None:
         number = self.write(tx, "columns", columns)
         key, starts = postings_key(self.shelf.uid, number), range(0, len(postings), _PIECE)
-        pieces = [postings[start : start + _PIECE] for start in starts]
-        for piece, content in [("entries", json.dumps(entries).encode()), *enumerate(pieces)]:
+        pieces = {str(n): postings[start : start + _PIECE] for n, start in enumerate(starts)}
+        for piece, content in (pieces | {"entries": json.dumps(entries).encode()}).items():
             self.shelf.store.binary.script("piece", key, piece, content, flags="allow-oom")
         info = SegmentInfo(
             encoder=encoder,
@@ -141,6 +141,6 @@ class IndexStore:
             return
         serving, building = snapshot.state.serving, snapshot.state.building
         used = set(snapshot.segments)
-        for generation in filter(None, [serving, building and building.draft]):
+        for generation in filter(None, [serving, building.draft if building else None]):
             used |= generation.parts | {generation.number}
         self.erase([(n.number, n.kind) for n in names if n.number < fence and n.number not in used])

@@ -15,6 +15,7 @@ from typing import IO, Any, cast
 from lookalike.errors import LookalikeError
 from lookalike.ids import normal_id
 from lookalike.schemas import Error, IngestOptions, Metadata
+from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.documents import ImageRecord, Item, Upload
 from lookalike.storage.edits import edited, with_fields
@@ -79,7 +80,8 @@ class Intake:
             raise LookalikeError("job_closed", f"Job {self.job.id} was cancelled.")
         ids = [arrival.id for arrival in arrivals]
         found = zip(arrivals, self.catalog.read(tx, ids), self.job.items(tx, ids), strict=True)
-        revisions = []
+        revisions, unsettled = [], self.catalog.unsettled(ids)
+        barrier = Bundles(self.catalog.shelf).barrier(self.sent)
         for arrival, before, earlier in found:
             key, taken = arrival.id, earlier is not None and earlier.sha256 is not None
             if earlier and earlier.fields:
@@ -90,7 +92,9 @@ class Intake:
                 item, after = Item(id=key, status="failed", error=error_of(error)), before
             if earlier and taken and item.error and item != earlier:
                 key = f"{key}\0{arrival.sha256 or item.error.code}"
-            if after != before:
+            if arrival.sha256 and not (taken or item.error):
+                after = _sent_past(barrier, after, self.sent)
+            if after != before or (item.status == "unchanged" and arrival.id in unsettled):
                 is_new = after.pending is not None and after.pending.number == 0
                 revisions.append(Revision(arrival.id, after, arrival.file if is_new else None))
             if item != earlier and not (earlier and earlier.error and item.status == "unmatched"):
@@ -166,6 +170,15 @@ def error_of(error: LookalikeError) -> Error:
 
 def _holds(record: ImageRecord, sha256: str) -> bool:
     return any(upload.sha256 == sha256 for upload in record.uploads)
+
+
+def _sent_past(barrier: int, record: ImageRecord, sent: int) -> ImageRecord:
+    """Bytes that the service already had count as sent now, if a queued bundle lies between."""
+    upload = record.pending or record.current
+    if not (upload and 0 < upload.sent < barrier):
+        return record
+    record, upload = record.but(sent=sent and max(sent, record.sent)), upload.but(sent=sent)
+    return record.but(pending=upload) if record.pending else record.but(current=upload)
 
 
 def _updated(before: object, after: object) -> str:

@@ -32,6 +32,8 @@ CollectionPart = Literal[
     "edits",
     "segments",
     "bundles",
+    "barriers",
+    "unsettled",
     "waiting",
     "jobs",
     "active",

@@ -32,7 +32,11 @@ class Store:
         """Run `change` until it commits with no other writer in between."""
         for conflicts in range(_MAX_CONFLICTS):
             transaction = Transaction(self.redis)
-            result = change(transaction)
+            try:
+                result = change(transaction)
+            except Exception:
+                transaction.abandon()
+                raise
             if transaction.commit(grows=grows):
                 for pool in transaction.wakes:
                     self.announce(pool)

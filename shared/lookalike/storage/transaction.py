@@ -6,8 +6,10 @@ uids are all guarded simply by being read.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
+from lookalike.errors import LookalikeError
 from lookalike.storage.connection import Command, Connection, Word, as_json
 
 
@@ -17,7 +19,7 @@ class Transaction:
         self._guards: list[Command] = []
         self._commands: list[Command] = []
         self._fields: dict[tuple[str, str], str | None] = {}
-        self.on_conflict: list[Callable[[], None]] = []
+        self.undo: list[Callable[[], None]] = []
         """Removes what was written outside Redis for a commit that did not happen."""
         self.wakes: set[str] = set()
         """The pools that will have new work."""
@@ -52,13 +54,24 @@ class Transaction:
     def commit(self, *, grows: bool) -> bool:
         """A full Redis refuses only what `grows`, so that work in hand and deletes still end."""
         guards, commands = as_json(self._guards), as_json(self._commands)
-        if not self._commands or self._redis.script(
-            "commit", guards, commands, flags="" if grows else "allow-oom"
-        ):
-            return True
-        for undo in self.on_conflict:
-            undo()
+        try:
+            if not self._commands or self._redis.script(
+                "commit", guards, commands, flags="" if grows else "allow-oom"
+            ):
+                return True
+        except LookalikeError as error:
+            # After any other failure it may have happened, with only the reply lost.
+            if error.code == "storage_full":
+                self.abandon()
+            raise
+        self.abandon()
         return False
+
+    def abandon(self) -> None:
+        """It surely has not committed. What cannot be removed now is found later as an orphan."""
+        with suppress(LookalikeError):
+            for undo in self.undo:
+                undo()
 
     def _guard(self, reply: object, *command: Word) -> None:
         self._guards.append(["" if reply is None else f"={reply}", *command])

@@ -11,6 +11,7 @@ from lookalike.storage.transaction import Transaction
 def park(tx: Transaction, shelf: Shelf, job: JobFile, image_id: str) -> None:
     tx.set(shelf.key("waiting"), json.dumps([job.id, image_id]), "")
     tx.do("HINCRBY", job.key, "waiting", 1)
+    shelf.put(tx, error=None)
     shelf.lane(Work.PLAN).enqueue(tx)
 
 

@@ -14,6 +14,7 @@ from lookalike.storage.documents import Bundle, Item, Upload
 from lookalike.storage.index import IndexStore
 from lookalike.storage.intake import CHUNK
 from lookalike.storage.jobs import JobFile
+from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
 from lookalike.storage.transaction import Transaction
 
@@ -70,6 +71,7 @@ def _delete(
     if job.is_cancelled(tx):
         return
     catalog, revisions = Catalog(shelf), []
+    unsettled, barrier = catalog.unsettled(ids), Bundles(shelf).barrier(bundle.number)
     for image_id, record, item in zip(ids, catalog.read(tx, ids), job.items(tx, ids), strict=True):
         current, pending = (
             None if upload is None or is_doomed(upload) else upload
@@ -78,11 +80,15 @@ def _delete(
         # A failed replacement is kept only for its picture's sake, and holds its metadata.
         if record.current and not current and pending and pending.failed:
             pending = None
-        if (current, pending) != (record.current, record.pending):
+        found = (current, pending) != (record.current, record.pending)
+        # A tombstone also buries what a failed request left behind for a rebuild to find.
+        if found or image_id in unsettled or record.sent < barrier:
             sent = max(record.sent, bundle.number)
             revisions.append(
                 Revision(image_id, record.but(current=current, pending=pending, sent=sent))
             )
+            shelf.lane(Work.ERASE, job.id).enqueue(tx, [digest(image_id)])
+        if found:
             job.record(tx, Item(id=image_id, status="deleted"))
         elif item is None:
             job.record(tx, Item(id=image_id, status="skipped", error=_NOT_FOUND))

@@ -77,7 +77,8 @@ def _upload_of(item: Item, record: ImageRecord) -> Upload | None:
 
 def _prepare(shelf: Shelf, state: State, uploads: Sequence[StoredUpload]) -> dict[int, Prepared]:
     """By upload number. Before the first model there is only extraction."""
-    if state.error and not state.serving:
+    # A first model whose pictures were all deleted is tried again with these.
+    if state.error and not state.serving and state.error.code != "empty_collection":
         return {upload.number: Prepared(error=state.error) for upload in uploads}
     prepared = {upload.number: Prepared() for upload in uploads}
     for target in state.generations if state.serving else [state.record]:

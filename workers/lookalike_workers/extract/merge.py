@@ -28,7 +28,12 @@ def merge(shelf: Shelf, lease: Lease) -> None:
             if not all(map(snapshot.is_alive, index.entries(number))):
                 _replace(shelf, lease, snapshot, [number])
         index.erase_unused()
-        shelf.store.transact(lambda tx: shelf.put(tx, purged=state.purge_wanted))
+
+        def purged(tx: Transaction) -> None:
+            lease.check(tx)
+            shelf.put(tx, purged=state.purge_wanted)
+
+        shelf.store.transact(purged)
     elif chosen := choose_merge(snapshot.segments):
         _replace(shelf, lease, snapshot, chosen)
     else:

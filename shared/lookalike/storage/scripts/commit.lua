@@ -53,6 +53,11 @@ function own.TALLY(key, field, step)
   if redis.call("HINCRBY", key, field, step) == 0 then redis.call("HDEL", key, field) end
 end
 
+-- HDEL, unless a later writer has set the field since.
+function own.UNMARK(key, field, value)
+  if redis.call("HGET", key, field) == value then redis.call("HDEL", key, field) end
+end
+
 for _, command in ipairs(cjson.decode(ARGV[2])) do
   if own[command[1]] then own[command[1]](unpack(command, 2)) else redis.call(unpack(command)) end
 end

@@ -1,0 +1,80 @@
+"""A later request wins over an earlier one that is still queued, or that failed halfway."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from lookalike.schemas import DeletionRequest
+from lookalike.storage.bundles import Bundles
+from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.collections import find_collection
+from lookalike.storage.documents import Bundle, ImageRecord
+from lookalike.storage.store import Store
+from lookalike.storage.transaction import Transaction
+from tests.faults.traffic import Api, archive, frozen, picture, pictures, until, wipe_and_rebuild
+from tests.stack import Stack
+
+FILES = pictures("", range(3))
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Stack]:
+    with Stack(tmp_path_factory.mktemp("home")) as running:
+        yield running
+
+
+@pytest.fixture
+def api(stack: Stack, collection: str) -> Api:
+    return Api(stack.url, stack.key, collection)
+
+
+def test_a_picture_sent_again_outlives_a_queued_deletion(stack: Stack, api: Api) -> None:
+    api.add(FILES)
+    with frozen(stack, "extract"):
+        deletion = api.client.remove(api.collection, ["0.jpg", "1.jpg"], wait=False)
+        assert api.upload({"0.jpg": picture(0)}).counts.unchanged == 1
+    assert api.outcome(deletion).counts.deleted == 1
+    assert api.found() == ["0.jpg", "2.jpg"]
+
+
+def test_a_picture_sent_again_outlives_a_queued_archive(stack: Stack, api: Api) -> None:
+    api.add(FILES)
+    with frozen(stack, "extract"):
+        older = api.upload(archive({"0.jpg": picture(7)}))
+        api.upload({"0.jpg": picture(0)})
+    assert api.outcome(older).counts.skipped == 1
+    assert api.client.original(api.collection, "0.jpg") == picture(0)
+
+
+def test_a_rebuild_puts_no_failed_request_before_a_later_one(stack: Stack, api: Api) -> None:
+    api.add(FILES)
+    shelf = find_collection(Store(stack.settings), api.collection)
+    # What a gateway leaves that dies after writing to the object store, and before its commit.
+    for deleted in ("0.jpg", "1.jpg"):
+        Catalog(shelf).write(Transaction(shelf.store.redis), [Revision(deleted, ImageRecord())])
+    api.add({"0.jpg": picture(0)})
+    api.client.update(api.collection, "1.jpg", label=None)
+
+    Bundles(shelf).store(Bundle(kind="deletion", selection=DeletionRequest(ids=["2.jpg"])))
+    api.add({"2.jpg": picture(2)})
+
+    (packed,) = archive({"3.jpg": picture(3)}).values()
+    Bundles(shelf).store(Bundle(kind="archive"), packed)
+    api.client.remove(api.collection, "3.jpg")
+
+    wipe_and_rebuild(stack)
+    api.settle()
+    assert api.found() == list(FILES)
+
+
+def test_a_first_model_that_lost_its_pictures_fails_no_others(stack: Stack, api: Api) -> None:
+    with frozen(stack, "cluster"):
+        api.upload({"gone.jpg": picture(9)})
+        until(lambda: api.client.collection(api.collection).learning, "the first build")
+        stack.stop("extract")
+        api.send("DELETE", "images/gone.jpg")
+        job = api.upload(FILES)
+    until(lambda: api.client.collection(api.collection).error, "that build's failure")
+    stack.start("extract")
+    assert api.outcome(job).status == "succeeded"
+    assert api.found() == list(FILES)
