@@ -212,11 +212,12 @@ def test_pictures_without_keypoints_find_their_own_copies_only():
     ramp = Image.linear_gradient("L").resize(SIZE)
     images = [Image.new("RGB", SIZE, colour) for colour in ("red", (76, 76, 76), "white", "#eee")]
     images += [ImageOps.colorize(ramp, "navy", "orange"), ImageOps.colorize(ramp, "black", "cyan")]
-    images += [Image.new("RGB", (1, 1), "blue"), Image.new("RGB", (900, 1), "green")]
+    images += [Image.new("RGB", (1, 1), "blue"), scene(7, (900, 2))]
     collection = Collection.of(images)
     for slot, image in enumerate(images[:6]):
         for copy in (edits.shrink(image), edits.recompress(image)):
             assert collection.verdicts(copy) == {slot: "duplicate"}
+    assert collection.verdicts(ImageOps.grayscale(images[4])) == {4: "duplicate"}
     assert collection.verdicts(images[6]) == {6: "duplicate"}
     assert collection.verdicts(images[7]) == {7: "duplicate"}
 

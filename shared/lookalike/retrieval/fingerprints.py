@@ -8,10 +8,13 @@ from lookalike.arrays import Array
 from lookalike.retrieval.index import Index
 from lookalike.retrieval.segments import Encoded
 from lookalike.vision.picture import Picture
+from lookalike.vision.thumbnails import THUMBNAIL_SIDE
 
 _GRID = 8
 # In levels of 255. JPEG at quality 15 moves the mean of a block by up to 3.5.
 _MAX_DIFFERENCE = 4
+# What is symmetric but for noise is taken as it stands, or else turned, before it is mirrored.
+_HANDICAPS = np.array([0, 0.5, 0.5, 0.5, 1, 1, 1, 1])
 
 
 def encode_fingerprint(picture: Picture) -> Encoded:
@@ -25,7 +28,10 @@ def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Arra
     A turn is a number of `transforms.symmetries`.
     """
     tone, layout = _fingerprint(picture)
-    bounds = tone.astype(float) - _MAX_DIFFERENCE, tone.astype(float) + _MAX_DIFFERENCE
+    # A grey picture may be the copy of one in any colours.
+    grey = (np.abs(tone[1:] - 128.0) <= 1).all()
+    slack = np.array([_MAX_DIFFERENCE, *[255.0 if grey else _MAX_DIFFERENCE] * 2])
+    bounds = tone - slack, tone + slack
     near = np.empty(len(index), bool)
     for segment, span in index.spans():
         near[span] = cv2.inRange(segment.columns["tone"][None], *bounds)[0]
@@ -35,8 +41,7 @@ def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Arra
     turned = [np.rot90(side, turn) for side in (layout, np.fliplr(layout)) for turn in range(4)]
     stored = index.take("layout", slots).reshape(len(slots), -1)
     differences = cdist(stored, np.reshape(turned, (8, -1)), "cityblock") / layout.size
-    # What is symmetric but for noise is taken as it stands.
-    differences[:, 1:] = 1.5 * differences[:, 1:] + 0.25
+    differences += _HANDICAPS * (0.25 + differences / 2)
     least = differences.min(axis=1)
     order = np.argsort(least, kind="stable")[: np.count_nonzero(least <= _MAX_DIFFERENCE)]
     return slots[order], differences[order].argmin(axis=1)
@@ -44,8 +49,10 @@ def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Arra
 
 def _fingerprint(picture: Picture) -> tuple[Array, Array]:
     """The mean Y, Cr and Cb, and the Y of each cell of a grid, all uint8."""
+    # A query is first made a thumbnail, as the stored pictures were.
+    small = picture.resized(min(picture.side, THUMBNAIL_SIDE))
     # Shrinking by a whole factor is several times faster.
-    even = cv2.resize(picture.pixels, (_GRID * 32,) * 2, interpolation=cv2.INTER_LINEAR)
+    even = cv2.resize(small.pixels, (_GRID * 32,) * 2, interpolation=cv2.INTER_LINEAR)
     cells = cv2.resize(even, (_GRID, _GRID), interpolation=cv2.INTER_AREA)
     cells = cv2.cvtColor(cells, cv2.COLOR_RGB2YCrCb)
     return np.rint(cells.mean(axis=(0, 1))).astype(np.uint8), cells[..., 0].copy()

@@ -30,7 +30,7 @@ def identical(overlay: Overlay) -> bool:
     ours, theirs = (blur(grey_of(pixels), 1) for pixels in (overlay.query, overlay.stored))
     # With no detail, colour is all there is to a picture, and a recoloured one is another.
     plain = not (_detailed(ours, valid) and _detailed(theirs, valid))
-    if plain and not _same_colours(overlay):
+    if plain and not _same_colours(overlay, shaded=ours[valid].std() > _SAME_COLOUR):
         return False
     # Most copies have their original's brightness, and need no fitting.
     if cv2.norm(ours, theirs, cv2.NORM_INF, overlay.mask) <= 2 * _CHANGE_LEVELS:
@@ -51,9 +51,12 @@ def _detailed(grey: Array, valid: Array) -> bool:
     return bool(np.count_nonzero(detail & valid) > 0.01 * np.count_nonzero(valid))
 
 
-def _same_colours(overlay: Overlay) -> bool:
-    ours, theirs = (cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb) for p in (overlay.query, overlay.stored))
-    return max(cv2.mean(cv2.absdiff(ours, theirs), overlay.mask)) <= _SAME_COLOUR
+def _same_colours(overlay: Overlay, *, shaded: bool) -> bool:
+    """A grey copy passes too, if there is some shading to know it by."""
+    both = [cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb) for p in (overlay.query, overlay.stored)]
+    apart = cv2.mean(cv2.absdiff(both[0], both[1]), overlay.mask)
+    greyed = shaded and any(np.abs(each[..., 1:] - 128.0).max() <= 2 for each in both)
+    return (apart[0] if greyed else max(apart)) <= _SAME_COLOUR
 
 
 def _recolour(source: Array, target: Array, valid: Array) -> Array | None:

@@ -135,11 +135,12 @@ class _Search:
     def compare_fingerprints(self) -> None:
         failures = 0
         for slot, turn in zip(*propose_copies(self.index, self.picture, self.allowed), strict=True):
-            copies = sum(found.verdict == "duplicate" for found in self.findings.values())
+            copies = sum(map(_is_duplicate, self.findings.values()))
             if failures == _PATIENCE or copies >= self.wanted or self._late():
                 return
             known = self.findings.get(int(slot))
-            if known and known.verdict == "duplicate":
+            # A symmetric picture is also its own mirror image, but is not to be reported so.
+            if known and _is_duplicate(known) and not (known.mirrored and turn < 4):
                 continue
             finding = self._trial(int(slot)).judge_copy(turn)
             if finding and known:
