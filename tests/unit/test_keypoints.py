@@ -60,6 +60,7 @@ def test_a_faint_picture_has_keypoints_unless_the_paper_is_followed():
 def test_a_page_of_text_keeps_coarse_keypoints_within_the_limit():
     keypoints = sift(page(0))
     assert len(keypoints) == STORED_KEYPOINTS
+    assert keypoints.descriptors.dtype == np.uint8
     assert np.count_nonzero(keypoints.geometry[:, 2] > 10) > 200
 
 

@@ -49,7 +49,7 @@ def mirror(descriptors: Array) -> Array:
 
 
 def _sift(contrast: float, blur: float = _BLUR) -> cv2.SIFT:
-    return cv2.SIFT.create(0, 3, contrast, 10, blur, cv2.CV_8U)
+    return cv2.SIFT.create(0, 3, contrast, 10, blur, descriptorType=cv2.CV_8U)
 
 
 def _tabulate(found: Sequence[cv2.KeyPoint]) -> Array:
