@@ -195,6 +195,11 @@ def test_a_shared_overlay_is_no_match_and_hides_none(overlay):
     assert collection.repeated([0, 1] * 30 + [2]).verdicts(overlay(photo(3))) == {60: "match"}
 
 
+def test_a_shared_banner_does_not_make_pictures_similar_either():
+    collection = Collection.of([edits.banner(photo(1)), photo(2)]).repeated([0] * 4 + [1] * 40)
+    assert collection.search(edits.banner(photo(3))).scores.max() < 1
+
+
 def test_pages_in_one_typeface_do_not_match():
     collection = Collection.of([edits.page(seed) for seed in range(3)])
     assert collection.verdicts(edits.page(1)) == {1: "duplicate"}

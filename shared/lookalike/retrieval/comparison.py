@@ -14,9 +14,11 @@ from lookalike.vision.picture import Picture
 
 # Levels are of 255 throughout.
 _FINE_TILES, _COARSE_TILES, _COARSE_SIDE = 8, 4, 40
+# Tiles of two pages in one typeface pass this one time in 100; those of a copy nearly always.
 _CORRELATED = 0.55
 # A tile whose gradients reach this many levels a pixel counts in full.
 _TEXTURED = 2.0
+# Below this many, gradients that run one way may be mere noise.
 _FAINT = 0.5
 
 

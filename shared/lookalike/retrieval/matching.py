@@ -90,7 +90,11 @@ def find_matches(
         search.verify_expanded(expanded, scores)
     hits = [_hit(index, picture, slot, finding) for slot, finding in search.findings.items()]
     hits.sort(key=lambda hit: -hit.score)
-    return Matches(hits[:limit], _standing(scores, search.consensus), search.truncated)
+    standing = _standing(scores, search.consensus)
+    if len(search.overlaid - search.findings.keys()) > max(len(hits), 1):
+        # The keypoint scores say who else has this watermark, which is not what was asked.
+        standing[:] = 0
+    return Matches(hits[:limit], standing, search.truncated)
 
 
 @dataclass
@@ -105,6 +109,8 @@ class _Search:
     preview: Callable[[int], Picture]
     findings: dict[int, Finding] = field(default_factory=dict)
     consensus: dict[int, float] = field(default_factory=dict)
+    overlaid: set[int] = field(default_factory=set)
+    """Candidates that turned out to share an overlay with the query, such as a watermark."""
     truncated: bool = False
 
     def done(self) -> bool:
@@ -166,10 +172,24 @@ class _Search:
             best = None
             for view, consensus in found:
                 if consensus.weight >= _RIVAL_VIEW * weight and not _is_duplicate(best):
-                    best = _better(best, _judge(trial, view, consensus))
+                    best = _better(best, self._judge(slot, trial, view, consensus))
             if best:
                 self.findings[slot] = best
             failures = 0 if best else failures + 1
+
+    def _judge(self, slot: int, trial: Trial, view: View, consensus: Consensus) -> Finding | None:
+        """Judge the best alignment, and the next if that fails: the first may be a watermark's."""
+        for _ in range(2):
+            alignment = align(consensus) if consensus.weight >= _LEAST_CONSENSUS else None
+            if alignment is None:
+                break
+            if finding := trial.judge(alignment, alignment.transform @ view.from_query):
+                return finding
+            if not alignment.exact:
+                break
+            self.overlaid.add(slot)
+            consensus = find_consensus(unexplained(consensus.pairs, alignment))
+        return None
 
     def _trial(self, slot: int) -> Trial:
         stored = SignedKeypoints.stored(self.index, slot)
@@ -178,20 +198,6 @@ class _Search:
     def _late(self) -> bool:
         self.truncated = time.monotonic() > self.deadline
         return self.truncated
-
-
-def _judge(trial: Trial, view: View, consensus: Consensus) -> Finding | None:
-    """Judge the best alignment, and the next if that fails: the first may be a watermark's."""
-    for _ in range(2):
-        alignment = align(consensus) if consensus.weight >= _LEAST_CONSENSUS else None
-        if alignment is None:
-            break
-        if finding := trial.judge(alignment, alignment.transform @ view.from_query):
-            return finding
-        if not alignment.exact:
-            break
-        consensus = find_consensus(unexplained(consensus.pairs, alignment))
-    return None
 
 
 def _standing(scores: Array, consensus: Mapping[int, float]) -> Array:

@@ -23,6 +23,8 @@ from lookalike.vision.picture import Picture
 
 # The overlap must be this share of one picture. Less is one's banner laid on the other's.
 _LEAST_OVERLAP = 0.25
+# And this share of the other, or too few of its thumbnail's pixels are left to compare.
+_LEAST_PART = 0.002
 # The middle of the overlap, as a share of its width and height.
 _MIDDLE = 0.6
 # Geometry alone confirms a match with this much. The best of 1,000 unrelated pairs of photos had a
@@ -91,7 +93,7 @@ class Trial:
         shared = transforms.overlap(transform, self.frame, self.stored.frame)
         target = move_points(transform, shared)
         shares = area(shared) / self.frame.prod(), area(target) / self.stored.frame.prod()
-        if max(shares) < _LEAST_OVERLAP or min(shares) < 1e-4:
+        if max(shares) < _LEAST_OVERLAP or min(shares) < _LEAST_PART:
             return None
         points = alignment.inliers.stored[:, :2]
         middle = transforms.shrunk(target, _MIDDLE)
