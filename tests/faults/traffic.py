@@ -72,8 +72,9 @@ class Api:
         return Job.model_validate_json(self.send("POST", "images", files=parts).content)
 
     def outcome(self, job: Job) -> Job:
-        """The job once it has ended, through any outage."""
-        return until(lambda: (found := self.client.job(job)).ended and found, f"job {job.id}")
+        """The job once it has ended, through any outage. A first one also compiles kernels."""
+        patience = 3 * RESUME_SECONDS
+        return until(lambda: (now := self.client.job(job)).ended and now, str(job), patience)
 
     def add(self, files: Mapping[str, bytes]) -> Job:
         job = self.outcome(until(lambda: self.upload(files), "an upload"))

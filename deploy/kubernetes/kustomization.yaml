@@ -1,0 +1,35 @@
+# deploy/make-secrets deploy/kubernetes/.env
+# kubectl apply -k deploy/kubernetes
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: lookalike
+
+images:
+  - name: lookalike
+    newName: registry.example.com/lookalike # Where you pushed the image of deploy/Dockerfile.
+    newTag: 0.1.0
+
+secretGenerator:
+  - name: passwords
+    envs: [.env]
+
+# Any setting of docs/configuration.md can go here.
+configMapGenerator:
+  - name: settings
+    literals:
+      - LOOKALIKE_S3_ENDPOINT=http://objects:8333
+
+resources:
+  - namespace.yaml
+  - gateway.yaml
+  - workers.yaml
+  - redis.yaml
+  - objects.yaml
+
+patches:
+  - path: patches/every-pod.yaml
+    target: { kind: Deployment|StatefulSet }
+  - path: patches/every-part.yaml
+    target: { kind: Deployment, labelSelector: "tier in (gateway, worker)" }
+  - path: patches/every-worker.yaml
+    target: { kind: Deployment, labelSelector: tier=worker }
