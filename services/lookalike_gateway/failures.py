@@ -1,13 +1,12 @@
 """Every failure as the one error object."""
 
-import errno
 import logging
 
 from flask import Response, g, request
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, is_disk_full
 from lookalike.schemas import Error, ErrorAnswer
 from lookalike_gateway.context import store
 
@@ -50,7 +49,7 @@ def _explain(exception: Exception) -> LookalikeError:
     if isinstance(exception, HTTPException):
         code = exception.name.lower().replace(" ", "_")
         return LookalikeError(code, exception.description or exception.name, exception.code)
-    if isinstance(exception, OSError) and exception.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(exception):
         return LookalikeError("storage_full", "The gateway's temporary folder is full.")
     log.error("The request failed", exc_info=exception, extra={"fields": {"request": g.request_id}})
     return LookalikeError(

@@ -26,7 +26,7 @@ def guard() -> None:
         raise LookalikeError("unauthorized", "The API key is not valid.")
     g.key, g.key_hash = found
     if request.endpoint:
-        _authorise(current_app.view_functions[request.endpoint].role)  # type: ignore[attr-defined]
+        _authorise(vars(current_app.view_functions[request.endpoint])["role"])
 
 
 def _authorise(role: Role) -> None:

@@ -9,7 +9,7 @@ from flask_openapi import APIBlueprint, Schema
 from pydantic import BaseModel, Field
 
 from lookalike.names import Role
-from lookalike.schemas import CollectionName, ErrorAnswer
+from lookalike.schemas import CollectionName, ErrorAnswer, Request
 
 View = Callable[..., BaseModel | Response | None]
 
@@ -58,7 +58,7 @@ class Routes:
         if json:
             bodies["application/json"] = self._schema(json)
         if parts:
-            schema = self._schema(form) if form else {"type": "object", "properties": {}}
+            schema = self._schema(form or Request)
             bodies["multipart/form-data"] = schema | {
                 "properties": {**parts, **schema["properties"]}
             }
@@ -74,7 +74,7 @@ class Routes:
                     return Response(result.model_dump_json(), status, mimetype="application/json")
                 return result or Response(status=status)
 
-            respond.role = role  # type: ignore[attr-defined]
+            vars(respond)["role"] = role
             getattr(self.blueprint, method.lower())(
                 rule,
                 operation_id=view.__name__,

@@ -34,6 +34,8 @@ def celery_app(settings: Settings) -> Celery:
         },
         # Celery kills a new child that takes longer than this to start, again and again.
         worker_proc_alive_timeout=120,
+        # How long a query waits to hear that its process has died. Celery's own is ten seconds.
+        worker_lost_wait=1,
         worker_hijack_root_logger=False,
     )
     return app

@@ -25,8 +25,7 @@ ItemStatus = Literal["queued", "indexed", "updated", "unchanged", "skipped", "fa
 
 
 class Request(BaseModel):
-    """A misspelt field is refused, since ignoring it would give a plausible wrong answer."""
-
+    # A misspelt field is refused, since ignoring it would give a plausible wrong answer.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
 

@@ -7,9 +7,6 @@ from lookalike.logs import start_logging
 from lookalike.names import POOLS
 from lookalike.settings import Settings
 
-# Queries come first: on a shared machine, the other pools get the processor time that is left.
-_BACKGROUND_NICENESS = 15
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="lookalike worker")
@@ -25,8 +22,10 @@ def main() -> None:
     threads = str(max(1, cores // 2) if pool in ("cluster", "train") else 1)
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, threads)
-    if pool != "search":
-        os.nice(_BACKGROUND_NICENESS)
+    if pool == "search":
+        # A query that hangs the decoder must fail while its sender still waits, or be sent again.
+        seconds = min(settings.decode_seconds, max(1, int(0.75 * settings.query_seconds)))
+        settings = settings.model_copy(update={"decode_seconds": seconds})
     start_logging(settings.log_level)
 
     from lookalike_workers.app import run_pool

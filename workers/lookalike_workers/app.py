@@ -31,6 +31,9 @@ log = logging.getLogger(__name__)
 
 _EXTRAS = {"deep": "transformers", "surf": "mahotas"}
 _BEAT_SECONDS, _SWEEP_SECONDS, _CACHE_SECONDS = 1, 0.5, 5
+# Queries come first: on a shared machine, the other pools get the processor time that is left.
+# Their parents are spared, which on a busy machine would take a minute to start, and miss beats.
+_BACKGROUND_NICENESS = 15
 
 
 def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
@@ -61,8 +64,15 @@ def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
         if ledger.is_due(store(), pool):
             store().announce(pool)
 
+    def beat() -> None:
+        store().broker.beat(pool, name, extras)
+        # A worker has no port, so a container's probes look at this file's age.
+        with suppress(OSError):
+            settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (settings.home / "heartbeat").touch()
+
     def ready(**_: Any) -> None:
-        chore(_BEAT_SECONDS, lambda: store().broker.beat(pool, name, extras))
+        chore(_BEAT_SECONDS, beat)
         chore(_CACHE_SECONDS, lambda: refresh_cache(store(), fetch=pool == "search"))
         if pool != "search":
             chore(_SWEEP_SECONDS, sweep)
@@ -75,7 +85,9 @@ def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
 
     def failed(exception: BaseException, args: list[str], **_: Any) -> None:
         if isinstance(exception, WorkerLostError):
-            module.report_crash(store(), *args)
+            # Billiard gives the signal only as text.
+            killed = "SIGKILL" in str(exception) or "SIGTERM" in str(exception)
+            module.report_crash(store(), *args, killed=killed)
 
     def answer(query: str) -> None:
         module.answer(store(), name, query)
@@ -85,9 +97,11 @@ def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
 
     if pool == "search":
         app.task(name=QUERY_TASK)(answer)
+        signals.worker_process_init.connect(lambda **_: module.rehearsal(), weak=False)
         signals.task_failure.connect(failed, weak=False)
     else:
         app.task(name=WORK_TASK)(work)
+        signals.worker_process_init.connect(lambda **_: os.nice(_BACKGROUND_NICENESS), weak=False)
     signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutdown.connect(stopped, weak=False)
     # With a receiver on this signal, Celery leaves logging as it finds it.

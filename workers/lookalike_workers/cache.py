@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock
 
 from lookalike.arrays import Arrays, assemble, flatten
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, is_disk_full
 from lookalike.retrieval.segments import Segment
 from lookalike.storage.collections import Shelf, collection_uids
 from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
@@ -29,8 +29,9 @@ _GRACE_SECONDS = 5
 
 def open_segment(shelf: Shelf, snapshot: Snapshot, number: int) -> Segment:
     path = _folder(shelf.store, snapshot) / f"{number}.segment"
-    _fetch(shelf, path, number, snapshot.segments[number])
-    return assemble(Segment, _map(path))
+    if _fetch(shelf, path, number, snapshot.segments[number]):
+        return assemble(Segment, _map(path))
+    return load_segment(shelf, number, snapshot.segments[number])
 
 
 def refresh_cache(store: Store, *, fetch: bool) -> None:
@@ -50,7 +51,7 @@ def refresh_cache(store: Store, *, fetch: bool) -> None:
         for number, info in snapshot.segments.items():
             if fetch and info.rows >= _FETCH_AHEAD_ROWS:
                 with suppress(LookalikeError):
-                    _fetch(shelf, folder / f"{number}.segment", number, info)
+                    fetch = _fetch(shelf, folder / f"{number}.segment", number, info)
     for folder in set(root.glob("*")) - kept:
         _remove_if_older(folder, started - _GRACE_SECONDS)
 
@@ -69,14 +70,25 @@ def _remove_if_older(path: Path, moment: float) -> None:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def _fetch(shelf: Shelf, path: Path, number: int, info: SegmentInfo) -> None:
+def _fetch(shelf: Shelf, path: Path, number: int, info: SegmentInfo) -> bool:
+    """False if the disk has no room for it. Each process then keeps a copy in memory."""
     if path.exists():
-        return
-    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            _write(path.with_suffix(".partial"), flatten(load_segment(shelf, number, info)))
-            path.with_suffix(".partial").rename(path)
+        return True
+    partial = path.with_suffix(".partial")
+    try:
+        path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            try:
+                if not path.exists():
+                    _write(partial, flatten(load_segment(shelf, number, info)))
+                    partial.rename(path)
+            finally:
+                partial.unlink(missing_ok=True)
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        return False
+    return True
 
 
 def _write(path: Path, arrays: Arrays) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from lookalike.errors import LookalikeError
+from lookalike.errors import LookalikeError, is_disk_full
 from lookalike.logs import log_context
 from lookalike.names import Pool
 from lookalike.schemas import Error
@@ -56,7 +56,7 @@ def _run(store: Store, lease: Lease, handler: Handler) -> None:
         except LeaseLostError:
             log.warning("Another worker has taken over")
         except Exception as error:
-            outage = isinstance(error, LookalikeError) and error.temporary
+            outage = error.temporary if isinstance(error, LookalikeError) else is_disk_full(error)
             log.warning("The work will be tried again: %s", error, exc_info=not outage)
             delay = _OUTAGE_SECONDS if outage else min(2**lease.attempt, _MAX_BACKOFF_SECONDS)
             _persist(store, lambda tx: lease.surrender(tx, delay, at_fault=not outage))

@@ -104,5 +104,8 @@ def _arrivals() -> list[Arrival]:
 
 
 def _rows(file: IO[bytes], name: str, id_column: str) -> dict[str, Metadata]:
+    if name.lower().endswith((".xlsx", ".xlsm")):
+        message = f"{name} is a workbook. Save it as CSV, or give it to `lookalike add --manifest`."
+        raise LookalikeError("invalid_manifest", message)
     buffered = io.BufferedReader(cast(Any, within(file, store().settings.max_manifest_bytes, name)))
     return {row.id: row.fields for row in read_manifest(buffered, name, id_column=id_column)}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import IO, BinaryIO, TypeVar, cast
 
@@ -43,6 +44,7 @@ class Blobs:
     def __init__(self, settings: Settings, bucket: str | None = None) -> None:
         endpoint = urllib3.util.parse_url(settings.require("s3_endpoint"))
         self.bucket = bucket or settings.s3_bucket
+        self._explained = partial(_explained, own=bucket is None)
         self._client = Minio(
             endpoint=endpoint.netloc or "",
             access_key=settings.require("s3_access_key"),
@@ -56,12 +58,12 @@ class Blobs:
         )
 
     def exists(self) -> bool:
-        with _explained(self.bucket):
+        with self._explained(self.bucket):
             return self._client.bucket_exists(bucket_name=self.bucket)
 
     def create(self) -> None:
         if not self.exists():
-            with _explained(self.bucket):
+            with self._explained(self.bucket):
                 self._client.make_bucket(bucket_name=self.bucket)
 
     def put(self, path: str, content: bytes | IO[bytes], size: int | None = None) -> None:
@@ -70,7 +72,7 @@ class Blobs:
         if size is None:
             size = file.seek(0, io.SEEK_END)
             file.seek(0)
-        with _explained(path):
+        with self._explained(path):
             self._client.put_object(
                 bucket_name=self.bucket,
                 object_name=path,
@@ -92,12 +94,12 @@ class Blobs:
 
     def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
         """An object's size and its bytes. A missing object raises at once, not when read."""
-        with _explained(path):
+        with self._explained(path):
             response = self._client.get_object(bucket_name=self.bucket, object_name=path)
 
         def chunks() -> Iterator[bytes]:
             try:
-                with _explained(path):
+                with self._explained(path):
                     yield from response.stream(MB, decode_content=False)
             finally:
                 response.close()
@@ -107,7 +109,7 @@ class Blobs:
 
     def walk(self, prefix: str, *, after: str | None = None, deep: bool = True) -> Iterator[Blob]:
         """Objects by path, a page at a time. Unless `deep`, folders stand for their contents."""
-        with _explained(prefix):
+        with self._explained(prefix):
             for found in self._client.list_objects(
                 bucket_name=self.bucket, prefix=prefix, recursive=deep, start_after=after
             ):
@@ -115,7 +117,7 @@ class Blobs:
                 yield Blob(found.object_name or "", found.size or 0, modified)
 
     def remove(self, paths: Iterable[str]) -> None:
-        with _explained(self.bucket):
+        with self._explained(self.bucket):
             for failure in self._client.remove_objects(
                 bucket_name=self.bucket, delete_object_list=map(DeleteObject, paths)
             ):
@@ -131,7 +133,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def _explained(path: str, *, own: bool) -> Iterator[None]:
     try:
         yield
     except S3Error as error:
@@ -139,7 +141,9 @@ def _explained(path: str) -> Iterator[None]:
             raise MissingBlobError(path) from None
         if error.code in _FULL:
             raise LookalikeError("storage_full", "The object store's disk is full.") from None
-        if error.code == "AccessDenied" or error.response.status == HTTPStatus.BAD_REQUEST:
+        # In our own bucket a refusal is the operator's to mend, and no reason to fail a file.
+        refused = error.code == "AccessDenied" or error.response.status == HTTPStatus.BAD_REQUEST
+        if refused and not own:
             message = f"The object store refuses {path}: {error.message}"
             raise LookalikeError("object_refused", message) from None
         raise LookalikeError("unavailable", f"The object store says: {error.message}") from None

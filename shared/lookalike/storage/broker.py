@@ -48,7 +48,7 @@ class Broker:
         return popped[1] if popped else None
 
     def add_measurements(self, amounts: Mapping[str, float]) -> None:
-        self._redis.pipeline(*(["HINCRBYFLOAT", "metrics", *pair] for pair in amounts.items()))
+        self._redis.pipeline(*(("HINCRBYFLOAT", "metrics", *pair) for pair in amounts.items()))
 
     def measurements(self) -> dict[str, float]:
         found = pairs(self._redis("HGETALL", "metrics"))

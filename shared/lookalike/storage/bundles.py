@@ -69,13 +69,13 @@ class Bundles:
         """The latest unfinished bundle that may replace or delete pictures, or 0.
 
         A later request that finds an id as it wants it must still move the id's `sent` past this,
-        or the bundle would undo it. `before` is that request's own number, if it is a bundle.
+        or the bundle would undo it. `before` is that request's own `sent`, if it is a bundle.
         """
         key, top = self.shelf.key("barriers"), f"({before or '+inf'}"
-        found = self.shelf.store.redis("ZRANGE", key, top, 0, "BYSCORE", "REV", "LIMIT", 0, 1)
-        return int(found[0]) if found else 0
+        found = self.shelf.store.redis("ZREVRANGEBYSCORE", key, top, 0, "WITHSCORES", "LIMIT", 0, 1)
+        return int(found[1]) if found else 0
 
     def _raise_barrier(self, tx: Transaction, bundle: Bundle) -> None:
         if bundle.kind != "rows":
             self.shelf.check(tx)
-            tx.do("ZADD", self.shelf.key("barriers"), bundle.number, bundle.number)
+            tx.do("ZADD", self.shelf.key("barriers"), bundle.sent, bundle.number)

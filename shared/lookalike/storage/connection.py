@@ -39,7 +39,7 @@ class Connection:
         """Several commands in one round trip."""
         with self._explained(), self._client.pipeline(transaction=False) as pipeline:
             for command in commands:
-                pipeline.execute_command(*command)
+                pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
             return pipeline.execute()
 
     def snapshot(self, *commands: Command) -> Any:

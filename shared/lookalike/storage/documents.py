@@ -100,6 +100,13 @@ class Bundle(Document):
     selection: DeletionRequest | None = None
     position: str = ""
     """How far the work has come. Only the copy in Redis knows."""
+    origin: int = 0
+    """For an archive that an import came upon, the import's number."""
+
+    @property
+    def sent(self) -> int:
+        """Where it stands among the collection's writes."""
+        return self.origin or self.number
 
     @property
     def job_kind(self) -> JobKind:

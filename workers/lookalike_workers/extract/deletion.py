@@ -31,7 +31,7 @@ def carry_out_deletion(shelf: Shelf, job: JobFile, bundle: Bundle) -> tuple[str 
         erased = not shelf.lane(Work.ERASE, job.id).size(shelf.store)
         return (None, 0) if purged and erased else (position, _PAUSE_SECONDS)
     # It covers the archives and imports that were acknowledged before it, so it waits for them.
-    if any(n < bundle.number and b.kind != "deletion" for n, b in bundles.queued().items()):
+    if any(b.sent < bundle.number and b.kind != "deletion" for b in bundles.queued().values()):
         return position, _PAUSE_SECONDS
     selection = bundles.stored(bundle.number).selection
     assert selection

@@ -83,7 +83,7 @@ def _close(tx: Transaction, shelf: Shelf, lease: Lease, bundle: Bundle) -> None:
 
 def _admit_some(shelf: Shelf, job: JobFile, bundle: Bundle) -> str | None:
     """One turn. Returns the position reached, or None at the end."""
-    intake = Intake(Catalog(shelf), job, bundle.options, sent=bundle.number)
+    intake = Intake(Catalog(shelf), job, bundle.options, sent=bundle.sent)
     started, deadline = time.monotonic(), None
     with closing(Spool()) as spool, closing(_steps(shelf, bundle, spool)) as steps:
         while True:
@@ -111,7 +111,7 @@ def _admit(shelf: Shelf, intake: Intake, bundle: Bundle, arrivals: list[Arrival]
     for archive in archives:
         if bundle.kind == "import":
             inner = Bundle(kind="archive", name=archive.id, options=bundle.options)
-            queue_bundle(shelf, intake.job, inner, archive.file)
+            queue_bundle(shelf, intake.job, inner.but(origin=bundle.number), archive.file)
         else:
             files.append(Arrival(archive.id, skipped="an archive inside an archive"))
     intake.admit(files)
@@ -148,7 +148,8 @@ def _members(shelf: Shelf, file: BinaryIO, done: int, spool: Spool) -> Iterator[
                 shutil.copyfileobj(member.file, copy := spool.next_file(), MB)
             except LookalikeError as fault:
                 error, copy = fault, None
-        yield Arrival(member.name, copy, skipped=member.skipped, error=error and error_of(error))
+        failure = error_of(error) if error else None
+        yield Arrival(member.name, copy, skipped=member.skipped, error=failure)
 
 
 def _objects(shelf: Shelf, bundle: Bundle, spool: Spool) -> Iterator[Step]:

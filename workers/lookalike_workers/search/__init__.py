@@ -14,6 +14,7 @@ from lookalike.storage.queries import Query, Reply, send_reply
 from lookalike.storage.store import Store
 from lookalike_workers.search.answers import answer_search, answer_segment
 from lookalike_workers.search.groups import answer_groups
+from lookalike_workers.search.rehearsal import rehearsal
 
 log = logging.getLogger(__name__)
 
@@ -34,14 +35,20 @@ def answer(store: Store, worker: str, message: str) -> None:
         log.debug("Query ended", extra={"fields": {"seconds": time.monotonic() - started}})
 
 
-def report_crash(store: Store, message: str) -> None:
-    """In the parent process, for a child that died with this query in hand."""
+def report_crash(store: Store, message: str, *, killed: bool) -> None:
+    """In the parent process, for a child that died with this query in hand.
+
+    Unless it was `killed` from outside, the same query would end the next child too, so the
+    client is not invited to send it again.
+    """
     query = Query.model_validate_json(message)
     text = f"The search process died on {query.name or 'this query'}; the file may be damaged."
-    send_reply(store, query, Reply(error=Error(code="worker_crashed", message=text), status=503))
+    error = Error(code="worker_crashed", message=text)
+    send_reply(store, query, Reply(error=error, status=503 if killed else 400))
 
 
 def _answer(shelf: Shelf, query: Query) -> BaseModel:
+    rehearsal().join()
     if query.search:
         return answer_search(shelf, query, query.search)
     if query.segment:

@@ -1,0 +1,74 @@
+"""python -m tests.benchmarks.speed UKBENCH_DIR [--sizes 10000 100000 300000] [--out FILE.json]
+
+Starts a stack of its own. Nothing else should be running on the machine.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from tests.benchmarks.speed import peers
+from tests.benchmarks.speed.chart import draw
+from tests.benchmarks.speed.filler import Filler
+from tests.benchmarks.speed.service import Bench
+from tests.stack import LOOKALIKE, Stack
+
+
+def timed(action):
+    started = time.perf_counter()
+    action()
+    return round(time.perf_counter() - started, 2)
+
+
+def measure(arguments, home, report):
+    photos = sorted((arguments.data / "index").rglob("*.jpg"))
+    queries = sorted((arguments.data / "queries").rglob("*.jpg"))
+    report("floor", peers.floor(photos[::4]))
+    if not arguments.no_colmap:
+        report("colmap", peers.colmap(arguments.data / "index", home / "colmap"))
+
+    with Stack(home / "stack") as stack, stack.client() as client:
+        stack.down()
+        usage = [*LOOKALIKE, "--help"]
+        report("help_seconds", timed(lambda: subprocess.check_output(usage)))
+        report("up_seconds", timed(stack.up))
+        bench = Bench(stack, client, photos, queries)
+        report("first_ingest", bench.first_ingest())
+        report(len(photos), bench.at_this_size())
+        report("large_query", bench.large_query())
+        report("trained_ingest", bench.trained_ingest())
+        if arguments.sizes:
+            filler = Filler(stack.settings, bench.name)
+            report("largest_vocabulary", filler.prepare(client, max(arguments.sizes)))
+        for size in sorted(arguments.sizes):
+            filler.fill(size)
+            report(size, bench.at_this_size() | bench.restart_search())
+    report("floor_again", peers.floor(photos[::4]))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000])
+    parser.add_argument("--no-colmap", action="store_true")
+    parser.add_argument("--out", type=Path, help="also write the figures here, as JSON")
+    parser.add_argument("--chart", type=Path, help="draw the query times into this SVG file")
+    arguments, figures = parser.parse_args(), {}
+
+    def report(name, value):
+        figures[name] = value
+        print(name, json.dumps(value), flush=True)
+        if arguments.out:
+            arguments.out.write_text(json.dumps(figures, indent=1))
+
+    with tempfile.TemporaryDirectory() as home:
+        measure(arguments, Path(home), report)
+    if arguments.chart:
+        draw(figures, arguments.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+import pytest
+
+from lookalike.schemas import CollectionSettings
+from lookalike.storage.collections import State
+from lookalike.storage.documents import CollectionRecord, Generation, Mark
+from lookalike_workers.schedule import EVERYTHING, GROUPS, WORDS, stale_stages
+
+
+def stale(learned, added, *, deleted=0, busy=False, labels=(), **settings):
+    """For a model of `learned` pictures, numbered from 1, after `added` more have come."""
+    marks = dict.fromkeys(("vocabulary", "words", "groups"), Mark(images=learned, through=learned))
+    state = State.model_construct(
+        record=CollectionRecord(name="c", settings=CollectionSettings(**settings)),
+        serving=Generation(settings=CollectionSettings(), marks=marks),
+        images=learned + added - deleted,
+    )
+    return stale_stages(state, labels, lambda number: learned + added - number, busy=busy)
+
+
+@pytest.mark.parametrize(
+    ("learned", "added", "busy", "expected"),
+    [
+        (5000, 1, False, ()),
+        (5000, 8, False, WORDS),
+        (5000, 1250, False, WORDS + GROUPS),
+        (5000, 5000, False, EVERYTHING),
+        (5000, 14_999, True, ()),
+        (5000, 15_000, True, EVERYTHING),
+        (300, 75, False, EVERYTHING),
+        (1, 100, True, ()),
+    ],
+)
+def test_parts_go_stale_as_the_collection_grows(learned, added, busy, expected):
+    assert stale(learned, added, busy=busy) == expected
+
+
+def test_a_collection_of_the_same_size_but_other_pictures_is_relearned():
+    assert stale(5000, 5000, deleted=5000) == EVERYTHING
+
+
+def test_new_labels_train_only_their_network():
+    assert stale(5000, 0, labels=["cat"]) == ("label-network",)
+
+
+def test_changed_settings_do_not_wait_for_an_ingest():
+    assert stale(5000, 1, busy=True, preset="paper") == EVERYTHING
