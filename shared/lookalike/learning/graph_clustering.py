@@ -17,8 +17,10 @@ DIMENSIONS = 32
 ROWS_FOR_AXES = 1000
 # The segmentation follows chains of short edges, so one picture between two kinds can join them.
 # Averaging each picture with its neighbours first pulls such pictures to one side: two members of
-# a group then share their class 8 times in 10 on corel11 and wang, and not 4.
+# a group then share their class 8 times in 10 on corel11 and wang, against 4 to 8 without.
 AVERAGING_ROUNDS = 2
+# k in median edges, for each vertex of the smallest group. From 0.05 to 0.2 the groups are as pure.
+SCALE_PER_VERTEX = 0.2
 # F "lessens the weight by 90% its original value", read as: a tenth is left.
 REDUCTION = 0.1
 IDLE_LOOPS = 3
@@ -58,9 +60,9 @@ class Thresholds:
 
     @classmethod
     def derive(cls, weights: Array, vertices: int) -> "Thresholds":
-        size = max(2, round(np.sqrt(vertices) / 2))
+        size = _smallest_group(vertices)
         median, mean, short = np.quantile(weights, [0.5, 0.75, 0.9]).tolist()
-        return cls(median * max(3, size / 5), mean, float(weights.std()), size, short)
+        return cls(SCALE_PER_VERTEX * size * median, mean, float(weights.std()), size, short)
 
 
 def discover_groups(vectors: Array, rng: np.random.Generator) -> Array:
@@ -81,7 +83,7 @@ def cluster(points: Array) -> Array:
     limits = Thresholds.derive(graph.weights, len(points))
     idle = 0
     for _ in range(MOST_LOOPS):
-        components = segment_graph(graph, len(points), limits.scale)
+        components = segment_graph(graph, len(points), limits.scale, limits.size)
         accepted = qualifies(graph, components, limits)[components]
         groups[accepted] = components[accepted]
         remaining &= ~accepted
@@ -107,9 +109,10 @@ def neighbour_graph(points: Array, vertices: Array) -> Graph:
     return Graph(ends[:0], both_ways.weights[:0]).extended(both_ways)
 
 
-def segment_graph(graph: Graph, vertices: int, scale: float) -> Array:
+def segment_graph(graph: Graph, vertices: int, scale: float, smallest: int) -> Array:
     """Step 2, Felzenszwalb and Huttenlocher's method: for each vertex, one of its component.
 
+    As in their program, a second pass joins components that are too small to a neighbour.
     scikit-image's version works on pixel grids only.
     """
     parents, sizes, tolerances = list(range(vertices)), [1] * vertices, [scale] * vertices
@@ -121,14 +124,15 @@ def segment_graph(graph: Graph, vertices: int, scale: float) -> Array:
         return vertex
 
     order = np.argsort(graph.weights, kind="stable")
-    for (a, b), weight in zip(
-        graph.ends[order].tolist(), graph.weights[order].tolist(), strict=True
-    ):
-        a, b = root(a), root(b)
-        if a != b and weight <= min(tolerances[a], tolerances[b]):
-            parents[b] = a
-            sizes[a] += sizes[b]
-            tolerances[a] = weight + scale / sizes[a]
+    edges = list(zip(graph.ends[order].tolist(), graph.weights[order].tolist(), strict=True))
+    for too_small in (0, smallest):
+        for (first, second), weight in edges:
+            a, b = root(first), root(second)
+            alike = weight <= min(tolerances[a], tolerances[b]) and not too_small
+            if a != b and (alike or min(sizes[a], sizes[b]) < too_small):
+                parents[b] = a
+                sizes[a] += sizes[b]
+                tolerances[a] = weight + scale / sizes[a]
     return np.array([root(vertex) for vertex in range(vertices)])
 
 
@@ -150,6 +154,11 @@ def reduce_short_edges(graph: Graph, components: Array, short: float) -> Graph:
     return Graph(graph.ends, np.where(reduced, REDUCTION * graph.weights, graph.weights))
 
 
+def _smallest_group(vertices: int) -> int:
+    """Grows with the collection, so that there are at most a few hundred groups."""
+    return max(2, round(np.sqrt(vertices) / 2))
+
+
 def _sharpen(vectors: Array, rng: np.random.Generator) -> Array:
     sample = vectors[rng.permutation(len(vectors))[:ROWS_FOR_AXES]]
     points = unit(vectors @ principal_axes(sample, DIMENSIONS).T)
@@ -161,7 +170,7 @@ def _sharpen(vectors: Array, rng: np.random.Generator) -> Array:
 
 def _nearest(points: Array) -> tuple[Array, Array]:
     """The cosines and numbers of each point's nearest, itself usually first."""
-    count = 1 + min(NEIGHBOURS, int(np.sqrt(len(points))), len(points) - 1)
+    count = min(1 + min(NEIGHBOURS, _smallest_group(len(points))), len(points))
     cosines, numbers = faiss.knn(points, points, count, faiss.METRIC_INNER_PRODUCT)
     return cosines, numbers
 

@@ -22,6 +22,7 @@ STEPS_PER_ROUND = 10
 # look vector to the same spread drops accuracy on wang from 0.95 to 0.46.
 COMPONENTS = 128
 ROWS_FOR_COMPONENTS = 1000
+# Their mean length. From 3 to 12, accuracy on corel11 and wang moves by about 0.01.
 INPUT_LENGTH = 6.0
 
 

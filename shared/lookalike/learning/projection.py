@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from lookalike.arrays import Array
 from lookalike.learning.fisher import Mixture, learn_mixture
 from lookalike.learning.vectors import principal_axes, unit
-from lookalike.vision.appearance import Appearance
+from lookalike.vision.appearance import Appearance, describe_appearance
 from lookalike.vision.patches import Patches, describe_patches
+from lookalike.vision.picture import Picture
 
-# Each part's share of a dot product. Halving or doubling any one of them moves precision at 20 by
-# less than 0.01 on corel11 and wang.
+# Each part's share of a dot product. Precision at 20 on corel11 and wang stayed within 0.01 when
+# single weights were halved or doubled, and for an embedding's weight from 3 to 25.
 WEIGHTS = {
     "histogram": 0.3,
     "correlogram": 0.7,
@@ -22,18 +24,20 @@ WEIGHTS = {
     "keypoints": 0.9,
     "embedding": 8.0,
 }
-# At 512 ukbench loses 0.015; 1,024 gains nothing.
+# At 512, ukbench loses 0.015 of its 4; at 1,024 it gains 0.004.
 LENGTH = 768
 PRINCIPAL_AXES = 48
-# At 0.5 the kinds of pictures gain 0.005; at 1 the views of one object gain as much.
+# With fewer pictures for each, the axes describe single pictures and not kinds.
+PICTURES_PER_AXIS = 6
+# At 0.5, corel11 and wang gain 0.005 and ukbench loses 0.015; at 1 they lose 0.015 and it gains.
 DETAIL_WEIGHT = 0.7
 STRONGEST_KEYPOINTS = 500
-# The collection's mean is taken as if it held this many zero vectors too. Otherwise a single
-# picture would be its own mean, and have no direction.
-MEAN_PRIOR = 2
+# Everything here is measured against the sample's average, so a sample of one kind would seem to
+# have nothing in common. Synthetic pictures, for the rest of the world, fill a smaller one up.
+SMALLEST_SAMPLE = 100
 PICTURES_FOR_AXES = 600
 PICTURES_FOR_MIXTURES = 300
-PATCHES_FOR_MIXTURES = 12_000
+PATCHES_PER_PICTURE = 40
 
 
 @dataclass(frozen=True)
@@ -70,20 +74,37 @@ class Projection:
 
 def learn_projection(looks: Sequence[Look], rng: np.random.Generator) -> Projection:
     """Learn from one or more pictures, which all have an embedding or all have none."""
-    sample = [looks[i] for i in rng.permutation(len(looks))[:PICTURES_FOR_AXES]]
+    sample = [_stranger(looks[0], rng) for _ in range(SMALLEST_SAMPLE - len(looks))]
+    sample += [looks[i] for i in rng.permutation(len(looks))[:PICTURES_FOR_AXES]]
     mixtures = _learn_mixtures(sample[:PICTURES_FOR_MIXTURES], rng)
     rows = np.stack([_describe(look, mixtures) for look in sample])
-    mean = rows.sum(axis=0) / (len(rows) + MEAN_PRIOR)
-    axes = principal_axes(rows - mean, PRINCIPAL_AXES)
+    mean = rows.mean(axis=0)
+    axes = principal_axes(rows - mean, min(PRINCIPAL_AXES, 1 + len(looks) // PICTURES_PER_AXIS))
     buckets = rng.permutation(len(mean)) % (LENGTH - len(axes))
-    return Projection(mixtures, mean, axes, buckets, rng.choice(np.float32([-1, 1]), len(mean)))
+    signs = rng.choice(np.array([-1, 1], np.float32), len(mean))
+    return Projection(mixtures, mean, axes, buckets, signs)
+
+
+def _stranger(like: Look, rng: np.random.Generator) -> Look:
+    """Discs of all sizes that hide each other: the "dead leaves" model of natural pictures."""
+    side, discs = 112, 400
+    palette = rng.uniform(40, 215) + rng.normal(0, 40, (3, 1)) + rng.normal(0, 30, (3, 3))
+    colours = palette[rng.integers(3, size=discs)] + rng.normal(0, rng.uniform(5, 40), (discs, 1))
+    pixels = np.zeros((side, side, 3), np.uint8)
+    radii = side * np.arange(1, discs + 1) ** -rng.uniform(0.5, 0.9)
+    for centre, radius, colour in zip(
+        rng.integers(side, size=(discs, 2)), radii, colours, strict=True
+    ):
+        cv2.circle(pixels, centre.tolist(), round(radius), colour.tolist(), cv2.FILLED, cv2.LINE_AA)
+    embedding = None if like.embedding is None else np.zeros_like(like.embedding)
+    return Look(describe_appearance(Picture.from_pixels(pixels)), like.vectors[:0], embedding)
 
 
 def _learn_mixtures(looks: Sequence[Look], rng: np.random.Generator) -> dict[str, Mixture]:
     drawn: dict[str, list[Patches]] = {}
     for look in looks:
         for name, patches in _patches(look).items():
-            drawn.setdefault(name, []).append(patches.draw(PATCHES_FOR_MIXTURES // len(looks), rng))
+            drawn.setdefault(name, []).append(patches.draw(PATCHES_PER_PICTURE, rng))
     return {name: learn_mixture(Patches.join(parts), rng) for name, parts in drawn.items()}
 
 

@@ -29,7 +29,8 @@ __all__ = [
     "stored_outline",
 ]
 
-# In a search with all objects, the whole pictures' arc distance has this share.
+# In a search with all objects, the whole pictures' arc distance has this share. It adds 0.01 to
+# 0.02 of precision with discovered groups on corel11 and wang.
 LOOK_SHARE = 0.5
 # Object vectors hold no negative numbers, so no two are further apart than this.
 RIGHT_ANGLE = np.pi / 2

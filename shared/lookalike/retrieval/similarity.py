@@ -9,10 +9,10 @@ from lookalike.retrieval.diffusion import diffuse
 from lookalike.retrieval.index import Index, best_slots
 from lookalike.retrieval.segments import Encoded
 
-# Diffusion runs among this many of the best. 150 and 500 measure the same on corel11 and wang.
+# Diffusion runs among this many of the best. 150 and 500 measure alike on corel11 and wang.
 SHORTLIST = 200
 # How much of the way to a perfect score each kind of support is worth. From 0.5 on, diffusion
-# gains nothing more on corel11 and wang, and starts to push lookalikes past true views on ukbench.
+# gains little more on corel11 and wang, and pushes lookalikes past true views on ukbench.
 DIFFUSION_LIFT = 0.3
 LABEL_LIFT = 0.3
 # Rocchio's weights for the mean liked and the mean unliked picture, beside the query's 1.

@@ -8,7 +8,7 @@ import numpy as np
 from lookalike.arrays import Array
 from lookalike.vision.picture import Picture
 
-# About 140 x 96 pixels: the kind of a picture shows at this size, and describing it takes 3 ms.
+# About 140 x 96 pixels: the kind of a picture shows at this size, and describing it takes 6 ms.
 MINIATURE_AREA = 13_000
 # Sides are whole blocks, and at least four of them, so that even a strip holds every patch.
 BLOCK = 8
@@ -57,7 +57,9 @@ def make_miniature(pixels: Array) -> Array:
 def quantise_colours(pixels: Array) -> Array:
     """Each pixel's cell of an HSV grid, from 0 to `COLOURS`."""
     hue, saturation, value = np.moveaxis(cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV_FULL), 2, 0)
-    coarse = (hue.astype(np.int32) * HUES >> 8) * SATURATIONS + saturation // (256 // SATURATIONS)
+    # Rounding puts pure red, yellow, green and blue in the middle of a cell and not on its edge.
+    sector = (hue.astype(np.int32) * HUES + 128) // 256 % HUES
+    coarse = sector * SATURATIONS + saturation // (256 // SATURATIONS)
     return np.asarray(coarse * VALUES + value // (256 // VALUES))
 
 

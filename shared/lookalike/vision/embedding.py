@@ -4,7 +4,6 @@ Pictures are prepared here and not by transformers' image processors, which crop
 and, in their current form, need torchvision.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -93,19 +92,27 @@ def load_encoder(model: str) -> Encoder:
 def _load(model: str) -> Encoder:
     import torch
     from transformers import AutoModel
-    from transformers.utils import cached_file
 
     network = AutoModel.from_pretrained(model, trust_remote_code=False, dtype=torch.float32)
     # CLIP and its relatives pair an image tower with a text tower.
     tower = getattr(network, "vision_model", network)
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-    settings = json.loads(Path(cached_file(model, "preprocessor_config.json")).read_bytes())
+    settings = _preprocessing(model)
     return Encoder(
         tower.to(device).eval(),
         _input_side(settings),
         np.asarray(settings.get("image_mean", IMAGENET_MEAN)),
         np.asarray(settings.get("image_std", IMAGENET_DEVIATION)),
     )
+
+
+def _preprocessing(model: str) -> dict[str, Any]:
+    from transformers.image_processing_base import ImageProcessingMixin
+
+    # A fine-tuned network is often saved alone.
+    if Path(model).is_dir() and not any(Path(model).glob("*processor_config.json")):
+        return {}
+    return dict(ImageProcessingMixin.get_image_processor_dict(model)[0])
 
 
 def _input_side(settings: dict[str, Any]) -> int:

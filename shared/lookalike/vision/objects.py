@@ -12,7 +12,7 @@ from lookalike.vision.appearance import COLOURS, quantise_colours
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Box, Picture
 
-# Bounds a picture's share of the index. One photo in six has more.
+# Bounds a picture's share of the index. A photo has about six.
 MOST_OBJECTS = 10
 # A neighbour counts as different from this many grey levels on: once for grain, once for edges.
 TEXTURE_STEPS = (2, 12)
@@ -70,8 +70,8 @@ def find_objects(picture: Picture, keypoints: Keypoints, preset: Preset) -> Obje
     """Segment a picture and describe its regions. The same picture gives the same objects."""
     small = picture.resized(segmentation.SIDE)
     regions = segmentation.find_regions(small.pixels)
-    vectors = mean_descriptors(keypoints.descriptors, _regions_at(keypoints, small, regions))
-    vectors = np.pad(vectors, ((0, regions.max() + 1 - len(vectors)), (0, 0)))
+    homes = _regions_at(keypoints, small, regions)
+    vectors = mean_descriptors(keypoints.descriptors, homes, regions.max() + 1)
     if preset != "paper":
         vectors = _with_surface(vectors, small, regions)
 
@@ -90,9 +90,9 @@ def find_objects(picture: Picture, keypoints: Keypoints, preset: Preset) -> Obje
     )
 
 
-def mean_descriptors(descriptors: Array, regions: Array) -> Array:
-    """Equation 1, for each region up to the last that holds a descriptor; zero if one has none."""
-    members = (np.arange(regions.max(initial=0) + 1)[:, None] == regions).astype(np.float32)
+def mean_descriptors(descriptors: Array, regions: Array, count: int) -> Array:
+    """Equation 1 for each of `count` regions, given each descriptor's. Zero for one with none."""
+    members = (np.arange(count)[:, None] == regions).astype(np.float32)
     return np.asarray(members @ descriptors / np.maximum(members.sum(axis=1, keepdims=True), 1))
 
 

@@ -6,8 +6,9 @@ from skimage.segmentation import felzenszwalb
 
 from lookalike.arrays import Array
 
-# Time is linear in pixels: 8 ms at this longer side, where a photo gives about seven regions.
+# Time is linear in pixels: 8 ms at this longer side, where a photo gives about six regions.
 SIDE = 120
+# Chosen by eye, as the setting that most often leaves an animal or a flower in one piece.
 SCALE = 260
 SMOOTHING = 0.5
 SMALLEST_SHARE = 0.02
@@ -15,7 +16,7 @@ SMALLEST_SHARE = 0.02
 LAB_UNITS = (400.0, 160.0, 160.0)
 # A region that lies almost wholly on its own border is the blur along an edge.
 LEAST_INTERIOR = 0.25
-# How far, as a share of the longer side, the weight of the picture's middle reaches.
+# How far, as a share of each side, the weight of the picture's middle reaches.
 CENTRE_REACH = 0.3
 OUTLINE_TOLERANCE = 0.8
 

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lookalike.learning.vectors import unit
+from lookalike.retrieval.index import Index, best_slots
+from lookalike.retrieval.segments import build_segment
+from lookalike.retrieval.similarity import encode_look, look_cosines, look_vectors, similarities
+from tests.kinds import NO_SLOTS
+
+
+def index_of(vectors) -> Index:
+    parts = np.array_split(np.arange(len(vectors)), min(3, len(vectors)))
+    return Index.of(*(build_segment({i: encode_look(vectors[i]) for i in p}) for p in parts))
+
+
+def score(vectors, query, **options):
+    index = index_of(vectors)
+    return similarities(
+        index, query, **{"allowed": index.alive, "like": NO_SLOTS, "unlike": NO_SLOTS} | options
+    )
+
+
+def ranking(scores, limit):
+    return best_slots(scores, np.ones(len(scores), bool), limit).tolist()
+
+
+def around(centre, count, spread, rng):
+    return unit(centre + spread * unit(rng.normal(size=(count, len(centre)))))
+
+
+@pytest.fixture
+def two_kinds():
+    """Thirty of one kind, thirty of another, and a query between them."""
+    rng, (first, second, *_) = np.random.default_rng(0), np.eye(64)
+    return np.vstack([around(first, 30, 1, rng), around(second, 30, 1, rng)]), unit(first + second)
+
+
+def test_cosines_of_the_stored_bytes_match_those_of_the_floats():
+    vectors = unit(np.random.default_rng(0).normal(size=(50, 768)))
+    index = index_of(vectors)
+    assert look_cosines(index, vectors[0]) == pytest.approx(vectors @ vectors[0], abs=0.002)
+    assert look_vectors(index, np.array([40, 3])) == pytest.approx(vectors[[40, 3]], abs=0.002)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(count=st.integers(1, 260), spread=st.floats(0.05, 3), seed=st.integers(0, 999))
+def test_a_pictures_own_copy_comes_first_whatever_supports_the_others(count, spread, seed):
+    rng = np.random.default_rng(seed)
+    vectors, own = around(np.eye(32)[0], count, spread, rng), rng.integers(count)
+    scores = score(vectors, vectors[own], affinity=(np.arange(count) != own).astype(float))
+    assert scores.argmax() == own
+    assert scores[own] == pytest.approx(1, abs=1e-5)
+    assert scores.dtype == np.float32
+    assert ((scores >= 0) & (scores <= 1)).all()
+
+
+def test_diffusion_prefers_the_far_end_of_the_querys_own_kind_to_closer_strays():
+    rng, axes = np.random.default_rng(0), np.eye(256)
+    kind = around(axes[1], 15, 0.5, rng)
+    own = unit(kind + np.linspace(0.8, 0.35, 15)[:, None] * axes[0])
+    strays = unit(axes[2:12] + 0.42 * axes[0])
+    vectors = np.vstack([own, strays])
+    assert max(ranking(vectors @ axes[0], 15)) >= 15
+    assert max(ranking(score(vectors, axes[0]), 15)) < 15
+
+
+def test_a_near_view_stays_ahead_of_a_crowd_of_lookalikes():
+    rng, axes = np.random.default_rng(0), np.eye(64)
+    crowd = around(axes[1] + 0.5 * axes[0], 80, 0.3, rng)
+    view = unit(axes[0] + 0.7 * axes[2])
+    assert score(np.vstack([crowd, view]), axes[0]).argmax() == 80
+
+
+def test_liking_a_picture_brings_its_kind(two_kinds):
+    assert max(ranking(score(*two_kinds, like=np.array([3])), 20)) < 30
+    assert min(ranking(score(*two_kinds, like=np.array([33])), 20)) >= 30
+
+
+def test_unliking_a_picture_sends_it_last_and_its_kind_down(two_kinds):
+    scores = score(*two_kinds, unlike=np.array([3]))
+    assert scores.argmin() == 3
+    assert min(ranking(scores, 20)) >= 30
+
+
+def test_liking_and_unliking_the_query_itself_still_gives_scores(two_kinds):
+    vectors, _ = two_kinds
+    scores = score(vectors, vectors[0], like=np.array([0]), unlike=np.array([0]))
+    assert scores[0] == 0
+    assert 0 < scores.argmax() < 30
+
+
+def test_the_querys_likely_label_settles_a_tie(two_kinds):
+    for likely in (np.arange(60) < 30, np.arange(60) >= 30):
+        assert likely[ranking(score(*two_kinds, affinity=likely.astype(float)), 20)].mean() > 0.7
+
+
+def test_pictures_that_a_filter_excludes_do_not_sway_the_others(two_kinds):
+    vectors, query = two_kinds
+    filtered = score(vectors, query, allowed=np.arange(60) < 30)
+    assert filtered[:30] == pytest.approx(score(vectors[:30], query), abs=1e-6)
+
+
+def test_with_nothing_allowed_all_scores_are_zero(two_kinds):
+    assert not score(*two_kinds, allowed=np.zeros(60, bool)).any()
