@@ -31,7 +31,7 @@ export async function setLabel(collection, image, label) {
 /** Ask, and then delete. Says whether it did. */
 export async function deleteImages(collection, ids) {
   const what = ids.length === 1 ? "this picture" : plural(ids.length, "picture");
-  const text = "The stored original is erased too. This cannot be undone.";
+  const text = "This erases what was uploaded, and cannot be undone.";
   if (!(await confirmed({ title: `Delete ${what}?`, text, names: ids, action: "Delete" }))) {
     return false;
   }

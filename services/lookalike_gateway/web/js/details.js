@@ -40,7 +40,10 @@ export function showDetails(collection, image, images, signal, comparison = {}) 
   );
   const queryPicture = query && showPreview(h("img.picture", { alt: "The query" }), query.blob);
   const title = h("h2", { id: "details-title" }, image.id);
-  const close = iconButton("close", "Close", closePicture, { "data-key": "close", autofocus: true });
+  const close = iconButton("close", "Close", closePicture, {
+    "data-key": "close",
+    autofocus: true,
+  });
   const panes = h(
     "div.panes",
     {},
@@ -64,8 +67,13 @@ export function showDetails(collection, image, images, signal, comparison = {}) 
 
 function pane(caption, size, picture, outline) {
   const marks = outline && overlay(size, spotlight(size, outline));
-  const frame = h("div.frame.whole", { "--ratio": size.width / size.height }, picture, marks);
-  return h("figure", {}, frame, caption && h("figcaption", {}, caption));
+  const frame = h("div.frame.whole", {}, picture, marks);
+  return h(
+    "figure",
+    { "--ratio": size.width / size.height },
+    frame,
+    caption && h("figcaption", {}, caption),
+  );
 }
 
 function steps(image, images) {

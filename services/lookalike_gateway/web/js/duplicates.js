@@ -35,7 +35,13 @@ export function duplicatesView(collection) {
     can("write") && h(selector, { onclick: scan }, icon("duplicates"), text);
   const [bar, stage] = [h("progress", { "aria-label": "Progress" }), h("p.muted")];
   const cancel = h("button.button.small", { onclick: attempt(() => cancelJob(job)) }, "Cancel");
-  const running = h("div.card.job", {}, h("div.job-head", {}, h("h3", {}, "Scanning"), cancel), bar, stage);
+  const running = h(
+    "div.card.job",
+    {},
+    h("div.job-head", {}, h("h3", {}, "Scanning"), cancel),
+    bar,
+    stage,
+  );
 
   async function show(route, signal, { fresh }) {
     if (fresh) list = {};
@@ -60,8 +66,12 @@ export function duplicatesView(collection) {
     const expired = (error) => (error.status === 404 ? null : Promise.reject(error));
     job = can("write") ? await get(`/v1/jobs/${id}`, { signal }).catch(expired) : null;
     if (job && isActive(job)) {
-      [list, bar.value, stage.textContent] = [{}, job.progress, progressText(job)];
-      if (!running.parentNode) [fill(status, running), fill(action), fill(content)];
+      list = {};
+      bar.value = job.progress;
+      stage.textContent = progressText(job);
+      if (!running.parentNode) fill(status, running);
+      fill(action);
+      fill(content);
       return POLL_MILLISECONDS;
     }
     fill(action, scanButton("button.button", "Scan again"));
@@ -78,11 +88,15 @@ export function duplicatesView(collection) {
     if (!groups.has(group)) groups.set(group, h("li.card.group"));
     const { images } = group;
     const spare = images.slice(1).reduce((sum, image) => sum + image.bytes, 0);
-    const about = h("p.aside", {}, `${fileSize(spare)} besides the largest`);
+    const about = h("p.aside", {}, `${fileSize(spare)} to spare`);
     return fill(
       groups.get(group),
       h("div.section-head", {}, h("h2", {}, plural(images.length, "copy", "copies")), about),
-      h("ul.copies", {}, images.map((image) => copy(collection, image, images))),
+      h(
+        "ul.copies",
+        {},
+        images.map((image) => copy(collection, image, images)),
+      ),
     );
   }
 
@@ -91,7 +105,10 @@ export function duplicatesView(collection) {
       if (!group.images.some((image) => image.id === id)) continue;
       group.images = group.images.filter((image) => image.id !== id);
       if (group.images.length > 1) groupCard(group);
-      else groups.delete(group) && card.remove();
+      else {
+        groups.delete(group);
+        card.remove();
+      }
     }
     if (groups.size) return;
     list = {};

@@ -20,13 +20,15 @@ export function acceptFiles(target) {
   const prompt = h("p");
   const veil = h("div.veil", { hidden: true }, h("div", {}, icon("add"), prompt));
   document.body.append(veil);
-  addEventListener("dragover", (event) => {
+  const welcome = (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     prompt.textContent = target().prompt;
     veil.hidden = false;
-  });
-  veil.addEventListener("dragleave", () => (veil.hidden = true));
+  };
+  addEventListener("dragenter", welcome);
+  addEventListener("dragover", welcome);
+  addEventListener("dragleave", (event) => (veil.hidden ||= !event.relatedTarget));
   addEventListener("drop", async (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
@@ -59,7 +61,7 @@ async function walk(entry, found) {
     if (entry.isFile) return found.push({ id, file: await new Promise(entry.file.bind(entry)) });
     const reader = entry.createReader();
     // A folder is read a hundred entries at a time.
-    for (let batch; (batch = await new Promise(reader.readEntries.bind(reader))).length; ) {
+    for (let batch; (batch = await new Promise(reader.readEntries.bind(reader))).length;) {
       await Promise.all(batch.map((child) => walk(child, found)));
     }
   } catch (error) {

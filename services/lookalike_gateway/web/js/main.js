@@ -67,6 +67,11 @@ function enter(view, returning) {
   shown = view;
 }
 
+/** After an edit, the views that are out of sight show what is no longer so. */
+function forgetHiddenViews() {
+  kept.views = Object.fromEntries(Object.entries(kept.views).filter(([, view]) => view === shown));
+}
+
 function completed(route) {
   const usual = collectionNamed(localStorage.getItem(LAST_COLLECTION)) ?? collections[0];
   const collection = route.collection ?? usual?.name ?? me.collection;
@@ -129,9 +134,18 @@ try {
   await refreshCollections();
   refusals.addEventListener("unauthorized", endSession, { once: true });
   fill(app, header, main);
+  listen("edited", undefined, forgetHiddenViews);
+  listen("deleted", undefined, forgetHiddenViews);
   acceptFiles(dropTarget);
   onNavigation(navigate);
   navigate({ returning: false });
 } catch (error) {
-  fill(app, h("main", {}, errorNotice("Lookalike is not ready", error, () => location.reload())));
+  fill(
+    app,
+    h(
+      "main",
+      {},
+      errorNotice("Lookalike is not ready", error, () => location.reload()),
+    ),
+  );
 }

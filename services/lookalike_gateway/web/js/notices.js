@@ -66,7 +66,12 @@ export function confirmed({ title, text, action, names = [], phrase }) {
     "form",
     { onsubmit: submitted(() => dialog.close("yes")) },
     h("h2", {}, title),
-    shown.length > 0 && h("ul.names", {}, shown.map((name) => h("li", {}, name))),
+    shown.length > 0 &&
+      h(
+        "ul.names",
+        {},
+        shown.map((name) => h("li", {}, name)),
+      ),
     h("p.muted", {}, text),
     phrase && h("label.field", {}, "Type its name to confirm", h("input", { oninput })),
     h("div.row.end", {}, cancel, proceed),

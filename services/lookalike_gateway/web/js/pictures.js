@@ -79,7 +79,12 @@ export function spotlight({ width, height }, outline) {
 }
 
 export function corners([x, y, width, height]) {
-  return [[x, y], [x + width, y], [x + width, y + height], [x, y + height]];
+  return [
+    [x, y],
+    [x + width, y],
+    [x + width, y + height],
+    [x, y + height],
+  ];
 }
 
 export async function download(image) {

@@ -7,6 +7,7 @@ const BATCH = { files: 100, bytes: 32e6 };
 const RETRY_SECONDS = [1, 2, 4, 8, 15, 30];
 const MANIFEST = /^[^/]+\.(csv|tsv|jsonl|ndjson)$/i;
 const RECORDING = /^(video|audio)\//;
+export const ARCHIVE = /\.(zip|tar|tgz|gz|bz2|xz)$/i;
 
 /** This tab's uploads, by the id of their job. */
 export const uploads = new Map();
@@ -110,8 +111,6 @@ export class Upload {
     }
   }
 }
-
-export const ARCHIVE = /\.(zip|tar|tgz|gz|bz2|xz)$/i;
 
 const sizeOf = ({ file }) => (file && !RECORDING.test(file.type) ? file.size : 0);
 

@@ -11,7 +11,7 @@ import { go } from "../route.js";
 import { can, me } from "../session.js";
 import { poll } from "../timing.js";
 import { jobCard } from "./card.js";
-import { Upload } from "./upload.js";
+import { Upload, uploads } from "./upload.js";
 
 const JOBS_SHOWN = 20;
 const POLL_MILLISECONDS = { busy: 600, idle: 4000 };
@@ -56,13 +56,19 @@ export function addView(collection) {
   async function showJobs(signal) {
     try {
       const query = { collection, limit: JOBS_SHOWN };
-      const jobs = collectionNamed(collection) ? (await get("/v1/jobs", { query, signal })).items : [];
+      const jobs = collectionNamed(collection)
+        ? (await get("/v1/jobs", { query, signal })).items
+        : [];
       for (const job of jobs) {
         if (!cards.has(job.id)) cards.set(job.id, jobCard(job, start));
         cards.get(job.id).show(job);
       }
       const elements = jobs.map((job) => cards.get(job.id).element);
-      if (elements.some((each, i) => each !== list.children[i])) fill(list, elements);
+      if (elements.some((each, i) => each !== list.children[i])) {
+        fill(list, elements);
+        // On a phone the jobs lie below the form, where a new upload would go unseen.
+        if (uploads.has(jobs[0].id)) elements[0].scrollIntoView({ block: "nearest" });
+      }
       const none = "Nothing yet. Each upload appears here, with its progress and any failures.";
       fill(status, !jobs.length && h("p.card.blank", {}, none));
       return POLL_MILLISECONDS[jobs.some(isActive) ? "busy" : "idle"];
@@ -102,7 +108,10 @@ export function addView(collection) {
 
   function show(route, signal) {
     visit = signal;
-    fill(names, collections.map((each) => h("option", { value: each.name })));
+    fill(
+      names,
+      collections.map((each) => h("option", { value: each.name })),
+    );
     poll(signal, () => showJobs(signal));
   }
 

@@ -49,7 +49,9 @@ export function browseView(collection) {
 
   function showList(route) {
     const { label, group } = route;
-    const path = group ? within(collection, "groups", group, "images") : within(collection, "images");
+    const path = group
+      ? within(collection, "groups", group, "images")
+      : within(collection, "images");
     const gone = () => notice("picture", "No pictures here", "Choose another label or group.");
     const paged = pagedList(h("ul.gallery"), path, {
       query: { filter: label && JSON.stringify({ label }) },
@@ -118,6 +120,10 @@ function browseTile(image, route) {
   const details = { href: href({ ...route, open: image.id }), title: "Details" };
   return tile(image, {
     href: href({ view: "search", collection: route.collection, id: image.id }),
-    actions: h("a.icon-button", { ...details, "aria-label": `Details of ${image.id}` }, icon("info")),
+    actions: h(
+      "a.icon-button",
+      { ...details, "aria-label": `Details of ${image.id}` },
+      icon("info"),
+    ),
   });
 }

@@ -19,19 +19,36 @@ const GROUPS = { "": "Automatic groups", labels: "By labels", discovered: "By di
 export const takesLikes = (mode = "auto") => mode === "auto" || mode === "similar";
 
 export function controls(collection) {
-  const [modes, chips] = [h("div.segmented", { role: "group", "aria-label": "Mode" }), h("div.chips")];
+  const modes = h("div.segmented", { role: "group", "aria-label": "Mode" });
+  // Stands in for the buttons where they do not fit.
+  const menu = h(
+    "select.mode-menu",
+    { "aria-label": "Mode", onchange: () => setMode(menu.value) },
+    Object.entries(MODES).map(([value, [name]]) => h("option", { value }, `Mode: ${name}`)),
+  );
+  const chips = h("div.chips");
   const form = filterForm(collection);
   const toggle = h(
     "button.button",
     { "aria-expanded": "false", onclick: () => (toggle.ariaExpanded = form.toggle()) },
     icon("filter"),
-    h("span", {}, "Filter"),
+    "Filter",
   );
-  const element = h("div.controls", {}, h("div.toolbar", {}, modes, toggle), form.element, chips);
+  const element = h(
+    "div.controls",
+    {},
+    h("div.toolbar", {}, modes, menu, toggle),
+    form.element,
+    chips,
+  );
 
   function show(route) {
     const { mode = "auto", like, unlike } = route;
-    fill(modes, Object.keys(MODES).map((each) => modeButton(each, each === mode)));
+    menu.value = mode;
+    fill(
+      modes,
+      Object.keys(MODES).map((each) => modeButton(each, each === mode)),
+    );
     fill(
       chips,
       mode.startsWith("object") && groupChoice(route),
@@ -47,15 +64,19 @@ export function controls(collection) {
 
 const pictures = (ids) => plural(ids.length, "picture");
 
+function setMode(mode) {
+  const { like, groups } = currentRoute();
+  change({
+    mode,
+    object: null,
+    like: takesLikes(mode) ? like : [],
+    groups: mode.startsWith("object") ? groups : null,
+  });
+}
+
 function modeButton(mode, pressed) {
   const [name, title] = MODES[mode];
-  const onclick = () =>
-    change({
-      mode,
-      object: null,
-      like: takesLikes(mode) ? currentRoute().like : [],
-      groups: mode.startsWith("object") ? currentRoute().groups : null,
-    });
+  const onclick = () => setMode(mode);
   return h("button", { title, onclick, "aria-pressed": `${pressed}`, "data-key": mode }, name);
 }
 

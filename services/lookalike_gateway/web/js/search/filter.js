@@ -25,11 +25,14 @@ export function filterForm(collection) {
   const value = input("Value", { list: values.id });
   const names = Object.keys(COMPARISONS).map((name) => h("option", {}, name));
   const comparison = h("select", { "aria-label": "Comparison" }, names);
-  const element = h(
-    "form.filter",
-    { hidden: true, onsubmit: submitted(apply) },
-    [field, comparison, value, h("button.button.primary", {}, "Apply"), fields, values],
-  );
+  const element = h("form.filter", { hidden: true, onsubmit: submitted(apply) }, [
+    field,
+    comparison,
+    value,
+    h("button.button.primary", {}, "Apply"),
+    fields,
+    values,
+  ]);
   let [labels, records] = [[], []];
 
   function apply() {
@@ -94,5 +97,8 @@ function setFilter(filter) {
 }
 
 function offer(list, texts) {
-  fill(list, [...new Set(texts)].map((value) => h("option", { value })));
+  fill(
+    list,
+    [...new Set(texts)].map((value) => h("option", { value })),
+  );
 }

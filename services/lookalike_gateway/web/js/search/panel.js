@@ -22,7 +22,8 @@ const onObject = (object) => change({ mode: "object", object, box: null, like: [
 
 /** Gives the `element`, a promise of the `preview` (null if it failed), and `select`. */
 export function queryPanel(collection, query, signal) {
-  const picture = h("div.query-picture", {}, h("div.frame.whole.pending", { "--ratio": 1.5 }));
+  const blank = h("div.frame.whole.pending", { "--ratio": 1.5 });
+  const picture = h("div.query-picture", {}, blank);
   const [size, hint, swatches] = [h("span.muted"), h("div.selection"), h("div.swatches")];
   const share = h("button.button.quiet", { onclick: attempt(copyLink) }, icon("link"), "Copy link");
   const input = { accept: PICTURE_TYPES };
@@ -48,13 +49,19 @@ export function queryPanel(collection, query, signal) {
     board = stage(found, { onBox, onObject });
     fill(picture, board.element, h("p.hint.keys", {}, board.keys));
     fill(size, dimensions(found));
-    fill(swatches, found.objects.map((object) => swatch(object, found, bitmap, board)));
+    fill(
+      swatches,
+      found.objects.map((object) => swatch(object, found, bitmap, board)),
+    );
     bitmap.close();
     return found;
   }
 
   // The search fails for the same reason, and says so.
-  const preview = load().catch(() => picture.remove() ?? null);
+  const preview = load().catch(() => {
+    blank.classList.replace("pending", "missing");
+    return null;
+  });
 
   /** Show the route's box, or the `object` that the service searched with. */
   async function select(route, object) {

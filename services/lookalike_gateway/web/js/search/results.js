@@ -26,18 +26,15 @@ export function resultSections(route, answer) {
   const similar = results.filter((result) => result.verdict === "similar");
   const summary = `${plural(results.length, "result")} in ${count(Math.round(took))} ms`;
   const unconfirmed = mode === "auto" && !confirmed.length;
-  const groupName = group?.kind === "labels" ? group.name : `group ${group?.name}`;
-  const about = group
-    ? `Taken for ${groupName}, with ${percent(group.confidence)} confidence`
-    : unconfirmed
-      ? "No match was confirmed, but these look alike"
-      : "Alike, but not confirmed";
+  const about = unconfirmed
+    ? "No match was confirmed; these are the nearest"
+    : "The nearest, with nothing confirmed";
   const more = () => change({ limit: Math.min(2 * limit, MAX_RESULTS) }, { replace: true });
   const full = results.length >= limit && limit < MAX_RESULTS;
   return [
     truncated && h("p.warning", {}, icon("wait"), "Time ran out, so some matches may be missing."),
-    section("confirmed", "The same picture or object, proved by geometry", confirmed, route),
-    section("similar", about, similar, route),
+    section("confirmed", "The same picture or object, confirmed by geometry", confirmed, route),
+    section("similar", group ? prediction(group) : about, similar, route),
     h(
       "footer",
       {},
@@ -62,6 +59,10 @@ export function comparison(route, answer, result, query) {
   };
 }
 
+function prediction({ kind, name, confidence }) {
+  return `Predicted ${kind === "labels" ? "label" : "group"}: ${name} (${percent(confidence)})`;
+}
+
 const outlineOf = (result) => result.evidence?.image_outline ?? result.object?.outline;
 
 function badge({ verdict }) {
@@ -76,7 +77,11 @@ function section(kind, about, results, route) {
     `section.${kind}`,
     { "aria-label": capital(kind) },
     h("div.section-head", {}, title, h("p.aside", {}, about)),
-    h("ul.gallery", {}, results.map((result) => resultTile(result, route))),
+    h(
+      "ul.gallery",
+      {},
+      results.map((result) => resultTile(result, route)),
+    ),
   );
 }
 

@@ -20,7 +20,9 @@ export function stage(preview, { onBox, onObject }) {
   // The small ones go on top, where the pointer can reach them.
   const shapes = objects
     .toSorted((a, b) => area(b) - area(a))
-    .map((each) => svg("polygon.object", { points: each.outline.join(" "), "data-object": each.number }));
+    .map((each) =>
+      svg("polygon.object", { points: each.outline.join(" "), "data-object": each.number }),
+    );
   const element = h(
     "div.frame.whole.stage",
     { "--ratio": width / height, tabindex: 0, role: "application", "aria-label": `Query. ${KEYS}` },
@@ -37,10 +39,15 @@ export function stage(preview, { onBox, onObject }) {
     fill(selection, outline && spotlight(preview, outline), grips);
   }
 
+  const middle = () => [width / 4, height / 4, width / 2, height / 2];
   const restore = () => draw(chosen.box, chosen.outline);
   const scale = () => width / element.getBoundingClientRect().width;
-  const moved = ([x, y, w, h], dx, dy) =>
-    [clamp(x + dx, 0, width - w), clamp(y + dy, 0, height - h), w, h];
+  const moved = ([x, y, w, h], dx, dy) => [
+    clamp(x + dx, 0, width - w),
+    clamp(y + dy, 0, height - h),
+    w,
+    h,
+  ];
 
   function pointOf(event) {
     const { left, top } = element.getBoundingClientRect();
@@ -92,11 +99,12 @@ export function stage(preview, { onBox, onObject }) {
     const [dx, dy] = [width, height].map((side, i) => side * KEY_STEP * ARROWS[event.key][i]);
     if (!box) return draw(middle());
     const [x, y, w, h] = box;
-    const sides = [clamp(w + dx, width * KEY_STEP, width - x), clamp(h + dy, height * KEY_STEP, height - y)];
+    const sides = [
+      clamp(w + dx, width * KEY_STEP, width - x),
+      clamp(h + dy, height * KEY_STEP, height - y),
+    ];
     draw(event.shiftKey ? [x, y, ...sides] : moved(box, dx, dy));
   });
-
-  const middle = () => [width / 4, height / 4, width / 2, height / 2];
 
   return {
     element,
@@ -107,7 +115,8 @@ export function stage(preview, { onBox, onObject }) {
       restore();
     },
     light(number) {
-      for (const shape of shapes) shape.classList.toggle("lit", shape.dataset.object === `${number}`);
+      for (const shape of shapes)
+        shape.classList.toggle("lit", shape.dataset.object === `${number}`);
     },
   };
 }

@@ -1,0 +1,67 @@
+import re
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.browser.tab import GALLERY, Tab
+from tests.pictures import FORMS, scene
+from tests.stack import Stack
+
+
+def test_a_link_signs_in_once_and_leaves_no_code_in_the_url(tab: Tab) -> None:
+    tab.allow(401)
+    link, page = tab.client.sign_in_link(collection=GALLERY), tab.page
+    page.goto(link)
+    expect(tab.button("Choose a picture")).to_be_visible()
+    assert "sign-in" not in tab.route
+    tab.button("Sign out").click()
+    expect(page.get_by_label("API key")).to_be_visible()
+    page.goto(link)
+    expect(page.get_by_role("alert")).to_contain_text("already used")
+
+
+def test_a_typed_key_opens_a_shared_search_and_is_kept_nowhere(tab: Tab, stack: Stack) -> None:
+    tab.allow(401)
+    page = tab.page
+    page.goto(f"{stack.url}/#view=search&collection={GALLERY}&id=scenes%2F0.jpg")
+    page.get_by_label("API key").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("not valid")
+    page.get_by_label("API key").fill(stack.key)
+    page.keyboard.press("Enter")
+    expect(tab.tile("copies/0.png", ".confirmed")).to_be_visible()
+    assert stack.key not in str([tab.urls, page.url, page.context.storage_state()])
+    assert page.context.cookies() == []
+
+
+def test_a_search_key_is_offered_no_edits_and_is_signed_out_when_revoked(tab: Tab) -> None:
+    key, page = tab.client.create_key(role="search", collection=GALLERY), tab.page
+    page.goto(f"{tab.client.url}/#view=browse&open=scenes%2F0.jpg")
+    page.get_by_label("API key").fill(key.key)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog").get_by_role("button", name="Download")).to_be_visible()
+    expect(page.get_by_role("button", name=re.compile("Delete|Save"))).to_have_count(0)
+    page.keyboard.press("Escape")
+    views = page.get_by_role("navigation", name="Views").get_by_role("link")
+    expect(views).to_have_text(["Search", "Browse", "Duplicates"])
+    views.last.click()
+    expect(page.get_by_text("Starting a scan needs a key")).to_be_visible()
+
+    tab.allow(401)
+    tab.client.revoke_key(key.id)
+    expect(page.get_by_role("alert")).to_have_text("Your session has ended.")
+
+
+def test_the_command_line_opens_its_search_on_the_page(
+    tab: Tab, stack: Stack, tmp_path: Path
+) -> None:
+    query = tmp_path / "query.heic"
+    query.write_bytes(FORMS["heic"](scene(1)))
+    options = ("--mode", "match", "--box", "0,0,280,480", "--filter", '{"rank": {"gt": 9}}')
+    done = stack.cli("search", GALLERY, query, *options, "--open", BROWSER="echo")
+    link = re.search(r"http://\S+sign-in=\S+", done.stdout)
+    assert link, done.stdout
+    tab.page.goto(link[0])
+    expect(tab.page.locator(".results .name")).to_have_text(["left half of 1.jpg"])
+    expect(tab.page.locator(".stage .outline")).to_be_visible()
+    expect(tab.button("Matches")).to_have_attribute("aria-pressed", "true")
