@@ -29,7 +29,7 @@ def deployed(
         for host in sorted(containers, key=lambda host: host in ("redis", "broker", "objects")):
             network.start(host)
         for host in containers:
-            until(lambda host=host: network.is_healthy(host), f"a healthy {host}", 180)
+            until(lambda host=host: network.is_healthy(host), f"a healthy {host}")
         api = Api("http://127.0.0.1:8470", key, "pictures")
         until(lambda: api.client.readiness().ready, "readiness")
         yield network, api
@@ -63,7 +63,7 @@ def test_compose_goes_on_while_one_worker_of_each_pair_is_cut_off(
 
     with deployed(tmp_path, containers, search_path) as (network, api):
         with Workload(api, seed=0) as workload:
-            until(lambda: workload.tally["searches"] >= 10, "searches", 3 * RESUME_SECONDS)
+            until(lambda: workload.tally["searches"] >= 10, "searches")
             with network.cut_off("extract", "search"):
                 end, answered = time.monotonic() + CUT_SECONDS, workload.tally["searches"]
                 while time.monotonic() < end:
@@ -80,7 +80,9 @@ def test_compose_goes_on_while_one_worker_of_each_pair_is_cut_off(
             with network.cut_off("extract2", "search2"):
                 back = time.monotonic()
                 ingest_and_find()
-                print(f"Those that came back had worked after {time.monotonic() - back:.1f} s.")
+                seconds = time.monotonic() - back
+                print(f"Those that came back had worked after {seconds:.1f} s.")
+                assert seconds < RESUME_SECONDS
         assert workload.check_at_rest() > len(ANCHORS)
         assert all(map(network.is_healthy, containers))
         print(f"Requests: {dict(workload.tally)}\nFiles: {dict(workload.history.outcomes)}")

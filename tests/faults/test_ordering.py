@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pytest
 
 from lookalike.schemas import DeletionRequest
+from lookalike.storage.blobs import Blobs
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import find_collection
@@ -44,6 +45,19 @@ def test_a_picture_sent_again_outlives_a_queued_archive(stack: Stack, api: Api) 
         api.upload({"0.jpg": picture(0)})
     assert api.outcome(older).counts.skipped == 1
     assert api.client.original(api.collection, "0.jpg") == picture(0)
+
+
+def test_an_archive_within_an_import_is_as_old_as_the_import(stack: Stack, api: Api) -> None:
+    bucket = Blobs(stack.settings, "inbox")
+    bucket.create()
+    bucket.put(*archive(FILES).popitem())
+    with frozen(stack, "extract"):
+        api.client.import_bucket(api.collection, "inbox", wait=False)
+        api.client.remove(api.collection, "0.jpg", wait=False)
+        api.upload({"1.jpg": picture(7)})
+    api.settle()
+    assert api.found() == ["1.jpg", "2.jpg"]
+    assert api.client.original(api.collection, "1.jpg") == picture(7)
 
 
 def test_a_rebuild_puts_no_failed_request_before_a_later_one(stack: Stack, api: Api) -> None:

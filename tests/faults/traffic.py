@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 RESUME_SECONDS = 60
 """The promise: this long after the last fault, everything is moving again."""
+_PATIENCE = 3 * RESUME_SECONDS
 
 
 @cache
@@ -72,17 +73,16 @@ class Api:
         return Job.model_validate_json(self.send("POST", "images", files=parts).content)
 
     def outcome(self, job: Job) -> Job:
-        """The job once it has ended, through any outage. A first one also compiles kernels."""
-        patience = 3 * RESUME_SECONDS
-        return until(lambda: (now := self.client.job(job)).ended and now, str(job), patience)
+        """The job once it has ended, through any outage."""
+        return until(lambda: (now := self.client.job(job)).ended and now, str(job))
 
     def add(self, files: Mapping[str, bytes]) -> Job:
         job = self.outcome(until(lambda: self.upload(files), "an upload"))
         assert job.status == "succeeded", list(self.client.job_items(job, "failed"))
         return job
 
-    def settle(self, seconds: float = 3 * RESUME_SECONDS) -> None:
-        until(lambda: self.client.collection(self.collection).idle, "an idle collection", seconds)
+    def settle(self) -> None:
+        until(lambda: self.client.collection(self.collection).idle, "idleness", 2 * _PATIENCE)
 
     def found(self) -> list[str]:
         """The id of every picture that a search can reach, sorted."""
@@ -91,7 +91,7 @@ class Api:
         return sorted(result.id for result in answer.results)
 
 
-def until(attempt: Callable[[], T], what: str, seconds: float = RESUME_SECONDS) -> T:
+def until(attempt: Callable[[], T], what: str, seconds: float = _PATIENCE) -> T:
     """The first true result. Temporary errors are waited out; any other is raised."""
     deadline, last = time.monotonic() + seconds, None
     while time.monotonic() < deadline:

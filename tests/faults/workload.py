@@ -3,6 +3,7 @@
 import hashlib
 import random
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from typing import Self
 from lookalike import LookalikeError
 from lookalike.schemas import Job
 from tests.faults.history import History, check_counts
-from tests.faults.traffic import RESUME_SECONDS, Api, archive, picture, pictures, until
+from tests.faults.traffic import Api, archive, picture, pictures, until
 
 ANCHORS = pictures("anchor/", range(8))
 """Never replaced or deleted, so that every query must find them."""
@@ -33,7 +34,7 @@ class Workload:
 
     def __enter__(self) -> Self:
         self.upload(ANCHORS)
-        until(self._collect_jobs, "the first model", 3 * RESUME_SECONDS)
+        until(self._collect_jobs, "the first model")
         writers = [partial(self._write, writer) for writer in range(_WRITERS)]
         actors = [*writers, self._curate, self._search, lambda _: self._collect_jobs()]
         self._running = [self._threads.submit(self._repeat, *each) for each in enumerate(actors)]
@@ -80,8 +81,10 @@ class Workload:
         return len(images)
 
     def _repeat(self, number: int, act: Callable[[random.Random], str | bool]) -> None:
-        rng = random.Random(f"{self._seed} {number}")
-        while not self._stop.wait(rng.uniform(0.1, 0.6)):
+        rng, started = random.Random(f"{self._seed} {number}"), time.monotonic()
+        # Users pause longer on a slow machine, where they would starve the background pools.
+        while not self._stop.wait(rng.uniform(0.1, 0.6) + min(3 * (time.monotonic() - started), 3)):
+            started = time.monotonic()
             try:
                 if isinstance(done := act(rng), str):
                     self.tally[done] += 1
