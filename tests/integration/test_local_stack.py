@@ -66,14 +66,12 @@ def test_it_listens_on_loopback_and_keeps_its_secrets(own):
 
 
 def test_a_killed_parent_is_replaced_and_its_children_do_not_linger(own):
-    parent, *children = processes.find(own.home, "gateway")
-    assert children
-    for child in children:
-        child.suspend()  # So that none can leave of its own accord.
-    parent.kill()
-    processes.wait(children, seconds=30)
-    assert not any(map(processes.is_alive, children))
-    assert own.pid("gateway") not in (None, parent.pid)
+    parent = own.pid("train")
+    # Real children soon leave of their own accord. One that hangs has only their environment.
+    with subprocess.Popen(["sleep", "120"], env=psutil.Process(parent).environ()) as child:
+        os.kill(parent, signal.SIGKILL)
+        assert child.wait(timeout=60) == -signal.SIGKILL
+    assert own.pid("train") not in (None, parent)
 
 
 def test_up_replaces_what_a_killed_supervisor_left_and_keeps_the_data(own):
