@@ -23,7 +23,7 @@ _SKIMAGE = (
     "astronaut.png brick.png camera.png chelsea.png coffee.png coins.png grass.png gravel.png "
     "hubble_deep_field.jpg ihc.png motorcycle_left.png motorcycle_right.png retina.jpg rocket.jpg"
 )
-_QUERY = "motorcycle_left.jpg"
+_QUERY, _BOX = "motorcycle_left.jpg", (290, 120, 300, 290)
 
 
 def samples() -> Iterator[tuple[str, bytes]]:
@@ -40,8 +40,8 @@ def samples() -> Iterator[tuple[str, bytes]]:
 def capture(client: Client, browser: Browser, target: Path) -> None:
     client.add("samples", samples())
     client.wait_until_idle("samples")
-    page = browser.new_page(viewport={"width": 1360, "height": 800}, device_scale_factor=1.5)
-    page.goto(client.sign_in_link(view="search", collection="samples", id=_QUERY))
+    page = browser.new_page(viewport={"width": 1360, "height": 850}, device_scale_factor=1.5)
+    page.goto(client.sign_in_link(view="search", collection="samples", id=_QUERY, box=_BOX))
     for shown in (".stage .loaded", ".confirmed", ".swatch"):
         expect(page.locator(shown).first).to_be_visible(timeout=60_000)
     expect(page.locator(".picture:not(.loaded)")).to_have_count(0, timeout=60_000)

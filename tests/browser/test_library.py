@@ -47,7 +47,7 @@ def test_an_upload_shows_its_progress_and_then_its_failures(
     expect(job.locator(".item-id")).to_have_text(["<b>broken.jpg"])
     with page.expect_response("**/retry") as retried:
         tab.button("Retry the failed files").click()
-    assert retried.value.json()["counts"]["queued"] == 1
+    assert (retried.value.status, retried.value.json()["collection"]) == (202, collection)
 
     job.get_by_role("link", name="Browse").click()
     expect(page.locator(".tile .name")).to_have_text([MARKUP, "packed.jpg"])
@@ -80,13 +80,18 @@ def test_a_big_dropped_folder_goes_in_batches_as_one_job(
     assert sum(url.endswith(f"{collection}/images") for url in tab.urls) == 4
 
 
-def test_an_upload_can_be_cancelled_while_it_is_sent(tab: Tab, collection: str) -> None:
+def test_a_refused_upload_can_be_resumed_and_then_cancelled(tab: Tab, collection: str) -> None:
     page = tab.open(view="add", collection=collection)
-    # The request that opens the job passes, and the one with the files hangs.
+    tab.allow(413)
+    # Last first: the request that opens the job passes, a proxy refuses the next, and one hangs.
     page.route("**/images", lambda route: None)
+    page.route("**/images", lambda route: route.fulfill(status=413), times=1)
     page.route("**/images", lambda route: route.continue_(), times=1)
     tab.choose("Choose files", payload("a.jpg", small(34)))
-    expect(newest_job(tab)).to_contain_text("Sending")
+    expect(newest_job(tab).locator(".badge")).to_have_text("Interrupted")
+    expect(newest_job(tab)).to_contain_text("status 413")
+    tab.button("Resume").click()
+    expect(newest_job(tab).locator(".badge")).to_have_text("Sending")
     tab.button("Cancel").click()
     expect(newest_job(tab).locator(".badge")).to_have_text("Cancelled")
 

@@ -19,6 +19,8 @@ const KINDS = {
   rebuild: "Rebuild",
 };
 const STATUSES = {
+  sending: "Sending",
+  interrupted: "Interrupted",
   queued: "Queued",
   running: "Running",
   succeeded: "Done",
@@ -35,7 +37,7 @@ export function jobCard(first, resend) {
   const items = h("div.job-items");
   const element = h("li.card.job", {}, head, bar, text, items, actions);
   const upload = uploads.get(first.id);
-  let [previous, itemsKey] = [first, null];
+  let [previous, itemsKey] = [null, null];
 
   const button = (label, action) => {
     const onclick = attempt(async () => {
@@ -58,9 +60,12 @@ export function jobCard(first, resend) {
   const look = h("a.button.small", target, next === "browse" ? "Browse" : "Review");
 
   function show(job) {
-    const { counts, status, kind } = job;
-    const active = isActive(job);
-    if (isActive(previous) && !active) refreshCollections().catch(() => {});
+    // Drawing the same again would undo a selection of its text.
+    if (!upload && JSON.stringify(job) === JSON.stringify(previous)) return;
+    const { counts, kind } = job;
+    const status = statusOf(job, upload);
+    const active = isActive(job) || status === "sending";
+    if (previous && isActive(previous) && !active) refreshCollections().catch(() => {});
     previous = job;
     const title = counts.total ? `${KINDS[kind]} of ${plural(total(job), "file")}` : KINDS[kind];
     const badge = h(`span.badge.${status}`, {}, STATUSES[status]);
@@ -76,7 +81,7 @@ export function jobCard(first, resend) {
     );
     showItems(job);
     const buttons = [
-      upload?.error && status !== "cancelled" && resume,
+      status === "interrupted" && resume,
       active && cancel,
       !active && counts.failed > 0 && status !== "cancelled" && retry,
       !active && (counts.indexed > 0 || (next === "duplicates" && status === "succeeded")) && look,
@@ -100,9 +105,16 @@ export function jobCard(first, resend) {
 
   const total = ({ counts }) => Math.max(counts.total, upload?.sending ? upload.files.length : 0);
   const sentShare = () => upload.sentBytes / (upload.bytes || 1);
-  const sendingText = () => `Sending ${fileSize(upload.sentBytes)} of ${fileSize(upload.bytes)}`;
+  const sendingText = () => `${fileSize(upload.sentBytes)} of ${fileSize(upload.bytes)} sent`;
   // Of this tab's own uploads, sending is the first half of the bar.
   const overall = ({ progress }) => (upload ? (1 + progress) / 2 : progress);
 
   return { element, show };
+}
+
+/** The service ends a job that hears nothing for a while, even if this tab has more to send. */
+function statusOf({ status }, upload) {
+  if (status === "cancelled" || !upload) return status;
+  if (upload.error) return "interrupted";
+  return upload.sending ? "sending" : status;
 }

@@ -71,7 +71,8 @@ export function addView(collection) {
       }
       const none = "Nothing yet. Each upload appears here, with its progress and any failures.";
       fill(status, !jobs.length && h("p.card.blank", {}, none));
-      return POLL_MILLISECONDS[jobs.some(isActive) ? "busy" : "idle"];
+      const busy = jobs.some((job) => isActive(job) || uploads.get(job.id)?.sending);
+      return POLL_MILLISECONDS[busy ? "busy" : "idle"];
     } catch (error) {
       if (!signal.aborted) fill(status, errorNotice("The jobs did not load", error));
       return POLL_MILLISECONDS.idle;
