@@ -34,6 +34,7 @@ def started(job: JobFile) -> Job:
 
 
 def _usable(found: Shelf, name: str) -> Shelf:
-    if job := found.rebuild_job():
+    job = found.rebuild_job()
+    if job and not JobFile(store(), job).state().ended:
         raise LookalikeError("unavailable", f"{name} is being rebuilt, by job {job}.")
     return found

@@ -2,34 +2,43 @@
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from tests.api import Api, pictures
+from tests.api import pictures
 
-REAL = {"collection": "fuzzed", "id": "0.jpg", "group": "0"}
-
-
-@pytest.fixture(scope="module")
-def document(stack):
-    with Api(stack, REAL["collection"]) as api:
-        REAL["job"] = api.add(pictures(range(3)))["id"]
-    return schemathesis.openapi.from_url(f"{stack.url}/openapi.json")
+EXAMPLES = 15
 
 
-schema = schemathesis.pytest.from_fixture("document")
+@pytest.mark.parametrize("mode", GenerationMode, ids=["valid", "invalid"])
+def test_no_request_gives_a_500(api, stack, mode):
+    real = {"collection": api.name, "id": "0.jpg", "group": "0"}
+    real["job"] = api.add(pictures(range(3)))["id"]
 
-
-@schema.parametrize()
-@settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-def test_no_request_gives_a_500(case, stack):
-    # Made-up names would never get past "not found". Only what would spoil the rest keeps them.
-    if case.method != "DELETE" and case.method != "PUT":
-        case.path_parameters = {k: REAL.get(k, v) for k, v in (case.path_parameters or {}).items()}
-    if "wait" in (case.query or {}):
-        case.query["wait"] = 0
-    case.call_and_validate(
-        headers={"Authorization": f"Bearer {stack.key}"},
-        checks=[not_a_server_error, response_schema_conformance],
+    @settings(
+        max_examples=EXAMPLES,
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
     )
+    @given(data=st.data())
+    def fuzz(operation, data):
+        case = data.draw(operation.as_strategy(generation_mode=mode))
+        # Made-up names never get past "not found". Only what would spoil the rest keeps them.
+        if case.method not in ("DELETE", "PUT") and data.draw(st.integers(0, 3)):
+            case.path_parameters = {k: real.get(k, v) for k, v in case.path_parameters.items()}
+        case.call_and_validate(
+            headers={"Authorization": f"Bearer {stack.key}"},
+            checks=[not_a_server_error, response_schema_conformance],
+        )
+
+    document = schemathesis.openapi.from_url(f"{stack.url}/openapi.json")
+    operations = [result.ok() for result in document.get_all_operations()]
+    assert len(operations) > 30
+    for operation in operations:
+        if mode is GenerationMode.POSITIVE or operation.query or operation.body:
+            fuzz(operation)

@@ -85,6 +85,11 @@ def test_an_id_sent_again_is_unchanged_updated_or_replaced(api):
     assert api.get("originals/c").content == picture(3)
 
 
+def test_unchanged_files_do_not_count_towards_the_rate(api):
+    api.add(pictures(range(3)))
+    assert api.add(pictures(range(3)))["rate"] is None
+
+
 def test_the_old_picture_stays_if_its_replacement_fails(api):
     api.add({"a": picture(0)}, b"id,label\na,old\n")
     assert api.add({"a": b"broken"}, b"id,label\na,new\n")["status"] == "failed"

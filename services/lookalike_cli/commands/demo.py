@@ -54,8 +54,7 @@ def demo(
         crop = folder / "crop.jpg"
         _save_crop(client, collection, original, crop)
         say(f"Searching with a crop of {original}:")
-        # On a new machine, the first search may have to wait while its kernels are compiled.
-        show_results(client.search(collection, crop, limit=5, timeout_ms=50_000))
+        show_results(client.search(collection, crop, limit=5))
         say()
         say("Try these:")
         say(f"  {command_line('search', collection, crop, '--open')}")

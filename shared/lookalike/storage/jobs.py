@@ -173,11 +173,12 @@ class JobFile:
         tx.do("HINCRBY", self.key, before.status if before else "total", -1 if before else 1)
         tx.do("HINCRBY", self.key, item.status, 1)
         tx.set(job_key(self.id, "items"), key, item.model_dump_json(exclude_none=True))
+        # Only a queued file is a step, or unchanged ones would flatter the rate and the time left.
         was_queued = before is not None and before.status == "queued"
-        if not was_queued:
-            self.owe(tx)
-        if item.status != "queued":
-            self.settle(tx)
+        if item.status == "queued":
+            self.owe(tx, int(not was_queued))
+        else:
+            self.settle(tx, int(was_queued))
         if item.status == "failed":
             tx.do("HINCRBY", COUNTERS, "failed_files", 1)
 
