@@ -32,7 +32,7 @@ from tests.stack import LOOKALIKE, Stack
 
 PARTS = ["extract", "cluster", "train", "search", "gateway", "redis", "broker", "minio"]
 LEASE_SECONDS = 4
-BURST = 4
+BURST = 10
 _REACHES = ("all", "all", "parent", "child")
 
 
@@ -50,11 +50,14 @@ def test_nothing_acknowledged_is_lost(tmp_path: Path, pytestconfig: pytest.Confi
                     killed["(freezes)"] += 1
                 # Within a burst, a kill can strike while the last one is being recovered from.
                 for _ in range(min(BURST, kills - first)):
-                    time.sleep(rng.uniform(0, 2))
+                    time.sleep(rng.uniform(0, 1))
                     _kill(stack, store, part := next(victims), rng.choice(_REACHES))
                     killed[part] += 1
                 resumptions.append(_seconds_to_resume(stack, store, workload, first))
-                print(f"{first + BURST} kills; resumed in {resumptions[-1]:.1f} s", flush=True)
+                print(
+                    f"{min(first + BURST, kills)} kills; resumed in {resumptions[-1]:.1f} s",
+                    flush=True,
+                )
                 workload.raise_failures()
         before = workload.check_at_rest()
         generations = workload.api.client.collection("pictures").model.generation
@@ -82,8 +85,8 @@ def _is_working(store: Store, pool: str) -> bool:
 
 
 def _catch_at_work(store: Store, pool: str) -> None:
-    """Give it a few seconds to be caught. An idle worker has nothing to lose."""
-    deadline = time.monotonic() + 5
+    """Give it two seconds to be caught. An idle worker has nothing to lose."""
+    deadline = time.monotonic() + 2
     while pool in PARTS[:3] and time.monotonic() < deadline:
         if until(lambda: [_is_working(store, pool)], "Redis")[0]:
             return

@@ -9,9 +9,10 @@ from lookalike.storage.blobs import Blobs
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import find_collection
-from lookalike.storage.documents import Bundle, ImageRecord
+from lookalike.storage.documents import Build, Bundle, ImageRecord
 from lookalike.storage.store import Store
 from lookalike.storage.transaction import Transaction
+from lookalike_workers.extract.plan import _advance
 from tests.faults.traffic import Api, archive, frozen, picture, pictures, until, wipe_and_rebuild
 from tests.stack import Stack
 
@@ -79,6 +80,15 @@ def test_a_rebuild_puts_no_failed_request_before_a_later_one(stack: Stack, api: 
     wipe_and_rebuild(stack)
     api.settle()
     assert api.found() == list(FILES)
+
+
+def test_a_build_does_not_chase_the_pictures_that_come_after_it(stack: Stack, api: Api) -> None:
+    api.add(FILES)
+    shelf = find_collection(Store(stack.settings), api.collection)
+    state, tx = shelf.state(), Transaction(shelf.store.redis)
+    build = Build(draft=state.serving, stages=("encode",), jobs=(), queue_from=0)
+    _advance(tx, shelf, state, build, [])
+    assert shelf.models(tx)[1].queue_from is None
 
 
 def test_a_first_model_that_lost_its_pictures_fails_no_others(stack: Stack, api: Api) -> None:

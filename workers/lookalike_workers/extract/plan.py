@@ -123,7 +123,9 @@ def _advance(
         lane.enqueue(tx, entries)
         if build.job:
             JobFile(shelf.store, build.job).owe(tx, len(entries))
-        shelf.put(tx, building=build.but(queue_from=entries[-1] + 1 if entries else None))
+        # A short step is the last. Looking again would never end while pictures keep coming.
+        rest = entries[-1] + 1 if len(entries) == _ENTRIES_PER_STEP else None
+        shelf.put(tx, building=build.but(queue_from=rest))
     elif lane.is_empty(tx):
         enter_stage(tx, shelf, build.but(stages=build.stages[1:]))
     else:
