@@ -118,6 +118,6 @@ def test_arc_distance_is_the_angle_whatever_the_lengths():
 
 def test_without_the_deep_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(LookalikeError, match=r"lookalike\[deep\]") as caught:
+    with pytest.raises(LookalikeError, match=r"pip install .*\[deep\]") as caught:
         embed([Picture.from_pixels(PIXELS[0])], "some/model")
     assert caught.value.code == "missing_extra"
