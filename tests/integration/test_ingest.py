@@ -101,6 +101,7 @@ def test_two_different_files_never_silently_take_one_id(api):
     parts = [("images", ("a", picture(0))), ("images", ("a", picture(1)))]
     job = api.wait(api.ok("POST", "images", files=parts, data={"source": "here"}))
     assert (job["counts"]["indexed"], job["counts"]["failed"]) == (1, 1)
+    assert api.outcomes(api.add({"a": picture(0)}, source="there")) == {"a": "unchanged"}
     assert api.outcomes(api.add({"a": picture(2)}, source="there")) == {"a": "id_taken"}
     assert api.get("originals/a").content == picture(0)
     assert api.outcomes(api.add({"a": picture(2)}, source="there", replace=True)) == {

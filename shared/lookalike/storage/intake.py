@@ -132,14 +132,16 @@ class Intake:
         self, arrival: Arrival, item: Item, record: ImageRecord, limit: int
     ) -> tuple[Item, ImageRecord]:
         current, pending, source = record.current, record.pending, self.options.source
+        # A copy in another folder does not make a picture that folder's to replace or to prune.
+        claim = {"source": source} if source and self.options.replace else {}
         if pending and pending.sha256 == arrival.sha256:
             # Already queued, or failed before: this job takes it over, and ends when it does.
-            upload = pending.but(job=self.job.id, failed=False, source=source or pending.source)
+            upload = pending.but(job=self.job.id, failed=False, **claim)
             return item, record.but(pending=with_fields(upload, arrival.fields, limit))
         rival = current or (pending if pending and not pending.failed else None)
         if current and current.sha256 == arrival.sha256:
             upload = with_fields(current, arrival.fields, limit)
-            after = record.but(current=upload.but(source=source or current.source), pending=None)
+            after = record.but(current=upload.but(**claim), pending=None)
             return item.but(status=_updated(current, upload)), after
         if arrival.file is None:
             raise LookalikeError("bytes_needed", "The service does not have this file; send it.")
