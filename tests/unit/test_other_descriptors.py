@@ -73,6 +73,6 @@ def test_flat_pictures_and_strips_have_no_keypoints(module, shape, limit):
 
 def test_surf_without_mahotas_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "mahotas.features", None)
-    with pytest.raises(LookalikeError, match=r"pip install 'lookalike\[surf\]'") as raised:
+    with pytest.raises(LookalikeError, match=r"pip install '\.\[surf\]'") as raised:
         surf.extract(GREY, LIMIT)
     assert raised.value.code == "missing_extra"

@@ -73,7 +73,7 @@ def load_encoder(model: str) -> Encoder:
         raise LookalikeError(
             "missing_extra",
             f"The embedding model {model} needs torch and transformers on every worker. "
-            "Install them with: pip install 'lookalike[deep]'",
+            "In Lookalike's source folder, run: pip install '.[deep]'",
         )
     try:
         encoder = _load(model)

@@ -68,6 +68,7 @@ def _mahotas_surf() -> Any:
         from mahotas.features import surf
     except ImportError as error:
         raise LookalikeError(
-            "missing_extra", "The surf descriptor needs mahotas: pip install 'lookalike[surf]'"
+            "missing_extra",
+            "SURF needs mahotas. In Lookalike's source folder, run: pip install '.[surf]'",
         ) from error
     return surf
