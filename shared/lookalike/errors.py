@@ -1,5 +1,6 @@
 """The one error type, shared by HTTP answers, failed files and the client."""
 
+import errno
 from http import HTTPStatus
 
 # Codes are public and stable. One that is not listed describes bad input, and answers 400.
@@ -42,3 +43,7 @@ class LookalikeError(Exception):
     def temporary(self) -> bool:
         """Whether the same request may succeed later, with nothing changed by its sender."""
         return self.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
