@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.mixture import GaussianMixture
 
 from lookalike.arrays import Array
 from lookalike.vision.patches import Patches
@@ -55,6 +54,9 @@ class Mixture:
 
 def learn_mixture(sample: Patches, rng: np.random.Generator) -> Mixture:
     """Fit a mixture to at least `COMPONENTS` patches, which need not differ."""
+    # Loading scikit-learn would double the time that a worker takes to start, and few ever learn.
+    from sklearn.mixture import GaussianMixture
+
     centre = sample.descriptors.mean(axis=0)
     spreads, directions = np.linalg.eigh(np.cov(sample.descriptors, rowvar=False))
     scale = np.sqrt(spreads[-DIMENSIONS:].mean() + DESCRIPTOR_VARIANCE)

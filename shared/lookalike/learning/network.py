@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.neural_network import MLPClassifier
 
 from lookalike.arrays import Array
 from lookalike.learning.vectors import principal_axes
@@ -45,6 +44,9 @@ def train_network(
     inputs: Array, targets: Array, weights: Array, classes: int, rng: np.random.Generator
 ) -> Network:
     """Learn `targets`, from 0 to `classes`. An example is shown in proportion to its weight."""
+    # Only the train pool pays for loading scikit-learn.
+    from sklearn.neural_network import MLPClassifier
+
     mean, axes = _preparation(inputs[rng.permutation(len(inputs))[:ROWS_FOR_COMPONENTS]])
     learner = MLPClassifier(
         (HIDDEN_UNITS,),

@@ -1,19 +1,21 @@
-"""A few queries of a made-up collection, so that no user's query waits for kernels to compile."""
+"""Ranking a made-up collection, so that no user's query waits for kernels to compile."""
 
+import math
 import threading
 from functools import cache
 
 import numpy as np
 
 from lookalike.arrays import flatten
+from lookalike.learning.signatures import learn_signer
+from lookalike.learning.vocabulary import learn_vocabulary
 from lookalike.retrieval.index import Index
-from lookalike.retrieval.model import Model, learn_encoder
-from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.search import Corpus, Options, search
-from lookalike.retrieval.segments import build_segment
-from lookalike.vision.features import Extract, extract_features
+from lookalike.retrieval.matching import Matcher, encode_keypoints, find_matches
+from lookalike.retrieval.segments import Encoded, build_segment
+from lookalike.retrieval.similarity import encode_look, look_cosines
+from lookalike.retrieval.tfidf import encode_counts, tfidf_scores
+from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.picture import Picture
-from lookalike.vision.thumbnails import make_thumbnail
 
 
 @cache
@@ -26,15 +28,31 @@ def rehearsal() -> threading.Thread:
 
 def _rehearse() -> None:
     rng = np.random.default_rng(0)
-    picture = Picture.from_pixels(rng.integers(0, 256, (12, 16, 3), np.uint8)).resized(160)
-    extract = Extract(extract_features(picture, "sift", "default"), make_thumbnail(picture))
-    encoder = learn_encoder([extract], "sift", "default", bandwidth=250, expected=1, rng=rng)
-    model = Model(encoder, encoder.vocabulary.centres[:0])
-    segment = build_segment(dict.fromkeys(range(3), model.encode(extract)))
+    picture = Picture.from_pixels(rng.integers(0, 256, (24, 32, 3), np.uint8)).resized(160)
+    keypoints = find_keypoints(picture, "sift", "default")
+    vectors = descriptor_vectors(keypoints.descriptors, "sift", "default")
+    vocabulary = learn_vocabulary(vectors, preset="default", bandwidth=250, expected=1, rng=rng)
+    matcher = Matcher("sift", "default", vocabulary, learn_signer(vectors, vocabulary, rng))
+    words, look = vocabulary.nearest(vectors)[:, 0], vectors[0]
+    encoded = Encoded.join(
+        encode_counts(words),
+        encode_keypoints(matcher, keypoints, words, picture),
+        encode_look(look),
+    )
+    segment = build_segment(dict.fromkeys(range(3), encoded))
     # Numba compiles a kernel for each type of argument, and mapped segments are read-only.
     for array in flatten(segment).values():
         array.flags.writeable = False
-    alive = np.array([True, True, False])
-    corpus = Corpus(Index([segment], alive), model, lambda _: extract.preview(), lambda _: alive)
-    for mode in ("auto", "tfidf", "objects"):
-        search(corpus, QueryPicture(encoder, picture), Options(mode, alive))
+    index = Index([segment], np.array([True, True, False]))
+    find_matches(
+        index,
+        matcher,
+        keypoints,
+        picture,
+        allowed=index.alive,
+        limit=1,
+        deadline=math.inf,
+        preview=lambda _: picture,
+    )
+    look_cosines(index, look)
+    tfidf_scores(index, words)
