@@ -87,7 +87,7 @@ def test_a_transaction_runs_again_if_what_it_read_has_changed(store):
 
     def change(tx):
         seen.append(tx.get("hash", "field"))
-        tx.on_conflict.append(lambda: undone.append(True))
+        tx.undo.append(lambda: undone.append(True))
         store.redis("HSET", "hash", "field", "theirs")
         tx.do("RPUSH", "effects", "ours")
 

@@ -19,7 +19,7 @@ def backup(path: CollectionPath) -> Response:
     return Response(write_backup(shelf(path.collection)), mimetype=_TAR)
 
 
-@routes(f"POST {COLLECTION}/restore", "admin", Job, 202, stream=_TAR)
+@routes(f"POST {COLLECTION}/restore", "admin", Job, 202, stream="application/octet-stream")
 def restore(path: CollectionPath) -> Job:
     """Make a new collection from a backup of any size."""
     request.max_content_length = 2**62

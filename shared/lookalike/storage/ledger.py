@@ -144,7 +144,7 @@ def is_due(store: Store, pool: Pool) -> bool:
 
 def backlog(store: Store, pool: Pool) -> int:
     """How many items are waiting or in hand, leaving out housekeeping that is set for later."""
-    soon = int(store.redis("TIME")[0]) + 2 * store.settings.lease_seconds
+    soon = int(store.redis("TIME")[0]) + 1 + 2 * store.settings.lease_seconds
     lanes = store.redis("ZRANGEBYSCORE", lanes_key(pool), "-inf", soon)
     counts = (("ZCOUNT", work_key(lane, "due"), "-inf", soon) for lane in lanes)
     return sum(store.redis.pipeline(*counts))
