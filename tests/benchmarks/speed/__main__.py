@@ -27,8 +27,6 @@ def measure(arguments, home, report):
     photos = sorted((arguments.data / "index").rglob("*.jpg"))
     queries = sorted((arguments.data / "queries").rglob("*.jpg"))
     report("floor", peers.floor(photos[::4]))
-    if not arguments.no_colmap:
-        report("colmap", peers.colmap(arguments.data / "index", home / "colmap"))
 
     with Stack(home / "stack") as stack, stack.client() as client:
         stack.down()
@@ -46,6 +44,8 @@ def measure(arguments, home, report):
         for size in sorted(arguments.sizes):
             filler.fill(size)
             report(size, bench.at_this_size() | bench.restart_search())
+    if not arguments.no_colmap:
+        report("colmap", peers.colmap(arguments.data / "index", home / "colmap"))
     report("floor_again", peers.floor(photos[::4]))
 
 
