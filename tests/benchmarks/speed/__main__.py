@@ -1,6 +1,7 @@
-"""python -m tests.benchmarks.speed UKBENCH_DIR [--sizes 10000 100000 300000] [--out FILE.json]
+"""python -m tests.benchmarks.speed DATA_DIR [--sizes 10000 100000 300000] [--out FILE.json]
 
-Starts a stack of its own. Nothing else should be running on the machine.
+Measures on DATA_DIR/ukbench, with filler made from wang and covers. Starts a stack of its own.
+Nothing else should be running on the machine.
 """
 
 import argparse
@@ -24,9 +25,17 @@ def timed(action):
 
 
 def measure(arguments, home, report):
-    photos = sorted((arguments.data / "index").rglob("*.jpg"))
-    queries = sorted((arguments.data / "queries").rglob("*.jpg"))
-    report("floor", peers.floor(photos[::4]))
+    def find(folder):
+        return sorted((arguments.data / folder).rglob("*.jpg"))
+
+    def floor():
+        """Taken several times, and the fastest kept: a slow moment would flatter every ratio."""
+        floors.append(peers.floor(photos[::8]))
+        ms, rates = ([each[name] for each in floors] for name in ("ms", "per_second"))
+        report("floor", {"ms": min(ms), "per_second": max(rates), "all_ms": ms})
+
+    photos, queries, floors = find("ukbench/index"), find("ukbench/queries"), []
+    floor()
 
     with Stack(home / "stack") as stack, stack.client() as client:
         stack.down()
@@ -36,17 +45,19 @@ def measure(arguments, home, report):
         bench = Bench(stack, client, photos, queries)
         report("first_ingest", bench.first_ingest())
         report(len(photos), bench.at_this_size())
+        floor()
         report("large_query", bench.large_query())
         report("trained_ingest", bench.trained_ingest())
         if arguments.sizes:
-            filler = Filler(stack.settings, bench.name)
+            filler = Filler(stack.settings, bench.name, find("wang")[::2] + find("covers"))
             report("largest_vocabulary", filler.prepare(client, max(arguments.sizes)))
         for size in sorted(arguments.sizes):
             filler.fill(size)
             report(size, bench.at_this_size() | bench.restart_search())
+            floor()
     if not arguments.no_colmap:
-        report("colmap", peers.colmap(arguments.data / "index", home / "colmap"))
-    report("floor_again", peers.floor(photos[::4]))
+        report("colmap", peers.colmap(arguments.data / "ukbench/index", home / "colmap"))
+    floor()
 
 
 def main():

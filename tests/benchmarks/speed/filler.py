@@ -1,8 +1,11 @@
 """Synthetic pictures, to take a collection of real ones to a size that cannot be photographed.
 
-A filler picture is runs of descriptors from real pictures, with noise on them and at random places,
+A filler picture is runs of descriptors from real photos, with noise on them and at random places,
 so posting lists keep their real skew and bursts. It goes through the service's own encoding of
 keypoints, its catalog and its segments. It has no pixels, and so no objects in the object store.
+
+The photos must be others than those in the collection. Otherwise each query has thousands of
+partial copies among the filler, which is not what a large collection is like.
 """
 
 import multiprocessing
@@ -11,13 +14,15 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
+import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from lookalike import arrays
+from lookalike.learning.projection import Look
 from lookalike.retrieval.matching import encode_keypoints
 from lookalike.retrieval.model import learn_encoder
 from lookalike.retrieval.objects import encode_objects
-from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.segments import MAX_ROWS, Encoded, build_segment
 from lookalike.retrieval.similarity import encode_look
 from lookalike.retrieval.tfidf import encode_counts
@@ -26,6 +31,8 @@ from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Build, Generation, ImageRecord, Mark, Upload
 from lookalike.storage.layout import digest
 from lookalike.storage.store import Store
+from lookalike.vision.decoding import decode
+from lookalike.vision.features import Features, extract_features
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 from lookalike_workers.builds import enter_stage
@@ -39,11 +46,16 @@ LOOKS_MIXED = 6
 
 
 class Filler:
-    def __init__(self, settings, name):
+    def __init__(self, settings, name, photos):
         self.settings, self.name = settings, name
         self.shelf = find_collection(Store(settings), name)
         self.real = [(digest(i), upload.number) for i, upload in Catalog(self.shelf).walk()]
-        self.pool = ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"))
+        self.pool = ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), _one_thread)
+        self.sources = settings.home.parent / "sources"
+        self.sources.mkdir()
+        list(
+            self.pool.map(_extract, photos, (self.sources / str(n) for n in count()), chunksize=20)
+        )
 
     def prepare(self, client, size):
         """Serve the vocabulary of the largest size. The real pictures are encoded as usual."""
@@ -58,28 +70,27 @@ class Filler:
         batches = [
             range(start, min(start + MAX_ROWS, size)) for start in range(have, size, MAX_ROWS)
         ]
-        arguments = self.settings, self.name, tuple(self.real)
+        arguments = self.settings, self.name, self.sources
         for done in [self.pool.submit(_write, *arguments, batch) for batch in batches]:
             done.result()
 
 
-def _extracts(shelf, real):
-    uploads = [StoredUpload(shelf, image, number) for image, number in real]
-    return obtain_extracts(uploads, shelf.state().record.settings)
+def _one_thread():
+    threadpool_limits(1)
+    cv2.setNumThreads(1)
+
+
+def _extract(photo, target):
+    with photo.open("rb") as file:
+        target.write_bytes(arrays.dump(extract_features(decode(file), "sift", "default")))
 
 
 def _learn(settings, name, real, size):
     shelf = find_collection(Store(settings), name)
     started, serving = time.perf_counter(), shelf.state().serving
-    with threadpool_limits(1):
-        encoder = learn_encoder(
-            _extracts(shelf, real),
-            "sift",
-            "default",
-            bandwidth=None,
-            expected=size,
-            rng=np.random.default_rng(0),
-        )
+    uploads = [StoredUpload(shelf, image, number) for image, number in real]
+    extracts, rng = obtain_extracts(uploads, serving.settings), np.random.default_rng(0)
+    encoder = learn_encoder(extracts, "sift", "default", bandwidth=None, expected=size, rng=rng)
     seconds = time.perf_counter() - started
 
     def begin(tx):
@@ -100,13 +111,14 @@ def _learn(settings, name, real, size):
 
 
 @cache
-def _material(settings, name, real):
-    threadpool_limits(1)
+def _material(settings, name, sources):
     shelf, rng = find_collection(Store(settings), name), np.random.default_rng()
-    serving, extracts = shelf.state().serving, _extracts(shelf, real)
+    serving = shelf.state().serving
     model = load_model(shelf, serving)
-    looks = np.array([QueryPicture.stored(model.encoder, extract).look for extract in extracts])
-    clean = np.concatenate([extract.features.keypoints.descriptors for extract in extracts])
+    photos = [arrays.load(Features, path.read_bytes()) for path in sources.iterdir()]
+    project, vectors = model.encoder.projection.project, model.encoder.vectors
+    looks = np.array([project(Look(each.appearance, vectors(each.keypoints))) for each in photos])
+    clean = np.concatenate([photo.keypoints.descriptors for photo in photos])
     noisy = (clean + rng.integers(-NOISE, NOISE + 1, clean.shape, np.int16)).clip(0, 255)
     descriptors = np.where(clean > NOISE, noisy, clean).astype(np.uint8)
     words = np.concatenate(
@@ -115,21 +127,23 @@ def _material(settings, name, real):
             for part in np.array_split(descriptors, 50)
         ]
     )
-    return shelf, serving, model, extracts, looks, descriptors, words
+    return shelf, serving, model, photos, looks, descriptors, words
 
 
-def _write(settings, name, real, batch):
-    shelf, serving, model, extracts, looks, descriptors, words = _material(settings, name, real)
+def _write(settings, name, sources, batch):
+    shelf, serving, model, photos, looks, descriptors, words = _material(settings, name, sources)
     rng, rows, records = np.random.default_rng(batch.start), {}, {}
     for position, number in zip(batch, shelf.numbers(len(batch)), strict=True):
-        like = extracts[rng.integers(len(extracts))].features
-        count = len(like.keypoints)
-        starts = rng.integers(len(words) - RUN, size=count // RUN + 1)
-        chosen = (starts[:, None] + np.arange(RUN)).ravel()[:count]
+        like = photos[rng.integers(len(photos))]
+        length = len(like.keypoints)
+        starts = rng.integers(len(words) - RUN, size=length // RUN + 1)
+        chosen = (starts[:, None] + np.arange(RUN)).ravel()[:length]
         keypoints = Keypoints(rng.permutation(like.keypoints.geometry), descriptors[chosen])
         blots = rng.integers(0, 256, (12, 16, 3), np.uint8)
         picture = Picture(blots, like.width, like.height, (0, 0, like.width, like.height))
-        look = looks[rng.integers(len(looks), size=LOOKS_MIXED)].T @ rng.normal(size=LOOKS_MIXED)
+        look = (
+            rng.dirichlet(np.ones(LOOKS_MIXED)) @ looks[rng.integers(len(looks), size=LOOKS_MIXED)]
+        )
         rows[number] = Encoded.join(
             encode_counts(words[chosen]),
             encode_keypoints(model.encoder.matcher, keypoints, words[chosen], picture),
