@@ -53,9 +53,8 @@ class Filler:
         self.pool = ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), _one_thread)
         self.sources = settings.home.parent / "sources"
         self.sources.mkdir()
-        list(
-            self.pool.map(_extract, photos, (self.sources / str(n) for n in count()), chunksize=20)
-        )
+        targets = [self.sources / str(n) for n in range(len(photos))]
+        list(self.pool.map(_extract, photos, targets, chunksize=20))
 
     def prepare(self, client, size):
         """Serve the vocabulary of the largest size. The real pictures are encoded as usual."""
@@ -141,9 +140,7 @@ def _write(settings, name, sources, batch):
         keypoints = Keypoints(rng.permutation(like.keypoints.geometry), descriptors[chosen])
         blots = rng.integers(0, 256, (12, 16, 3), np.uint8)
         picture = Picture(blots, like.width, like.height, (0, 0, like.width, like.height))
-        look = (
-            rng.dirichlet(np.ones(LOOKS_MIXED)) @ looks[rng.integers(len(looks), size=LOOKS_MIXED)]
-        )
+        look = rng.dirichlet(np.ones(LOOKS_MIXED)) @ rng.choice(looks, LOOKS_MIXED)
         rows[number] = Encoded.join(
             encode_counts(words[chosen]),
             encode_keypoints(model.encoder.matcher, keypoints, words[chosen], picture),
