@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import skimage.data
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from lookalike.learning.signatures import learn_signer
@@ -167,6 +168,20 @@ def test_two_shots_of_one_scene_are_not_duplicates(ten):
     moved.paste(moved.crop((40, 40, 70, 90)), (250, 150))
     assert ten.verdicts(moved) == {3: "match"}
     assert ten.verdicts(photo(3).rotate(0, translate=(5, 2), fillcolor="grey")) == {3: "match"}
+
+
+def test_a_small_stamp_leaves_a_photograph_a_duplicate_but_not_a_page():
+    def stamped(image, text):
+        image = image.copy()
+        ImageDraw.Draw(image).text((190, 130), text, "white", font_size=30)
+        return image
+
+    photograph = Image.fromarray(skimage.data.chelsea())
+    page = ImageOps.invert(edits.form(1).convert("RGB"))
+    collection = Collection.of([stamped(photograph, "1"), stamped(page, "1")])
+    assert collection.verdicts(stamped(photograph, "8")) == {0: "duplicate"}
+    assert collection.verdicts(stamped(photograph, "A whole caption")) == {0: "match"}
+    assert collection.verdicts(stamped(page, "8")) == {1: "match"}
 
 
 def test_a_nearly_symmetric_picture_is_mirrored_only_when_it_is():

@@ -1,8 +1,11 @@
 """Whether two aligned pictures are one picture, but for colouring, sharpness and compression.
 
-One changed spot makes them two: a form's field filled in otherwise, a person who has moved.
+One changed spot makes them two: a form's field filled in otherwise, a person who has moved. The one
+exception is a small stamp on a photograph, such as a date or a number.
 Levels are of 255 throughout.
 """
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -21,9 +24,33 @@ _MAX_GAIN, _MAX_OFFSET, _MAX_UNEXPLAINED = 2.0, 40, 0.35
 _SAME_COLOUR = 4.5
 _LEAST_AGREEMENT = 0.3
 _FITTED_PIXELS = 2048
+# A stamp is thin strokes of nearly white or black ink, which with their surroundings cover at most
+# this share of the picture. A page's margins alone are more than the blank share.
+_INK_LEVELS, _INK_CONTRAST, _STROKE, _STAMP_SHARE, _BLANK_SHARE = 50, 60, 7, 0.02, 0.15
 
 
 def identical(overlay: Overlay) -> bool:
+    if _same(overlay):
+        return True
+    stamp = _stamp(overlay)
+    return stamp is not None and _same(replace(overlay, mask=overlay.mask * ~stamp))
+
+
+def _stamp(overlay: Overlay) -> Array | None:
+    """Where two photographs differ by a stamp, if they do. On a document, ink is the content."""
+    valid = overlay.mask > 0
+    ours, theirs = grey_of(overlay.query), grey_of(overlay.stored)
+    inked = np.maximum(np.abs(ours - 127.5), np.abs(theirs - 127.5)) > 127.5 - _INK_LEVELS
+    ink = (valid & inked & (np.abs(ours - theirs) > _INK_CONTRAST)).astype(np.uint8)
+    stroke = np.ones((_STROKE, _STROKE), np.uint8)
+    stamp = cv2.dilate(ink, stroke, iterations=2) > 0
+    if not 0 < stamp.sum() <= _STAMP_SHARE * valid.sum() or cv2.erode(ink, stroke).any():
+        return None
+    relief = cv2.morphologyEx(blur(ours, 1), cv2.MORPH_GRADIENT, np.ones(_WINDOW, np.uint8))
+    return stamp if (relief[valid] < _CHANGE_LEVELS).mean() < _BLANK_SHARE else None
+
+
+def _same(overlay: Overlay) -> bool:
     valid = overlay.mask > 0
     if not valid[::2, ::2].any():
         return False
