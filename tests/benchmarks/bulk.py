@@ -4,19 +4,28 @@ Adds a folder of small synthetic pictures with the CLI, twice, on a stack of its
 """
 
 import argparse
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from tests.benchmarks.speed.service import MB, processes, watching
-from tests.pictures import scene
-from tests.stack import Stack
+from tests.stack import LOOKALIKE, Stack
 
 
 def save(path):
     path.parent.mkdir(parents=True, exist_ok=True)
-    scene(int(path.stem), (96, 72)).save(path)
+    blots = np.random.default_rng(int(path.stem)).integers(0, 256, (9, 12, 3), np.uint8)
+    Image.fromarray(blots).resize((96, 72), Image.Resampling.BICUBIC).save(path)
+
+
+def add(stack, folder):
+    command, environment = [*LOOKALIKE, "add", "bulk", folder], stack.user_environment
+    return subprocess.run(command, env=environment, capture_output=True, text=True).stdout.strip()
 
 
 def main():
@@ -32,18 +41,14 @@ def main():
             for name in ("first add", "second add"):
                 figures, memory = {}, {}
                 with watching(stack, figures), ThreadPoolExecutor(1) as pool:
-                    adding = pool.submit(stack.cli, "add", "bulk", folder)
+                    adding = pool.submit(add, stack, folder)
                     while not adding.done():
                         indexed = sum(each.images for each in client.collections())
                         largest = max(p.memory_info().rss for p in processes(stack, "extract"))
                         memory[indexed * 10 // count * count // 10] = largest // MB
                         time.sleep(1)
-                print(name, adding.result().stdout.strip(), figures, sep="\n  ")
+                print(name, adding.result(), figures, sep="\n  ")
                 print("  largest extract process in MB, by pictures indexed:", memory, flush=True)
-                client.wait_until_idle("bulk")
-            with watching(stack, figures := {}):
-                client.retrain("bulk")
-            print("retrain", figures)
 
 
 if __name__ == "__main__":
