@@ -11,9 +11,10 @@ T = TypeVar("T")
 
 MAX_RESULTS = 1000
 MAX_BATCH = 10_000
+MAX_LABEL_LENGTH = 256
 
 CollectionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
-Label = Annotated[str, Field(max_length=256)]
+Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Metadata = dict[str, JsonValue]
 Filter = dict[str, JsonValue]

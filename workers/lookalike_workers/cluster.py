@@ -13,7 +13,6 @@ from lookalike.storage.blobs import MissingBlobError
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import Shelf
 from lookalike.storage.documents import Build, Generation, Mark
-from lookalike.storage.index import IndexStore
 from lookalike.storage.jobs import active_jobs
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
@@ -22,7 +21,7 @@ from lookalike.storage.waiting import parked
 from lookalike.vision.features import Extract
 from lookalike_workers.builds import Outcome, marked, seeded, stage_handler
 from lookalike_workers.mirror import Mirror
-from lookalike_workers.parts import Block, Clusters, live_mask, load_model, save_part
+from lookalike_workers.parts import Block, Clusters, living_entries, load_model, save_part
 from lookalike_workers.pictures import StoredUpload, obtain_extracts
 from lookalike_workers.schedule import VOCABULARY_SAMPLE
 
@@ -36,7 +35,7 @@ def learn_vocabulary(shelf: Shelf, build: Build) -> Outcome:
     catalog, settings, rng = Catalog(shelf), build.draft.settings, seeded()
     records = catalog.peek([image_id for _, image_id in parked(shelf)])
     waiting = {record.pending.number: digest(record.id) for record in records if record.pending}
-    living = np.flatnonzero(live_mask(IndexStore(shelf).snapshot()))
+    living = living_entries(shelf)
     entries = np.union1d(living, list(waiting)).astype(np.int64)
     sample = sample_rows(entries, VOCABULARY_SAMPLE, rng).tolist()
     images = waiting | catalog.digests(sample)
@@ -77,7 +76,7 @@ def learn_vocabulary(shelf: Shelf, build: Build) -> Outcome:
 def add_words(shelf: Shelf, build: Build) -> Outcome:
     """Algorithm 3, for the pictures that have come since. Those are then encoded again."""
     draft, model = build.draft, load_model(shelf, build.draft)
-    entries = np.flatnonzero(live_mask(IndexStore(shelf).snapshot()))
+    entries = living_entries(shelf)
     fresh = entries[entries > draft.marks.get("words", Mark()).through][
         -_NEW_WORDS_SAMPLE:
     ].tolist()

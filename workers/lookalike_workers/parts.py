@@ -85,3 +85,8 @@ def load_model(shelf: Shelf, generation: Generation, *, networks: bool = False) 
 def live_mask(snapshot: Snapshot) -> Array:
     """By entry number."""
     return np.unpackbits(np.frombuffer(snapshot.live, np.uint8)).view(bool)
+
+
+def living_entries(shelf: Shelf) -> Array:
+    """Their numbers as of now, ascending."""
+    return np.flatnonzero(live_mask(IndexStore(shelf).snapshot()))

@@ -4,12 +4,10 @@ import json
 import unicodedata
 
 from lookalike.errors import LookalikeError
-from lookalike.schemas import Metadata
+from lookalike.schemas import MAX_LABEL_LENGTH, Metadata
 from lookalike.storage.catalog import Catalog, Revision, image_not_found
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.transaction import Transaction
-
-MAX_LABEL_LENGTH = 256
 
 
 def with_fields(upload: Upload, fields: Metadata, max_bytes: int) -> Upload:

@@ -7,8 +7,6 @@ collection is idle exactly when it has no plan.
 import time
 from collections.abc import Sequence
 
-import numpy as np
-
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import Shelf, State
 from lookalike.storage.documents import Build, Generation, Stage
@@ -20,7 +18,7 @@ from lookalike.storage.transaction import Transaction
 from lookalike.storage.waiting import parked, resume
 from lookalike_workers import schedule
 from lookalike_workers.builds import end_build, enter_stage
-from lookalike_workers.parts import live_mask
+from lookalike_workers.parts import living_entries
 
 _PAUSE_SECONDS = 1
 # An open job that has had no request for this long no longer holds learning back.
@@ -118,7 +116,7 @@ def _advance(
         return False
     elif build.queue_from is not None:
         # Pictures that are committed from now on are encoded for the draft as they come.
-        entries = np.flatnonzero(live_mask(IndexStore(shelf).snapshot()))
+        entries = living_entries(shelf)
         entries = entries[entries >= build.queue_from][:_ENTRIES_PER_STEP].tolist()
         lane.enqueue(tx, entries)
         if build.job:

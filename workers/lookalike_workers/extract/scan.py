@@ -2,8 +2,6 @@
 
 import time
 
-import numpy as np
-
 from lookalike.errors import LookalikeError
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Options, search
@@ -11,13 +9,12 @@ from lookalike.schemas import MAX_RESULTS, Error
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import Shelf
 from lookalike.storage.duplicates import add_pairs, unpaired
-from lookalike.storage.index import IndexStore
 from lookalike.storage.jobs import JobFile
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.transaction import Transaction
 from lookalike.vision.features import Extract
 from lookalike_workers.mirror import View, mirror_of
-from lookalike_workers.parts import live_mask
+from lookalike_workers.parts import living_entries
 from lookalike_workers.pictures import StoredUpload, obtain_extracts
 
 _ENTRIES_PER_STEP = 2000
@@ -50,7 +47,7 @@ def give_up(tx: Transaction, shelf: Shelf, lease: Lease, error: Error) -> None:
 
 
 def _next_items(shelf: Shelf, item: str) -> list[str]:
-    entries = np.flatnonzero(live_mask(IndexStore(shelf).snapshot()))
+    entries = living_entries(shelf)
     entries = entries[entries >= int(item)]
     rest = [f"+{entries[_ENTRIES_PER_STEP]}"] if len(entries) > _ENTRIES_PER_STEP else []
     return [*map(str, entries[:_ENTRIES_PER_STEP]), *rest]
