@@ -13,7 +13,7 @@ from lookalike.storage.connection import pairs
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.transaction import Reader, Transaction
 
 # A search worker that has missed more edits than this reads every record again.
 EDIT_LOG_LENGTH = 10_000
@@ -44,8 +44,7 @@ class Catalog:
         return self.by_digest(list(map(digest, ids)))
 
     def by_digest(self, digests: Sequence[str]) -> list[ImageRecord]:
-        key = self.shelf.key("records")
-        return list(map(_parse, Transaction(self.shelf.store.redis).read(key, digests)))
+        return list(map(_parse, self.shelf.store.reader.read(self.shelf.key("records"), digests)))
 
     def current(self, image_id: str) -> Upload:
         upload = self.peek([image_id])[0].current
@@ -53,13 +52,13 @@ class Catalog:
             raise image_not_found(image_id)
         return upload
 
-    def living(self, tx: Transaction, entries: Sequence[int]) -> dict[int, str]:
-        """The digests of those entries that are alive, held so until the commit."""
+    def living(self, tx: Reader, entries: Sequence[int]) -> dict[int, str]:
+        """The digests of those entries that are alive. A transaction holds them so."""
         found = tx.read(self.shelf.key("entries"), list(map(str, entries)))
         return {entry: image for entry, image in zip(entries, found, strict=True) if image}
 
     def digests(self, entries: Sequence[int]) -> dict[int, str]:
-        return self.living(Transaction(self.shelf.store.redis), entries)
+        return self.living(self.shelf.store.reader, entries)
 
     def by_entry(self, entries: Sequence[int]) -> dict[int, tuple[str, Upload]]:
         """The id and upload of those entries that are alive, in the order given."""

@@ -19,7 +19,7 @@ from lookalike.storage.documents import CollectionRecord, Item
 from lookalike.storage.layout import COUNTERS, JOBS, job_key
 from lookalike.storage.ledger import Work
 from lookalike.storage.store import Store
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.transaction import Reader, Transaction
 
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
 
@@ -126,7 +126,7 @@ class JobFile:
             raise LookalikeError("job_not_found", "There is no such job. It may have expired.")
         return JobState.model_validate(fields)
 
-    def is_cancelled(self, tx: Transaction) -> bool:
+    def is_cancelled(self, tx: Reader) -> bool:
         return tx.get(self.key, "cancelled") is not None
 
     def cancel(self, tx: Transaction) -> None:
@@ -158,7 +158,7 @@ class JobFile:
             tx.do("HSET", self.key, "closed", 1, "touched", time.time())
             tx.do("HDEL", self.key, "open_until")
 
-    def items(self, tx: Transaction, keys: Sequence[str]) -> list[Item | None]:
+    def items(self, tx: Reader, keys: Sequence[str]) -> list[Item | None]:
         found = tx.read(job_key(self.id, "items"), keys)
         return [Item.model_validate_json(text) if text else None for text in found]
 
@@ -189,7 +189,7 @@ class JobFile:
         order = job_key(self.id, "order")
         ranks = self.store.redis("ZRANGE", order, start, last, "BYLEX", "LIMIT", 0, limit + 1)
         keys = [rank.partition("\0")[2] for rank in ranks[:limit]]
-        items = filter(None, self.items(Transaction(self.store.redis), keys))
+        items = filter(None, self.items(self.store.reader, keys))
         return Page(
             items=[
                 JobItem.model_validate({"id": item.id, "status": _shown(item), "error": item.error})

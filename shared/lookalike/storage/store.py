@@ -12,7 +12,7 @@ from lookalike.settings import Settings
 from lookalike.storage.blobs import Blobs
 from lookalike.storage.broker import Broker
 from lookalike.storage.connection import Connection
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.transaction import Reader, Transaction
 
 T = TypeVar("T")
 
@@ -23,6 +23,7 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.redis = Connection(settings.require("redis_url"), "Redis")
+        self.reader = Reader(self.redis)
         self.binary = Connection(settings.require("redis_url"), "Redis", text=False)
         self.blobs = Blobs(settings)
         self.broker = Broker(settings)

@@ -13,9 +13,23 @@ from lookalike.errors import LookalikeError
 from lookalike.storage.connection import Command, Connection, Word, as_json
 
 
-class Transaction:
+class Reader:
+    """Reads on which no write depends."""
+
     def __init__(self, redis: Connection) -> None:
         self._redis = redis
+
+    def read(self, key: str, fields: Sequence[str]) -> list[str | None]:
+        """Fields of a hash."""
+        return self._redis("HMGET", key, *fields) if fields else []
+
+    def get(self, key: str, field: str) -> str | None:
+        return self.read(key, [field])[0]
+
+
+class Transaction(Reader):
+    def __init__(self, redis: Connection) -> None:
+        super().__init__(redis)
         self._guards: list[Command] = []
         self._commands: list[Command] = []
         self._fields: dict[tuple[str, str], str | None] = {}
@@ -26,14 +40,11 @@ class Transaction:
 
     def read(self, key: str, fields: Sequence[str]) -> list[str | None]:
         """Fields of a hash, as this transaction has left them."""
-        if unread := [field for field in dict.fromkeys(fields) if (key, field) not in self._fields]:
-            for field, value in zip(unread, self._redis("HMGET", key, *unread), strict=True):
-                self._fields[key, field] = value
-                self._guard(value, "HGET", key, field)
+        unread = [field for field in dict.fromkeys(fields) if (key, field) not in self._fields]
+        for field, value in zip(unread, super().read(key, unread), strict=True):
+            self._fields[key, field] = value
+            self._guard(value, "HGET", key, field)
         return [self._fields[key, field] for field in fields]
-
-    def get(self, key: str, field: str) -> str | None:
-        return self.read(key, [field])[0]
 
     def ask(self, *command: Word) -> Any:
         """Any other read that has a single value for an answer."""

@@ -61,7 +61,7 @@ def _encoders(generations: Sequence[Generation], serving: Generation | None) -> 
 
 
 def _wanted_uploads(shelf: Shelf, job: JobFile, ids: Sequence[str]) -> list[StoredUpload]:
-    reads, uploads, size = Transaction(shelf.store.redis), [], 0
+    reads, uploads, size = shelf.store.reader, [], 0
     if job.is_cancelled(reads):
         return []
     for item, record in zip(job.items(reads, ids), Catalog(shelf).peek(ids), strict=True):
