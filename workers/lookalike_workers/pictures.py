@@ -4,6 +4,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, BinaryIO, cast
 
@@ -12,7 +13,7 @@ from lookalike.arrays import Array
 from lookalike.errors import LookalikeError
 from lookalike.schemas import CollectionSettings
 from lookalike.settings import MB, Settings
-from lookalike.storage.blobs import MissingBlobError
+from lookalike.storage.blobs import MissingBlobError, in_parallel
 from lookalike.storage.collections import Shelf
 from lookalike.storage.layout import Place, digest
 from lookalike.vision.decoding import decode
@@ -75,25 +76,39 @@ def feature_kinds(settings: CollectionSettings) -> list[str]:
 def obtain_extracts(
     uploads: Sequence[StoredUpload], settings: CollectionSettings
 ) -> list[Extract | LookalikeError]:
-    """Each upload's extract, or why it has none. What is not stored yet is made and stored."""
+    """Each upload's extract, or why it has none. What is not stored yet is made and stored.
+
+    The whole batch is read at once and written at once, so that the store's delays overlap.
+    """
+    features_kind, *embedding_kinds = feature_kinds(settings)
+    kinds = [features_kind, "thumbnail", *embedding_kinds]
     results: list[Extract | LookalikeError] = []
     unembedded: dict[int, tuple[Extract, Picture]] = {}
-    for upload in uploads:
+    made: list[tuple[StoredUpload, str, bytes]] = []
+    for upload, held in zip(uploads, in_parallel(partial(_held, kinds), uploads), strict=True):
         try:
-            extract, picture = _obtain(upload, settings)
+            picture = upload.picture() if len(held) < len(kinds) else None
+            if picture and "thumbnail" not in held:
+                features = extract_features(picture, settings.descriptor, settings.preset)
+                extract = Extract(features, make_thumbnail(picture))
+                made.append((upload, features_kind, arrays.dump(features)))
+                made.append((upload, "thumbnail", extract.thumbnail))
+            else:
+                extract = _load(*held.values())
         except LookalikeError as error:
             if error.temporary:
                 raise
             results.append(error)
             continue
-        if picture and settings.embedding_model and extract.embedding is None:
+        if picture and embedding_kinds:
             unembedded[len(results)] = extract, picture
         results.append(extract)
     if unembedded and settings.embedding_model:
         vectors = embed([picture for _, picture in unembedded.values()], settings.embedding_model)
         for (position, (extract, _)), vector in zip(unembedded.items(), vectors, strict=True):
-            uploads[position].put(feature_kinds(settings)[1], arrays.dump(Embedding(vector)))
+            made.append((uploads[position], kinds[-1], arrays.dump(Embedding(vector))))
             results[position] = replace(extract, embedding=vector)
+    in_parallel(lambda each: StoredUpload.put(*each), made)
     return results
 
 
@@ -104,20 +119,15 @@ def obtain_extract(upload: StoredUpload, settings: CollectionSettings) -> Extrac
     return result
 
 
-def _obtain(upload: StoredUpload, settings: CollectionSettings) -> tuple[Extract, Picture | None]:
-    """The picture comes too if it was decoded, as it is when the embedding is missing."""
-    features_kind, *embedding_kinds = feature_kinds(settings)
-    picture = None
-    try:
-        extract = Extract(arrays.load(Features, upload.get(features_kind)), upload.get("thumbnail"))
-    except MissingBlobError:
-        picture = upload.picture()
-        features = extract_features(picture, settings.descriptor, settings.preset)
-        extract = Extract(features, make_thumbnail(picture))
-        upload.put("thumbnail", extract.thumbnail)
-        upload.put(features_kind, arrays.dump(features))
-    for kind in embedding_kinds:
-        with suppress(MissingBlobError):
-            return replace(extract, embedding=arrays.load(Embedding, upload.get(kind)).vector), None
-        picture = picture or upload.picture()
-    return extract, picture
+def _held(kinds: Sequence[str], upload: StoredUpload) -> dict[str, bytes]:
+    """An upload's objects of these kinds, up to the first that is missing."""
+    held = {}
+    with suppress(MissingBlobError):
+        for kind in kinds:
+            held[kind] = upload.get(kind)
+    return held
+
+
+def _load(features: bytes, thumbnail: bytes, embedding: bytes | None = None) -> Extract:
+    vector = arrays.load(Embedding, embedding).vector if embedding else None
+    return Extract(arrays.load(Features, features), thumbnail, vector)

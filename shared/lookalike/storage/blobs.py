@@ -128,6 +128,8 @@ class Blobs:
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """For a batch of calls to the object store."""
+    if len(items := list(items)) < 2:
+        return list(map(function, items))
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(function, items))
 
