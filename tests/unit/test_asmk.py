@@ -34,6 +34,32 @@ def test_the_kernel_scores_as_plain_numpy_does_across_segments(seed):
     assert scores[4] == pytest.approx(1)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_lists_are_found_whichever_words_a_segment_lacks(seed):
+    rng = np.random.default_rng(seed)
+
+    def picture():
+        first, count = rng.integers(2000), rng.integers(60, 200)
+        words = np.sort(first + rng.choice(rng.integers(count, 2000), count, replace=False))
+        return words.astype(np.int32), rng.integers(2**64, size=count, dtype=np.uint64)
+
+    pictures, query = [picture() for _ in range(30)], picture()
+    scores = asmk_scores(index_of(pictures[:1], pictures[1:3], pictures[3:]), *query)
+    assert scores == pytest.approx([plain_score(query, p) for p in pictures], abs=1e-6)
+
+
+def test_an_index_large_enough_for_several_threads_scores_each_slot():
+    rng = np.random.default_rng(0)
+    pictures = [random_picture(rng) for _ in range(5)]
+    batches = [[picture] * 4096 for picture in pictures]
+    scores = asmk_scores(index_of(*batches), *pictures[3]).reshape(5, -1)
+    assert (scores == scores[:, :1]).all()
+    # Votes that 4,096 copies cast alike are damped to the root of 2 in 4,096.
+    expected = [plain_score(pictures[3], picture) for picture in pictures]
+    expected[3] *= np.sqrt(2 / 4096)
+    assert scores[:, 0] == pytest.approx(expected, rel=1e-4)
+
+
 def test_no_words_score_nothing():
     rng = np.random.default_rng(0)
     blank, busy = random_picture(rng, 0), random_picture(rng)

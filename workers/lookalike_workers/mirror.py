@@ -16,8 +16,10 @@ from lookalike.names import GroupKind
 from lookalike.retrieval.index import Index
 from lookalike.retrieval.model import Model, open_index
 from lookalike.retrieval.objects import place
+from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Corpus
 from lookalike.retrieval.segments import Segment
+from lookalike.retrieval.similarity import look_vectors
 from lookalike.schemas import Filter, Metadata
 from lookalike.storage.blobs import MissingBlobError
 from lookalike.storage.catalog import Catalog
@@ -25,6 +27,7 @@ from lookalike.storage.collections import Shelf, State
 from lookalike.storage.documents import Generation
 from lookalike.storage.index import IndexStore, Snapshot
 from lookalike.storage.layout import digest
+from lookalike.vision.features import Extract
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import open_thumbnail
 from lookalike_workers.cache import open_segment
@@ -97,6 +100,13 @@ class View:
         """Each entry's slot, or -1."""
         entries = np.asarray(entries, np.int64)
         return np.where(entries < len(self.slots), self.slots.take(entries, mode="clip"), -1)
+
+    def query_of(self, entry: int, extract: Extract) -> QueryPicture:
+        """A stored picture as a query. It has its look vector already, unless it is very new."""
+        query, slots = QueryPicture.stored(self.model.encoder, extract), self.slots_of([entry])
+        if slots[0] >= 0:
+            query.look = look_vectors(self.index, slots)[0]
+        return query
 
     def passing(self, conditions: Filter | None) -> Array:
         """A new mask of the living slots that meet a filter."""

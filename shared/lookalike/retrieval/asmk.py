@@ -12,7 +12,7 @@ from lookalike.arrays import Array
 from lookalike.learning.signatures import LANE, selectivity, sign
 from lookalike.retrieval.index import Index
 from lookalike.retrieval.intrinsics import count_ones, prefetch
-from lookalike.retrieval.segments import Encoded
+from lookalike.retrieval.segments import Encoded, Segment
 
 _WORTH = selectivity(LANE)
 # Signatures this near are a strong vote. A word's strong votes are damped once they add up to more
@@ -20,6 +20,7 @@ _WORTH = selectivity(LANE)
 _STRONG, _COMMON = 16, 2.0
 # Keeps a picture with a handful of words from winning on one lucky vote.
 _FEWEST_WORDS = 50
+_AHEAD = 4
 
 
 def aggregate(words: Array, residuals: Array) -> tuple[Array, Array]:
@@ -45,19 +46,18 @@ def asmk_scores(index: Index, words: Array, signatures: Array) -> Array:
     2009). A logo on a thousand pictures then weighs less than the photo under it.
     """
     totals = np.zeros(len(index), np.float32)
-    sizes = np.empty(len(index), np.float32)
-    ballots = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64))]
-    for segment, span in index.spans():
+
+    def poll(segment: Segment, span: slice) -> Array:
         postings = segment.postings
         lists = postings.words, postings.offsets, postings.rows, postings.payloads["signature"]
-        voters, rows, distances = _vote(*lists, words, signatures, totals[span]).T
-        ballots.append((voters, rows + span.start, distances))
-        sizes[span] = segment.columns["signed_words"]
-    voters, slots, distances = map(np.concatenate, zip(*ballots, strict=True))
+        return np.asarray(_vote(*lists, words, signatures, totals[span], span.start))
+
+    voters, slots, distances = np.concatenate([np.empty((0, 3), np.int32), *index.scan(poll)]).T
     votes = _WORTH[distances] * index.alive[slots]
-    damping = np.sqrt(np.maximum(np.bincount(voters, votes) / _COMMON, 1))
-    totals += np.bincount(slots, votes / damping[voters], len(index))
-    totals /= np.sqrt(np.maximum(sizes, _FEWEST_WORDS) * max(len(words), 1))
+    damping = np.sqrt(np.maximum(np.bincount(voters, votes) / _COMMON, 1), dtype=np.float32)
+    np.add.at(totals, slots, votes / damping[voters])
+    sizes = np.maximum(index.column("signed_words"), _FEWEST_WORDS, dtype=np.float32)
+    totals /= np.sqrt(sizes * max(len(words), 1))
     return totals
 
 
@@ -70,31 +70,37 @@ def _vote(
     words: Array,
     signatures: Array,
     totals: Array,
+    first_slot: int,
 ) -> Array:
-    """Add the weak votes to each row's total. Return the strong: query word, row and distance."""
-    spans = np.zeros((len(words), 2), np.int64)
-    position = length = 0
+    """Add the weak votes to each row's total. Return the strong: query word, slot and distance."""
+    # Unsigned, which spares the inner loop Numba's test for negative indices.
+    starts, ends = np.zeros((2, len(words) + _AHEAD), np.uint32)
+    unlisted = length = 0
     for voter, word in enumerate(words):
-        while position < len(listed) and listed[position] < word:
-            position += 1
-        if position < len(listed) and listed[position] == word:
-            spans[voter, 0], spans[voter, 1] = offsets[position], offsets[position + 1]
+        # A word stands at its own number, less the words before it that the segment lacks.
+        position = min(word - unlisted, len(listed) - 1)
+        while position >= 0 and listed[position] > word:
+            position -= 1
+        unlisted = word - position
+        if position >= 0 and listed[position] == word:
+            starts[voter], ends[voter] = offsets[position], offsets[position + 1]
             length += offsets[position + 1] - offsets[position]
 
     strong = np.empty((length, 3), np.int32)
     count = 0
     for voter, signature in enumerate(signatures):
-        # Lists are short and far apart. Asking for one early halves the time at 100,000 pictures.
-        start, end = spans[min(voter + 2, len(words) - 1)]
-        for ahead in range(start, min(end, start + 128), 8):
+        # Lists are short and far apart, so each is asked for early, a cache line at a time.
+        start, end = np.int64(starts[voter + _AHEAD]), np.int64(ends[voter + _AHEAD])
+        for ahead in range(start, end + 7, 8):
             prefetch(stored, ahead)
+        for ahead in range(start, end + 31, 32):
             prefetch(rows, ahead)
-        for posting in range(spans[voter, 0], spans[voter, 1]):
-            distance = count_ones(stored[posting] ^ signature)
+        for posting in range(starts[voter], ends[voter]):
+            distance = np.uint8(count_ones(stored[posting] ^ signature))
             if distance > _STRONG:
                 totals[rows[posting]] += _WORTH[distance]
             else:
-                strong[count, 0], strong[count, 1] = voter, rows[posting]
+                strong[count, 0], strong[count, 1] = voter, first_slot + rows[posting]
                 strong[count, 2] = distance
                 count += 1
     return strong[:count].copy()

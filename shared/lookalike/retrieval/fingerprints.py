@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from lookalike.arrays import Array
 from lookalike.retrieval.index import Index
@@ -40,11 +39,15 @@ def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Arra
         return slots, slots
     turned = [np.rot90(side, turn) for side in (layout, np.fliplr(layout)) for turn in range(4)]
     stored = index.take("layout", slots).reshape(len(slots), -1)
-    differences = cdist(stored, np.reshape(turned, (8, -1)), "cityblock") / layout.size
-    differences += _HANDICAPS * (0.25 + differences / 2)
+    sums, turns = cv2.batchDistance(
+        stored, np.reshape(turned, (8, -1)), cv2.CV_32S, normType=cv2.NORM_L1, K=8
+    )
+    close = sums[:, 0] <= _MAX_DIFFERENCE * layout.size
+    slots, turns, differences = slots[close], turns[close], sums[close] / layout.size
+    differences += _HANDICAPS[turns.astype(int)] * (0.25 + differences / 2)
     least = differences.min(axis=1)
     order = np.argsort(least, kind="stable")[: np.count_nonzero(least <= _MAX_DIFFERENCE)]
-    return slots[order], differences[order].argmin(axis=1)
+    return slots[order], turns[order, differences[order].argmin(axis=1)]
 
 
 def _fingerprint(picture: Picture) -> tuple[Array, Array]:

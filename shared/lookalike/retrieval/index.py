@@ -1,15 +1,22 @@
 """The index that a query sees: some segments, and which of their rows are alive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from lookalike.arrays import Array
+from lookalike.cores import side_by_side
 from lookalike.names import Verdict
 from lookalike.retrieval.segments import Segment
+
+T = TypeVar("T")
+
+# A scan mostly waits for memory, and threads wait side by side. For less, one costs what it saves.
+_SLOTS_PER_THREAD = 8192
+_MOST_THREADS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +55,19 @@ class Index:
         for segment, start in zip(self.segments, self.starts.tolist(), strict=False):
             yield segment, slice(start, start + len(segment))
 
+    def scan(self, work: Callable[[Segment, slice], T]) -> list[T]:
+        """What `work` makes of each span: on several cores if the index is large."""
+        threads = min(len(self) // _SLOTS_PER_THREAD, _MOST_THREADS)
+        return side_by_side([partial(work, *span) for span in self.spans()], threads)
+
     def locate(self, slot: int) -> tuple[Segment, int]:
         number = int(np.searchsorted(self.starts, slot, side="right")) - 1
         return self.segments[number], int(slot - self.starts[number])
+
+    def column(self, name: str) -> Array:
+        """A column of one number a picture, by slot."""
+        columns = [segment.columns[name] for segment in self.segments]
+        return np.concatenate(columns) if columns else np.empty(0, np.float32)
 
     def take(self, column: str, slots: Array) -> Array:
         """A column's rows at these slots."""

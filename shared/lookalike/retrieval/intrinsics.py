@@ -19,7 +19,7 @@ def count_ones(_typing: Any, _bits: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
-    """Start to load `array[position]` into the cache, without waiting for it."""
+    """Start to load `array.flat[position]` into the cache, without waiting. It need not exist."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data

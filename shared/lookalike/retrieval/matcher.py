@@ -1,10 +1,12 @@
 """The part of a model that matching needs, and how it encodes pictures and queries."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lookalike.arrays import Array
+from lookalike.cores import side_by_side
 from lookalike.learning.signatures import Signer, sign
 from lookalike.learning.vocabulary import Vocabulary
 from lookalike.names import DescriptorName, Preset
@@ -63,10 +65,11 @@ def query_views(matcher: Matcher, keypoints: Keypoints, picture: Picture) -> lis
         few.geometry * (-1, 1, 1, -1) + (2 * left + width, 0, 0, 180),
         mirror_descriptors(few.descriptors, matcher.descriptor),
     )
-    return [
-        _view(matcher, keypoints.take(slice(QUERY_KEYPOINTS)), picture),
-        _view(matcher, mirrored, picture, mirrored=True),
+    views = [
+        partial(_view, matcher, keypoints.take(slice(QUERY_KEYPOINTS)), picture),
+        partial(_view, matcher, mirrored, picture, mirrored=True),
     ]
+    return side_by_side(views, len(views))
 
 
 def _view(

@@ -1,6 +1,7 @@
 """A collection's model: learning its encoder, and encoding pictures with it."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -88,16 +89,19 @@ def learn_encoder(
         for extract in extracts
     ]
     vectors = descriptor_vectors(np.concatenate(descriptors), descriptor, preset)
-    vocabulary = learn_vocabulary(
-        vectors, preset=preset, bandwidth=bandwidth, expected=expected, rng=rng
-    )
     by_picture = np.split(vectors, np.cumsum([len(rows) for rows in descriptors])[:-1])
     looks = [
         Look(extract.features.appearance, rows, extract.embedding)
         for extract, rows in zip(extracts, by_picture, strict=True)
     ]
-    signer = learn_signer(vectors, vocabulary, rng)
-    return Encoder(descriptor, preset, vocabulary, signer, learn_projection(looks, rng))
+    # The two halves know nothing of each other, and neither keeps several cores busy by itself.
+    with ThreadPoolExecutor(1) as pool:
+        projection = pool.submit(learn_projection, looks, rng.spawn(1)[0])
+        vocabulary = learn_vocabulary(
+            vectors, preset=preset, bandwidth=bandwidth, expected=expected, rng=rng
+        )
+        signer = learn_signer(vectors, vocabulary, rng)
+    return Encoder(descriptor, preset, vocabulary, signer, projection.result())
 
 
 def open_index(segments: Sequence[Segment], live: Array) -> tuple[Index, Array]:
@@ -108,10 +112,8 @@ def open_index(segments: Sequence[Segment], live: Array) -> tuple[Index, Array]:
     """
     index = Index(segments, np.zeros(sum(map(len, segments)), bool))
     slots = np.full(max(len(live), index.entries.max(initial=0) + 1), -1, np.int32)
-    if segments:
-        known = np.concatenate([segment.columns["added_words"] for segment in segments])
-        order = np.argsort(known, kind="stable")
-        slots[index.entries[order]] = order
+    order = np.argsort(index.column("added_words"), kind="stable")
+    slots[index.entries[order]] = order
     slots[: len(live)][~live] = slots[len(live) :] = -1
     index.alive[slots[slots >= 0]] = True
     return index, slots

@@ -7,6 +7,7 @@ from lookalike.arrays import Array
 from lookalike.learning.vectors import unit
 from lookalike.retrieval.diffusion import diffuse
 from lookalike.retrieval.index import Index, best_slots
+from lookalike.retrieval.intrinsics import prefetch
 from lookalike.retrieval.segments import Encoded
 
 # Diffusion runs among this many of the best. 150 and 500 measure alike on corel11 and wang.
@@ -36,10 +37,9 @@ def look_cosines(index: Index, vector: Array) -> Array:
     """The cosine of every slot's look vector with this one."""
     # Rounded as the stored ones were, so that nothing is closer to a picture than its own copy.
     rounded = unit(encode_look(vector).columns["look"])
-    cosines = np.empty(len(index), np.float32)
-    for segment, span in index.spans():
-        cosines[span] = _dots(segment.columns["look"], rounded) / segment.columns["look_length"]
-    return np.asarray(np.clip(cosines, -1, 1))
+    dots = np.empty(len(index), np.float32)
+    index.scan(lambda segment, span: _multiply(segment.columns["look"], rounded, dots[span]))
+    return np.asarray(np.clip(dots / index.column("look_length"), -1, 1))
 
 
 def similarities(
@@ -88,12 +88,13 @@ def _lift(scores: Array, shares: Array) -> Array:
 
 
 @njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
-def _dots(codes: Array, vector: Array) -> Array:
-    """`codes @ vector`, without the float copy of the codes that NumPy would make."""
-    dots = np.empty(len(codes), np.float32)
+def _multiply(codes: Array, vector: Array, dots: Array) -> None:
+    """`dots[:] = codes @ vector`, without the float copy of the codes that NumPy would make."""
     for row in range(len(codes)):
+        # The processor's own prefetching stops at the end of every page.
+        for ahead in range((row + 4) * len(vector), (row + 5) * len(vector), 64):
+            prefetch(codes, ahead)
         total = np.float32(0)
         for column in range(len(vector)):
             total += np.float32(codes[row, column]) * vector[column]
         dots[row] = total
-    return dots

@@ -3,7 +3,6 @@
 import time
 
 from lookalike.errors import LookalikeError
-from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Options, search
 from lookalike.schemas import MAX_RESULTS, Error
 from lookalike.storage.catalog import Catalog
@@ -69,6 +68,6 @@ def _find_pairs(view: View, entries: list[int]) -> list[tuple[int, int]]:
 def _copies(view: View, entry: int, extract: Extract) -> list[int]:
     allowed = view.index.alive & (view.index.entries != entry)
     deadline = time.monotonic() + _SECONDS_PER_PICTURE
-    query = QueryPicture.stored(view.model.encoder, extract)
+    query = view.query_of(entry, extract)
     hits = search(view.corpus, query, Options("match", allowed, MAX_RESULTS, deadline)).hits
     return [int(view.index.entries[hit.slot]) for hit in hits if hit.verdict == "duplicate"]

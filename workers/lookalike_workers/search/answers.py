@@ -92,10 +92,9 @@ def _query_picture(view: View, query: Query, request: SearchRequest) -> QueryPic
     # In `mode=object` a box points at one of the whole picture's objects.
     box = None if request.mode == "object" else request.box
     if request.id and not box:
+        stored = _stored(view.shelf, request.id)
         try:
-            return QueryPicture.stored(
-                encoder, obtain_extract(_stored(view.shelf, request.id), settings)
-            )
+            return view.query_of(stored.number, obtain_extract(stored, settings))
         except MissingBlobError:
             raise image_not_found(request.id) from None
     picture, model = _decoded(view.shelf, query, request.id, box), settings.embedding_model
