@@ -3,7 +3,7 @@ import pytest
 from lookalike.schemas import CollectionSettings
 from lookalike.storage.collections import State
 from lookalike.storage.documents import CollectionRecord, Generation, Mark
-from lookalike_workers.schedule import EVERYTHING, GROUPS, WORDS, stale_stages
+from lookalike_workers.schedule import EVERYTHING, GROUPS, WORDS, size_to_serve, stale_stages
 
 
 def stale(learned, added, *, deleted=0, busy=False, labels=(), **settings):
@@ -44,3 +44,10 @@ def test_new_labels_train_only_their_network():
 
 def test_changed_settings_do_not_wait_for_an_ingest():
     assert stale(5000, 1, busy=True, preset="paper") == EVERYTHING
+
+
+def test_an_encoder_is_sized_for_the_queue_only_as_far_as_it_will_serve():
+    assert size_to_serve(300, 700) == 1000
+    added = size_to_serve(300, 10**6) - 300
+    assert stale(300, added, busy=True) == EVERYTHING
+    assert stale(300, added - 1, busy=True) == ()

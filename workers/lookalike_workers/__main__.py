@@ -34,12 +34,14 @@ def main() -> None:
     concurrency = arguments.concurrency or (CORES if pool in ("extract", "search") else 1)
     # The numerical libraries read these when they load, so the imports below must come after.
     threads = str(max(1, CORES // 2) if pool in ("cluster", "train") else 1)
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-        os.environ.setdefault(name, threads)
     if pool == "search":
+        # Somebody is waiting, so a query's SIFT may use idle cores.
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", str(min(CORES, 4)))
         # A query that hangs the decoder must fail while its sender still waits, or be sent again.
         seconds = min(settings.decode_seconds, max(1, int(0.75 * settings.query_seconds)))
         settings = settings.model_copy(update={"decode_seconds": seconds})
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, threads)
     start_logging(settings.log_level)
     keep_freed_memory()
 

@@ -23,7 +23,7 @@ from lookalike_workers.builds import Outcome, marked, seeded, stage_handler
 from lookalike_workers.mirror import Mirror
 from lookalike_workers.parts import Block, Clusters, living_entries, load_model, save_part
 from lookalike_workers.pictures import StoredUpload, obtain_extracts
-from lookalike_workers.schedule import VOCABULARY_SAMPLE
+from lookalike_workers.schedule import VOCABULARY_SAMPLE, size_to_serve
 
 _NEW_WORDS_SAMPLE = 256
 _GROUPS_SAMPLE = 20_000
@@ -48,7 +48,7 @@ def learn_vocabulary(shelf: Shelf, build: Build) -> Outcome:
         settings.descriptor,
         settings.preset,
         bandwidth=settings.bandwidth,
-        expected=len(entries) + queued,
+        expected=size_to_serve(len(entries), queued),
         rng=rng,
     )
     vocabulary = encoder.vocabulary

@@ -57,6 +57,11 @@ def stale_stages(
     return stages
 
 
+def size_to_serve(pictures: int, queued: int) -> int:
+    """The most pictures that an encoder learned now will hold. A huge job outgrows it early."""
+    return pictures + min(queued, _BUSY_GROWTH * pictures)
+
+
 def label_stamp(state: State, labels: Sequence[str]) -> str:
     """Changes when a picture's label does, and when a label comes into or goes out of use."""
     return digest(json.dumps([state.relabelled, labels])) if labels else ""
