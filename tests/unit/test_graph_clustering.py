@@ -12,9 +12,9 @@ from lookalike.learning.graph_clustering import (
     neighbour_graph,
     qualifies,
     reduce_short_edges,
-    segment_graph,
 )
 from lookalike.learning.vectors import unit
+from lookalike.vision.graphs import segment_graph
 
 
 def chain(*weights: float) -> Graph:
@@ -68,21 +68,18 @@ def test_edges_join_only_the_remaining_vertices_and_weigh_their_angle():
     assert graph.weights == pytest.approx([0.3, 0.7, 0.4], abs=1e-5)
 
 
+def components(*weights, smallest):
+    graph = chain(*weights)
+    return segment_graph(graph.ends, graph.weights, len(weights) + 1, 3, smallest).tolist()
+
+
 def test_segmentation_cuts_an_edge_that_is_heavy_for_its_sides():
-    assert segment_graph(chain(1, 1, 3, 1, 1), 6, scale=3, smallest=1).tolist() == [
-        0,
-        0,
-        0,
-        3,
-        3,
-        3,
-    ]
-    assert segment_graph(chain(3, 3, 3, 3, 3), 6, scale=3, smallest=1).tolist() == [0] * 6
+    assert components(1, 1, 3, 1, 1, smallest=1) == [0, 0, 0, 3, 3, 3]
+    assert components(3, 3, 3, 3, 3, smallest=1) == [0] * 6
 
 
 def test_a_component_that_is_too_small_joins_along_its_lightest_edge():
-    components = segment_graph(chain(1, 1, 9, 7, 1, 1), 7, scale=3, smallest=2)
-    assert components.tolist() == [0, 0, 0, 3, 3, 3, 3]
+    assert components(1, 1, 9, 7, 1, 1, smallest=2) == [0, 0, 0, 3, 3, 3, 3]
 
 
 @pytest.mark.parametrize(

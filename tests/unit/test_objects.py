@@ -1,11 +1,13 @@
+import cv2
 import numpy as np
 import pytest
+from skimage.segmentation import felzenszwalb
 
 from lookalike import arrays
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.objects import Objects, find_objects, mean_descriptors
 from lookalike.vision.picture import Picture
-from lookalike.vision.segmentation import are_solid
+from lookalike.vision.segmentation import LAB_UNITS, SCALE, SMOOTHING, are_solid, find_regions
 from tests.pictures import scene
 
 NO_KEYPOINTS = Keypoints.none(128)
@@ -23,6 +25,15 @@ def squares() -> np.ndarray:
 def keypoints_at(points, values) -> Keypoints:
     geometry = np.column_stack([points, np.ones((len(points), 2))]).astype(np.float32)
     return Keypoints(geometry, np.repeat(np.uint8(values)[:, None], 128, axis=1))
+
+
+@pytest.mark.parametrize("size", [(120, 90), (75, 120), (120, 1), (1, 120), (1, 1)])
+@pytest.mark.parametrize("seed", range(4))
+def test_regions_are_those_that_scikit_image_finds(seed, size):
+    pixels = np.array(scene(seed).resize(size))
+    lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab) / LAB_UNITS
+    expected = felzenszwalb(lab, SCALE, SMOOTHING, max(1, round(0.02 * size[0] * size[1])))
+    assert np.array_equal(find_regions(pixels), expected)
 
 
 def test_a_thing_in_the_middle_comes_before_its_larger_background():

@@ -11,6 +11,7 @@ import numpy as np
 
 from lookalike.arrays import Array
 from lookalike.learning.vectors import arc_distances, principal_axes, unit
+from lookalike.vision.graphs import segment_graph
 
 NEIGHBOURS = 10
 DIMENSIONS = 32
@@ -83,7 +84,9 @@ def cluster(points: Array) -> Array:
     limits = Thresholds.derive(graph.weights, len(points))
     idle = 0
     for _ in range(MOST_LOOPS):
-        components = segment_graph(graph, len(points), limits.scale, limits.size)
+        components = segment_graph(
+            graph.ends, graph.weights, len(points), limits.scale, limits.size
+        )
         accepted = qualifies(graph, components, limits)[components]
         groups[accepted] = components[accepted]
         remaining &= ~accepted
@@ -107,33 +110,6 @@ def neighbour_graph(points: Array, vertices: Array) -> Graph:
     proper = ends[:, 0] != ends[:, 1]
     both_ways = Graph(ends[proper], arc_distances(cosines.ravel()[proper]))
     return Graph(ends[:0], both_ways.weights[:0]).extended(both_ways)
-
-
-def segment_graph(graph: Graph, vertices: int, scale: float, smallest: int) -> Array:
-    """Step 2, Felzenszwalb and Huttenlocher's method: for each vertex, one of its component.
-
-    As in their program, a second pass joins components that are too small to a neighbour.
-    scikit-image's version works on pixel grids only.
-    """
-    parents, sizes, tolerances = list(range(vertices)), [1] * vertices, [scale] * vertices
-
-    def root(vertex: int) -> int:
-        while parents[vertex] != vertex:
-            parents[vertex] = parents[parents[vertex]]
-            vertex = parents[vertex]
-        return vertex
-
-    order = np.argsort(graph.weights, kind="stable")
-    edges = list(zip(graph.ends[order].tolist(), graph.weights[order].tolist(), strict=True))
-    for too_small in (0, smallest):
-        for (first, second), weight in edges:
-            a, b = root(first), root(second)
-            alike = weight <= min(tolerances[a], tolerances[b]) and not too_small
-            if a != b and (alike or min(sizes[a], sizes[b]) < too_small):
-                parents[b] = a
-                sizes[a] += sizes[b]
-                tolerances[a] = weight + scale / sizes[a]
-    return np.array([root(vertex) for vertex in range(vertices)])
 
 
 def qualifies(graph: Graph, components: Array, limits: Thresholds) -> Array:

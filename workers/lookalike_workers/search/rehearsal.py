@@ -15,6 +15,7 @@ from lookalike.retrieval.segments import Encoded, build_segment
 from lookalike.retrieval.similarity import encode_look, look_cosines
 from lookalike.retrieval.tfidf import encode_counts, tfidf_scores
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
+from lookalike.vision.objects import find_objects
 from lookalike.vision.picture import Picture
 
 
@@ -56,3 +57,4 @@ def _rehearse() -> None:
     )
     look_cosines(index, look)
     tfidf_scores(index, words)
+    find_objects(picture, keypoints, "default")
