@@ -2,7 +2,8 @@
 
 A filler picture is runs of descriptors from real photos, with noise on them and at random places,
 so posting lists keep their real skew and bursts. It goes through the service's own encoding of
-keypoints, its catalog and its segments. It has no pixels, and so no objects in the object store.
+keypoints, its catalog and its segments. It has no original. Only where it is to be retrained does
+it have features in the object store, since those take six times the room of the rest.
 
 The photos must be others than those in the collection. Otherwise each query has thousands of
 partial copies among the filler, which is not what a large collection is like.
@@ -12,13 +13,17 @@ import multiprocessing
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 
 import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lookalike import arrays
+from lookalike.cores import CORES
+from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.projection import Look
 from lookalike.retrieval.matching import encode_keypoints
 from lookalike.retrieval.model import learn_encoder
@@ -32,13 +37,15 @@ from lookalike.storage.documents import Build, Generation, ImageRecord, Mark, Up
 from lookalike.storage.layout import digest
 from lookalike.storage.store import Store
 from lookalike.vision.decoding import decode
-from lookalike.vision.features import Features, extract_features
+from lookalike.vision.features import Extract, Features, extract_features
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
+from lookalike.vision.thumbnails import make_thumbnail
+from lookalike_workers.__main__ import keep_freed_memory
 from lookalike_workers.builds import enter_stage
-from lookalike_workers.parts import load_model, save_part, save_segment
-from lookalike_workers.pictures import StoredUpload, obtain_extracts
-from tests.benchmarks.speed.peers import CORES
+from lookalike_workers.parts import living_entries, load_model, save_part, save_segment
+from lookalike_workers.pictures import StoredUpload, feature_kinds, obtain_extracts
+from lookalike_workers.schedule import VOCABULARY_SAMPLE
 
 RUN = 25
 NOISE = 10
@@ -49,46 +56,44 @@ class Filler:
     def __init__(self, settings, name, photos):
         self.settings, self.name = settings, name
         self.shelf = find_collection(Store(settings), name)
-        self.real = [(digest(i), upload.number) for i, upload in Catalog(self.shelf).walk()]
-        self.pool = ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), _one_thread)
         self.sources = settings.home.parent / "sources"
         self.sources.mkdir()
-        targets = [self.sources / str(n) for n in range(len(photos))]
-        list(self.pool.map(_extract, photos, targets, chunksize=20))
+        self._run(_extract, photos, [self.sources / str(n) for n in range(len(photos))])
 
-    def prepare(self, client, size):
-        """Serve the vocabulary of the largest size. The real pictures are encoded as usual."""
-        figures = self.pool.submit(
-            _learn, self.settings, self.name, tuple(self.real), size
-        ).result()
-        client.wait_until_idle(self.name)
-        return figures
-
-    def fill(self, size):
+    def fill(self, size, *, features):
         have = self.shelf.state().images
-        batches = [
-            range(start, min(start + MAX_ROWS, size)) for start in range(have, size, MAX_ROWS)
-        ]
-        arguments = self.settings, self.name, self.sources
-        for done in [self.pool.submit(_write, *arguments, batch) for batch in batches]:
-            done.result()
+        rows = min(MAX_ROWS, -((have - size) // CORES))
+        batches = [range(start, min(start + rows, size)) for start in range(have, size, rows)]
+        self._run(partial(_write, self.settings, self.name, self.sources, features), batches)
+
+    def learn_for(self, size):
+        """Learn from a sample as the service would at this size, and have it encode all again."""
+        return self._run(partial(_learn, self.settings, self.name), [size])[0]
+
+    def _run(self, function, *arguments):
+        with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), _one_thread) as pool:
+            return list(pool.map(function, *arguments))
 
 
 def _one_thread():
     threadpool_limits(1)
     cv2.setNumThreads(1)
+    keep_freed_memory()
 
 
 def _extract(photo, target):
     with photo.open("rb") as file:
-        target.write_bytes(arrays.dump(extract_features(decode(file), "sift", "default")))
+        picture = decode(file)
+    target.write_bytes(arrays.dump(extract_features(picture, "sift", "default")))
+    target.with_suffix(".jpg").write_bytes(make_thumbnail(picture))
 
 
-def _learn(settings, name, real, size):
-    shelf = find_collection(Store(settings), name)
+def _learn(settings, name, size):
+    shelf, rng = find_collection(Store(settings), name), np.random.default_rng(0)
     started, serving = time.perf_counter(), shelf.state().serving
-    uploads = [StoredUpload(shelf, image, number) for image, number in real]
-    extracts, rng = obtain_extracts(uploads, serving.settings), np.random.default_rng(0)
+    sample = Catalog(shelf).digests(sample_rows(living_entries(shelf), VOCABULARY_SAMPLE, rng))
+    uploads = [StoredUpload(shelf, image, entry) for entry, image in sample.items()]
+    extracts = obtain_extracts(uploads, serving.settings)
     encoder = learn_encoder(extracts, "sift", "default", bandwidth=None, expected=size, rng=rng)
     seconds = time.perf_counter() - started
 
@@ -96,25 +101,25 @@ def _learn(settings, name, real, size):
         draft = Generation(
             settings=serving.settings,
             encoder=save_part(tx, shelf, encoder),
-            # As if learned from the whole collection: filler has no features to relearn from.
-            marks=dict.fromkeys(
-                ("vocabulary", "words", "groups"), Mark(images=size, through=10**9)
-            ),
+            # As if learned from the whole collection: the filler to come has no features.
+            marks=dict.fromkeys(("vocabulary", "words"), Mark(images=size, through=10**9)),
             summary=serving.summary.model_copy(update={"words": len(encoder.vocabulary.centres)}),
         )
         enter_stage(tx, shelf, Build(draft=draft, stages=("encode",), jobs=(), queue_from=0))
 
     shelf.store.transact(begin)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    return {"core_seconds": round(seconds, 1), "peak_mb": peak}
+    return {"seconds": round(seconds, 1), "largest_process_mb": peak}
 
 
 @cache
 def _material(settings, name, sources):
-    shelf, rng = find_collection(Store(settings), name), np.random.default_rng()
+    shelf, rng = find_collection(Store(settings), name), np.random.default_rng(0)
     serving = shelf.state().serving
     model = load_model(shelf, serving)
-    photos = [arrays.load(Features, path.read_bytes()) for path in sources.iterdir()]
+    paths = sorted(sources.glob("*.jpg"))
+    photos = [arrays.load(Features, path.with_suffix("").read_bytes()) for path in paths]
+    extracts = list(map(Extract, photos, map(Path.read_bytes, paths)))
     project, vectors = model.encoder.projection.project, model.encoder.vectors
     looks = np.array([project(Look(each.appearance, vectors(each.keypoints))) for each in photos])
     clean = np.concatenate([photo.keypoints.descriptors for photo in photos])
@@ -126,14 +131,15 @@ def _material(settings, name, sources):
             for part in np.array_split(descriptors, 50)
         ]
     )
-    return shelf, serving, model, photos, looks, descriptors, words
+    return shelf, serving, model, extracts, looks, descriptors, words
 
 
-def _write(settings, name, sources, batch):
+def _write(settings, name, sources, features, batch):
     shelf, serving, model, photos, looks, descriptors, words = _material(settings, name, sources)
     rng, rows, records = np.random.default_rng(batch.start), {}, {}
     for position, number in zip(batch, shelf.numbers(len(batch)), strict=True):
-        like = photos[rng.integers(len(photos))]
+        photo = photos[rng.integers(len(photos))]
+        like = photo.features
         length = len(like.keypoints)
         starts = rng.integers(len(words) - RUN, size=length // RUN + 1)
         chosen = (starts[:, None] + np.arange(RUN)).ravel()[:length]
@@ -162,6 +168,11 @@ def _write(settings, name, sources, batch):
         records[digest(image_id)] = ImageRecord(
             number=number, sent=number, id=image_id, current=upload
         )
+        if features:
+            stored = StoredUpload(shelf, digest(image_id), number)
+            stored.put("thumbnail", photo.thumbnail)
+            (kind,) = feature_kinds(serving.settings)
+            stored.put(kind, arrays.dump(replace(like, keypoints=keypoints)))
     segment = build_segment(rows)
 
     def commit(tx):

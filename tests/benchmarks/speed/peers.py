@@ -1,6 +1,5 @@
 """What Lookalike is measured against: the floor, and COLMAP's vocabulary tree."""
 
-import os
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -8,13 +7,17 @@ from concurrent.futures import ProcessPoolExecutor
 import cv2
 import numpy as np
 
-CORES = len(os.sched_getaffinity(0))
+from lookalike.cores import CORES
+from lookalike_workers.__main__ import keep_freed_memory
+
 KEYPOINTS = 1000
 COLMAP_WORDS, COLMAP_QUERIES = 8192, 25
 
 
 def _bare_loop(paths):
     cv2.setNumThreads(1)
+    # As in the workers. Without it, the loop takes nearly twice as long in some processes.
+    keep_freed_memory()
     sift, seconds = cv2.SIFT_create(KEYPOINTS), []
     for path in paths:
         started = time.perf_counter()

@@ -15,6 +15,7 @@ from lookalike.storage.store import Store
 
 MB = 2**20
 POOLS = ("extract", "cluster", "train")
+OTHER_MODES = ("match", "similar", "tfidf", "objects")
 
 
 def milliseconds(action, *arguments, **options):
@@ -85,32 +86,29 @@ class Bench:
         figures["per_second_until_idle"] = round(len(self.photos) / figures["seconds"], 1)
         return figures
 
-    def trained_ingest(self):
-        """Also retraining, at the size before and after, and queries beside an ingest."""
-        figures = {"retrain": {}, "ingest": {}, "retrain_larger": {}}
-        with watching(self.stack, figures["retrain"]):
+    def retrain(self):
+        figures = {}
+        with watching(self.stack, figures):
             self.client.retrain(self.name)
-        self.client.wait_until_idle(self.name)
-        first, second = self.copies("a", 600), self.copies("b", 380)
-        with watching(self.stack, figures["ingest"]):
-            self.client.add(self.name, first)
-        figures["per_second"] = round(len(first) / figures["ingest"]["seconds"], 1)
-        self.client.wait_until_idle(self.name)
+            self.client.wait_until_idle(self.name)
+        return figures
 
-        idle = [self.search(content)[0] for _, content in self.queries[:60]]
-        with self.stack.client() as other, ThreadPoolExecutor(1) as pool:
-            adding = pool.submit(other.add, self.name, second)
-            time.sleep(1)
-            busy = [self.search(c)[0] for _, c in self.queries[:60] if not adding.done()]
-        figures["query_ms"] = {"idle": spread(idle), "during_ingest": spread(busy)}
-        figures["retrain_larger"]["pictures"] = self.client.wait_until_idle(self.name).images
-        with watching(self.stack, figures["retrain_larger"]):
-            self.client.retrain(self.name)
-        self.client.remove(self.name, [image_id for image_id, _ in first + second])
-        self.client.wait_until_idle(self.name)
+    def grow(self, fill):
+        """Measure what the service learns by itself after `fill`, during which it plans nothing."""
+        figures = {}
+        self.stack.stop("extract")
+        fill()
+        self.stack.start("extract")
+        self.stack.wait_until_ready()
+        with watching(self.stack, figures):
+            self.client.wait_until_idle(self.name)
         return figures
 
     def at_this_size(self):
+        figures = self.queries_at_rest() | self.restart_search()
+        return figures | {"add_one_ms": self.add_one()} | self.ingest()
+
+    def queries_at_rest(self):
         state = self.client.wait_until_idle(self.name)
         contents = [content for _, content in self.queries]
         with ThreadPoolExecutor(8) as pool:
@@ -130,8 +128,31 @@ class Bench:
             "eight_clients_per_second": round(1000 * len(crowd) / took, 1),
             "redis_kb": round((self.redis_bytes() - self.empty_redis) / state.images / 1024, 1),
             "search_processes_mb": self.search_memory(),
-            "add_one_ms": self.add_one(),
+            "other_modes_ms": {mode: self.in_mode(mode, contents[::10]) for mode in OTHER_MODES},
         }
+
+    def in_mode(self, mode, contents):
+        """The slowest is the first in a process, which works out what it will keep."""
+        times = [self.search(content, mode=mode)[0] for content in contents]
+        return {"median": round(np.median(times), 1), "slowest": round(max(times))}
+
+    def ingest(self):
+        """Into the trained collection: alone, and then beside queries. All is removed again."""
+        figures, first, second = {}, self.copies("a", 600), self.copies("b", 380)
+        with watching(self.stack, figures):
+            self.client.add(self.name, first)
+        figures["per_second"] = round(len(first) / figures["seconds"], 1)
+        figures["core_ms_each"] = round(1000 * sum(figures["core_seconds"].values()) / len(first))
+        self.client.wait_until_idle(self.name)
+
+        idle = [self.search(content)[0] for _, content in self.queries[:60]]
+        with self.stack.client() as other, ThreadPoolExecutor(1) as pool:
+            adding = pool.submit(other.add, self.name, second)
+            time.sleep(1)
+            busy = [self.search(c)[0] for _, c in self.queries[:60] if not adding.done()]
+        self.client.remove(self.name, [image_id for image_id, _ in first + second])
+        self.client.wait_until_idle(self.name)
+        return {"ingest": figures, "idle_ms": spread(idle), "during_ingest_ms": spread(busy)}
 
     def add_one(self):
         times = []
@@ -142,12 +163,17 @@ class Bench:
         return round(statistics.median(times))
 
     def search_memory(self):
-        """For each child: the memory that is its own, and the mapped index that it shares."""
+        """For each child: its own memory, the index that it maps, and its share of those pages."""
         found = []
         for process in processes(self.stack, "search")[1:]:
             maps = process.memory_maps()
-            index = sum(each.rss for each in maps if each.path.endswith(".segment"))
-            found.append({"own": sum(m.anonymous for m in maps) // MB, "mapped": index // MB})
+            index = [each for each in maps if each.path.endswith(".segment")]
+            sizes = {
+                "own": sum(each.anonymous for each in maps),
+                "mapped": sum(each.rss for each in index),
+                "share": sum(each.pss for each in index),
+            }
+            found.append({name: size // MB for name, size in sizes.items()})
         return found
 
     def large_query(self):
