@@ -20,6 +20,7 @@ _WORTH = selectivity(LANE)
 _STRONG, _COMMON = 16, 2.0
 # Keeps a picture with a handful of words from winning on one lucky vote.
 _FEWEST_WORDS = 50
+# How many lists ahead of the scan are being fetched. From 2 to 8, the time moves by a tenth.
 _AHEAD = 4
 
 

@@ -1,7 +1,7 @@
 """python -m tests.benchmarks.speed DATA_DIR [--sizes 100000 300000] [--out FILE.json]
 
 Measures on DATA_DIR/ukbench, with filler made from wang and covers. Starts a stack of its own.
-It takes 40 minutes on two cores, 20 GB of memory and 40 GB of disk, with nothing else running.
+It takes 40 minutes on two cores with 24 GB, and about 35 GB of disk. Nothing else should run.
 """
 
 import argparse
