@@ -14,7 +14,7 @@ from lookalike.retrieval.segments import Segment
 
 T = TypeVar("T")
 
-# A scan mostly waits for memory, and threads wait side by side. For less, one costs what it saves.
+# A scan mostly waits for memory, and threads wait side by side. Each gets two segments' worth.
 _SLOTS_PER_THREAD = 8192
 _MOST_THREADS = 8
 

@@ -30,6 +30,7 @@ def _join(
             vertex = parents[vertex]
         return vertex
 
+    # The second pass needs only the edges that the first refused, which gather at `order`'s front.
     for second_pass in (False, True):
         refused = 0
         for edge in order:

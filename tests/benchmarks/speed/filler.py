@@ -9,6 +9,7 @@ The photos must be others than those in the collection. Otherwise each query has
 partial copies among the filler, which is not what a large collection is like.
 """
 
+import math
 import multiprocessing
 import resource
 import time
@@ -62,7 +63,7 @@ class Filler:
 
     def fill(self, size, *, features):
         have = self.shelf.state().images
-        rows = min(MAX_ROWS, -((have - size) // CORES))
+        rows = min(MAX_ROWS, math.ceil((size - have) / CORES))
         batches = [range(start, min(start + rows, size)) for start in range(have, size, rows)]
         self._run(partial(_write, self.settings, self.name, self.sources, features), batches)
 
