@@ -12,7 +12,7 @@ import numpy as np
 from skimage import data
 from sklearn.decomposition import PCA
 
-from lookalike.arrays import Array, dump
+from lookalike.compute.arrays import Array, dump
 from lookalike.vision.descriptors import pca_sift, sift
 
 PHOTOS = ("astronaut", "brick", "camera", "chelsea", "coffee", "grass", "gravel", "rocket", "text")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.api.names import Preset
+from lookalike.compute.arrays import Array
+from lookalike.index.rows import Index
+from lookalike.index.segments import Encoded, build_segment
 from lookalike.learning.projection import Look, Projection, learn_projection
-from lookalike.names import Preset
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.objects import encode_objects
-from lookalike.retrieval.segments import Encoded, build_segment
-from lookalike.retrieval.similarity import encode_look
+from lookalike.retrieval.look.similarity import encode_look
+from lookalike.retrieval.objects.ranking import encode_objects
 from lookalike.vision.appearance import describe_appearance
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.objects import Objects, find_objects

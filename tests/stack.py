@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from lookalike import Client, LookalikeError
-from lookalike.settings import Settings
+from lookalike.service.settings import Settings
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.lifecycle import LocalStack
 from lookalike_cli.stack.plan import Plan

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median, median_low
 
-from lookalike.client.files import Entry, Walk, check_paths
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
+from lookalike.client.files import FoundFile, Walk, check_paths
 
 LARGEST_DEFAULT_K = 20
 
 
 @dataclass(frozen=True)
 class Sample:
-    entry: Entry
+    entry: FoundFile
     group: str | None
     """None for a distractor, which is right for no query."""
 
@@ -69,7 +69,7 @@ def _grouped(folder: Path) -> list[Sample]:
     return samples
 
 
-def _pictures(paths: Sequence[Path]) -> list[Entry]:
+def _pictures(paths: Sequence[Path]) -> list[FoundFile]:
     entries = list(Walk(paths, unpack=False))
     for entry in entries:
         if entry.error:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 
 # By panel of the help page: each command's module under `commands`, and its summary.
 COMMANDS = {

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from lookalike.errors import LookalikeError
-from lookalike.names import GroupKind
+from lookalike.api.errors import LookalikeError
+from lookalike.api.names import GroupKind
 from lookalike.schemas import Box, CollectionSettings, Filter
 
 CollectionName = Annotated[str, typer.Argument(help="The collection's name.")]

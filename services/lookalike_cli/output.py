@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from lookalike.spreadsheets import write_csv
+from lookalike.sources.spreadsheets import write_csv
 
 # Control characters, line separators, overrides of direction, and the bytes of an undecodable name.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

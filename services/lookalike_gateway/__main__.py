@@ -5,8 +5,8 @@ import argparse
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
-from lookalike.logs import start_logging
-from lookalike.settings import Settings
+from lookalike.service.logs import start_logging
+from lookalike.service.settings import Settings
 from lookalike_gateway.app import create_app
 
 # Requests mostly wait, for a search worker or for a job to end, so threads can be many.
@@ -50,7 +50,7 @@ def main() -> None:
             "root": {"level": "WARNING", "handlers": ["json"]},
             "loggers": {"gunicorn.error": {"level": "INFO"}, "gunicorn.access": {"level": "ERROR"}},
             "handlers": {"json": {"class": "logging.StreamHandler", "formatter": "json"}},
-            "formatters": {"json": {"()": "lookalike.logs.JsonFormatter"}},
+            "formatters": {"json": {"()": "lookalike.service.logs.JsonFormatter"}},
         },
     ).run()
 

@@ -9,8 +9,8 @@ from flask import Response, g, request
 from flask_openapi import Info, OpenAPI
 
 from lookalike.schemas import ErrorAnswer
-from lookalike.settings import MB, Settings
-from lookalike.storage.store import Store
+from lookalike.service.settings import MB, Settings
+from lookalike.storage.servers.store import Store
 from lookalike_gateway import failures
 from lookalike_gateway.guard import guard
 from lookalike_gateway.parsing import SpoolingRequest

@@ -2,11 +2,11 @@
 
 from flask import current_app, g
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import CollectionSettings, Job, Key
-from lookalike.storage.collections import Shelf, ensure_collection, find_collection
-from lookalike.storage.jobs import JobFile
-from lookalike.storage.store import Store
+from lookalike.storage.collections import CollectionStore, ensure_collection, find_collection
+from lookalike.storage.jobs import JobStore
+from lookalike.storage.servers.store import Store
 
 
 def store() -> Store:
@@ -19,22 +19,22 @@ def caller() -> Key:
     return key
 
 
-def shelf(name: str) -> Shelf:
+def collection_store(name: str) -> CollectionStore:
     """An existing collection that is ready for use."""
     return _usable(find_collection(store(), name), name)
 
 
-def new_or_old_shelf(name: str, settings: CollectionSettings | None = None) -> Shelf:
+def new_or_old_collection(name: str, settings: CollectionSettings | None = None) -> CollectionStore:
     return _usable(ensure_collection(store(), name, settings), name)
 
 
-def started(job: JobFile) -> Job:
+def started(job: JobStore) -> Job:
     g.job = job.id
     return job.state().describe()
 
 
-def _usable(found: Shelf, name: str) -> Shelf:
+def _usable(found: CollectionStore, name: str) -> CollectionStore:
     job = found.rebuild_job()
-    if job and not JobFile(store(), job).state().ended:
+    if job and not JobStore(store(), job).state().ended:
         raise LookalikeError("unavailable", f"{name} is being rebuilt, by job {job}.")
     return found

@@ -6,7 +6,7 @@ from flask import Response, g, request
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
-from lookalike.errors import LookalikeError, is_disk_full
+from lookalike.api.errors import LookalikeError, is_disk_full
 from lookalike.schemas import Error, ErrorAnswer
 from lookalike_gateway.context import store
 

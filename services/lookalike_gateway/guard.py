@@ -2,8 +2,8 @@
 
 from flask import current_app, g, request
 
-from lookalike.errors import LookalikeError
-from lookalike.names import Role
+from lookalike.api.errors import LookalikeError
+from lookalike.api.names import Role
 from lookalike.storage.access import hash_secret, identify
 from lookalike.storage.recovery import check_installation
 from lookalike_gateway.context import caller, store

@@ -13,12 +13,12 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from lookalike.names import POOLS
+from lookalike.api.names import POOLS
 from lookalike.storage import ledger
-from lookalike.storage.collections import CollectionGoneError, Shelf, collection_uids
+from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
 from lookalike.storage.index import IndexStore
 from lookalike.storage.measurements import failed_files, histograms
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 
 _HISTOGRAMS = {
     "query": ("lookalike_query_seconds", "Time to answer a search.", "mode"),
@@ -52,7 +52,7 @@ class Metrics(Collector):
         snapshots = []
         for uid in collection_uids(self._store).values():
             with suppress(CollectionGoneError):
-                snapshots.append(IndexStore(Shelf(self._store, uid)).snapshot())
+                snapshots.append(IndexStore(CollectionStore(self._store, uid)).snapshot())
         segments = [info for snapshot in snapshots for info in snapshot.segments.values()]
         images = sum(snapshot.state.images for snapshot in snapshots)
         sizes = {

@@ -8,10 +8,10 @@ from typing import IO, Any, TypeVar
 from flask import Request, request
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from lookalike.errors import LookalikeError
-from lookalike.filters import compile_filter
+from lookalike.api.errors import LookalikeError
+from lookalike.api.filters import compile_filter
 from lookalike.schemas import Filter
-from lookalike.spool import Spool
+from lookalike.sources.spool import Spool
 
 M = TypeVar("M", bound=BaseModel)
 

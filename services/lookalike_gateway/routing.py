@@ -8,10 +8,10 @@ from flask import Response
 from flask_openapi import APIBlueprint, Schema
 from pydantic import BaseModel, Field
 
-from lookalike.names import Role
+from lookalike.api.names import Role
 from lookalike.schemas import CollectionName, ErrorAnswer, Request
 
-View = Callable[..., BaseModel | Response | None]
+RouteFunction = Callable[..., BaseModel | Response | None]
 
 COLLECTION = "/v1/collections/<collection>"
 FILE = {"type": "string", "format": "binary"}
@@ -51,7 +51,7 @@ class Routes:
         form: type[BaseModel] | None = None,
         parts: Mapping[str, object] | None = None,
         stream: str | None = None,
-    ) -> Callable[[View], View]:
+    ) -> Callable[[RouteFunction], RouteFunction]:
         """`answer` is a model or a media type. The keywords describe the bodies that it takes."""
         method, rule = route.split()
         bodies: dict[str, Any] = {stream: FILE} if stream else {}
@@ -66,7 +66,7 @@ class Routes:
         body = {"content": content, "required": bool(json or form or stream)}
         success = {"content": {answer: {"schema": FILE}}} if isinstance(answer, str) else answer
 
-        def register(view: View) -> View:
+        def register(view: RouteFunction) -> RouteFunction:
             @wraps(view)
             def respond(**arguments: object) -> Response:
                 result = view(**arguments)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 
 if TYPE_CHECKING:
     from lookalike.client import Client, JobError

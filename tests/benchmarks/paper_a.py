@@ -17,12 +17,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from lookalike.arrays import Array
+from lookalike.api.names import DescriptorName, Preset
+from lookalike.compute.arrays import Array
+from lookalike.index.rows import Index, best_slots
+from lookalike.index.segments import build_segment
 from lookalike.learning.mean_shift import mean_shift, sample_rows
 from lookalike.learning.vocabulary import Vocabulary, learn_vocabulary
-from lookalike.names import DescriptorName, Preset
-from lookalike.retrieval.index import Index, best_slots
-from lookalike.retrieval.segments import build_segment
 from lookalike.retrieval.tfidf import encode_counts, tfidf_scores
 from lookalike.vision.decoding import decode
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints

@@ -16,9 +16,9 @@ import numpy as np
 from scipy.stats import binomtest
 
 from lookalike import Client
-from lookalike.arrays import Array
+from lookalike.api.names import GroupKind, Mode, Preset
+from lookalike.compute.arrays import Array
 from lookalike.learning.vectors import arc_distances, unit
-from lookalike.names import GroupKind, Mode, Preset
 from lookalike.vision.decoding import decode
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 

@@ -9,7 +9,7 @@ import torch
 import transformers
 from PIL import Image
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.vision import embedding
 from lookalike.vision.embedding import embed, load_encoder
 from lookalike.vision.picture import Picture

@@ -10,8 +10,8 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from lookalike.names import POOLS
-from lookalike.settings import Settings
+from lookalike.api.names import POOLS
+from lookalike.service.settings import Settings
 from tests.faults import containers
 from tests.faults.containers import DEPLOY, DOCKERFILE, pods, render_compose, render_kubernetes
 

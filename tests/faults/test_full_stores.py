@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from lookalike import LookalikeError
-from lookalike.storage.blobs import Blobs
-from lookalike.storage.store import Store
+from lookalike.storage.servers.blobs import Blobs
+from lookalike.storage.servers.store import Store
 from tests.faults.traffic import Api, archive, frozen, picture, pictures, until, wipe_and_rebuild
 from tests.stack import Stack
 

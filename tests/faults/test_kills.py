@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from lookalike.schemas import Job
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 from tests.faults.traffic import (
     RESUME_SECONDS,
     Api,

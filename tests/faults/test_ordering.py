@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import pytest
 
 from lookalike.schemas import DeletionRequest
-from lookalike.storage.blobs import Blobs
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Build, Bundle, ImageRecord
-from lookalike.storage.store import Store
-from lookalike.storage.transaction import Transaction
-from lookalike_workers.extract.plan import _advance
+from lookalike.storage.servers.blobs import Blobs
+from lookalike.storage.servers.store import Store
+from lookalike.storage.servers.transaction import Transaction
+from lookalike_workers.generations.plan import _advance
 from tests.faults.traffic import Api, archive, frozen, picture, pictures, until, wipe_and_rebuild
 from tests.stack import Stack
 
@@ -63,18 +63,18 @@ def test_an_archive_within_an_import_is_as_old_as_the_import(stack: Stack, api: 
 
 def test_a_rebuild_puts_no_failed_request_before_a_later_one(stack: Stack, api: Api) -> None:
     api.add(FILES)
-    shelf = find_collection(Store(stack.settings), api.collection)
+    stored = find_collection(Store(stack.settings), api.collection)
     # What a gateway leaves that dies after writing to the object store, and before its commit.
     for deleted in ("0.jpg", "1.jpg"):
-        Catalog(shelf).write(Transaction(shelf.store.redis), [Revision(deleted, ImageRecord())])
+        Catalog(stored).write(Transaction(stored.store.redis), [Revision(deleted, ImageRecord())])
     api.add({"0.jpg": picture(0)})
     api.client.update(api.collection, "1.jpg", label=None)
 
-    Bundles(shelf).store(Bundle(kind="deletion", selection=DeletionRequest(ids=["2.jpg"])))
+    Bundles(stored).store(Bundle(kind="deletion", selection=DeletionRequest(ids=["2.jpg"])))
     api.add({"2.jpg": picture(2)})
 
     (packed,) = archive({"3.jpg": picture(3)}).values()
-    Bundles(shelf).store(Bundle(kind="archive"), packed)
+    Bundles(stored).store(Bundle(kind="archive"), packed)
     api.client.remove(api.collection, "3.jpg")
 
     wipe_and_rebuild(stack)
@@ -84,11 +84,11 @@ def test_a_rebuild_puts_no_failed_request_before_a_later_one(stack: Stack, api: 
 
 def test_a_build_does_not_chase_the_pictures_that_come_after_it(stack: Stack, api: Api) -> None:
     api.add(FILES)
-    shelf = find_collection(Store(stack.settings), api.collection)
-    state, tx = shelf.state(), Transaction(shelf.store.redis)
+    stored = find_collection(Store(stack.settings), api.collection)
+    state, tx = stored.state(), Transaction(stored.store.redis)
     build = Build(draft=state.serving, stages=("encode",), jobs=(), queue_from=0)
-    _advance(tx, shelf, state, build, [])
-    assert shelf.models(tx)[1].queue_from is None
+    _advance(tx, stored, state, build, [])
+    assert stored.models(tx)[1].queue_from is None
 
 
 def test_a_first_model_that_lost_its_pictures_fails_no_others(stack: Stack, api: Api) -> None:

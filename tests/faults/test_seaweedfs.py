@@ -8,8 +8,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from lookalike.settings import Settings
-from lookalike.storage.blobs import Blobs
+from lookalike.service.settings import Settings
+from lookalike.storage.servers.blobs import Blobs
 from lookalike_cli.stack.plan import PRIVATE_PORTS
 from tests.faults.traffic import running, until
 

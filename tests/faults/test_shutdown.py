@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lookalike.names import POOLS
-from lookalike.storage.store import Store
+from lookalike.api.names import POOLS
+from lookalike.storage.servers.store import Store
 from tests.faults.traffic import Api, frozen, pictures, until
 from tests.stack import Stack
 

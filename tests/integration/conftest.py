@@ -1,6 +1,6 @@
 import pytest
 
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 from tests.api import Api
 
 

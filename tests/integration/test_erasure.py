@@ -13,8 +13,8 @@ def stored_objects(store, uid):
     }
 
 
-def indexed_entries(shelf):
-    index = IndexStore(shelf)
+def indexed_entries(stored):
+    index = IndexStore(stored)
     return [entry for number in index.snapshot().segments for entry in index.entries(number)]
 
 
@@ -23,15 +23,15 @@ def test_a_deletion_job_ends_when_bytes_features_and_metadata_are_gone(api, stor
     api.idle()
     job = api.wait(api.ok("POST", "deletions", json={"filter": {"owner": "secret-owner"}}))
     assert (job["status"], job["counts"]["deleted"]) == ("succeeded", 2)
-    shelf = find_collection(store, api.name)
-    objects = stored_objects(store, shelf.uid)
+    stored = find_collection(store, api.name)
+    objects = stored_objects(store, stored.uid)
     for trace in (b"secret-owner", b"1.jpg", picture(1), picture(2)):
         assert not [path for path, content in objects.items() if trace in content]
     assert sum(Name.of(path).kind.startswith("features") for path in objects) == 2
-    assert "secret-owner" not in str(store.redis("HVALS", shelf.key("records")))
-    assert len(indexed_entries(shelf)) == 2
+    assert "secret-owner" not in str(store.redis("HVALS", stored.key("records")))
+    assert len(indexed_entries(stored)) == 2
     assert sum(Name.of(path).kind == "columns" for path in objects) == len(
-        IndexStore(shelf).snapshot().segments
+        IndexStore(stored).snapshot().segments
     )
     assert sorted(api.found(picture(1))) == ["0.jpg", "3.jpg"]
 
@@ -56,13 +56,13 @@ def test_a_replaced_picture_and_an_old_generation_are_erased(api, store):
     api.add({"a": picture(1)})
     api.wait(api.ok("POST", "retrain"))
     api.idle()
-    shelf = find_collection(store, api.name)
+    stored = find_collection(store, api.name)
 
     def kinds():
-        return [Name.of(blob.path).kind for blob in store.blobs.walk(collection_path(shelf.uid))]
+        return [Name.of(blob.path).kind for blob in store.blobs.walk(collection_path(stored.uid))]
 
     eventually(lambda: kinds().count("original") == kinds().count("generation") == 1)
-    assert kinds().count("model") == len(shelf.state().serving.parts)
+    assert kinds().count("model") == len(stored.state().serving.components)
 
 
 def test_a_deleted_collection_leaves_nothing_and_its_name_starts_afresh(api, store):

@@ -5,7 +5,7 @@ import sys
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from lookalike.queues import celery_app
+from lookalike.service.queues import celery_app
 from tests.api import code, picture, pictures
 
 

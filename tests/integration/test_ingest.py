@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from lookalike.storage.blobs import Blobs
+from lookalike.storage.servers.blobs import Blobs
 from tests.api import code, picture, pictures
 
 

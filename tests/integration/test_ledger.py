@@ -6,7 +6,7 @@ import pytest
 
 from lookalike.storage import ledger
 from lookalike.storage.ledger import Lane, LeaseLostError, Work
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 
 LANE, OTHER = Lane(Work.EXTRACT, "c", "large"), Lane(Work.EXTRACT, "c", "small")
 LEASE_SECONDS = 0.2

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from lookalike import LookalikeError
-from lookalike.settings import Settings
+from lookalike.service.settings import Settings
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.plan import SERVERS, make_plan
 from tests.pictures import encode, scene

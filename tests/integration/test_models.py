@@ -52,11 +52,11 @@ def test_changed_settings_reindex_in_the_background(api, settings):
 def test_later_pictures_bring_new_words_without_a_rebuild(api, store):
     api.ok("PUT", json={"preset": "paper", "bandwidth": 150})
     api.add({f"{n}.jpg": picture(n % 2, (120, 90)) for n in range(40)})
-    before, shelf = api.idle()["model"], find_collection(store, api.name)
-    encoder = shelf.state().serving.encoder
+    before, stored = api.idle()["model"], find_collection(store, api.name)
+    encoder = stored.state().serving.encoder
     api.add({f"new/{n}.jpg": encode(scene(9, (240, 180)), quality=60 + n) for n in range(8)})
     after = api.idle()
-    assert shelf.state().serving.encoder == encoder
+    assert stored.state().serving.encoder == encoder
     assert after["model"]["words"] - before["words"] == after["model"]["added_words"] > 0
     found = api.found(picture(9), mode="tfidf", limit=100)
     assert sorted(found[:8]) == [f"new/{n}.jpg" for n in range(8)]

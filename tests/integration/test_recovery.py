@@ -10,7 +10,7 @@ import pytest
 
 from lookalike.storage.collections import find_collection
 from lookalike.storage.layout import Name, Place, collection_path, digest
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 from tests.api import Api, code, eventually, picture, pictures
 from tests.integration.test_ingest import zipped
 from tests.pictures import encode, scene

@@ -9,8 +9,8 @@ import zipfile
 
 import pytest
 
-from lookalike.archives import is_archive, read_archive
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
+from lookalike.sources.archives import is_archive, read_archive
 
 KINDS = ["zip", "tar", "tar.gz", "tar.bz2", "tar.xz"]
 LIMITS = {"max_entries": 100, "max_unpacked_bytes": 10**8, "max_file_bytes": 10**8}

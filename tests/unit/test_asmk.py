@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from lookalike.index.rows import Index
+from lookalike.index.segments import build_segment
 from lookalike.learning.signatures import learn_signer, sign
 from lookalike.learning.vocabulary import Vocabulary
-from lookalike.retrieval.asmk import aggregate, asmk_scores, encode_signatures
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.segments import build_segment
+from lookalike.retrieval.match.asmk import aggregate, asmk_scores, encode_signatures
 
 
 def random_picture(rng, count=100):

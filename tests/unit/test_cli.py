@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from lookalike.errors import LookalikeError
-from lookalike.settings import Settings
+from lookalike.api.errors import LookalikeError
+from lookalike.service.settings import Settings
 from lookalike_cli.evaluation import Outcome, average_precision, load_dataset, score
 from lookalike_cli.main import COMMANDS, build_app
 from lookalike_cli.output import show_csv, show_table

@@ -11,7 +11,7 @@ import pytest
 
 from lookalike import Client, JobError, LookalikeError
 from lookalike.client.local import KEY_FILE, URL_FILE, find_service
-from lookalike.settings import Settings
+from lookalike.service.settings import Settings
 
 DROP = None
 EMPTY = (200, {"items": []})

@@ -14,7 +14,7 @@ from lookalike.client import uploading
 from lookalike.client.files import Walk
 from lookalike.client.joining import Join, join
 from lookalike.client.survey import survey
-from lookalike.client.uploading import BATCH_BYTES, BATCH_FILES, Item, batches, make_items
+from lookalike.client.uploading import BATCH_BYTES, BATCH_FILES, JobLine, batches, make_items
 
 
 def write(root: Path, *names: str) -> Path:
@@ -155,7 +155,7 @@ def test_every_row_has_one_outcome_and_no_picture_has_two_rows(names, files, sto
     st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 2 * BATCH_BYTES))), st.integers(0, 600)
 )
 def test_batches_are_bounded_and_of_one_source(files, small):
-    items = [Item("id", source, size=size) for source, size in files] + [Item("id")] * small
+    items = [JobLine("id", source, size=size) for source, size in files] + [JobLine("id")] * small
     made = list(batches(items))
     assert [item for batch in made for item in batch] == items
     for batch in made:

@@ -3,8 +3,8 @@ from functools import partial
 
 import pytest
 
-from lookalike import cores
-from lookalike.cores import side_by_side
+from lookalike.compute import cores
+from lookalike.compute.cores import side_by_side
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter, ImageOps, PngImagePlugin
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.vision.decoding import decode, openers, raster
 from lookalike.vision.decoding import tiff as tiff_module
 from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail

@@ -1,7 +1,7 @@
 import pytest
 
-from lookalike.errors import LookalikeError
-from lookalike.filters import compile_filter
+from lookalike.api.errors import LookalikeError
+from lookalike.api.filters import compile_filter
 
 METADATA = {
     "year": "2019",

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lookalike.index.rows import Hit
 from lookalike.retrieval.fusion import examples, fuse
-from lookalike.retrieval.index import Hit
-from lookalike.retrieval.matching import Matches
+from lookalike.retrieval.match.matching import Matches
 
 EVERYTHING = np.ones(1000, bool)
 LOOKS = np.linspace(0.5, 0.1, 1000, dtype=np.float32) ** 2

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookalike.errors import LookalikeError
-from lookalike.ids import normal_id, skip_reason
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import normal_id, skip_reason
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 from sklearn.mixture import GaussianMixture
 
-from lookalike import arrays
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
+from lookalike.compute import arrays
 from lookalike.learning.fisher import Mixture
 from lookalike.learning.projection import LENGTH, Projection, learn_projection
 from lookalike.learning.vectors import arc_distances, principal_axes, unit

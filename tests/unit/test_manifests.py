@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookalike.errors import LookalikeError
-from lookalike.manifests import read_manifest
+from lookalike.api.errors import LookalikeError
+from lookalike.sources.manifests import read_manifest
 
 CLEAN = "id,label,sku\ncafé.jpg,cup,00123\nb/c.png,,7\n"
 EXPECTED = {"café.jpg": {"label": "cup", "sku": "00123"}, "b/c.png": {"label": None, "sku": "7"}}

@@ -10,11 +10,11 @@ import pytest
 import skimage.data
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
+from lookalike.index.rows import Index
+from lookalike.index.segments import build_segment
 from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.matching import Matcher, encode_keypoints, find_matches
-from lookalike.retrieval.segments import build_segment
+from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
 from lookalike.vision.decoding import decode
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail

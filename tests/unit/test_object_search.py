@@ -3,12 +3,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from lookalike import arrays
-from lookalike.learning.network import Network, train_network
+from lookalike.compute import arrays
+from lookalike.index.rows import Index
+from lookalike.learning.network import Classifier, train_network
 from lookalike.learning.projection import Projection
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.objects import (
+from lookalike.retrieval.objects.ranking import (
     Grouping,
     group_probabilities,
     learn_grouping,
@@ -16,7 +16,7 @@ from lookalike.retrieval.objects import (
     rank_objects,
     stored_outline,
 )
-from lookalike.retrieval.stored_objects import ObjectTable
+from lookalike.retrieval.objects.table import ObjectTable
 from tests.kinds import KINDS, SIDE, Seen, index_of, learn, thing
 
 EACH = 8
@@ -171,7 +171,7 @@ def test_the_paper_preset_searches_by_mean_sift_alone():
 
 
 def test_under_the_paper_preset_most_objects_outvote_one_that_is_sure():
-    passing = Network(np.eye(2), np.zeros(2), 20 * np.eye(2), np.zeros(2))
+    passing = Classifier(np.eye(2), np.zeros(2), 20 * np.eye(2), np.zeros(2))
     grouping = Grouping(np.array(["a", "b"]), ALL[:0], ALL[:0], passing)
     objects = ObjectTable(unit(np.array([[1, 0], [1, 1.02], [1, 1.02]])), np.ones(3), np.array([3]))
     assert grouping.judge_pictures(objects, np.zeros((1, 1)))[0] == pytest.approx(

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from skimage.segmentation import felzenszwalb
 
-from lookalike import arrays
+from lookalike.compute import arrays
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.objects import Objects, find_objects, mean_descriptors
 from lookalike.vision.picture import Picture

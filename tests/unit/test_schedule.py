@@ -3,7 +3,13 @@ import pytest
 from lookalike.schemas import CollectionSettings
 from lookalike.storage.collections import State
 from lookalike.storage.documents import CollectionRecord, Generation, Mark
-from lookalike_workers.schedule import EVERYTHING, GROUPS, WORDS, size_to_serve, stale_stages
+from lookalike_workers.generations.schedule import (
+    EVERYTHING,
+    GROUPS,
+    WORDS,
+    size_to_serve,
+    stale_stages,
+)
 
 
 def stale(learned, added, *, deleted=0, busy=False, labels=(), **settings):

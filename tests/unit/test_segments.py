@@ -3,13 +3,13 @@ import io
 import numpy as np
 import pytest
 
-from lookalike import arrays
-from lookalike.errors import LookalikeError
-from lookalike.retrieval.index import Index, best_slots
+from lookalike.api.errors import LookalikeError
+from lookalike.compute import arrays
+from lookalike.index.rows import Index, best_slots
+from lookalike.index.segments import MAX_ROWS, Encoded, Segment, build_segment, merge_segments
 from lookalike.retrieval.model import open_index
-from lookalike.retrieval.segments import MAX_ROWS, Encoded, Segment, build_segment, merge_segments
 from lookalike.storage.index import SegmentInfo
-from lookalike_workers.extract.merge import choose_merge
+from lookalike_workers.upkeep.merge import choose_merge
 
 
 def encoded(rng, added_words=0):

@@ -3,10 +3,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lookalike.index.rows import Index, best_slots
+from lookalike.index.segments import build_segment
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.index import Index, best_slots
-from lookalike.retrieval.segments import build_segment
-from lookalike.retrieval.similarity import encode_look, look_cosines, look_vectors, similarities
+from lookalike.retrieval.look.similarity import (
+    encode_look,
+    look_cosines,
+    look_vectors,
+    similarities,
+)
 from tests.kinds import NO_SLOTS
 
 

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from lookalike.spreadsheets import write_csv
+from lookalike.sources.spreadsheets import write_csv
 
 
 def written(header, rows):

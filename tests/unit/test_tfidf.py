@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lookalike.index.rows import Index
+from lookalike.index.segments import build_segment
 from lookalike.learning.vocabulary import learn_vocabulary
 from lookalike.retrieval import tfidf
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.segments import build_segment
 from lookalike.retrieval.tfidf import encode_counts, inverse_document_frequencies, tfidf_scores
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.picture import Picture

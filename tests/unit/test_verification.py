@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from lookalike.retrieval import transforms
-from lookalike.retrieval.correspondences import Correspondences, SignedKeypoints, correspond
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.segments import build_segment
-from lookalike.retrieval.transforms import area, corners, move_keypoints, move_points
-from lookalike.retrieval.verification import align, find_consensus
+from lookalike.index.rows import Index
+from lookalike.index.segments import build_segment
+from lookalike.retrieval.match import transforms
+from lookalike.retrieval.match.correspondences import Correspondences, SignedKeypoints, correspond
+from lookalike.retrieval.match.transforms import area, corners, move_keypoints, move_points
+from lookalike.retrieval.match.verification import align, find_consensus
 
 FRAME = np.array([1, 0.75])
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from lookalike.arrays import dump, load
+from lookalike.compute.arrays import dump, load
 from lookalike.learning import new_words
 from lookalike.learning.mean_shift import mean_shift
 from lookalike.learning.nearest import MAX_EXACT

@@ -5,10 +5,10 @@ import ctypes
 import os
 import platform
 
-from lookalike.cores import CORES
-from lookalike.logs import start_logging
-from lookalike.names import POOLS
-from lookalike.settings import MB, Settings
+from lookalike.api.names import POOLS
+from lookalike.compute.cores import CORES
+from lookalike.service.logs import start_logging
+from lookalike.service.settings import MB, Settings
 
 # The numbers of two of `mallopt`'s parameters, from glibc's malloc.h.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
@@ -45,7 +45,7 @@ def main() -> None:
     start_logging(settings.log_level)
     keep_freed_memory()
 
-    from lookalike_workers.app import run_pool
+    from lookalike_workers.pool.app import run_pool
 
     run_pool(settings, pool, concurrency)
 

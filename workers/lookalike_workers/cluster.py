@@ -2,47 +2,53 @@
 
 import numpy as np
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.learning.graph_clustering import discover_groups
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import find_new_words
+from lookalike.retrieval.look.similarity import look_vectors
 from lookalike.retrieval.model import learn_encoder
-from lookalike.retrieval.similarity import look_vectors
 from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
-from lookalike.storage.blobs import MissingBlobError
 from lookalike.storage.catalog import Catalog
-from lookalike.storage.collections import Shelf
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Build, Generation, Mark
 from lookalike.storage.jobs import active_jobs
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.blobs import MissingBlobError
+from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.waiting import parked
 from lookalike.vision.features import Extract
-from lookalike_workers.builds import Outcome, marked, seeded, stage_handler
-from lookalike_workers.mirror import Mirror
-from lookalike_workers.parts import Block, Clusters, living_entries, load_model, save_part
-from lookalike_workers.pictures import StoredUpload, obtain_extracts
-from lookalike_workers.schedule import VOCABULARY_SAMPLE, size_to_serve
+from lookalike_workers.files.pictures import StoredUpload, obtain_extracts
+from lookalike_workers.generations.builds import Outcome, marked, seeded, stage_handler
+from lookalike_workers.generations.schedule import VOCABULARY_SAMPLE, size_to_serve
+from lookalike_workers.mirror.stored_arrays import (
+    Block,
+    Clusters,
+    living_entries,
+    load_model,
+    save_component,
+)
+from lookalike_workers.mirror.view import Mirror
 
 _NEW_WORDS_SAMPLE = 256
 _GROUPS_SAMPLE = 20_000
 _BATCH = 16
 
 
-def learn_vocabulary(shelf: Shelf, build: Build) -> Outcome:
+def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
     """From a sample of the living pictures, and of those that wait for a first model."""
-    catalog, settings, rng = Catalog(shelf), build.draft.settings, seeded()
-    records = catalog.peek([image_id for _, image_id in parked(shelf)])
+    catalog, settings, rng = Catalog(collection), build.draft.settings, seeded()
+    records = catalog.peek([image_id for _, image_id in parked(collection)])
     waiting = {record.pending.number: digest(record.id) for record in records if record.pending}
-    living = living_entries(shelf)
+    living = living_entries(collection)
     entries = np.union1d(living, list(waiting)).astype(np.int64)
     sample = sample_rows(entries, VOCABULARY_SAMPLE, rng).tolist()
     images = waiting | catalog.digests(sample)
-    extracts = _extracts(shelf, {e: images[e] for e in sample if e in images}, settings)
+    extracts = _extracts(collection, {e: images[e] for e in sample if e in images}, settings)
     if not extracts:
         raise LookalikeError("empty_collection", "The collection has no pictures to learn from.")
-    queued = sum(job.queued - job.waiting for job in active_jobs(shelf) if not job.ended)
+    queued = sum(job.queued - job.waiting for job in active_jobs(collection) if not job.ended)
     encoder = learn_encoder(
         extracts,
         settings.descriptor,
@@ -64,7 +70,7 @@ def learn_vocabulary(shelf: Shelf, build: Build) -> Outcome:
 
     def outcome(tx: Transaction) -> Build:
         draft = Generation(
-            settings=settings, encoder=save_part(tx, shelf, encoder), summary=summary
+            settings=settings, encoder=save_component(tx, collection, encoder), summary=summary
         )
         return build.but(
             draft=marked(marked(draft, "vocabulary", entries), "words", entries), queue_from=0
@@ -73,14 +79,14 @@ def learn_vocabulary(shelf: Shelf, build: Build) -> Outcome:
     return outcome
 
 
-def add_words(shelf: Shelf, build: Build) -> Outcome:
+def add_words(collection: CollectionStore, build: Build) -> Outcome:
     """Algorithm 3, for the pictures that have come since. Those are then encoded again."""
-    draft, model = build.draft, load_model(shelf, build.draft)
-    entries = living_entries(shelf)
+    draft, model = build.draft, load_model(collection, build.draft)
+    entries = living_entries(collection)
     fresh = entries[entries > draft.marks.get("words", Mark()).through][
         -_NEW_WORDS_SAMPLE:
     ].tolist()
-    extracts = _extracts(shelf, Catalog(shelf).digests(fresh), draft.settings)
+    extracts = _extracts(collection, Catalog(collection).digests(fresh), draft.settings)
     vectors = [model.encoder.vectors(extract.features.keypoints) for extract in extracts]
     block = find_new_words(model.encoder.vocabulary, model.added_words, vectors, seeded())
 
@@ -90,20 +96,20 @@ def add_words(shelf: Shelf, build: Build) -> Outcome:
             return build.but(draft=done)
         counts = {"words": done.summary.words, "added_words": done.summary.added_words}
         summary = done.summary.model_copy(update={k: n + len(block) for k, n in counts.items()})
-        blocks = (*done.blocks, save_part(tx, shelf, Block(block)))
+        blocks = (*done.blocks, save_component(tx, collection, Block(block)))
         return build.but(draft=done.but(blocks=blocks, summary=summary), queue_from=fresh[0])
 
     return outcome
 
 
-def find_groups(shelf: Shelf, build: Build) -> Outcome:
-    index, rng = Mirror(shelf).draft_view().index, seeded()
+def find_groups(collection: CollectionStore, build: Build) -> Outcome:
+    index, rng = Mirror(collection).draft_view().index, seeded()
     living = np.flatnonzero(index.alive)
     slots = sample_rows(living[np.argsort(index.entries[living])], _GROUPS_SAMPLE, rng)
     groups = discover_groups(look_vectors(index, slots), rng) if len(slots) else np.empty(0, int)
 
     def outcome(tx: Transaction) -> Build:
-        number = save_part(tx, shelf, Clusters(index.entries[slots], groups))
+        number = save_component(tx, collection, Clusters(index.entries[slots], groups))
         return build.but(
             draft=marked(build.draft, "groups", index.entries[living]).but(clusters=number)
         )
@@ -111,9 +117,11 @@ def find_groups(shelf: Shelf, build: Build) -> Outcome:
     return outcome
 
 
-def _extracts(shelf: Shelf, images: dict[int, str], settings: CollectionSettings) -> list[Extract]:
+def _extracts(
+    collection: CollectionStore, images: dict[int, str], settings: CollectionSettings
+) -> list[Extract]:
     """Of the entries with these digests. Any that are deleted meanwhile are left out."""
-    uploads = [StoredUpload(shelf, image, entry) for entry, image in images.items()]
+    uploads = [StoredUpload(collection, image, entry) for entry, image in images.items()]
     found = [
         result
         for start in range(0, len(uploads), _BATCH)

@@ -4,37 +4,37 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.api.names import GroupKind
+from lookalike.compute.arrays import Array
 from lookalike.learning.mean_shift import sample_rows
-from lookalike.names import GroupKind
-from lookalike.retrieval.objects import learn_grouping
+from lookalike.retrieval.objects.ranking import learn_grouping
 from lookalike.schemas import Network
 from lookalike.storage.catalog import Catalog
-from lookalike.storage.collections import Shelf
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Build
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Transaction
-from lookalike_workers.builds import Outcome, marked, seeded, stage_handler
-from lookalike_workers.mirror import Mirror, View
-from lookalike_workers.parts import Clusters, load_part, save_part
-from lookalike_workers.schedule import label_stamp
+from lookalike.storage.servers.transaction import Transaction
+from lookalike_workers.generations.builds import Outcome, marked, seeded, stage_handler
+from lookalike_workers.generations.schedule import label_stamp
+from lookalike_workers.mirror.stored_arrays import Clusters, load_component, save_component
+from lookalike_workers.mirror.view import CollectionView, Mirror
 
 _SAMPLE = 20_000
 
 
-def train_for_groups(shelf: Shelf, build: Build) -> Outcome:
-    view = Mirror(shelf).draft_view()
-    clusters = load_part(shelf, Clusters, build.draft.clusters)
+def train_for_groups(collection: CollectionStore, build: Build) -> Outcome:
+    view = Mirror(collection).draft_view()
+    clusters = load_component(collection, Clusters, build.draft.clusters)
     slots = view.slots_of(clusters.entries)
     names = list(map(str, clusters.groups[slots >= 0]))
     return _train(view, build, "discovered", slots[slots >= 0], names)
 
 
-def train_for_labels(shelf: Shelf, build: Build) -> Outcome:
+def train_for_labels(collection: CollectionStore, build: Build) -> Outcome:
     # Stamped before the labels are read, so that an edit in between makes the network stale.
-    labels = list(Catalog(shelf).labels())
-    stamp = label_stamp(shelf.state(), labels)
-    view = Mirror(shelf).draft_view()
+    labels = list(Catalog(collection).labels())
+    stamp = label_stamp(collection.state(), labels)
+    view = Mirror(collection).draft_view()
     entries = view.index.entries
     numbers = view.label_numbers("labels", labels) if labels else np.empty(0, int)
     labelled = np.flatnonzero(numbers >= 0)
@@ -47,7 +47,7 @@ def train_for_labels(shelf: Shelf, build: Build) -> Outcome:
 
 
 def _train(
-    view: View, build: Build, kind: GroupKind, slots: Array, names: Sequence[str]
+    view: CollectionView, build: Build, kind: GroupKind, slots: Array, names: Sequence[str]
 ) -> Outcome:
     """With nothing to learn from, the generation does without this network."""
     preset = build.draft.settings.preset
@@ -58,7 +58,7 @@ def _train(
         numbers = {other: n for other, n in draft.groupings.items() if other != kind}
         networks = {other: n for other, n in draft.summary.groups.items() if other != kind}
         if grouping:
-            numbers[kind] = save_part(tx, view.shelf, grouping)
+            numbers[kind] = save_component(tx, view.collection, grouping)
             networks[kind] = Network(groups=len(grouping.names), accuracy=grouping.accuracy)
         summary = draft.summary.model_copy(update={"groups": networks})
         return build.but(draft=draft.but(groupings=numbers, summary=summary))

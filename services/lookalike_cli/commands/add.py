@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
+from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.client.files import check_paths
 from lookalike.client.joining import Join, Rows, join, read_rows
 from lookalike.client.survey import Survey, survey
-from lookalike.errors import LookalikeError
 from lookalike.schemas import Job
 from lookalike_cli.options import CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, note, plural, say

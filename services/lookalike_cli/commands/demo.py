@@ -14,7 +14,7 @@ from PIL import Image
 from lookalike.client import Client
 from lookalike.client.files import check_paths
 from lookalike.client.survey import survey
-from lookalike.settings import Settings
+from lookalike.service.settings import Settings
 from lookalike_cli.commands.search import show_results
 from lookalike_cli.commands.stack import bring_up, show_entrance
 from lookalike_cli.options import refuse

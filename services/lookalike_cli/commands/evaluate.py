@@ -11,9 +11,9 @@ from typing import Annotated
 
 import typer
 
+from lookalike.api.errors import LookalikeError
+from lookalike.api.names import GroupKind, Mode
 from lookalike.client import Client, JobError
-from lookalike.errors import LookalikeError
-from lookalike.names import GroupKind, Mode
 from lookalike.schemas import MAX_RESULTS, Collection, Metadata, SearchAnswer
 from lookalike_cli.evaluation import Dataset, Outcome, Sample, Scores, load_dataset, score
 from lookalike_cli.options import AsJson, Assignments, Groups, parse_settings, refuse

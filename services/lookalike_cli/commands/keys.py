@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from lookalike.api.names import Role
 from lookalike.client import Client
-from lookalike.names import Role
 from lookalike_cli.options import AsJson
 from lookalike_cli.output import moment, note, say, show_json, show_table
 

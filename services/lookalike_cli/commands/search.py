@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from lookalike.api.names import Mode
 from lookalike.client import Client
 from lookalike.client.connection import given
-from lookalike.names import Mode
 from lookalike.schemas import Box, Result, SearchAnswer
 from lookalike_cli.options import (
     AsJson,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lookalike.names import Pool
+from lookalike.api.names import Pool
 from lookalike_cli.stack.plan import DEFAULT_PORT, HOST, python_command
 
 

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.client.local import KEY_FILE
-from lookalike.errors import LookalikeError
-from lookalike.settings import Settings
+from lookalike.service.settings import Settings
 from lookalike_cli.options import AsJson
 from lookalike_cli.output import command_line, duration, note, say, show_json, show_table
 from lookalike_cli.stack import processes

@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
+from lookalike.api.errors import LookalikeError
 from lookalike.client.local import KEY_FILE, URL_FILE
-from lookalike.errors import LookalikeError
 from lookalike.schemas import Readiness
-from lookalike.settings import Settings
+from lookalike.service.settings import Settings
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.plan import SERVERS, Plan, make_plan, python_command
 from lookalike_cli.stack.servers import Announce

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from lookalike.errors import LookalikeError
-from lookalike.names import POOLS
-from lookalike.settings import Settings
+from lookalike.api.errors import LookalikeError
+from lookalike.api.names import POOLS
+from lookalike.service.settings import Settings
 from lookalike_cli.stack import servers
 
 HOST = "127.0.0.1"

@@ -12,7 +12,7 @@ import httpx
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 
 OLDEST_REDIS = 7
 PACKAGES = (f"redis-server>={OLDEST_REDIS}", "minio-server")

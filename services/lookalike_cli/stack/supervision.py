@@ -7,7 +7,7 @@ import xmlrpc.client
 from dataclasses import dataclass
 from typing import Any
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.plan import HOST, SERVERS, Plan, python_command
 

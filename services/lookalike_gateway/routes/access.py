@@ -4,7 +4,7 @@ from flask import g, request
 from pydantic import BaseModel
 
 from lookalike.schemas import Key, KeyRequest, Link, NewKey, Page, SignIn, SignInRequest
-from lookalike.settings import KB
+from lookalike.service.settings import KB
 from lookalike.storage import access
 from lookalike_gateway.context import caller, store
 from lookalike_gateway.parsing import json_body

@@ -2,17 +2,23 @@
 
 from contextlib import suppress
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Collection, CollectionSettings, Job, Page
 from lookalike.storage.collections import (
     CollectionGoneError,
-    Shelf,
+    CollectionStore,
     collection_uids,
     find_collection,
 )
 from lookalike.storage.erasure import delete_collection
 from lookalike.storage.requests import accept_retrain
-from lookalike_gateway.context import caller, new_or_old_shelf, shelf, started, store
+from lookalike_gateway.context import (
+    caller,
+    collection_store,
+    new_or_old_collection,
+    started,
+    store,
+)
 from lookalike_gateway.parsing import json_body
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes
 
@@ -27,7 +33,7 @@ def list_collections(query: Paging) -> Page[Collection]:
     names, items = sorted(name for name in visible if name > (query.cursor or "")), []
     for name in names[: query.limit]:
         with suppress(CollectionGoneError):
-            items.append(Shelf(store(), uids[name]).describe())
+            items.append(CollectionStore(store(), uids[name]).describe())
     return Page(items=items, next_cursor=names[query.limit - 1] if names[query.limit :] else None)
 
 
@@ -45,7 +51,7 @@ def put_collection(path: CollectionPath) -> Collection:
         _require_extra("deep", "An `embedding_model`")
     if settings.descriptor == "surf":
         _require_extra("surf", "The descriptor `surf`")
-    found = new_or_old_shelf(path.collection, settings)
+    found = new_or_old_collection(path.collection, settings)
     found.configure(settings)
     return found.describe()
 
@@ -59,7 +65,7 @@ def remove_collection(path: CollectionPath) -> Job:
 @routes(f"POST {COLLECTION}/retrain", "write", Job, 202)
 def retrain(path: CollectionPath) -> Job:
     """Learn a new generation now. Search and ingest go on meanwhile."""
-    return started(accept_retrain(shelf(path.collection)))
+    return started(accept_retrain(collection_store(path.collection)))
 
 
 def _require_extra(extra: str, setting: str) -> None:

@@ -6,14 +6,14 @@ from urllib.parse import quote
 from flask import Response
 from pydantic import Field
 
-from lookalike.errors import LookalikeError
-from lookalike.filters import compile_filter
+from lookalike.api.errors import LookalikeError
+from lookalike.api.filters import compile_filter
 from lookalike.schemas import DeletionRequest, Group, Image, ImagePatch, Job, Page
 from lookalike.storage.catalog import Catalog, describe_image
 from lookalike.storage.documents import Upload
 from lookalike.storage.edits import delete_image, edit_image
 from lookalike.storage.requests import accept_deletion
-from lookalike_gateway.context import shelf, started, store
+from lookalike_gateway.context import collection_store, started, store
 from lookalike_gateway.parsing import json_body, parse_filter
 from lookalike_gateway.routing import COLLECTION, CollectionPath, ImagePath, Paging, Routes
 
@@ -37,13 +37,15 @@ def list_images(path: CollectionPath, query: Listing) -> Page[Image]:
     def wanted(upload: Upload) -> bool:
         return query.source in (None, upload.source) and passes(upload.label, upload.metadata)
 
-    return Catalog(shelf(path.collection)).page(path.collection, wanted, query.cursor, query.limit)
+    return Catalog(collection_store(path.collection)).page(
+        path.collection, wanted, query.cursor, query.limit
+    )
 
 
 @routes(f"GET {COLLECTION}/labels", "search", Page[Group])
 def list_labels(path: CollectionPath, query: Paging) -> Page[Group]:
     """List the labels in use, with how many images have each."""
-    labels = Catalog(shelf(path.collection)).labels().items()
+    labels = Catalog(collection_store(path.collection)).labels().items()
     groups = [Group(name=name, images=n) for name, n in labels if name > (query.cursor or "")]
     cursor = groups[query.limit - 1].name if groups[query.limit :] else None
     return Page(items=groups[: query.limit], next_cursor=cursor)
@@ -77,7 +79,7 @@ def erase_images(path: CollectionPath) -> Job:
     """Erase images, queued uploads included, from every store."""
     selection = json_body(DeletionRequest)
     compile_filter(selection.filter)
-    return started(accept_deletion(shelf(path.collection), selection))
+    return started(accept_deletion(collection_store(path.collection), selection))
 
 
 @routes(f"GET {COLLECTION}/originals/<path:id>", "search", "*/*")
@@ -100,7 +102,7 @@ def get_thumbnail(path: ImagePath) -> Response:
 
 
 def _locate(path: ImagePath) -> tuple[Catalog, str]:
-    return Catalog(shelf(path.collection)), normalize("NFC", path.id)
+    return Catalog(collection_store(path.collection)), normalize("NFC", path.id)
 
 
 def _stored(path: ImagePath, kind: str) -> tuple[Upload, Response]:

@@ -7,8 +7,7 @@ from typing import IO, Annotated, Any, cast
 from flask import request
 from pydantic import Field, TypeAdapter
 
-from lookalike.errors import LookalikeError
-from lookalike.manifests import read_manifest
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import (
     MAX_BATCH,
     DeclaredFile,
@@ -19,12 +18,13 @@ from lookalike.schemas import (
     Metadata,
     UploadOptions,
 )
-from lookalike.settings import MB
+from lookalike.service.settings import MB
+from lookalike.sources.manifests import read_manifest
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import collection_uids
-from lookalike.storage.intake import Arrival, missing_files
+from lookalike.storage.intake import Incoming, missing_files
 from lookalike.storage.requests import accept_import, accept_upload, source_bucket
-from lookalike_gateway.context import new_or_old_shelf, shelf, started, store
+from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import form_fields, json_body, within
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, Routes
@@ -57,7 +57,9 @@ def add_images(path: CollectionPath) -> Job:
         rows = _rows(manifest.stream, manifest.filename or "", options.id_column)
     if not (arrivals or rows or options.more or options.job):
         raise LookalikeError("invalid_request", "Send files as the `images` of a multipart form.")
-    found = shelf(path.collection) if options.job else new_or_old_shelf(path.collection)
+    found = (
+        collection_store(path.collection) if options.job else new_or_old_collection(path.collection)
+    )
     return started(accept_upload(found, arrivals, rows, options))
 
 
@@ -67,7 +69,7 @@ def look_up_files(path: CollectionPath) -> LookupAnswer:
     files = json_body(LookupRequest).files
     if path.collection not in collection_uids(store()):
         return LookupAnswer(missing=list(files))
-    return LookupAnswer(missing=missing_files(Catalog(shelf(path.collection)), files))
+    return LookupAnswer(missing=missing_files(Catalog(collection_store(path.collection)), files))
 
 
 @routes(f"POST {COLLECTION}/imports", "admin", Job, 202, json=ImportRequest)
@@ -83,10 +85,10 @@ def import_bucket(path: CollectionPath) -> Job:
         with TemporaryFile() as file:
             bucket.download(source.manifest, file, store().settings.max_manifest_bytes)
             rows = _rows(file, source.manifest, source.id_column)
-    return started(accept_import(new_or_old_shelf(path.collection), source, rows))
+    return started(accept_import(new_or_old_collection(path.collection), source, rows))
 
 
-def _arrivals() -> list[Arrival]:
+def _arrivals() -> list[Incoming]:
     files, limit = request.files.getlist("images"), store().settings.max_request_files
     if len(files) > limit:
         message = f"The request has {len(files):,} files; the limit is {limit:,}."
@@ -96,10 +98,10 @@ def _arrivals() -> list[Arrival]:
         raise LookalikeError(
             "invalid_request", f"There are {len(ids)} ids for {len(files)} images."
         )
-    arrivals = [Arrival(name, file.stream) for name, file in zip(ids, files, strict=True)]
+    arrivals = [Incoming(name, file.stream) for name, file in zip(ids, files, strict=True)]
     for part in request.files.getlist("declared"):
         declared = _DECLARED.validate_json(within(part.stream, 32 * MB, "`declared`").read())
-        arrivals += [Arrival(**dict(file)) for file in declared]
+        arrivals += [Incoming(**dict(file)) for file in declared]
     return arrivals
 
 

@@ -5,8 +5,8 @@ import time
 from pydantic import BaseModel, Field
 
 from lookalike.schemas import CollectionName, ItemStatus, Job, JobItem, Page
-from lookalike.storage.collections import Shelf, collection_uids
-from lookalike.storage.jobs import JobFile, list_jobs
+from lookalike.storage.collections import CollectionStore, collection_uids
+from lookalike.storage.jobs import JobStore, list_jobs
 from lookalike.storage.requests import cancel_job, retry_job
 from lookalike_gateway.context import caller, started, store
 from lookalike_gateway.guard import require_scope
@@ -38,8 +38,10 @@ def get_jobs(query: JobListing) -> Page[Job]:
     """List jobs, newest first."""
     name = query.collection or caller().collection
     require_scope(name)
-    shelf = Shelf(store(), collection_uids(store()).get(name, "")) if name else None
-    return list_jobs(store(), shelf, query.cursor, query.limit)
+    collection_store = (
+        CollectionStore(store(), collection_uids(store()).get(name, "")) if name else None
+    )
+    return list_jobs(store(), collection_store, query.cursor, query.limit)
 
 
 @routes("GET /v1/jobs/<job>", "write", Job)
@@ -71,7 +73,7 @@ def retry(path: JobPath) -> Job:
     return started(job)
 
 
-def _find(path: JobPath) -> JobFile:
-    job = JobFile(store(), path.job)
+def _find(path: JobPath) -> JobStore:
+    job = JobStore(store(), path.job)
     require_scope(job.state().collection)
     return job

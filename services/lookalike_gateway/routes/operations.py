@@ -6,8 +6,8 @@ from functools import partial
 from flask import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from lookalike.errors import LookalikeError
-from lookalike.names import POOLS, Pool
+from lookalike.api.errors import LookalikeError
+from lookalike.api.names import POOLS, Pool
 from lookalike.schemas import Error, Readiness
 from lookalike.storage.recovery import check_bucket, check_installation
 from lookalike_gateway.context import store

@@ -5,7 +5,7 @@ from flask import Response, request
 from lookalike.schemas import Job, Page
 from lookalike.storage.backups import restore_backup, write_backup
 from lookalike.storage.recovery import start_rebuild
-from lookalike_gateway.context import shelf, started, store
+from lookalike_gateway.context import collection_store, started, store
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Routes
 
 routes = Routes("recovery")
@@ -16,7 +16,7 @@ _TAR = "application/x-tar"
 @routes(f"GET {COLLECTION}/backup", "admin", _TAR)
 def backup(path: CollectionPath) -> Response:
     """The whole collection as one archive."""
-    return Response(write_backup(shelf(path.collection)), mimetype=_TAR)
+    return Response(write_backup(collection_store(path.collection)), mimetype=_TAR)
 
 
 @routes(f"POST {COLLECTION}/restore", "admin", Job, 202, stream="application/octet-stream")

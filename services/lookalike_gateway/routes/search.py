@@ -7,8 +7,8 @@ from unicodedata import normalize
 
 from flask import Response, g, request
 
-from lookalike.errors import LookalikeError
-from lookalike.filters import compile_filter
+from lookalike.api.errors import LookalikeError
+from lookalike.api.filters import compile_filter
 from lookalike.schemas import (
     DuplicatePage,
     Group,
@@ -20,11 +20,11 @@ from lookalike.schemas import (
     SegmentAnswer,
     SegmentRequest,
 )
-from lookalike.settings import MB
+from lookalike.service.settings import MB
 from lookalike.storage.duplicates import list_duplicates, start_scan
 from lookalike.storage.measurements import observe
 from lookalike.storage.queries import GroupsRequest, Query, ask
-from lookalike_gateway.context import shelf, started, store
+from lookalike_gateway.context import collection_store, started, store
 from lookalike_gateway.parsing import form_fields, json_body, parse_filter, within
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, CountedPaging, Routes
 
@@ -92,13 +92,13 @@ def list_members(path: GroupPath, query: CountedPaging) -> Response:
 @routes(f"POST {COLLECTION}/duplicates", "write", Job, 202)
 def scan_for_duplicates(path: CollectionPath) -> Job:
     """Start a scan of the whole collection."""
-    return started(start_scan(shelf(path.collection)))
+    return started(start_scan(collection_store(path.collection)))
 
 
 @routes(f"GET {COLLECTION}/duplicates", "search", DuplicatePage)
 def get_duplicates(path: CollectionPath, query: CountedPaging) -> DuplicatePage:
     """List the groups that the latest scan has found."""
-    return list_duplicates(shelf(path.collection), int(query.cursor or 0), query.limit)
+    return list_duplicates(collection_store(path.collection), int(query.cursor or 0), query.limit)
 
 
 def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
@@ -143,7 +143,7 @@ def _check(asked: SearchRequest) -> None:
 
 
 def _ask(path: CollectionPath, picture: IO[bytes] | None = None, **fields: Any) -> str:
-    query = Query(request=g.request_id, uid=shelf(path.collection).uid, **fields)
+    query = Query(request=g.request_id, uid=collection_store(path.collection).uid, **fields)
     return ask(store(), query, picture)
 
 

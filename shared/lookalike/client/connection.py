@@ -12,7 +12,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import ErrorAnswer, Page, Request
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from lookalike.archives import is_archive, read_archive
-from lookalike.errors import LookalikeError
-from lookalike.ids import normal_id, skip_reason
-from lookalike.settings import Settings
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import normal_id, skip_reason
+from lookalike.service.settings import Settings
+from lookalike.sources.archives import is_archive, read_archive
 
 FilePath = str | os.PathLike[str]
 Addable = FilePath | tuple[str, bytes]
@@ -23,7 +23,7 @@ Addable = FilePath | tuple[str, bytes]
 
 
 @dataclass(frozen=True)
-class Entry:
+class FoundFile:
     """One file. It is `skipped`, has an `error`, or can be opened until the next entry comes."""
 
     id: str
@@ -57,22 +57,24 @@ class Walk:
         self.unseen: list[Scope] = []
         """Where files may be although none were found: an unmounted disk looks like that."""
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[FoundFile]:
         for picture in self._pictures:
             if isinstance(picture, tuple):
                 name, data = picture
-                entry = Entry(name, f"/{name}", size=len(data), open=partial(io.BytesIO, data))
+                entry = FoundFile(name, f"/{name}", size=len(data), open=partial(io.BytesIO, data))
                 yield _with_valid_id(entry)
             else:
                 yield from map(_with_valid_id, self._top(Path(picture)))
 
-    def _top(self, given: Path) -> Iterator[Entry]:
+    def _top(self, given: Path) -> Iterator[FoundFile]:
         # `.` and `..` are named after the folders that they stand for; a link keeps its own name.
         path = given.resolve() if given.name in ("", "..") else given.parent.resolve() / given.name
-        entry = Entry(_text(path.name), _text(path), _source(path.parent), _text(path.parent.name))
+        entry = FoundFile(
+            _text(path.name), _text(path), _source(path.parent), _text(path.parent.name)
+        )
         return self._visit(path, entry, frozenset())
 
-    def _visit(self, path: Path, entry: Entry, above: frozenset[Path]) -> Iterator[Entry]:
+    def _visit(self, path: Path, entry: FoundFile, above: frozenset[Path]) -> Iterator[FoundFile]:
         try:
             status = path.stat()
             if stat.S_ISDIR(status.st_mode):
@@ -96,7 +98,7 @@ class Walk:
             else:
                 yield replace(entry, error=unreadable(error, os.path.islink(path)))  # noqa: PTH114
 
-    def _folder(self, path: Path, entry: Entry, above: frozenset[Path]) -> Iterator[Entry]:
+    def _folder(self, path: Path, entry: FoundFile, above: frozenset[Path]) -> Iterator[FoundFile]:
         real = path.resolve()
         if any(folder.is_relative_to(real) for folder in above):
             yield replace(entry, skipped="link to a folder that holds it")
@@ -109,10 +111,10 @@ class Walk:
             self.unseen.append(Scope(entry.source, prefix))
         folder, above = _text(path.name), above | {real}
         for name in children:
-            child = Entry(prefix + _text(name), _text(path / name), entry.source, folder)
+            child = FoundFile(prefix + _text(name), _text(path / name), entry.source, folder)
             yield from self._visit(path / name, child, above)
 
-    def _members(self, path: Path, archive: Entry, given: bool) -> Iterator[Entry]:
+    def _members(self, path: Path, archive: FoundFile, given: bool) -> Iterator[FoundFile]:
         """Unpacking here, and not in the service, lets a second `add` send only what changed."""
         # An archive that was found in a folder counts as one more folder.
         prefix = "" if given else _prefix(archive.id)
@@ -127,7 +129,7 @@ class Walk:
                     max_unpacked_bytes=self._limits.max_unpacked_bytes,
                     max_file_bytes=self._limits.max_file_bytes,
                 ):
-                    yield Entry(
+                    yield FoundFile(
                         id=prefix + member.name,
                         where=f"{archive.where}/{member.name}",
                         source=archive.source,
@@ -157,7 +159,7 @@ def _giving(file: BinaryIO) -> Callable[[], BinaryIO]:
     return lambda: file
 
 
-def _with_valid_id(entry: Entry) -> Entry:
+def _with_valid_id(entry: FoundFile) -> FoundFile:
     try:
         return replace(entry, id=normal_id(entry.id)) if entry.open else entry
     except LookalikeError as error:

@@ -4,8 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator
 
+from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import Connection, route
-from lookalike.errors import LookalikeError
 from lookalike.schemas import ItemStatus, Job, JobItem, Page
 
 OnProgress = Callable[[Job], None]
@@ -21,6 +21,7 @@ class JobError(LookalikeError):
 
 
 class JobVerbs:
+    url: str
     _connection: Connection
 
     def jobs(self, collection: str | None = None) -> Iterator[Job]:
@@ -66,6 +67,9 @@ class JobVerbs:
         if check and job.status != "succeeded":
             raise JobError(job, self._cause(job))
         return job
+
+    def _start(self, path: str, wait: bool) -> Job:
+        return self._finish(self._connection.call(Job, "POST", path), wait)
 
     def _finish(self, job: Job, wait: bool) -> Job:
         return self.wait(job) if wait else job

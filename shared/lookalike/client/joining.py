@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lookalike.client.files import FilePath
-from lookalike.manifests import read_manifest
 from lookalike.schemas import Metadata
+from lookalike.sources.manifests import read_manifest
 
 Rows = Mapping[str, Metadata]
 """The label and metadata that each row gives, by the name in its id column."""

@@ -1,7 +1,7 @@
 """Where the service is: named in the settings, or else the local stack."""
 
-from lookalike.errors import LookalikeError
-from lookalike.settings import Settings
+from lookalike.api.errors import LookalikeError
+from lookalike.service.settings import Settings
 
 URL_FILE = "url"
 """In the home, from `lookalike up` until `lookalike down`."""

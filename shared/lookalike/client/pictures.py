@@ -4,14 +4,14 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import normal_id
 from lookalike.client.connection import body, given, route
 from lookalike.client.files import Addable, FilePath, Walk, check_paths
 from lookalike.client.jobs import JobVerbs, OnProgress
 from lookalike.client.joining import Join, Rows, join, read_rows
 from lookalike.client.survey import Survey, survey
-from lookalike.client.uploading import Upload, make_items
-from lookalike.errors import LookalikeError
-from lookalike.ids import normal_id
+from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
     DeletionRequest,
     Filter,
@@ -53,7 +53,7 @@ class PictureVerbs(JobVerbs):
             rows = {normal_id(name): fields for name, fields in manifest.items()}
             manifest = Join(rows, unmatched=rows)
         items = make_items(Walk(pictures), manifest or Join(), labels_from_folders)
-        job = Upload(self._connection, collection, id_column, replace, on_progress).run(items)
+        job = Sender(self._connection, collection, id_column, replace, on_progress).run(items)
         return self.wait(job, on_progress=on_progress) if wait else job
 
     def join(self, collection: str, rows: Rows, files: Survey) -> Join:

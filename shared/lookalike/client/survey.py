@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from lookalike.client.files import Addable, Entry, Scope, Walk
+from lookalike.client.files import Addable, FoundFile, Scope, Walk
 
 
 @dataclass(frozen=True)
@@ -14,8 +14,8 @@ class Survey:
     bytes: int
     skipped: Counter[str]
     """How many files, for each reason."""
-    failed: list[Entry]
-    repeated: list[Entry]
+    failed: list[FoundFile]
+    repeated: list[FoundFile]
     """Files whose id an earlier file has. They fail unless they have its bytes too."""
     covered: list[Scope]
     unseen: list[Scope]

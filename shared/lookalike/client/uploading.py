@@ -10,13 +10,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any, cast
 
+from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import Connection, route
-from lookalike.client.files import Entry, unreadable
+from lookalike.client.files import FoundFile, unreadable
 from lookalike.client.jobs import OnProgress
 from lookalike.client.joining import Join
-from lookalike.errors import LookalikeError
 from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata
-from lookalike.settings import MB
+from lookalike.service.settings import MB
 
 # Small enough that indexing starts at once and a repeated request wastes little.
 BATCH_FILES = 250
@@ -24,7 +24,7 @@ BATCH_BYTES = 32 * MB
 
 
 @dataclass(frozen=True)
-class Item:
+class JobLine:
     """One line of the job: a file, a manifest's row, or both."""
 
     id: str
@@ -36,7 +36,9 @@ class Item:
     fields: Metadata | None = None
 
 
-def make_items(entries: Iterable[Entry], rows: Join, labels_from_folders: bool) -> Iterator[Item]:
+def make_items(
+    entries: Iterable[FoundFile], rows: Join, labels_from_folders: bool
+) -> Iterator[JobLine]:
     """An item for every file, and then for every row that has no file."""
     waiting = rows.fields_by_id()
     seen: dict[str, int] = {}
@@ -52,16 +54,16 @@ def make_items(entries: Iterable[Entry], rows: Join, labels_from_folders: bool) 
             fields = {**(fields or {}), "label": entry.folder}
         yield item if item.content is None else replace(item, fields=fields)
     for image_id, fields in waiting.items():
-        yield Item(image_id, fields=fields)
+        yield JobLine(image_id, fields=fields)
     for name, why in rows.ambiguous.items():
         yield _failed(name, None, LookalikeError("ambiguous_row", why))
 
 
-def _read(entry: Entry) -> Item:
+def _read(entry: FoundFile) -> JobLine:
     if entry.error:
         return _failed(entry.id, entry.source, entry.error)
     if not entry.open:
-        return Item(entry.id, entry.source, DeclaredFile(id=entry.id, skipped=entry.skipped))
+        return JobLine(entry.id, entry.source, DeclaredFile(id=entry.id, skipped=entry.skipped))
     try:
         content = _content(entry.open(), entry.size)
         file = io.BytesIO(content) if isinstance(content, bytes) else content
@@ -71,7 +73,7 @@ def _read(entry: Entry) -> Item:
     except LookalikeError as error:
         return _failed(entry.id, entry.source, error)
     declared = DeclaredFile(id=entry.id, sha256=digest.hexdigest())
-    return Item(entry.id, entry.source, declared, content, entry.size)
+    return JobLine(entry.id, entry.source, declared, content, entry.size)
 
 
 def _content(file: IO[bytes], size: int) -> bytes | IO[bytes]:
@@ -87,12 +89,12 @@ def _content(file: IO[bytes], size: int) -> bytes | IO[bytes]:
     return copy
 
 
-def _failed(name: str, source: str | None, error: LookalikeError) -> Item:
+def _failed(name: str, source: str | None, error: LookalikeError) -> JobLine:
     cause = Error(code=error.code, message=error.message)
-    return Item(name, source, DeclaredFile(id=name, error=cause))
+    return JobLine(name, source, DeclaredFile(id=name, error=cause))
 
 
-def _second_claim(entry: Entry, item: Item, same: bool) -> Item:
+def _second_claim(entry: FoundFile, item: JobLine, same: bool) -> JobLine:
     """A job has one item for each id, so this one goes by its path, which no id can equal."""
     if item.declared and item.content is None:
         declared = item.declared.model_copy(update={"id": entry.where})
@@ -101,18 +103,18 @@ def _second_claim(entry: Entry, item: Item, same: bool) -> Item:
     else:
         message = f"Another file has the id {entry.id!r}. Add the folder that holds them both."
         declared = DeclaredFile(id=entry.where, error=Error(code="duplicate_id", message=message))
-    return Item(entry.where, entry.source, declared)
+    return JobLine(entry.where, entry.source, declared)
 
 
 @dataclass(frozen=True)
-class Upload:
+class Sender:
     connection: Connection
     collection: str
     id_column: str
     replace: bool
     on_progress: OnProgress | None
 
-    def run(self, items: Iterable[Item]) -> Job:
+    def run(self, items: Iterable[JobLine]) -> Job:
         job = self._post(more=True)
         try:
             self._report(job)
@@ -129,7 +131,7 @@ class Upload:
             raise
         return self._post(job=job.id, patient=True)
 
-    def _without_known(self, batch: list[Item]) -> list[Item]:
+    def _without_known(self, batch: list[JobLine]) -> list[JobLine]:
         files = {i.id: i.declared.sha256 for i in batch if i.declared and i.declared.sha256}
         if not files:
             return batch
@@ -140,7 +142,7 @@ class Upload:
         missing = set(found.missing)
         return [item if item.id in missing else replace(item, content=None) for item in batch]
 
-    def _send(self, job: Job, batch: list[Item]) -> None:
+    def _send(self, job: Job, batch: list[JobLine]) -> None:
         try:
             self._report(self._post(batch, job=job.id, more=True, patient=True))
         except LookalikeError as error:
@@ -162,11 +164,11 @@ class Upload:
     def _route(self) -> str:
         return route("collections", self.collection, "images")
 
-    def _post(self, batch: Iterable[Item] = (), *, patient: bool = False, **options: Any) -> Job:
+    def _post(self, batch: Iterable[JobLine] = (), *, patient: bool = False, **options: Any) -> Job:
         form = self._form(batch, **options)
         return self.connection.call(Job, "POST", self._route, patient=patient, **form)
 
-    def _form(self, batch: Iterable[Item] = (), **options: Any) -> dict[str, Any]:
+    def _form(self, batch: Iterable[JobLine] = (), **options: Any) -> dict[str, Any]:
         ids, declared, rows = [], [], []
         files: list[tuple[str, tuple[str, str | bytes | IO[bytes]]]] = []
         for item in batch:
@@ -187,9 +189,9 @@ class Upload:
         return {"data": options, "files": files}
 
 
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+def batches(items: Iterable[JobLine]) -> Iterator[list[JobLine]]:
     """A request names one source, so a batch holds the files of one."""
-    batch: list[Item] = []
+    batch: list[JobLine] = []
     size = 0
     for item in items:
         full = len(batch) == BATCH_FILES or size + item.size > BATCH_BYTES

@@ -7,7 +7,7 @@ tells no pictures apart and has a posting list as long as the collection; a lone
 import numpy as np
 from scipy import sparse
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.nearest import CentreIndex, k_means, learn_quantiser
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.learning.mean_shift import mean_shift
 
 # The paper's K, for which it names no value. With SIFT, a step is then 13 to 17.

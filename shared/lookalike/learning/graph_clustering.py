@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.learning.vectors import arc_distances, principal_axes, unit
 from lookalike.vision.graphs import segment_graph
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 # As in scikit-learn: a window has settled when it moves less than this share of its radius.
 _TOLERANCE = 1e-3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 # For fewer than 1,000 SIFT vectors, which is every picture, faiss would compare pair by pair and
 # not by a matrix product: 3.5 times slower. Its only switch for that is global.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.learning.vectors import principal_axes
 
 HIDDEN_UNITS = 128
@@ -26,7 +26,7 @@ INPUT_LENGTH = 6.0
 
 
 @dataclass(frozen=True)
-class Network:
+class Classifier:
     """One hidden layer of rectified units, then a softmax. It takes inputs as they are."""
 
     hidden_weights: Array
@@ -42,7 +42,7 @@ class Network:
 
 def train_network(
     inputs: Array, targets: Array, weights: Array, classes: int, rng: np.random.Generator
-) -> Network:
+) -> Classifier:
     """Learn `targets`, from 0 to `classes`. An example is shown in proportion to its weight."""
     # Only the train pool pays for loading scikit-learn.
     from sklearn.neural_network import MLPClassifier
@@ -62,7 +62,7 @@ def train_network(
     for rows in rng.choice(len(inputs), rounds, p=weights / weights.sum()):
         learner.partial_fit((inputs[rows] - mean) @ axes, targets[rows], classes=outputs)
     (first, second), (first_biases, second_biases) = learner.coefs_, learner.intercepts_
-    return Network(
+    return Classifier(
         axes @ first,
         first_biases - mean @ axes @ first,
         np.ascontiguousarray(second[:, :classes]),

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import faiss
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.learning.mean_shift import mean_shift, sample_rows
 from lookalike.learning.vocabulary import Vocabulary
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.learning.fisher import Mixture, learn_mixture
 from lookalike.learning.vectors import principal_axes, unit
 from lookalike.vision.appearance import Appearance, describe_appearance

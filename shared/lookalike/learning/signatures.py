@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.learning.vocabulary import Vocabulary
 
 LANE = 64

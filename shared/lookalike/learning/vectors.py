@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import eigh
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 
 def unit(vectors: Array) -> Array:

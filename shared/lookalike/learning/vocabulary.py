@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.api.names import Preset
+from lookalike.compute.arrays import Array
 from lookalike.learning.balancing import balance
 from lookalike.learning.bandwidth import sweep_bandwidths
 from lookalike.learning.mean_shift import mean_shift, sample_rows
 from lookalike.learning.nearest import CentreIndex, Quantiser, learn_quantiser
-from lookalike.names import Preset
 
 MAX_WORDS = 65_536
 

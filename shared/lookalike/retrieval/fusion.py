@@ -6,9 +6,9 @@ scores are mostly chance, so they count only where they stand out from it.
 
 import numpy as np
 
-from lookalike.arrays import Array
-from lookalike.retrieval.index import Hit, best_slots
-from lookalike.retrieval.matching import MATCH_SCORE, Matches
+from lookalike.compute.arrays import Array
+from lookalike.index.rows import Hit, best_slots
+from lookalike.retrieval.match.matching import MATCH_SCORE, Matches
 
 # The similarity that one standard deviation of keypoint score is worth. From 0.03 to 0.06,
 # ukbench moves by 0.01, and wang and corel11 by 0.001.

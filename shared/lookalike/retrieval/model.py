@@ -7,18 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.api.names import DescriptorName, GroupKind, Preset
+from lookalike.compute.arrays import Array
+from lookalike.index.rows import Index
+from lookalike.index.segments import Encoded, Segment
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import assign_new_words
 from lookalike.learning.projection import Look, Projection, learn_projection
 from lookalike.learning.signatures import Signer, learn_signer
 from lookalike.learning.vocabulary import Vocabulary, learn_vocabulary
-from lookalike.names import DescriptorName, GroupKind, Preset
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.matching import Matcher, encode_keypoints
-from lookalike.retrieval.objects import Grouping, encode_objects
-from lookalike.retrieval.segments import Encoded, Segment
-from lookalike.retrieval.similarity import encode_look
+from lookalike.retrieval.look.similarity import encode_look
+from lookalike.retrieval.match.matching import Matcher, encode_keypoints
+from lookalike.retrieval.objects.ranking import Grouping, encode_objects
 from lookalike.retrieval.tfidf import encode_counts
 from lookalike.vision.descriptors import descriptor_vectors
 from lookalike.vision.features import Extract

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.learning.projection import Look
 from lookalike.retrieval.model import Encoder
 from lookalike.vision.appearance import Appearance, describe_appearance

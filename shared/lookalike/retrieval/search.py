@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lookalike.arrays import Array
-from lookalike.names import GroupKind, Mode
+from lookalike.api.names import GroupKind, Mode
+from lookalike.compute.arrays import Array
+from lookalike.index.rows import Hit, Index, best_slots
 from lookalike.retrieval.fusion import examples, fuse
-from lookalike.retrieval.index import Hit, Index, best_slots
-from lookalike.retrieval.matching import find_matches
+from lookalike.retrieval.look.similarity import similarities
+from lookalike.retrieval.match.matching import find_matches
 from lookalike.retrieval.model import Model
-from lookalike.retrieval.objects import group_probabilities, rank_objects
+from lookalike.retrieval.objects.ranking import group_probabilities, rank_objects
 from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.similarity import similarities
 from lookalike.retrieval.tfidf import tfidf_scores
 from lookalike.vision.picture import Picture
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from lookalike.arrays import Array
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.segments import Encoded, Segment
+from lookalike.compute.arrays import Array
+from lookalike.index.rows import Index
+from lookalike.index.segments import Encoded, Segment
 
 # Equation 6 is zero for a word that all pictures share, and so for every word of a collection of
 # one. This floor lets such words decide only where nothing else does.

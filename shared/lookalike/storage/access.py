@@ -5,11 +5,11 @@ import hashlib
 import hmac
 import secrets
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Key, KeyRequest, NewKey, SignIn
 from lookalike.storage.documents import KeyRecord, now
 from lookalike.storage.layout import API_KEYS, API_KEYS_PATH, session_key
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 
 ADMIN = Key(id="admin", name="LOOKALIKE_API_KEY", role="admin", collection=None, created_at=None)
 

@@ -3,67 +3,67 @@
 from dataclasses import dataclass
 from typing import IO
 
-from lookalike.storage.collections import Shelf
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle
-from lookalike.storage.jobs import JobFile
+from lookalike.storage.jobs import JobStore
 from lookalike.storage.layout import Place
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.transaction import Transaction
 
 
 @dataclass(frozen=True)
 class Bundles:
-    shelf: Shelf
+    collection: CollectionStore
 
     @property
     def place(self) -> Place:
-        return Place(self.shelf.uid, "bundles")
+        return Place(self.collection.uid, "bundles")
 
     def store(self, bundle: Bundle, content: IO[bytes] | None = None) -> Bundle:
         """Number a bundle and put it in the object store, ready to be queued."""
-        blobs, bundle = self.shelf.store.blobs, bundle.but(number=self.shelf.numbers()[0])
+        blobs, bundle = self.collection.store.blobs, bundle.but(number=self.collection.numbers()[0])
         # From here on a rebuild would carry it out, even if it is never queued.
-        self.shelf.store.transact(lambda tx: self._raise_barrier(tx, bundle))
+        self.collection.store.transact(lambda tx: self._raise_barrier(tx, bundle))
         if content:
             blobs.put(self.place.path(bundle.number, "content"), content)
         blobs.put(self.place.path(bundle.number, "record"), bundle.dump())
         return bundle
 
-    def queue(self, tx: Transaction, bundle: Bundle, job: JobFile) -> None:
+    def queue(self, tx: Transaction, bundle: Bundle, job: JobStore) -> None:
         # A deletion's list of ids can be long, so it stays in the object store.
         self.save(tx, bundle.but(job=job.id, selection=None))
         self._raise_barrier(tx, bundle)
         job.owe(tx)
-        self.shelf.lane(Work.UNPACK, job.id).enqueue(tx, [bundle.number])
+        self.collection.lane(Work.UNPACK, job.id).enqueue(tx, [bundle.number])
 
     def save(self, tx: Transaction, bundle: Bundle) -> None:
-        self.shelf.check(tx)
-        tx.set(self.shelf.key("bundles"), str(bundle.number), bundle.model_dump_json())
+        self.collection.check(tx)
+        tx.set(self.collection.key("bundles"), str(bundle.number), bundle.model_dump_json())
 
     def queued(self) -> dict[int, Bundle]:
-        found = self.shelf.store.redis.fields(self.shelf.key("bundles"))
+        found = self.collection.store.redis.fields(self.collection.key("bundles"))
         return {int(number): Bundle.model_validate_json(text) for number, text in found.items()}
 
     def get(self, number: int) -> Bundle:
-        self.shelf.state()
-        text = self.shelf.store.redis("HGET", self.shelf.key("bundles"), number)
+        self.collection.state()
+        text = self.collection.store.redis("HGET", self.collection.key("bundles"), number)
         return Bundle.model_validate_json(text)
 
     def stored(self, number: int) -> Bundle:
         """As it was acknowledged."""
-        data = self.shelf.store.blobs.get(self.place.path(number, "record"))
+        data = self.collection.store.blobs.get(self.place.path(number, "record"))
         return Bundle.model_validate_json(data)
 
     def download(self, bundle: Bundle, file: IO[bytes]) -> None:
-        self.shelf.store.blobs.download(self.place.path(bundle.number, "content"), file)
+        self.collection.store.blobs.download(self.place.path(bundle.number, "content"), file)
 
     def erase(self, bundle: Bundle) -> None:
         paths = [self.place.path(bundle.number, kind) for kind in ("record", "content")]
-        self.shelf.store.blobs.remove(paths)
+        self.collection.store.blobs.remove(paths)
 
     def forget(self, tx: Transaction, bundle: Bundle) -> None:
-        tx.set(self.shelf.key("bundles"), str(bundle.number), None)
-        tx.do("ZREM", self.shelf.key("barriers"), bundle.number)
+        tx.set(self.collection.key("bundles"), str(bundle.number), None)
+        tx.do("ZREM", self.collection.key("barriers"), bundle.number)
 
     def barrier(self, before: int) -> int:
         """The latest unfinished bundle that may replace or delete pictures, or 0.
@@ -71,11 +71,13 @@ class Bundles:
         A later request that finds an id as it wants it must still move the id's `sent` past this,
         or the bundle would undo it. `before` is that request's own `sent`, if it is a bundle.
         """
-        key, top = self.shelf.key("barriers"), f"({before or '+inf'}"
-        found = self.shelf.store.redis("ZREVRANGEBYSCORE", key, top, 0, "WITHSCORES", "LIMIT", 0, 1)
+        key, top = self.collection.key("barriers"), f"({before or '+inf'}"
+        found = self.collection.store.redis(
+            "ZREVRANGEBYSCORE", key, top, 0, "WITHSCORES", "LIMIT", 0, 1
+        )
         return int(found[1]) if found else 0
 
     def _raise_barrier(self, tx: Transaction, bundle: Bundle) -> None:
         if bundle.kind != "rows":
-            self.shelf.check(tx)
-            tx.do("ZADD", self.shelf.key("barriers"), bundle.sent, bundle.number)
+            self.collection.check(tx)
+            tx.do("ZADD", self.collection.key("barriers"), bundle.sent, bundle.number)

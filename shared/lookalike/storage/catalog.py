@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import IO
 from urllib.parse import quote
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Image, Page
-from lookalike.storage.blobs import in_parallel
-from lookalike.storage.collections import Shelf
-from lookalike.storage.connection import pairs
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Reader, Transaction
+from lookalike.storage.servers.blobs import in_parallel
+from lookalike.storage.servers.connection import pairs
+from lookalike.storage.servers.transaction import Reader, Transaction
 
 # A search worker that has missed more edits than this reads every record again.
 EDIT_LOG_LENGTH = 10_000
@@ -31,20 +31,22 @@ class Revision:
 
 @dataclass(frozen=True)
 class Catalog:
-    shelf: Shelf
+    collection: CollectionStore
 
     def place(self, image_id: str) -> Place:
-        return Place(self.shelf.uid, "images", digest(image_id))
+        return Place(self.collection.uid, "images", digest(image_id))
 
     def read(self, tx: Transaction, ids: Sequence[str]) -> list[ImageRecord]:
         """An id that was never seen has a blank record."""
-        return list(map(_parse, tx.read(self.shelf.key("records"), list(map(digest, ids)))))
+        return list(map(_parse, tx.read(self.collection.key("records"), list(map(digest, ids)))))
 
     def peek(self, ids: Sequence[str]) -> list[ImageRecord]:
         return self.by_digest(list(map(digest, ids)))
 
     def by_digest(self, digests: Sequence[str]) -> list[ImageRecord]:
-        return list(map(_parse, self.shelf.store.reader.read(self.shelf.key("records"), digests)))
+        return list(
+            map(_parse, self.collection.store.reader.read(self.collection.key("records"), digests))
+        )
 
     def current(self, image_id: str) -> Upload:
         upload = self.peek([image_id])[0].current
@@ -54,11 +56,11 @@ class Catalog:
 
     def living(self, tx: Reader, entries: Sequence[int]) -> dict[int, str]:
         """The digests of those entries that are alive. A transaction holds them so."""
-        found = tx.read(self.shelf.key("entries"), list(map(str, entries)))
+        found = tx.read(self.collection.key("entries"), list(map(str, entries)))
         return {entry: image for entry, image in zip(entries, found, strict=True) if image}
 
     def digests(self, entries: Sequence[int]) -> dict[int, str]:
-        return self.living(self.shelf.store.reader, entries)
+        return self.living(self.collection.store.reader, entries)
 
     def by_entry(self, entries: Sequence[int]) -> dict[int, tuple[str, Upload]]:
         """The id and upload of those entries that are alive, in the order given."""
@@ -79,15 +81,15 @@ class Catalog:
             return
         self.read(tx, [revision.id for revision in revisions])
         objects: dict[str, bytes | IO[bytes]] = {}
-        numbers = self.shelf.numbers(len(revisions), [digest(each.id) for each in revisions])
+        numbers = self.collection.numbers(len(revisions), [digest(each.id) for each in revisions])
         for revision, number in zip(revisions, numbers, strict=True):
             record, place = _numbered(revision, number), self.place(revision.id)
             if revision.file:
                 objects[place.path(number, "original")] = revision.file
             objects[place.path(number, "record")] = record.dump()
             self.apply(tx, place.image, record, job)
-            tx.do("UNMARK", self.shelf.key("unsettled"), place.image, numbers[-1])
-        blobs = self.shelf.store.blobs
+            tx.do("UNMARK", self.collection.key("unsettled"), place.image, numbers[-1])
+        blobs = self.collection.store.blobs
         tx.undo.append(lambda: blobs.remove(objects))
         # Originals go first: a record must never be found without the bytes that it names.
         for kind in ("original", "record"):
@@ -100,17 +102,19 @@ class Catalog:
         A rebuild would take the record that it left in the object store. So a request that agrees
         with Redis, and would write nothing, must write its record again before it is acknowledged.
         """
-        marks = self.shelf.store.redis("HMGET", self.shelf.key("unsettled"), *map(digest, ids))
+        marks = self.collection.store.redis(
+            "HMGET", self.collection.key("unsettled"), *map(digest, ids)
+        )
         return {image_id for image_id, mark in zip(ids, marks, strict=True) if mark}
 
     def apply(self, tx: Transaction, image: str, record: ImageRecord, job: str = "") -> None:
         """Put a record in Redis, and bring everything that is derived from it up to date."""
-        shelf = self.shelf
-        shelf.check(tx)
-        before = _parse(tx.get(shelf.key("records"), image))
-        tx.set(shelf.key("records"), image, record.model_dump_json(exclude_defaults=True))
+        collection = self.collection
+        collection.check(tx)
+        before = _parse(tx.get(collection.key("records"), image))
+        tx.set(collection.key("records"), image, record.model_dump_json(exclude_defaults=True))
         if before.number and (before.number != record.number or before.current):
-            shelf.lane(Work.ERASE, job).enqueue(tx, [image])
+            collection.lane(Work.ERASE, job).enqueue(tx, [image])
         old, new = before.current, record.current
         if old == new:
             return
@@ -119,21 +123,24 @@ class Catalog:
         if new:
             self._count(tx, record.id, new, image)
         if old and new and old.number == new.number:
-            tx.do("RPUSH", shelf.key("edits"), new.number)
-            tx.do("LTRIM", shelf.key("edits"), -EDIT_LOG_LENGTH, -1)
-            tx.do("HINCRBY", shelf.key(), "edits", 1)
-            tx.do("HINCRBY", shelf.key(), "relabelled", int(old.label != new.label))
-        shelf.changed(tx)
+            tx.do("RPUSH", collection.key("edits"), new.number)
+            tx.do("LTRIM", collection.key("edits"), -EDIT_LOG_LENGTH, -1)
+            tx.do("HINCRBY", collection.key(), "edits", 1)
+            tx.do("HINCRBY", collection.key(), "relabelled", int(old.label != new.label))
+        collection.changed(tx)
 
     def _count(self, tx: Transaction, image_id: str, upload: Upload, image: str | None) -> None:
         """Enter an upload as searchable under the digest `image`, or with none, strike it out."""
-        shelf, step = self.shelf, 1 if image else -1
-        tx.set(shelf.key("entries"), str(upload.number), image)
-        tx.do("SETBIT", shelf.key("live"), upload.number, int(bool(image)))
-        tx.do(*(("ZADD", shelf.key("ids"), 0) if image else ("ZREM", shelf.key("ids"))), image_id)
-        tx.do("HINCRBY", shelf.key(), "images", step)
+        collection, step = self.collection, 1 if image else -1
+        tx.set(collection.key("entries"), str(upload.number), image)
+        tx.do("SETBIT", collection.key("live"), upload.number, int(bool(image)))
+        tx.do(
+            *(("ZADD", collection.key("ids"), 0) if image else ("ZREM", collection.key("ids"))),
+            image_id,
+        )
+        tx.do("HINCRBY", collection.key(), "images", step)
         if upload.label is not None:
-            tx.do("TALLY", shelf.key("labels"), upload.label, step)
+            tx.do("TALLY", collection.key("labels"), upload.label, step)
 
     def page(
         self, name: str, wanted: Callable[[Upload], bool], cursor: str | None, limit: int
@@ -148,29 +155,30 @@ class Catalog:
         return Page(items=found)
 
     def walk(self, after: str | None = None) -> Iterator[tuple[str, Upload]]:
-        redis, key = self.shelf.store.redis, self.shelf.key("ids")
+        redis, key = self.collection.store.redis, self.collection.key("ids")
         while ids := redis("ZRANGE", key, f"({after or ''}", "+", "BYLEX", "LIMIT", 0, _PAGE):
             yield from ((record.id, record.current) for record in self.peek(ids) if record.current)
             after = ids[-1]
 
     def scan(self, cursor: str = "0") -> tuple[str | None, Mapping[str, ImageRecord]]:
         """Some records by digest, queued uploads included, and the cursor to go on from."""
-        key = self.shelf.key("records")
-        cursor, found = self.shelf.store.redis("HSCAN", key, cursor, "COUNT", _PAGE)
+        key = self.collection.key("records")
+        cursor, found = self.collection.store.redis("HSCAN", key, cursor, "COUNT", _PAGE)
         records = {image: _parse(text) for image, text in pairs(found).items()}
         return None if cursor == "0" else cursor, records
 
     def has_labels(self) -> bool:
-        return bool(self.shelf.store.redis("EXISTS", self.shelf.key("labels")))
+        return bool(self.collection.store.redis("EXISTS", self.collection.key("labels")))
 
     def labels(self) -> dict[str, int]:
-        found = self.shelf.store.redis.fields(self.shelf.key("labels"))
+        found = self.collection.store.redis.fields(self.collection.key("labels"))
         return {label: int(found[label]) for label in sorted(found)}
 
     def edits_since(self, seen: int) -> tuple[int, list[int] | None]:
         """The number of edits so far, and the entries edited since; None if too many were."""
-        count, log = self.shelf.store.redis.snapshot(
-            ["HGET", self.shelf.key(), "edits"], ["LRANGE", self.shelf.key("edits"), 0, -1]
+        count, log = self.collection.store.redis.snapshot(
+            ["HGET", self.collection.key(), "edits"],
+            ["LRANGE", self.collection.key("edits"), 0, -1],
         )
         missed = int(count or 0) - seen
         return seen + missed, None if missed > len(log) else list(

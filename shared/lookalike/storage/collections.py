@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Json
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Collection, CollectionSettings, Error
-from lookalike.storage.connection import pairs
 from lookalike.storage.documents import Build, CollectionRecord, Generation
 from lookalike.storage.layout import COLLECTIONS, CollectionPart, Place, collection_key
 from lookalike.storage.ledger import Lane, Work
-from lookalike.storage.store import Store
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.connection import pairs
+from lookalike.storage.servers.store import Store
+from lookalike.storage.servers.transaction import Transaction
 
 STAGE_NAMES = {
     "vocabulary": "learning the vocabulary",
@@ -62,7 +62,7 @@ def generations_of(serving: Generation | None, building: Build | None) -> list[G
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CollectionStore:
     """Where one collection is kept. A uid is never used again, though a name may be."""
 
     store: Store
@@ -175,26 +175,31 @@ def collection_uids(store: Store) -> dict[str, str]:
     return store.redis.fields(COLLECTIONS)
 
 
-def find_collection(store: Store, name: str) -> Shelf:
+def find_collection(store: Store, name: str) -> CollectionStore:
     uid = store.redis("HGET", COLLECTIONS, name)
     if uid is None:
         raise LookalikeError("collection_not_found", f"There is no collection named {name}.")
-    return Shelf(store, uid)
+    return CollectionStore(store, uid)
 
 
-def ensure_collection(store: Store, name: str, given: CollectionSettings | None = None) -> Shelf:
+def ensure_collection(
+    store: Store, name: str, given: CollectionSettings | None = None
+) -> CollectionStore:
     """The collection of this name, made with the `given` settings if there is none."""
     settings = CollectionSettings(
         **{"embedding_model": store.settings.embedding_model}
         | (given.model_dump(exclude_unset=True) if given else {})
     )
 
-    def change(tx: Transaction) -> Shelf:
+    def change(tx: Transaction) -> CollectionStore:
         if uid := tx.get(COLLECTIONS, name):
-            return Shelf(store, uid)
-        shelf, record = Shelf(store, new_uid()), CollectionRecord(name=name, settings=settings)
-        shelf.write_record(tx, 1, record)
-        shelf.open(tx, record, numbers=1)
-        return shelf
+            return CollectionStore(store, uid)
+        collection, record = (
+            CollectionStore(store, new_uid()),
+            CollectionRecord(name=name, settings=settings),
+        )
+        collection.write_record(tx, 1, record)
+        collection.open(tx, record, numbers=1)
+        return collection
 
     return store.transact(change, grows=True)

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from lookalike.formats import FORMAT, check_format
-from lookalike.names import GroupKind
+from lookalike.api.names import GroupKind
+from lookalike.api.stored_format import FORMAT, check_format
 from lookalike.schemas import (
     CollectionSettings,
     DeletionRequest,
@@ -114,7 +114,7 @@ class Bundle(Document):
 
 
 class Mark(Frozen):
-    """What a model part was learned from."""
+    """What a model component was learned from."""
 
     images: int = 0
     through: int = 0
@@ -126,7 +126,7 @@ Stage = Literal["vocabulary", "words", "encode", "groups", "group-network", "lab
 
 
 class Generation(Document):
-    """A manifest of model parts, by their object numbers."""
+    """A manifest of model components, by their object numbers."""
 
     settings: CollectionSettings
     encoder: int = 0
@@ -140,7 +140,7 @@ class Generation(Document):
     number: int = 0
 
     @property
-    def parts(self) -> set[int]:
+    def components(self) -> set[int]:
         return {self.encoder, *self.blocks, self.clusters, *self.groupings.values()} - {0}
 
 
@@ -164,7 +164,7 @@ class KeyRecord(Document):
     secret_hash: str
 
 
-class Item(Frozen):
+class FileOutcome(Frozen):
     """A file's outcome within a job."""
 
     id: str

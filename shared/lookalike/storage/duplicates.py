@@ -5,47 +5,49 @@ from collections.abc import Iterable, Sequence
 
 from lookalike.schemas import DuplicateGroup, DuplicatePage
 from lookalike.storage.catalog import Catalog, describe_image
-from lookalike.storage.collections import Shelf
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.index import IndexStore
-from lookalike.storage.jobs import JobFile, active_jobs, start_job
+from lookalike.storage.jobs import JobStore, active_jobs, start_job
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.transaction import Transaction
 
 
-def start_scan(shelf: Shelf) -> JobFile:
+def start_scan(collection: CollectionStore) -> JobStore:
     """Begin afresh, in place of any scan that is running."""
 
-    def change(tx: Transaction) -> JobFile:
-        for other in active_jobs(shelf):
+    def change(tx: Transaction) -> JobStore:
+        for other in active_jobs(collection):
             if other.kind == "duplicates" and not other.ended:
-                JobFile(shelf.store, other.id).cancel(tx)
-        job = start_job(tx, shelf, "duplicates")
-        shelf.put(tx, scan=job.id)
-        tx.do("UNLINK", shelf.key("pairs"), shelf.key("paired"))
+                JobStore(collection.store, other.id).cancel(tx)
+        job = start_job(tx, collection, "duplicates")
+        collection.put(tx, scan=job.id)
+        tx.do("UNLINK", collection.key("pairs"), collection.key("paired"))
         job.owe(tx)
-        shelf.lane(Work.SCAN, job.id).enqueue(tx, ["+0"])
+        collection.lane(Work.SCAN, job.id).enqueue(tx, ["+0"])
         return job
 
-    return shelf.store.transact(change, grows=True)
+    return collection.store.transact(change, grows=True)
 
 
-def unpaired(shelf: Shelf, entries: Sequence[int]) -> list[int]:
+def unpaired(collection: CollectionStore, entries: Sequence[int]) -> list[int]:
     """Those that have not already turned up as the copy of another."""
-    found = shelf.store.redis("SMISMEMBER", shelf.key("paired"), *entries)
+    found = collection.store.redis("SMISMEMBER", collection.key("paired"), *entries)
     return [entry for entry, paired in zip(entries, found, strict=True) if not paired]
 
 
-def add_pairs(tx: Transaction, shelf: Shelf, pairs: Iterable[tuple[int, int]]) -> None:
-    shelf.check(tx)
+def add_pairs(
+    tx: Transaction, collection: CollectionStore, pairs: Iterable[tuple[int, int]]
+) -> None:
+    collection.check(tx)
     for pair in pairs:
-        tx.do("SADD", shelf.key("pairs"), f"{min(pair)} {max(pair)}")
-        tx.do("SADD", shelf.key("paired"), *pair)
+        tx.do("SADD", collection.key("pairs"), f"{min(pair)} {max(pair)}")
+        tx.do("SADD", collection.key("paired"), *pair)
 
 
-def list_duplicates(shelf: Shelf, after: int, limit: int) -> DuplicatePage:
+def list_duplicates(collection: CollectionStore, after: int, limit: int) -> DuplicatePage:
     """Groups in the order in which their first pictures came. Deleted pictures drop out."""
-    snapshot = IndexStore(shelf).snapshot()
-    pairs = shelf.store.redis("SMEMBERS", shelf.key("pairs"))
+    snapshot = IndexStore(collection).snapshot()
+    pairs = collection.store.redis("SMEMBERS", collection.key("pairs"))
     components = _components((int(a), int(b)) for a, b in map(str.split, pairs))
     groups = {
         first: alive
@@ -54,7 +56,7 @@ def list_duplicates(shelf: Shelf, after: int, limit: int) -> DuplicatePage:
     }
     firsts, items = sorted(groups), []
     for first in firsts[:limit]:
-        found = Catalog(shelf).by_entry(groups[first]).values()
+        found = Catalog(collection).by_entry(groups[first]).values()
         images = [describe_image(snapshot.state.record.name, *each) for each in found]
         images.sort(key=lambda image: (-image.width * image.height, -image.bytes, image.id))
         items.append(DuplicateGroup(ids=[image.id for image in images], images=images))

@@ -3,11 +3,11 @@
 import json
 import unicodedata
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import MAX_LABEL_LENGTH, Metadata
 from lookalike.storage.catalog import Catalog, Revision, image_not_found
 from lookalike.storage.documents import ImageRecord, Upload
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.transaction import Transaction
 
 
 def with_fields(upload: Upload, fields: Metadata, max_bytes: int) -> Upload:
@@ -38,7 +38,7 @@ def edited(record: ImageRecord, fields: Metadata, max_bytes: int) -> ImageRecord
 
 
 def edit_image(catalog: Catalog, image_id: str, fields: Metadata) -> Upload:
-    store = catalog.shelf.store
+    store = catalog.collection.store
 
     def change(tx: Transaction) -> Upload:
         (before,) = catalog.read(tx, [image_id])
@@ -60,4 +60,4 @@ def delete_image(catalog: Catalog, image_id: str) -> None:
             raise image_not_found(image_id)
         catalog.write(tx, [Revision(image_id, ImageRecord())])
 
-    catalog.shelf.store.transact(change)
+    catalog.collection.store.transact(change)

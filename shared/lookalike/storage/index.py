@@ -1,4 +1,4 @@
-"""A collection's index: its segments, its model parts, and which entries are alive."""
+"""A collection's index: its segments, its model components, and which entries are alive."""
 
 import json
 from collections.abc import Iterable
@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from lookalike.settings import MB
-from lookalike.storage.blobs import MissingBlobError
-from lookalike.storage.collections import CollectionGoneError, Shelf, State, parse_state
-from lookalike.storage.connection import pairs
+from lookalike.service.settings import MB
+from lookalike.storage.collections import CollectionGoneError, CollectionStore, State, parse_state
 from lookalike.storage.layout import Name, Place, postings_key
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.blobs import MissingBlobError
+from lookalike.storage.servers.connection import pairs
+from lookalike.storage.servers.transaction import Transaction
 
 # Postings go in and out of Redis in pieces, so that a large segment never stalls it.
 _PIECE = MB
@@ -42,21 +42,23 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class IndexStore:
-    shelf: Shelf
+    collection: CollectionStore
 
     @property
     def place(self) -> Place:
-        return Place(self.shelf.uid, "index")
+        return Place(self.collection.uid, "index")
 
     def version(self) -> tuple[str, int]:
-        epoch, version = self.shelf.store.redis("HMGET", self.shelf.key(), "epoch", "version")
+        epoch, version = self.collection.store.redis(
+            "HMGET", self.collection.key(), "epoch", "version"
+        )
         if epoch is None:
             raise CollectionGoneError
         return epoch, int(version or 0)
 
     def snapshot(self) -> Snapshot:
-        key = self.shelf.key
-        state, segments, live = self.shelf.store.binary.snapshot(
+        key = self.collection.key
+        state, segments, live = self.collection.store.binary.snapshot(
             ["HGETALL", key()], ["HGETALL", key("segments")], ["GET", key("live")]
         )
         found = {int(n): SegmentInfo.model_validate_json(i) for n, i in pairs(segments).items()}
@@ -64,27 +66,31 @@ class IndexStore:
         return Snapshot(state, dict(sorted(found.items())), live or b"")
 
     def count_alive(self, above: int) -> int:
-        return int(self.shelf.store.redis("BITCOUNT", self.shelf.key("live"), above + 1, -1, "BIT"))
+        return int(
+            self.collection.store.redis(
+                "BITCOUNT", self.collection.key("live"), above + 1, -1, "BIT"
+            )
+        )
 
     def write(self, tx: Transaction, kind: str, content: bytes) -> int:
         """Store an object that the transaction is going to refer to."""
-        tx.get(self.shelf.key(), "fence")
-        (number,) = self.shelf.numbers()
-        self.shelf.store.blobs.put(self.place.path(number, kind), content)
+        tx.get(self.collection.key(), "fence")
+        (number,) = self.collection.numbers()
+        self.collection.store.blobs.put(self.place.path(number, kind), content)
         tx.undo.append(lambda: self.erase([(number, kind)]))
         return number
 
     def read(self, number: int, kind: str) -> bytes:
-        return self.shelf.store.blobs.get(self.place.path(number, kind))
+        return self.collection.store.blobs.get(self.place.path(number, kind))
 
     def add_segment(
         self, tx: Transaction, encoder: int, entries: list[int], postings: bytes, columns: bytes
     ) -> None:
         number = self.write(tx, "columns", columns)
-        key, starts = postings_key(self.shelf.uid, number), range(0, len(postings), _PIECE)
+        key, starts = postings_key(self.collection.uid, number), range(0, len(postings), _PIECE)
         pieces = {str(n): postings[start : start + _PIECE] for n, start in enumerate(starts)}
         for piece, content in (pieces | {"entries": json.dumps(entries).encode()}).items():
-            self.shelf.store.binary.script("piece", key, piece, content, flags="allow-oom")
+            self.collection.store.binary.script("piece", key, piece, content, flags="allow-oom")
         info = SegmentInfo(
             encoder=encoder,
             rows=len(entries),
@@ -92,23 +98,23 @@ class IndexStore:
             postings_bytes=len(postings),
             columns_bytes=len(columns),
         )
-        tx.set(self.shelf.key("segments"), str(number), info.model_dump_json())
-        self.shelf.changed(tx)
-        self.shelf.lane(Work.MERGE).enqueue(tx)
+        tx.set(self.collection.key("segments"), str(number), info.model_dump_json())
+        self.collection.changed(tx)
+        self.collection.lane(Work.MERGE).enqueue(tx)
 
     def drop_segments(self, tx: Transaction, numbers: Iterable[int]) -> None:
         for number in numbers:
-            tx.set(self.shelf.key("segments"), str(number), None)
-        self.shelf.changed(tx)
+            tx.set(self.collection.key("segments"), str(number), None)
+        self.collection.changed(tx)
 
     def entries(self, number: int) -> list[int]:
-        key = postings_key(self.shelf.uid, number)
-        entries: list[int] = json.loads(self.shelf.store.redis("HGET", key, "entries"))
+        key = postings_key(self.collection.uid, number)
+        entries: list[int] = json.loads(self.collection.store.redis("HGET", key, "entries"))
         return entries
 
     def postings(self, number: int, info: SegmentInfo) -> bytes:
-        key = postings_key(self.shelf.uid, number)
-        pieces = [self.shelf.store.binary("HGET", key, piece) for piece in range(info.pieces)]
+        key = postings_key(self.collection.uid, number)
+        pieces = [self.collection.store.binary("HGET", key, piece) for piece in range(info.pieces)]
         if None in pieces:
             raise MissingBlobError(key)
         return b"".join(pieces)
@@ -116,15 +122,15 @@ class IndexStore:
     def erase(self, objects: list[tuple[int, str]]) -> None:
         """The object in the store goes last, since it is how the rest would be found again."""
         for number, _ in objects:
-            self.shelf.store.redis("UNLINK", postings_key(self.shelf.uid, number))
-        self.shelf.store.blobs.remove(self.place.path(*each) for each in objects)
+            self.collection.store.redis("UNLINK", postings_key(self.collection.uid, number))
+        self.collection.store.blobs.remove(self.place.path(*each) for each in objects)
 
     def want_purge(self, tx: Transaction) -> int:
         """Ask for dead rows and unused objects to be erased. It is done once `purged` gets here."""
-        tx.get(self.shelf.key(), "purge_wanted")
-        (number,) = self.shelf.numbers()
-        self.shelf.put(tx, purge_wanted=number)
-        self.shelf.lane(Work.MERGE).enqueue(tx)
+        tx.get(self.collection.key(), "purge_wanted")
+        (number,) = self.collection.numbers()
+        self.collection.put(tx, purge_wanted=number)
+        self.collection.lane(Work.MERGE).enqueue(tx)
         return number
 
     def erase_unused(self) -> None:
@@ -133,14 +139,14 @@ class IndexStore:
         Moving the fence makes every write in flight start again with a higher number, so whatever
         lies below it and is not in use never will be.
         """
-        (fence,) = self.shelf.numbers()
-        self.shelf.store.transact(lambda tx: self.shelf.put(tx, fence=fence))
-        names = [Name.of(blob.path) for blob in self.shelf.store.blobs.walk(self.place.prefix)]
+        (fence,) = self.collection.numbers()
+        self.collection.store.transact(lambda tx: self.collection.put(tx, fence=fence))
+        names = [Name.of(blob.path) for blob in self.collection.store.blobs.walk(self.place.prefix)]
         snapshot = self.snapshot()
         if snapshot.state.rebuild:
             return
         serving, building = snapshot.state.serving, snapshot.state.building
         used = set(snapshot.segments)
         for generation in filter(None, [serving, building.draft if building else None]):
-            used |= generation.parts | {generation.number}
+            used |= generation.components | {generation.number}
         self.erase([(n.number, n.kind) for n in names if n.number < fence and n.number not in used])

@@ -12,17 +12,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import IO, Any, cast
 
-from lookalike.errors import LookalikeError
-from lookalike.ids import normal_id
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import normal_id
 from lookalike.schemas import Error, IngestOptions, Metadata
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog, Revision
-from lookalike.storage.documents import ImageRecord, Item, Upload
+from lookalike.storage.documents import FileOutcome, ImageRecord, Upload
 from lookalike.storage.edits import edited, with_fields
-from lookalike.storage.jobs import JobFile
+from lookalike.storage.jobs import JobStore
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.transaction import Transaction
 
 CHUNK = 64
 """Arrivals to a transaction: few enough that Redis is held for only a few milliseconds."""
@@ -33,7 +33,7 @@ _DUPLICATE = Error(code="duplicate_id", message="Another file in this job has th
 
 
 @dataclass(frozen=True)
-class Arrival:
+class Incoming:
     """A file (with or without its bytes), one that is refused, or else a manifest's row."""
 
     id: str
@@ -47,41 +47,41 @@ class Arrival:
 @dataclass(frozen=True)
 class Intake:
     catalog: Catalog
-    job: JobFile
+    job: JobStore
     options: IngestOptions
     sent: int = 0
     """The number of the bundle that these come from, if they do."""
 
-    def admit(self, arrivals: Iterable[Arrival]) -> None:
+    def admit(self, arrivals: Iterable[Incoming]) -> None:
         for chunk in _distinct_chunks(map(self._checked, arrivals)):
             self.job.store.transact(partial(self._admit, arrivals=chunk), grows=True)
 
-    def _checked(self, arrival: Arrival) -> Arrival:
+    def _checked(self, arrival: Incoming) -> Incoming:
         try:
             arrival = replace(arrival, id=normal_id(arrival.id))
         except LookalikeError as error:
             shown = arrival.id.encode(errors="backslashreplace").decode()
             shown = shown if len(shown) <= 1024 else f"{shown[:200]}…{digest(shown)}"
             fault = None if arrival.skipped else arrival.error or error_of(error)
-            return Arrival(shown or "(no name)", skipped=arrival.skipped, error=fault)
+            return Incoming(shown or "(no name)", skipped=arrival.skipped, error=fault)
         if arrival.file is None:
             return arrival
         size, limit = arrival.file.seek(0, io.SEEK_END), self.job.store.settings.max_file_bytes
         if size > limit:
             message = f"{arrival.id} has {size:,} bytes; the limit is {limit:,}."
-            return Arrival(arrival.id, error=Error(code="too_large", message=message))
+            return Incoming(arrival.id, error=Error(code="too_large", message=message))
         arrival.file.seek(0)
         sha256 = hashlib.file_digest(cast(Any, arrival.file), "sha256").hexdigest()
         return replace(arrival, sha256=sha256)
 
-    def _admit(self, tx: Transaction, arrivals: Sequence[Arrival]) -> None:
-        self.catalog.shelf.check(tx)
+    def _admit(self, tx: Transaction, arrivals: Sequence[Incoming]) -> None:
+        self.catalog.collection.check(tx)
         if self.job.is_cancelled(tx):
             raise LookalikeError("job_closed", f"Job {self.job.id} was cancelled.")
         ids = [arrival.id for arrival in arrivals]
         found = zip(arrivals, self.catalog.read(tx, ids), self.job.items(tx, ids), strict=True)
         revisions, unsettled = [], self.catalog.unsettled(ids)
-        barrier = Bundles(self.catalog.shelf).barrier(self.sent)
+        barrier = Bundles(self.catalog.collection).barrier(self.sent)
         for arrival, before, earlier in found:
             key, taken = arrival.id, earlier is not None and earlier.sha256 is not None
             if earlier and earlier.fields:
@@ -89,7 +89,7 @@ class Intake:
             try:
                 item, after = self._decide(arrival, before, earlier if taken else None)
             except LookalikeError as error:
-                item, after = Item(id=key, status="failed", error=error_of(error)), before
+                item, after = FileOutcome(id=key, status="failed", error=error_of(error)), before
             if earlier and taken and item.error and item != earlier:
                 key = f"{key}\0{arrival.sha256 or item.error.code}"
             if arrival.sha256 and not (taken or item.error):
@@ -100,15 +100,15 @@ class Intake:
             if item != earlier and not (earlier and earlier.error and item.status == "unmatched"):
                 self.job.record(tx, item, key)
                 if item.status == "queued":
-                    self.catalog.shelf.lane(Work.EXTRACT, self.job.id).enqueue(tx, [key])
+                    self.catalog.collection.lane(Work.EXTRACT, self.job.id).enqueue(tx, [key])
         self.catalog.write(tx, revisions)
 
     def _decide(
-        self, arrival: Arrival, record: ImageRecord, earlier: Item | None
-    ) -> tuple[Item, ImageRecord]:
+        self, arrival: Incoming, record: ImageRecord, earlier: FileOutcome | None
+    ) -> tuple[FileOutcome, ImageRecord]:
         """The outcome, and the record as it should be. `earlier` is this job's file of that id."""
         limit = self.job.store.settings.max_metadata_bytes
-        item = Item(id=arrival.id, status="queued", sha256=arrival.sha256)
+        item = FileOutcome(id=arrival.id, status="queued", sha256=arrival.sha256)
         if arrival.error:
             return item.but(status="failed", error=arrival.error), record
         if arrival.skipped:
@@ -129,8 +129,8 @@ class Intake:
         return self._take(arrival, item, record, limit)
 
     def _take(
-        self, arrival: Arrival, item: Item, record: ImageRecord, limit: int
-    ) -> tuple[Item, ImageRecord]:
+        self, arrival: Incoming, item: FileOutcome, record: ImageRecord, limit: int
+    ) -> tuple[FileOutcome, ImageRecord]:
         current, pending, source = record.current, record.pending, self.options.source
         # A copy in another folder does not make a picture that folder's to replace or to prune.
         claim = {"source": source} if source and self.options.replace else {}
@@ -187,9 +187,9 @@ def _updated(before: object, after: object) -> str:
     return "unchanged" if before == after else "updated"
 
 
-def _distinct_chunks(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
+def _distinct_chunks(arrivals: Iterable[Incoming]) -> Iterator[list[Incoming]]:
     """An id that comes again starts a new chunk, so that it meets the first one's record."""
-    chunk: dict[str, Arrival] = {}
+    chunk: dict[str, Incoming] = {}
     for arrival in arrivals:
         if arrival.id in chunk or len(chunk) == CHUNK:
             yield list(chunk.values())

@@ -12,14 +12,14 @@ from datetime import UTC, datetime
 
 from pydantic import Json
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Counts, Error, ItemStatus, Job, JobItem, JobKind, JobStatus, Page
-from lookalike.storage.collections import Shelf
-from lookalike.storage.documents import CollectionRecord, Item
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import CollectionRecord, FileOutcome
 from lookalike.storage.layout import COUNTERS, JOBS, job_key
 from lookalike.storage.ledger import Work
-from lookalike.storage.store import Store
-from lookalike.storage.transaction import Reader, Transaction
+from lookalike.storage.servers.store import Store
+from lookalike.storage.servers.transaction import Reader, Transaction
 
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
 
@@ -110,7 +110,7 @@ class JobState(Counts):
 
 
 @dataclass(frozen=True)
-class JobFile:
+class JobStore:
     """Where one job is kept."""
 
     store: Store
@@ -158,11 +158,11 @@ class JobFile:
             tx.do("HSET", self.key, "closed", 1, "touched", time.time())
             tx.do("HDEL", self.key, "open_until")
 
-    def items(self, tx: Reader, keys: Sequence[str]) -> list[Item | None]:
+    def items(self, tx: Reader, keys: Sequence[str]) -> list[FileOutcome | None]:
         found = tx.read(job_key(self.id, "items"), keys)
-        return [Item.model_validate_json(text) if text else None for text in found]
+        return [FileOutcome.model_validate_json(text) if text else None for text in found]
 
-    def record(self, tx: Transaction, item: Item, key: str | None = None) -> None:
+    def record(self, tx: Transaction, item: FileOutcome, key: str | None = None) -> None:
         """Set a file's outcome, and with it the counters. `key` is for an id that is taken."""
         key = key or item.id
         (before,) = self.items(tx, [key])
@@ -198,52 +198,56 @@ class JobFile:
             next_cursor=ranks[limit - 1] if len(ranks) > limit else None,
         )
 
-    def forget(self, tx: Transaction, shelf: Shelf) -> None:
+    def forget(self, tx: Transaction, collection: CollectionStore) -> None:
         tx.do("UNLINK", self.key, job_key(self.id, "items"), job_key(self.id, "order"))
         tx.do("ZREM", JOBS, self.id)
-        tx.do("ZREM", shelf.key("jobs"), self.id)
-        tx.do("SREM", shelf.key("active"), self.id)
+        tx.do("ZREM", collection.key("jobs"), self.id)
+        tx.do("SREM", collection.key("active"), self.id)
 
 
-def start_job(tx: Transaction, shelf: Shelf, kind: JobKind) -> JobFile:
+def start_job(tx: Transaction, collection: CollectionStore, kind: JobKind) -> JobStore:
     """A new job. It has ended at once unless the same transaction opens it or owes it a step."""
-    shelf.check(tx)
-    name = CollectionRecord.model_validate_json(tx.get(shelf.key(), "record") or "").name
+    collection.check(tx)
+    name = CollectionRecord.model_validate_json(tx.get(collection.key(), "record") or "").name
     created = time.time()
     # Ids sort by age, so that a list of jobs needs nothing else.
-    job = JobFile(shelf.store, f"{int(created * 1000):011x}{secrets.token_hex(5)}")
-    tx.do("HSET", job.key, "id", job.id, "kind", kind, "collection", name, "uid", shelf.uid)
+    job = JobStore(collection.store, f"{int(created * 1000):011x}{secrets.token_hex(5)}")
+    tx.do("HSET", job.key, "id", job.id, "kind", kind, "collection", name, "uid", collection.uid)
     tx.do("HSET", job.key, "created", created, "touched", created)
     tx.do("ZADD", JOBS, 0, job.id)
-    tx.do("ZADD", shelf.key("jobs"), 0, job.id)
-    shelf.lane(Work.EXPIRE).enqueue(tx, [job.id], shelf.store.settings.job_retention_seconds)
-    activate(tx, shelf, job)
+    tx.do("ZADD", collection.key("jobs"), 0, job.id)
+    collection.lane(Work.EXPIRE).enqueue(
+        tx, [job.id], collection.store.settings.job_retention_seconds
+    )
+    activate(tx, collection, job)
     return job
 
 
-def activate(tx: Transaction, shelf: Shelf, job: JobFile) -> None:
+def activate(tx: Transaction, collection: CollectionStore, job: JobStore) -> None:
     """The collection is not idle until this job ends, and may try a failed build again."""
-    shelf.put(tx, error=None)
-    tx.do("SADD", shelf.key("active"), job.id)
-    shelf.lane(Work.PLAN).enqueue(tx)
+    collection.put(tx, error=None)
+    tx.do("SADD", collection.key("active"), job.id)
+    collection.lane(Work.PLAN).enqueue(tx)
 
 
-def active_jobs(shelf: Shelf) -> list[JobState]:
-    ids = shelf.store.redis("SMEMBERS", shelf.key("active"))
-    return [JobFile(shelf.store, job).state() for job in ids]
+def active_jobs(collection: CollectionStore) -> list[JobState]:
+    ids = collection.store.redis("SMEMBERS", collection.key("active"))
+    return [JobStore(collection.store, job).state() for job in ids]
 
 
-def retire(tx: Transaction, shelf: Shelf, job: JobState) -> None:
+def retire(tx: Transaction, collection: CollectionStore, job: JobState) -> None:
     """Take an ended job off the active list, unless it has just begun again."""
-    key = JobFile(shelf.store, job.id).key
+    key = JobStore(collection.store, job.id).key
     planned, open_until = tx.read(key, ["planned", "open_until"])
     if int(planned or 0) == job.planned and float(open_until or 0) == (job.open_until or 0):
-        tx.do("SREM", shelf.key("active"), job.id)
+        tx.do("SREM", collection.key("active"), job.id)
 
 
-def list_jobs(store: Store, shelf: Shelf | None, cursor: str | None, limit: int) -> Page[Job]:
+def list_jobs(
+    store: Store, collection: CollectionStore | None, cursor: str | None, limit: int
+) -> Page[Job]:
     """Newest first."""
-    key, start = shelf.key("jobs") if shelf else JOBS, f"({cursor}" if cursor else "+"
+    key, start = collection.key("jobs") if collection else JOBS, f"({cursor}" if cursor else "+"
     ids = store.redis("ZRANGE", key, start, "-", "BYLEX", "REV", "LIMIT", 0, limit + 1)
     found = [store.redis.fields(job_key(job, "state")) for job in ids[:limit]]
     return Page(
@@ -252,11 +256,11 @@ def list_jobs(store: Store, shelf: Shelf | None, cursor: str | None, limit: int)
     )
 
 
-def _shown(item: Item) -> str:
+def _shown(item: FileOutcome) -> str:
     return "failed" if item.status == "unmatched" else item.status
 
 
-def _rank(item: Item, key: str) -> str:
+def _rank(item: FileOutcome, key: str) -> str:
     return f"{_shown(item)}\0{key}"
 
 

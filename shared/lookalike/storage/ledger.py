@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from lookalike.names import Pool
+from lookalike.api.names import Pool
 from lookalike.storage.layout import lanes_key, work_key
-from lookalike.storage.store import Store
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.store import Store
+from lookalike.storage.servers.transaction import Transaction
 
 
 class Terms(NamedTuple):

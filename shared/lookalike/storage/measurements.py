@@ -5,9 +5,9 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.storage.layout import COUNTERS
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 
 BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, math.inf)
 

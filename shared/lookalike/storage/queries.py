@@ -10,11 +10,11 @@ from typing import IO, Literal
 
 from pydantic import BaseModel
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error, SearchRequest, SegmentRequest
-from lookalike.settings import MB
+from lookalike.service.settings import MB
 from lookalike.storage.layout import QUERIES_PATH
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 
 # A larger query picture travels through the object store, so that it cannot stall the broker.
 _PARCEL_BYTES = 8 * MB

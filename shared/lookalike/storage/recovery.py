@@ -4,18 +4,17 @@ import time
 from collections.abc import Iterator
 from itertools import groupby, islice
 
-from lookalike.errors import LookalikeError
-from lookalike.formats import FORMAT, check_format
+from lookalike.api.errors import LookalikeError
+from lookalike.api.stored_format import FORMAT, check_format
 from lookalike.storage.access import restore_keys
-from lookalike.storage.blobs import Blob, MissingBlobError, in_parallel
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog
-from lookalike.storage.collections import Shelf
-from lookalike.storage.documents import CollectionRecord, Generation, ImageRecord, Item
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import CollectionRecord, FileOutcome, Generation, ImageRecord
 from lookalike.storage.erasure import doom, is_doomed
 from lookalike.storage.index import IndexStore
 from lookalike.storage.intake import CHUNK
-from lookalike.storage.jobs import JobFile, start_job
+from lookalike.storage.jobs import JobStore, start_job
 from lookalike.storage.layout import (
     API_KEYS_PATH,
     COLLECTIONS,
@@ -28,8 +27,9 @@ from lookalike.storage.layout import (
     collection_path,
 )
 from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.store import Store
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.blobs import Blob, MissingBlobError, in_parallel
+from lookalike.storage.servers.store import Store
+from lookalike.storage.servers.transaction import Transaction
 
 # Room for numbers that were handed out just before Redis was lost, to writers still at work.
 _NUMBER_GAP = 10_000
@@ -61,23 +61,23 @@ def check_bucket(store: Store) -> None:
         store.blobs.put(FORMAT_PATH, str(FORMAT).encode())
 
 
-def start_rebuild(store: Store) -> list[JobFile]:
+def start_rebuild(store: Store) -> list[JobStore]:
     """A job for each stored collection that Redis lacks. The others are left as they are."""
     check_bucket(store)
     restore_keys(store)
-    found: list[tuple[Shelf, CollectionRecord]] = []
+    found: list[tuple[CollectionStore, CollectionRecord]] = []
     for folder in store.blobs.walk(COLLECTIONS_PATH, deep=False):
-        shelf = Shelf(store, folder.path.split("/")[1])
-        settings = _listing(shelf, "settings")
+        collection = CollectionStore(store, folder.path.split("/")[1])
+        settings = _listing(collection, "settings")
         record = settings and CollectionRecord.model_validate_json(
             store.blobs.get(settings[-1].path)
         )
         if not record or record.deleted:
             # Half erased, or half restored and perhaps still being written.
             delay = 0 if record else store.settings.orphan_seconds
-            store.transact(lambda tx: doom(tx, shelf, delay=delay))  # noqa: B023
-        elif not is_doomed(shelf):
-            found.append((shelf, record))
+            store.transact(lambda tx: doom(tx, collection, delay=delay))  # noqa: B023
+        elif not is_doomed(collection):
+            found.append((collection, record))
     # Two gateways can race to create a name. Whichever lost never got any images.
     found.sort(
         key=lambda each: not any(_walk(each[0], "images")) and not _listing(each[0], "bundles")
@@ -87,82 +87,84 @@ def start_rebuild(store: Store) -> list[JobFile]:
     return jobs
 
 
-def reopen(shelf: Shelf, record: CollectionRecord) -> JobFile | None:
+def reopen(collection: CollectionStore, record: CollectionRecord) -> JobStore | None:
     """Start to bring a stored collection into Redis, unless its name is there already."""
 
-    def change(tx: Transaction) -> JobFile | None:
+    def change(tx: Transaction) -> JobStore | None:
         if tx.get(COLLECTIONS, record.name):
             return None
-        tx.do("SREM", DOOMED, shelf.uid)
-        shelf.open(tx, record)
-        job = start_job(tx, shelf, "rebuild")
-        shelf.put(tx, rebuild=job.id)
+        tx.do("SREM", DOOMED, collection.uid)
+        collection.open(tx, record)
+        job = start_job(tx, collection, "rebuild")
+        collection.put(tx, rebuild=job.id)
         job.owe(tx)
-        shelf.lane(Work.REBUILD, job.id).enqueue(tx)
+        collection.lane(Work.REBUILD, job.id).enqueue(tx)
         return job
 
-    return shelf.store.transact(change, grows=True)
+    return collection.store.transact(change, grows=True)
 
 
-def rebuild_collection(shelf: Shelf, lease: Lease) -> None:
+def rebuild_collection(collection: CollectionStore, lease: Lease) -> None:
     """Restore the records, and queue their pictures for encoding from their stored features."""
-    store, job = shelf.store, JobFile(shelf.store, lease.lane.job)
+    store, job = collection.store, JobStore(collection.store, lease.lane.job)
     started = time.time()
     highest = max(
-        Name.of(blob.path).number for blob in store.blobs.walk(collection_path(shelf.uid))
+        Name.of(blob.path).number for blob in store.blobs.walk(collection_path(collection.uid))
     )
-    generation = _latest_generation(shelf)
+    generation = _latest_generation(collection)
 
     def begin(tx: Transaction) -> None:
         lease.check(tx)
-        if tx.get(shelf.key(), "numbers") is None:
-            shelf.put(tx, numbers=highest + _NUMBER_GAP, serving=generation)
+        if tx.get(collection.key(), "numbers") is None:
+            collection.put(tx, numbers=highest + _NUMBER_GAP, serving=generation)
             job.report(tx, "restoring", started)
 
     store.transact(begin)
-    folders = groupby(_walk(shelf, "images"), lambda blob: Name.of(blob.path).parent)
+    folders = groupby(_walk(collection, "images"), lambda blob: Name.of(blob.path).parent)
     while batch := {image: list(found) for image, found in islice(folders, CHUNK)}:
         found = in_parallel(lambda blobs: _latest_record(store, blobs), batch.values())
         records = {image: record for image, record in zip(batch, found, strict=True) if record}
-        store.transact(lambda tx: _restore(tx, shelf, lease, records), grows=True)  # noqa: B023
+        store.transact(lambda tx: _restore(tx, collection, lease, records), grows=True)  # noqa: B023
 
     def end(tx: Transaction) -> None:
-        _resume_bundles(tx, shelf)
+        _resume_bundles(tx, collection)
         job.settle(tx)
-        shelf.lane(Work.PLAN).enqueue(tx)
-        shelf.lane(Work.TIDY).enqueue(tx)
+        collection.lane(Work.PLAN).enqueue(tx)
+        collection.lane(Work.TIDY).enqueue(tx)
         lease.finish(tx)
 
     store.transact(end)
 
 
-def _restore(tx: Transaction, shelf: Shelf, lease: Lease, records: dict[str, ImageRecord]) -> None:
+def _restore(
+    tx: Transaction, collection: CollectionStore, lease: Lease, records: dict[str, ImageRecord]
+) -> None:
     lease.check(tx)
-    job, serving = JobFile(shelf.store, lease.lane.job), shelf.models(tx)[0]
-    known = tx.read(shelf.key("records"), list(records))
+    job, serving = JobStore(collection.store, lease.lane.job), collection.models(tx)[0]
+    known = tx.read(collection.key("records"), list(records))
     for (image, record), restored in zip(records.items(), known, strict=True):
         if restored:
             continue
         pending = record.pending and record.pending.but(job=job.id)
-        Catalog(shelf).apply(tx, image, record.but(pending=pending))
+        Catalog(collection).apply(tx, image, record.but(pending=pending))
         if pending:
-            job.record(tx, Item(id=record.id, status="queued", sha256=pending.sha256))
-            shelf.lane(Work.EXTRACT, job.id).enqueue(tx, [record.id])
+            job.record(tx, FileOutcome(id=record.id, status="queued", sha256=pending.sha256))
+            collection.lane(Work.EXTRACT, job.id).enqueue(tx, [record.id])
         elif record.current:
-            job.record(tx, Item(id=record.id, status="indexed"))
+            job.record(tx, FileOutcome(id=record.id, status="indexed"))
         if record.current and serving:
             job.owe(tx)
-            shelf.lane(Work.ENCODE, job.id).enqueue(tx, [record.current.number])
+            collection.lane(Work.ENCODE, job.id).enqueue(tx, [record.current.number])
 
 
-def _resume_bundles(tx: Transaction, shelf: Shelf) -> None:
+def _resume_bundles(tx: Transaction, collection: CollectionStore) -> None:
     """Those that came in one job go on in one job, so that a manifest still meets its archive."""
-    bundles = Bundles(shelf)
-    names = (Name.of(blob.path) for blob in _walk(shelf, "bundles"))
-    jobs: dict[str, JobFile] = {}
+    bundles = Bundles(collection)
+    names = (Name.of(blob.path) for blob in _walk(collection, "bundles"))
+    jobs: dict[str, JobStore] = {}
     for bundle in (bundles.stored(name.number) for name in names if name.kind == "record"):
         if bundle.job not in jobs:
-            jobs[bundle.job] = start_job(tx, shelf, bundle.job_kind)
+            jobs[bundle.job] = start_job(tx, collection, bundle.job_kind)
         bundles.queue(tx, bundle, jobs[bundle.job])
 
 
@@ -181,19 +183,19 @@ def _latest_record(store: Store, blobs: list[Blob]) -> ImageRecord | None:
     return record.but(current=current, pending=pending, id=record.id if current or pending else "")
 
 
-def _latest_generation(shelf: Shelf) -> Generation | None:
-    names = [Name.of(blob.path) for blob in _listing(shelf, "index")]
+def _latest_generation(collection: CollectionStore) -> Generation | None:
+    names = [Name.of(blob.path) for blob in _listing(collection, "index")]
     for name in reversed(names):
         if name.kind == "generation":
-            generation = Generation.model_validate_json(IndexStore(shelf).read(*name[1:]))
-            if generation.parts <= {name.number for name in names}:
+            generation = Generation.model_validate_json(IndexStore(collection).read(*name[1:]))
+            if generation.components <= {name.number for name in names}:
                 return generation.but(number=name.number)
     return None
 
 
-def _walk(shelf: Shelf, folder: Folder) -> Iterator[Blob]:
-    return shelf.store.blobs.walk(collection_path(shelf.uid, folder))
+def _walk(collection: CollectionStore, folder: Folder) -> Iterator[Blob]:
+    return collection.store.blobs.walk(collection_path(collection.uid, folder))
 
 
-def _listing(shelf: Shelf, folder: Folder) -> list[Blob]:
-    return list(_walk(shelf, folder))
+def _listing(collection: CollectionStore, folder: Folder) -> list[Blob]:
+    return list(_walk(collection, folder))

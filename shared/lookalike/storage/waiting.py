@@ -2,28 +2,28 @@
 
 import json
 
-from lookalike.storage.collections import Shelf
-from lookalike.storage.jobs import JobFile
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.jobs import JobStore
 from lookalike.storage.ledger import Work
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.transaction import Transaction
 
 
-def park(tx: Transaction, shelf: Shelf, job: JobFile, image_id: str) -> None:
-    tx.set(shelf.key("waiting"), json.dumps([job.id, image_id]), "")
+def park(tx: Transaction, collection: CollectionStore, job: JobStore, image_id: str) -> None:
+    tx.set(collection.key("waiting"), json.dumps([job.id, image_id]), "")
     tx.do("HINCRBY", job.key, "waiting", 1)
-    shelf.put(tx, error=None)
-    shelf.lane(Work.PLAN).enqueue(tx)
+    collection.put(tx, error=None)
+    collection.lane(Work.PLAN).enqueue(tx)
 
 
-def parked(shelf: Shelf) -> list[tuple[str, str]]:
+def parked(collection: CollectionStore) -> list[tuple[str, str]]:
     """The job and id of each."""
-    fields = shelf.store.redis("HKEYS", shelf.key("waiting"))
+    fields = collection.store.redis("HKEYS", collection.key("waiting"))
     return sorted((job, image_id) for job, image_id in map(json.loads, fields))
 
 
-def resume(tx: Transaction, shelf: Shelf, uploads: list[tuple[str, str]]) -> None:
+def resume(tx: Transaction, collection: CollectionStore, uploads: list[tuple[str, str]]) -> None:
     """Queue them again. The extract pool finds their features, and goes straight to encoding."""
     for job, image_id in uploads:
-        tx.set(shelf.key("waiting"), json.dumps([job, image_id]), None)
-        tx.do("HINCRBY", JobFile(shelf.store, job).key, "waiting", -1)
-        shelf.lane(Work.EXTRACT, job).enqueue(tx, [image_id])
+        tx.set(collection.key("waiting"), json.dumps([job, image_id]), None)
+        tx.do("HINCRBY", JobStore(collection.store, job).key, "waiting", -1)
+        collection.lane(Work.EXTRACT, job).enqueue(tx, [image_id])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.vision.picture import Picture
 
 # About 140 x 96 pixels: the kind of a picture shows at this size, and describing it takes 6 ms.

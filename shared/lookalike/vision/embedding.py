@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lookalike.arrays import Array
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
+from lookalike.compute.arrays import Array
 from lookalike.vision.picture import Picture
 
 BATCH_SIZE = 16
@@ -26,7 +26,7 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Tower:
     """A loaded network, with the square input and the channel statistics that it expects."""
 
     network: Any
@@ -68,7 +68,7 @@ def embed(pictures: Sequence[Picture], model: str) -> Array:
 
 # Two, because a collection that changes its model is searched with the old one meanwhile.
 @lru_cache(maxsize=2)
-def load_encoder(model: str) -> Encoder:
+def load_encoder(model: str) -> Tower:
     if not (find_spec("torch") and find_spec("transformers")):
         raise LookalikeError(
             "missing_extra",
@@ -89,7 +89,7 @@ def load_encoder(model: str) -> Encoder:
     return encoder
 
 
-def _load(model: str) -> Encoder:
+def _load(model: str) -> Tower:
     import torch
     from transformers import AutoModel
 
@@ -98,7 +98,7 @@ def _load(model: str) -> Encoder:
     tower = getattr(network, "vision_model", network)
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     settings = _preprocessing(model)
-    return Encoder(
+    return Tower(
         tower.to(device).eval(),
         _input_side(settings),
         np.asarray(settings.get("image_mean", IMAGENET_MEAN)),

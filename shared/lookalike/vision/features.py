@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from lookalike.arrays import Array
-from lookalike.names import DescriptorName, Preset
+from lookalike.api.names import DescriptorName, Preset
+from lookalike.compute.arrays import Array
 from lookalike.vision.appearance import Appearance, describe_appearance
 from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.keypoints import Keypoints

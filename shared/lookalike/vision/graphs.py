@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 
 def segment_graph(ends: Array, weights: Array, vertices: int, scale: float, smallest: int) -> Array:

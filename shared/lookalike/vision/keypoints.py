@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 _GRID = 6
 # A cell's 16th keypoint must be twice as strong as another cell's first to go before it.

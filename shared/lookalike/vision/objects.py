@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lookalike.arrays import Array
-from lookalike.names import Preset
+from lookalike.api.names import Preset
+from lookalike.compute.arrays import Array
 from lookalike.vision import segmentation
 from lookalike.vision.appearance import COLOURS, quantise_colours
 from lookalike.vision.keypoints import Keypoints

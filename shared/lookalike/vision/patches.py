@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 CELL = 4
 DIRECTIONS = 8

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 Box = tuple[float, float, float, float]
 """x, y, width and height, in pixels of the upright original."""

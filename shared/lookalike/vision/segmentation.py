@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.vision.graphs import segment_graph
 
 # Time is linear in pixels: 3 ms at this longer side, where a photo gives about six regions.

@@ -22,31 +22,36 @@ import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lookalike import arrays
-from lookalike.cores import CORES
+from lookalike.compute import arrays
+from lookalike.compute.cores import CORES
+from lookalike.index.segments import MAX_ROWS, Encoded, build_segment
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.projection import Look
-from lookalike.retrieval.matching import encode_keypoints
+from lookalike.retrieval.look.similarity import encode_look
+from lookalike.retrieval.match.matching import encode_keypoints
 from lookalike.retrieval.model import learn_encoder
-from lookalike.retrieval.objects import encode_objects
-from lookalike.retrieval.segments import MAX_ROWS, Encoded, build_segment
-from lookalike.retrieval.similarity import encode_look
+from lookalike.retrieval.objects.ranking import encode_objects
 from lookalike.retrieval.tfidf import encode_counts
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Build, Generation, ImageRecord, Mark, Upload
 from lookalike.storage.layout import digest
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 from lookalike.vision.decoding import decode
 from lookalike.vision.features import Extract, Features, extract_features
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import make_thumbnail
 from lookalike_workers.__main__ import keep_freed_memory
-from lookalike_workers.builds import enter_stage
-from lookalike_workers.parts import living_entries, load_model, save_part, save_segment
-from lookalike_workers.pictures import StoredUpload, feature_kinds, obtain_extracts
-from lookalike_workers.schedule import VOCABULARY_SAMPLE
+from lookalike_workers.files.pictures import StoredUpload, feature_kinds, obtain_extracts
+from lookalike_workers.generations.builds import enter_stage
+from lookalike_workers.generations.schedule import VOCABULARY_SAMPLE
+from lookalike_workers.mirror.stored_arrays import (
+    living_entries,
+    load_model,
+    save_component,
+    save_segment,
+)
 
 RUN = 25
 NOISE = 10
@@ -56,13 +61,13 @@ LOOKS_MIXED = 6
 class Filler:
     def __init__(self, settings, name, photos):
         self.settings, self.name = settings, name
-        self.shelf = find_collection(Store(settings), name)
+        self.stored = find_collection(Store(settings), name)
         self.sources = settings.home.parent / "sources"
         self.sources.mkdir()
         self._run(_extract, photos, [self.sources / str(n) for n in range(len(photos))])
 
     def fill(self, size, *, features):
-        have = self.shelf.state().images
+        have = self.stored.state().images
         rows = min(MAX_ROWS, math.ceil((size - have) / CORES))
         batches = [range(start, min(start + rows, size)) for start in range(have, size, rows)]
         self._run(partial(_write, self.settings, self.name, self.sources, features), batches)
@@ -90,10 +95,10 @@ def _extract(photo, target):
 
 
 def _learn(settings, name, size):
-    shelf, rng = find_collection(Store(settings), name), np.random.default_rng(0)
-    started, serving = time.perf_counter(), shelf.state().serving
-    sample = Catalog(shelf).digests(sample_rows(living_entries(shelf), VOCABULARY_SAMPLE, rng))
-    uploads = [StoredUpload(shelf, image, entry) for entry, image in sample.items()]
+    stored, rng = find_collection(Store(settings), name), np.random.default_rng(0)
+    started, serving = time.perf_counter(), stored.state().serving
+    sample = Catalog(stored).digests(sample_rows(living_entries(stored), VOCABULARY_SAMPLE, rng))
+    uploads = [StoredUpload(stored, image, entry) for entry, image in sample.items()]
     extracts = obtain_extracts(uploads, serving.settings)
     encoder = learn_encoder(extracts, "sift", "default", bandwidth=None, expected=size, rng=rng)
     seconds = time.perf_counter() - started
@@ -101,23 +106,23 @@ def _learn(settings, name, size):
     def begin(tx):
         draft = Generation(
             settings=serving.settings,
-            encoder=save_part(tx, shelf, encoder),
+            encoder=save_component(tx, stored, encoder),
             # As if learned from the whole collection: the filler to come has no features.
             marks=dict.fromkeys(("vocabulary", "words"), Mark(images=size, through=10**9)),
             summary=serving.summary.model_copy(update={"words": len(encoder.vocabulary.centres)}),
         )
-        enter_stage(tx, shelf, Build(draft=draft, stages=("encode",), jobs=(), queue_from=0))
+        enter_stage(tx, stored, Build(draft=draft, stages=("encode",), jobs=(), queue_from=0))
 
-    shelf.store.transact(begin)
+    stored.store.transact(begin)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     return {"seconds": round(seconds, 1), "largest_process_mb": peak}
 
 
 @cache
 def _material(settings, name, sources):
-    shelf, rng = find_collection(Store(settings), name), np.random.default_rng(0)
-    serving = shelf.state().serving
-    model = load_model(shelf, serving)
+    stored, rng = find_collection(Store(settings), name), np.random.default_rng(0)
+    serving = stored.state().serving
+    model = load_model(stored, serving)
     paths = sorted(sources.glob("*.jpg"))
     photos = [arrays.load(Features, path.with_suffix("").read_bytes()) for path in paths]
     extracts = list(map(Extract, photos, map(Path.read_bytes, paths)))
@@ -132,13 +137,13 @@ def _material(settings, name, sources):
             for part in np.array_split(descriptors, 50)
         ]
     )
-    return shelf, serving, model, extracts, looks, descriptors, words
+    return stored, serving, model, extracts, looks, descriptors, words
 
 
 def _write(settings, name, sources, features, batch):
-    shelf, serving, model, photos, looks, descriptors, words = _material(settings, name, sources)
+    stored, serving, model, photos, looks, descriptors, words = _material(settings, name, sources)
     rng, rows, records = np.random.default_rng(batch.start), {}, {}
-    for position, number in zip(batch, shelf.numbers(len(batch)), strict=True):
+    for position, number in zip(batch, stored.numbers(len(batch)), strict=True):
         photo = photos[rng.integers(len(photos))]
         like = photo.features
         length = len(like.keypoints)
@@ -170,16 +175,16 @@ def _write(settings, name, sources, features, batch):
             number=number, sent=number, id=image_id, current=upload
         )
         if features:
-            stored = StoredUpload(shelf, digest(image_id), number)
+            stored = StoredUpload(stored, digest(image_id), number)
             stored.put("thumbnail", photo.thumbnail)
             (kind,) = feature_kinds(serving.settings)
             stored.put(kind, arrays.dump(replace(like, keypoints=keypoints)))
     segment = build_segment(rows)
 
     def commit(tx):
-        tx.read(shelf.key("records"), list(records))
+        tx.read(stored.key("records"), list(records))
         for image, record in records.items():
-            Catalog(shelf).apply(tx, image, record)
-        save_segment(tx, shelf, serving.encoder, segment)
+            Catalog(stored).apply(tx, image, record)
+        save_segment(tx, stored, serving.encoder, segment)
 
-    shelf.store.transact(commit)
+    stored.store.transact(commit)

@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 import cv2
 import numpy as np
 
-from lookalike.cores import CORES
+from lookalike.compute.cores import CORES
 from lookalike_workers.__main__ import keep_freed_memory
 
 KEYPOINTS = 1000

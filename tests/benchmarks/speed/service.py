@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 
 MB = 2**20
 POOLS = ("extract", "cluster", "train")

@@ -2,13 +2,16 @@
 
 from lookalike.storage.ledger import Work
 from lookalike.storage.recovery import rebuild_collection
-from lookalike_workers.extract import encode, housekeeping, ingest, merge, plan, scan, unpack
-from lookalike_workers.runner import Handler
+from lookalike_workers.extract import ingest, unpack
+from lookalike_workers.generations import encode, plan
+from lookalike_workers.pool.runner import Handler
+from lookalike_workers.scans import duplicates
+from lookalike_workers.upkeep import housekeeping, merge
 
 HANDLERS = {
     Work.EXTRACT: Handler(ingest.ingest, ingest.give_up),
     Work.ENCODE: Handler(encode.encode, encode.give_up),
-    Work.SCAN: Handler(scan.scan, scan.give_up),
+    Work.SCAN: Handler(duplicates.scan, duplicates.give_up),
     Work.UNPACK: Handler(unpack.unpack, unpack.give_up),
     Work.PLAN: Handler(plan.plan),
     Work.MERGE: Handler(merge.merge),

@@ -4,22 +4,22 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from lookalike.errors import LookalikeError
-from lookalike.retrieval.segments import Encoded, build_segment
+from lookalike.api.errors import LookalikeError
+from lookalike.index.segments import Encoded, build_segment
 from lookalike.schemas import Error
-from lookalike.settings import MB
+from lookalike.service.settings import MB
 from lookalike.storage.catalog import Catalog, Revision
-from lookalike.storage.collections import Shelf, State, generations_of
-from lookalike.storage.documents import Generation, ImageRecord, Item, Upload
+from lookalike.storage.collections import CollectionStore, State, generations_of
+from lookalike.storage.documents import FileOutcome, Generation, ImageRecord, Upload
 from lookalike.storage.intake import SUPERSEDED, error_of
-from lookalike.storage.jobs import CANCELLED, JobFile
+from lookalike.storage.jobs import CANCELLED, JobStore
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.transaction import Transaction
+from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.waiting import park
 from lookalike.vision.features import Features
-from lookalike_workers.parts import load_model, save_segment
-from lookalike_workers.pictures import StoredUpload, obtain_extracts
+from lookalike_workers.files.pictures import StoredUpload, obtain_extracts
+from lookalike_workers.mirror.stored_arrays import load_model, save_segment
 
 # Huge files go a few at a time, so that a batch of them does not keep other jobs waiting.
 _BATCH_BYTES = 64 * MB
@@ -35,47 +35,60 @@ class Prepared:
     error: Error | None = None
 
 
-def ingest(shelf: Shelf, lease: Lease) -> None:
-    job, state, started = JobFile(shelf.store, lease.lane.job), shelf.state(), time.time()
-    prepared = _prepare(shelf, state, _wanted_uploads(shelf, job, lease.items))
+def ingest(collection: CollectionStore, lease: Lease) -> None:
+    job, state, started = (
+        JobStore(collection.store, lease.lane.job),
+        collection.state(),
+        time.time(),
+    )
+    prepared = _prepare(collection, state, _wanted_uploads(collection, job, lease.items))
 
     def commit(tx: Transaction) -> None:
-        serving, building = shelf.models(tx)
+        serving, building = collection.models(tx)
         if _encoders(generations_of(serving, building), serving) != _encoders(
             state.generations, state.serving
         ):
             return lease.postpone(tx)
         job.report(tx, "indexing", started)
-        return lease.finish(tx, _land(tx, shelf, lease, prepared))
+        return lease.finish(tx, _land(tx, collection, lease, prepared))
 
-    shelf.store.transact(commit)
+    collection.store.transact(commit)
 
 
-def give_up(tx: Transaction, shelf: Shelf, lease: Lease, error: Error) -> None:
-    records = Catalog(shelf).read(tx, lease.items)
-    _land(tx, shelf, lease, {r.pending.number: Prepared(error=error) for r in records if r.pending})
+def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
+    records = Catalog(collection).read(tx, lease.items)
+    _land(
+        tx,
+        collection,
+        lease,
+        {r.pending.number: Prepared(error=error) for r in records if r.pending},
+    )
 
 
 def _encoders(generations: Sequence[Generation], serving: Generation | None) -> set[int]:
     return {generation.encoder for generation in generations} if serving else set()
 
 
-def _wanted_uploads(shelf: Shelf, job: JobFile, ids: Sequence[str]) -> list[StoredUpload]:
-    reads, uploads, size = shelf.store.reader, [], 0
+def _wanted_uploads(
+    collection: CollectionStore, job: JobStore, ids: Sequence[str]
+) -> list[StoredUpload]:
+    reads, uploads, size = collection.store.reader, [], 0
     if job.is_cancelled(reads):
         return []
-    for item, record in zip(job.items(reads, ids), Catalog(shelf).peek(ids), strict=True):
+    for item, record in zip(job.items(reads, ids), Catalog(collection).peek(ids), strict=True):
         if item and (upload := _upload_of(item, record)) and size < _BATCH_BYTES:
-            uploads.append(StoredUpload(shelf, digest(item.id), upload.number))
+            uploads.append(StoredUpload(collection, digest(item.id), upload.number))
             size += upload.bytes
     return uploads
 
 
-def _upload_of(item: Item, record: ImageRecord) -> Upload | None:
+def _upload_of(item: FileOutcome, record: ImageRecord) -> Upload | None:
     return record.pending if record.pending and record.pending.sha256 == item.sha256 else None
 
 
-def _prepare(shelf: Shelf, state: State, uploads: Sequence[StoredUpload]) -> dict[int, Prepared]:
+def _prepare(
+    collection: CollectionStore, state: State, uploads: Sequence[StoredUpload]
+) -> dict[int, Prepared]:
     """By upload number. Before the first model there is only extraction."""
     # A first model whose pictures were all deleted is tried again with these.
     if state.error and not state.serving and state.error.code != "empty_collection":
@@ -89,14 +102,16 @@ def _prepare(shelf: Shelf, state: State, uploads: Sequence[StoredUpload]) -> dic
                 continue
             each.features = extract.features
             if isinstance(target, Generation):
-                each.encodings[target.encoder] = load_model(shelf, target).encode(extract)
+                each.encodings[target.encoder] = load_model(collection, target).encode(extract)
     return prepared
 
 
-def _land(tx: Transaction, shelf: Shelf, lease: Lease, prepared: dict[int, Prepared]) -> list[str]:
+def _land(
+    tx: Transaction, collection: CollectionStore, lease: Lease, prepared: dict[int, Prepared]
+) -> list[str]:
     """Give each file its outcome, as its record stands now. Returns the ids that have one."""
     lease.check(tx)
-    catalog, job = Catalog(shelf), JobFile(shelf.store, lease.lane.job)
+    catalog, job = Catalog(collection), JobStore(collection.store, lease.lane.job)
     cancelled, revisions, done = job.is_cancelled(tx), [], []
     rows: dict[int, dict[int, Encoded]] = {}
     for item, record in zip(job.items(tx, lease.items), catalog.read(tx, lease.items), strict=True):
@@ -123,19 +138,19 @@ def _land(tx: Transaction, shelf: Shelf, lease: Lease, prepared: dict[int, Prepa
             for encoder, encoded in result.encodings.items():
                 rows.setdefault(encoder, {})[upload.number] = encoded
         else:
-            park(tx, shelf, job, item.id)
+            park(tx, collection, job, item.id)
         if cancelled or upload is None:
             # Its features may have been stored after the rest of it was erased.
-            shelf.lane(Work.ERASE).enqueue(tx, [digest(item.id)])
+            collection.lane(Work.ERASE).enqueue(tx, [digest(item.id)])
         done.append(item.id)
     catalog.write(tx, revisions)
     for encoder, pictures in rows.items():
-        save_segment(tx, shelf, encoder, build_segment(pictures))
-    shelf.lane(Work.PLAN).enqueue(tx)
+        save_segment(tx, collection, encoder, build_segment(pictures))
+    collection.lane(Work.PLAN).enqueue(tx)
     return done
 
 
-def _superseded(item: Item) -> Item:
+def _superseded(item: FileOutcome) -> FileOutcome:
     return item.but(status="skipped", error=SUPERSEDED)
 
 

@@ -12,24 +12,24 @@ from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, BinaryIO
 
-from lookalike.archives import read_archive
-from lookalike.errors import LookalikeError
-from lookalike.ids import skip_reason
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import skip_reason
 from lookalike.schemas import Error
-from lookalike.settings import MB
-from lookalike.spool import Spool
+from lookalike.service.settings import MB
+from lookalike.sources.archives import read_archive
+from lookalike.sources.spool import Spool
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog
-from lookalike.storage.collections import Shelf
-from lookalike.storage.documents import Bundle, Item
-from lookalike.storage.intake import CHUNK, Arrival, Intake, error_of
-from lookalike.storage.jobs import JobFile
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import Bundle, FileOutcome
+from lookalike.storage.intake import CHUNK, Incoming, Intake, error_of
+from lookalike.storage.jobs import JobStore
 from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.requests import queue_bundle, sort_arrivals, source_bucket
-from lookalike.storage.transaction import Transaction
-from lookalike_workers.extract.deletion import carry_out_deletion
+from lookalike.storage.requests import queue_bundle, sort_incoming, source_bucket
+from lookalike.storage.servers.transaction import Transaction
+from lookalike_workers.upkeep.deletion import carry_out_deletion
 
-Step = tuple[str, Arrival]
+Step = tuple[str, Incoming]
 """An arrival, and the position just after it."""
 
 _DONE = "/"
@@ -38,54 +38,56 @@ _TURN_SECONDS = 3
 _CHUNK_BYTES = 256 * MB
 
 
-def unpack(shelf: Shelf, lease: Lease) -> None:
-    bundles, job = Bundles(shelf), JobFile(shelf.store, lease.lane.job)
+def unpack(collection: CollectionStore, lease: Lease) -> None:
+    bundles, job = Bundles(collection), JobStore(collection.store, lease.lane.job)
     bundle, started = bundles.get(int(lease.items[0])), time.time()
     if bundle.position == _DONE or job.state().cancelled:
 
         def finish(tx: Transaction) -> None:
-            _close(tx, shelf, lease, bundle)
+            _close(tx, collection, lease, bundle)
             lease.finish(tx)
 
-        return shelf.store.transact(finish)
+        return collection.store.transact(finish)
     if bundle.kind == "deletion":
-        position, delay = carry_out_deletion(shelf, job, bundle)
+        position, delay = carry_out_deletion(collection, job, bundle)
     else:
-        position, delay = _admit_some(shelf, job, bundle), 0
+        position, delay = _admit_some(collection, job, bundle), 0
 
     def save(tx: Transaction) -> None:
         job.report(tx, "erasing" if bundle.kind == "deletion" else "unpacking", started)
         bundles.save(tx, bundle.but(position=_DONE if position is None else position))
         lease.postpone(tx, delay)
 
-    return shelf.store.transact(save)
+    return collection.store.transact(save)
 
 
-def give_up(tx: Transaction, shelf: Shelf, lease: Lease, error: Error) -> None:
-    bundles, job = Bundles(shelf), JobFile(shelf.store, lease.lane.job)
+def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
+    bundles, job = Bundles(collection), JobStore(collection.store, lease.lane.job)
     bundle = bundles.get(int(lease.items[0]))
     if bundle.kind == "archive" and not job.is_cancelled(tx):
         # It fails as a file of its job, and what came out of it before the fault stays.
         named = Error(code=error.code, message=f"{bundle.name}: {error.message}")
-        job.record(tx, Item(id=bundle.name, status="failed", error=named), f"{bundle.name}\0")
+        job.record(
+            tx, FileOutcome(id=bundle.name, status="failed", error=named), f"{bundle.name}\0"
+        )
     elif not job.is_cancelled(tx):
         job.settle(tx, 0, error)
-    _close(tx, shelf, lease, bundle)
+    _close(tx, collection, lease, bundle)
 
 
-def _close(tx: Transaction, shelf: Shelf, lease: Lease, bundle: Bundle) -> None:
+def _close(tx: Transaction, collection: CollectionStore, lease: Lease, bundle: Bundle) -> None:
     lease.check(tx)
-    Bundles(shelf).erase(bundle)
-    Bundles(shelf).forget(tx, bundle)
-    JobFile(shelf.store, lease.lane.job).settle(tx)
-    shelf.lane(Work.PLAN).enqueue(tx)
+    Bundles(collection).erase(bundle)
+    Bundles(collection).forget(tx, bundle)
+    JobStore(collection.store, lease.lane.job).settle(tx)
+    collection.lane(Work.PLAN).enqueue(tx)
 
 
-def _admit_some(shelf: Shelf, job: JobFile, bundle: Bundle) -> str | None:
+def _admit_some(collection: CollectionStore, job: JobStore, bundle: Bundle) -> str | None:
     """One turn. Returns the position reached, or None at the end."""
-    intake = Intake(Catalog(shelf), job, bundle.options, sent=bundle.sent)
+    intake = Intake(Catalog(collection), job, bundle.options, sent=bundle.sent)
     started, deadline = time.monotonic(), None
-    with closing(Spool()) as spool, closing(_steps(shelf, bundle, spool)) as steps:
+    with closing(Spool()) as spool, closing(_steps(collection, bundle, spool)) as steps:
         while True:
             chunk: list[Step] = []
             try:
@@ -98,7 +100,7 @@ def _admit_some(shelf: Shelf, job: JobFile, bundle: Bundle) -> str | None:
                     if spool.size > _CHUNK_BYTES:
                         break
             finally:
-                _admit(shelf, intake, bundle, [arrival for _, arrival in chunk])
+                _admit(collection, intake, bundle, [arrival for _, arrival in chunk])
             if not chunk:
                 return None
             if time.monotonic() > (deadline or 0):
@@ -106,35 +108,43 @@ def _admit_some(shelf: Shelf, job: JobFile, bundle: Bundle) -> str | None:
             spool.clear()
 
 
-def _admit(shelf: Shelf, intake: Intake, bundle: Bundle, arrivals: list[Arrival]) -> None:
-    files, archives = sort_arrivals(arrivals)
+def _admit(
+    collection: CollectionStore, intake: Intake, bundle: Bundle, arrivals: list[Incoming]
+) -> None:
+    files, archives = sort_incoming(arrivals)
     for archive in archives:
         if bundle.kind == "import":
             inner = Bundle(kind="archive", name=archive.id, options=bundle.options)
-            queue_bundle(shelf, intake.job, inner.but(origin=bundle.number), archive.file)
+            queue_bundle(collection, intake.job, inner.but(origin=bundle.number), archive.file)
         else:
-            files.append(Arrival(archive.id, skipped="an archive inside an archive"))
+            files.append(Incoming(archive.id, skipped="an archive inside an archive"))
     intake.admit(files)
 
 
-def _steps(shelf: Shelf, bundle: Bundle, spool: Spool) -> Generator[Step, None, None]:
+def _steps(
+    collection: CollectionStore, bundle: Bundle, spool: Spool
+) -> Generator[Step, None, None]:
     if bundle.kind == "import":
-        yield from _objects(shelf, bundle, spool)
+        yield from _objects(collection, bundle, spool)
         return
     done = int(bundle.position or 0)
     with TemporaryFile() as file:
-        Bundles(shelf).download(bundle, file)
-        found = _rows(file, done) if bundle.kind == "rows" else _members(shelf, file, done, spool)
+        Bundles(collection).download(bundle, file)
+        found = (
+            _rows(file, done) if bundle.kind == "rows" else _members(collection, file, done, spool)
+        )
         yield from ((str(count), arrival) for count, arrival in enumerate(found, done + 1))
 
 
-def _rows(file: IO[bytes], done: int) -> Iterator[Arrival]:
+def _rows(file: IO[bytes], done: int) -> Iterator[Incoming]:
     for image_id, fields in map(json.loads, islice(file, done, None)):
-        yield Arrival(image_id, fields=fields)
+        yield Incoming(image_id, fields=fields)
 
 
-def _members(shelf: Shelf, file: BinaryIO, done: int, spool: Spool) -> Iterator[Arrival]:
-    settings = shelf.store.settings
+def _members(
+    collection: CollectionStore, file: BinaryIO, done: int, spool: Spool
+) -> Iterator[Incoming]:
+    settings = collection.store.settings
     members = read_archive(
         file,
         max_entries=settings.max_archive_entries,
@@ -149,25 +159,25 @@ def _members(shelf: Shelf, file: BinaryIO, done: int, spool: Spool) -> Iterator[
             except LookalikeError as fault:
                 error, copy = fault, None
         failure = error_of(error) if error else None
-        yield Arrival(member.name, copy, skipped=member.skipped, error=failure)
+        yield Incoming(member.name, copy, skipped=member.skipped, error=failure)
 
 
-def _objects(shelf: Shelf, bundle: Bundle, spool: Spool) -> Iterator[Step]:
-    request, settings = bundle.source, shelf.store.settings
+def _objects(collection: CollectionStore, bundle: Bundle, spool: Spool) -> Iterator[Step]:
+    request, settings = bundle.source, collection.store.settings
     assert request
-    bucket, folder = source_bucket(shelf.store, request), request.prefix.rpartition("/")[0]
+    bucket, folder = source_bucket(collection.store, request), request.prefix.rpartition("/")[0]
     for blob in bucket.walk(request.prefix, after=bundle.position or None):
         name = blob.path.removeprefix(f"{folder}/") if folder else blob.path
         if blob.path.endswith("/") or blob.path == request.manifest:
             continue
         if reason := skip_reason(name):
-            yield blob.path, Arrival(name, skipped=reason)
+            yield blob.path, Incoming(name, skipped=reason)
         else:
             try:
                 # An archive may be larger than a picture, whose own limit the intake applies.
                 bucket.download(blob.path, copy := spool.next_file(), settings.max_request_bytes)
-                yield blob.path, Arrival(name, copy)
+                yield blob.path, Incoming(name, copy)
             except LookalikeError as error:
                 if error.temporary:
                     raise
-                yield blob.path, Arrival(name, error=error_of(error))
+                yield blob.path, Incoming(name, error=error_of(error))

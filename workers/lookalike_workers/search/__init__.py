@@ -5,13 +5,13 @@ import time
 
 from pydantic import BaseModel
 
-from lookalike.errors import LookalikeError
-from lookalike.logs import log_context
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
-from lookalike.storage.collections import Shelf
+from lookalike.service.logs import log_context
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.intake import error_of
 from lookalike.storage.queries import Query, Reply, send_reply
-from lookalike.storage.store import Store
+from lookalike.storage.servers.store import Store
 from lookalike_workers.search.answers import answer_search, answer_segment
 from lookalike_workers.search.groups import answer_groups
 from lookalike_workers.search.rehearsal import rehearsal
@@ -24,7 +24,9 @@ def answer(store: Store, worker: str, message: str) -> None:
     send_reply(store, query, Reply(worker=worker))
     with log_context(request=query.request, collection=query.uid):
         try:
-            reply = Reply(answer=_answer(Shelf(store, query.uid), query).model_dump_json())
+            reply = Reply(
+                answer=_answer(CollectionStore(store, query.uid), query).model_dump_json()
+            )
         except LookalikeError as error:
             reply = Reply(error=error_of(error), status=error.status)
         except Exception:
@@ -47,11 +49,11 @@ def report_crash(store: Store, message: str, *, killed: bool) -> None:
     send_reply(store, query, Reply(error=error, status=503 if killed else 400))
 
 
-def _answer(shelf: Shelf, query: Query) -> BaseModel:
+def _answer(collection: CollectionStore, query: Query) -> BaseModel:
     rehearsal().join()
     if query.search:
-        return answer_search(shelf, query, query.search)
+        return answer_search(collection, query, query.search)
     if query.segment:
-        return answer_segment(shelf, query, query.segment)
+        return answer_segment(collection, query, query.segment)
     assert query.groups
-    return answer_groups(shelf, query.groups)
+    return answer_groups(collection, query.groups)

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from lookalike.arrays import Array
-from lookalike.errors import LookalikeError
-from lookalike.names import GroupKind
-from lookalike.retrieval.index import Hit
-from lookalike.retrieval.objects import stored_outline
+from lookalike.api.errors import LookalikeError
+from lookalike.api.names import GroupKind
+from lookalike.compute.arrays import Array
+from lookalike.index.rows import Hit
+from lookalike.retrieval.objects.ranking import stored_outline
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Options, search
 from lookalike.schemas import (
@@ -27,21 +27,23 @@ from lookalike.schemas import (
     SegmentAnswer,
     SegmentRequest,
 )
-from lookalike.storage.blobs import MissingBlobError
 from lookalike.storage.catalog import Catalog, describe_image, image_not_found
-from lookalike.storage.collections import Shelf
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.layout import digest
 from lookalike.storage.queries import Query, uploaded_picture
+from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.embedding import embed
 from lookalike.vision.objects import find_objects
 from lookalike.vision.picture import Box, Picture
-from lookalike_workers.mirror import View, mirror_of
-from lookalike_workers.pictures import StoredUpload, obtain_extract, read_picture
+from lookalike_workers.files.pictures import StoredUpload, obtain_extract, read_picture
+from lookalike_workers.mirror.view import CollectionView, mirror_of
 
 
-def answer_search(shelf: Shelf, query: Query, request: SearchRequest) -> SearchAnswer:
-    view = mirror_of(shelf).view()
+def answer_search(
+    collection: CollectionStore, query: Query, request: SearchRequest
+) -> SearchAnswer:
+    view = mirror_of(collection).view()
     picture = _query_picture(view, query, request)
     like, unlike = _slots(view, request.like), _slots(view, request.unlike)
     allowed = view.passing(request.filter)
@@ -49,7 +51,7 @@ def answer_search(shelf: Shelf, query: Query, request: SearchRequest) -> SearchA
     options = Options(request.mode, allowed, request.limit, like=like, unlike=unlike)
     if request.mode in ("object", "objects"):
         chosen = _chosen_object(picture, request) if request.mode == "object" else None
-        options = replace(options, groups=_group_kind(shelf, request.groups), object=chosen)
+        options = replace(options, groups=_group_kind(collection, request.groups), object=chosen)
     elif request.mode in ("auto", "match"):
         # The limit is on verification, so the clock starts once the query's keypoints are found.
         _ = picture.match_keypoints
@@ -71,10 +73,12 @@ def answer_search(shelf: Shelf, query: Query, request: SearchRequest) -> SearchA
     )
 
 
-def answer_segment(shelf: Shelf, query: Query, request: SegmentRequest) -> SegmentAnswer:
-    state = shelf.state()
+def answer_segment(
+    collection: CollectionStore, query: Query, request: SegmentRequest
+) -> SegmentAnswer:
+    state = collection.state()
     settings = (state.serving or state.record).settings
-    picture = _decoded(shelf, query, request.id, None)
+    picture = _decoded(collection, query, request.id, None)
     keypoints = find_keypoints(picture, settings.descriptor, settings.preset)
     objects, file = find_objects(picture, keypoints, settings.preset), io.BytesIO()
     if request.preview:
@@ -87,36 +91,38 @@ def answer_segment(shelf: Shelf, query: Query, request: SegmentRequest) -> Segme
     )
 
 
-def _query_picture(view: View, query: Query, request: SearchRequest) -> QueryPicture:
+def _query_picture(view: CollectionView, query: Query, request: SearchRequest) -> QueryPicture:
     settings, encoder = view.generation.settings, view.model.encoder
     # In `mode=object` a box points at one of the whole picture's objects.
     box = None if request.mode == "object" else request.box
     if request.id and not box:
-        stored = _stored(view.shelf, request.id)
+        stored = _stored(view.collection, request.id)
         try:
             return view.query_of(stored.number, obtain_extract(stored, settings))
         except MissingBlobError:
             raise image_not_found(request.id) from None
-    picture, model = _decoded(view.shelf, query, request.id, box), settings.embedding_model
+    picture, model = _decoded(view.collection, query, request.id, box), settings.embedding_model
     return QueryPicture(encoder, picture, lambda: embed([picture], model)[0] if model else None)
 
 
-def _decoded(shelf: Shelf, query: Query, image_id: str | None, box: Box | None) -> Picture:
+def _decoded(
+    collection: CollectionStore, query: Query, image_id: str | None, box: Box | None
+) -> Picture:
     if image_id:
-        return _stored(shelf, image_id).picture(box)
-    with uploaded_picture(shelf.store, query) as file:
+        return _stored(collection, image_id).picture(box)
+    with uploaded_picture(collection.store, query) as file:
         try:
-            return read_picture(file, shelf.store.settings, box)
+            return read_picture(file, collection.store.settings, box)
         except LookalikeError as error:
             raise LookalikeError(error.code, f"{query.name or 'The query'}: {error}") from None
 
 
-def _stored(shelf: Shelf, image_id: str) -> StoredUpload:
-    return StoredUpload(shelf, digest(image_id), Catalog(shelf).current(image_id).number)
+def _stored(collection: CollectionStore, image_id: str) -> StoredUpload:
+    return StoredUpload(collection, digest(image_id), Catalog(collection).current(image_id).number)
 
 
-def _slots(view: View, ids: Sequence[str]) -> Array:
-    slots = view.slots_of([Catalog(view.shelf).current(image_id).number for image_id in ids])
+def _slots(view: CollectionView, ids: Sequence[str]) -> Array:
+    slots = view.slots_of([Catalog(view.collection).current(image_id).number for image_id in ids])
     return slots[slots >= 0]
 
 
@@ -136,8 +142,8 @@ def _chosen_object(query: QueryPicture, request: SearchRequest) -> int:
     return request.object or 0
 
 
-def _group_kind(shelf: Shelf, asked: GroupKind | None) -> GroupKind:
-    labelled = Catalog(shelf).has_labels()
+def _group_kind(collection: CollectionStore, asked: GroupKind | None) -> GroupKind:
+    labelled = Catalog(collection).has_labels()
     if asked == "labels" and not labelled:
         raise LookalikeError(
             "no_labels",
@@ -148,10 +154,10 @@ def _group_kind(shelf: Shelf, asked: GroupKind | None) -> GroupKind:
     return asked or ("labels" if labelled else "discovered")
 
 
-def _results(view: View, hits: Sequence[Hit]) -> list[Result]:
+def _results(view: CollectionView, hits: Sequence[Hit]) -> list[Result]:
     """Records are read last, so a picture that was deleted during the query is left out."""
     entries = view.index.entries[[hit.slot for hit in hits]].tolist()
-    found = Catalog(view.shelf).by_entry(entries)
+    found = Catalog(view.collection).by_entry(entries)
     return [
         Result(
             **dict(describe_image(view.state.record.name, *found[entry])),

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Group, Image, Page
 from lookalike.storage.catalog import Catalog, describe_image
-from lookalike.storage.collections import Shelf
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.queries import GroupsRequest
-from lookalike_workers.mirror import mirror_of
+from lookalike_workers.mirror.view import mirror_of
 
 
-def answer_groups(shelf: Shelf, request: GroupsRequest) -> Page[Group] | Page[Image]:
-    view = mirror_of(shelf).view()
+def answer_groups(collection: CollectionStore, request: GroupsRequest) -> Page[Group] | Page[Image]:
+    view = mirror_of(collection).view()
     grouping, alive = view.model.groupings.get("discovered"), view.index.alive
     names = grouping.names.tolist() if grouping else []
     placed = view.placed("discovered")[alive] if grouping and alive.any() else np.empty(0, int)
@@ -24,6 +24,6 @@ def answer_groups(shelf: Shelf, request: GroupsRequest) -> Page[Group] | Page[Im
     if request.group not in names:
         raise LookalikeError("group_not_found", f"There is no discovered group {request.group}.")
     entries = np.sort(view.index.entries[alive][placed == names.index(request.group)])
-    found = Catalog(shelf).by_entry(entries[start:end].tolist()).values()
+    found = Catalog(collection).by_entry(entries[start:end].tolist()).values()
     images = [describe_image(view.state.record.name, *each) for each in found]
     return Page[Image](items=images, next_cursor=str(end) if len(entries) > end else None)

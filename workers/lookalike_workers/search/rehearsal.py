@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from lookalike.arrays import flatten
+from lookalike.compute.arrays import flatten
+from lookalike.index.rows import Index
+from lookalike.index.segments import Encoded, build_segment
 from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
-from lookalike.retrieval.index import Index
-from lookalike.retrieval.matching import Matcher, encode_keypoints, find_matches
-from lookalike.retrieval.segments import Encoded, build_segment
-from lookalike.retrieval.similarity import encode_look, look_cosines
+from lookalike.retrieval.look.similarity import encode_look, look_cosines
+from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
 from lookalike.retrieval.tfidf import encode_counts, tfidf_scores
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.objects import find_objects

@@ -7,8 +7,8 @@ picture is the one that its codec makes.
 import math
 from typing import BinaryIO
 
-from lookalike.arrays import Array
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
+from lookalike.compute.arrays import Array
 from lookalike.vision.decoding.colour import choose_background, flatten, to_srgb
 from lookalike.vision.decoding.formats import identify
 from lookalike.vision.decoding.geometry import Rectangle

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageCms
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from typing import BinaryIO
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 
 # Named as Pillow names them. AVIF comes before HEIF, whose generic brands it may also carry.
 _SIGNATURES = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import cv2
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 Size = tuple[int, int]
 """Width and height."""

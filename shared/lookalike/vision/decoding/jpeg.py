@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 
 # How much of its height a picture may lack. The last row of blocks is always forgiven.
 _MOST_MISSING = 0.1

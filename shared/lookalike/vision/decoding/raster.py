@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 from lookalike.vision.decoding.geometry import Rectangle, Size
 from lookalike.vision.decoding.tone import choose_range, finite_extremes, to_bytes
 

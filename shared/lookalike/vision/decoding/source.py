@@ -7,7 +7,7 @@ from typing import BinaryIO
 from PIL import Image
 from PIL.ExifTags import Base
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.vision.decoding.colour import Profile
 from lookalike.vision.decoding.geometry import Frame, Size
 from lookalike.vision.decoding.raster import Raster

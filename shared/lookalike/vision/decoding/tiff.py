@@ -8,7 +8,7 @@ import tifffile
 from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import TiffImageFile
 
-from lookalike.errors import LookalikeError
+from lookalike.api.errors import LookalikeError
 from lookalike.vision.decoding.geometry import Frame
 from lookalike.vision.decoding.raster import Raster
 from lookalike.vision.decoding.source import HUGE_PIXELS, Source, orientation

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 # What white is by convention: in floats, in 8-bit data stored in a wider type, and in 16 bits.
 _WHITES = (1, 255, 65535)

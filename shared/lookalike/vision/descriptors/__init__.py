@@ -5,8 +5,8 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from lookalike.arrays import Array
-from lookalike.names import DescriptorName, Preset
+from lookalike.api.names import DescriptorName, Preset
+from lookalike.compute.arrays import Array
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 

@@ -11,8 +11,8 @@ from importlib import resources
 import cv2
 import numpy as np
 
-from lookalike.arrays import Array, load
-from lookalike.names import Preset
+from lookalike.api.names import Preset
+from lookalike.compute.arrays import Array, load
 from lookalike.vision.descriptors import sift
 from lookalike.vision.descriptors.signed import from_bytes, to_bytes
 from lookalike.vision.keypoints import Keypoints

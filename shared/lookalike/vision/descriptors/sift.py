@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from lookalike.arrays import Array
-from lookalike.names import Preset
+from lookalike.api.names import Preset
+from lookalike.compute.arrays import Array
 from lookalike.vision.keypoints import Keypoints, most_useful
 
 LENGTH = 128

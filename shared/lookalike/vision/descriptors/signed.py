@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike.arrays import Array
+from lookalike.compute.arrays import Array
 
 # The length of a SIFT descriptor, so that a bandwidth is of the same order for every descriptor.
 _NORM = 512

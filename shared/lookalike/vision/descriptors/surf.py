@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.arrays import Array
-from lookalike.errors import LookalikeError
-from lookalike.names import Preset
+from lookalike.api.errors import LookalikeError
+from lookalike.api.names import Preset
+from lookalike.compute.arrays import Array
 from lookalike.vision.descriptors.signed import from_bytes, to_bytes
 from lookalike.vision.keypoints import Keypoints, most_useful
 

@@ -1,0 +1,46 @@
+"""The client's verbs for keys, sign-in links and readiness."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from lookalike.api.names import Role
+from lookalike.client.connection import body, route
+from lookalike.client.jobs import JobVerbs
+from lookalike.client.searches import form_fields
+from lookalike.schemas import (
+    Key,
+    KeyRequest,
+    Link,
+    NewKey,
+    Page,
+    Readiness,
+)
+
+
+class AccessVerbs(JobVerbs):
+    def me(self) -> Key:
+        """What this client's key may do."""
+        return self._connection.call(Key, "GET", route("me"))
+
+    def keys(self) -> Iterator[Key]:
+        return self._connection.pages(Page[Key], route("keys"))
+
+    def create_key(
+        self, name: str = "", *, role: Role = "search", collection: str | None = None
+    ) -> NewKey:
+        request = body(KeyRequest, name=name, role=role, collection=collection)
+        return self._connection.call(NewKey, "POST", route("keys"), json=request, repeatable=False)
+
+    def revoke_key(self, id: str) -> None:
+        self._connection.send("DELETE", route("keys", id), repeatable=False)
+
+    def sign_in_link(self, image: bytes | None = None, /, **view: Any) -> str:
+        """A link that signs a browser in, once. `view` is what the page shows, with `image`."""
+        files = None if image is None else {"image": ("query", image)}
+        link = self._connection.call(Link, "POST", route("links"), files=files)
+        state = form_fields(view) | {"sign-in": link.code}
+        return f"{self.url}/#{urlencode(state, doseq=True, quote_via=quote)}"
+
+    def readiness(self) -> Readiness:
+        return self._connection.parse(Readiness, self._connection.send_once("GET", "/readyz"))

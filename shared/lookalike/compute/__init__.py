@@ -1,0 +1,1 @@
+"""Arrays, cores and processor instructions, for all the algorithms."""

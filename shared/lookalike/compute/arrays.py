@@ -1,0 +1,81 @@
+"""Frozen dataclasses as sets of named arrays: the stored form of features, models and segments."""
+
+import dataclasses
+import io
+from collections.abc import Mapping
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike.api.stored_format import FORMAT, check_format
+
+Array = NDArray[Any]
+Arrays = Mapping[str, Array]
+T = TypeVar("T")
+
+
+def flatten(value: object, name: str = "") -> dict[str, Array]:
+    """Name every array and scalar in nested dataclasses and mappings, joining names with dots."""
+    if value is None:
+        return {}
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if not isinstance(value, Mapping):
+        return {name: np.asarray(value)}
+    flat: dict[str, Array] = {}
+    for key, member in value.items():
+        flat |= flatten(member, f"{name}.{key}" if name else key)
+    return flat
+
+
+def assemble(kind: type[T], arrays: Arrays) -> T:
+    """The inverse of `flatten`. A field with a default may be missing, so formats can grow."""
+    check_format(int(arrays.get("_format", FORMAT)))
+    value: T = _assemble(kind, arrays)
+    return value
+
+
+def dump(value: object) -> bytes:
+    """A dataclass or mapping of arrays as an uncompressed `.npz` file, with its format version."""
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, _format=np.asarray(FORMAT), **flatten(value))
+    return file.getvalue()
+
+
+def load(kind: type[T], data: bytes) -> T:
+    with np.load(io.BytesIO(data), allow_pickle=False) as file:
+        return assemble(kind, dict(file))
+
+
+_hints = cache(get_type_hints)
+
+
+def _assemble(kind: Any, arrays: Arrays) -> Any:
+    origin = get_origin(kind)
+    if origin in (Union, UnionType):
+        (present,) = set(get_args(kind)) - {NoneType}
+        return _assemble(present, arrays) if arrays else None
+    if origin in (Mapping, dict):
+        return {key: _assemble(get_args(kind)[1], part) for key, part in _split(arrays).items()}
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        parts = _split(arrays)
+        return kind(
+            **{
+                field.name: _assemble(_hints(kind)[field.name], parts.get(field.name, {}))
+                for field in dataclasses.fields(kind)
+                if field.name in parts or field.default is dataclasses.MISSING
+            }
+        )
+    # `asarray` turns a memory map into a plain view of it, which slices much faster.
+    return np.asarray(arrays[""]) if origin is np.ndarray else arrays[""].item()
+
+
+def _split(arrays: Arrays) -> dict[str, dict[str, Array]]:
+    parts: dict[str, dict[str, Array]] = {}
+    for name, array in arrays.items():
+        head, _, rest = name.partition(".")
+        parts.setdefault(head, {})[rest] = array
+    return parts

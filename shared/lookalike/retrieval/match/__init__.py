@@ -1,0 +1,1 @@
+"""Finding the same thing: keypoints propose, and geometry and pixels confirm."""

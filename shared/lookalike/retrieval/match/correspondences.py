@@ -1,0 +1,146 @@
+"""Tentative pairs of keypoints between two pictures, found from words and signatures alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from lookalike.compute.arrays import Array
+from lookalike.compute.intrinsics import count_ones
+from lookalike.index.rows import Index
+from lookalike.index.segments import Encoded
+from lookalike.learning.signatures import LANE, selectivity
+
+# Windows, tiles and letters repeat, so the nearest signature is often not the right one.
+_PARTNERS = 3
+_WORTH = selectivity(2 * LANE, least=0.25)
+_BUCKETS = 4096
+# Geometry is stored as 16-bit fractions of these.
+_RANGES = np.array([1, 1, 2, 2 * np.pi], np.float32)
+
+
+@dataclass(frozen=True)
+class SignedKeypoints:
+    """Keypoints as verification sees them, in *unit coordinates*: the longer side is 1 long."""
+
+    frame: Array
+    """The picture's width and height."""
+    geometry: Array
+    """float32 (n, 4): x, y, diameter, and the angle in radians."""
+    words: Array
+    """int32 (n, k): the nearest words. A stored picture has one, and -1 stands for none."""
+    signatures: Array
+    """uint64 (n, k, 2): the signature under each of those words."""
+
+    def __len__(self) -> int:
+        return len(self.geometry)
+
+    def encode(self, size: tuple[int, int]) -> Encoded:
+        """28 bytes a keypoint, and the `size` in pixels of the upright original."""
+        fractions = np.clip(self.geometry / _RANGES, 0, 1)
+        return Encoded(
+            columns={"original_size": np.array(size, np.int32)},
+            lists={
+                "keypoint_geometry": np.rint(fractions * 0xFFFF).astype(np.uint16),
+                "keypoint_words": self.words,
+                "keypoint_signatures": self.signatures,
+            },
+        )
+
+    @classmethod
+    def stored(cls, index: Index, slot: int) -> "SignedKeypoints":
+        segment, row = index.locate(slot)
+        size = segment.columns["original_size"][row]
+        return cls(
+            size / size.max(),
+            segment.lists["keypoint_geometry"][row] * (_RANGES / 0xFFFF),
+            # Copies, so that Numba compiles for one kind of array, memory-mapped or not.
+            segment.lists["keypoint_words"][row].copy(),
+            segment.lists["keypoint_signatures"][row].copy(),
+        )
+
+    def extended(self, others: Sequence["SignedKeypoints"]) -> "SignedKeypoints":
+        """These and stored keypoints that have been moved into this frame."""
+        spare = ((0, 0), (0, self.words.shape[1] - 1))
+        words = [np.pad(other.words, spare, constant_values=-1) for other in others]
+        signatures = [np.pad(other.signatures, (*spare, (0, 0))) for other in others]
+        return SignedKeypoints(
+            self.frame,
+            np.concatenate([self.geometry, *(other.geometry for other in others)]),
+            np.concatenate([self.words, *words]),
+            np.concatenate([self.signatures, *signatures]),
+        )
+
+
+@dataclass(frozen=True)
+class Correspondences:
+    """Row i pairs two keypoints, given by their geometry, shape (n, 4)."""
+
+    query: Array
+    stored: Array
+    weights: Array
+    """Up to 1, for identical descriptors that resemble nothing else in the other picture."""
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: Array) -> "Correspondences":
+        return Correspondences(self.query[rows], self.stored[rows], self.weights[rows])
+
+
+def correspond(query: SignedKeypoints, stored: SignedKeypoints) -> Correspondences:
+    """Pair each query keypoint with the few most alike that share one of its words."""
+    ours, theirs, weights = _pair(query.words, query.signatures, stored.words, stored.signatures)
+    return Correspondences(query.geometry[ours], stored.geometry[theirs], weights)
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _pair(
+    words: Array, signatures: Array, stored_words: Array, stored_signatures: Array
+) -> tuple[Array, Array, Array]:
+    # A chained hash table of the stored keypoints, by word.
+    first = np.full(_BUCKETS, -1, np.int32)
+    following = np.empty(len(stored_words), np.int32)
+    for j in range(len(stored_words)):
+        bucket = stored_words[j, 0] % _BUCKETS
+        following[j], first[bucket] = first[bucket], j
+
+    ours = np.empty(len(words) * _PARTNERS, np.int32)
+    theirs = np.empty(len(words) * _PARTNERS, np.int32)
+    weights = np.empty(len(words) * _PARTNERS, np.float32)
+    our_totals = np.zeros(len(words), np.float32)
+    their_totals = np.zeros(len(stored_words), np.float32)
+    count = 0
+    for i in range(len(words)):
+        start = count
+        for k in range(words.shape[1]):
+            candidate = first[words[i, k] % _BUCKETS]
+            while candidate >= 0:
+                j, candidate = candidate, following[candidate]
+                if stored_words[j, 0] != words[i, k]:
+                    continue
+                low = signatures[i, k, 0] ^ stored_signatures[j, 0, 0]
+                high = signatures[i, k, 1] ^ stored_signatures[j, 0, 1]
+                weight = _WORTH[count_ones(low) + count_ones(high)]
+                if weight == 0:
+                    continue
+                our_totals[i] += weight
+                their_totals[j] += weight
+                place = count
+                if count - start < _PARTNERS:
+                    count += 1
+                else:
+                    place = start
+                    for other in range(start + 1, count):
+                        if weights[other] < weights[place]:
+                            place = other
+                    if weights[place] >= weight:
+                        continue
+                ours[place], theirs[place], weights[place] = i, j, weight
+
+    # Intra-image burstiness (Jégou, Douze and Schmid, 2009): a pair is worth less for each rival.
+    for pair in range(count):
+        share = weights[pair] / max(our_totals[ours[pair]], their_totals[theirs[pair]])
+        weights[pair] = np.sqrt(weights[pair]) * share
+    return ours[:count], theirs[:count], weights[:count]

@@ -1,0 +1,97 @@
+"""The part of a model that matching needs, and how it encodes pictures and queries."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lookalike.api.names import DescriptorName, Preset
+from lookalike.compute.arrays import Array
+from lookalike.compute.cores import side_by_side
+from lookalike.index.segments import Encoded
+from lookalike.learning.signatures import Signer, sign
+from lookalike.learning.vocabulary import Vocabulary
+from lookalike.retrieval.match.asmk import aggregate, encode_signatures
+from lookalike.retrieval.match.correspondences import SignedKeypoints
+from lookalike.retrieval.match.fingerprints import encode_fingerprint
+from lookalike.retrieval.match.transforms import mirroring
+from lookalike.vision.descriptors import QUERY_KEYPOINTS, descriptor_vectors, mirror_descriptors
+from lookalike.vision.keypoints import Keypoints
+from lookalike.vision.picture import Picture
+
+# A descriptor near the border of its word's cell lands next door in another photograph.
+_WORDS_PER_KEYPOINT = 3
+# A mirror image is an edited copy, not another photograph, and so needs less.
+_MIRRORED_KEYPOINTS = 500
+
+
+@dataclass(frozen=True)
+class Matcher:
+    descriptor: DescriptorName
+    preset: Preset
+    vocabulary: Vocabulary
+    signer: Signer
+
+
+@dataclass(frozen=True)
+class QueryView:
+    """A query as it stands, or mirrored: its keypoints, and their aggregated words."""
+
+    keypoints: SignedKeypoints
+    words: Array
+    signatures: Array
+    from_query: Array
+    """The transform from the query's unit coordinates to this view's."""
+
+
+def encode_keypoints(
+    matcher: Matcher, keypoints: Keypoints, words: Array, picture: Picture
+) -> Encoded:
+    """Matching's share of a picture. `words`, shape (n,), holds each keypoint's nearest."""
+    keypoints = keypoints.take(slice(QUERY_KEYPOINTS))
+    view = _view(matcher, keypoints, picture, words[: len(keypoints), None])
+    return Encoded.join(
+        encode_signatures(view.words, view.signatures),
+        view.keypoints.encode((picture.width, picture.height)),
+        encode_fingerprint(picture),
+    )
+
+
+def query_views(matcher: Matcher, keypoints: Keypoints, picture: Picture) -> list[QueryView]:
+    """The query as it stands, then mirrored."""
+    few = keypoints.take(slice(_MIRRORED_KEYPOINTS))
+    left, _, width, _ = picture.box
+    mirrored = Keypoints(
+        few.geometry * (-1, 1, 1, -1) + (2 * left + width, 0, 0, 180),
+        mirror_descriptors(few.descriptors, matcher.descriptor),
+    )
+    views = [
+        partial(_view, matcher, keypoints.take(slice(QUERY_KEYPOINTS)), picture),
+        partial(_view, matcher, mirrored, picture, mirrored=True),
+    ]
+    return side_by_side(views, len(views))
+
+
+def _view(
+    matcher: Matcher,
+    keypoints: Keypoints,
+    picture: Picture,
+    words: Array | None = None,
+    *,
+    mirrored: bool = False,
+) -> QueryView:
+    vectors = descriptor_vectors(keypoints.descriptors, matcher.descriptor, matcher.preset)
+    if words is None:
+        words = matcher.vocabulary.nearest(vectors, _WORDS_PER_KEYPOINT)
+    words = np.ascontiguousarray(words, np.int32)
+    residuals = matcher.signer.residuals(
+        np.repeat(vectors, words.shape[1], axis=0), matcher.vocabulary.centres[words.ravel()]
+    )
+    left, top, width, height = picture.box
+    side = max(width, height)
+    geometry = (keypoints.geometry - (left, top, 0, 0)) / (side, side, side, 180 / np.pi)
+    frame = np.array([width, height]) / side
+    signatures = sign(residuals).reshape(*words.shape, 2)
+    signed = SignedKeypoints(frame, geometry.astype(np.float32), words, signatures)
+    transform = mirroring(frame) if mirrored else np.eye(3)
+    return QueryView(signed, *aggregate(words.ravel(), residuals), transform)

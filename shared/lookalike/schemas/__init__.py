@@ -1,0 +1,10 @@
+"""What the HTTP API takes and gives. The gateway, the workers and the client all share these."""
+
+from lookalike.schemas.access import *  # noqa: F403
+from lookalike.schemas.adding import *  # noqa: F403
+from lookalike.schemas.base import *  # noqa: F403
+from lookalike.schemas.collections import *  # noqa: F403
+from lookalike.schemas.duplicates import *  # noqa: F403
+from lookalike.schemas.images import *  # noqa: F403
+from lookalike.schemas.jobs import *  # noqa: F403
+from lookalike.schemas.search import *  # noqa: F403

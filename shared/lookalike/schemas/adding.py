@@ -1,0 +1,56 @@
+"""Uploads and imports."""
+
+from typing import Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from lookalike.schemas.base import MAX_BATCH, Error, Request, Sha256
+
+
+class DeclaredFile(Request):
+    """A file that a job should account for although its bytes are not sent.
+
+    Either the service has them already (`sha256`), or the sender `skipped` it or met an `error`.
+    """
+
+    id: str
+    sha256: Sha256 | None = None
+    skipped: str | None = Field(None, max_length=1024)
+    error: Error | None = None
+
+    @model_validator(mode="after")
+    def _one_reason(self) -> Self:
+        if sum(value is not None for value in (self.sha256, self.skipped, self.error)) != 1:
+            raise ValueError("give exactly one of sha256, skipped and error")
+        return self
+
+
+class IngestOptions(Request):
+    source: str | None = Field(
+        None,
+        max_length=256,
+        description="Names where the files come from. A picture from elsewhere is not replaced.",
+    )
+    replace: bool = Field(False, description="Replace pictures from another source too.")
+    id_column: str = Field("id", description="The manifest's column of ids.")
+
+
+class UploadOptions(IngestOptions):
+    more: bool = Field(False, description="Keep the job open for further requests.")
+    job: str | None = Field(None, description="The open job to join.")
+
+
+class ImportRequest(Request):
+    bucket: str = Field(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")
+    prefix: str = Field("", max_length=1024, description="Ids are the keys past its last slash.")
+    manifest: str | None = Field(None, max_length=1024, description="A key in the same bucket.")
+    id_column: str = "id"
+    replace: bool = False
+
+
+class LookupRequest(Request):
+    files: dict[str, Sha256] = Field(max_length=MAX_BATCH, description="SHA-256 by id.")
+
+
+class LookupAnswer(BaseModel):
+    missing: list[str] = Field(description="The ids whose bytes the service does not have.")

@@ -1,0 +1,41 @@
+"""The types and limits that all subjects share."""
+
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+T = TypeVar("T")
+
+MAX_RESULTS = 1000
+MAX_BATCH = 10_000
+MAX_LABEL_LENGTH = 256
+
+CollectionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
+Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Metadata = dict[str, JsonValue]
+Filter = dict[str, JsonValue]
+Outline = list[tuple[float, float]]
+Box = tuple[float, float, float, float]
+JobKind = Literal["ingest", "import", "deletion", "retrain", "duplicates", "rebuild"]
+JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]
+ItemStatus = Literal["queued", "indexed", "updated", "unchanged", "skipped", "failed", "deleted"]
+
+
+class Request(BaseModel):
+    # A misspelt field is refused, since ignoring it would give a plausible wrong answer.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+class Error(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorAnswer(BaseModel):
+    error: Error
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = None

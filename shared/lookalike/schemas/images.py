@@ -1,0 +1,46 @@
+"""A file's record, and changes to it."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from lookalike.schemas.base import (
+    Filter,
+    Label,
+    Metadata,
+    Request,
+)
+
+
+class Image(BaseModel):
+    id: str
+    label: str | None
+    metadata: Metadata
+    width: int
+    height: int
+    bytes: int
+    format: str
+    sha256: str
+    source: str | None
+    created_at: datetime
+    thumbnail_url: str
+    original_url: str
+
+
+class ImagePatch(Request):
+    """Given fields are merged in, and null removes one."""
+
+    label: Label | None = None
+    metadata: Metadata = {}
+
+
+class DeletionRequest(Request):
+    ids: list[str] | None = Field(None, min_length=1)
+    filter: Filter | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _one_selection(self) -> Self:
+        if (self.ids is None) == (self.filter is None):
+            raise ValueError("give either ids or filter")
+        return self

@@ -1,0 +1,51 @@
+"""Jobs, and the outcome of each of their files."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from lookalike.schemas.base import (
+    Error,
+    ItemStatus,
+    JobKind,
+    JobStatus,
+)
+
+
+class Counts(BaseModel):
+    """Files by outcome. The others add up to `total`."""
+
+    total: int = 0
+    queued: int = 0
+    indexed: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    skipped: int = 0
+    failed: int = 0
+    deleted: int = 0
+
+
+class Job(BaseModel):
+    id: str
+    kind: JobKind
+    collection: str
+    status: JobStatus
+    stage: str
+    counts: Counts
+    progress: float = Field(description="From 0 to 1, of the work that is known so far.")
+    rate: float | None = Field(description="Pictures a second.")
+    seconds_left: float | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    error: Error | None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class JobItem(BaseModel):
+    id: str
+    status: ItemStatus
+    error: Error | None = Field(None, description="Why it failed or was skipped.")

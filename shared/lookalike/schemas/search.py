@@ -1,0 +1,66 @@
+"""Queries and their answers."""
+
+from pydantic import BaseModel, Field
+
+from lookalike.api.names import GroupKind, Mode, Verdict
+from lookalike.schemas.base import MAX_RESULTS, Box, Filter, Outline, Request
+from lookalike.schemas.images import Image
+
+
+class SegmentRequest(Request):
+    id: str | None = Field(None, description="A stored picture, in place of an uploaded `image`.")
+    preview: bool = Field(False, description="Also give the picture as a browser can show it.")
+
+
+class SearchRequest(Request):
+    id: str | None = Field(None, description="A stored picture, in place of an uploaded `image`.")
+    mode: Mode = "auto"
+    limit: int = Field(20, ge=1, le=MAX_RESULTS)
+    box: Box | None = Field(None, description="`x,y,width,height` in the upright original.")
+    object: int | None = Field(None, ge=0, description="From `segment`; 0 is the most prominent.")
+    groups: GroupKind | None = None
+    filter: Filter | None = None
+    timeout_ms: int = Field(5000, ge=0, le=50_000, description="How long verification may go on.")
+    like: list[str] = Field([], max_length=100)
+    unlike: list[str] = Field([], max_length=100)
+
+
+class Evidence(BaseModel):
+    inliers: int
+    mirrored: bool
+    query_outline: Outline
+    image_outline: Outline
+
+
+class PictureObject(BaseModel):
+    number: int
+    outline: Outline
+    box: Box
+
+
+class Result(Image):
+    score: float
+    verdict: Verdict
+    evidence: Evidence | None = None
+    object: PictureObject | None = Field(None, description="Its best object, in the object modes.")
+
+
+class PredictedGroup(BaseModel):
+    kind: GroupKind
+    name: str
+    confidence: float
+
+
+class SearchAnswer(BaseModel):
+    results: list[Result]
+    took_ms: float
+    truncated: bool = Field(description="`timeout_ms` cut verification short.")
+    group: PredictedGroup | None = Field(None, description="In the object modes.")
+    object: PictureObject | None = Field(None, description="The query's, in `mode=object`.")
+
+
+class SegmentAnswer(BaseModel):
+    width: int
+    height: int
+    objects: list[PictureObject]
+    preview: str | None = Field(None, description="An upright JPEG, in base64.")

@@ -1,0 +1,1 @@
+"""Where files come from: archives, and the manifests that describe them."""

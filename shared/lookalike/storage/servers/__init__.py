@@ -1,0 +1,1 @@
+"""Redis, the broker and the object store, and the transaction that changes them."""

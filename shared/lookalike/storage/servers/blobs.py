@@ -1,0 +1,153 @@
+"""The object store, through plain S3 calls only."""
+
+import io
+import math
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
+from typing import IO, BinaryIO, TypeVar, cast
+
+import urllib3
+from minio import Minio
+from minio.deleteobjects import DeleteObject
+from minio.error import MinioException, S3Error
+
+from lookalike.api.errors import LookalikeError
+from lookalike.service.settings import MB, Settings
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_FULL = {"XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded"}
+# Enough requests in flight to hide the store's wait for its disk.
+_THREADS = 8
+
+
+class MissingBlobError(LookalikeError):
+    def __init__(self, path: str) -> None:
+        super().__init__("object_missing", f"The object store has no {path}.", 404)
+
+
+@dataclass(frozen=True)
+class Blob:
+    path: str
+    size: int
+    modified: float
+
+
+class Blobs:
+    """One bucket: the service's own, unless another is named."""
+
+    def __init__(self, settings: Settings, bucket: str | None = None) -> None:
+        endpoint = urllib3.util.parse_url(settings.require("s3_endpoint"))
+        self.bucket = bucket or settings.s3_bucket
+        self._explained = partial(_explained, own=bucket is None)
+        self._client = Minio(
+            endpoint=endpoint.netloc or "",
+            access_key=settings.require("s3_access_key"),
+            secret_key=settings.require("s3_secret_key"),
+            secure=endpoint.scheme == "https",
+            region=settings.s3_region,
+            # minio-py's own pool waits five minutes and tries five times.
+            http_client=urllib3.PoolManager(
+                maxsize=4 * _THREADS, timeout=urllib3.Timeout(connect=2, read=30), retries=1
+            ),
+        )
+
+    def exists(self) -> bool:
+        with self._explained(self.bucket):
+            return self._client.bucket_exists(bucket_name=self.bucket)
+
+    def create(self) -> None:
+        if not self.exists():
+            with self._explained(self.bucket):
+                self._client.make_bucket(bucket_name=self.bucket)
+
+    def put(self, path: str, content: bytes | IO[bytes], size: int | None = None) -> None:
+        """Store bytes, a whole seekable file, or the next `size` bytes of a stream."""
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        if size is None:
+            size = file.seek(0, io.SEEK_END)
+            file.seek(0)
+        with self._explained(path):
+            self._client.put_object(
+                bucket_name=self.bucket,
+                object_name=path,
+                data=cast(BinaryIO, file),
+                length=size,
+                part_size=16 * MB,
+                num_parallel_uploads=1,
+            )
+
+    def get(self, path: str) -> bytes:
+        return b"".join(self.stream(path)[1])
+
+    def download(self, path: str, file: IO[bytes], limit: float = math.inf) -> None:
+        size, chunks = self.stream(path)
+        if size > limit:
+            raise LookalikeError("too_large", f"{path} has {size:,} bytes; the limit is {limit:,}.")
+        file.writelines(chunks)
+        file.seek(0)
+
+    def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
+        """An object's size and its bytes. A missing object raises at once, not when read."""
+        with self._explained(path):
+            response = self._client.get_object(bucket_name=self.bucket, object_name=path)
+
+        def chunks() -> Iterator[bytes]:
+            try:
+                with self._explained(path):
+                    yield from response.stream(MB, decode_content=False)
+            finally:
+                response.close()
+                response.release_conn()
+
+        return int(response.headers["Content-Length"]), chunks()
+
+    def walk(self, prefix: str, *, after: str | None = None, deep: bool = True) -> Iterator[Blob]:
+        """Objects by path, a page at a time. Unless `deep`, folders stand for their contents."""
+        with self._explained(prefix):
+            for found in self._client.list_objects(
+                bucket_name=self.bucket, prefix=prefix, recursive=deep, start_after=after
+            ):
+                modified = found.last_modified.timestamp() if found.last_modified else 0
+                yield Blob(found.object_name or "", found.size or 0, modified)
+
+    def remove(self, paths: Iterable[str]) -> None:
+        with self._explained(self.bucket):
+            for failure in self._client.remove_objects(
+                bucket_name=self.bucket, delete_object_list=map(DeleteObject, paths)
+            ):
+                raise LookalikeError(
+                    "unavailable", f"The object store kept {failure.name}: {failure.message}"
+                )
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """For a batch of calls to the object store."""
+    if len(items := list(items)) < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(function, items))
+
+
+@contextmanager
+def _explained(path: str, *, own: bool) -> Iterator[None]:
+    try:
+        yield
+    except S3Error as error:
+        if error.code == "NoSuchKey":
+            raise MissingBlobError(path) from None
+        if error.code in _FULL:
+            raise LookalikeError("storage_full", "The object store's disk is full.") from None
+        # In our own bucket a refusal is the operator's to mend, and no reason to fail a file.
+        refused = error.code == "AccessDenied" or error.response.status == HTTPStatus.BAD_REQUEST
+        if refused and not own:
+            message = f"The object store refuses {path}: {error.message}"
+            raise LookalikeError("object_refused", message) from None
+        raise LookalikeError("unavailable", f"The object store says: {error.message}") from None
+    except (MinioException, urllib3.exceptions.HTTPError) as error:
+        raise LookalikeError("unavailable", "The object store (MinIO) is unreachable.") from error

@@ -1,0 +1,52 @@
+"""A process's connections to the three servers."""
+
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from lookalike.api.errors import LookalikeError
+from lookalike.service.queues import Queues
+from lookalike.service.settings import Settings
+from lookalike.storage.servers.blobs import Blobs
+from lookalike.storage.servers.broker import Broker
+from lookalike.storage.servers.connection import RedisConnection
+from lookalike.storage.servers.transaction import Reader, Transaction
+
+T = TypeVar("T")
+
+_MAX_CONFLICTS = 30
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.redis = RedisConnection(settings.require("redis_url"), "Redis")
+        self.reader = Reader(self.redis)
+        self.binary = RedisConnection(settings.require("redis_url"), "Redis", text=False)
+        self.blobs = Blobs(settings)
+        self.broker = Broker(settings)
+        self.queues = Queues(settings)
+
+    def transact(self, change: Callable[[Transaction], T], *, grows: bool = False) -> T:
+        """Run `change` until it commits with no other writer in between."""
+        for conflicts in range(_MAX_CONFLICTS):
+            transaction = Transaction(self.redis)
+            try:
+                result = change(transaction)
+            except Exception:
+                transaction.abandon()
+                raise
+            if transaction.commit(grows=grows):
+                for pool in transaction.wakes:
+                    self.announce(pool)
+                return result
+            time.sleep(random.uniform(0, 0.005 * conflicts))
+        raise LookalikeError("overloaded", "Too many writers are changing the same images at once.")
+
+    def announce(self, pool: str) -> None:
+        """Tell a pool that work is due. A lost message only waits for the next sweep."""
+        with suppress(LookalikeError):
+            if self.broker.queue_length(pool) < 2:
+                self.queues.announce(pool)

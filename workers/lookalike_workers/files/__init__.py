@@ -1,0 +1,1 @@
+"""Stored files as pixels and as features, for every pool."""

@@ -1,0 +1,1 @@
+"""Deciding when to learn, and building a model's next generation."""

@@ -1,0 +1,154 @@
+"""A collection's life: the one place that decides what is learned next, and switches over to it.
+
+The plan is queued by every change, and stays queued for as long as anything is unfinished. So a
+collection is idle exactly when it has no plan.
+"""
+
+import time
+from collections.abc import Sequence
+
+from lookalike.storage.catalog import Catalog
+from lookalike.storage.collections import CollectionStore, State
+from lookalike.storage.documents import Build, Generation, Stage
+from lookalike.storage.index import IndexStore
+from lookalike.storage.jobs import CANCELLED, JobState, JobStore, active_jobs, retire, start_job
+from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.requests import take_retrains
+from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.waiting import parked, resume
+from lookalike_workers.generations import schedule
+from lookalike_workers.generations.builds import end_build, enter_stage
+from lookalike_workers.mirror.stored_arrays import living_entries
+
+_PAUSE_SECONDS = 1
+# An open job that has had no request for this long no longer holds learning back.
+_LULL_SECONDS = 10
+_ENTRIES_PER_STEP = 2000
+
+
+def plan(collection: CollectionStore, lease: Lease) -> None:
+    def step(tx: Transaction) -> None:
+        lease.check(tx)
+        building = collection.models(tx)[1]
+        jobs, state = active_jobs(collection), collection.state()
+        if state.rebuild and not collection.lane(Work.REBUILD, state.rebuild).is_empty(tx):
+            return lease.postpone(tx, _PAUSE_SECONDS)
+        for job in jobs:
+            if job.ended:
+                retire(tx, collection, job)
+                if job.id == state.rebuild:
+                    collection.put(tx, rebuild=None)
+        running = [job for job in jobs if not job.ended]
+        moved = _resume_uploads(tx, collection, state, running)
+        if building:
+            moved |= _advance(tx, collection, state, building, running)
+        else:
+            moved |= _begin(tx, collection, state, running)
+        if moved or building or any(job.pending or _is_receiving(job) for job in running):
+            return lease.postpone(tx, 0 if moved else _PAUSE_SECONDS)
+        return lease.finish(tx)
+
+    collection.store.transact(step)
+
+
+def _resume_uploads(
+    tx: Transaction, collection: CollectionStore, state: State, jobs: Sequence[JobState]
+) -> bool:
+    """Release the uploads that have no more reason to wait for a first model."""
+    patient = set() if state.serving or state.error else {job.id for job in jobs}
+    ready = [each for each in parked(collection) if each[0] not in patient][:_ENTRIES_PER_STEP]
+    resume(tx, collection, ready)
+    return bool(ready)
+
+
+def _begin(
+    tx: Transaction, collection: CollectionStore, state: State, running: Sequence[JobState]
+) -> bool:
+    if state.serving is None:
+        stages = schedule.FIRST if _can_learn_first_model(state, running) else ()
+    else:
+        ingests = [job for job in running if job.kind in ("ingest", "import", "rebuild")]
+        busy = any(job.pending or _is_receiving(job) for job in ingests)
+        labels, count_after = list(Catalog(collection).labels()), IndexStore(collection).count_alive
+        stages = schedule.stale_stages(state, labels, count_after, busy=busy)
+    stages = () if state.error else stages
+    # A request to retrain waits for a first model that is on its way.
+    wait = not (stages or state.serving) and any(job.queued for job in running)
+    asked = [] if wait else take_retrains(tx, collection)
+    if asked and state.images:
+        stages = schedule.EVERYTHING
+    elif asked:
+        stages = schedule.FIRST
+    if not stages:
+        return False
+    _start_build(tx, collection, state, stages, asked)
+    return True
+
+
+def _can_learn_first_model(state: State, jobs: Sequence[JobState]) -> bool:
+    enough = sum(job.waiting for job in jobs) >= schedule.FIRST_MODEL_PICTURES
+    extracted = any(job.waiting == job.pending > 0 and not _is_receiving(job) for job in jobs)
+    return enough or extracted or state.images > 0
+
+
+def _is_receiving(job: JobState) -> bool:
+    return job.is_open and time.time() - job.touched < _LULL_SECONDS
+
+
+def _start_build(
+    tx: Transaction,
+    collection: CollectionStore,
+    state: State,
+    stages: tuple[Stage, ...],
+    jobs: list[str],
+) -> None:
+    if not jobs and stages != schedule.WORDS:
+        job = start_job(tx, collection, "retrain")
+        job.owe(tx)
+        jobs = [job.id]
+    draft = state.serving
+    if draft is None or "vocabulary" in stages:
+        draft = Generation(settings=state.record.settings)
+    enter_stage(tx, collection, Build(draft=draft, stages=stages, jobs=tuple(jobs)))
+
+
+def _advance(
+    tx: Transaction,
+    collection: CollectionStore,
+    state: State,
+    build: Build,
+    running: Sequence[JobState],
+) -> bool:
+    lane = collection.lane(Work.ENCODE, build.job)
+    if build.jobs and not {job.id for job in running} & set(build.jobs):
+        end_build(tx, collection, build, CANCELLED)
+    elif not build.stages:
+        _switch(tx, collection, state, build)
+    elif build.stages[0] != "encode":
+        return False
+    elif build.queue_from is not None:
+        # Pictures that are committed from now on are encoded for the draft as they come.
+        entries = living_entries(collection)
+        entries = entries[entries >= build.queue_from][:_ENTRIES_PER_STEP].tolist()
+        lane.enqueue(tx, entries)
+        if build.job:
+            JobStore(collection.store, build.job).owe(tx, len(entries))
+        # A short step is the last. Looking again would never end while pictures keep coming.
+        rest = entries[-1] + 1 if len(entries) == _ENTRIES_PER_STEP else None
+        collection.put(tx, building=build.but(queue_from=rest))
+    elif lane.is_empty(tx):
+        enter_stage(tx, collection, build.but(stages=build.stages[1:]))
+    else:
+        return False
+    return True
+
+
+def _switch(tx: Transaction, collection: CollectionStore, state: State, build: Build) -> None:
+    index, before = IndexStore(collection), state.serving
+    count = before.summary.generation + 1 if before else 1
+    draft = build.draft.but(summary=build.draft.summary.model_copy(update={"generation": count}))
+    if before and before.encoder != draft.encoder:
+        index.want_purge(tx)
+    collection.put(tx, serving=draft.but(number=index.write(tx, "generation", draft.dump())))
+    collection.changed(tx)
+    end_build(tx, collection, build)

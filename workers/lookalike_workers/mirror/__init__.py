@@ -1,0 +1,1 @@
+"""A worker's local copy of a collection's index and model."""

@@ -1,0 +1,1 @@
+"""Running a pool: its Celery worker, and the claiming of its work."""

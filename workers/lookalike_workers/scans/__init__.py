@@ -1,0 +1,1 @@
+"""Comparing a whole collection with itself. The extract pool runs it."""

@@ -1,0 +1,1 @@
+"""Merging, deleting and sweeping. The extract pool runs it."""

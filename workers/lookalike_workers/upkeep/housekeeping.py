@@ -1,0 +1,76 @@
+"""Work that removes things: replaced uploads, orphans, old jobs and deleted collections."""
+
+import time
+from contextlib import suppress
+from functools import partial
+
+from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.collections import CollectionGoneError, CollectionStore
+from lookalike.storage.erasure import erase_collection, erase_leftovers, erase_orphans, is_doomed
+from lookalike.storage.index import IndexStore
+from lookalike.storage.jobs import JobStore
+from lookalike.storage.ledger import Lease
+from lookalike.storage.queries import erase_stray_queries
+from lookalike.storage.requests import failed_ids
+from lookalike.storage.servers.transaction import Transaction
+from lookalike_workers.files.pictures import feature_kinds
+
+_PAUSE_SECONDS = 5
+
+
+def erase(collection: CollectionStore, lease: Lease) -> None:
+    erase_leftovers(collection, lease.items)
+    collection.store.transact(lease.finish)
+
+
+def tidy(collection: CollectionStore, lease: Lease) -> None:
+    state = collection.state()
+    if state.rebuild:
+        return collection.store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
+    users = [state.record, state.serving, state.building and state.building.draft]
+    erase_orphans(
+        collection, {kind for user in users if user for kind in feature_kinds(user.settings)}
+    )
+    erase_stray_queries(collection.store)
+
+    def commit(tx: Transaction) -> None:
+        IndexStore(collection).want_purge(tx)
+        lease.postpone(tx, collection.store.settings.orphan_seconds)
+
+    return collection.store.transact(commit)
+
+
+def expire(collection: CollectionStore, lease: Lease) -> None:
+    """Forget a job some time after it has ended, and the failed files that it kept to retry."""
+    store, job = collection.store, JobStore(collection.store, lease.items[0])
+    state = job.state()
+    left = state.touched + store.settings.job_retention_seconds - time.time()
+    unfinished = not state.ended or (state.pending and not is_doomed(collection))
+    if left > 0 or unfinished:
+        return store.transact(lambda tx: lease.postpone(tx, max(left, _PAUSE_SECONDS)))
+    with suppress(CollectionGoneError):
+        for ids in failed_ids(job):
+            store.transact(partial(_drop_failed_uploads, Catalog(collection), job, ids))
+
+    def commit(tx: Transaction) -> None:
+        job.forget(tx, collection)
+        lease.finish(tx)
+
+    return store.transact(commit)
+
+
+def _drop_failed_uploads(catalog: Catalog, job: JobStore, ids: list[str], tx: Transaction) -> None:
+    records = [r for r in catalog.read(tx, ids) if r.pending and r.pending.job == job.id]
+    catalog.write(tx, [Revision(record.id, record.but(pending=None)) for record in records])
+
+
+def drop(collection: CollectionStore, lease: Lease) -> None:
+    if is_doomed(collection):
+        erase_collection(collection)
+
+    def commit(tx: Transaction) -> None:
+        if lease.lane.job:
+            JobStore(collection.store, lease.lane.job).settle(tx)
+        lease.finish(tx)
+
+    collection.store.transact(commit)

@@ -1,0 +1,79 @@
+"""Merging segments of similar size, and rewriting those that hold deleted pictures."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
+
+from lookalike.index.segments import MAX_ROWS, merge_segments
+from lookalike.retrieval.model import open_index
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
+from lookalike.storage.ledger import Lease
+from lookalike.storage.servers.transaction import Transaction
+from lookalike_workers.mirror.stored_arrays import live_mask, load_segment, save_segment
+
+# Each picture is rewritten about three times on its way from a batch to a full segment.
+_FAN_IN_BITS = 3
+
+
+def merge(collection: CollectionStore, lease: Lease) -> None:
+    """One merge a turn. A collection has one such item of work, so merges never collide."""
+    index = IndexStore(collection)
+    snapshot = index.snapshot()
+    state, in_use = snapshot.state, {each.encoder for each in snapshot.state.generations}
+    if outdated := [n for n, info in snapshot.segments.items() if info.encoder not in in_use]:
+        _replace(collection, lease, snapshot, outdated, keep=False)
+    elif state.purge_wanted > state.purged:
+        for number in snapshot.segments:
+            if not all(map(snapshot.is_alive, index.entries(number))):
+                _replace(collection, lease, snapshot, [number])
+        index.erase_unused()
+
+        def purged(tx: Transaction) -> None:
+            lease.check(tx)
+            collection.put(tx, purged=state.purge_wanted)
+
+        collection.store.transact(purged)
+    elif chosen := choose_merge(snapshot.segments):
+        _replace(collection, lease, snapshot, chosen)
+    else:
+        return collection.store.transact(lease.finish)
+    return collection.store.transact(lease.postpone)
+
+
+def choose_merge(segments: dict[int, SegmentInfo]) -> list[int]:
+    """Segments of one encoder and a similar size, if there are enough of them, or none."""
+    tiers = defaultdict(list)
+    for number, info in segments.items():
+        if info.rows <= MAX_ROWS // 2:
+            tiers[(info.rows.bit_length() - 1) // _FAN_IN_BITS, info.encoder].append(number)
+    for _, numbers in sorted(tiers.items()):
+        totals = list(accumulate(segments[number].rows for number in numbers))
+        if len(numbers) >= 2**_FAN_IN_BITS or totals[-1] >= MAX_ROWS:
+            return [n for n, total in zip(numbers, totals, strict=True) if total <= MAX_ROWS]
+    return []
+
+
+def _replace(
+    collection: CollectionStore,
+    lease: Lease,
+    snapshot: Snapshot,
+    numbers: Sequence[int],
+    *,
+    keep: bool = True,
+) -> None:
+    """Replace segments with one of their living rows, or unless they are to `keep`, with none."""
+    segments = [load_segment(collection, n, snapshot.segments[n]) for n in numbers] if keep else []
+    index, _ = open_index(segments, live_mask(snapshot))
+    masks = [index.alive[span] for _, span in index.spans()]
+    merged = merge_segments(segments, masks) if index.alive.any() else None
+    del segments, index
+
+    def commit(tx: Transaction) -> None:
+        lease.check(tx)
+        IndexStore(collection).drop_segments(tx, numbers)
+        if merged:
+            save_segment(tx, collection, snapshot.segments[numbers[0]].encoder, merged)
+
+    collection.store.transact(commit)
+    IndexStore(collection).erase([(number, "columns") for number in numbers])
