@@ -9,6 +9,7 @@ _STATUSES = {
     "forbidden": HTTPStatus.FORBIDDEN,
     "collection_not_found": HTTPStatus.NOT_FOUND,
     "image_not_found": HTTPStatus.NOT_FOUND,
+    "part_not_found": HTTPStatus.NOT_FOUND,
     "job_not_found": HTTPStatus.NOT_FOUND,
     "key_not_found": HTTPStatus.NOT_FOUND,
     "group_not_found": HTTPStatus.NOT_FOUND,

@@ -11,6 +11,7 @@ from lookalike.schemas.base import (
     Metadata,
     Request,
 )
+from lookalike.schemas.files import FileInfo
 
 
 class Image(BaseModel):
@@ -24,7 +25,10 @@ class Image(BaseModel):
     sha256: str
     source: str | None
     created_at: datetime
+    file: FileInfo
+    parts: int = Field(description="How many pages or shots are searchable; 1 for a picture.")
     thumbnail_url: str
+    preview_url: str
     original_url: str
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Image, Page
+from lookalike.schemas import Image, ImagePart, Page
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.layout import Place, digest
@@ -189,10 +189,29 @@ class Catalog:
 def describe_image(collection: str, image_id: str, upload: Upload) -> Image:
     return Image(
         id=image_id,
-        **upload.model_dump(include=set(Image.model_fields)),
-        thumbnail_url=f"/v1/collections/{collection}/thumbnails/{quote(image_id)}",
-        original_url=f"/v1/collections/{collection}/originals/{quote(image_id)}",
+        **upload.model_dump(include=set(Image.model_fields) - {"parts"}),
+        file=upload.file,
+        parts=upload.part_count,
+        thumbnail_url=_url(collection, "thumbnails", image_id),
+        preview_url=_url(collection, "previews", image_id),
+        original_url=_url(collection, "originals", image_id),
     )
+
+
+def describe_part(collection: str, image_id: str, upload: Upload, number: int) -> ImagePart:
+    part = upload.part(number)
+    query = f"?{urlencode(part.position.model_dump())}" if part.position else ""
+    return ImagePart(
+        part=part.position,
+        width=part.width,
+        height=part.height,
+        thumbnail_url=_url(collection, "thumbnails", image_id) + query,
+        preview_url=_url(collection, "previews", image_id) + query,
+    )
+
+
+def _url(collection: str, route: str, image_id: str) -> str:
+    return f"/v1/collections/{collection}/{route}/{quote(image_id)}"
 
 
 def image_not_found(image_id: str) -> LookalikeError:

@@ -1,7 +1,8 @@
 """The JSON documents that are stored. Like arrays, each carries the format version."""
 
+from bisect import bisect_right
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -11,12 +12,15 @@ from lookalike.schemas import (
     CollectionSettings,
     DeletionRequest,
     Error,
+    FileDetails,
+    FileInfo,
     ImportRequest,
     IngestOptions,
     JobKind,
     Key,
     Metadata,
     ModelSummary,
+    Part,
 )
 
 
@@ -52,8 +56,33 @@ class CollectionRecord(Document):
     deleted: bool = False
 
 
+class PartRecord(NamedTuple):
+    """A part's upright size, and its place in its file. A tuple, as a record may hold thousands."""
+
+    width: int
+    height: int
+    page: int | None = None
+    seconds: float | None = None
+
+    @property
+    def position(self) -> Part | None:
+        if self.page is None and self.seconds is None:
+            return None
+        return Part(page=self.page, seconds=self.seconds)
+
+
+class Contents(Document):
+    """What has been found in an upload's file. It is stored beside the features."""
+
+    file_format: str
+    details: FileDetails
+    parts: tuple[PartRecord, ...] = ()
+    resume: float | None = None
+    """While there is more to read: the page or the second that has been reached."""
+
+
 class Upload(Frozen):
-    """One picture that was sent for an id. Its `number` names its objects, and its index entry."""
+    """One file that was sent for an id. Its `number` names its objects, and its index entry."""
 
     number: int
     sent: int
@@ -68,7 +97,47 @@ class Upload(Frozen):
     width: int = 0
     height: int = 0
     format: str = ""
+    details: FileDetails | None = None
+    """None until they have been read, which format 1 did not do."""
+    parts: tuple[PartRecord, ...] = ()
+    """Empty for a file that is one picture."""
     failed: bool = False
+
+    @property
+    def file(self) -> FileInfo:
+        size = {"width": self.width, "height": self.height, "bytes": self.bytes}
+        return FileInfo(format=self.format, **size, **vars(self.details or FileDetails()))
+
+    @property
+    def part_count(self) -> int:
+        return len(self.parts) or 1
+
+    def part(self, number: int) -> PartRecord:
+        return self.parts[number] if self.parts else PartRecord(self.width, self.height)
+
+    def find_part(self, position: Part | None) -> int:
+        """The number of a page's part, or of the shot that holds a second. None means the first."""
+        if position is None:
+            return 0
+        (self.details or FileDetails()).check_has(position)
+        if position.seconds is None:
+            return (position.page or 1) - 1
+        return max(0, bisect_right(self.parts, position.seconds, key=_start) - 1)
+
+    def holding(self, contents: Contents) -> Self:
+        """This upload, with what was found in its file."""
+        first = contents.parts[0]
+        return self.but(
+            width=first.width,
+            height=first.height,
+            format=contents.file_format,
+            details=contents.details,
+            parts=contents.parts if first.position else (),
+        )
+
+
+def _start(part: PartRecord) -> float:
+    return part.seconds or 0
 
 
 class ImageRecord(Document):

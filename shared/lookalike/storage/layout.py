@@ -79,7 +79,10 @@ def collection_path(uid: str, folder: Folder | None = None) -> str:
 
 @dataclass(frozen=True)
 class Place:
-    """A folder of a collection. Its objects are named `NUMBER.KIND`, and written once."""
+    """A folder of a collection. Its objects are named `NUMBER.KIND`, and written once.
+
+    Those of a file's second and later parts are named `NUMBER.KIND.PART`.
+    """
 
     uid: str
     folder: Folder
@@ -90,12 +93,12 @@ class Place:
     def prefix(self) -> str:
         return collection_path(self.uid, self.folder) + (f"{self.image}/" if self.image else "")
 
-    def path(self, number: int, kind: str) -> str:
-        return f"{self.prefix}{number:012d}.{kind}"
+    def path(self, number: int, kind: str, part: int = 0) -> str:
+        return f"{self.prefix}{number:012d}.{kind}" + (f".{part}" if part else "")
 
 
 class Name(NamedTuple):
-    """A path made by `Place.path`, taken apart."""
+    """A path made by `Place.path`, taken apart. All parts of a file have the same name."""
 
     parent: str
     number: int
@@ -104,5 +107,5 @@ class Name(NamedTuple):
     @classmethod
     def of(cls, path: str) -> "Name":
         *_, parent, name = path.split("/")
-        number, _, kind = name.partition(".")
-        return cls(parent, int(number), kind)
+        number, _, rest = name.partition(".")
+        return cls(parent, int(number), rest.partition(".")[0])
