@@ -12,6 +12,7 @@ from lookalike.schemas import DeletionRequest, Group, Image, ImagePatch, Job, Pa
 from lookalike.storage.catalog import Catalog, describe_image
 from lookalike.storage.documents import Upload
 from lookalike.storage.edits import delete_image, edit_image
+from lookalike.storage.originals import stream_original
 from lookalike.storage.requests import accept_deletion
 from lookalike_gateway.context import collection_store, started, store
 from lookalike_gateway.parsing import json_body, parse_filter
@@ -85,7 +86,10 @@ def erase_images(path: CollectionPath) -> Job:
 @routes(f"GET {COLLECTION}/originals/<path:id>", "search", "*/*")
 def get_original(path: ImagePath) -> Response:
     """The bytes as they were uploaded."""
-    upload, response = _stored(path, "original")
+    catalog, image_id = _locate(path)
+    upload = catalog.current(image_id)
+    chunks = stream_original(catalog.collection, catalog.place(image_id).image, upload)
+    response = Response(chunks, headers={"Content-Length": str(upload.bytes)})
     subtype = _MEDIA_TYPES.get(upload.format)
     response.mimetype = f"image/{subtype}" if subtype else "application/octet-stream"
     # A file can be a picture and a page at once. It is only ever a download, in a sandbox.
@@ -98,15 +102,11 @@ def get_original(path: ImagePath) -> Response:
 @routes(f"GET {COLLECTION}/thumbnails/<path:id>", "search", "image/jpeg")
 def get_thumbnail(path: ImagePath) -> Response:
     """A small upright preview."""
-    return _stored(path, "thumbnail")[1]
+    catalog, image_id = _locate(path)
+    number = catalog.current(image_id).number
+    size, chunks = store().blobs.stream(catalog.place(image_id).path(number, "thumbnail"))
+    return Response(chunks, mimetype="image/jpeg", headers={"Content-Length": str(size)})
 
 
 def _locate(path: ImagePath) -> tuple[Catalog, str]:
     return Catalog(collection_store(path.collection)), normalize("NFC", path.id)
-
-
-def _stored(path: ImagePath, kind: str) -> tuple[Upload, Response]:
-    catalog, image_id = _locate(path)
-    upload = catalog.current(image_id)
-    size, chunks = store().blobs.stream(catalog.place(image_id).path(upload.number, kind))
-    return upload, Response(chunks, mimetype="image/jpeg", headers={"Content-Length": str(size)})

@@ -85,6 +85,9 @@ class Blobs:
     def get(self, path: str) -> bytes:
         return b"".join(self.stream(path)[1])
 
+    def get_range(self, path: str, start: int, count: int) -> bytes:
+        return b"".join(self.stream(path, start, count)[1])
+
     def download(self, path: str, file: IO[bytes], limit: float = math.inf) -> None:
         size, chunks = self.stream(path)
         if size > limit:
@@ -92,10 +95,12 @@ class Blobs:
         file.writelines(chunks)
         file.seek(0)
 
-    def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
+    def stream(self, path: str, start: int = 0, count: int = 0) -> tuple[int, Iterator[bytes]]:
         """An object's size and its bytes. A missing object raises at once, not when read."""
         with self._explained(path):
-            response = self._client.get_object(bucket_name=self.bucket, object_name=path)
+            response = self._client.get_object(
+                bucket_name=self.bucket, object_name=path, offset=start, length=count
+            )
 
         def chunks() -> Iterator[bytes]:
             try:
