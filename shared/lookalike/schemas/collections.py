@@ -42,6 +42,7 @@ class Collection(CollectionSettings):
 
     name: str
     images: int = Field(description="How many pictures a search can find.")
+    revision: str = Field("", description="Differs after any change that a search can see.")
     idle: bool = Field(description="Nothing is queued or being learned.")
     model: ModelSummary | None
     learning: str | None = Field(description="The stage of the generation being built.")

@@ -126,6 +126,7 @@ class CollectionStore:
             **state.record.settings.model_dump(),
             name=state.record.name,
             images=state.images,
+            revision=f"{state.epoch}-{state.version}",
             idle=idle,
             model=state.serving.summary if state.serving else None,
             learning=STAGE_NAMES[stages[0]] if stages else None,
