@@ -53,6 +53,7 @@ def create_app(settings: Settings) -> OpenAPI:
         static_folder="web",
         static_url_path="/static",
     )
+    app.openapi_version = "3.1.0"  # Client generators refuse 3.2, and nothing here needs it.
     app.request_class = SpoolingRequest
     app.url_map.merge_slashes = False
     app.config.update(
@@ -65,7 +66,7 @@ def create_app(settings: Settings) -> OpenAPI:
     app.after_request(_end)
     app.register_error_handler(Exception, failures.answer)
     for module in (collections, ingest, images, search, jobs, access, recovery, operations):
-        app.register_api(module.routes.blueprint)
+        module.routes.add_to(app)
     app.register_blueprint(pages.blueprint)
     return app
 

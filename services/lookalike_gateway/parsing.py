@@ -34,6 +34,21 @@ class SpoolingRequest(Request):
             self._spool.close()
 
 
+def refuse_unknown(
+    query: type[BaseModel], form: type[BaseModel] | None, *, reads_body: bool
+) -> None:
+    """Ignoring a misspelt parameter would give a plausible wrong answer.
+
+    A `form`'s fields may also stand in the URL. A route that reads a body checks that itself.
+    """
+    known = [*query.model_fields, *(form.model_fields if form and not request.is_json else ())]
+    for name in request.args.keys() - known:
+        hint = f"It takes {', '.join(known)}." if known else "It takes none."
+        raise LookalikeError("invalid_request", f"The URL has no parameter {name!r}. {hint}")
+    if not reads_body and request.get_data().strip() not in (b"", b"{}"):
+        raise LookalikeError("invalid_request", "This route takes no body.")
+
+
 def json_body(model: type[M]) -> M:
     return model.model_validate_json(request.get_data() or b"{}")
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any
+from typing import Any, get_type_hints
 
 from flask import Response
-from flask_openapi import APIBlueprint, Schema
+from flask_openapi import APIBlueprint, OpenAPI, Schema
 from pydantic import BaseModel, Field
 
 from lookalike.api.names import Role
 from lookalike.schemas import CollectionName, ErrorAnswer, Request
+from lookalike_gateway.parsing import refuse_unknown
 
 RouteFunction = Callable[..., BaseModel | Response | None]
 
@@ -40,6 +41,14 @@ class Routes:
     def __init__(self, topic: str) -> None:
         self.blueprint = APIBlueprint(topic, __name__, abp_tags=[{"name": topic}])
 
+    def add_to(self, app: OpenAPI) -> None:
+        before = dict(app.paths)
+        app.register_api(self.blueprint)
+        # flask-openapi keeps only the last topic's methods of a path that two topics share.
+        for path in before.keys() & self.blueprint.paths.keys():
+            methods = {name: value for name, value in app.paths[path] if value}
+            app.paths[path] = before[path].model_copy(update=methods)
+
     def __call__(
         self,
         route: str,
@@ -60,15 +69,24 @@ class Routes:
         if parts:
             schema = self._schema(form or Request)
             bodies["multipart/form-data"] = schema | {
-                "properties": {**parts, **schema["properties"]}
+                "title": f"{schema['title']}Form",
+                "properties": {**parts, **schema["properties"]},
             }
         content = {media_type: {"schema": schema} for media_type, schema in bodies.items()}
-        body = {"content": content, "required": bool(json or form or stream)}
-        success = {"content": {answer: {"schema": FILE}}} if isinstance(answer, str) else answer
+        # openapi-python-client writes broken code for a required body with a choice of types.
+        body = {"content": content, "required": bool(json or form or stream) and len(bodies) == 1}
+        success: Any = answer
+        if isinstance(answer, str):
+            # Client generators know no other type for plain bytes.
+            types = (answer, "application/octet-stream")
+            success = {"content": {media_type: {"schema": FILE} for media_type in types}}
 
         def register(view: RouteFunction) -> RouteFunction:
+            query = get_type_hints(view).get("query", Request)
+
             @wraps(view)
             def respond(**arguments: object) -> Response:
+                refuse_unknown(query, form, reads_body=bool(bodies))
                 result = view(**arguments)
                 if isinstance(result, BaseModel):
                     return Response(result.model_dump_json(), status, mimetype="application/json")

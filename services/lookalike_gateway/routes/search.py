@@ -121,7 +121,7 @@ def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
 def _typed(fields: dict[str, Any]) -> dict[str, Any]:
     """A form has only text, where JSON has lists and objects."""
     if "box" in fields:
-        fields["box"] = re.split(r"[,\s]+", fields["box"].strip("[]() "))
+        fields["box"] = re.split(r"[,\s]+", ",".join(request.values.getlist("box")).strip("[]() "))
     if "filter" in fields:
         fields["filter"] = parse_filter(fields["filter"])
     return fields | {
