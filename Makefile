@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-browser test-faults test-deep lint format
+.PHONY: demo test test-browser test-faults test-ecosystem test-deep lint format
 
 # `make demo IMAGES=folder` uses your own pictures.
 demo: .venv/has-lookalike
@@ -22,6 +22,10 @@ test-browser: .venv/has-dev
 # Breaks stacks on purpose, and runs deploy/. Some of it needs root and iproute2.
 test-faults: .venv/has-dev
 	$(BIN)/python -m pytest tests/faults
+
+# Generates a client from the OpenAPI document, and installs ours without the server.
+test-ecosystem: .venv/has-test
+	$(BIN)/python -m pytest tests/ecosystem
 
 # Installs PyTorch, and downloads a model.
 test-deep: .venv/has-test .venv/has-deep

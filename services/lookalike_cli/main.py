@@ -17,6 +17,8 @@ COMMANDS = {
         "search": ("search", "Find pictures that match or resemble one."),
         "segment": ("search", "List the objects in a picture."),
         "duplicates": ("pictures", "Find the groups of duplicates in a collection."),
+        "images": ("leaving", "List a collection's records."),
+        "export": ("leaving", "Write a collection out as plain files."),
         "remove": ("pictures", "Erase pictures, by id or by filter."),
         "jobs": ("jobs", "List jobs; show, wait for, cancel or retry one."),
     },
@@ -77,7 +79,7 @@ def main() -> None:
         from lookalike_cli.output import describe_error, note
 
         note(f"Error: {describe_error(error)}")
-        sys.exit(1)
+        sys.exit(2 if getattr(error, "code", None) == "wrong_arguments" else 1)
 
 
 def _print_version(asked: bool) -> None:

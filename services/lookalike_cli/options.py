@@ -12,6 +12,8 @@ from lookalike.schemas import Box, CollectionSettings, Filter
 
 CollectionName = Annotated[str, typer.Argument(help="The collection's name.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJsonLines = Annotated[bool, typer.Option("--jsonl", help="Print JSON Lines.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 NoWait = Annotated[
     bool, typer.Option("--no-wait", help="Print the job's id, and leave it running.")
 ]
@@ -35,7 +37,7 @@ Assignments = Annotated[
 
 
 def refuse(message: str) -> LookalikeError:
-    return LookalikeError("invalid_request", message)
+    return LookalikeError("wrong_arguments", message)
 
 
 def parse_filter(text: str | None) -> Filter | None:

@@ -42,6 +42,10 @@ def show_json(value: object) -> None:
     print(json.dumps(to_jsonable_python(value), indent=2))
 
 
+def show_json_line(value: object) -> None:
+    print(json.dumps(to_jsonable_python(value)))
+
+
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     columns = (Column(name, overflow="fold") for name in header)
     table = Table(*columns, box=None, pad_edge=False, header_style="bold")

@@ -51,7 +51,8 @@ def test_help_imports_nothing_slow():
 )
 def test_an_error_is_one_line(tmp_path, arguments, variables, expected):
     done = Stack(tmp_path).cli(*arguments, check=False, **variables)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    status = 2 if "--box" in arguments else 1
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
     assert expected in done.stderr
 
 

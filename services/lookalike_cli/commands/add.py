@@ -10,6 +10,7 @@ from rich.filesize import decimal
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
+from lookalike.client.export_folder import exported_manifest
 from lookalike.client.files import check_paths
 from lookalike.client.joining import Join, Rows, join, read_rows
 from lookalike.client.survey import Survey, survey
@@ -63,6 +64,8 @@ def add(
         return _import(collection, paths[0], manifest, id_column, replace, no_wait)
 
     check_paths(paths)
+    if exported := exported_manifest(paths, manifest):
+        manifest, id_column = str(exported[0]), exported[1]
     rows = read_rows(Path(manifest), id_column) if manifest else {}
     if dry_run:
         return _rehearse(collection, survey(paths), rows, prune)

@@ -15,11 +15,11 @@ from lookalike.client import Client
 from lookalike.client.files import check_paths
 from lookalike.client.survey import survey
 from lookalike.service.settings import Settings
-from lookalike_cli.commands.search import show_results
 from lookalike_cli.commands.stack import bring_up, show_entrance
 from lookalike_cli.options import refuse
 from lookalike_cli.output import command_line, note, plural, say
 from lookalike_cli.progress import JobProgress, report
+from lookalike_cli.results import show_results
 
 # The photographs that two of our dependencies ship, by package and folder.
 SAMPLES = {

@@ -9,9 +9,11 @@ import typer
 from lookalike.api.names import Mode
 from lookalike.client import Client
 from lookalike.client.connection import given
-from lookalike.schemas import Box, Result, SearchAnswer
+from lookalike.client.searches import Searched
 from lookalike_cli.options import (
+    AsCsv,
     AsJson,
+    AsJsonLines,
     CollectionName,
     FilterText,
     Groups,
@@ -19,7 +21,8 @@ from lookalike_cli.options import (
     parse_filter,
     refuse,
 )
-from lookalike_cli.output import note, plural, say, show_json, show_table
+from lookalike_cli.output import note, say, show_json, show_table
+from lookalike_cli.results import Form, show_results, show_searches, spell_box, with_progress
 
 Picture = Annotated[Path | None, typer.Argument(help="The picture's file.", readable=False)]
 StoredId = Annotated[str | None, typer.Option("--id", help="A stored picture, in place of a file.")]
@@ -27,7 +30,10 @@ StoredId = Annotated[str | None, typer.Option("--id", help="A stored picture, in
 
 def search(
     collection: CollectionName,
-    image: Picture = None,
+    pictures: Annotated[
+        list[Path] | None,
+        typer.Argument(help="A picture's file; or many files and folders.", readable=False),
+    ] = None,
     image_id: StoredId = None,
     mode: Annotated[Mode, typer.Option(help="How to rank.")] = "auto",
     limit: Annotated[int, typer.Option(help="How many results.")] = 20,
@@ -47,11 +53,14 @@ def search(
     ] = None,
     timeout_ms: Annotated[int | None, typer.Option(help="How long verification may take.")] = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
+    as_lines: AsJsonLines = False,
     open_page: Annotated[
         bool, typer.Option("--open", help="Also show this search on the web page.")
     ] = False,
 ) -> None:
     """Find pictures that match or resemble one: verified matches first, then the most similar."""
+    image = pictures[0] if pictures else None
     _check_query(image, image_id)
     fields: dict[str, Any] = given(
         id=image_id,
@@ -65,11 +74,19 @@ def search(
         unlike=unlike,
     )
     client = Client()
+    form: Form = "csv" if as_csv else "lines" if as_lines else "json" if as_json else "table"
+    if pictures and (pictures[1:] or pictures[0].is_dir()):
+        if open_page:
+            raise refuse("--open shows one query.")
+        found = client.search_many(collection, pictures, timeout_ms=timeout_ms, **fields)
+        raise typer.Exit(1 if show_searches(with_progress(found, pictures), form) else 0)
     answer = client.search(collection, image, timeout_ms=timeout_ms, **fields)
-    if as_json:
+    if form == "table":
+        show_results(answer)
+    elif form == "json":
         show_json(answer)
     else:
-        show_results(answer)
+        show_searches([Searched(image.name if image else image_id or "", answer)], form)
     if open_page:
         query = image.read_bytes() if image else None
         link = client.sign_in_link(query, view="search", collection=collection, **fields)
@@ -88,40 +105,12 @@ def segment(
     answer = Client().segment(collection, image, id=image_id)
     if as_json:
         return show_json(answer)
-    show_table(("Object", "Box"), ((found.number, _box(found.box)) for found in answer.objects))
+    show_table(
+        ("Object", "Box"), ((found.number, spell_box(found.box)) for found in answer.objects)
+    )
     return say(f"The picture has {answer.width} x {answer.height} pixels.")
 
 
 def _check_query(image: Path | None, image_id: str | None) -> None:
     if (image is None) == (image_id is None):
         raise refuse("Give either a picture's file, or a stored picture's --id.")
-
-
-def show_results(answer: SearchAnswer) -> None:
-    results = answer.results
-    columns: dict[str, list[object]] = {
-        "#": list(range(1, len(results) + 1)),
-        "Score": [f"{result.score:.3f}" for result in results],
-        "Verdict": [result.verdict for result in results],
-        "Id": [result.id for result in results],
-        "Label": [result.label for result in results],
-        "Evidence": [_evidence(result) for result in results],
-    }
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
-    if results:
-        show_table(list(columns), zip(*columns.values(), strict=True))
-    if group := answer.group:
-        say(f"Predicted group: {group.name} ({group.kind}, confidence {group.confidence:.0%}).")
-    say(f"{plural(len(results), 'result')} in {answer.took_ms:,.0f} ms.")
-    if answer.truncated:
-        note("Verification was cut short. A longer --timeout-ms may confirm more matches.")
-
-
-def _evidence(result: Result) -> str:
-    if evidence := result.evidence:
-        return plural(evidence.inliers, "inlier") + (", mirrored" if evidence.mirrored else "")
-    return f"object {result.object.number} at {_box(result.object.box)}" if result.object else ""
-
-
-def _box(box: Box) -> str:
-    return ",".join(f"{value:.0f}" for value in box)

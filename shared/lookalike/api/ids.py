@@ -29,8 +29,8 @@ _NOTES = frozenset({"copying", "license", "md5sums", "readme", "sha256sums"})
 # so that their owner learns that they cannot be found.
 _EXTENSIONS = {
     "sidecar file": "aae dop lrv md5 on1 pp3 sha1 sha256 tfw jgw thm xmp",
-    "text or data file": "cfg csv db htm html ini json jsonl log md ndjson plist sqlite tsv txt "
-    "xml yaml yml",
+    "text or data file": "cfg csv db htm html ini json jsonl log md ndjson npy npz plist sqlite "
+    "tsv txt xml yaml yml",
     "document": "doc docx numbers odp ods odt pages pdf ppt pptx rtf xls xlsm xlsx",
     "video": "3g2 3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts ogv vob webm wmv",
     "sound file": "aac aif aiff flac m4a mp3 ogg opus wav wma",

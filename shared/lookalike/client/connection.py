@@ -13,6 +13,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from lookalike.api.errors import LookalikeError
+from lookalike.client.inputs import plain
 from lookalike.schemas import ErrorAnswer, Page, Request
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -160,7 +161,7 @@ def route(*parts: str) -> str:
 def body(model: type[Request], **fields: object) -> dict[str, Any]:
     """The given fields as JSON values, once `model` has accepted them."""
     try:
-        return model.model_validate(fields).model_dump(mode="json", exclude_unset=True)
+        return model.model_validate(plain(fields)).model_dump(mode="json", exclude_unset=True)
     except ValidationError as error:
         problems = (
             ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])

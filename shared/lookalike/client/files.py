@@ -14,12 +14,13 @@ from typing import BinaryIO
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id, skip_reason
+from lookalike.client.export_folder import ExportNote
+from lookalike.client.inputs import FilePath, GivenPicture, as_bytes
 from lookalike.service.settings import Settings
 from lookalike.sources.archives import is_archive, read_archive
 
-FilePath = str | os.PathLike[str]
-Addable = FilePath | tuple[str, bytes]
-"""A file, folder or archive; or an id, with the bytes of a picture."""
+Addable = FilePath | tuple[str, GivenPicture]
+"""A file, folder or archive; or an id, with a picture in any form."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,16 @@ class Walk:
 
     def __iter__(self) -> Iterator[FoundFile]:
         for picture in self._pictures:
-            if isinstance(picture, tuple):
-                name, data = picture
-                entry = FoundFile(name, f"/{name}", size=len(data), open=partial(io.BytesIO, data))
-                yield _with_valid_id(entry)
-            else:
-                yield from map(_with_valid_id, self._top(Path(picture)))
+            found = (
+                self._named(*picture) if isinstance(picture, tuple) else self._top(Path(picture))
+            )
+            yield from map(_with_valid_id, found)
+
+    def _named(self, name: str, picture: GivenPicture) -> Iterable[FoundFile]:
+        if isinstance(picture, str | os.PathLike):
+            return self._visit(Path(picture), FoundFile(name, _text(picture)), frozenset())
+        data = as_bytes(picture)
+        return [FoundFile(name, f"/{name}", size=len(data), open=partial(io.BytesIO, data))]
 
     def _top(self, given: Path) -> Iterator[FoundFile]:
         # `.` and `..` are named after the folders that they stand for; a link keeps its own name.
@@ -72,6 +77,9 @@ class Walk:
         entry = FoundFile(
             _text(path.name), _text(path), _source(path.parent), _text(path.parent.name)
         )
+        if note := ExportNote.of(path):
+            found = self._visit(path, replace(entry, id="", source=_source(path)), frozenset())
+            return (replace(file, id=note.renamed.get(file.id, file.id)) for file in found)
         return self._visit(path, entry, frozenset())
 
     def _visit(self, path: Path, entry: FoundFile, above: frozenset[Path]) -> Iterator[FoundFile]:
@@ -146,6 +154,9 @@ class Walk:
 
 def check_paths(paths: Iterable[Addable]) -> None:
     for path in paths:
+        if not isinstance(path, tuple | str | os.PathLike):
+            message = f"Give a {type(path).__name__} with its id, as a pair: (id, picture)."
+            raise LookalikeError("invalid_request", message)
         if not isinstance(path, tuple) and not os.path.lexists(path):
             raise LookalikeError("file_not_found", f"{path}: no such file or folder.")
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lookalike.client.files import FilePath
+from lookalike.client.inputs import FilePath
 from lookalike.schemas import Metadata
 from lookalike.sources.manifests import read_manifest
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import body, given, route
-from lookalike.client.files import Addable, FilePath, Walk, check_paths
+from lookalike.client.export_folder import exported_manifest
+from lookalike.client.files import Addable, Walk, check_paths
+from lookalike.client.inputs import FilePath, plain
 from lookalike.client.jobs import JobVerbs, OnProgress
 from lookalike.client.joining import Join, Rows, join, read_rows
 from lookalike.client.survey import Survey, survey
@@ -38,19 +40,20 @@ class PictureVerbs(JobVerbs):
     ) -> Job:
         """Index pictures as one job, sending only those that are new or changed.
 
-        `pictures` is a path, or any number of paths and `(id, bytes)` pairs; a generator is read as
-        the upload goes. `manifest` is a file, or the label and metadata by exact id. With `wait`,
-        a job in which any file failed raises JobError.
+        `pictures` is a path, or any number of paths and `(id, picture)` pairs; a generator is read
+        as the upload goes. `manifest` is a file, or the label and metadata by exact id. With
+        `wait`, a job in which any file failed raises JobError.
         """
-        if isinstance(pictures, str | os.PathLike):
+        if isinstance(pictures, str | os.PathLike) or not isinstance(pictures, Iterable):
             pictures = [pictures]
         if isinstance(pictures, Sequence):
             check_paths(pictures)
+            manifest, id_column = exported_manifest(pictures, manifest) or (manifest, id_column)
         if isinstance(manifest, str | os.PathLike):
             pictures = list(pictures)
             manifest = self.join(collection, read_rows(manifest, id_column), survey(pictures))
         elif isinstance(manifest, Mapping):
-            rows = {normal_id(name): fields for name, fields in manifest.items()}
+            rows = {normal_id(name): plain(fields) for name, fields in manifest.items()}
             manifest = Join(rows, unmatched=rows)
         items = make_items(Walk(pictures), manifest or Join(), labels_from_folders)
         job = Sender(self._connection, collection, id_column, replace, on_progress).run(items)
@@ -86,7 +89,7 @@ class PictureVerbs(JobVerbs):
     ) -> Iterator[Image]:
         """In order of id."""
         path = route("collections", collection, "images")
-        text = json.dumps(filter) if filter else None
+        text = json.dumps(plain(filter)) if filter else None
         return self._connection.pages(Page[Image], path, filter=text, source=source)
 
     def image(self, collection: str, id: str) -> Image:

@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 
 from lookalike.client.connection import route
-from lookalike.client.files import FilePath
+from lookalike.client.inputs import FilePath
 from lookalike.client.jobs import JobVerbs
 from lookalike.schemas import (
     Job,

@@ -1,15 +1,20 @@
 """The client's verbs for searching."""
 
 import json
-from collections.abc import Sequence
-from pathlib import Path
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind, Mode
 from lookalike.client.connection import Model, body, given, route
-from lookalike.client.files import FilePath
+from lookalike.client.files import Addable, FoundFile, Walk, unreadable
+from lookalike.client.inputs import FilePath, GivenPicture, as_upload
 from lookalike.client.jobs import JobVerbs
+from lookalike.client.parallel import in_order
 from lookalike.schemas import (
     Box,
     Filter,
@@ -20,11 +25,20 @@ from lookalike.schemas import (
 )
 
 
+@dataclass(frozen=True)
+class Searched:
+    """One of many queries, named as `add` would name it, with its answer or its error."""
+
+    query: str
+    answer: SearchAnswer | None = None
+    error: LookalikeError | None = None
+
+
 class SearchVerbs(JobVerbs):
     def search(
         self,
         collection: str,
-        image: FilePath | bytes | None = None,
+        image: GivenPicture | None = None,
         *,
         id: str | None = None,
         mode: Mode = "auto",
@@ -37,16 +51,48 @@ class SearchVerbs(JobVerbs):
         like: Sequence[str] = (),
         unlike: Sequence[str] = (),
     ) -> SearchAnswer:
-        """Search with a file or its bytes, or with the stored picture `id`."""
+        """Search with a path, bytes, an open file, a PIL image or an array, or a stored `id`."""
         fields = given(id=id, mode=mode, limit=limit, box=box, object=object, groups=groups)
         fields |= given(filter=filter, timeout_ms=timeout_ms, like=like, unlike=unlike)
         path = route("collections", collection, "search")
-        return self._query(SearchAnswer, path, image, body(SearchRequest, **fields))
+        answer = self._query(SearchAnswer, path, image, body(SearchRequest, **fields))
+        for result in answer.results:
+            result.show_with(partial(self._download, result.thumbnail_url))
+        return answer
+
+    def search_many(
+        self,
+        collection: str,
+        pictures: FilePath | Iterable[Addable],
+        *,
+        threads: int = 4,
+        **options: Any,
+    ) -> Iterator[Searched]:
+        """Search with each of the pictures that `add` would take, several at once, in order.
+
+        `options` are those of `search`. A bad picture fails alone. What would fail every query,
+        such as a wrong collection or filter, raises.
+        """
+
+        def search(query: tuple[str, bytes | LookalikeError]) -> Searched:
+            name, content = query
+            if isinstance(content, LookalikeError):
+                return Searched(name, error=content)
+            try:
+                return Searched(name, self.search(collection, content, **options))
+            except LookalikeError as error:
+                if not _is_about_the_picture(error):
+                    raise
+                return Searched(name, error=error)
+
+        pictures = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
+        queries = ((file.id, _read(file)) for file in Walk(pictures) if not file.skipped)
+        return in_order(search, queries, threads)
 
     def segment(
         self,
         collection: str,
-        image: FilePath | bytes | None = None,
+        image: GivenPicture | None = None,
         *,
         id: str | None = None,
         preview: bool = False,
@@ -57,22 +103,38 @@ class SearchVerbs(JobVerbs):
         return self._query(SegmentAnswer, path, image, fields)
 
     def _query(
-        self, model: type[Model], path: str, image: FilePath | bytes | None, fields: dict[str, Any]
+        self, model: type[Model], path: str, image: GivenPicture | None, fields: dict[str, Any]
     ) -> Model:
         if (image is None) == ("id" not in fields):
             raise LookalikeError("invalid_request", "Give either a picture or a stored one's id.")
         if image is None:
             return self._connection.call(model, "POST", path, json=fields)
-        form = form_fields(fields)
-        if isinstance(image, bytes):
-            files = {"image": ("query", image)}
-            return self._connection.call(model, "POST", path, data=form, files=files)
-        with Path(image).open("rb") as file:
-            name = Path(image).name.encode(errors="replace").decode()
-            content = file if file.seekable() else file.read()
-            return self._connection.call(
-                model, "POST", path, data=form, files={"image": (name, content)}
-            )
+        with as_upload(image) as upload:
+            form = form_fields(fields)
+            return self._connection.call(model, "POST", path, data=form, files={"image": upload})
+
+    def _download(self, url: str) -> bytes:
+        return self._connection.send("GET", "/v1/" + url.partition("/v1/")[2]).content
+
+
+def _read(file: FoundFile) -> bytes | LookalikeError:
+    """At once, since an archive's member cannot be opened after the next has come."""
+    if file.error:
+        return file.error
+    assert file.open
+    try:
+        with file.open() as opened:
+            return opened.read()
+    except OSError as error:
+        return unreadable(error)
+    except LookalikeError as error:
+        return error
+
+
+def _is_about_the_picture(error: LookalikeError) -> bool:
+    if error.status == HTTPStatus.BAD_REQUEST:
+        return error.code not in ("invalid_request", "invalid_filter")
+    return error.code in ("too_large", "worker_crashed", "internal_error")
 
 
 def form_fields(fields: dict[str, Any]) -> dict[str, Any]:

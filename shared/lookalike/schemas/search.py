@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from lookalike.api.names import GroupKind, Mode, Verdict
 from lookalike.schemas.base import MAX_RESULTS, Box, Filter, Outline, Request
 from lookalike.schemas.images import Image
+from lookalike.schemas.notebook import Pictured
 
 
 class SegmentRequest(Request):
@@ -38,11 +39,14 @@ class PictureObject(BaseModel):
     box: Box
 
 
-class Result(Image):
+class Result(Image, Pictured):
     score: float
     verdict: Verdict
     evidence: Evidence | None = None
     object: PictureObject | None = Field(None, description="Its best object, in the object modes.")
+
+    def _repr_html_(self) -> str:
+        return self._figure(f"{self.verdict} {self.score:.3f}", self.id, self.label or "")
 
 
 class PredictedGroup(BaseModel):
@@ -57,6 +61,9 @@ class SearchAnswer(BaseModel):
     truncated: bool = Field(description="`timeout_ms` cut verification short.")
     group: PredictedGroup | None = Field(None, description="In the object modes.")
     object: PictureObject | None = Field(None, description="The query's, in `mode=object`.")
+
+    def _repr_html_(self) -> str:
+        return "".join(result._repr_html_() for result in self.results) or "No results."
 
 
 class SegmentAnswer(BaseModel):

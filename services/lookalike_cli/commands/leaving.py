@@ -1,0 +1,80 @@
+"""`images` and `export`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.filesize import decimal
+
+from lookalike.client import Client
+from lookalike.client.exports import Exported
+from lookalike_cli.options import (
+    AsCsv,
+    AsJson,
+    AsJsonLines,
+    CollectionName,
+    FilterText,
+    parse_filter,
+)
+from lookalike_cli.output import (
+    command_line,
+    note,
+    plural,
+    say,
+    show_csv,
+    show_json,
+    show_json_line,
+    show_table,
+)
+from lookalike_cli.progress import Bars
+
+_COLUMNS = ("id", "label", "width", "height", "bytes", "format", "sha256")
+
+
+def images(
+    collection: CollectionName,
+    where: FilterText = None,
+    as_csv: AsCsv = False,
+    as_json: AsJson = False,
+    as_lines: AsJsonLines = False,
+) -> None:
+    """List a collection's records, in order of id."""
+    found = Client().images(collection, filter=parse_filter(where))
+    if as_json:
+        show_json(list(found))
+    elif as_lines:
+        for image in found:
+            show_json_line(image)
+    elif as_csv:
+        rows = (
+            [*(getattr(i, name) for name in _COLUMNS), json.dumps(i.metadata, ensure_ascii=False)]
+            for i in found
+        )
+        show_csv((*_COLUMNS, "metadata"), rows)
+    else:
+        show_table(
+            ("Id", "Label", "Pixels", "Size"),
+            ((i.id, i.label, f"{i.width} x {i.height}", decimal(i.bytes)) for i in found),
+        )
+
+
+def export(
+    collection: CollectionName,
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder, or an earlier export.")],
+    where: FilterText = None,
+) -> None:
+    """Write the originals under their ids, with a manifest. Run it again to resume or update."""
+    client, selection = Client(), parse_filter(where)
+    most = client.collection(collection).images
+    with Bars() as bars:
+
+        def show(done: Exported) -> None:
+            bars.show("Exporting", done.total, most, plural(done.total, "file"))
+
+        done = client.export(collection, folder, filter=selection, on_progress=show)
+    for image_id, error in done.failed.items():
+        note(f"Error: {image_id}: {error}")
+    say(f"{done.written:,} written, {done.unchanged:,} unchanged, {len(done.failed):,} failed.")
+    say(f"To read it back: {command_line('add', collection, folder)}")
+    raise typer.Exit(1 if done.failed else 0)

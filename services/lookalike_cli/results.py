@@ -1,0 +1,104 @@
+"""Printing the answers of searches: one, or many as they come."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from lookalike.client.files import Walk
+from lookalike.client.searches import Searched
+from lookalike.schemas import Box, Result, SearchAnswer
+from lookalike_cli.output import note, plural, say, show_csv, show_json, show_json_line, show_table
+from lookalike_cli.progress import Bars
+
+Form = Literal["table", "csv", "json", "lines"]
+
+_COLUMNS = ("query", "rank", "id", "score", "verdict", "label", "inliers", "error")
+
+
+def with_progress(searches: Iterable[Searched], paths: Sequence[Path]) -> Iterator[Searched]:
+    total = sum(not file.skipped for file in Walk(paths))
+    with Bars() as bars:
+        for done, searched in enumerate(searches, 1):
+            bars.show("Searching", done, total, f"{done:,}/{total:,}")
+            yield searched
+
+
+def show_searches(searches: Iterable[Searched], form: Form) -> int:
+    """Returns how many of them failed."""
+    failures = 0
+
+    def counted() -> Iterator[Searched]:
+        nonlocal failures
+        for searched in searches:
+            if searched.error:
+                failures += 1
+                note(f"Error: {searched.query}: {searched.error}")
+            yield searched
+
+    if form == "csv":
+        show_csv(_COLUMNS, (row for searched in counted() for row in _rows(searched)))
+    elif form == "json":
+        show_json(list(map(_as_object, counted())))
+    else:
+        for searched in counted():
+            if form == "lines":
+                show_json_line(_as_object(searched))
+            elif searched.answer:
+                say(f"{searched.query}:")
+                show_results(searched.answer)
+    return failures
+
+
+def _as_object(searched: Searched) -> dict[str, object]:
+    error = searched.error and {"code": searched.error.code, "message": searched.error.message}
+    return {"query": searched.query, **dict(searched.answer or {"results": []}), "error": error}
+
+
+def _rows(searched: Searched) -> list[Sequence[object]]:
+    """A query with no results has a row too."""
+    rows: list[Sequence[object]] = [
+        (
+            searched.query,
+            rank,
+            r.id,
+            r.score,
+            r.verdict,
+            r.label,
+            r.evidence and r.evidence.inliers,
+            None,
+        )
+        for rank, r in enumerate(searched.answer.results if searched.answer else [], 1)
+    ]
+    return rows or [(searched.query, *[None] * (len(_COLUMNS) - 2), searched.error)]
+
+
+def show_results(answer: SearchAnswer) -> None:
+    results = answer.results
+    columns: dict[str, list[object]] = {
+        "#": list(range(1, len(results) + 1)),
+        "Score": [f"{result.score:.3f}" for result in results],
+        "Verdict": [result.verdict for result in results],
+        "Id": [result.id for result in results],
+        "Label": [result.label for result in results],
+        "Evidence": [_evidence(result) for result in results],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    if results:
+        show_table(list(columns), zip(*columns.values(), strict=True))
+    if group := answer.group:
+        say(f"Predicted group: {group.name} ({group.kind}, confidence {group.confidence:.0%}).")
+    say(f"{plural(len(results), 'result')} in {answer.took_ms:,.0f} ms.")
+    if answer.truncated:
+        note("Verification was cut short. A longer --timeout-ms may confirm more matches.")
+
+
+def _evidence(result: Result) -> str:
+    if evidence := result.evidence:
+        return plural(evidence.inliers, "inlier") + (", mirrored" if evidence.mirrored else "")
+    return (
+        f"object {result.object.number} at {spell_box(result.object.box)}" if result.object else ""
+    )
+
+
+def spell_box(box: Box) -> str:
+    return ",".join(f"{value:.0f}" for value in box)

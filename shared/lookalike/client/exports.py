@@ -1,0 +1,159 @@
+"""The client's verb for leaving: a collection as plain files."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import httpx
+
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import normal_id
+from lookalike.client.connection import route
+from lookalike.client.export_folder import MANIFEST, NOTE, ExportNote, Paths
+from lookalike.client.inputs import FilePath
+from lookalike.client.parallel import in_order
+from lookalike.client.pictures import PictureVerbs
+from lookalike.schemas import Filter, Image
+
+_THREADS = 4
+_PARTIAL = ".lookalike-partial-"
+
+
+@dataclass
+class Exported:
+    """How many originals were written, how many were there already, and why others are not."""
+
+    written: int = 0
+    unchanged: int = 0
+    failed: dict[str, LookalikeError] = field(default_factory=dict)
+
+    @property
+    def total(self) -> int:
+        return self.written + self.unchanged + len(self.failed)
+
+
+class ExportVerbs(PictureVerbs):
+    def export(
+        self,
+        collection: str,
+        folder: FilePath,
+        *,
+        filter: Filter | None = None,
+        on_progress: Callable[[Exported], None] | None = None,
+    ) -> Exported:
+        """Write the originals under their ids, and a manifest. `add` reads the folder back.
+
+        `folder` is new, empty, or an earlier export of this collection, which is then brought up
+        to date. A file that cannot be had fails alone.
+        """
+        self._connection.send("GET", route("collections", collection))
+        root, done = Path(folder).resolve(), Exported()
+        note = _claim(root, collection)
+        paths = Paths(root)
+
+        def save(placed: tuple[Image, str]) -> tuple[Image, str, bool | LookalikeError]:
+            try:
+                return *placed, self._save_original(collection, *placed, root)
+            except LookalikeError as error:
+                if error.temporary or error.code == "collection_not_found":
+                    raise
+                return *placed, error
+
+        # An id becomes a path, so it is checked here too, whatever the service says.
+        images = self.images(collection, filter=filter)
+        placed = ((image, paths.take(normal_id(image.id))) for image in images)
+        with TemporaryFile("w+", encoding="utf-8") as rows:
+            for image, path, outcome in in_order(save, placed, _THREADS):
+                if isinstance(outcome, LookalikeError):
+                    done.failed[image.id] = outcome
+                else:
+                    done.written += outcome
+                    done.unchanged += not outcome
+                    print(json.dumps([image.id, image.label, image.metadata]), file=rows)
+                if path != image.id:
+                    note.renamed[path] = image.id
+                if note.id_column in image.metadata:
+                    note.id_column = f"id-{secrets.token_hex(4)}"
+                if on_progress:
+                    on_progress(done)
+            rows.seek(0)
+            with _whole(root, MANIFEST) as manifest:
+                for image_id, label, metadata in map(json.loads, rows):
+                    row = {note.id_column: image_id, "label": label, **metadata}
+                    manifest.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+        _write_note(root, note)
+        return done
+
+    def _save_original(self, collection: str, image: Image, path: str, root: Path) -> bool:
+        """Whether it had to be written."""
+        if _holds(root / path, image):
+            return False
+        address = route("collections", collection, "originals", *image.id.split("/"))
+        digest = hashlib.sha256()
+        try:
+            with (
+                _whole(root, path) as file,
+                closing(self._connection.send("GET", address, stream=True)) as response,
+            ):
+                for chunk in response.iter_bytes():
+                    digest.update(chunk)
+                    file.write(chunk)
+                if digest.hexdigest() != image.sha256:
+                    raise LookalikeError("image_changed", "It changed meanwhile. Export again.")
+        except httpx.RequestError as error:
+            raise self._connection.lost(error) from error
+        return True
+
+
+def _claim(root: Path, collection: str) -> ExportNote:
+    """Only a folder of our own is written to, so no file of anybody else's is replaced."""
+    root.mkdir(parents=True, exist_ok=True)
+    for leftover in root.glob(f"{_PARTIAL}*"):
+        leftover.unlink()
+    note = ExportNote.of(root)
+    if note.collection != collection if note else any(root.iterdir()):
+        message = f"{root} is neither empty nor an export of {collection}. Name another folder."
+        raise LookalikeError("folder_in_use", message)
+    note = note or ExportNote(collection=collection)
+    _write_note(root, note)
+    return note
+
+
+def _write_note(root: Path, note: ExportNote) -> None:
+    with _whole(root, NOTE) as file:
+        file.write(note.model_dump_json(indent=2).encode())
+
+
+def _holds(path: Path, image: Image) -> bool:
+    if not path.is_file() or path.stat().st_size != image.bytes:
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == image.sha256
+
+
+@contextmanager
+def _whole(root: Path, path: str) -> Iterator[IO[bytes]]:
+    """A file that takes its name only once all of it is on the disk."""
+    target, partial = root / path, root / f"{_PARTIAL}{secrets.token_hex(8)}"
+    if not target.parent.resolve().is_relative_to(root):
+        raise LookalikeError("unwritable_file", f"A link leads {path} out of {root}.")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partial.replace(target)
+        except OSError as error:
+            message = f"{path} cannot be written: {error.strerror}."
+            raise LookalikeError("unwritable_file", message) from error
+    finally:
+        partial.unlink(missing_ok=True)
