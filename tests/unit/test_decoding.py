@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter, ImageOps, PngImagePlugin
 
 from lookalike.api.errors import LookalikeError
-from lookalike.vision.decoding import decode, openers, raster
+from lookalike.vision.decoding import Limits, decode, openers, raster
 from lookalike.vision.decoding import tiff as tiff_module
 from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail
 from tests.pictures import FORMS, encode, scene, tiff, turned
@@ -60,7 +60,7 @@ def test_damage_to_any_form_raises_nothing_but_our_error(form):
         broken = np.frombuffer(data, np.uint8).copy()
         broken[rng.integers(min(len(data), 600), size=3)] = rng.integers(256, size=3)
         try:
-            outcome = read(broken.tobytes(), max_pixels=100_000).pixels.shape[2]
+            outcome = read(broken.tobytes(), limits=Limits(pixels=100_000)).pixels.shape[2]
         except LookalikeError as error:
             outcome = error.code
         assert outcome in (3, "not_an_image", "damaged_image", "too_large")
@@ -294,7 +294,7 @@ def test_the_path_of_huge_pictures_gives_the_same_pixels(form, monkeypatch):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_pixel_limit_holds_in_every_form(form):
-    error = refusal(FORMS[form](scene(2, (64, 64))), max_pixels=4_000)
+    error = refusal(FORMS[form](scene(2, (64, 64))), limits=Limits(pixels=4_000))
     assert error.code == "too_large"
     assert "4,000" in error.message
 
@@ -306,6 +306,16 @@ def test_the_pixel_limit_is_checked_from_the_header_alone():
     gif = bytearray(encode(SMALL, "GIF"))
     gif[6:10] = struct.pack("<HH", 50_000, 50_000)
     assert [refusal(bytes(data)).code for data in (png, gif)] == ["too_large"] * 2
+
+
+@pytest.mark.parametrize("size", [(1, 150_000_000), (150_000_000, 1)])
+def test_the_longer_side_is_limited_before_any_pixel_is_decoded(size):
+    png = bytearray(encode(SMALL.convert("L"), "PNG"))
+    png[16:24] = struct.pack(">II", *size)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    error = refusal(bytes(png))
+    assert error.code == "too_large"
+    assert "500,000 on the longer side" in error.message
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ if "lookalike_workers" in sys.orig_argv:
     import ctypes
     import resource
 
-    from lookalike.vision import decoding
+    from lookalike.vision.decoding import media
 
-    def decode(file, *, sound_decode=decoding.decode, **options):
+    def open_container(file, *arguments, sound=media.open_container):
         content = file.read()
         file.seek(0)
         if content.endswith(b"CRASH"):
@@ -17,6 +17,6 @@ if "lookalike_workers" in sys.orig_argv:
         while content.endswith(b"HANG"):
             # Without the interpreter's lock, so the worker goes on renewing its lease.
             ctypes.CDLL(None).pause()
-        return sound_decode(file, **options)
+        return sound(file, *arguments)
 
-    decoding.decode = decode
+    media.open_container = open_container

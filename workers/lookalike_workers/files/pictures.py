@@ -16,7 +16,7 @@ from lookalike.service.settings import MB, Settings
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
-from lookalike.vision.decoding import decode
+from lookalike.vision.decoding import Limits, decode
 from lookalike.vision.embedding import embed
 from lookalike.vision.features import Extract, Features, extract_features
 from lookalike.vision.picture import Box, Picture
@@ -52,7 +52,7 @@ class StoredUpload:
 
 def read_picture(file: IO[bytes], settings: Settings, box: Box | None = None) -> Picture:
     with _on_pain_of_death(settings.decode_seconds):
-        return decode(cast(BinaryIO, file), box=box, max_pixels=settings.max_pixels)
+        return decode(cast(BinaryIO, file), box=box, limits=Limits(settings.max_pixels))
 
 
 @contextmanager

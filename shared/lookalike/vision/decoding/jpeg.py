@@ -8,6 +8,9 @@ import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
 from lookalike.api.errors import LookalikeError
+from lookalike.vision.decoding import camera
+from lookalike.vision.decoding.raster import Raster
+from lookalike.vision.decoding.source import Container, Limits, Source
 
 # How much of its height a picture may lack. The last row of blocks is always forgiven.
 _MOST_MISSING = 0.1
@@ -17,8 +20,16 @@ _END_OF_IMAGE = b"\xff\xd9"
 _FINEST_SCAN = rb"\xff\xda\x00\x08\x01%s..\x3f"
 
 
-def load_jpeg(image: JpegImageFile, file: BinaryIO, reduction: int) -> JpegImageFile:
-    """Load `image`, just opened from `file`, up to `reduction` times smaller each way."""
+def open_jpeg(file: BinaryIO, _: Limits) -> Container:
+    image = JpegImageFile(file)  # An MPO is a JPEG with more pictures after its end.
+    source = Source.from_pillow(image, lambda reduction: Raster(_read(file, reduction)))
+    return Container.of_picture(source, lambda: camera.from_image(image))
+
+
+def _read(file: BinaryIO, reduction: int) -> JpegImageFile:
+    """The picture, up to `reduction` times smaller each way. An opened one takes only one size."""
+    file.seek(0)
+    image = JpegImageFile(file)
     height = image.height
     try:
         return _load(image, reduction)

@@ -7,10 +7,12 @@ from typing import BinaryIO
 
 import imagecodecs
 from PIL import PngImagePlugin
+from PIL.ImageFile import ImageFile
 from PIL.PngImagePlugin import PngImageFile
 
+from lookalike.vision.decoding.animation import picture_or_animation
 from lookalike.vision.decoding.raster import Raster
-from lookalike.vision.decoding.source import HUGE_PIXELS, Source, check_size, content
+from lookalike.vision.decoding.source import HUGE_PIXELS, Container, Limits, Source, content
 
 # Photoshop's editing history outgrows Pillow's 1 MB for one text chunk. The total stays bounded.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
@@ -18,23 +20,28 @@ PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 _SIGNATURE_BYTES = 8
 
 
-def open_png(file: BinaryIO, max_pixels: int) -> Source:
+def open_png(file: BinaryIO, limits: Limits) -> Container:
     try:
-        image = PngImageFile(file)
+        PngImageFile(file)
     except SyntaxError:
         file = io.BytesIO(_without_broken_notes(content(file)))
-        image = PngImageFile(file)
-    layout = str(image.tile[0].args) if image.tile else ""
-    # Pillow keeps only the high byte of 16-bit colour, which is nearly black for 12-bit data.
-    if layout in ("RGB;16B", "RGBA;16B", "LA;16B") and image.width * image.height < HUGE_PIXELS:
-        return Source.from_pillow(image, lambda _: Raster(imagecodecs.png_decode(content(file))))
-    # EXIF may follow the pixels, so this is the one format that is loaded at once.
-    check_size(image.size, max_pixels)
-    image.load()
-    # Pillow brings shallow greys to 8 bits, but not the one that is marked transparent.
-    if layout in ("L;2", "L;4") and "transparency" in image.info:
-        image.info["transparency"] *= 85 if layout == "L;2" else 17
-    return Source.from_pillow(image)
+
+    def describe(image: ImageFile) -> Source:
+        layout = str(image.tile[0].args) if image.tile else ""
+        # Pillow keeps only the high byte of 16-bit colour, which is nearly black for 12-bit data.
+        if layout in ("RGB;16B", "RGBA;16B", "LA;16B") and image.width * image.height < HUGE_PIXELS:
+            return Source.from_pillow(
+                image, lambda _: Raster(imagecodecs.png_decode(content(file)))
+            )
+        # EXIF may follow the pixels, so this is the one format that is loaded at once.
+        limits.check_size(image.size)
+        image.load()
+        # Pillow brings shallow greys to 8 bits, but not the one that is marked transparent.
+        if layout in ("L;2", "L;4") and "transparency" in image.info:
+            image.info["transparency"] *= 85 if layout == "L;2" else 17
+        return Source.from_pillow(image)
+
+    return picture_or_animation(file, limits, PngImageFile, describe)
 
 
 def _without_broken_notes(data: bytes) -> bytes:

@@ -1,13 +1,14 @@
-"""What every format's opener returns: a header, read before any memory is spent on pixels."""
+"""What every format's opener returns: headers, read before any memory is spent on pixels."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from PIL import Image
 from PIL.ExifTags import Base
 
 from lookalike.api.errors import LookalikeError
+from lookalike.schemas import FileDetails
 from lookalike.vision.decoding.colour import Profile
 from lookalike.vision.decoding.geometry import Frame, Size
 from lookalike.vision.decoding.raster import Raster
@@ -18,12 +19,40 @@ HUGE_PIXELS = 40_000_000
 
 
 @dataclass(frozen=True)
+class Limits:
+    pixels: int = 300_000_000
+    side: int = 500_000
+    """Codecs spend memory on every row, however short it is."""
+    parts: int = 10_000
+    seconds: float = 6 * 3600
+
+    def check_size(self, size: Size) -> None:
+        found = f"The picture has {size[0]:,} x {size[1]:,} pixels"
+        if size[0] * size[1] > self.pixels:
+            raise _too_large(found, f"{self.pixels:,}")
+        if max(size) > self.side:
+            raise _too_large(found, f"{self.side:,} on the longer side")
+
+    def check_length(self, details: FileDetails, parts: int) -> None:
+        """Of a file to be indexed, in which this many `parts` have been found so far."""
+        if (details.pages or 0) > self.parts:
+            raise _too_large(f"The file has {details.pages:,} pages", f"{self.parts:,}")
+        if (details.seconds or 0) > self.seconds:
+            raise _too_large(f"The file lasts {details.seconds:,.0f} s", f"{self.seconds:,.0f} s")
+        if parts > self.parts:
+            raise _too_large(f"The file has at least {parts:,} shots", f"{self.parts:,}")
+
+
+@dataclass(frozen=True)
 class Source:
-    """An opened file. `load(n)` decodes it, and may make it up to n times smaller each way."""
+    """A picture, a page or a frame. `load(n)` decodes it, perhaps up to n times smaller."""
 
     frame: Frame
     profile: Profile
     load: Callable[[int], Raster]
+    page: int | None = None
+    seconds: float | None = None
+    lasts: float = 0
 
     @classmethod
     def from_pillow(
@@ -31,6 +60,49 @@ class Source:
     ) -> "Source":
         frame = Frame(image.size, orientation(image))
         return cls(frame, image.info.get("icc_profile"), load or (lambda _: Raster(image)))
+
+
+@dataclass(frozen=True)
+class Container:
+    """An opened file. `sources(start)` begins with the one at that page or second."""
+
+    sources: Callable[[float], Iterator[Source]]
+    details: Callable[[], FileDetails] = FileDetails
+    holds_more: bool = False
+    pace: float = 0
+    """The seconds between the frames that are worth looking at for a new shot."""
+    close: Callable[[], None] = lambda: None
+
+    @classmethod
+    def of_picture(cls, source: Source, details: Callable[[], FileDetails]) -> "Container":
+        return cls(lambda _: iter([source]), details)
+
+    @classmethod
+    def of_pages(
+        cls, count: int, page: Callable[[int], Source], details: Callable[[], FileDetails]
+    ) -> "Container":
+        """`page` opens one by its index, from 0."""
+
+        def sources(start: float) -> Iterator[Source]:
+            for number in range(max(1, int(start)), count + 1):
+                yield replace(page(number - 1), page=number)
+
+        return cls(sources, lambda: details().model_copy(update={"pages": count}))
+
+
+def from_second(frames: Iterable[Source], start: float) -> Iterator[Source]:
+    """The frame that is showing at `start`, and those after it."""
+    showing = None
+    for frame in frames:
+        if (frame.seconds or 0) < start:
+            showing = frame
+            continue
+        if showing and frame.seconds != start:
+            yield showing
+        showing = None
+        yield frame
+    if showing:
+        yield showing
 
 
 def orientation(image: Image.Image) -> int:
@@ -41,14 +113,10 @@ def orientation(image: Image.Image) -> int:
         return 1
 
 
-def check_size(size: Size, max_pixels: int) -> None:
-    if size[0] * size[1] > max_pixels:
-        raise LookalikeError(
-            "too_large",
-            f"The picture has {size[0]:,} x {size[1]:,} pixels, and the limit is {max_pixels:,}.",
-        )
-
-
 def content(file: BinaryIO) -> bytes:
     file.seek(0)
     return file.read()
+
+
+def _too_large(found: str, limit: str) -> LookalikeError:
+    return LookalikeError("too_large", f"{found}, and the limit is {limit}.")

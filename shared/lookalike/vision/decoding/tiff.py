@@ -1,6 +1,10 @@
 """TIFF files. Pillow reads most; tifffile reads deep colour, and huge compressed pictures."""
 
+import io
 import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import BinaryIO
 
 import numpy as np
@@ -9,38 +13,88 @@ from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import TiffImageFile
 
 from lookalike.api.errors import LookalikeError
+from lookalike.vision.decoding import camera
 from lookalike.vision.decoding.geometry import Frame
 from lookalike.vision.decoding.raster import Raster
-from lookalike.vision.decoding.source import HUGE_PIXELS, Source, orientation
+from lookalike.vision.decoding.source import (
+    HUGE_PIXELS,
+    Container,
+    Limits,
+    Source,
+    content,
+    orientation,
+)
 
 # As much as Pillow takes for the largest picture that is allowed.
 _MAX_ARRAY_BYTES = 1_200_000_000
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _PREMULTIPLIED, _STRAIGHT_ALPHA = 1, 2
+# Thumbnails, a pyramid's smaller levels and masks are no pages.
+_DERIVED = tifffile.FILETYPE.REDUCEDIMAGE | tifffile.FILETYPE.MASK
 
 
-def open_tiff(file: BinaryIO) -> Source:
+def open_tiff(file: BinaryIO, limits: Limits) -> Container:
+    if not _has_descriptor(file):  # Pillow would read all of it again for every page.
+        file = io.BytesIO(content(file))
+    image = _if_mode_is_known(lambda: TiffImageFile(file))
+
+    @cache
+    def directories() -> tifffile.TiffPages:
+        file.seek(0)
+        return tifffile.TiffFile(file, name="picture", is_ome=False).pages
+
+    indices: Sequence[int] = range(1 if image and not image.is_animated else len(directories()))
+    if 1 < len(indices) <= limits.parts:
+        kinds = (directories().get(index).aspage().subfiletype for index in indices)
+        indices = [index for index, kind in enumerate(kinds) if not (index and kind & _DERIVED)]
+
+    @cache
+    def page(number: int) -> Source:
+        index = indices[number]
+        found = image and _if_mode_is_known(lambda: _turned_to(image, index))
+        if found and not _is_better_as_array(found):
+            return _open_with_pillow(found, index)
+        return _open_as_array(directories().get(index).aspage())
+
+    if len(indices) == 1:
+        return Container.of_picture(page(0), lambda: camera.from_tiff(file))
+    return Container.of_pages(len(indices), page, lambda: camera.from_tiff(file))
+
+
+def _has_descriptor(file: BinaryIO) -> bool:
+    with suppress(OSError):
+        return file.fileno() >= 0
+    return False
+
+
+def _if_mode_is_known(open_page: Callable[[], TiffImageFile]) -> TiffImageFile | None:
     try:
-        image = TiffImageFile(file)
+        return open_page()
     except SyntaxError as error:
         if "unknown pixel mode" not in str(error):
             raise
-        return _open_as_array(file)
-    if _is_better_as_array(image):
-        return _open_as_array(file)
+        return None
+
+
+def _turned_to(image: TiffImageFile, index: int) -> TiffImageFile:
+    image.seek(index)
+    return image
+
+
+def _open_with_pillow(image: TiffImageFile, index: int) -> Source:
     tags = image.tag_v2
     frame = Frame((tags[Base.ImageWidth], tags[Base.ImageLength]), orientation(image))
 
     def load(_: int) -> Raster:
         # Left to itself, Pillow turns a second full-size copy upright, and trips on broken EXIF.
-        exif = image.getexif()
+        exif = _turned_to(image, index).getexif()
         for tag in {Base.Orientation, IFD.Exif, IFD.GPSInfo, IFD.Interop} & set(exif):
             del exif[tag]
         image._size = frame.size
         image.load()
         return Raster(image, negative=tags.get(Base.PhotometricInterpretation) == _WHITE_IS_ZERO)
 
-    return Source(frame, image.info.get("icc_profile"), load)
+    return Source(frame, tags.get(Base.InterColorProfile), load)
 
 
 def _is_better_as_array(image: TiffImageFile) -> bool:
@@ -57,9 +111,7 @@ def _is_better_as_array(image: TiffImageFile) -> bool:
     )
 
 
-def _open_as_array(file: BinaryIO) -> Source:
-    file.seek(0)
-    page = tifffile.TiffFile(file, name="picture", is_ome=False).pages.first
+def _open_as_array(page: tifffile.TiffPage) -> Source:
     if page.photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB):
         raise OSError(f"{page.bitspersample}-bit samples in colour model {page.photometric}")
     # A tile can claim to be larger than its picture.

@@ -1,0 +1,190 @@
+"""An opened file, and its pages or frames as pictures.
+
+Every failure is a LookalikeError with the code `empty_file`, `not_an_image`, `damaged_image`,
+`encrypted_file`, `too_large`, `invalid_box` or `part_not_found`, unless the file itself raised one.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice, takewhile
+from typing import BinaryIO
+
+from lookalike.api.errors import LookalikeError
+from lookalike.compute.arrays import Array
+from lookalike.schemas import FileDetails, Part
+from lookalike.vision.decoding import shots
+from lookalike.vision.decoding.colour import choose_background, flatten, to_srgb
+from lookalike.vision.decoding.formats import identify
+from lookalike.vision.decoding.geometry import Rectangle, Size
+from lookalike.vision.decoding.openers import open_container
+from lookalike.vision.decoding.source import Limits, Source
+from lookalike.vision.picture import Box, Picture
+
+WORKING_SIDE = 1024
+# A JPEG can be decoded at 1/2, 1/4 or 1/8 of its size. Settling for a little under the side that
+# was asked for lets the commonest photos, 4,000 or 4,032 wide, take 1/4 and need no resizing.
+_ENOUGH = 15 / 16
+# How far into a video to look for a frame that is not blank.
+_OPENING_SECONDS = 10
+
+Guard = Callable[[], AbstractContextManager[object]]
+"""Surrounds every call into a codec, so that a caller can limit its time."""
+
+
+@dataclass(frozen=True)
+class Still:
+    """A picture, a page or a frame, before its pixels are decoded."""
+
+    media: "Media"
+    source: Source
+
+    @property
+    def size(self) -> Size:
+        return self.source.frame.upright_size
+
+    @property
+    def page(self) -> int | None:
+        return self.source.page
+
+    @property
+    def seconds(self) -> float | None:
+        return self.source.seconds
+
+    @property
+    def offset(self) -> float:
+        """Its page or its second, whichever its file goes by."""
+        return self.page or self.seconds or 0
+
+    def picture(self, box: Box | None = None, side: int | None = WORKING_SIDE) -> Picture:
+        """All of it or what `box` holds, at most `side` pixels long, or with None at full size.
+
+        A box is rounded to whole pixels and clipped. Shrinking comes first, and colour and
+        orientation after it, so that the only full-size copy is the one that the codec makes.
+        """
+        frame, whole = self.source.frame, Rectangle(0, 0, *self.size)
+        region = whole if box is None else _clip(box, *self.size)
+        longest = side or max(self.size)
+        with self.media.decoding(self.page):
+            raster = self.source.load(max(1, int(max(region.size) / (_ENOUGH * longest))))
+
+            def view(rectangle: Rectangle, side: int) -> Array:
+                return raster.shrink(frame.locate(rectangle, raster.size), side)
+
+            pixels = view(region, longest)
+            if raster.has_alpha:
+                # The picture as the index sees it decides the background, so that all views agree.
+                indexed = region == whole and longest == WORKING_SIDE
+                background = choose_background(pixels if indexed else view(whole, WORKING_SIDE))
+                pixels = flatten(pixels, background)
+            pixels = frame.turn_upright(to_srgb(pixels, self.source.profile))
+        shown = (region.left, region.top, *region.size)
+        return Picture(pixels, *self.size, shown, self.media.format)
+
+    @cached_property
+    def glimpse(self) -> shots.Glimpse:
+        pixels = self.picture(side=2 * shots.GLIMPSE_SIDE).pixels
+        return shots.Glimpse.of(pixels, self.offset, self.source.lasts)
+
+
+class Media:
+    """A seekable file that holds a picture, pages or frames. Opening it reads only headers."""
+
+    def __init__(self, file: BinaryIO, limits: Limits, guard: Guard) -> None:
+        self.format, self._limits, self._guard = identify(file), limits, guard
+        with self.decoding():
+            self._container = open_container(file, self.format, limits)
+
+    @property
+    def holds_more(self) -> bool:
+        """Whether the stills are only a view of it: of raw data, layers, text or sound."""
+        return self._container.holds_more
+
+    @cached_property
+    def details(self) -> FileDetails:
+        with self.decoding():
+            return self._container.details()
+
+    def stills(self, start: float = 0) -> Iterator[Still]:
+        """Every page or frame, from the one at the page or second `start`. Use one at a time."""
+        sources = self._container.sources(start)
+        while True:
+            with self.decoding():
+                if (source := next(sources, None)) is None:
+                    return
+            self._limits.check_size(source.frame.size)
+            yield Still(self, source)
+
+    def still(self, position: Part | None = None) -> Still:
+        """The page or frame at `position`. By default, the first part."""
+        if position:
+            self.details.check_has(position)
+        stills = self.stills(position.page or position.seconds or 0 if position else 0)
+        first = next(stills, None)
+        if first is None:
+            raise LookalikeError("damaged_image", f"The {self.format} file holds no picture.")
+        if position or first.seconds is None:
+            return first
+        opening = takewhile(lambda still: still.offset < _OPENING_SECONDS, stills)
+        return next((s for s in chain([first], opening) if not s.glimpse.is_blank), first)
+
+    def walk(self, last: Still, reached: float) -> Iterator[tuple[Still, bool]]:
+        """What follows the page or second `reached`, each with whether it begins a new part.
+
+        `last` is the latest part so far. Every page is a part, and so is each distinct shot. A walk
+        may be broken off after any still: going on from there finds the same parts.
+        """
+        stills = self.stills(reached)
+        if last.seconds is None:
+            yield from ((still, True) for still in islice(stills, 1, None))
+            return
+        pace, previous = self._container.pace, next(stills, last)
+        for still in stills:
+            if not pace or still.offset // pace > previous.offset // pace:
+                begins = shots.begins_shot(last.glimpse, previous.glimpse, still.glimpse, pace)
+                yield still, begins
+                last, previous = still if begins else last, still
+
+    @contextmanager
+    def decoding(self, page: int | None = None) -> Iterator[None]:
+        try:
+            with self._guard():
+                yield
+        except LookalikeError:
+            raise
+        except MemoryError as error:
+            raise LookalikeError("too_large", "The picture does not fit in memory.") from error
+        except Exception as error:  # Codecs report bad bytes with nearly every built-in type.
+            subject = f"Page {page} of the" if page else "The"
+            cause = str(error).strip().rstrip(".") or type(error).__name__
+            raise LookalikeError(
+                "damaged_image",
+                f"{subject} {self.format} file is damaged, or of a kind not supported: {cause}.",
+            ) from error
+
+    def close(self) -> None:
+        self._container.close()
+
+
+def open_media(
+    file: BinaryIO, limits: Limits | None = None, guard: Guard = nullcontext
+) -> AbstractContextManager[Media]:
+    return closing(Media(file, limits or Limits(), guard))
+
+
+def _clip(box: Box, width: int, height: int) -> Rectangle:
+    x, y, w, h = box
+    shown = ",".join(f"{number:g}" for number in box)
+    if not all(map(math.isfinite, box)) or w <= 0 or h <= 0:
+        raise LookalikeError("invalid_box", f"The box {shown} needs a positive width and height.")
+    left, right = (round(min(max(edge, 0), width)) for edge in (x, x + w))
+    top, bottom = (round(min(max(edge, 0), height)) for edge in (y, y + h))
+    if left == right or top == bottom:
+        raise LookalikeError(
+            "invalid_box",
+            f"The box {shown} covers no pixel of the picture, which is {width} x {height}. "
+            "A box is x,y,width,height in pixels.",
+        )
+    return Rectangle(left, top, right, bottom)

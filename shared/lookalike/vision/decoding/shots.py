@@ -1,0 +1,70 @@
+"""Where a video or an animation shows something new, judged from tiny copies of its frames."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lookalike.compute.arrays import Array
+
+GLIMPSE_SIDE = 64
+
+# Levels of 255 by which a cell must differ to have changed: above a codec's noise.
+_NOTICEABLE = 16
+# Shares of the frame. Once half has changed, the last part is a poor likeness. A slide or a screen
+# that has come to rest needs far less: a new title on the same template.
+_MOSTLY, _SLIGHTLY, _BARELY = 0.5, 0.015, 0.002
+# The least seconds between parts when the view drifts, and when it has come to rest.
+_DRIFT_SECONDS, _REST_SECONDS = 2, 1
+_WINDOW = cv2.createHanningWindow((GLIMPSE_SIDE, GLIMPSE_SIDE), cv2.CV_32F)
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """A frame squeezed into a small square of RGB cells, when it appears, and for how long."""
+
+    cells: Array
+    seconds: float
+    lasts: float
+
+    @classmethod
+    def of(cls, pixels: Array, seconds: float, lasts: float) -> "Glimpse":
+        square = (GLIMPSE_SIDE, GLIMPSE_SIDE)
+        return cls(cv2.resize(pixels, square, interpolation=cv2.INTER_AREA), seconds, lasts)
+
+    @property
+    def is_blank(self) -> bool:
+        return bool(np.ptp(self.cells) < 1.5 * _NOTICEABLE)
+
+
+def begins_shot(last: Glimpse, previous: Glimpse, frame: Glimpse, pace: float) -> bool:
+    """Whether `frame` deserves a part, after the part `last` and the frame `previous`.
+
+    Frames are looked at every `pace` seconds. Waiting for two of them after a part keeps a flash or
+    a swing of the camera from making a part of each.
+    """
+    waited, step = frame.seconds - last.seconds, _changed(previous.cells, frame.cells)
+    at_rest = step < _BARELY or frame.lasts >= _REST_SECONDS / 2
+    if at_rest and waited >= _REST_SECONDS / 2 and _changed(last.cells, frame.cells) > _SLIGHTLY:
+        return not frame.is_blank
+    due = waited >= _DRIFT_SECONDS or (waited >= 2 * pace and _differ(previous, frame))
+    return due and not frame.is_blank and _differ(last, frame)
+
+
+def _differ(first: Glimpse, second: Glimpse) -> bool:
+    """Whether most of the view is another, even after following a pan or a shake."""
+    if _changed(first.cells, second.cells) <= _MOSTLY:
+        return False
+    greys = (cv2.cvtColor(g.cells, cv2.COLOR_RGB2GRAY).astype(np.float32) for g in (first, second))
+    (x, y), _ = cv2.phaseCorrelate(next(greys), next(greys), _WINDOW)
+    shift = np.array([[1, 0, x], [0, 1, y]], np.float32)
+    # What has come into view is left as the opposite of itself, and so counts as changed.
+    moved = second.cells ^ 128
+    cv2.warpAffine(first.cells, shift, _WINDOW.shape, moved, borderMode=cv2.BORDER_TRANSPARENT)
+    return _changed(moved, second.cells) > _MOSTLY
+
+
+def _changed(first: Array, second: Array) -> float:
+    """The share of cells that differ noticeably in any colour."""
+    alike = cv2.inRange(cv2.absdiff(first, second), np.zeros(3), np.full(3, _NOTICEABLE, float))
+    return 1 - cv2.countNonZero(alike) / alike.size
