@@ -55,7 +55,7 @@ services:
     command: [gateway, --host, 0.0.0.0]
     environment:
       <<: *settings
-      LOOKALIKE_API_KEY: ${LOOKALIKE_API_KEY:?run deploy/make-secrets}
+      LOOKALIKE_ADMIN_KEY: ${LOOKALIKE_ADMIN_KEY:?run deploy/make-secrets}
     ports: ["${LISTEN:-127.0.0.1:8470}:8470"]
     healthcheck:
       test:

@@ -76,7 +76,7 @@ class Stack:
 
     @property
     def key(self) -> str:
-        return self.plan.environment["LOOKALIKE_API_KEY"]
+        return self.plan.admin_key
 
     @property
     def environment(self) -> dict[str, str]:

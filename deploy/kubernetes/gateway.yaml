@@ -16,9 +16,9 @@ spec:
           image: lookalike
           args: [gateway, --host, 0.0.0.0]
           env:
-            - name: LOOKALIKE_API_KEY
+            - name: LOOKALIKE_ADMIN_KEY
               valueFrom:
-                secretKeyRef: { name: passwords, key: LOOKALIKE_API_KEY }
+                secretKeyRef: { name: passwords, key: LOOKALIKE_ADMIN_KEY }
           ports:
             - { name: http, containerPort: 8470 }
           # Not /readyz, which speaks for the whole service: with one pool down it would take every

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from lookalike.api.errors import LookalikeError
+from lookalike_cli.repeats import refuse_repeats
 
 # By panel of the help page: each command's module under `commands`, and its summary.
 COMMANDS = {
@@ -36,6 +37,7 @@ COMMANDS = {
         "gateway": ("serve", "Run the gateway alone."),
         "worker": ("serve", "Run one pool's worker alone."),
         "keys": ("keys", "Make, list and revoke API keys."),
+        "sessions": ("sessions", "List the browsers that are signed in, or sign them out."),
         "backup": ("recovery", "Save a collection as one archive."),
         "restore": ("recovery", "Load a collection from a backup."),
         "rebuild": ("recovery", "Restore Redis from the object store."),
@@ -61,6 +63,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
                 app.add_typer(command, name=name, short_help=summary, rich_help_panel=panel)
             else:
                 app.command(name, short_help=summary, rich_help_panel=panel)(command)
+    refuse_repeats(app)
     return app
 
 

@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8470)
     parser.add_argument("--processes", type=int, default=2)
     arguments, settings = parser.parse_args(), Settings()
-    for name in ("api_key", "redis_url", "broker_url", "s3_endpoint", "s3_access_key"):
+    for name in ("admin_key", "redis_url", "broker_url", "s3_endpoint"):
         settings.require(name)
     start_logging(settings.log_level)
     host = f"[{arguments.host}]" if ":" in arguments.host else arguments.host

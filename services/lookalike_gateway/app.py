@@ -14,6 +14,7 @@ from lookalike.storage.servers.store import Store
 from lookalike_gateway import failures
 from lookalike_gateway.guard import guard
 from lookalike_gateway.parsing import SpoolingRequest
+from lookalike_gateway.prefix import UnderPrefix
 from lookalike_gateway.routes import (
     access,
     collections,
@@ -54,6 +55,7 @@ def create_app(settings: Settings) -> OpenAPI:
         static_url_path="/static",
     )
     app.openapi_version = "3.1.0"  # Client generators refuse 3.2, and nothing here needs it.
+    app.wsgi_app = UnderPrefix(app.wsgi_app, settings.path_prefix)  # type: ignore[method-assign]
     app.request_class = SpoolingRequest
     app.url_map.merge_slashes = False
     app.config.update(

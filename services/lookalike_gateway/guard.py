@@ -4,29 +4,52 @@ from flask import current_app, g, request
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import Role
-from lookalike.storage.access import hash_secret, identify
+from lookalike.storage.access import find_key, hash_secret
 from lookalike.storage.recovery import check_installation
+from lookalike.storage.sessions import find_session
 from lookalike_gateway.context import caller, store
 
 _RANKS: dict[Role, int] = {"search": 0, "write": 1, "admin": 2}
 
 
 def guard() -> None:
-    if not (request.path + "/").startswith("/v1/"):
+    view = current_app.view_functions.get(request.endpoint or "")
+    role, in_api = getattr(view, "role", None), (request.path + "/").startswith("/v1/")
+    if not (role or in_api):
         return
-    credentials = request.authorization
-    secret = credentials.token if credentials and credentials.type == "bearer" else None
-    if not secret:
+    if not _secret():
         raise LookalikeError("unauthorized", "Send an API key as `Authorization: Bearer KEY`.")
-    found = identify(store(), hash_secret(secret))
-    if request.path != "/v1/rebuild":
+    known = identify()
+    if in_api and request.path != "/v1/rebuild":
         # After a wipe, this is the true reason why a key is not known.
         check_installation(store())
-    if found is None:
+    if not known:
         raise LookalikeError("unauthorized", "The API key is not valid.")
-    g.key, g.key_hash = found
-    if request.endpoint:
-        _authorise(vars(current_app.view_functions[request.endpoint])["role"])
+    if role:
+        _authorise(role)
+
+
+def identify() -> bool:
+    """Whether the request has a valid key or session, which is then the caller."""
+    if not (secret := _secret()):
+        return False
+    g.key_hash = hash_secret(secret)
+    if key := find_key(store(), g.key_hash):
+        g.key, g.session = key, None
+    elif found := find_session(store(), g.key_hash):
+        g.key, g.session = found
+    return "key" in g
+
+
+def refuse_session() -> None:
+    """For what would let a session's holder outlast the session."""
+    if g.session:
+        raise LookalikeError("forbidden", "This needs an API key, and not a browser's session.")
+
+
+def _secret() -> str | None:
+    credentials = request.authorization
+    return credentials.token if credentials and credentials.type == "bearer" else None
 
 
 def _authorise(role: Role) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, get_type_hints
 
-from flask import Response
+from flask import Response, request
 from flask_openapi import APIBlueprint, OpenAPI, Schema
 from pydantic import BaseModel, Field
 
@@ -89,7 +89,8 @@ class Routes:
                 refuse_unknown(query, form, reads_body=bool(bodies))
                 result = view(**arguments)
                 if isinstance(result, BaseModel):
-                    return Response(result.model_dump_json(), status, mimetype="application/json")
+                    text = result.model_dump_json(context={"prefix": request.script_root})
+                    return Response(text, status, mimetype="application/json")
                 return result or Response(status=status)
 
             vars(respond)["role"] = role

@@ -40,7 +40,7 @@ def test_settings_exist_and_passwords_stay_where_they_are_needed(
     settings = {f"LOOKALIKE_{name.upper()}" for name in Settings.model_fields}
     for name, container in read(tmp_path, search_path).items():
         assert {key for key in container.environment if key.startswith("LOOKALIKE_")} <= settings
-        assert ("LOOKALIKE_API_KEY" in container.environment) == (name == "gateway")
+        assert ("LOOKALIKE_ADMIN_KEY" in container.environment) == (name == "gateway")
         assert not re.search(r"[0-9a-f]{40}", " ".join(container.command))
 
 

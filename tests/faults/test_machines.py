@@ -23,7 +23,7 @@ CUT_SECONDS = 25
 def deployed(
     folder: Path, containers: Mapping[str, Container], search_path: str
 ) -> Iterator[tuple[Network, Api]]:
-    key = containers["gateway"].environment["LOOKALIKE_API_KEY"]
+    key = containers["gateway"].environment["LOOKALIKE_ADMIN_KEY"]
     with Network(folder / "hosts", containers, search_path) as network, network.visiting("gateway"):
         # The servers come last, since nothing may depend on the order.
         for host in sorted(containers, key=lambda host: host in ("redis", "broker", "objects")):

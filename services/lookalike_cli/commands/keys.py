@@ -26,7 +26,7 @@ def list_keys(as_json: AsJson = False) -> None:
     if as_json:
         return show_json(found)
     if not found:
-        return say("There are no keys but LOOKALIKE_API_KEY. `lookalike keys create` makes one.")
+        return say("There are no keys but the admin's. `lookalike keys create` makes one.")
     rows = ((k.id, k.name, k.role, k.collection or "all", moment(k.created_at)) for k in found)
     return show_table(("Id", "Name", "Role", "Collection", "Created"), rows)
 

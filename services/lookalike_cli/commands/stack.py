@@ -86,6 +86,8 @@ def show_entrance(client: Client, settings: Settings, started: bool, attached: b
     else:
         say(f"  Sign in:  {client.sign_in_link()}")
     say(f"  API key:  in {home / KEY_FILE}")
+    if settings.api_key not in (None, (home / KEY_FILE).read_text()):
+        note("  Commands in this shell send LOOKALIKE_API_KEY, which is not this admin key.")
     say(f"  Logs:     in {home / 'logs'}")
     say(f"  To stop:  {'Ctrl-C' if attached else command_line('down')}")
 
@@ -137,7 +139,7 @@ def status(as_json: AsJson = False) -> None:
 
 
 def _client(plan: Plan) -> Client:
-    return Client(plan.url, plan.environment["LOOKALIKE_API_KEY"])
+    return Client(plan.url, plan.admin_key)
 
 
 def _with_deep_model(settings: Settings) -> Settings:

@@ -58,7 +58,7 @@ class LocalStack:
         self._write("run/supervisor.conf", supervisor_config(plan))
         self._write("run/redis.conf", plan.redis_config("redis"))
         self._write("run/broker.conf", plan.redis_config("broker"))
-        self._write(KEY_FILE, plan.environment["LOOKALIKE_API_KEY"])
+        self._write(KEY_FILE, plan.admin_key)
         self._write(URL_FILE, plan.url)
 
         # Settings meant for some other MinIO must not steer this one.

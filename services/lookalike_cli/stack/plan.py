@@ -50,6 +50,10 @@ class Plan(BaseModel):
     def url(self) -> str:
         return f"http://{HOST}:{self.ports['gateway']}"
 
+    @property
+    def admin_key(self) -> str:
+        return self.environment.get("LOOKALIKE_ADMIN_KEY", self.secrets.api_key)
+
     def redis_config(self, part: str) -> str:
         lines = [
             f"bind {HOST}",
@@ -74,7 +78,7 @@ def make_plan(
     commands: dict[str, list[str]] = {}
     environment = {
         "LOOKALIKE_HOME": str(settings.home),
-        "LOOKALIKE_API_KEY": settings.api_key or keys.api_key,
+        "LOOKALIKE_ADMIN_KEY": settings.admin_key or keys.api_key,
     }
     if settings.embedding_model:
         folder = Path(settings.embedding_model)

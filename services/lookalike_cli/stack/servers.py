@@ -50,10 +50,9 @@ def check_redis(url: str, setting: str) -> None:
 
 
 def check_object_store(endpoint: str) -> None:
-    url = endpoint if "://" in endpoint else f"http://{endpoint}"
     try:
         # Any answer will do, a refusal included. Like the S3 client, this takes no proxy.
-        httpx.Client(transport=httpx.HTTPTransport(), timeout=CHECK_SECONDS).head(url)
+        httpx.Client(transport=httpx.HTTPTransport(), timeout=CHECK_SECONDS).head(endpoint)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise LookalikeError(
             "unavailable", f"Cannot reach LOOKALIKE_S3_ENDPOINT ({endpoint}): {error}"

@@ -1,20 +1,29 @@
-"""API keys and sign-in links."""
+"""API keys, sign-in links and sessions."""
+
+from typing import TypeVar
 
 from flask import g, request
 from pydantic import BaseModel
 
-from lookalike.schemas import Key, KeyRequest, Link, NewKey, Page, SignIn, SignInRequest
+from lookalike.schemas import Key, KeyRequest, Link, NewKey, Page, Session, SignIn, SignInRequest
 from lookalike.service.settings import KB
-from lookalike.storage import access
+from lookalike.storage import access, sessions
 from lookalike_gateway.context import caller, store
+from lookalike_gateway.guard import refuse_session
 from lookalike_gateway.parsing import json_body
 from lookalike_gateway.routing import FILE, Paging, Routes
+
+T = TypeVar("T", Key, Session)
 
 routes = Routes("access")
 
 
 class KeyPath(BaseModel):
     key: str
+
+
+class SessionPath(BaseModel):
+    session: str
 
 
 @routes("GET /v1/me", "search", Key)
@@ -26,14 +35,13 @@ def get_own_key() -> Key:
 @routes("GET /v1/keys", "admin", Page[Key])
 def list_keys(query: Paging) -> Page[Key]:
     """List keys, without their secrets."""
-    keys = [key for key in access.list_keys(store()) if key.id > (query.cursor or "")]
-    cursor = keys[query.limit - 1].id if keys[query.limit :] else None
-    return Page(items=keys[: query.limit], next_cursor=cursor)
+    return _page(access.list_keys(store()), query)
 
 
 @routes("POST /v1/keys", "admin", NewKey, 201, json=KeyRequest)
 def create_key() -> NewKey:
     """Make a key."""
+    refuse_session()
     return access.create_key(store(), json_body(KeyRequest))
 
 
@@ -46,12 +54,44 @@ def revoke_key(path: KeyPath) -> None:
 @routes("POST /v1/links", "search", Link, 201, parts={"image": FILE})
 def create_link() -> Link:
     """Make a link that signs a browser in once, perhaps with a query picture for it."""
+    refuse_session()
     image = request.files.get("image")
-    return Link(code=access.create_link(store(), g.key_hash, image.read() if image else b""))
+    return Link(code=sessions.create_link(store(), g.key_hash, image.read() if image else b""))
 
 
 @routes("POST /sign-in", None, SignIn, json=SignInRequest)
 def sign_in() -> SignIn:
     """Exchange a link's code for a session's key."""
     request.max_content_length = KB
-    return access.sign_in(store(), json_body(SignInRequest).code)
+    return sessions.sign_in(store(), json_body(SignInRequest).code)
+
+
+@routes("DELETE /v1/session", "search", None, 204)
+def sign_out() -> None:
+    """End the session that sends this request. An API key is left as it is."""
+    if g.session:
+        sessions.end_session(store(), g.session.id)
+
+
+@routes("GET /v1/sessions", "admin", Page[Session])
+def list_sessions(query: Paging) -> Page[Session]:
+    """List the browsers that are signed in."""
+    return _page(sessions.list_sessions(store()), query)
+
+
+@routes("DELETE /v1/sessions/<session>", "admin", None, 204)
+def revoke_session(path: SessionPath) -> None:
+    """End a session, by its id."""
+    sessions.end_session(store(), path.session)
+
+
+@routes("DELETE /v1/sessions", "admin", None, 204)
+def revoke_all_sessions() -> None:
+    """End every session."""
+    sessions.end_all_sessions(store())
+
+
+def _page(by_id: list[T], query: Paging) -> Page[T]:
+    rest = [each for each in by_id if each.id > (query.cursor or "")]
+    cursor = rest[query.limit - 1].id if rest[query.limit :] else None
+    return Page(items=rest[: query.limit], next_cursor=cursor)

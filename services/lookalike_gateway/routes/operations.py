@@ -1,6 +1,7 @@
-"""Liveness, readiness and metrics. They need no key, so they name no collection."""
+"""Liveness, readiness and metrics. Without a key, a probe says only yes or no."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from flask import Response
@@ -12,21 +13,24 @@ from lookalike.schemas import Error, Readiness
 from lookalike.storage.recovery import check_bucket, check_installation
 from lookalike_gateway.context import store
 from lookalike_gateway.failures import RETRY_SECONDS
+from lookalike_gateway.guard import identify, require_scope
 from lookalike_gateway.metrics import Metrics
 from lookalike_gateway.routing import Routes
 
 routes = Routes("operations")
 
+_NOT_READY = Error(code="unavailable", message="Not ready. With an API key, this says why.")
+
 
 @routes("GET /healthz", None, Readiness)
 def health() -> Readiness:
     """The gateway itself is alive."""
-    return Readiness(ready=True, checks={"gateway": "ok"})
+    return Readiness(ready=True, checks={})
 
 
 @routes("GET /readyz", None, Readiness)
 def readiness() -> Response:
-    """200 when every part works; otherwise 503, naming those that do not."""
+    """200 when every part works; otherwise 503. Given a key, it names those that do not."""
     checks: dict[str, Callable[[], object]] = {
         "redis": lambda: store().redis("PING"),
         "broker": lambda: store().broker.queue_length("search"),
@@ -40,20 +44,25 @@ def readiness() -> Response:
             check()
         except LookalikeError as error:
             faults[name] = error
-    answer = Readiness(
-        ready=not faults, checks={name: str(faults.get(name, "ok")) for name in checks}
-    )
+    answer, detailed = Readiness(ready=not faults, checks={}), False
+    # With Redis down, only the admin's key can be told from a wrong one.
+    with suppress(LookalikeError):
+        detailed = identify()
+    if detailed:
+        answer.checks = {name: str(faults.get(name, "ok")) for name in checks}
     if not faults:
         return Response(answer.model_dump_json(), mimetype="application/json")
     causes = dict.fromkeys(error.message for error in faults.values())
-    answer.error = Error(code=next(iter(faults.values())).code, message=" ".join(causes))
+    cause = Error(code=next(iter(faults.values())).code, message=" ".join(causes))
+    answer.error = cause if detailed else _NOT_READY
     headers = {"Retry-After": str(RETRY_SECONDS)}
     return Response(answer.model_dump_json(), 503, headers, mimetype="application/json")
 
 
-@routes("GET /metrics", None, "text/plain")
+@routes("GET /metrics", "search", "text/plain")
 def metrics() -> Response:
     """Prometheus metrics for the whole service."""
+    require_scope(None)
     return Response(generate_latest(Metrics(store())), content_type=CONTENT_TYPE_LATEST)
 
 

@@ -83,10 +83,10 @@ def list_groups(path: CollectionPath, query: CountedPaging) -> Response:
 
 
 @routes(f"GET {COLLECTION}/groups/<group>/images", "search", Page[Image])
-def list_members(path: GroupPath, query: CountedPaging) -> Response:
+def list_members(path: GroupPath, query: CountedPaging) -> Page[Image]:
     """List the members of a discovered group."""
     asked = GroupsRequest(group=path.group, cursor=int(query.cursor or 0), limit=query.limit)
-    return _relayed(_ask(path, groups=asked))
+    return Page[Image].model_validate_json(_ask(path, groups=asked))
 
 
 @routes(f"POST {COLLECTION}/duplicates", "write", Job, 202)

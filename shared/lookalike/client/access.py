@@ -1,4 +1,4 @@
-"""The client's verbs for keys, sign-in links and readiness."""
+"""The client's verbs for keys, sessions and readiness."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +15,7 @@ from lookalike.schemas import (
     NewKey,
     Page,
     Readiness,
+    Session,
 )
 
 
@@ -34,6 +35,16 @@ class AccessVerbs(JobVerbs):
 
     def revoke_key(self, id: str) -> None:
         self._connection.send("DELETE", route("keys", id), repeatable=False)
+
+    def sessions(self) -> Iterator[Session]:
+        """The browsers that are signed in."""
+        return self._connection.pages(Page[Session], route("sessions"))
+
+    def revoke_session(self, id: str) -> None:
+        self._connection.send("DELETE", route("sessions", id), repeatable=False)
+
+    def revoke_all_sessions(self) -> None:
+        self._connection.send("DELETE", route("sessions"))
 
     def sign_in_link(self, image: bytes | None = None, /, **view: Any) -> str:
         """A link that signs a browser in, once. `view` is what the page shows, with `image`."""

@@ -1,4 +1,4 @@
-"""Keys, sign-in links and readiness."""
+"""Keys, sessions and readiness."""
 
 from datetime import datetime
 
@@ -43,7 +43,16 @@ class SignIn(BaseModel):
     image: str | None = Field(description="The query that came with the link, in base64.")
 
 
+class Session(BaseModel):
+    id: str
+    key: str = Field(description="The id of the key that it stands in for.")
+    role: Role
+    collection: str | None
+    created_at: datetime
+    expires_at: datetime
+
+
 class Readiness(BaseModel):
     ready: bool
-    checks: dict[str, str] = Field(description="`ok`, or what is wrong, for each part.")
+    checks: dict[str, str] = Field(description="`ok`, or the fault, for each part. Needs a key.")
     error: Error | None = None

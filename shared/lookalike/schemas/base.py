@@ -2,7 +2,7 @@
 
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, SerializationInfo
 
 T = TypeVar("T")
 
@@ -10,6 +10,13 @@ MAX_RESULTS = 1000
 MAX_BATCH = 10_000
 MAX_LABEL_LENGTH = 256
 
+
+def _under_prefix(path: str, info: SerializationInfo) -> str:
+    return f"{(info.context or {}).get('prefix', '')}{path}"
+
+
+ServicePath = Annotated[str, PlainSerializer(_under_prefix)]
+"""A path from /v1 on. As it answers, the gateway puts its proxy's prefix before it."""
 CollectionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
 Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas.base import Request
+from lookalike.schemas.base import Request, ServicePath
 
 
 class Part(Request):
@@ -60,5 +60,5 @@ class ImagePart(BaseModel):
     part: Part | None = Field(description="Null for a file that is one picture.")
     width: int
     height: int
-    thumbnail_url: str
-    preview_url: str
+    thumbnail_url: ServicePath
+    preview_url: ServicePath

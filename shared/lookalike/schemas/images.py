@@ -10,6 +10,7 @@ from lookalike.schemas.base import (
     Label,
     Metadata,
     Request,
+    ServicePath,
 )
 from lookalike.schemas.files import FileInfo
 
@@ -27,9 +28,9 @@ class Image(BaseModel):
     created_at: datetime
     file: FileInfo
     parts: int = Field(description="How many pages or shots are searchable; 1 for a picture.")
-    thumbnail_url: str
-    preview_url: str
-    original_url: str
+    thumbnail_url: ServicePath
+    preview_url: ServicePath
+    original_url: ServicePath
 
 
 class ImagePatch(Request):

@@ -1,5 +1,8 @@
 """The Celery application: one queue for each pool, and the two messages that travel on them."""
 
+import os
+import ssl
+
 from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -12,8 +15,15 @@ QUERY_TASK = "lookalike.query"
 
 
 def celery_app(settings: Settings) -> Celery:
-    app = Celery("lookalike", broker=settings.require("broker_url"), set_as_current=False)
+    # Celery lets these, which some other program's shell may have set, overrule its arguments.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        os.environ.pop(name, None)
+    url = settings.require("broker_url")
+    # Left to itself, kombu checks no certificate. Options in the URL take the place of these.
+    verified = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+    app = Celery("lookalike", broker=url, set_as_current=False)
     app.conf.update(
+        broker_use_ssl=url.lower().startswith("rediss:") and verified,
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,

@@ -1,12 +1,14 @@
 """Settings, read from `LOOKALIKE_*` environment variables. docs/configuration.md lists them."""
 
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 KB, MB, GB = 2**10, 2**20, 2**30
+PATH_PREFIX = r"^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?$"
 
 
 class Settings(BaseSettings):
@@ -16,16 +18,24 @@ class Settings(BaseSettings):
     """The local stack's data, and every worker's disk cache."""
     url: str | None = None
     api_key: str | None = Field(None, repr=False)
-    """For a gateway, the admin key; for a client, the key to send."""
+    """The key that a client sends. No server reads it."""
+    admin_key: str | None = Field(None, repr=False)
+    """The key that a gateway accepts as its admin's."""
+    path_prefix: str = Field("", pattern=PATH_PREFIX)
+    """Where a proxy shows the gateway, if the proxy does not say so itself."""
 
     redis_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False)
     s3_endpoint: str | None = None
-    """`https://host:port` or `http://host:port`; a bare `host:port` means plain HTTP."""
+    """`https://host:port` or `http://host:port`."""
     s3_access_key: str | None = Field(None, repr=False)
     s3_secret_key: str | None = Field(None, repr=False)
+    s3_session_token: str | None = Field(None, repr=False)
     s3_bucket: str = "lookalike"
-    s3_region: str = "us-east-1"
+    s3_region: str | None = None
+
+    source_roots: str = ""
+    """The folders under which files may be indexed in place, separated as in PATH."""
 
     embedding_model: str | None = None
     """The `embedding_model` that new collections start with."""
@@ -53,6 +63,15 @@ class Settings(BaseSettings):
     """How often objects that nothing refers to are looked for, and how old they must be."""
 
     log_level: str = "INFO"
+
+    @field_validator("s3_endpoint")
+    @classmethod
+    def _with_scheme(cls, endpoint: str | None) -> str | None:
+        """Plain HTTP to another machine has to be asked for."""
+        if endpoint is None or "://" in endpoint:
+            return endpoint
+        local = urlsplit(f"//{endpoint}").hostname in ("localhost", "127.0.0.1", "::1")
+        return f"{'http' if local else 'https'}://{endpoint}"
 
     def require(self, name: str) -> str:
         """A setting that a gateway or a worker cannot run without."""

@@ -1,20 +1,16 @@
-"""API keys, which are stored only as hashes, and the links that sign a browser in."""
+"""API keys, which are stored only as hashes."""
 
-import base64
 import hashlib
 import hmac
 import secrets
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Key, KeyRequest, NewKey, SignIn
+from lookalike.schemas import Key, KeyRequest, NewKey
 from lookalike.storage.documents import KeyRecord, now
-from lookalike.storage.layout import API_KEYS, API_KEYS_PATH, session_key
+from lookalike.storage.layout import API_KEYS, API_KEYS_PATH
 from lookalike.storage.servers.store import Store
 
-ADMIN = Key(id="admin", name="LOOKALIKE_API_KEY", role="admin", collection=None, created_at=None)
-
-_LINK_SECONDS = 3600
-_SESSION_SECONDS = 7 * 24 * 3600
+ADMIN = Key(id="admin", name="LOOKALIKE_ADMIN_KEY", role="admin", collection=None, created_at=None)
 
 
 def hash_secret(secret: str) -> str:
@@ -22,20 +18,15 @@ def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def identify(store: Store, secret_hash: str) -> tuple[Key, str] | None:
-    """The key behind a secret, with that key's own hash, which a session stands in for."""
-    if hmac.compare_digest(secret_hash, hash_secret(store.settings.require("api_key"))):
-        return ADMIN, secret_hash
-    record, parent = store.redis.pipeline(
-        ["HGET", API_KEYS, secret_hash], ["GET", session_key(secret_hash)]
-    )
-    if record:
-        return KeyRecord.model_validate_json(record).key, secret_hash
-    return identify(store, parent) if parent else None
+def find_key(store: Store, secret_hash: str) -> Key | None:
+    if hmac.compare_digest(secret_hash, hash_secret(store.settings.require("admin_key"))):
+        return ADMIN
+    record = store.redis("HGET", API_KEYS, secret_hash)
+    return KeyRecord.model_validate_json(record).key if record else None
 
 
 def create_key(store: Store, request: KeyRequest) -> NewKey:
-    secret = _new_secret()
+    secret = new_secret()
     key = Key(id=secrets.token_hex(6), created_at=now(), **request.model_dump())
     record = KeyRecord(key=key, secret_hash=hash_secret(secret))
     store.blobs.put(API_KEYS_PATH + key.id, record.dump())
@@ -62,26 +53,7 @@ def restore_keys(store: Store) -> None:
         store.redis("HSET", API_KEYS, record.secret_hash, record.dump())
 
 
-def create_link(store: Store, secret_hash: str, picture: bytes) -> str:
-    """A code for a URL. It works once, so it is worthless by the time a history holds it."""
-    code = secrets.token_urlsafe(24)
-    store.broker.leave_parcel(
-        hash_secret(code), secret_hash.encode() + b" " + picture, _LINK_SECONDS
-    )
-    return code
-
-
-def sign_in(store: Store, code: str) -> SignIn:
-    parcel = store.broker.take_parcel(hash_secret(code))
-    if parcel is None:
-        raise LookalikeError("unauthorized", "This sign-in link has expired or was already used.")
-    parent, _, picture = parcel.partition(b" ")
-    secret = _new_secret()
-    store.redis("SET", session_key(hash_secret(secret)), parent, "EX", _SESSION_SECONDS)
-    return SignIn(key=secret, image=base64.b64encode(picture).decode() or None)
-
-
-def _new_secret() -> str:
+def new_secret() -> str:
     return "lk_" + secrets.token_urlsafe(32)
 
 

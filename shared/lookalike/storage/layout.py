@@ -13,6 +13,7 @@ INSTALLATION = "installation"
 COLLECTIONS = "collections"
 JOBS = "jobs"
 API_KEYS = "keys"
+SESSIONS = "sessions"
 COUNTERS = "counters"
 DOOMED = "doomed"
 
@@ -58,10 +59,6 @@ def postings_key(uid: str, segment: int) -> str:
 
 def job_key(job: str, part: Literal["state", "items", "order"]) -> str:
     return f"job:{job}:{part}"
-
-
-def session_key(secret_hash: str) -> str:
-    return f"session:{secret_hash}"
 
 
 def lanes_key(pool: str) -> str:

@@ -1,17 +1,14 @@
-"""One pool as a Celery worker: its tasks, and the chores of its parent process.
+"""One pool as a Celery worker: the chores of its parent process.
 
 The parent computes nothing, since faiss and scikit-learn hang in the children of one that has.
 """
 
 import logging
-import os
 import secrets
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -20,32 +17,25 @@ from celery import signals
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import Pool
-from lookalike.service.queues import QUERY_TASK, WORK_TASK, celery_app
+from lookalike.service.queues import celery_app
 from lookalike.service.settings import Settings
 from lookalike.storage import ledger
-from lookalike.storage.servers.store import Store
 from lookalike_workers.mirror.cache import refresh_cache
-from lookalike_workers.pool.runner import run_due_work
+from lookalike_workers.pool import tasks
+from lookalike_workers.pool.tasks import pool_module, store
 
 log = logging.getLogger(__name__)
 
 _EXTRAS = {"deep": "transformers", "surf": "mahotas"}
 _BEAT_SECONDS, _SWEEP_SECONDS, _CACHE_SECONDS = 1, 0.5, 5
-# Queries come first: on a shared machine, the other pools get the processor time that is left.
-# Their parents are spared, which on a busy machine would take a minute to start, and miss beats.
-_BACKGROUND_NICENESS = 15
 
 
 def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
     name = f"{pool}-{secrets.token_hex(4)}@{socket.gethostname()}"
     extras = [extra for extra, module in _EXTRAS.items() if find_spec(module)]
-    module = import_module(f"lookalike_workers.{pool}")
+    module = pool_module(pool)
     app, stopping = celery_app(settings), threading.Event()
-    stores = cache(lambda process: Store(settings))
-
-    def store() -> Store:
-        """Connections must not cross a fork."""
-        return stores(os.getpid())
+    app.conf.update(imports=[tasks.__name__], lookalike_pool=pool, lookalike_worker=name)
 
     def chore(seconds: float, action: Callable[[], None]) -> None:
         def repeat() -> None:
@@ -89,23 +79,10 @@ def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
             killed = "SIGKILL" in str(exception) or "SIGTERM" in str(exception)
             module.report_crash(store(), *args, killed=killed)
 
-    def answer(query: str) -> None:
-        module.answer(store(), name, query)
-
-    def work(pool: Pool) -> None:
-        run_due_work(store(), pool, module.HANDLERS)
-
     if pool == "search":
-        app.task(name=QUERY_TASK)(answer)
-        signals.worker_process_init.connect(lambda **_: module.rehearsal(), weak=False)
         signals.task_failure.connect(failed, weak=False)
-    else:
-        app.task(name=WORK_TASK)(work)
-        signals.worker_process_init.connect(lambda **_: os.nice(_BACKGROUND_NICENESS), weak=False)
     signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutdown.connect(stopped, weak=False)
-    # With a receiver on this signal, Celery leaves logging as it finds it.
-    signals.setup_logging.connect(lambda **_: None, weak=False)
     worker = app.Worker(
         hostname=name,
         queues=[pool],

@@ -11,17 +11,24 @@ from http import HTTPStatus
 from typing import IO, BinaryIO, TypeVar, cast
 
 import urllib3
-from minio import Minio
+from minio.commonconfig import CopySource
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
 
 from lookalike.api.errors import LookalikeError
 from lookalike.service.settings import MB, Settings
+from lookalike.storage.servers.s3 import connect
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _FULL = {"XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded"}
+# Refusals that say nothing of the object that was asked for.
+_PASSING = {
+    *("ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "RequestTimeTooSkewed"),
+    *("RequestTimeout", "SignatureDoesNotMatch", "SlowDown", "TooManyRequests"),
+}
+_SERVER_FAULTS = HTTPStatus.INTERNAL_SERVER_ERROR
 # Enough requests in flight to hide the store's wait for its disk.
 _THREADS = 8
 
@@ -36,26 +43,16 @@ class Blob:
     path: str
     size: int
     modified: float
+    etag: str = ""
 
 
 class Blobs:
     """One bucket: the service's own, unless another is named."""
 
     def __init__(self, settings: Settings, bucket: str | None = None) -> None:
-        endpoint = urllib3.util.parse_url(settings.require("s3_endpoint"))
         self.bucket = bucket or settings.s3_bucket
         self._explained = partial(_explained, own=bucket is None)
-        self._client = Minio(
-            endpoint=endpoint.netloc or "",
-            access_key=settings.require("s3_access_key"),
-            secret_key=settings.require("s3_secret_key"),
-            secure=endpoint.scheme == "https",
-            region=settings.s3_region,
-            # minio-py's own pool waits five minutes and tries five times.
-            http_client=urllib3.PoolManager(
-                maxsize=4 * _THREADS, timeout=urllib3.Timeout(connect=2, read=30), retries=1
-            ),
-        )
+        self._client = connect(settings, 4 * _THREADS)
 
     def exists(self) -> bool:
         with self._explained(self.bucket):
@@ -80,6 +77,13 @@ class Blobs:
                 length=size,
                 part_size=16 * MB,
                 num_parallel_uploads=1,
+            )
+
+    def copy(self, path: str, target: str) -> None:
+        """Within the store: no bytes pass through this process."""
+        with self._explained(path):
+            self._client.copy_object(
+                bucket_name=self.bucket, object_name=target, source=CopySource(self.bucket, path)
             )
 
     def get(self, path: str) -> bytes:
@@ -113,13 +117,35 @@ class Blobs:
         return int(response.headers["Content-Length"]), chunks()
 
     def walk(self, prefix: str, *, after: str | None = None, deep: bool = True) -> Iterator[Blob]:
-        """Objects by path, a page at a time. Unless `deep`, folders stand for their contents."""
+        """Objects, a page at a time. Unless `deep`, folders stand for their contents.
+
+        Stores differ in where they put a subfolder among its neighbours, but each keeps its order.
+        """
+        if not deep or not prefix or prefix.endswith("/"):
+            yield from self._list(prefix, after, deep)
+            return
+        # Under the prefix `scan`, SeaweedFS ends a page that begins in `scan/` with that folder,
+        # and drops `scan2/`. So here the files come first, and then each folder by itself.
+        after, folders = after or "", []
+        among_folders = "/" in after.removeprefix(prefix)
+        for blob in self._list(prefix, None, deep=False):
+            if blob.path.endswith("/"):
+                folders.append(blob.path)
+            elif not among_folders and blob.path > after:
+                yield blob
+        for folder in sorted(folders):
+            if after.startswith(folder):
+                yield from self._list(folder, after, deep)
+            elif not among_folders or folder > after:
+                yield from self._list(folder, None, deep)
+
+    def _list(self, prefix: str, after: str | None, deep: bool) -> Iterator[Blob]:
         with self._explained(prefix):
             for found in self._client.list_objects(
                 bucket_name=self.bucket, prefix=prefix, recursive=deep, start_after=after
             ):
                 modified = found.last_modified.timestamp() if found.last_modified else 0
-                yield Blob(found.object_name or "", found.size or 0, modified)
+                yield Blob(found.object_name or "", found.size or 0, modified, found.etag or "")
 
     def remove(self, paths: Iterable[str]) -> None:
         with self._explained(self.bucket):
@@ -149,10 +175,13 @@ def _explained(path: str, *, own: bool) -> Iterator[None]:
         if error.code in _FULL:
             raise LookalikeError("storage_full", "The object store's disk is full.") from None
         # In our own bucket a refusal is the operator's to mend, and no reason to fail a file.
-        refused = error.code == "AccessDenied" or error.response.status == HTTPStatus.BAD_REQUEST
-        if refused and not own:
+        # Nor does waiting help in another's, say for an object that is archived in Glacier.
+        if not (own or error.code in _PASSING or error.response.status >= _SERVER_FAULTS):
             message = f"The object store refuses {path}: {error.message}"
             raise LookalikeError("object_refused", message) from None
         raise LookalikeError("unavailable", f"The object store says: {error.message}") from None
     except (MinioException, urllib3.exceptions.HTTPError) as error:
+        if isinstance(cause := getattr(error, "reason", None), urllib3.exceptions.SSLError):
+            message = f"TLS to the object store fails: {cause}. For plain HTTP, write http://."
+            raise LookalikeError("unavailable", message) from None
         raise LookalikeError("unavailable", "The object store (MinIO) is unreachable.") from error

@@ -1,0 +1,79 @@
+"""What a pool's child processes do.
+
+A forked child inherits this module. A spawned one, as on macOS, inherits only the environment and
+Celery's configuration, and imports the module anew. So all that a child needs is set up here.
+"""
+
+import ctypes
+import os
+import platform
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from celery import current_app, shared_task, signals
+
+from lookalike.api.names import Pool
+from lookalike.service.logs import start_logging
+from lookalike.service.queues import QUERY_TASK, WORK_TASK
+from lookalike.service.settings import MB, Settings
+from lookalike.storage.servers.store import Store
+from lookalike_workers.pool.runner import run_due_work
+
+# Queries come first: on a shared machine, the other pools get the processor time that is left.
+# Their parents are spared, which on a busy machine would take a minute to start, and miss beats.
+_BACKGROUND_NICENESS = 15
+# The numbers of two of `mallopt`'s parameters, from glibc's malloc.h.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+def pool_module(pool: Pool) -> ModuleType:
+    return import_module(f"lookalike_workers.{pool}")
+
+
+def store() -> Store:
+    """Connections must not cross a fork."""
+    return _store_of(os.getpid())
+
+
+def keep_freed_memory() -> None:
+    """SIFT takes and frees up to 70 MB a picture, which glibc would return to the kernel each time.
+
+    Faulting it in again is a quarter of extraction. Blocks as large as Pillow's still go back.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_TRIM_THRESHOLD, 128 * MB)
+        mallopt(_MMAP_THRESHOLD, 12 * MB)
+
+
+@cache
+def _store_of(process: int) -> Store:
+    return Store(Settings())
+
+
+def _start_child(**_: Any) -> None:
+    pool = current_app.conf.lookalike_pool
+    start_logging(Settings().log_level)
+    keep_freed_memory()
+    module = pool_module(pool)
+    if pool == "search":
+        module.rehearsal()
+    else:
+        os.nice(_BACKGROUND_NICENESS)
+
+
+def _answer(query: str) -> None:
+    pool_module("search").answer(store(), current_app.conf.lookalike_worker, query)
+
+
+def _work(pool: Pool) -> None:
+    run_due_work(store(), pool, pool_module(pool).HANDLERS)
+
+
+shared_task(name=QUERY_TASK)(_answer)
+shared_task(name=WORK_TASK)(_work)
+signals.worker_process_init.connect(_start_child)
+# With a receiver on this signal, Celery leaves logging as it finds it.
+signals.setup_logging.connect(lambda **_: None, weak=False)
