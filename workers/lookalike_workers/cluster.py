@@ -1,5 +1,7 @@
 """The cluster pool: the mean shift vocabulary, new words, and the discovered groups."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lookalike.api.errors import LookalikeError
@@ -15,11 +17,12 @@ from lookalike.storage.documents import Build, Generation, Mark
 from lookalike.storage.jobs import active_jobs
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
-from lookalike.storage.servers.blobs import MissingBlobError
+from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.waiting import parked
 from lookalike.vision.features import Extract
-from lookalike_workers.files.pictures import StoredUpload, obtain_extracts
+from lookalike_workers.files.extracts import obtain_extracts
+from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.generations.builds import Outcome, marked, seeded, stage_handler
 from lookalike_workers.generations.schedule import VOCABULARY_SAMPLE, size_to_serve
 from lookalike_workers.mirror.stored_arrays import (
@@ -40,12 +43,17 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
     """From a sample of the living pictures, and of those that wait for a first model."""
     catalog, settings, rng = Catalog(collection), build.draft.settings, seeded()
     records = catalog.peek([image_id for _, image_id in parked(collection)])
-    waiting = {record.pending.number: digest(record.id) for record in records if record.pending}
+    waiting = {
+        record.pending.number: StoredUpload(collection, digest(record.id), record.pending)
+        for record in records
+        if record.pending
+    }
     living = living_entries(collection)
     entries = np.union1d(living, list(waiting)).astype(np.int64)
     sample = sample_rows(entries, VOCABULARY_SAMPLE, rng).tolist()
-    images = waiting | catalog.digests(sample)
-    extracts = _extracts(collection, {e: images[e] for e in sample if e in images}, settings)
+    uploads = waiting | stored_uploads(collection, sample)
+    parts = _parts([uploads[entry] for entry in sample if entry in uploads])
+    extracts = _extracts(parts[:VOCABULARY_SAMPLE], settings)
     if not extracts:
         raise LookalikeError("empty_collection", "The collection has no pictures to learn from.")
     queued = sum(job.queued - job.waiting for job in active_jobs(collection) if not job.ended)
@@ -54,7 +62,7 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
         settings.descriptor,
         settings.preset,
         bandwidth=settings.bandwidth,
-        expected=size_to_serve(len(entries), queued),
+        expected=size_to_serve(len(entries) - len(sample) + len(parts), queued),
         rng=rng,
     )
     vocabulary = encoder.vocabulary
@@ -86,7 +94,8 @@ def add_words(collection: CollectionStore, build: Build) -> Outcome:
     fresh = entries[entries > draft.marks.get("words", Mark()).through][
         -_NEW_WORDS_SAMPLE:
     ].tolist()
-    extracts = _extracts(collection, Catalog(collection).digests(fresh), draft.settings)
+    parts = _parts(list(stored_uploads(collection, fresh).values()))
+    extracts = _extracts(parts[:_NEW_WORDS_SAMPLE], draft.settings)
     vectors = [model.encoder.vectors(extract.features.keypoints) for extract in extracts]
     block = find_new_words(model.encoder.vocabulary, model.added_words, vectors, seeded())
 
@@ -117,15 +126,24 @@ def find_groups(collection: CollectionStore, build: Build) -> Outcome:
     return outcome
 
 
+def _parts(uploads: Sequence[StoredUpload]) -> list[tuple[StoredUpload, int]]:
+    """All their parts, in an order whose every beginning is a fair sample: files take turns."""
+    counts = [len(c.parts) if c else 1 for c in in_parallel(StoredUpload.contents, uploads)]
+    orders = [seeded().permutation(count).tolist() for count in counts]
+    turns = sorted(
+        (turn, file, part) for file, order in enumerate(orders) for turn, part in enumerate(order)
+    )
+    return [(uploads[file], part) for _, file, part in turns]
+
+
 def _extracts(
-    collection: CollectionStore, images: dict[int, str], settings: CollectionSettings
+    parts: Sequence[tuple[StoredUpload, int]], settings: CollectionSettings
 ) -> list[Extract]:
-    """Of the entries with these digests. Any that are deleted meanwhile are left out."""
-    uploads = [StoredUpload(collection, image, entry) for entry, image in images.items()]
+    """Any that are deleted meanwhile are left out."""
     found = [
         result
-        for start in range(0, len(uploads), _BATCH)
-        for result in obtain_extracts(uploads[start : start + _BATCH], settings)
+        for start in range(0, len(parts), _BATCH)
+        for result in obtain_extracts(parts[start : start + _BATCH], settings)
     ]
     for result in found:
         if isinstance(result, LookalikeError) and not isinstance(result, MissingBlobError):

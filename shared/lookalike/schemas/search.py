@@ -4,17 +4,20 @@ from pydantic import BaseModel, Field
 
 from lookalike.api.names import GroupKind, Mode, Verdict
 from lookalike.schemas.base import MAX_RESULTS, Box, Filter, Outline, Request
+from lookalike.schemas.files import Part
 from lookalike.schemas.images import Image
 from lookalike.schemas.notebook import Pictured
 
 
 class SegmentRequest(Request):
     id: str | None = Field(None, description="A stored picture, in place of an uploaded `image`.")
+    part: Part | None = Field(None, description="Its page or moment; by default, the first.")
     preview: bool = Field(False, description="Also give the picture as a browser can show it.")
 
 
 class SearchRequest(Request):
     id: str | None = Field(None, description="A stored picture, in place of an uploaded `image`.")
+    part: Part | None = Field(None, description="Its page or moment; by default, the first.")
     mode: Mode = "auto"
     limit: int = Field(20, ge=1, le=MAX_RESULTS)
     box: Box | None = Field(None, description="`x,y,width,height` in the upright original.")
@@ -40,6 +43,9 @@ class PictureObject(BaseModel):
 
 
 class Result(Image, Pictured):
+    """A file, at its best `part`. The size, the outlines and the small pictures are that part's."""
+
+    part: Part | None = None
     score: float
     verdict: Verdict
     evidence: Evidence | None = None

@@ -39,7 +39,9 @@ def erase_orphans(collection: CollectionStore, feature_kinds: Collection[str]) -
     everything = blobs.walk(collection_path(collection.uid, "images"))
     folders = groupby(everything, lambda blob: Name.of(blob.path).parent)
     while batch := {image: list(found) for image, found in islice(folders, _BATCH)}:
-        _erase_unwanted(collection, batch, {"record", "original", "thumbnail", *feature_kinds})
+        _erase_unwanted(
+            collection, batch, {"record", "original", "parts", "thumbnail", *feature_kinds}
+        )
     bundles = Bundles(collection)
     old = [blob.path for blob in blobs.walk(bundles.place.prefix) if _is_old(collection, blob)]
     queued = bundles.queued()

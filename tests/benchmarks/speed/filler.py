@@ -43,7 +43,8 @@ from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import make_thumbnail
 from lookalike_workers.__main__ import keep_freed_memory
-from lookalike_workers.files.pictures import StoredUpload, feature_kinds, obtain_extracts
+from lookalike_workers.files.extracts import feature_kinds, obtain_extracts
+from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.generations.builds import enter_stage
 from lookalike_workers.generations.schedule import VOCABULARY_SAMPLE
 from lookalike_workers.mirror.stored_arrays import (
@@ -97,8 +98,8 @@ def _extract(photo, target):
 def _learn(settings, name, size):
     stored, rng = find_collection(Store(settings), name), np.random.default_rng(0)
     started, serving = time.perf_counter(), stored.state().serving
-    sample = Catalog(stored).digests(sample_rows(living_entries(stored), VOCABULARY_SAMPLE, rng))
-    uploads = [StoredUpload(stored, image, entry) for entry, image in sample.items()]
+    sample = sample_rows(living_entries(stored), VOCABULARY_SAMPLE, rng).tolist()
+    uploads = [(upload, 0) for upload in stored_uploads(stored, sample).values()]
     extracts = obtain_extracts(uploads, serving.settings)
     encoder = learn_encoder(extracts, "sift", "default", bandwidth=None, expected=size, rng=rng)
     seconds = time.perf_counter() - started
@@ -175,10 +176,10 @@ def _write(settings, name, sources, features, batch):
             number=number, sent=number, id=image_id, current=upload
         )
         if features:
-            stored = StoredUpload(stored, digest(image_id), number)
-            stored.put("thumbnail", photo.thumbnail)
+            file = StoredUpload(stored, digest(image_id), upload)
+            file.put("thumbnail", photo.thumbnail)
             (kind,) = feature_kinds(serving.settings)
-            stored.put(kind, arrays.dump(replace(like, keypoints=keypoints)))
+            file.put(kind, arrays.dump(replace(like, keypoints=keypoints)))
     segment = build_segment(rows)
 
     def commit(tx):

@@ -7,31 +7,27 @@ from dataclasses import dataclass, field
 from lookalike.api.errors import LookalikeError
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.schemas import Error
-from lookalike.service.settings import MB
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import CollectionStore, State, generations_of
-from lookalike.storage.documents import FileOutcome, Generation, ImageRecord, Upload
+from lookalike.storage.documents import Contents, FileOutcome, Generation, ImageRecord, Upload
 from lookalike.storage.intake import SUPERSEDED, error_of
 from lookalike.storage.jobs import CANCELLED, JobStore
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.waiting import park
-from lookalike.vision.features import Features
-from lookalike_workers.files.pictures import StoredUpload, obtain_extracts
+from lookalike_workers.files.encodings import encode_files
+from lookalike_workers.files.stored import StoredUpload
 from lookalike_workers.mirror.stored_arrays import load_model, save_segment
-
-# Huge files go a few at a time, so that a batch of them does not keep other jobs waiting.
-_BATCH_BYTES = 64 * MB
 
 
 @dataclass
 class Prepared:
     """What has been made of one upload."""
 
-    features: Features | None = None
-    encodings: dict[int, Encoded] = field(default_factory=dict)
-    """By encoder."""
+    contents: Contents | None = None
+    encodings: dict[int, list[Encoded]] = field(default_factory=dict)
+    """The rows of its parts, by encoder."""
     error: Error | None = None
 
 
@@ -72,13 +68,12 @@ def _encoders(generations: Sequence[Generation], serving: Generation | None) -> 
 def _wanted_uploads(
     collection: CollectionStore, job: JobStore, ids: Sequence[str]
 ) -> list[StoredUpload]:
-    reads, uploads, size = collection.store.reader, [], 0
+    reads, uploads = collection.store.reader, []
     if job.is_cancelled(reads):
         return []
     for item, record in zip(job.items(reads, ids), Catalog(collection).peek(ids), strict=True):
-        if item and (upload := _upload_of(item, record)) and size < _BATCH_BYTES:
-            uploads.append(StoredUpload(collection, digest(item.id), upload.number))
-            size += upload.bytes
+        if item and (upload := _upload_of(item, record)):
+            uploads.append(StoredUpload(collection, digest(item.id), upload))
     return uploads
 
 
@@ -89,20 +84,26 @@ def _upload_of(item: FileOutcome, record: ImageRecord) -> Upload | None:
 def _prepare(
     collection: CollectionStore, state: State, uploads: Sequence[StoredUpload]
 ) -> dict[int, Prepared]:
-    """By upload number. Before the first model there is only extraction."""
+    """By upload number, for those that this turn finishes.
+
+    Before the first model there is only extraction.
+    """
     # A first model whose pictures were all deleted is tried again with these.
     if state.error and not state.serving and state.error.code != "empty_collection":
         return {upload.number: Prepared(error=state.error) for upload in uploads}
     prepared = {upload.number: Prepared() for upload in uploads}
     for target in state.generations if state.serving else [state.record]:
-        found = obtain_extracts(uploads, target.settings)
-        for each, extract in zip(prepared.values(), found, strict=True):
-            if isinstance(extract, LookalikeError):
-                each.error = error_of(extract)
+        model = load_model(collection, target) if isinstance(target, Generation) else None
+        uploads = [upload for upload in uploads if upload.number in prepared]
+        found = encode_files(uploads, target.settings, model)
+        prepared = {number: prepared[number] for number in found}
+        for number, result in found.items():
+            if isinstance(result, LookalikeError):
+                prepared[number].error = error_of(result)
                 continue
-            each.features = extract.features
+            prepared[number].contents = result.contents
             if isinstance(target, Generation):
-                each.encodings[target.encoder] = load_model(collection, target).encode(extract)
+                prepared[number].encodings[target.encoder] = result.rows
     return prepared
 
 
@@ -132,11 +133,11 @@ def _land(
             named = Error(code=result.error.code, message=f"{item.id}: {result.error.message}")
             job.record(tx, item.but(status="failed", error=named))
             revisions.append(Revision(item.id, record.but(pending=upload.but(failed=True))))
-        elif result.features and result.encodings:
-            catalog.apply(tx, digest(item.id), _promoted(record, upload, result.features))
+        elif result.contents and result.encodings:
+            catalog.apply(tx, digest(item.id), _promoted(record, upload, result.contents))
             job.record(tx, item.but(status="indexed"))
             for encoder, encoded in result.encodings.items():
-                rows.setdefault(encoder, {})[upload.number] = encoded
+                rows.setdefault(encoder, {})[upload.number] = encoded[0]
         else:
             park(tx, collection, job, item.id)
         if cancelled or upload is None:
@@ -154,9 +155,6 @@ def _superseded(item: FileOutcome) -> FileOutcome:
     return item.but(status="skipped", error=SUPERSEDED)
 
 
-def _promoted(record: ImageRecord, upload: Upload, features: Features) -> ImageRecord:
+def _promoted(record: ImageRecord, upload: Upload, contents: Contents) -> ImageRecord:
     """The stored record stays as it is: a rebuild indexes its pending upload in the same way."""
-    size = {"width": features.width, "height": features.height}
-    return record.but(
-        current=upload.but(**size, format=features.format, failed=False), pending=None
-    )
+    return record.but(current=upload.holding(contents).but(failed=False), pending=None)

@@ -1,7 +1,7 @@
 """Encoding entries for a generation: the work of retraining, of backfills and of a rebuild."""
 
 from lookalike.api.errors import LookalikeError
-from lookalike.index.segments import Encoded, build_segment
+from lookalike.index.segments import build_segment
 from lookalike.schemas import Error
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore, State
@@ -9,42 +9,42 @@ from lookalike.storage.documents import Generation
 from lookalike.storage.jobs import JobStore
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
-from lookalike_workers.files.pictures import StoredUpload, obtain_extracts
+from lookalike_workers.files.encodings import EncodedFile, encode_files
+from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build
 from lookalike_workers.mirror.stored_arrays import load_model, save_segment
 
 
 def encode(collection: CollectionStore, lease: Lease) -> None:
     catalog, generation = Catalog(collection), _generation(collection.state(), lease.lane.job)
-    images = catalog.digests(list(map(int, lease.items))) if generation else {}
-    uploads = [StoredUpload(collection, image, entry) for entry, image in images.items()]
-    results: dict[int, Encoded | LookalikeError] = {}
+    uploads = stored_uploads(collection, list(map(int, lease.items))) if generation else {}
+    results: dict[int, EncodedFile | LookalikeError] = {}
     if generation:
         model = load_model(collection, generation)
-        for entry, found in zip(images, obtain_extracts(uploads, generation.settings), strict=True):
-            results[entry] = found if isinstance(found, LookalikeError) else model.encode(found)
+        results = encode_files(list(uploads.values()), generation.settings, model)
+    done = [item for item in lease.items if int(item) in results or int(item) not in uploads]
 
     def commit(tx: Transaction) -> None:
         lease.check(tx)
-        living, rows = catalog.living(tx, list(images)), {}
-        for entry, result in results.items():
+        living, rows = catalog.living(tx, list(uploads)), {}
+        for entry, upload in uploads.items():
             if entry not in living:
-                collection.lane(Work.ERASE).enqueue(tx, [images[entry]])
-            elif isinstance(result, LookalikeError):
+                collection.lane(Work.ERASE).enqueue(tx, [upload.image])
+            elif isinstance(result := results.get(entry), LookalikeError):
                 _report(tx, collection, lease, _named(catalog, entry, result))
-            else:
-                rows[entry] = result
+            elif result:
+                rows[entry] = result.rows[0]
         if generation and rows:
             save_segment(tx, collection, generation.encoder, build_segment(rows))
-        _settle(tx, collection, lease)
-        lease.finish(tx)
+        _settle(tx, collection, lease, len(done))
+        lease.finish(tx, done)
 
     collection.store.transact(commit)
 
 
 def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
     _report(tx, collection, lease, error)
-    _settle(tx, collection, lease)
+    _settle(tx, collection, lease, len(lease.items))
 
 
 def _generation(state: State, job: str) -> Generation | None:
@@ -66,7 +66,7 @@ def _report(tx: Transaction, collection: CollectionStore, lease: Lease, error: E
         JobStore(collection.store, lease.lane.job).settle(tx, 0, error)
 
 
-def _settle(tx: Transaction, collection: CollectionStore, lease: Lease) -> None:
+def _settle(tx: Transaction, collection: CollectionStore, lease: Lease, items: int) -> None:
     collection.lane(Work.PLAN).enqueue(tx)
     if lease.lane.job:
-        JobStore(collection.store, lease.lane.job).settle(tx, len(lease.items))
+        JobStore(collection.store, lease.lane.job).settle(tx, items)

@@ -25,12 +25,10 @@ from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.documents import Generation
 from lookalike.storage.index import IndexStore, Snapshot
-from lookalike.storage.layout import digest
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.features import Extract
 from lookalike.vision.picture import Picture
-from lookalike.vision.thumbnails import open_thumbnail
-from lookalike_workers.files.pictures import StoredUpload
+from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.mirror.cache import open_segment
 from lookalike_workers.mirror.stored_arrays import live_mask, load_model
 
@@ -138,9 +136,7 @@ class CollectionView:
     def preview(self, slot: int) -> Picture:
         entry = int(self.index.entries[slot])
         try:
-            image_id, upload = Catalog(self.collection).by_entry([entry])[entry]
-            stored = StoredUpload(self.collection, digest(image_id), entry)
-            return open_thumbnail(stored.get("thumbnail"), upload.width, upload.height)
+            return stored_uploads(self.collection, [entry])[entry].thumbnail()
         except (KeyError, MissingBlobError):
             # Deleted during the query. Whatever is made of it, it will not be among the results.
             return Picture.from_pixels(np.zeros((1, 1, 3), np.uint8))

@@ -5,14 +5,14 @@ import time
 from lookalike.api.errors import LookalikeError
 from lookalike.retrieval.search import Options, search
 from lookalike.schemas import MAX_RESULTS, Error
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.duplicates import add_pairs, unpaired
 from lookalike.storage.jobs import JobStore
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.vision.features import Extract
-from lookalike_workers.files.pictures import StoredUpload, obtain_extracts
+from lookalike_workers.files.extracts import obtain_extracts
+from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.mirror.stored_arrays import living_entries
 from lookalike_workers.mirror.view import CollectionView, mirror_of
 
@@ -56,8 +56,8 @@ def _next_items(collection: CollectionStore, item: str) -> list[str]:
 
 def _find_pairs(view: CollectionView, entries: list[int]) -> list[tuple[int, int]]:
     """A picture that has been found as a copy need not search: its copies were found with it."""
-    images = Catalog(view.collection).digests(unpaired(view.collection, entries))
-    uploads = [StoredUpload(view.collection, image, entry) for entry, image in images.items()]
+    images = stored_uploads(view.collection, unpaired(view.collection, entries))
+    uploads = [(upload, 0) for upload in images.values()]
     pairs: list[tuple[int, int]] = []
     for entry, found in zip(
         images, obtain_extracts(uploads, view.generation.settings), strict=True

@@ -36,7 +36,8 @@ from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.embedding import embed
 from lookalike.vision.objects import find_objects
 from lookalike.vision.picture import Box, Picture
-from lookalike_workers.files.pictures import StoredUpload, obtain_extract, read_picture
+from lookalike_workers.files.extracts import obtain_extract
+from lookalike_workers.files.stored import StoredUpload, open_guarded
 from lookalike_workers.mirror.view import CollectionView, mirror_of
 
 
@@ -78,7 +79,7 @@ def answer_segment(
 ) -> SegmentAnswer:
     state = collection.state()
     settings = (state.serving or state.record).settings
-    picture = _decoded(collection, query, request.id, None)
+    picture = _decoded(collection, query, request, None)
     keypoints = find_keypoints(picture, settings.descriptor, settings.preset)
     objects, file = find_objects(picture, keypoints, settings.preset), io.BytesIO()
     if request.preview:
@@ -97,28 +98,33 @@ def _query_picture(view: CollectionView, query: Query, request: SearchRequest) -
     box = None if request.mode == "object" else request.box
     if request.id and not box:
         stored = _stored(view.collection, request.id)
+        part = stored.upload.find_part(request.part)
         try:
-            return view.query_of(stored.number, obtain_extract(stored, settings))
+            return view.query_of(stored.number, obtain_extract(stored, settings, part))
         except MissingBlobError:
             raise image_not_found(request.id) from None
-    picture, model = _decoded(view.collection, query, request.id, box), settings.embedding_model
+    picture, model = _decoded(view.collection, query, request, box), settings.embedding_model
     return QueryPicture(encoder, picture, lambda: embed([picture], model)[0] if model else None)
 
 
 def _decoded(
-    collection: CollectionStore, query: Query, image_id: str | None, box: Box | None
+    collection: CollectionStore,
+    query: Query,
+    request: SearchRequest | SegmentRequest,
+    box: Box | None,
 ) -> Picture:
-    if image_id:
-        return _stored(collection, image_id).picture(box)
+    if request.id:
+        return _stored(collection, request.id).picture(request.part, box)
     with uploaded_picture(collection.store, query) as file:
         try:
-            return read_picture(file, collection.store.settings, box)
+            with open_guarded(file, collection.store.settings) as media:
+                return media.still(request.part).picture(box)
         except LookalikeError as error:
             raise LookalikeError(error.code, f"{query.name or 'The query'}: {error}") from None
 
 
 def _stored(collection: CollectionStore, image_id: str) -> StoredUpload:
-    return StoredUpload(collection, digest(image_id), Catalog(collection).current(image_id).number)
+    return StoredUpload(collection, digest(image_id), Catalog(collection).current(image_id))
 
 
 def _slots(view: CollectionView, ids: Sequence[str]) -> Array:

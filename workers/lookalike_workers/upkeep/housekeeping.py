@@ -13,7 +13,7 @@ from lookalike.storage.ledger import Lease
 from lookalike.storage.queries import erase_stray_queries
 from lookalike.storage.requests import failed_ids
 from lookalike.storage.servers.transaction import Transaction
-from lookalike_workers.files.pictures import feature_kinds
+from lookalike_workers.files.extracts import feature_kinds
 
 _PAUSE_SECONDS = 5
 

@@ -93,7 +93,7 @@ class Media:
     """A seekable file that holds a picture, pages or frames. Opening it reads only headers."""
 
     def __init__(self, file: BinaryIO, limits: Limits, guard: Guard) -> None:
-        self.format, self._limits, self._guard = identify(file), limits, guard
+        self.format, self.limits, self._guard = identify(file), limits, guard
         with self.decoding():
             self._container = open_container(file, self.format, limits)
 
@@ -114,7 +114,7 @@ class Media:
             with self.decoding():
                 if (source := next(sources, None)) is None:
                     return
-            self._limits.check_size(source.frame.size)
+            self.limits.check_size(source.frame.size)
             yield Still(self, source)
 
     def still(self, position: Part | None = None) -> Still:

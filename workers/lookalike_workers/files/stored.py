@@ -1,0 +1,94 @@
+"""A stored upload and the objects beside it. This is the one place where files are decoded."""
+
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, BinaryIO, cast
+
+from lookalike.schemas import FileDetails, Part
+from lookalike.service.settings import Settings
+from lookalike.storage.catalog import Catalog
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import Contents, Upload
+from lookalike.storage.layout import Place, digest
+from lookalike.storage.originals import open_original
+from lookalike.storage.servers.blobs import MissingBlobError
+from lookalike.vision.decoding import WORKING_SIDE, Limits, Media, open_media
+from lookalike.vision.picture import Box, Picture
+from lookalike.vision.thumbnails import open_thumbnail
+
+
+@dataclass(frozen=True)
+class StoredUpload:
+    collection: CollectionStore
+    image: str
+    """The digest of its id."""
+    upload: Upload
+
+    @property
+    def number(self) -> int:
+        return self.upload.number
+
+    def path(self, kind: str, part: int = 0) -> str:
+        return Place(self.collection.uid, "images", self.image).path(self.number, kind, part)
+
+    def get(self, kind: str, part: int = 0) -> bytes:
+        return self.collection.store.blobs.get(self.path(kind, part))
+
+    def put(self, kind: str, content: bytes, part: int = 0) -> None:
+        self.collection.store.blobs.put(self.path(kind, part), content)
+
+    def contents(self) -> Contents | None:
+        """What is known of its file: from the record once it is indexed. None if it is unread."""
+        if (upload := self.upload).format:
+            parts, details = upload.parts or (upload.part(0),), upload.details or FileDetails()
+            return Contents(file_format=upload.format, details=details, parts=parts)
+        with suppress(MissingBlobError):
+            return Contents.model_validate_json(self.get("parts"))
+        return None
+
+    def thumbnail(self, part: int = 0) -> Picture:
+        return open_thumbnail(self.get("thumbnail", part), *self.upload.part(part)[:2])
+
+    def picture(
+        self, position: Part | None = None, box: Box | None = None, side: int = WORKING_SIDE
+    ) -> Picture:
+        """The part that holds this page or second, decoded from the original."""
+        part = self.upload.part(self.upload.find_part(position))
+        with self.open() as media:
+            return media.still(part.position).picture(box, side)
+
+    @contextmanager
+    def open(self) -> Iterator[Media]:
+        with (
+            open_original(self.collection, self.image, self.upload) as file,
+            open_guarded(file, self.collection.store.settings) as media,
+        ):
+            yield media
+
+
+def stored_uploads(collection: CollectionStore, entries: Sequence[int]) -> dict[int, StoredUpload]:
+    """Those of the entries that are alive, in the order given."""
+    return {
+        entry: StoredUpload(collection, digest(image_id), upload)
+        for entry, (image_id, upload) in Catalog(collection).by_entry(entries).items()
+    }
+
+
+def open_guarded(file: IO[bytes], settings: Settings) -> AbstractContextManager[Media]:
+    """Any file, under the service's limits, and with each step of decoding timed."""
+    guard = partial(_on_pain_of_death, settings.decode_seconds)
+    return open_media(cast(BinaryIO, file), Limits(settings.max_pixels), guard)
+
+
+@contextmanager
+def _on_pain_of_death(seconds: int) -> Iterator[None]:
+    """Nothing gentler stops a loop in C. The pool replaces the process; the ledger, the work."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
