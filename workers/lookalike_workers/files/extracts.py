@@ -17,7 +17,8 @@ from lookalike.storage.layout import digest
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.vision.decoding import Media, Still
 from lookalike.vision.embedding import embed
-from lookalike.vision.features import Extract, Features, extract_features
+from lookalike.vision.features import Extract, extract_features
+from lookalike.vision.packing import pack_features, unpack_features
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import make_thumbnail
 from lookalike_workers.files.stored import StoredUpload
@@ -188,7 +189,8 @@ class Extraction:
                 self._keep(upload, kind, make_thumbnail(picture), part)
             elif kind == self._kinds[0]:
                 features = extract_features(picture, settings.descriptor, settings.preset)
-                self._keep(upload, kind, arrays.dump(features), part)
+                packed = pack_features(features, settings.descriptor, settings.preset)
+                self._keep(upload, kind, packed, part)
             else:
                 self._unembedded.append((upload, part, picture))
 
@@ -210,7 +212,7 @@ class Extraction:
             for kind in self._kinds
         )
         vector = arrays.load(Embedding, embeddings[0]).vector if embeddings else None
-        return Extract(arrays.load(Features, features), thumbnail, vector)
+        return Extract(unpack_features(features), thumbnail, vector)
 
 
 def _record(still: Still) -> PartRecord:

@@ -1,0 +1,60 @@
+"""A picture's features as they are stored: two fifths of their size in memory.
+
+Packing rounds. A picture is therefore always encoded from its unpacked features, so that a rebuild
+or a retraining gives what the first indexing gave.
+"""
+
+import gzip
+import io
+import zlib
+
+import numpy as np
+from PIL import Image
+
+from lookalike.api.names import DescriptorName, Preset
+from lookalike.compute import arrays
+from lookalike.vision.features import Features
+
+_STEPS = np.iinfo(np.uint16).max
+_JPEG_QUALITY = 90
+# RootSIFT compares roots. Rounded to this step, they keep 99% of ukbench's right keypoint pairs.
+_ROOT_STEP = 1.25
+_ROUNDED = np.rint(np.minimum((np.rint(np.sqrt(range(256)) / _ROOT_STEP) * _ROOT_STEP) ** 2, 255))
+
+
+def pack_features(features: Features, descriptor: DescriptorName, preset: Preset) -> bytes:
+    """A gzipped `.npz` file."""
+    geometry, descriptors = features.keypoints.geometry, features.keypoints.descriptors
+    if descriptor == "sift" and preset != "paper":
+        descriptors = _ROUNDED[descriptors]
+    ranges = geometry.max(axis=0, initial=1)
+    fractions = np.rint(geometry.clip(0) / ranges * _STEPS).astype(np.uint16)
+    miniature = io.BytesIO()
+    Image.fromarray(features.appearance.miniature).save(
+        miniature, "JPEG", quality=_JPEG_QUALITY, subsampling=0, optimize=True
+    )
+    packed = arrays.flatten(features) | {
+        "ranges": ranges,
+        "keypoints.geometry": fractions,
+        "keypoints.descriptors": descriptors.astype(np.uint8),
+        "objects.vectors": features.objects.vectors.astype(np.float16),
+        "appearance.miniature": np.frombuffer(miniature.getvalue(), np.uint8),
+    }
+    # Descriptors have few values but no repeats, so looking for repeats only wastes time and room.
+    compressor = zlib.compressobj(wbits=16 + zlib.MAX_WBITS, strategy=zlib.Z_HUFFMAN_ONLY)
+    return compressor.compress(arrays.dump(packed)) + compressor.flush()
+
+
+def unpack_features(data: bytes) -> Features:
+    if not data.startswith(b"\x1f\x8b"):
+        return arrays.load(Features, data)  # Format 1 stored them as they are in memory.
+    with np.load(io.BytesIO(gzip.decompress(data)), allow_pickle=False) as file:
+        packed = dict(file)
+    with Image.open(io.BytesIO(packed["appearance.miniature"].tobytes()), formats=["JPEG"]) as jpeg:
+        miniature = np.array(jpeg)
+    unpacked = {
+        "keypoints.geometry": packed["keypoints.geometry"] * (packed["ranges"] / _STEPS),
+        "objects.vectors": packed["objects.vectors"].astype(np.float32),
+        "appearance.miniature": miniature,
+    }
+    return arrays.assemble(Features, packed | unpacked)
