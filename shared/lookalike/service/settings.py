@@ -26,6 +26,8 @@ class Settings(BaseSettings):
 
     redis_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False)
+    postings_url: str | None = Field(None, repr=False)
+    """A node of a Redis Cluster, for an inverted index that outgrows the state's Redis."""
     s3_endpoint: str | None = None
     """`https://host:port` or `http://host:port`."""
     s3_access_key: str | None = Field(None, repr=False)

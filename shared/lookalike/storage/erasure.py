@@ -120,12 +120,8 @@ def erase_collection(collection: CollectionStore) -> None:
         paths = (blob.path for blob in store.blobs.walk(prefix))
         for batch in _batches(paths):
             store.blobs.remove(batch)
-    cursor = None
-    while cursor != "0":
-        pattern = collection_key(collection.uid, "*")
-        cursor, keys = store.redis("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 1000)
-        if keys:
-            store.redis("UNLINK", *keys)
+    for redis in filter(None, (store.cluster, store.redis)):
+        redis.erase_matching(collection_key(collection.uid, "*"))
 
 
 def _bury(collection: CollectionStore, record: CollectionRecord) -> None:

@@ -6,16 +6,12 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from lookalike.service.settings import MB
 from lookalike.storage.collections import CollectionGoneError, CollectionStore, State, parse_state
-from lookalike.storage.layout import Name, Place, postings_key
+from lookalike.storage.layout import Name, Place
 from lookalike.storage.ledger import Work
-from lookalike.storage.servers.blobs import MissingBlobError
+from lookalike.storage.postings import StoredPostings, erase_postings
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Transaction
-
-# Postings go in and out of Redis in pieces, so that a large segment never stalls it.
-_PIECE = MB
 
 
 class SegmentInfo(BaseModel):
@@ -24,6 +20,7 @@ class SegmentInfo(BaseModel):
     pieces: int
     postings_bytes: int
     columns_bytes: int
+    in_cluster: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,14 +84,12 @@ class IndexStore:
         self, tx: Transaction, encoder: int, entries: list[int], postings: bytes, columns: bytes
     ) -> None:
         number = self.write(tx, "columns", columns)
-        key, starts = postings_key(self.collection.uid, number), range(0, len(postings), _PIECE)
-        pieces = {str(n): postings[start : start + _PIECE] for n, start in enumerate(starts)}
-        for piece, content in (pieces | {"entries": json.dumps(entries).encode()}).items():
-            self.collection.store.binary.script("piece", key, piece, content, flags="allow-oom")
+        stored = self._postings(number, self.collection.store.cluster is not None)
         info = SegmentInfo(
             encoder=encoder,
             rows=len(entries),
-            pieces=len(starts),
+            pieces=stored.write(postings, json.dumps(entries).encode()),
+            in_cluster=stored.in_cluster,
             postings_bytes=len(postings),
             columns_bytes=len(columns),
         )
@@ -108,21 +103,21 @@ class IndexStore:
         self.collection.changed(tx)
 
     def entries(self, number: int) -> list[int]:
-        key = postings_key(self.collection.uid, number)
-        entries: list[int] = json.loads(self.collection.store.redis("HGET", key, "entries"))
+        text = self.collection.store.redis("HGET", self.collection.key("segments"), number)
+        info = SegmentInfo.model_validate_json(text)
+        entries: list[int] = json.loads(self._postings(number, info.in_cluster).entries())
         return entries
 
     def postings(self, number: int, info: SegmentInfo) -> bytes:
-        key = postings_key(self.collection.uid, number)
-        pieces = [self.collection.store.binary("HGET", key, piece) for piece in range(info.pieces)]
-        if None in pieces:
-            raise MissingBlobError(key)
-        return b"".join(pieces)
+        return self._postings(number, info.in_cluster).read(info.pieces)
+
+    def _postings(self, number: int, in_cluster: bool) -> StoredPostings:
+        return StoredPostings(self.collection.store, self.collection.uid, number, in_cluster)
 
     def erase(self, objects: list[tuple[int, str]]) -> None:
         """The object in the store goes last, since it is how the rest would be found again."""
         for number, _ in objects:
-            self.collection.store.redis("UNLINK", postings_key(self.collection.uid, number))
+            erase_postings(self.collection.store, self.collection.uid, number)
         self.collection.store.blobs.remove(self.place.path(*each) for each in objects)
 
     def want_purge(self, tx: Transaction) -> int:

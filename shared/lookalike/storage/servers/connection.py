@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import ClusterError, RedisClusterException
 from redis.retry import Retry
 
 from lookalike.api.errors import LookalikeError
@@ -16,39 +17,59 @@ from lookalike.api.errors import LookalikeError
 Word = str | bytes | int | float
 Command = Sequence[Word]
 
+_UNREACHABLE = (
+    redis.ConnectionError,
+    redis.TimeoutError,
+    redis.ReadOnlyError,
+    ClusterError,
+    RedisClusterException,
+)
+
 
 class RedisConnection:
-    def __init__(self, url: str, name: str, *, text: bool = True) -> None:
-        self._name = name
-        self._client = redis.Redis.from_url(
-            url,
-            protocol=2,
-            decode_responses=text,
-            socket_connect_timeout=2,
-            socket_timeout=10,
-            # A retry could repeat a write whose reply was lost.
-            retry=Retry(NoBackoff(), 0),
-        )
-        self._client.response_callbacks.clear()
+    def __init__(self, url: str, name: str, *, text: bool = True, cluster: bool = False) -> None:
+        self._url, self._name, self._text, self._is_cluster = url, name, text, cluster
+
+    @cached_property
+    def _client(self) -> Any:
+        """Made on first use, since a cluster's client connects at once."""
+        options: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": 10}
+        options |= {"protocol": 2, "decode_responses": self._text}
+        if self._is_cluster:
+            # It takes only commands that may be repeated, and retries to follow a failover.
+            return redis.RedisCluster.from_url(self._url, retry=Retry(NoBackoff(), 2), **options)
+        # A retry could repeat a write whose reply was lost.
+        client = redis.Redis.from_url(self._url, retry=Retry(NoBackoff(), 0), **options)
+        # Replies stay as Redis gives them, but for the one that `scan_iter` reads itself.
+        for command in set(client.response_callbacks) - {"SCAN"}:
+            client.response_callbacks.pop(command)
+        return client
 
     def __call__(self, *command: Word) -> Any:
         with self._explained():
-            return self._client.execute_command(*command)  # type: ignore[no-untyped-call]
+            return self._client.execute_command(*command)
 
     def pipeline(self, *commands: Command) -> list[Any]:
         """Several commands in one round trip."""
         with self._explained(), self._client.pipeline(transaction=False) as pipeline:
             for command in commands:
-                pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
-            return pipeline.execute()
+                pipeline.execute_command(*command)
+            return list(pipeline.execute())
 
     def snapshot(self, *commands: Command) -> Any:
         """Several reads of one moment. A full Redis would refuse MULTI, but not this script."""
         return self.script("snapshot", as_json(commands), flags="no-writes")
 
-    def script(self, name: str, *arguments: Word, flags: str = "") -> Any:
+    def script(self, name: str, *arguments: Word, key: str = "", flags: str = "") -> Any:
+        """A script that names its one `key` can run in a cluster. The others use any keys."""
+        source = _source(name, ",".join(filter(None, ["" if key else "no-cluster", flags])))
         with self._explained():
-            return self._client.register_script(_source(name, flags))(args=arguments)
+            return self._client.register_script(source)(keys=[key] if key else [], args=arguments)
+
+    def erase_matching(self, pattern: str) -> None:
+        with self._explained():
+            for key in self._client.scan_iter(pattern, count=1000):
+                self("UNLINK", key)
 
     def fields(self, key: str) -> dict[str, str]:
         return pairs(self("HGETALL", key))
@@ -57,7 +78,7 @@ class RedisConnection:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError) as error:
+        except _UNREACHABLE as error:
             raise LookalikeError("unavailable", f"{self._name} is unreachable.") from error
         except redis.OutOfMemoryError:
             raise LookalikeError("storage_full", f"{self._name} is out of memory.") from None
@@ -78,5 +99,4 @@ def as_json(commands: Sequence[Command]) -> str:
 @cache
 def _source(name: str, flags: str) -> str:
     # With a shebang, a full Redis refuses the whole script before it starts, never half of it.
-    shebang = "#!lua flags=" + ",".join(filter(None, ["no-cluster", flags]))
-    return shebang + "\n" + (files(__package__) / "scripts" / f"{name}.lua").read_text()
+    return f"#!lua flags={flags}\n" + (files(__package__) / "scripts" / f"{name}.lua").read_text()

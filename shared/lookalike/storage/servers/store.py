@@ -25,6 +25,9 @@ class Store:
         self.redis = RedisConnection(settings.require("redis_url"), "Redis")
         self.reader = Reader(self.redis)
         self.binary = RedisConnection(settings.require("redis_url"), "Redis", text=False)
+        self.cluster = None
+        if url := settings.postings_url:
+            self.cluster = RedisConnection(url, "The Redis Cluster", text=False, cluster=True)
         self.blobs = Blobs(settings)
         self.broker = Broker(settings)
         self.queues = Queues(settings)
