@@ -12,7 +12,18 @@ from lookalike_cli.progress import Bars
 
 Form = Literal["table", "csv", "json", "lines"]
 
-_COLUMNS = ("query", "rank", "id", "score", "verdict", "label", "inliers", "error")
+_COLUMNS = (
+    "query",
+    "rank",
+    "id",
+    "score",
+    "verdict",
+    "label",
+    "inliers",
+    "page",
+    "seconds",
+    "error",
+)
 
 
 def with_progress(searches: Iterable[Searched], paths: Sequence[Path]) -> Iterator[Searched]:
@@ -65,6 +76,8 @@ def _rows(searched: Searched) -> list[Sequence[object]]:
             r.verdict,
             r.label,
             r.evidence and r.evidence.inliers,
+            r.part and r.part.page,
+            r.part and r.part.seconds,
             None,
         )
         for rank, r in enumerate(searched.answer.results if searched.answer else [], 1)
@@ -79,6 +92,7 @@ def show_results(answer: SearchAnswer) -> None:
         "Score": [f"{result.score:.3f}" for result in results],
         "Verdict": [result.verdict for result in results],
         "Id": [result.id for result in results],
+        "Part": [result.part and str(result.part) for result in results],
         "Label": [result.label for result in results],
         "Evidence": [_evidence(result) for result in results],
     }

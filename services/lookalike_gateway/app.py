@@ -23,6 +23,7 @@ from lookalike_gateway.routes import (
     jobs,
     operations,
     pages,
+    parts,
     recovery,
     search,
 )
@@ -67,7 +68,7 @@ def create_app(settings: Settings) -> OpenAPI:
     app.before_request(guard)
     app.after_request(_end)
     app.register_error_handler(Exception, failures.answer)
-    for module in (collections, ingest, images, search, jobs, access, recovery, operations):
+    for module in (collections, ingest, images, parts, search, jobs, access, recovery, operations):
         module.routes.add_to(app)
     app.register_blueprint(pages.blueprint)
     return app

@@ -26,6 +26,8 @@ from lookalike_cli.results import Form, show_results, show_searches, spell_box, 
 
 Picture = Annotated[Path | None, typer.Argument(help="The picture's file.", readable=False)]
 StoredId = Annotated[str | None, typer.Option("--id", help="A stored picture, in place of a file.")]
+PageNumber = Annotated[int | None, typer.Option(help="The page to use, of a PDF or a TIFF.")]
+Seconds = Annotated[float | None, typer.Option(help="The moment to use, of a video.")]
 
 
 def search(
@@ -35,10 +37,12 @@ def search(
         typer.Argument(help="A picture's file; or many files and folders.", readable=False),
     ] = None,
     image_id: StoredId = None,
+    page: PageNumber = None,
+    seconds: Seconds = None,
     mode: Annotated[Mode, typer.Option(help="How to rank.")] = "auto",
     limit: Annotated[int, typer.Option(help="How many results.")] = 20,
     box: Annotated[
-        str | None, typer.Option(metavar="X,Y,W,H", help="Search with this part only.")
+        str | None, typer.Option(metavar="X,Y,W,H", help="Search with this area only.")
     ] = None,
     number: Annotated[
         int | None, typer.Option("--object", help="For --mode object: a number from `segment`.")
@@ -64,6 +68,7 @@ def search(
     _check_query(image, image_id)
     fields: dict[str, Any] = given(
         id=image_id,
+        part=given(page=page, seconds=seconds) or None,
         mode=mode,
         limit=limit,
         box=parse_box(box),
@@ -98,11 +103,14 @@ def segment(
     collection: CollectionName,
     image: Picture = None,
     image_id: StoredId = None,
+    page: PageNumber = None,
+    seconds: Seconds = None,
     as_json: AsJson = False,
 ) -> None:
     """List a picture's objects, most prominent first, for `search --mode object --object N`."""
     _check_query(image, image_id)
-    answer = Client().segment(collection, image, id=image_id)
+    part = given(page=page, seconds=seconds) or None
+    answer = Client().segment(collection, image, id=image_id, part=part)
     if as_json:
         return show_json(answer)
     show_table(

@@ -14,14 +14,16 @@ from lookalike.storage.documents import Upload
 from lookalike.storage.edits import delete_image, edit_image
 from lookalike.storage.originals import stream_original
 from lookalike.storage.requests import accept_deletion
-from lookalike_gateway.context import collection_store, started, store
+from lookalike_gateway.context import collection_store, started
 from lookalike_gateway.parsing import json_body, parse_filter
 from lookalike_gateway.routing import COLLECTION, CollectionPath, ImagePath, Paging, Routes
 
 routes = Routes("images")
 
-_MEDIA_TYPES = {"MPO": "jpeg", "HEIF": "heic"} | {
-    name: name.lower() for name in ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIC", "AVIF")
+_MEDIA_TYPES = {
+    **{name: f"image/{name.lower()}" for name in ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")},
+    "HEIF": "image/heic", "AVIF": "image/avif", "JXL": "image/jxl", "PDF": "application/pdf",
+    "MP4": "video/mp4", "MOV": "video/quicktime", "MKV": "video/matroska", "OGG": "video/ogg",
 }
 
 
@@ -90,22 +92,12 @@ def get_original(path: ImagePath) -> Response:
     upload = catalog.current(image_id)
     chunks = stream_original(catalog.collection, catalog.place(image_id).image, upload)
     response = Response(chunks, headers={"Content-Length": str(upload.bytes)})
-    subtype = _MEDIA_TYPES.get(upload.format)
-    response.mimetype = f"image/{subtype}" if subtype else "application/octet-stream"
+    response.mimetype = _MEDIA_TYPES.get(upload.format, "application/octet-stream")
     # A file can be a picture and a page at once. It is only ever a download, in a sandbox.
     name = quote(path.id.rpartition("/")[2], safe="")
     response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{name}"
     response.headers["Content-Security-Policy"] = "default-src 'none'; sandbox"
     return response
-
-
-@routes(f"GET {COLLECTION}/thumbnails/<path:id>", "search", "image/jpeg")
-def get_thumbnail(path: ImagePath) -> Response:
-    """A small upright preview."""
-    catalog, image_id = _locate(path)
-    number = catalog.current(image_id).number
-    size, chunks = store().blobs.stream(catalog.place(image_id).path(number, "thumbnail"))
-    return Response(chunks, mimetype="image/jpeg", headers={"Content-Length": str(size)})
 
 
 def _locate(path: ImagePath) -> tuple[Catalog, str]:

@@ -15,6 +15,7 @@ from lookalike.schemas import (
     Image,
     Job,
     Page,
+    Part,
     SearchAnswer,
     SearchRequest,
     SegmentAnswer,
@@ -124,6 +125,8 @@ def _typed(fields: dict[str, Any]) -> dict[str, Any]:
         fields["box"] = re.split(r"[,\s]+", ",".join(request.values.getlist("box")).strip("[]() "))
     if "filter" in fields:
         fields["filter"] = parse_filter(fields["filter"])
+    if "part" in fields:
+        fields["part"] = Part.model_validate_json(fields["part"])
     return fields | {
         key: request.values.getlist(key) for key in ("like", "unlike") if key in fields
     }

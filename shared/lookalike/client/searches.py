@@ -15,6 +15,7 @@ from lookalike.client.files import Addable, FoundFile, Walk, unreadable
 from lookalike.client.inputs import FilePath, GivenPicture, as_upload
 from lookalike.client.jobs import JobVerbs
 from lookalike.client.parallel import in_order
+from lookalike.client.parts import GivenPart
 from lookalike.schemas import (
     Box,
     Filter,
@@ -41,6 +42,7 @@ class SearchVerbs(JobVerbs):
         image: GivenPicture | None = None,
         *,
         id: str | None = None,
+        part: GivenPart | None = None,
         mode: Mode = "auto",
         limit: int = 20,
         box: Box | None = None,
@@ -52,7 +54,9 @@ class SearchVerbs(JobVerbs):
         unlike: Sequence[str] = (),
     ) -> SearchAnswer:
         """Search with a path, bytes, an open file, a PIL image or an array, or a stored `id`."""
-        fields = given(id=id, mode=mode, limit=limit, box=box, object=object, groups=groups)
+        fields = given(
+            id=id, part=part, mode=mode, limit=limit, box=box, object=object, groups=groups
+        )
         fields |= given(filter=filter, timeout_ms=timeout_ms, like=like, unlike=unlike)
         path = route("collections", collection, "search")
         answer = self._query(SearchAnswer, path, image, body(SearchRequest, **fields))
@@ -95,11 +99,12 @@ class SearchVerbs(JobVerbs):
         image: GivenPicture | None = None,
         *,
         id: str | None = None,
+        part: GivenPart | None = None,
         preview: bool = False,
     ) -> SegmentAnswer:
         """The objects of a picture, numbered as `search(object=...)` takes them."""
         path = route("collections", collection, "segment")
-        fields = body(SegmentRequest, **given(id=id, preview=preview))
+        fields = body(SegmentRequest, **given(id=id, part=part, preview=preview))
         return self._query(SegmentAnswer, path, image, fields)
 
     def _query(
@@ -142,6 +147,6 @@ def form_fields(fields: dict[str, Any]) -> dict[str, Any]:
     form = dict(fields)
     if "box" in form:
         form["box"] = ",".join(map(str, form["box"]))
-    if "filter" in form:
-        form["filter"] = json.dumps(form["filter"])
+    for name in form.keys() & {"filter", "part"}:
+        form[name] = json.dumps(form[name])
     return form

@@ -8,12 +8,15 @@ from lookalike.client.connection import Connection
 from lookalike.client.duplicates import DuplicateVerbs
 from lookalike.client.exports import ExportVerbs
 from lookalike.client.local import find_service
+from lookalike.client.parts import PartVerbs
 from lookalike.client.recovery import RecoveryVerbs
 from lookalike.client.searches import SearchVerbs
 from lookalike.service.settings import Settings
 
 
-class Client(SearchVerbs, ExportVerbs, CollectionVerbs, DuplicateVerbs, RecoveryVerbs, AccessVerbs):
+class Client(
+    SearchVerbs, PartVerbs, ExportVerbs, CollectionVerbs, DuplicateVerbs, RecoveryVerbs, AccessVerbs
+):
     """Talks to the service at `url`: by default LOOKALIKE_URL, or else the local stack.
 
     A temporary error is retried for `patience` seconds, and much longer once an `add` or a `wait`

@@ -11,7 +11,7 @@ from typing import IO, Literal
 from pydantic import BaseModel
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Error, SearchRequest, SegmentRequest
+from lookalike.schemas import Error, Part, SearchRequest, SegmentRequest
 from lookalike.service.settings import MB
 from lookalike.storage.layout import QUERIES_PATH
 from lookalike.storage.servers.store import Store
@@ -30,6 +30,17 @@ class GroupsRequest(BaseModel):
     limit: int
 
 
+class PreviewRequest(BaseModel):
+    id: str
+    part: Part | None
+    side: int
+
+
+class Preview(BaseModel):
+    jpeg: str
+    """In base64."""
+
+
 class Query(BaseModel):
     id: str = ""
     request: str
@@ -37,6 +48,7 @@ class Query(BaseModel):
     search: SearchRequest | None = None
     segment: SegmentRequest | None = None
     groups: GroupsRequest | None = None
+    preview: PreviewRequest | None = None
     name: str = ""
     """The uploaded picture's file name, for error messages only."""
     upload: Literal["parcel", "object"] | None = None

@@ -14,6 +14,7 @@ from lookalike.storage.queries import Query, Reply, send_reply
 from lookalike.storage.servers.store import Store
 from lookalike_workers.search.answers import answer_search, answer_segment
 from lookalike_workers.search.groups import answer_groups
+from lookalike_workers.search.previews import answer_preview
 from lookalike_workers.search.rehearsal import rehearsal
 
 log = logging.getLogger(__name__)
@@ -55,5 +56,7 @@ def _answer(collection: CollectionStore, query: Query) -> BaseModel:
         return answer_search(collection, query, query.search)
     if query.segment:
         return answer_segment(collection, query, query.segment)
+    if query.preview:
+        return answer_preview(collection, query.preview)
     assert query.groups
     return answer_groups(collection, query.groups)

@@ -1,0 +1,36 @@
+"""The client's verbs for the pages and shots of a file."""
+
+from collections.abc import Iterator, Mapping
+
+from lookalike.api.ids import normal_id
+from lookalike.client.connection import body, route
+from lookalike.client.jobs import JobVerbs
+from lookalike.schemas import ImagePart, Page, Part
+
+GivenPart = Part | Mapping[str, float]
+"""A result's `part`, or `{"page": 3}`, or `{"seconds": 12.4}`."""
+
+
+class PartVerbs(JobVerbs):
+    def parts(self, collection: str, id: str) -> Iterator[ImagePart]:
+        """A file's pages or shots, in order. A picture has one part."""
+        return self._connection.pages(Page[ImagePart], _route(collection, "parts", id))
+
+    def thumbnail(self, collection: str, id: str, part: GivenPart | None = None) -> bytes:
+        path = _route(collection, "thumbnails", id)
+        return self._connection.send("GET", path, params=_position(part)).content
+
+    def preview(
+        self, collection: str, id: str, part: GivenPart | None = None, *, side: int = 1600
+    ) -> bytes:
+        """An upright JPEG of a picture, a page or a shot, at most `side` pixels long."""
+        path, query = _route(collection, "previews", id), _position(part) | {"side": side}
+        return self._connection.send("GET", path, params=query).content
+
+
+def _position(part: GivenPart | None) -> dict[str, float]:
+    return body(Part, **dict(part)) if part else {}
+
+
+def _route(collection: str, kind: str, image_id: str) -> str:
+    return route("collections", collection, kind, *normal_id(image_id).split("/"))

@@ -1,0 +1,26 @@
+"""Any stored file as a JPEG, for browsers, which show few of the formats that are indexed."""
+
+import base64
+import io
+import math
+
+from PIL import Image
+
+from lookalike.storage.catalog import Catalog
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.layout import digest
+from lookalike.storage.queries import Preview, PreviewRequest
+from lookalike_workers.files.stored import StoredUpload
+
+# More than any ordinary camera gives, and few enough for the broker to carry.
+_MAX_PIXELS = 64_000_000
+
+
+def answer_preview(collection: CollectionStore, request: PreviewRequest) -> Preview:
+    upload = Catalog(collection).current(request.id)
+    shorter, longer = sorted(upload.part(upload.find_part(request.part))[:2])
+    side = min(request.side, math.isqrt(_MAX_PIXELS * longer // shorter))
+    picture = StoredUpload(collection, digest(request.id), upload).picture(request.part, side=side)
+    file = io.BytesIO()
+    Image.fromarray(picture.pixels).save(file, "JPEG", quality=90, subsampling=0)
+    return Preview(jpeg=base64.b64encode(file.getvalue()).decode())
