@@ -22,8 +22,14 @@ routes = Routes("images")
 
 _MEDIA_TYPES = {
     **{name: f"image/{name.lower()}" for name in ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")},
-    "HEIF": "image/heic", "AVIF": "image/avif", "JXL": "image/jxl", "PDF": "application/pdf",
-    "MP4": "video/mp4", "MOV": "video/quicktime", "MKV": "video/matroska", "OGG": "video/ogg",
+    "HEIF": "image/heic",
+    "AVIF": "image/avif",
+    "JXL": "image/jxl",
+    "PDF": "application/pdf",
+    "MP4": "video/mp4",
+    "MOV": "video/quicktime",
+    "MKV": "video/matroska",
+    "OGG": "video/ogg",
 }
 
 

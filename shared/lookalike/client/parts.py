@@ -7,7 +7,7 @@ from lookalike.client.connection import body, route
 from lookalike.client.jobs import JobVerbs
 from lookalike.schemas import ImagePart, Page, Part
 
-GivenPart = Part | Mapping[str, float]
+GivenPart = Part | Mapping[str, object]
 """A result's `part`, or `{"page": 3}`, or `{"seconds": 12.4}`."""
 
 
