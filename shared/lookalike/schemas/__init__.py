@@ -5,6 +5,7 @@ from lookalike.schemas.adding import *  # noqa: F403
 from lookalike.schemas.base import *  # noqa: F403
 from lookalike.schemas.collections import *  # noqa: F403
 from lookalike.schemas.duplicates import *  # noqa: F403
+from lookalike.schemas.fields import *  # noqa: F403
 from lookalike.schemas.files import *  # noqa: F403
 from lookalike.schemas.images import *  # noqa: F403
 from lookalike.schemas.jobs import *  # noqa: F403

@@ -31,6 +31,8 @@ CollectionPart = Literal[
     "live",
     "labels",
     "edits",
+    "blocks",
+    "columns",
     "segments",
     "bundles",
     "barriers",
@@ -55,6 +57,10 @@ def collection_key(uid: str, part: CollectionPart | Literal["*"]) -> str:
 
 def postings_key(uid: str, segment: int) -> str:
     return f"collection:{uid}:postings:{segment}"
+
+
+def notes_key(uid: str, block: int) -> str:
+    return f"collection:{uid}:notes:{block}"
 
 
 def job_key(job: str, part: Literal["state", "items", "order"]) -> str:
