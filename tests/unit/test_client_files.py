@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 from lookalike.client import uploading
 from lookalike.client.files import Walk
 from lookalike.client.joining import Join, join
+from lookalike.client.moves import Departures
 from lookalike.client.survey import survey
 from lookalike.client.uploading import BATCH_BYTES, BATCH_FILES, JobLine, batches, make_items
+from lookalike.schemas import DeclaredFile
 
 
 def write(root: Path, *names: str) -> Path:
@@ -32,7 +34,7 @@ def pack(path: Path, *names: str) -> Path:
 
 
 def outcomes(*pictures) -> dict[str, str]:
-    items = make_items(Walk(pictures), Join(), labels_from_folders=False)
+    items = make_items(Walk(pictures), Join())
     return {
         item.id: item.declared.skipped or getattr(item.declared.error, "code", "sent")
         for item in items
@@ -111,22 +113,26 @@ def test_a_large_file_is_hashed_and_sent_from_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(uploading, "BATCH_BYTES", 2)
     folder = write(tmp_path / "f", "a.jpg")
     pack(folder / "b.zip", "c.jpg")
-    items = list(make_items(Walk([folder]), Join(), False))
+    items = list(make_items(Walk([folder]), Join()))
     for item, data in zip(items, [(folder / "a.jpg").read_bytes(), b"c.jpg"], strict=True):
         with item.content as file:
             file.seek(0)
             assert (file.read(), item.declared.sha256) == (data, hashlib.sha256(data).hexdigest())
 
 
-def test_a_manifests_label_wins_over_the_folders(tmp_path):
-    folder = write(tmp_path / "f", "cats/a.jpg", "cats/b.jpg", "cats/notes.txt")
-    rows = {"a.jpg": {"label": "lynx"}, "b.jpg": {"label": None, "year": "2019"}}
-    joined = join(rows, survey([folder]).ids, ())
-    assert [item.fields for item in make_items(Walk([folder]), joined, True)] == [
-        {"label": "lynx"},
-        {"label": "cats", "year": "2019"},
+def test_equal_files_that_moved_are_told_apart_by_their_names():
+    gone, same = ["old/a.jpg", "old/b.jpg", "old/c.jpg"], "0" * 64
+    new = ["new/0.jpg", "new/b.jpg", "new/a.jpg", "new/z.jpg", "new/zz.jpg"]
+    departures = Departures(gone, [], dict.fromkeys(gone, same), new, prune=True)
+    moves = [departures.trace(DeclaredFile(id=name, sha256=same)) for name in new]
+    assert [move and (move.moved_from, move.keep_old) for move in moves] == [
+        ("old/c.jpg", False),
+        ("old/b.jpg", False),
+        ("old/a.jpg", False),
+        None,
         None,
     ]
+    assert departures.deleted == []
 
 
 def test_rows_join_by_the_end_of_an_id_where_that_is_unambiguous():

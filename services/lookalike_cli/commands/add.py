@@ -13,6 +13,7 @@ from lookalike.client import Client
 from lookalike.client.export_folder import exported_manifest
 from lookalike.client.files import check_paths
 from lookalike.client.joining import Join, Rows, join, read_rows
+from lookalike.client.moves import Departures
 from lookalike.client.survey import Survey, survey
 from lookalike.schemas import Job
 from lookalike_cli.options import CollectionName, NoWait, Yes, refuse
@@ -30,7 +31,7 @@ def add(
         typer.Argument(help="Files, folders, zip or tar archives; or one s3://bucket/prefix."),
     ] = None,
     labels_from_folders: Annotated[
-        bool, typer.Option("--labels-from-folders", help="Label each file by the folder it is in.")
+        bool, typer.Option("--labels-from-folders", help="Label unlabelled files by their folders.")
     ] = False,
     manifest: Annotated[
         str | None,
@@ -75,8 +76,8 @@ def add(
     if not files.total and not rows and not prune:
         raise refuse("There are no files to add.")
     joined = client.join(collection, rows, files)
-    gone = _gone(client, collection, files) if prune else []
-    if gone and not (yes or confirm("Erase them?")):
+    departures = client.departures(collection, files, prune=prune)
+    if prune and _gone(departures) and not (yes or confirm("Erase them?")):
         raise typer.Abort
     expected = files.total + len(rows) - len(joined.files)
     progress = JobProgress(expected)
@@ -89,13 +90,16 @@ def add(
                 id_column=id_column,
                 labels_from_folders=labels_from_folders,
                 replace=replace,
+                departures=departures,
                 wait=False,
                 on_progress=progress,
             )
     except KeyboardInterrupt:
         note("Stopped. What was sent is being indexed, and the same command sends the rest.")
         raise
-    return _finish(client, job, expected, gone, no_wait)
+    if departures.moved:
+        note(f"{plural(len(departures.moved), 'picture')} moved, with labels and metadata.")
+    return _finish(client, job, expected, departures.deleted if prune else [], no_wait)
 
 
 def _finish(client: Client, job: Job, expected: int, gone: list[str], no_wait: bool) -> None:
@@ -130,8 +134,8 @@ def _import(
     conclude(client, job, no_wait)
 
 
-def _gone(client: Client, collection: str, files: Survey) -> list[str]:
-    gone, unknown = client.gone(collection, files)
+def _gone(departures: Departures) -> list[str]:
+    gone, unknown = departures.gone, departures.unknown
     if unknown:
         note(
             f"Keeping {plural(len(unknown), 'picture')}, such as {unknown[0]}, whose folder is "
@@ -160,7 +164,7 @@ def _rehearse(collection: str, files: Survey, rows: Rows, prune: bool) -> None:
                 note(f"Rows were not joined to stored pictures. {error}")
         _show_join(joined, files)
     if prune:
-        gone = _gone(Client(), collection, files)
+        gone = _gone(Client().departures(collection, files))
         _list("Pictures to prune", len(gone), gone, most=None)
     say("This was a dry run: nothing has changed.")
 

@@ -1,6 +1,7 @@
 """The ways in: uploads and imports."""
 
 import io
+from collections.abc import Iterator
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Any, cast
 
@@ -20,10 +21,12 @@ from lookalike.schemas import (
 )
 from lookalike.service.settings import MB
 from lookalike.sources.manifests import read_manifest
+from lookalike.storage.admission import Incoming
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import collection_uids
-from lookalike.storage.intake import Incoming, missing_files
-from lookalike.storage.requests import accept_import, accept_upload, source_bucket
+from lookalike.storage.intake import missing_files
+from lookalike.storage.requests import accept_import, accept_upload, sort_incoming, source_bucket
+from lookalike.storage.rows import sort_rows
 from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import form_fields, json_body, within
@@ -50,17 +53,17 @@ def add_images(path: CollectionPath) -> Job:
     request.max_content_length = store().settings.max_request_bytes
     fields = form_fields(["images", "manifest", "declared"])
     fields.pop("ids", None)
-    options, arrivals, rows = UploadOptions.model_validate(fields), _arrivals(), {}
+    options, (files, archives) = UploadOptions.model_validate(fields), sort_incoming(_arrivals())
     if len(request.files.getlist("manifest")) > 1:
         raise LookalikeError("invalid_request", "Send one manifest with a request.")
-    if manifest := request.files.get("manifest"):
-        rows = _rows(manifest.stream, manifest.filename or "", options.id_column)
-    if not (arrivals or rows or options.more or options.job):
-        raise LookalikeError("invalid_request", "Send files as the `images` of a multipart form.")
-    found = (
-        collection_store(path.collection) if options.job else new_or_old_collection(path.collection)
-    )
-    return started(accept_upload(found, arrivals, rows, options))
+    manifest = request.files.get("manifest")
+    read = _rows(manifest.stream, manifest.filename or "", options.id_column) if manifest else ()
+    with sort_rows(read, (file.id for file in files)) as rows:
+        if not (files or archives or rows or options.more or options.job):
+            message = "Send files as the `images` of a multipart form."
+            raise LookalikeError("invalid_request", message)
+        find = collection_store if options.job else new_or_old_collection
+        return started(accept_upload(find(path.collection), files, archives, rows, options))
 
 
 @routes(f"POST {COLLECTION}/lookup", "write", LookupAnswer, json=LookupRequest)
@@ -77,15 +80,16 @@ def import_bucket(path: CollectionPath) -> Job:
     """Ingest a prefix of another bucket in the object store."""
     # It reads with the service's own credentials, which reach past any one collection.
     require_scope(None)
-    source, rows = json_body(ImportRequest), {}
+    source = json_body(ImportRequest)
     bucket = source_bucket(store(), source)
     if not bucket.exists():
         raise LookalikeError("bucket_not_found", f"There is no bucket named {source.bucket}.", 404)
-    if source.manifest:
-        with TemporaryFile() as file:
+    with TemporaryFile() as file:
+        if source.manifest:
             bucket.download(source.manifest, file, store().settings.max_manifest_bytes)
-            rows = _rows(file, source.manifest, source.id_column)
-    return started(accept_import(new_or_old_collection(path.collection), source, rows))
+        read = _rows(file, source.manifest, source.id_column) if source.manifest else ()
+        with sort_rows(read, ()) as rows:
+            return started(accept_import(new_or_old_collection(path.collection), source, rows))
 
 
 def _arrivals() -> list[Incoming]:
@@ -105,9 +109,9 @@ def _arrivals() -> list[Incoming]:
     return arrivals
 
 
-def _rows(file: IO[bytes], name: str, id_column: str) -> dict[str, Metadata]:
+def _rows(file: IO[bytes], name: str, id_column: str) -> Iterator[tuple[str, Metadata]]:
     if name.lower().endswith((".xlsx", ".xlsm")):
         message = f"{name} is a workbook. Save it as CSV, or give it to `lookalike add --manifest`."
         raise LookalikeError("invalid_manifest", message)
     buffered = io.BufferedReader(cast(Any, within(file, store().settings.max_manifest_bytes, name)))
-    return {row.id: row.fields for row in read_manifest(buffered, name, id_column=id_column)}
+    return ((row.id, row.fields) for row in read_manifest(buffered, name, id_column=id_column))

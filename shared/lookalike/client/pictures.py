@@ -3,6 +3,8 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import takewhile
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
@@ -12,6 +14,7 @@ from lookalike.client.files import Addable, Walk, check_paths
 from lookalike.client.inputs import FilePath, plain
 from lookalike.client.jobs import JobVerbs, OnProgress
 from lookalike.client.joining import Join, Rows, join, read_rows
+from lookalike.client.moves import Departures
 from lookalike.client.survey import Survey, survey
 from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
@@ -35,6 +38,7 @@ class PictureVerbs(JobVerbs):
         id_column: str = "id",
         labels_from_folders: bool = False,
         replace: bool = False,
+        departures: Departures | None = None,
         wait: bool = True,
         on_progress: OnProgress | None = None,
     ) -> Job:
@@ -43,6 +47,9 @@ class PictureVerbs(JobVerbs):
         `pictures` is a path, or any number of paths and `(id, picture)` pairs; a generator is read
         as the upload goes. `manifest` is a file, or the label and metadata by exact id. With
         `wait`, a job in which any file failed raises JobError.
+
+        A file that has moved within the given folders keeps its label and metadata. Its old id
+        stays too, unless `departures` were found with `prune`.
         """
         if isinstance(pictures, str | os.PathLike) or not isinstance(pictures, Iterable):
             pictures = [pictures]
@@ -55,17 +62,30 @@ class PictureVerbs(JobVerbs):
         elif isinstance(manifest, Mapping):
             rows = {normal_id(name): plain(fields) for name, fields in manifest.items()}
             manifest = Join(rows, unmatched=rows)
-        items = make_items(Walk(pictures), manifest or Join(), labels_from_folders)
-        job = Sender(self._connection, collection, id_column, replace, on_progress).run(items)
+        paths = pictures if isinstance(pictures, Sequence) else ()
+        folders = [path for path in paths if not isinstance(path, tuple)]
+        gone = cache(lambda: departures or self.departures(collection, survey(folders)))
+        sender = Sender(
+            self._connection, collection, id_column, replace, labels_from_folders, gone, on_progress
+        )
+        job = sender.run(make_items(Walk(pictures), manifest or Join()))
         return self.wait(job, on_progress=on_progress) if wait else job
 
     def join(self, collection: str, rows: Rows, files: Survey) -> Join:
         """Which file, or else which stored picture, each row of a manifest would go to."""
-        return join(rows, files.ids, self._stored_ids(collection))
+        return join(rows, files.ids, (image.id for image in self._stored(collection)))
 
-    def gone(self, collection: str, files: Survey) -> tuple[list[str], list[str]]:
-        """The ids whose files have left the surveyed folders, and the ids that only may have."""
-        return files.gone(lambda source: self._stored_ids(collection, source))
+    def departures(self, collection: str, files: Survey, *, prune: bool = False) -> Departures:
+        """The pictures whose files have left the surveyed folders. A `prune` erases old ids."""
+        stored = {
+            (scope.source, image.id): image.sha256
+            for scope in set(files.covered)
+            for image in self._stored(collection, scope.prefix)
+            if image.source == scope.source
+        }
+        gone, unknown = files.gone(lambda source: (i for held, i in stored if held == source))
+        sha256s = {image_id: sha256 for (_, image_id), sha256 in stored.items()}
+        return Departures(gone, unknown, sha256s, files.ids - sha256s.keys(), prune=prune)
 
     def import_bucket(
         self,
@@ -121,9 +141,12 @@ class PictureVerbs(JobVerbs):
         path = route("collections", collection, "deletions")
         return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
 
-    def _stored_ids(self, collection: str, source: str | None = None) -> Iterator[str]:
+    def _stored(self, collection: str, prefix: str = "") -> Iterator[Image]:
+        """A listing is in order of id, and its cursor is the id to go on after."""
+        path = route("collections", collection, "images")
         try:
-            yield from (image.id for image in self.images(collection, source=source))
+            images = self._connection.pages(Page[Image], path, cursor=prefix or None)
+            yield from takewhile(lambda image: image.id.startswith(prefix), images)
         except LookalikeError as error:
             if error.code != "collection_not_found":
                 raise

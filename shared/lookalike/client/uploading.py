@@ -5,7 +5,7 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any, cast
@@ -15,6 +15,7 @@ from lookalike.client.connection import Connection, route
 from lookalike.client.files import FoundFile, unreadable
 from lookalike.client.jobs import OnProgress
 from lookalike.client.joining import Join
+from lookalike.client.moves import Departures
 from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata
 from lookalike.service.settings import MB
 
@@ -34,11 +35,11 @@ class JobLine:
     """Left out where the service has these bytes already."""
     size: int = 0
     fields: Metadata | None = None
+    folder: str | None = None
+    """The name of the file's folder, where its id does not give that."""
 
 
-def make_items(
-    entries: Iterable[FoundFile], rows: Join, labels_from_folders: bool
-) -> Iterator[JobLine]:
+def make_items(entries: Iterable[FoundFile], rows: Join) -> Iterator[JobLine]:
     """An item for every file, and then for every row that has no file."""
     waiting = rows.fields_by_id()
     seen: dict[str, int] = {}
@@ -50,9 +51,8 @@ def make_items(
             yield _second_claim(entry, item, same=seen[item.id] == fingerprint)
             continue
         seen[item.id] = fingerprint
-        if labels_from_folders and entry.folder and not (fields or {}).get("label"):
-            fields = {**(fields or {}), "label": entry.folder}
-        yield item if item.content is None else replace(item, fields=fields)
+        folder = None if "/" in item.id else entry.folder
+        yield item if item.content is None else replace(item, fields=fields, folder=folder)
     for image_id, fields in waiting.items():
         yield JobLine(image_id, fields=fields)
     for name, why in rows.ambiguous.items():
@@ -112,6 +112,8 @@ class Sender:
     collection: str
     id_column: str
     replace: bool
+    labels_from_folders: bool
+    departures: Callable[[], Departures]
     on_progress: OnProgress | None
 
     def run(self, items: Iterable[JobLine]) -> Job:
@@ -140,7 +142,14 @@ class Sender:
             LookupAnswer, "POST", path, json={"files": files}, patient=True
         )
         missing = set(found.missing)
-        return [item if item.id in missing else replace(item, content=None) for item in batch]
+        return [
+            self._moved(item) if item.id in missing else replace(item, content=None)
+            for item in batch
+        ]
+
+    def _moved(self, item: JobLine) -> JobLine:
+        moved = item.declared and self.departures().trace(item.declared)
+        return replace(item, declared=moved, content=None) if moved else item
 
     def _send(self, job: Job, batch: list[JobLine]) -> None:
         try:
@@ -174,18 +183,21 @@ class Sender:
         for item in batch:
             if item.source:
                 options["source"] = item.source
+            if item.folder and self.labels_from_folders:
+                options["default_label"] = item.folder
             if item.content is not None:
                 # A file name cannot carry every id through a multipart header, and a field can.
                 ids.append(item.id)
                 files.append(("images", ("picture", item.content)))
             elif item.declared:
-                declared.append(item.declared.model_dump(exclude_none=True))
+                declared.append(item.declared.model_dump(exclude_defaults=True))
             if item.fields is not None:
                 rows.append(json.dumps(item.fields | {self.id_column: item.id}, allow_nan=False))
         if rows:
             files.append(("manifest", ("manifest.jsonl", "\n".join(rows).encode())))
         files.append(("declared", ("declared.json", json.dumps(declared).encode())))
         options |= {"ids": ids, "id_column": self.id_column, "replace": self.replace}
+        options["labels_from_folders"] = self.labels_from_folders
         return {"data": options, "files": files}
 
 

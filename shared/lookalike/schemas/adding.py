@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from lookalike.schemas.base import MAX_BATCH, Error, Request, Sha256
+from lookalike.schemas.base import MAX_BATCH, Error, Label, Request, Sha256
 
 
 class DeclaredFile(Request):
@@ -17,6 +17,12 @@ class DeclaredFile(Request):
     sha256: Sha256 | None = None
     skipped: str | None = Field(None, max_length=1024)
     error: Error | None = None
+    moved_from: str | None = Field(
+        None,
+        description="The id that holds these bytes. This one gets its label and metadata, and that "
+        "one is deleted once this one is searchable.",
+    )
+    keep_old: bool = Field(False, description="Do not delete `moved_from`.")
 
     @model_validator(mode="after")
     def _one_reason(self) -> Self:
@@ -33,6 +39,10 @@ class IngestOptions(Request):
     )
     replace: bool = Field(False, description="Replace pictures from another source too.")
     id_column: str = Field("id", description="The manifest's column of ids.")
+    labels_from_folders: bool = Field(
+        False, description="Label a file that would have no label by the last folder in its id."
+    )
+    default_label: Label | None = Field(None, description="For a file that would still have none.")
 
 
 class UploadOptions(IngestOptions):

@@ -34,7 +34,10 @@ class Bundles:
         self.save(tx, bundle.but(job=job.id, selection=None))
         self._raise_barrier(tx, bundle)
         job.owe(tx)
-        self.collection.lane(Work.UNPACK, job.id).enqueue(tx, [bundle.number])
+        if bundle.kind == "rows":
+            self.collection.lane(Work.ROWS, job.id).enqueue(tx)
+        else:
+            self.collection.lane(Work.UNPACK, job.id).enqueue(tx, [bundle.number])
 
     def save(self, tx: Transaction, bundle: Bundle) -> None:
         self.collection.check(tx)
@@ -57,19 +60,20 @@ class Bundles:
     def download(self, bundle: Bundle, file: IO[bytes]) -> None:
         self.collection.store.blobs.download(self.place.path(bundle.number, "content"), file)
 
-    def erase(self, bundle: Bundle) -> None:
+    def close(self, tx: Transaction, bundle: Bundle) -> None:
+        """Erase a bundle that has been carried out or given up."""
         paths = [self.place.path(bundle.number, kind) for kind in ("record", "content")]
         self.collection.store.blobs.remove(paths)
-
-    def forget(self, tx: Transaction, bundle: Bundle) -> None:
+        JobStore(self.collection.store, bundle.job).settle(tx)
+        self.collection.lane(Work.PLAN).enqueue(tx)
         tx.set(self.collection.key("bundles"), str(bundle.number), None)
         tx.do("ZREM", self.collection.key("barriers"), bundle.number)
 
     def barrier(self, before: int) -> int:
-        """The latest unfinished bundle that may replace or delete pictures, or 0.
+        """The latest unfinished bundle, or 0.
 
-        A later request that finds an id as it wants it must still move the id's `sent` past this,
-        or the bundle would undo it. `before` is that request's own `sent`, if it is a bundle.
+        A later request must leave this number on what it writes, even where it changes nothing, or
+        the bundle would undo it. `before` is that request's own `sent`, if it is a bundle.
         """
         key, top = self.collection.key("barriers"), f"({before or '+inf'}"
         found = self.collection.store.redis(
@@ -78,6 +82,5 @@ class Bundles:
         return int(found[1]) if found else 0
 
     def _raise_barrier(self, tx: Transaction, bundle: Bundle) -> None:
-        if bundle.kind != "rows":
-            self.collection.check(tx)
-            tx.do("ZADD", self.collection.key("barriers"), bundle.sent, bundle.number)
+        self.collection.check(tx)
+        tx.do("ZADD", self.collection.key("barriers"), bundle.sent, bundle.number)

@@ -1,6 +1,7 @@
 """The catalog: one record for each image id, in the object store first and then in Redis."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 from urllib.parse import quote, urlencode
@@ -11,7 +12,7 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.ledger import Work
-from lookalike.storage.servers.blobs import in_parallel
+from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Reader, Transaction
 
@@ -22,11 +23,14 @@ _PAGE = 500
 
 @dataclass(frozen=True)
 class Revision:
-    """A record to write. A `file` holds the bytes of its pending upload, which is then new."""
+    """A record to write. With either of the last two, its pending upload is new."""
 
     id: str
     record: ImageRecord
     file: IO[bytes] | None = None
+    """The pending upload's bytes."""
+    copy_of: ImageRecord | None = None
+    """Another id's record, whose current picture has the objects that the pending one needs."""
 
 
 @dataclass(frozen=True)
@@ -81,20 +85,37 @@ class Catalog:
             return
         self.read(tx, [revision.id for revision in revisions])
         objects: dict[str, bytes | IO[bytes]] = {}
+        copies: dict[str, str] = {}
         numbers = self.collection.numbers(len(revisions), [digest(each.id) for each in revisions])
         for revision, number in zip(revisions, numbers, strict=True):
             record, place = _numbered(revision, number), self.place(revision.id)
             if revision.file:
                 objects[place.path(number, "original")] = revision.file
+            if revision.copy_of:
+                copies |= self._copies(revision.copy_of, place, number)
             objects[place.path(number, "record")] = record.dump()
             self.apply(tx, place.image, record, job)
             tx.do("UNMARK", self.collection.key("unsettled"), place.image, numbers[-1])
         blobs = self.collection.store.blobs
-        tx.undo.append(lambda: blobs.remove(objects))
+        tx.undo.append(lambda: blobs.remove([*objects, *copies]))
+
+        def copy(path: str) -> None:
+            # Only a change of the other record erases these, and that stops this commit.
+            with suppress(MissingBlobError):
+                blobs.copy(copies[path], path)
+
+        in_parallel(copy, copies)
         # Originals go first: a record must never be found without the bytes that it names.
         for kind in ("original", "record"):
             paths = [path for path in objects if path.endswith(kind)]
             in_parallel(lambda path: blobs.put(path, objects[path]), paths)
+
+    def _copies(self, old: ImageRecord, place: Place, number: int) -> dict[str, str]:
+        """The paths of a record's current objects, by the paths of their copies."""
+        assert old.current
+        stem = self.place(old.id).path(old.current.number, "")
+        kinds = [blob.path.removeprefix(stem) for blob in self.collection.store.blobs.walk(stem)]
+        return {place.path(number, kind): stem + kind for kind in kinds if kind != "record"}
 
     def unsettled(self, ids: Sequence[str]) -> set[str]:
         """The ids whose latest write has not committed, and perhaps never will.
@@ -223,14 +244,14 @@ def _parse(text: str | None) -> ImageRecord:
 
 
 def _numbered(revision: Revision, number: int) -> ImageRecord:
-    """Fill in the new number. A `sent` of 0 stands for it too."""
+    """Fill in the new number. A `sent` of 0 stands for it too, and a blank record is a deletion."""
     record = revision.record
-    sent = record.sent or number
     current, pending = (
-        upload and upload.but(sent=upload.sent or sent)
+        upload and upload.but(sent=upload.sent or number)
         for upload in (record.current, record.pending)
     )
-    if revision.file and pending:
+    if pending and not pending.number:
         pending = pending.but(number=number)
+    cleared = number if record == ImageRecord() else record.cleared
     image_id = revision.id if record.uploads else ""
-    return record.but(number=number, sent=sent, current=current, pending=pending, id=image_id)
+    return record.but(number=number, cleared=cleared, current=current, pending=pending, id=image_id)

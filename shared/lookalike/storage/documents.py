@@ -4,7 +4,7 @@ from bisect import bisect_right
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
 from lookalike.api.names import GroupKind
 from lookalike.api.stored_format import FORMAT, check_format
@@ -81,6 +81,14 @@ class Contents(Document):
     """While there is more to read: the page or the second that has been reached."""
 
 
+class Move(Frozen):
+    """The id that a file has left, which goes once the file is searchable under its new one."""
+
+    id: str
+    record: int
+    """The number of that id's record. If it has a later one by then, it stays."""
+
+
 class Upload(Frozen):
     """One file that was sent for an id. Its `number` names its objects, and its index entry."""
 
@@ -88,12 +96,19 @@ class Upload(Frozen):
     sent: int
     """Where it stands among the collection's writes: for an archive's member, the archive's."""
     job: str
+    other_jobs: tuple[str, ...] = ()
+    """Those that sent the same bytes while they were queued."""
     sha256: str
     bytes: int
     source: str | None = None
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
     metadata: Metadata = {}
+    stamps: dict[str, int] = {}
+    """For a field, the latest bundle that must leave it alone. See `storage/edits.py`."""
+    default_label: str | None = None
+    """The label to fall back on, should an unfinished deletion take the one that it inherited."""
+    move: Move | None = None
     width: int = 0
     height: int = 0
     format: str = ""
@@ -144,8 +159,10 @@ class ImageRecord(Document):
     """All that is known of an id. With no upload it is a tombstone, which does not hold the id."""
 
     number: int = 0
-    sent: int = 0
-    """The place of the latest upload or delete; what was sent earlier is superseded."""
+    cleared: int = Field(0, validation_alias=AliasChoices("cleared", "sent"))
+    """The place of the id's latest deletion, which supersedes all that was sent before it."""
+    born: int = 0
+    """The latest bundle that was unfinished when the id got a picture, and has no row for it."""
     id: str = ""
     current: Upload | None = None
     """The picture that searches find."""
@@ -155,6 +172,11 @@ class ImageRecord(Document):
     @property
     def uploads(self) -> list[Upload]:
         return [upload for upload in (self.current, self.pending) if upload]
+
+    @property
+    def latest(self) -> Upload | None:
+        """The picture that the id has, or is about to have."""
+        return self.pending if self.pending and not self.pending.failed else self.current
 
 
 class Bundle(Document):

@@ -8,17 +8,17 @@ import hashlib
 import io
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
-from lookalike.schemas import Error, IngestOptions, Metadata
-from lookalike.storage.bundles import Bundles
+from lookalike.schemas import Error, IngestOptions
+from lookalike.storage.admission import Admission, Incoming
 from lookalike.storage.catalog import Catalog, Revision
-from lookalike.storage.documents import FileOutcome, ImageRecord, Upload
-from lookalike.storage.edits import edited, with_fields
+from lookalike.storage.documents import FileOutcome, ImageRecord
+from lookalike.storage.edits import Editor
 from lookalike.storage.jobs import JobStore
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
@@ -26,22 +26,6 @@ from lookalike.storage.servers.transaction import Transaction
 
 CHUNK = 64
 """Arrivals to a transaction: few enough that Redis is held for only a few milliseconds."""
-
-SUPERSEDED = Error(code="superseded", message="A later request replaced or deleted this id.")
-_NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
-_DUPLICATE = Error(code="duplicate_id", message="Another file in this job has the same id.")
-
-
-@dataclass(frozen=True)
-class Incoming:
-    """A file (with or without its bytes), one that is refused, or else a manifest's row."""
-
-    id: str
-    file: IO[bytes] | None = None
-    sha256: str | None = None
-    fields: Metadata = field(default_factory=dict)
-    skipped: str | None = None
-    error: Error | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +42,8 @@ class Intake:
 
     def _checked(self, arrival: Incoming) -> Incoming:
         try:
-            arrival = replace(arrival, id=normal_id(arrival.id))
+            old_id = arrival.moved_from and normal_id(arrival.moved_from)
+            arrival = replace(arrival, id=normal_id(arrival.id), moved_from=old_id)
         except LookalikeError as error:
             shown = arrival.id.encode(errors="backslashreplace").decode()
             shown = shown if len(shown) <= 1024 else f"{shown[:200]}…{digest(shown)}"
@@ -75,89 +60,51 @@ class Intake:
         return replace(arrival, sha256=sha256)
 
     def _admit(self, tx: Transaction, arrivals: Sequence[Incoming]) -> None:
-        self.catalog.collection.check(tx)
-        if self.job.is_cancelled(tx):
-            raise LookalikeError("job_closed", f"Job {self.job.id} was cancelled.")
-        ids = [arrival.id for arrival in arrivals]
-        found = zip(arrivals, self.catalog.read(tx, ids), self.job.items(tx, ids), strict=True)
-        revisions, unsettled = [], self.catalog.unsettled(ids)
-        barrier = Bundles(self.catalog.collection).barrier(self.sent)
-        for arrival, before, earlier in found:
-            key, taken = arrival.id, earlier is not None and earlier.sha256 is not None
-            if earlier and earlier.fields:
-                arrival = replace(arrival, fields=earlier.fields | arrival.fields)
+        catalog, job, ids = self.catalog, self.job, [arrival.id for arrival in arrivals]
+        catalog.collection.check(tx)
+        # The files that a cancelled job has taken still get their rows.
+        cancelled = job.is_cancelled(tx)
+        if cancelled and not all(arrival.is_row for arrival in arrivals):
+            raise LookalikeError("job_closed", f"Job {job.id} was cancelled.")
+        named = ids + [arrival.moved_from for arrival in arrivals if arrival.moved_from]
+        records = dict(zip(named, catalog.read(tx, named), strict=True))
+        closed = job.store.reader.get(job.key, "closed") is not None
+        editor = Editor.of(catalog.collection, self.sent)
+        admission = Admission(job.id, self.options, editor, records, closed)
+        revisions, unsettled = [], catalog.unsettled(ids)
+        for arrival, earlier in zip(arrivals, job.items(tx, ids), strict=True):
+            if cancelled and not (earlier and earlier.sha256):
+                continue
+            before = records[arrival.id]
             try:
-                item, after = self._decide(arrival, before, earlier if taken else None)
+                item, revision = admission.decide(arrival, earlier)
             except LookalikeError as error:
-                item, after = FileOutcome(id=key, status="failed", error=error_of(error)), before
-            if earlier and taken and item.error and item != earlier:
-                key = f"{key}\0{arrival.sha256 or item.error.code}"
-            if arrival.sha256 and not (taken or item.error):
-                after = _sent_past(barrier, after, self.sent)
-            if after != before or (item.status == "unchanged" and arrival.id in unsettled):
-                is_new = after.pending is not None and after.pending.number == 0
-                revisions.append(Revision(arrival.id, after, arrival.file if is_new else None))
-            if item != earlier and not (earlier and earlier.error and item.status == "unmatched"):
-                self.job.record(tx, item, key)
-                if item.status == "queued":
-                    self.catalog.collection.lane(Work.EXTRACT, self.job.id).enqueue(tx, [key])
-        self.catalog.write(tx, revisions)
+                item = FileOutcome(id=arrival.id, status="failed", error=error_of(error))
+                revision = Revision(arrival.id, before)
+            if revision.record != before or (item.status == "unchanged" and item.id in unsettled):
+                revisions.append(revision)
+            if item != earlier and not cancelled:
+                self._report(tx, arrival, item, earlier)
+        catalog.write(tx, revisions)
 
-    def _decide(
-        self, arrival: Incoming, record: ImageRecord, earlier: FileOutcome | None
-    ) -> tuple[FileOutcome, ImageRecord]:
-        """The outcome, and the record as it should be. `earlier` is this job's file of that id."""
-        limit = self.job.store.settings.max_metadata_bytes
-        item = FileOutcome(id=arrival.id, status="queued", sha256=arrival.sha256)
-        if arrival.error:
-            return item.but(status="failed", error=arrival.error), record
-        if arrival.skipped:
-            reason = Error(code="not_a_picture", message=arrival.skipped)
-            return item.but(status="skipped", error=reason), record
-        if earlier and arrival.sha256 not in (None, earlier.sha256):
-            return item.but(status="failed", error=_DUPLICATE), record
-        if earlier or arrival.sha256 is None:
-            after = edited(record, arrival.fields, limit)
-            if earlier and earlier.status != "unchanged":
-                return earlier, after
-            if not record.uploads:
-                return item.but(status="unmatched", error=_NO_FILE, fields=arrival.fields), record
-            return (earlier or item).but(status=_updated(record, after)), after
-        latest = record.pending or record.current
-        if self.sent and record.sent > self.sent and not (latest and latest.sha256 == item.sha256):
-            return item.but(status="skipped", error=SUPERSEDED), record
-        return self._take(arrival, item, record, limit)
+    def _report(
+        self, tx: Transaction, arrival: Incoming, item: FileOutcome, earlier: FileOutcome | None
+    ) -> None:
+        """A fault gets an item of its own, if its id has a file in the job already."""
+        beside = item.error if earlier and earlier.sha256 else None
+        self.job.record(tx, item, f"{item.id}\0{arrival.sha256 or beside.code}" if beside else None)
+        if item.status == "queued":
+            self.catalog.collection.lane(Work.EXTRACT, self.job.id).enqueue(tx, [item.id])
 
-    def _take(
-        self, arrival: Incoming, item: FileOutcome, record: ImageRecord, limit: int
-    ) -> tuple[FileOutcome, ImageRecord]:
-        current, pending, source = record.current, record.pending, self.options.source
-        # A copy in another folder does not make a picture that folder's to replace or to prune.
-        claim = {"source": source} if source and self.options.replace else {}
-        if pending and pending.sha256 == arrival.sha256:
-            # Already queued, or failed before: this job takes it over, and ends when it does.
-            upload = pending.but(job=self.job.id, failed=False, **claim)
-            return item, record.but(pending=with_fields(upload, arrival.fields, limit))
-        rival = current or (pending if pending and not pending.failed else None)
-        if current and current.sha256 == arrival.sha256:
-            upload = with_fields(current, arrival.fields, limit)
-            after = record.but(current=upload.but(**claim), pending=None)
-            return item.but(status=_updated(current, upload)), after
-        if arrival.file is None:
-            raise LookalikeError("bytes_needed", "The service does not have this file; send it.")
-        if rival and source and rival.source != source and not self.options.replace:
-            raise LookalikeError(
-                "id_taken",
-                "A different picture from another folder has this id. Rename one of them, or "
-                "ask to replace it (--replace).",
-            )
-        size = arrival.file.seek(0, io.SEEK_END)
-        upload = Upload(
-            number=0, sent=0, job=self.job.id, sha256=item.sha256 or "", bytes=size, source=source
-        )
-        if heir := pending or current:
-            upload = upload.but(label=heir.label, metadata=heir.metadata)
-        return item, record.but(pending=with_fields(upload, arrival.fields, limit), sent=self.sent)
+
+def withdrawn(record: ImageRecord, job: str) -> ImageRecord:
+    """The record once a job is cancelled. Its pending upload stays if another job sent it too."""
+    pending = record.pending
+    if pending is None:
+        return record
+    others = [each for each in (pending.job, *pending.other_jobs) if each != job]
+    kept = pending.but(job=others[0], other_jobs=tuple(others[1:])) if others else None
+    return record.but(pending=kept)
 
 
 def missing_files(catalog: Catalog, sha256s: dict[str, str]) -> list[str]:
@@ -172,19 +119,6 @@ def error_of(error: LookalikeError) -> Error:
 
 def _holds(record: ImageRecord, sha256: str) -> bool:
     return any(upload.sha256 == sha256 for upload in record.uploads)
-
-
-def _sent_past(barrier: int, record: ImageRecord, sent: int) -> ImageRecord:
-    """Bytes that the service already had count as sent now, if a queued bundle lies between."""
-    upload = record.pending or record.current
-    if not (upload and 0 < upload.sent < barrier):
-        return record
-    record, upload = record.but(sent=sent and max(sent, record.sent)), upload.but(sent=sent)
-    return record.but(pending=upload) if record.pending else record.but(current=upload)
-
-
-def _updated(before: object, after: object) -> str:
-    return "unchanged" if before == after else "updated"
 
 
 def _distinct_chunks(arrivals: Iterable[Incoming]) -> Iterator[list[Incoming]]:

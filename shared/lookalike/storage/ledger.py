@@ -32,6 +32,7 @@ class Work(Enum):
     ENCODE = Terms("encode", "extract", batch=64)  # entry numbers
     SCAN = Terms("scan", "extract", batch=16)  # entry numbers
     UNPACK = Terms("unpack", "extract")  # bundle numbers
+    ROWS = Terms("rows", "extract")
     ERASE = Terms("erase", "extract", batch=64)  # digests of image ids
     EXPIRE = Terms("expire", "extract")  # job ids
     PLAN = Terms("plan", "extract")

@@ -1,8 +1,6 @@
 """What users ask of a collection as a job: uploads, imports, deletions, retraining and retries."""
 
-import io
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import IO
@@ -15,19 +13,20 @@ from lookalike.schemas import (
     ImportRequest,
     IngestOptions,
     JobKind,
-    Metadata,
     UploadOptions,
 )
 from lookalike.sources.archives import is_archive
 from lookalike.storage import ledger
+from lookalike.storage.admission import Incoming
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle
-from lookalike.storage.intake import CHUNK, Incoming, Intake
+from lookalike.storage.intake import CHUNK, Intake
 from lookalike.storage.jobs import JobStore, activate, start_job
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
+from lookalike.storage.rows import SortedRows
 from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
@@ -35,8 +34,9 @@ from lookalike.storage.servers.transaction import Transaction
 
 def accept_upload(
     collection: CollectionStore,
-    arrivals: Sequence[Incoming],
-    rows: Mapping[str, Metadata],
+    files: Sequence[Incoming],
+    archives: Sequence[Incoming],
+    rows: SortedRows,
     options: UploadOptions,
 ) -> JobStore:
     """Admit a request's pictures now, and leave its archives and spare rows to the extract pool."""
@@ -45,8 +45,8 @@ def accept_upload(
         job = JobStore(store, options.job)
         if job.state().uid != collection.uid or job.state().kind != "ingest":
             raise LookalikeError("job_not_found", "That job is not an upload to this collection.")
-        if not (arrivals or rows or options.more):
-            store.transact(job.close)
+        if not (files or archives or rows or options.more):
+            store.transact(partial(_close, collection, job))
             return job
     check_backlog(store)
 
@@ -58,20 +58,24 @@ def accept_upload(
 
     job = store.transact(open_job, grows=True)
     ingest = IngestOptions(**options.model_dump(include=set(IngestOptions.model_fields)))
-    files, archives = sort_incoming(arrivals)
-    spare = dict(rows)
-    joined = [replace(file, fields=rows.get(normalize("NFC", file.id), {})) for file in files]
-    for file in files:
-        spare.pop(normalize("NFC", file.id), None)
-    Intake(Catalog(collection), job, ingest).admit(joined)
-    if spare:
-        queue_bundle(collection, job, Bundle(kind="rows", options=ingest), _rows_file(spare))
+    Intake(Catalog(collection), job, ingest).admit(
+        replace(file, fields=rows.joined.get(normalize("NFC", file.id), {})) for file in files
+    )
+    if rows.spare:
+        queue_bundle(collection, job, Bundle(kind="rows", options=ingest), rows.spare)
     for archive in archives:
         queue_bundle(
             collection, job, Bundle(kind="archive", name=archive.id, options=ingest), archive.file
         )
-    store.transact(job.hold_open if options.more else job.close)
+    store.transact(job.hold_open if options.more else partial(_close, collection, job))
     return job
+
+
+def _close(collection: CollectionStore, job: JobStore, tx: Transaction) -> None:
+    """Spare rows have been waiting for the job's last file."""
+    job.close(tx)
+    if (lane := collection.lane(Work.ROWS, job.id)).size(job.store):
+        lane.enqueue(tx)
 
 
 def sort_incoming(arrivals: Iterable[Incoming]) -> tuple[list[Incoming], list[Incoming]]:
@@ -88,13 +92,13 @@ def sort_incoming(arrivals: Iterable[Incoming]) -> tuple[list[Incoming], list[In
 
 
 def accept_import(
-    collection: CollectionStore, request: ImportRequest, rows: Mapping[str, Metadata]
+    collection: CollectionStore, request: ImportRequest, rows: SortedRows
 ) -> JobStore:
     check_backlog(collection.store)
     folder = request.prefix.rpartition("/")[0]
     options = IngestOptions(source=digest(f"{request.bucket}/{folder}"), replace=request.replace)
     bundle = Bundle(kind="import", name=request.bucket, options=options, source=request)
-    extra = [(Bundle(kind="rows", options=options), _rows_file(rows))] if rows else []
+    extra = [(Bundle(kind="rows", options=options), rows.spare)] if rows else []
     return _job_of_bundles(collection, "import", [*extra, (bundle, None)])
 
 
@@ -158,7 +162,7 @@ def retry_job(job: JobStore) -> None:
         for record, item in found:
             pending = record.pending
             if item and item.status == "failed" and pending and pending.sha256 == item.sha256:
-                upload = pending.but(failed=False, job=job.id)
+                upload = pending.but(failed=False, job=job.id, other_jobs=())
                 revisions.append(Revision(item.id, record.but(pending=upload)))
                 job.record(tx, item.but(status="queued", error=None))
                 collection.lane(Work.EXTRACT, job.id).enqueue(tx, [item.id])
@@ -185,10 +189,6 @@ def check_backlog(store: Store) -> None:
         raise LookalikeError("overloaded", f"{limit:,} files are queued already. Try again later.")
 
 
-def _rows_file(rows: Mapping[str, Metadata]) -> IO[bytes]:
-    return io.BytesIO("".join(json.dumps(row) + "\n" for row in rows.items()).encode())
-
-
 def queue_bundle(
     collection: CollectionStore, job: JobStore, bundle: Bundle, content: IO[bytes] | None
 ) -> None:
@@ -207,5 +207,5 @@ def _job_of_bundles(
     job = collection.store.transact(open_job, grows=kind != "deletion")
     for bundle, content in bundles:
         queue_bundle(collection, job, bundle, content)
-    collection.store.transact(job.close)
+    collection.store.transact(partial(_close, collection, job))
     return job

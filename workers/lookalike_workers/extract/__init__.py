@@ -2,7 +2,7 @@
 
 from lookalike.storage.ledger import Work
 from lookalike.storage.recovery import rebuild_collection
-from lookalike_workers.extract import ingest, unpack
+from lookalike_workers.extract import ingest, rows, unpack
 from lookalike_workers.generations import encode, plan
 from lookalike_workers.pool.runner import Handler
 from lookalike_workers.scans import duplicates
@@ -13,6 +13,7 @@ HANDLERS = {
     Work.ENCODE: Handler(encode.encode, encode.give_up),
     Work.SCAN: Handler(duplicates.scan, duplicates.give_up),
     Work.UNPACK: Handler(unpack.unpack, unpack.give_up),
+    Work.ROWS: Handler(rows.apply_rows, rows.give_up),
     Work.PLAN: Handler(plan.plan),
     Work.MERGE: Handler(merge.merge),
     Work.REBUILD: Handler(rebuild_collection),

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from lookalike.api.errors import LookalikeError
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.schemas import Error
+from lookalike.storage.admission import SUPERSEDED
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import CollectionStore, State, generations_of
 from lookalike.storage.documents import Contents, FileOutcome, Generation, ImageRecord, Upload
-from lookalike.storage.intake import SUPERSEDED, error_of
+from lookalike.storage.intake import error_of, withdrawn
 from lookalike.storage.jobs import CANCELLED, JobStore
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.moves import finish_move
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.waiting import park
 from lookalike_workers.files.encodings import encode_files
@@ -121,8 +123,8 @@ def _land(
         result = prepared.get(upload.number) if upload else None
         if cancelled:
             job.record(tx, item.but(status="skipped", error=CANCELLED))
-            if upload and upload.job == job.id:
-                revisions.append(Revision(item.id, record.but(pending=None)))
+            if (after := withdrawn(record, job.id)) != record:
+                revisions.append(Revision(item.id, after))
         elif upload is None:
             # Another job has indexed the same bytes, or else they are no longer wanted.
             indexed = record.current and record.current.sha256 == item.sha256
@@ -135,6 +137,7 @@ def _land(
             revisions.append(Revision(item.id, record.but(pending=upload.but(failed=True))))
         elif result.contents and result.encodings:
             catalog.apply(tx, digest(item.id), _promoted(record, upload, result.contents))
+            finish_move(tx, catalog, upload)
             job.record(tx, item.but(status="indexed"))
             for encoder, encoded in result.encodings.items():
                 rows.setdefault(encoder, {})[upload.number] = encoded[0]
@@ -157,4 +160,5 @@ def _superseded(item: FileOutcome) -> FileOutcome:
 
 def _promoted(record: ImageRecord, upload: Upload, contents: Contents) -> ImageRecord:
     """The stored record stays as it is: a rebuild indexes its pending upload in the same way."""
-    return record.but(current=upload.holding(contents).but(failed=False), pending=None)
+    current = upload.holding(contents).but(failed=False, move=None)
+    return record.but(current=current, pending=None)

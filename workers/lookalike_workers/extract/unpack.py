@@ -1,16 +1,15 @@
-"""Carrying out bundles: archives, imports, manifests' spare rows and deletions.
+"""Carrying out bundles: archives, imports and deletions.
 
 A large one is done in turns, with its position saved in between, so that other jobs get theirs.
 """
 
-import json
 import shutil
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
 from tempfile import TemporaryFile
-from typing import IO, BinaryIO
+from typing import BinaryIO
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import skip_reason
@@ -18,11 +17,12 @@ from lookalike.schemas import Error
 from lookalike.service.settings import MB
 from lookalike.sources.archives import read_archive
 from lookalike.sources.spool import Spool
+from lookalike.storage.admission import Incoming
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle, FileOutcome
-from lookalike.storage.intake import CHUNK, Incoming, Intake, error_of
+from lookalike.storage.intake import CHUNK, Intake, error_of
 from lookalike.storage.jobs import JobStore
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.requests import queue_bundle, sort_incoming, source_bucket
@@ -41,6 +41,13 @@ _CHUNK_BYTES = 256 * MB
 def unpack(collection: CollectionStore, lease: Lease) -> None:
     bundles, job = Bundles(collection), JobStore(collection.store, lease.lane.job)
     bundle, started = bundles.get(int(lease.items[0])), time.time()
+    if bundle.kind == "rows":
+        # Format 1 queued these with the other bundles.
+        def hand_over(tx: Transaction) -> None:
+            collection.lane(Work.ROWS, job.id).enqueue(tx)
+            lease.finish(tx)
+
+        return collection.store.transact(hand_over)
     if bundle.position == _DONE or job.state().cancelled:
 
         def finish(tx: Transaction) -> None:
@@ -77,10 +84,7 @@ def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: E
 
 def _close(tx: Transaction, collection: CollectionStore, lease: Lease, bundle: Bundle) -> None:
     lease.check(tx)
-    Bundles(collection).erase(bundle)
-    Bundles(collection).forget(tx, bundle)
-    JobStore(collection.store, lease.lane.job).settle(tx)
-    collection.lane(Work.PLAN).enqueue(tx)
+    Bundles(collection).close(tx, bundle)
 
 
 def _admit_some(collection: CollectionStore, job: JobStore, bundle: Bundle) -> str | None:
@@ -130,15 +134,8 @@ def _steps(
     done = int(bundle.position or 0)
     with TemporaryFile() as file:
         Bundles(collection).download(bundle, file)
-        found = (
-            _rows(file, done) if bundle.kind == "rows" else _members(collection, file, done, spool)
-        )
+        found = _members(collection, file, done, spool)
         yield from ((str(count), arrival) for count, arrival in enumerate(found, done + 1))
-
-
-def _rows(file: IO[bytes], done: int) -> Iterator[Incoming]:
-    for image_id, fields in map(json.loads, islice(file, done, None)):
-        yield Incoming(image_id, fields=fields)
 
 
 def _members(
