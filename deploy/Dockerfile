@@ -3,12 +3,12 @@
 # constraints.txt records the versions that were tested on this Python.
 FROM python:3.11-slim-bookworm AS build
 
-# `surf`, or `surf,deep`, which adds PyTorch: several GB.
-ARG EXTRAS=surf
+# Extras of pyproject.toml, with commas between. `surf` has no wheel for Arm.
+ARG EXTRAS=
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/lookalike \
-    && /opt/lookalike/bin/pip install --no-cache-dir -c constraints.txt ".[${EXTRAS}]"
+    && /opt/lookalike/bin/pip install --no-cache-dir -c constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim-bookworm
 

@@ -115,22 +115,20 @@ services:
   # so they stay on the container's loopback.
   objects:
     <<: *confined
-    image: chrislusf/seaweedfs:4.18
+    image: chrislusf/seaweedfs:4.47
     user: "1000:1000"
     working_dir: /data
-    entrypoint: [weed]
+    entrypoint: [sh, -c]
     command:
-      - -logtostderr=true
-      - server
-      - -dir=.
-      - -ip=127.0.0.1
-      - -ip.bind=127.0.0.1
-      - -master.volumeSizeLimitMB=256
-      - -volume.max=0
-      - -volume.preStopSeconds=0
-      - -s3
-      - -s3.ip.bind=0.0.0.0
-      - -s3.port.iceberg=0
+      - |
+        # Every write is synced: the objects' bytes by a rule, and their names by a file attribute.
+        mkdir -p filerldb2 && chattr -R +S filerldb2 || echo "Names are not synced on this disk."
+        until echo "fs.configure -locationPrefix=/buckets/ -fsync -apply" |
+          weed shell -master=127.0.0.1:9333 2>/dev/null | grep -q '"fsync": *true'; do sleep 1; done &
+        exec weed -logtostderr=true server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 \
+          -master.telemetry=false -master.volumeSizeLimitMB=256 \
+          -volume.max=0 -volume.preStopSeconds=0 \
+          -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0 -s3.port.lance=0
     environment:
       AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:?run deploy/make-secrets}
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?run deploy/make-secrets}

@@ -1,4 +1,5 @@
 # deploy/make-secrets deploy/kubernetes/.env
+# kubectl apply -f deploy/kubernetes/namespace.yaml
 # kubectl apply -k deploy/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
@@ -12,15 +13,17 @@ images:
 secretGenerator:
   - name: passwords
     envs: [.env]
+  - name: servers
+    envs: [servers.env]
 
-# Any setting of docs/configuration.md can go here.
+# Any setting of docs/configuration.md can go here, and overrules servers.env.
 configMapGenerator:
   - name: settings
     literals:
       - LOOKALIKE_S3_ENDPOINT=http://objects:8333
 
 resources:
-  - namespace.yaml
+  - network.yaml
   - gateway.yaml
   - workers.yaml
   - redis.yaml
@@ -33,3 +36,6 @@ patches:
     target: { kind: Deployment, labelSelector: "tier in (gateway, worker)" }
   - path: patches/every-worker.yaml
     target: { kind: Deployment, labelSelector: tier=worker }
+  # For an archive that is indexed in place:
+  # - path: patches/archive.yaml
+  #   target: { kind: Deployment, labelSelector: "tier in (gateway, worker)" }

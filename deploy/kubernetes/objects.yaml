@@ -13,22 +13,20 @@ spec:
     spec:
       containers:
         - name: main
-          image: chrislusf/seaweedfs:4.18
+          image: chrislusf/seaweedfs:4.47
           workingDir: /data
-          command: [weed]
+          command: [sh, -c]
           # Its master, volume and filer ports ask for no password, so they stay on loopback.
           args:
-            - -logtostderr=true
-            - server
-            - -dir=.
-            - -ip=127.0.0.1
-            - -ip.bind=127.0.0.1
-            - -master.volumeSizeLimitMB=256
-            - -volume.max=0
-            - -volume.preStopSeconds=0
-            - -s3
-            - -s3.ip.bind=0.0.0.0
-            - -s3.port.iceberg=0
+            - |
+              # Every write is synced: the objects' bytes by a rule, and their names by a file attribute.
+              mkdir -p filerldb2 && chattr -R +S filerldb2 || echo "Names are not synced on this disk."
+              until echo "fs.configure -locationPrefix=/buckets/ -fsync -apply" |
+                weed shell -master=127.0.0.1:9333 2>/dev/null | grep -q '"fsync": *true'; do sleep 1; done &
+              exec weed -logtostderr=true server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 \
+                -master.telemetry=false -master.volumeSizeLimitMB=256 \
+                -volume.max=0 -volume.preStopSeconds=0 \
+                -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0 -s3.port.lance=0
           env:
             - name: AWS_ACCESS_KEY_ID
               valueFrom:

@@ -36,7 +36,7 @@ def render_compose(
 def render_kubernetes(
     folder: Path, search_path: str, *, secrets: bool = True
 ) -> subprocess.CompletedProcess[str]:
-    ignore = shutil.ignore_patterns(".env")
+    ignore = shutil.ignore_patterns("*.env")
     shutil.copytree(DEPLOY / "kubernetes", folder, ignore=ignore, dirs_exist_ok=True)
     if secrets:
         subprocess.run([DEPLOY / "make-secrets", folder / ".env"], check=True)
@@ -66,15 +66,15 @@ def kubernetes_containers(folder: Path, search_path: str) -> dict[str, Container
         (container,) = pod["containers"]
         environment: dict[str, str] = {}
         for source in container.get("envFrom", []):
-            environment |= data[source["configMapRef"]["name"]]
-        for variable in container["env"]:
-            if secret := variable.get("valueFrom", {}).get("secretKeyRef"):
-                value = base64.b64decode(data[secret["name"]][secret["key"]]).decode()
+            if secret := source.get("secretRef"):
+                environment |= {k: _decoded(v) for k, v in data[secret["name"]].items()}
             else:
-                # As in Kubernetes, only those that come earlier in the list are known.
+                environment |= data[source["configMapRef"]["name"]]
+        for variable in container.get("env", []):
+            if secret := variable.get("valueFrom", {}).get("secretKeyRef"):
+                value = _decoded(data[secret["name"]][secret["key"]])
+            else:
                 value = variable["value"]
-                for earlier in re.findall(r"\$\((\w+)\)", value):
-                    value = value.replace(f"$({earlier})", environment[earlier])
             environment[variable["name"]] = value
         probes = [_probe(probe) for key, probe in container.items() if key.endswith("Probe")]
         command, arguments = container.get("command"), container.get("args", [])
@@ -102,7 +102,13 @@ def _container(
         built_in = dict(re.findall(r"^ENV (?!PATH)(\w+)=(.*)", DOCKERFILE, re.MULTILINE))
         entrypoint, environment = json.loads(line), {**built_in, **environment}
     assert entrypoint, "Another image's own entrypoint could not be tested."
+    # conda-forge's SeaweedFS, which the tests run, is older than this option.
+    arguments = [each.replace(" -s3.port.lance=0", "") for each in arguments]
     return Container([*entrypoint, *arguments], environment, probes)
+
+
+def _decoded(secret: str) -> str:
+    return base64.b64decode(secret).decode()
 
 
 def _probe(probe: Any) -> list[str]:

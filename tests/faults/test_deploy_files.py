@@ -79,5 +79,38 @@ def test_the_image_is_not_root_and_its_context_holds_all_that_the_wheel_needs() 
     needed = {"pyproject.toml", "constraints.txt", config["project"]["readme"], *packages}
     copied = re.findall(r"^!(.*)", (DEPLOY / "Dockerfile.dockerignore").read_text(), re.MULTILINE)
     assert {path.split("/")[0] for path in needed} <= set(copied)
-    (extra,) = re.findall(r"^ARG EXTRAS=(.*)", DOCKERFILE, re.MULTILINE)
-    assert extra in config["project"]["optional-dependencies"]
+    assert re.findall(r"^ARG EXTRAS=(.*)", DOCKERFILE, re.MULTILINE) == [""]
+
+
+def test_in_kubernetes_the_users_settings_win_and_nothing_is_lost_with_a_pod_or_the_stack(
+    tmp_path: Path, search_path: str
+) -> None:
+    objects = list(yaml.safe_load_all(render_kubernetes(tmp_path, search_path).stdout))
+    assert not {each["kind"] for each in objects} & {"Namespace", "PersistentVolumeClaim"}
+    for part in ("gateway", *POOLS):
+        pod = pods(objects)[part]
+        (container,) = pod["containers"]
+        assert "configMapRef" in container["envFrom"][-1]
+        fixed = {each["name"] for each in container.get("env", [])}
+        assert {name for name in fixed if name.startswith("LOOKALIKE_")} <= {"LOOKALIKE_ADMIN_KEY"}
+        assert not any("emptyDir" in volume for volume in pod["volumes"])
+
+
+def test_an_archive_is_mounted_read_only_in_every_part(tmp_path: Path, search_path: str) -> None:
+    def run(*command: object) -> str:
+        environment = {"PATH": search_path, "HOME": str(tmp_path), "ARCHIVE": "/mnt/nas"}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    render_kubernetes(tmp_path, search_path)
+    file = tmp_path / "kustomization.yaml"
+    file.write_text(re.sub(r"# (- path:|  target:)", r"\1", file.read_text()))
+    found = pods(list(yaml.safe_load_all(run("kubectl", "kustomize"))))
+    files = ["--env-file", ".env", "-f", DEPLOY / "compose.yaml", "-f", DEPLOY / "archive.yaml"]
+    services = json.loads(run("docker-compose", *files, "config", "--format", "json"))["services"]
+    for part in ("gateway", *POOLS):
+        mounts = found[part]["containers"][0]["volumeMounts"]
+        assert {"name": "archive", "mountPath": "/archive", "readOnly": True} in mounts
+        assert [(v["target"], v["read_only"]) for v in services[part]["volumes"]] == [
+            ("/archive", True)
+        ]
+        assert services[part]["environment"]["LOOKALIKE_SOURCE_ROOTS"] == "/archive"

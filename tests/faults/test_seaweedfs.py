@@ -33,6 +33,9 @@ def test_after_a_kill_it_never_denies_what_it_took_or_shows_what_it_erased(
         for path, content in stored.items():
             assert blobs.get(path) == content
         assert {blob.path for blob in blobs.walk("kept/")} == stored.keys()
+        # Left to itself, it would drop `kept2/` from a listing that resumes within `kept/`.
+        if life:
+            assert [blob.path for blob in blobs.walk("kept", after=max(stored))] == ["kept2/last"]
         return True
 
     def put(path: str) -> bool:
@@ -45,6 +48,7 @@ def test_after_a_kill_it_never_denies_what_it_took_or_shows_what_it_erased(
             until(partial(check, life), "SeaweedFS")
             for number in range(20):
                 until(partial(put, f"kept/{life}/{number}"), "a writable volume")
+            until(lambda: blobs.put("kept2/last", b"") or True, "a writable volume")
             blobs.remove([f"kept/{life}/0"])
             del stored[f"kept/{life}/0"]
             server.kill()

@@ -8,27 +8,18 @@ spec:
     spec:
       containers:
         - name: main
+          # The later source wins.
           envFrom:
+            - secretRef: { name: servers }
             - configMapRef: { name: settings }
-          env:
-            - name: REDIS_PASSWORD
-              valueFrom:
-                secretKeyRef: { name: passwords, key: REDIS_PASSWORD }
-            - name: BROKER_PASSWORD
-              valueFrom:
-                secretKeyRef: { name: passwords, key: BROKER_PASSWORD }
-            - name: LOOKALIKE_REDIS_URL
-              value: redis://:$(REDIS_PASSWORD)@redis:6379/0
-            - name: LOOKALIKE_BROKER_URL
-              value: redis://:$(BROKER_PASSWORD)@broker:6379/0
-            - name: LOOKALIKE_S3_ACCESS_KEY
-              valueFrom:
-                secretKeyRef: { name: passwords, key: S3_ACCESS_KEY }
-            - name: LOOKALIKE_S3_SECRET_KEY
-              valueFrom:
-                secretKeyRef: { name: passwords, key: S3_SECRET_KEY }
           volumeMounts:
             - { name: home, mountPath: /var/lib/lookalike }
       volumes:
+        # A full emptyDir gets its pod evicted. This only refuses writes, which every part survives.
         - name: home
-          emptyDir: { sizeLimit: 30Gi }
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests: { storage: 30Gi }
