@@ -19,11 +19,12 @@ from threadpoolctl import threadpool_limits
 
 from lookalike.api.names import DescriptorName, Preset
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Index, best_slots
+from lookalike.index.rows import Index
 from lookalike.index.segments import build_segment
+from lookalike.index.shards import Shard
 from lookalike.learning.mean_shift import mean_shift, sample_rows
 from lookalike.learning.vocabulary import Vocabulary, learn_vocabulary
-from lookalike.retrieval.tfidf import encode_counts, tfidf_scores
+from lookalike.retrieval.tfidf import encode_counts, rank_tfidf
 from lookalike.vision.decoding import decode
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 
@@ -125,8 +126,9 @@ class Experiment:
         hits, distances = [], []
         for name, vectors in zip(self.queries.classes, self.queries.vectors, strict=True):
             query = vocabulary.nearest(vectors)[:, 0]
-            slots = best_slots(tfidf_scores(index, query), index.alive, RESULTS)
-            hits.append(self.indexed.classes[order[slots]] == name)
+            rows = rank_tfidf(Shard.of(index), query, RESULTS).rows
+            # A list that is short counts as wrong at its end.
+            hits.append(np.pad(self.indexed.classes[order[rows]] == name, (0, RESULTS - len(rows))))
             distances.append(np.linalg.norm(vectors - vocabulary.centres[query], axis=1))
         right = np.array(hits)
         precisions = [right[self.queries.classes == name].mean() for name in CLASSES]

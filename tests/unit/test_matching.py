@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from lookalike.index.rows import Index
 from lookalike.index.segments import build_segment
+from lookalike.index.shards import Shard
 from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
 from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
@@ -75,18 +76,17 @@ class Collection:
         index = Index.of(*(build_segment(dict(half)) for half in halves if half))
         picture, matcher = upload(image, box), self.matcher
         return find_matches(
-            index,
+            Shard(index, ~np.isin(np.arange(len(index)), without)),
             matcher,
             find_keypoints(picture, matcher.descriptor, matcher.preset, query=True),
             picture,
-            allowed=~np.isin(np.arange(len(index)), without),
             limit=limit,
             deadline=deadline,
             preview=self.thumbnails.__getitem__,
         )
 
     def verdicts(self, image, **options):
-        return {hit.slot: hit.verdict for hit in self.search(image, **options).hits}
+        return {hit.row: hit.verdict for hit in self.search(image, **options).hits}
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def from_the_side(image, degrees=8):
 def test_an_edited_copy_finds_its_original_alone(ten, name):
     (hit,) = ten.search(edits.EDITS[name](photo(3), np.random.default_rng(0))).hits
     partial = name in ("crop to a quarter", "caption", "screenshot", "collage")
-    assert (hit.slot, hit.verdict) == (3, "match" if partial else "duplicate")
+    assert (hit.row, hit.verdict) == (3, "match" if partial else "duplicate")
     assert hit.evidence.mirrored == (name == "mirror")
     assert hit.evidence.inliers >= 10
 
@@ -155,7 +155,7 @@ def test_a_box_searches_with_its_part_and_is_at_best_a_match(ten):
     pair.paste(photo(1), (0, 0))
     pair.paste(photo(2), (400, 0))
     (hit,) = ten.search(pair, box=(400, 0, 400, 300)).hits
-    assert (hit.slot, hit.verdict) == (2, "match")
+    assert (hit.row, hit.verdict) == (2, "match")
     assert bounds(hit.evidence.query_outline) == pytest.approx([400, 0, 800, 300], abs=2)
 
 
@@ -212,7 +212,7 @@ def test_a_shared_overlay_is_no_match_and_hides_none(overlay):
 
 def test_a_shared_banner_does_not_make_pictures_similar_either():
     collection = Collection.of([edits.banner(photo(1)), photo(2)]).repeated([0] * 4 + [1] * 40)
-    assert collection.search(edits.banner(photo(3))).scores.max() < 1
+    assert collection.search(edits.banner(photo(3))).standing.scores.max(initial=0) < 1
 
 
 def test_pages_in_one_typeface_do_not_match():
@@ -244,7 +244,7 @@ def test_pictures_without_keypoints_find_their_own_copies_only():
 
 def test_200_copies_are_all_found(ten):
     matches = ten.repeated([0, 1, 2, 3] * 200).search(photo(3).crop((0, 0, 200, 150)), limit=500)
-    assert sorted(hit.slot for hit in matches.hits) == list(range(3, 800, 4))
+    assert sorted(hit.row for hit in matches.hits) == list(range(3, 800, 4))
     assert not matches.truncated
 
 
@@ -257,7 +257,7 @@ def test_a_deadline_cuts_verification_short_and_says_so(ten):
     matches = ten.search(photo(3), deadline=0)
     assert matches.truncated
     assert not matches.hits
-    assert matches.scores.argmax() == 3
+    assert matches.standing.rows[0] == 3
 
 
 def test_only_allowed_pictures_are_found(ten):

@@ -5,6 +5,7 @@ import pytest
 
 from lookalike.compute import arrays
 from lookalike.index.rows import Index
+from lookalike.index.shards import Shard
 from lookalike.learning.network import Classifier, train_network
 from lookalike.learning.projection import Projection
 from lookalike.learning.vectors import unit
@@ -14,7 +15,6 @@ from lookalike.retrieval.objects.ranking import (
     learn_grouping,
     place,
     rank_objects,
-    stored_outline,
 )
 from lookalike.retrieval.objects.table import ObjectTable
 from tests.kinds import KINDS, SIDE, Seen, index_of, learn, thing
@@ -36,16 +36,11 @@ class Collection:
         return replace(self, grouping=learn_grouping(self.index, slots, list(names), preset, rng))
 
     def search(self, seen, chosen=None, limit=EACH, allowed=None):
-        return rank_objects(
-            self.index,
-            self.grouping,
-            place(self.index, self.grouping, None) if self.grouping else None,
-            seen.objects,
-            self.projection.project(seen.look),
-            chosen,
-            allowed=self.index.alive if allowed is None else allowed,
-            limit=limit,
-        )
+        index, grouping = self.index, self.grouping
+        allowed = index.alive if allowed is None else allowed
+        shard = Shard(index, allowed, None, lambda _, slots: place(index, grouping, slots, None))
+        look = self.projection.project(seen.look)
+        return rank_objects(shard, grouping, "labels", seen.objects, look, chosen, limit=limit)
 
 
 def collect(preset) -> Collection:
@@ -62,7 +57,7 @@ def things() -> Collection:
 
 
 def kinds_of(ranking) -> list[str]:
-    return [NAMES[hit.slot] for hit in ranking.hits]
+    return [NAMES[hit.row] for hit in ranking.hits]
 
 
 @pytest.mark.parametrize("chosen", [0, None], ids=["one object", "all objects"])
@@ -86,15 +81,15 @@ def test_a_result_names_its_closest_object_and_has_its_outline(things):
     objects = things.pictures[9].objects
     for number in range(len(objects)):
         (hit,) = replace(things, grouping=None).search(things.pictures[9], number, limit=1).hits
-        assert (hit.slot, hit.object, hit.score) == (9, number, pytest.approx(1, abs=0.002))
-        assert (stored_outline(things.index, 9, number) == objects.outline(number)).all()
+        assert (hit.row, hit.object, hit.score) == (9, number, pytest.approx(1, abs=0.002))
+        assert (hit.outline == objects.outline(number)).all()
 
 
 @pytest.mark.parametrize("chosen", [0, None], ids=["one object", "all objects"])
 def test_the_next_likeliest_groups_fill_the_list_with_falling_scores(things, chosen):
     ranking = things.search(Seen.of(thing("rings", 100)), chosen, limit=100)
     kinds, scores = kinds_of(ranking), [hit.score for hit in ranking.hits]
-    assert sorted(hit.slot for hit in ranking.hits) == ALL.tolist()
+    assert sorted(hit.row for hit in ranking.hits) == ALL.tolist()
     assert kinds[0] == "rings"
     assert kinds == np.repeat(kinds[::EACH], EACH).tolist()
     assert scores == sorted(scores, reverse=True)
@@ -108,21 +103,21 @@ def test_a_filter_applies_before_the_group_is_chosen(things):
 
 def test_unlabelled_pictures_are_placed_by_the_networks(things):
     grouping = things.taught(ALL[::-3], NAMES[::-3]).grouping
-    assert (grouping.names[place(things.index, grouping, None)] == NAMES).all()
+    assert (grouping.names[place(things.index, grouping, ALL, None)] == NAMES).all()
 
 
 def test_a_current_label_overrules_the_networks(things):
     known = np.full(len(NAMES), -1)
     known[0] = things.grouping.names.tolist().index("rings")
-    placed = things.grouping.names[place(things.index, things.grouping, known)]
+    placed = things.grouping.names[place(things.index, things.grouping, ALL, known)]
     assert placed.tolist() == ["rings", *NAMES[1:]]
 
 
 def test_a_new_grouping_does_not_reuse_the_places_of_the_old(things):
     unknown = np.full(len(NAMES), -1)
-    place(things.index, things.grouping, unknown)
+    place(things.index, things.grouping, ALL, unknown)
     shifted = things.taught(ALL, np.roll(NAMES, EACH)).grouping
-    assert (shifted.names[place(things.index, shifted, unknown)] == np.roll(NAMES, EACH)).all()
+    assert (shifted.names[place(things.index, shifted, ALL, unknown)] == np.roll(NAMES, EACH)).all()
 
 
 def test_accuracy_is_that_of_pictures_which_were_held_out(things):
@@ -165,7 +160,7 @@ def test_the_paper_preset_searches_by_mean_sift_alone():
     assert ranking.group == "checks"
     for hit in ranking.hits:
         cosine = (
-            unit(plain.pictures[hit.slot].objects.vectors) @ unit(query.objects.vectors).T
+            unit(plain.pictures[hit.row].objects.vectors) @ unit(query.objects.vectors).T
         ).max()
         assert hit.score == pytest.approx(1 - np.arccos(cosine) / (np.pi / 2), abs=0.005)
 

@@ -1,25 +1,35 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from lookalike.api.errors import LookalikeError
 from lookalike.compute import arrays
-from lookalike.index.rows import Index, best_slots
-from lookalike.index.segments import MAX_ROWS, Encoded, Segment, build_segment, merge_segments
-from lookalike.retrieval.model import open_index
+from lookalike.index.rows import Index, row_of
+from lookalike.index.segments import Encoded, Posted, Segment, build_segment, merge_segments
 from lookalike.storage.index import SegmentInfo
-from lookalike_workers.upkeep.merge import choose_merge
+from lookalike_workers.upkeep.merge import MAX_ROWS, choose_merge
 
 
-def encoded(rng, added_words=0):
+def encoded(rng):
     words = np.unique(rng.integers(0, 30, rng.integers(0, 12))).astype(np.int32)
     return Encoded(
-        words,
-        payloads={"bits": rng.integers(0, 256, (len(words), 2), np.uint8)},
-        columns={"look": rng.random(3), "added_words": np.asarray(added_words)},
+        {"signed": Posted(words, rng.integers(0, 256, (len(words), 2), np.uint8))},
+        columns={"look": rng.random(3)},
         lists={"points": rng.random((rng.integers(0, 4), 2))},
     )
+
+
+def written(number, files):
+    segment = build_segment(files)
+    return replace(segment, written=segment.written + number)
+
+
+def postings_of(segment):
+    postings = segment.postings["signed"]
+    words = np.repeat(postings.words, np.diff(postings.offsets))
+    return sorted(zip(words, postings.rows, postings.payloads.tolist(), strict=True))
 
 
 def assert_same(first, second):
@@ -29,47 +39,46 @@ def assert_same(first, second):
 @pytest.mark.parametrize("seed", range(20))
 def test_merging_gives_what_building_from_the_kept_pictures_gives(seed):
     rng = np.random.default_rng(seed)
-    batches = [{10 * b + n: encoded(rng) for n in range(rng.integers(1, 6))} for b in range(4)]
-    keep = [rng.random(len(batch)) < 0.6 for batch in batches]
-    keep[rng.integers(4)][0] = True
-    kept = {
-        entry: picture
-        for batch, mask in zip(batches, keep, strict=True)
-        for (entry, picture), stays in zip(batch.items(), mask, strict=True)
-        if stays
-    }
-    assert_same(merge_segments(list(map(build_segment, batches)), keep), build_segment(kept))
+    entries = np.array_split(rng.permutation(rng.integers(4, 20)), 4)
+    files = {entry: [encoded(rng) for _ in range(rng.integers(1, 4))] for entry in range(20)}
+    segments = [build_segment({entry: files[entry] for entry in batch}) for batch in entries]
+    kept = [entry for entry in np.concatenate(entries) if entry == 0 or rng.random() < 0.6]
+    merged = merge_segments(segments, [np.isin(segment.entries, kept) for segment in segments])
+    built = build_segment({entry: files[entry] for entry in kept})
+    assert_same(replace(merged, postings={}), replace(built, postings={}))
+    assert postings_of(merged) == postings_of(built)
 
 
 def test_postings_list_each_words_pictures_with_their_payloads():
     pictures = [encoded(np.random.default_rng(seed)) for seed in range(9)]
-    postings = build_segment(dict(enumerate(pictures))).postings
-    found = zip(
-        postings.expanded_words(), postings.rows, postings.payloads["bits"].tolist(), strict=True
-    )
-    assert list(found) == sorted(
+    assert postings_of(build_segment(dict(enumerate(pictures)))) == sorted(
         (word, row, bits)
-        for row, picture in enumerate(pictures)
-        for word, bits in zip(picture.words, picture.payloads["bits"].tolist(), strict=True)
+        for row, posted in enumerate(picture.postings["signed"] for picture in pictures)
+        for word, bits in zip(posted.words, posted.payloads.tolist(), strict=True)
     )
 
 
-def test_joined_shares_are_zero_under_each_others_words():
-    joined = Encoded.join(
-        Encoded(np.array([1, 5]), {"counts": np.array([2, 3])}),
-        Encoded(np.array([5, 7]), {"bits": np.array([8, 9])}),
-    )
-    np.testing.assert_equal(joined.words, [1, 5, 7])
-    np.testing.assert_equal(joined.payloads, {"counts": [2, 3, 0], "bits": [0, 8, 9]})
-
-
-def test_an_entry_encoded_twice_is_alive_once_where_it_knew_most_words():
+def test_the_latest_encoding_of_an_entry_replaces_the_others_even_if_they_are_merged_later():
     rng = np.random.default_rng(0)
-    newer = build_segment({2: encoded(rng, added_words=64)})
-    older = build_segment({entry: encoded(rng) for entry in (1, 2, 3, 9)})
-    index, slots = open_index([newer, older], np.array([False, True, True, False]))
-    assert index.alive.tolist() == [True, True, False, False, False]
-    assert slots[[1, 2, 3, 9]].tolist() == [1, 0, -1, -1]
+    older = written(1, {entry: [encoded(rng)] * 2 for entry in (1, 2, 3, 9)})
+    newer = written(2, {2: encoded(rng)})
+    merged = merge_segments(
+        [older, written(3, {0: encoded(rng)})], [older.entries < 9, np.ones(1, bool)]
+    )
+    for segments in ([newer, older], [merged, newer]):
+        index = Index.open(segments, np.array([False, True, True, False]))
+        assert sorted(index.rows(np.flatnonzero(index.alive))) == [1, 2, row_of(1, 1)]
+        assert index.locate(index.slots(np.array([2]))[0])[0] is newer
+        assert index.slots(np.array([4, row_of(1, 2)])).tolist() == [-1, -1]
+
+
+def test_a_column_that_only_some_segments_have_is_zero_in_the_others():
+    plain = encoded(np.random.default_rng(0))
+    richer = Encoded.join(plain, Encoded(columns={"more": np.array([7, 8])}))
+    segments = [build_segment({0: plain}), build_segment({1: richer})]
+    merged = merge_segments(segments, [np.ones(1, bool)] * 2)
+    for index in (Index.of(*segments), Index.of(merged)):
+        assert index.take("more", np.arange(2)).tolist() == [[0, 0], [7, 8]]
 
 
 def test_an_index_reads_columns_and_lists_across_segments():
@@ -81,12 +90,6 @@ def test_an_index_reads_columns_and_lists_across_segments():
     slots = np.array([4, 0, 2])
     np.testing.assert_equal(index.take("look", slots), [pictures[s].columns["look"] for s in slots])
     np.testing.assert_equal(index.list_at("points", 3), pictures[3].lists["points"])
-
-
-def test_the_best_slots_are_allowed_and_in_order():
-    scores, allowed = np.array([0.1, 0.9, 0.5, 0.7]), np.array([True, False, True, True])
-    assert best_slots(scores, allowed, 2).tolist() == [3, 2]
-    assert best_slots(scores, allowed, 0).tolist() == []
 
 
 def test_a_segment_is_stored_and_loaded_whole():

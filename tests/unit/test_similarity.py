@@ -3,16 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookalike.index.rows import Index, best_slots
+from lookalike.index.rows import Index
 from lookalike.index.segments import build_segment
+from lookalike.index.shards import Shard
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.look.similarity import (
-    encode_look,
-    look_cosines,
-    look_vectors,
-    similarities,
-)
-from tests.kinds import NO_SLOTS
+from lookalike.retrieval.look.similarity import encode_look, similarities
 
 
 def index_of(vectors) -> Index:
@@ -20,15 +15,16 @@ def index_of(vectors) -> Index:
     return Index.of(*(build_segment({i: encode_look(vectors[i]) for i in p}) for p in parts))
 
 
-def score(vectors, query, **options):
+def score(vectors, query, allowed=None, **options):
+    """By row, with 0 for those that are not found."""
     index = index_of(vectors)
-    return similarities(
-        index, query, **{"allowed": index.alive, "like": NO_SLOTS, "unlike": NO_SLOTS} | options
-    )
+    shard = Shard(index, index.alive if allowed is None else allowed)
+    ranked = similarities(shard, query, limit=len(vectors), **options)
+    return np.bincount(ranked.rows, ranked.scores, len(vectors))
 
 
 def ranking(scores, limit):
-    return best_slots(scores, np.ones(len(scores), bool), limit).tolist()
+    return np.argsort(-scores, kind="stable")[:limit].tolist()
 
 
 def around(centre, count, spread, rng):
@@ -42,22 +38,14 @@ def two_kinds():
     return np.vstack([around(first, 30, 1, rng), around(second, 30, 1, rng)]), unit(first + second)
 
 
-def test_cosines_of_the_stored_bytes_match_those_of_the_floats():
-    vectors = unit(np.random.default_rng(0).normal(size=(50, 768)))
-    index = index_of(vectors)
-    assert look_cosines(index, vectors[0]) == pytest.approx(vectors @ vectors[0], abs=0.002)
-    assert look_vectors(index, np.array([40, 3])) == pytest.approx(vectors[[40, 3]], abs=0.002)
-
-
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(count=st.integers(1, 260), spread=st.floats(0.05, 3), seed=st.integers(0, 999))
 def test_a_pictures_own_copy_comes_first_whatever_supports_the_others(count, spread, seed):
     rng = np.random.default_rng(seed)
     vectors, own = around(np.eye(32)[0], count, spread, rng), rng.integers(count)
-    scores = score(vectors, vectors[own], affinity=(np.arange(count) != own).astype(float))
+    scores = score(vectors, vectors[own], affinity=lambda rows: rows != own)
     assert scores.argmax() == own
     assert scores[own] == pytest.approx(1, abs=1e-5)
-    assert scores.dtype == np.float32
     assert ((scores >= 0) & (scores <= 1)).all()
 
 
@@ -83,22 +71,20 @@ def test_liking_a_picture_brings_its_kind(two_kinds):
     assert min(ranking(score(*two_kinds, like=np.array([33])), 20)) >= 30
 
 
-def test_unliking_a_picture_sends_it_last_and_its_kind_down(two_kinds):
+def test_unliking_a_picture_sends_its_kind_down(two_kinds):
     scores = score(*two_kinds, unlike=np.array([3]))
-    assert scores.argmin() == 3
     assert min(ranking(scores, 20)) >= 30
 
 
 def test_liking_and_unliking_the_query_itself_still_gives_scores(two_kinds):
     vectors, _ = two_kinds
     scores = score(vectors, vectors[0], like=np.array([0]), unlike=np.array([0]))
-    assert scores[0] == 0
-    assert 0 < scores.argmax() < 30
+    assert scores.argmax() < 30
 
 
 def test_the_querys_likely_label_settles_a_tie(two_kinds):
     for likely in (np.arange(60) < 30, np.arange(60) >= 30):
-        assert likely[ranking(score(*two_kinds, affinity=likely.astype(float)), 20)].mean() > 0.7
+        assert likely[ranking(score(*two_kinds, affinity=likely.take), 20)].mean() > 0.7
 
 
 def test_pictures_that_a_filter_excludes_do_not_sway_the_others(two_kinds):

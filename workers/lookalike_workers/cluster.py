@@ -112,16 +112,17 @@ def add_words(collection: CollectionStore, build: Build) -> Outcome:
 
 
 def find_groups(collection: CollectionStore, build: Build) -> Outcome:
-    index, rng = Mirror(collection).draft_view().index, seeded()
-    living = np.flatnonzero(index.alive)
-    slots = sample_rows(living[np.argsort(index.entries[living])], _GROUPS_SAMPLE, rng)
+    view, rng = Mirror(collection).draft_view(), seeded()
+    living = np.flatnonzero(view.live)
+    # A file goes by its first part, whose row is its entry.
+    sample = sample_rows(living, _GROUPS_SAMPLE, rng)
+    index, slots = view.shards().fetch(sample, ["look"])
+    sample, slots = sample[slots >= 0], slots[slots >= 0]
     groups = discover_groups(look_vectors(index, slots), rng) if len(slots) else np.empty(0, int)
 
     def outcome(tx: Transaction) -> Build:
-        number = save_component(tx, collection, Clusters(index.entries[slots], groups))
-        return build.but(
-            draft=marked(build.draft, "groups", index.entries[living]).but(clusters=number)
-        )
+        number = save_component(tx, collection, Clusters(sample, groups))
+        return build.but(draft=marked(build.draft, "groups", living).but(clusters=number))
 
     return outcome
 

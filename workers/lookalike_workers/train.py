@@ -1,13 +1,11 @@
 """The train pool: one neural network for the labels, and one for the discovered groups."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
 from lookalike.learning.mean_shift import sample_rows
-from lookalike.retrieval.objects.ranking import learn_grouping
+from lookalike.retrieval.objects.grouping import LEARNED_FROM, learn_grouping
 from lookalike.schemas import Network
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
@@ -25,9 +23,7 @@ _SAMPLE = 20_000
 def train_for_groups(collection: CollectionStore, build: Build) -> Outcome:
     view = Mirror(collection).draft_view()
     clusters = load_component(collection, Clusters, build.draft.clusters)
-    slots = view.slots_of(clusters.entries)
-    names = list(map(str, clusters.groups[slots >= 0]))
-    return _train(view, build, "discovered", slots[slots >= 0], names)
+    return _train(view, build, "discovered", clusters.entries, clusters.groups.astype(str))
 
 
 def train_for_labels(collection: CollectionStore, build: Build) -> Outcome:
@@ -35,23 +31,25 @@ def train_for_labels(collection: CollectionStore, build: Build) -> Outcome:
     labels = list(Catalog(collection).labels())
     stamp = label_stamp(collection.state(), labels)
     view = Mirror(collection).draft_view()
-    entries = view.index.entries
-    numbers = view.label_numbers("labels", labels) if labels else np.empty(0, int)
+    entries = np.flatnonzero(view.live)
+    numbers = view.label_numbers(entries, labels) if labels else np.empty(0, int)
     labelled = np.flatnonzero(numbers >= 0)
-    labelled = labelled[np.argsort(entries[labelled])]
     # Every label is in the sample, however rare.
     firsts = labelled[np.unique(numbers[labelled], return_index=True)[1]]
-    slots = labelled[np.isin(labelled, [*sample_rows(labelled, _SAMPLE, seeded()), *firsts])]
-    build = build.but(draft=marked(build.draft, "label-network", entries[view.index.alive], stamp))
-    return _train(view, build, "labels", slots, [labels[number] for number in numbers[slots]])
+    sample = np.union1d(sample_rows(labelled, _SAMPLE, seeded()), firsts)
+    build = build.but(draft=marked(build.draft, "label-network", entries, stamp))
+    return _train(view, build, "labels", entries[sample], np.array(labels)[numbers[sample]])
 
 
 def _train(
-    view: CollectionView, build: Build, kind: GroupKind, slots: Array, names: Sequence[str]
+    view: CollectionView, build: Build, kind: GroupKind, entries: Array, names: Array
 ) -> Outcome:
     """With nothing to learn from, the generation does without this network."""
     preset = build.draft.settings.preset
-    grouping = learn_grouping(view.index, slots, names, preset, seeded()) if names else None
+    # A file goes by its first part, whose row is its entry.
+    index, slots = view.shards().fetch(entries, LEARNED_FROM)
+    slots, taught = slots[slots >= 0], names[slots >= 0].tolist()
+    grouping = learn_grouping(index, slots, taught, preset, seeded()) if taught else None
 
     def outcome(tx: Transaction) -> Build:
         draft = build.draft

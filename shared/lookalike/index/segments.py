@@ -1,30 +1,36 @@
-"""Segments: immutable batches of encoded pictures, as an inverted index plus columns.
+"""Segments: immutable batches of encoded files, as inverted files plus columns.
 
 A segment does not know what its arrays mean. Each ranking method encodes a picture into named
 arrays and reads them back by name, so building and merging are the same for all of them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
 from lookalike.compute.arrays import Array, Arrays
 
-# Bounds the memory and time of one merge, and lets a posting name its row in two bytes.
-MAX_ROWS = 4096
+_MOST_PARTS = 2**20
+
+
+@dataclass(frozen=True)
+class Posted:
+    """The words that one picture is listed under, and perhaps what each posting carries."""
+
+    words: Array
+    payloads: Array | None = None
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """One picture, or one method's share of it, ready for a segment."""
+    """One picture, or one method's share of it, ready to be a row of a segment."""
 
-    words: Array = field(default_factory=lambda: np.empty(0, np.int32))
-    """The distinct words that it is posted under, ascending."""
-    payloads: Arrays = field(default_factory=dict)
-    """What each posting carries: arrays with one row for each of `words`."""
+    postings: Mapping[str, Posted] = field(default_factory=dict)
+    """By inverted file."""
     columns: Arrays = field(default_factory=dict)
     """Arrays with the same shape for every picture."""
     lists: Arrays = field(default_factory=dict)
@@ -32,16 +38,11 @@ class Encoded:
 
     @classmethod
     def join(cls, *shares: "Encoded") -> "Encoded":
-        """Combine shares. A payload is zero under the words that its own share lacks."""
-        words = np.unique(np.concatenate([share.words for share in shares])).astype(np.int32)
-        payloads = {}
-        for share in shares:
-            for name, values in share.payloads.items():
-                payloads[name] = np.zeros((len(words), *values.shape[1:]), values.dtype)
-                payloads[name][np.searchsorted(words, share.words)] = values
-        columns = {name: array for share in shares for name, array in share.columns.items()}
-        lists = {name: array for share in shares for name, array in share.lists.items()}
-        return cls(words, payloads, columns, lists)
+        return cls(
+            {name: posted for share in shares for name, posted in share.postings.items()},
+            {name: array for share in shares for name, array in share.columns.items()},
+            {name: array for share in shares for name, array in share.lists.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -61,92 +62,139 @@ class Ragged:
 
 @dataclass(frozen=True)
 class Postings:
-    """The pictures under `words[i]` are `rows[offsets[i]:offsets[i + 1]]`, ascending."""
+    """The positions of the rows under `words[i]` are `rows[offsets[i]:offsets[i + 1]]`.
+
+    A row that is posted twice under one word stands there twice in a row.
+    """
 
     words: Array
     offsets: Array
     rows: Array
-    payloads: Arrays
+    payloads: Array | None = None
 
     @classmethod
-    def invert(cls, words: Array, rows: Array, payloads: Arrays) -> "Postings":
-        """Sort (word, row, payload) triples by word."""
-        order = np.argsort(words, kind="stable")
+    def invert(cls, words: Array, rows: Array, payloads: Sequence[Array | None]) -> "Postings":
+        """Sort postings by word. Their `payloads` may come in several pieces."""
+        # NumPy sorts numbers of two bytes by radix, several times faster than longer ones.
+        order = np.argsort(_narrowed(words), kind="stable")
         lengths = np.bincount(words)
         distinct = np.flatnonzero(lengths)
+        pieces = [piece for piece in payloads if piece is not None]
         return cls(
             distinct.astype(np.int32),
             np.concatenate([[0], np.cumsum(lengths[distinct])]).astype(np.int32),
-            rows.astype(np.uint16)[order],
-            {name: values[order] for name, values in payloads.items()},
+            _narrowed(rows)[order],
+            np.concatenate(pieces)[order] if pieces else None,
         )
 
-    def expanded_words(self) -> Array:
-        """The word of every posting."""
-        return np.repeat(self.words, np.diff(self.offsets))
+    def spans(self, words: Array) -> tuple[Array, Array]:
+        """Where each word's list starts and ends. One that no row has is empty."""
+        positions = np.searchsorted(self.words, words), np.searchsorted(self.words, words + 1)
+        return self.offsets[positions[0]], self.offsets[positions[1]]
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """Row i of every column and list belongs to the picture with the number `entries[i]`."""
+    """Position i of every array is part `parts[i]` of the file with the entry `entries[i]`.
+
+    Rows are in the order of their entries, and then of their parts.
+    """
 
     entries: Array
-    postings: Postings
+    parts: Array
+    written: Array
+    """A number that is higher for a later encoding of the same entry. Merging keeps it."""
+    postings: Mapping[str, Postings]
     columns: Arrays
     lists: Mapping[str, Ragged]
 
     def __len__(self) -> int:
         return len(self.entries)
 
+    def positions(self, entries: Array, parts: Array) -> Array:
+        """Where each of these rows is, or -1."""
+        wanted = entries * _MOST_PARTS + parts
+        at = np.searchsorted(self._order, wanted).clip(max=len(self) - 1)
+        return np.where(self._order[at] == wanted, at, -1)
+
+    @cached_property
+    def _order(self) -> Array:
+        return self.entries * _MOST_PARTS + self.parts
+
     @cached_property
     def memo(self) -> dict[str, Any]:
         """Small things that a method derives from this segment, kept as long as it is open."""
         return {}
 
+    def only(self, names: Collection[str]) -> "Segment":
+        """With these columns and lists alone, and no postings."""
+        columns = {name: each for name, each in self.columns.items() if name in names}
+        lists = {name: each for name, each in self.lists.items() if name in names}
+        return Segment(self.entries, self.parts, self.written, {}, columns, lists)
 
-def build_segment(pictures: Mapping[int, Encoded]) -> Segment:
-    """A segment of one or more pictures, given by entry number."""
-    rows = list(pictures.values())
-    first = rows[0]
-    postings = Postings.invert(
-        np.concatenate([row.words for row in rows]),
-        np.repeat(np.arange(len(rows)), [len(row.words) for row in rows]),
-        {name: np.concatenate([row.payloads[name] for row in rows]) for name in first.payloads},
-    )
+
+def build_segment(files: Mapping[int, Encoded | Sequence[Encoded]]) -> Segment:
+    """A segment of one or more files, each given by its entry as a picture or a list of parts."""
+    numbered = [
+        (entry, part, row)
+        for entry, file in sorted(files.items())
+        for part, row in enumerate([file] if isinstance(file, Encoded) else file)
+    ]
+    entries, parts, rows = zip(*numbered, strict=True)
+
+    def inverted(posted: Sequence[Posted]) -> Postings:
+        words = Ragged.of([each.words for each in posted])
+        positions = np.repeat(np.arange(len(rows), dtype=np.int32), np.diff(words.offsets))
+        return Postings.invert(words.values, positions, [each.payloads for each in posted])
+
     return Segment(
-        np.fromiter(pictures, np.int64),
-        postings,
-        {name: np.stack([row.columns[name] for row in rows]) for name in first.columns},
-        {name: Ragged.of([row.lists[name] for row in rows]) for name in first.lists},
+        np.array(entries, np.int64),
+        np.array(parts, np.int32),
+        np.zeros(len(rows), np.int64),
+        {name: inverted([row.postings[name] for row in rows]) for name in rows[0].postings},
+        {name: np.stack([row.columns[name] for row in rows]) for name in rows[0].columns},
+        {name: Ragged.of([row.lists[name] for row in rows]) for name in rows[0].lists},
     )
 
 
 def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segment:
-    """One segment of the rows that `keep`, a mask for each segment, selects: at least one."""
-    parts = list(zip(segments, keep, strict=True))
-    first = segments[0]
-    kept = [mask[segment.postings.rows] for segment, mask in parts]
-    starts = np.cumsum([0, *(mask.sum() for mask in keep)])
+    """One segment of the rows that `keep`, a mask for each segment, selects: at least one.
 
-    def gather(arrays: Sequence[Array], masks: Sequence[Array]) -> Array:
-        return np.concatenate([array[mask] for array, mask in zip(arrays, masks, strict=True)])
+    A column that only some of the segments have is filled up with zeros.
+    """
+    first, sources = segments[0], list(zip(segments, keep, strict=True))
+    order = np.argsort(np.concatenate([s.entries[mask] for s, mask in sources]), kind="stable")
+    rows = [(segment, row) for segment, mask in sources for row in np.flatnonzero(mask).tolist()]
+    rows = [rows[position] for position in order.tolist()]
+    columns = {n: each for s, mask in sources if mask.any() for n, each in s.columns.items()}
+    moves = np.split(np.argsort(order), np.cumsum([mask.sum() for mask in keep])[:-1])
 
-    renumbered = [
-        (start + np.cumsum(mask) - 1).astype(np.uint16)[segment.postings.rows]
-        for start, (segment, mask) in zip(starts, parts, strict=False)
-    ]
-    postings = Postings.invert(
-        gather([segment.postings.expanded_words() for segment in segments], kept),
-        gather(renumbered, kept),
-        {
-            name: gather([segment.postings.payloads[name] for segment in segments], kept)
-            for name in first.postings.payloads
-        },
-    )
-    rows = [(segment, int(row)) for segment, mask in parts for row in np.flatnonzero(mask)]
+    def gathered(arrays: Sequence[Array]) -> Array:
+        return np.asarray(np.concatenate(list(map(getitem, arrays, keep)))[order])
+
+    def column(name: str, like: Array) -> Array:
+        blanks = [np.zeros((len(segment), *like.shape[1:]), like.dtype) for segment in segments]
+        return gathered([s.columns.get(name, b) for s, b in zip(segments, blanks, strict=True)])
+
+    def inverted(name: str) -> Postings:
+        words, positions, payloads = [], [], []
+        for (segment, mask), move in zip(sources, moves, strict=True):
+            postings, moved = segment.postings[name], np.zeros(len(segment), np.int32)
+            kept, moved[mask] = mask[postings.rows], move
+            words.append(np.repeat(postings.words, np.diff(postings.offsets))[kept])
+            positions.append(moved[postings.rows[kept]])
+            payloads.append(None if postings.payloads is None else postings.payloads[kept])
+        return Postings.invert(np.concatenate(words), np.concatenate(positions), payloads)
+
     return Segment(
-        gather([segment.entries for segment in segments], keep),
-        postings,
-        {name: gather([s.columns[name] for s in segments], keep) for name in first.columns},
+        gathered([segment.entries for segment in segments]),
+        gathered([segment.parts for segment in segments]),
+        gathered([segment.written for segment in segments]),
+        {name: inverted(name) for name in first.postings},
+        {name: column(name, like) for name, like in columns.items()},
         {name: Ragged.of([s.lists[name][row] for s, row in rows]) for name in first.lists},
     )
+
+
+def _narrowed(numbers: Array) -> Array:
+    return numbers.astype(np.uint16 if numbers.max(initial=0) < 2**16 else np.uint32)

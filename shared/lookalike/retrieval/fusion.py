@@ -7,7 +7,8 @@ scores are mostly chance, so they count only where they stand out from it.
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Hit, best_slots
+from lookalike.index.shards import Ranked, Shards, best_of
+from lookalike.retrieval.hits import Hit, collapse, rows_of
 from lookalike.retrieval.match.matching import MATCH_SCORE, Matches
 
 # The similarity that one standard deviation of keypoint score is worth. From 0.03 to 0.06,
@@ -19,19 +20,23 @@ _EXAMPLES = 3
 
 
 def examples(matches: Matches) -> Array:
-    """The slots of the best other views of the query, whose looks are worth adding to its own."""
-    return np.array([hit.slot for hit in matches.hits if hit.verdict == "match"][:_EXAMPLES], int)
+    """The rows of the best other views of the query, whose looks are worth adding to its own."""
+    return rows_of([hit for hit in matches.hits if hit.verdict == "match"][:_EXAMPLES])
 
 
-def fuse(matches: Matches, similarities: Array, allowed: Array, limit: int) -> list[Hit]:
-    """Up to `limit` hits, with scores that fall from at most 1 to at least 0."""
-    hits = matches.hits[:limit]
-    rest = allowed.copy()
-    rest[[hit.slot for hit in hits]] = False
-    scores = similarities + _WORTH * np.maximum(matches.scores - _CHANCE * np.log(len(rest)), 0)
+def fuse(shards: Shards, matches: Matches, similar: Ranked, limit: int) -> list[Hit]:
+    """Up to `limit` hits, with scores that fall from at most 1 to at least 0.
+
+    `similar` holds the rows that look most alike, and those of `matches.standing`.
+    """
+    standing = np.zeros(len(similar), np.float32)
+    _, ours, theirs = np.intersect1d(similar.rows, matches.standing.rows, return_indices=True)
+    standing[ours] = matches.standing.scores[theirs]
+    scores = similar.scores + _WORTH * np.maximum(standing - _CHANCE * np.log(matches.among), 0)
     # Several verified views say that the query is of a thing that the collection is rich in, such
     # as a landmark. Then faint traces of it count too.
     conviction = max(len(examples(matches)) - 1, 0) / (_EXAMPLES - 1)
-    scores += conviction * _WORTH * np.maximum(matches.scores, 0)
-    slots = best_slots(scores, rest, limit - len(hits))
-    return hits + [Hit(int(slot), MATCH_SCORE * float(np.tanh(scores[slot]))) for slot in slots]
+    scores += conviction * _WORTH * np.maximum(standing, 0)
+    best = best_of(shards, [Ranked(similar.rows, scores)], limit)
+    rest = map(Hit, best.rows.tolist(), (MATCH_SCORE * np.tanh(best.scores)).tolist())
+    return collapse(shards, [*matches.hits, *rest], limit)

@@ -9,8 +9,7 @@ import numpy as np
 
 from lookalike.api.names import DescriptorName, GroupKind, Preset
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Index
-from lookalike.index.segments import Encoded, Segment
+from lookalike.index.segments import Encoded
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import assign_new_words
 from lookalike.learning.projection import Look, Projection, learn_projection
@@ -70,7 +69,6 @@ class Model:
             encode_keypoints(encoder.matcher, features.keypoints, words, extract.preview()),
             encode_look(look),
             encode_objects(features.objects),
-            Encoded(columns={"added_words": np.asarray(len(self.added_words), np.uint16)}),
         )
 
 
@@ -102,18 +100,3 @@ def learn_encoder(
         )
         signer = learn_signer(vectors, vocabulary, rng)
     return Encoder(descriptor, preset, vocabulary, signer, projection.result())
-
-
-def open_index(segments: Sequence[Segment], live: Array) -> tuple[Index, Array]:
-    """The index of the entries that `live`, a mask by entry number, holds alive.
-
-    Also gives each entry's slot, or -1. An entry that was encoded twice counts once: in the row
-    that knew the most words.
-    """
-    index = Index(segments, np.zeros(sum(map(len, segments)), bool))
-    slots = np.full(max(len(live), index.entries.max(initial=0) + 1), -1, np.int32)
-    order = np.argsort(index.column("added_words"), kind="stable")
-    slots[index.entries[order]] = order
-    slots[: len(live)][~live] = slots[len(live) :] = -1
-    index.alive[slots[slots >= 0]] = True
-    return index, slots

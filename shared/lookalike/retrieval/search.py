@@ -4,18 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from lookalike.api.names import GroupKind, Mode
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Hit, Index, best_slots
+from lookalike.index.rows import NO_ROWS
+from lookalike.index.shards import Ranked, Shards
 from lookalike.retrieval.fusion import examples, fuse
+from lookalike.retrieval.hits import Hit, collapse
 from lookalike.retrieval.look.similarity import similarities
 from lookalike.retrieval.match.matching import find_matches
 from lookalike.retrieval.model import Model
-from lookalike.retrieval.objects.ranking import group_probabilities, rank_objects
+from lookalike.retrieval.objects.grouping import group_probabilities, groups_of
+from lookalike.retrieval.objects.ranking import rank_objects
 from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.tfidf import tfidf_scores
+from lookalike.retrieval.tfidf import rank_tfidf
 from lookalike.vision.picture import Picture
 
 
@@ -23,24 +24,20 @@ from lookalike.vision.picture import Picture
 class Corpus:
     """What is searched."""
 
-    index: Index
+    shards: Shards
     model: Model
     preview: Callable[[int], Picture]
-    """Opens a slot's thumbnail."""
-    placed: Callable[[GroupKind], Array]
-    """Each slot's group, for a kind that the model has a grouping of."""
+    """Opens a row's thumbnail."""
 
 
 @dataclass(frozen=True)
 class Options:
     mode: Mode
-    allowed: Array
-    """A mask of the slots that may be results."""
     limit: int = 20
     deadline: float = math.inf
     """When verification stops, on the clock of `time.monotonic`."""
-    like: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    unlike: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    like: Array = field(default_factory=lambda: NO_ROWS)
+    unlike: Array = field(default_factory=lambda: NO_ROWS)
     groups: GroupKind = "discovered"
     object: int | None = None
     """The query's object in `mode=object`."""
@@ -55,23 +52,20 @@ class Ranking:
 
 
 def search(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
-    index, allowed, limit = corpus.index, options.allowed, options.limit
-    if not allowed.any():
-        return Ranking([])
+    """The best `options.limit` files, each once, by its best row."""
+    shards, limit = corpus.shards, options.limit
     if options.mode == "tfidf":
-        scores = tfidf_scores(index, corpus.model.words(query.vectors)[1])
-        # Algorithm 2 returns only pictures that share a word with the query.
-        return _by_score(scores, allowed & (scores > 0), limit)
+        words = corpus.model.words(query.vectors)[1]
+        return _by_score(shards, rank_tfidf(shards, words, limit), limit)
     if options.mode == "similar":
-        return _by_score(_similarities(corpus, query, options), allowed, limit)
+        return _by_score(shards, _similarities(corpus, query, options), limit)
     if options.mode in ("object", "objects"):
         return _by_objects(corpus, query, options)
     matches = find_matches(
-        index,
+        shards,
         corpus.model.encoder.matcher,
         query.match_keypoints,
         query.picture,
-        allowed=allowed,
         limit=limit,
         deadline=options.deadline,
         preview=corpus.preview,
@@ -80,39 +74,44 @@ def search(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
         return Ranking(matches.hits, matches.truncated)
     if not len(options.like):
         options = replace(options, like=examples(matches))
-    hits = fuse(matches, _similarities(corpus, query, options), allowed, limit)
-    return Ranking(hits, matches.truncated)
+    similar = _similarities(corpus, query, options, also=matches.standing.rows)
+    return Ranking(fuse(shards, matches, similar, limit), matches.truncated)
 
 
-def _by_score(scores: Array, allowed: Array, limit: int) -> Ranking:
-    slots = best_slots(scores, allowed, limit)
-    return Ranking([Hit(int(slot), float(scores[slot])) for slot in slots])
+def _by_score(shards: Shards, ranked: Ranked, limit: int) -> Ranking:
+    hits = list(map(Hit, ranked.rows.tolist(), ranked.scores.tolist()))
+    return Ranking(collapse(shards, hits, limit))
 
 
-def _similarities(corpus: Corpus, query: QueryPicture, options: Options) -> Array:
-    affinity = None
-    if grouping := corpus.model.groupings.get("labels"):
-        affinity = group_probabilities(grouping, query.objects, query.look)[corpus.placed("labels")]
+def _similarities(
+    corpus: Corpus, query: QueryPicture, options: Options, also: Array = NO_ROWS
+) -> Ranked:
+    grouping = corpus.model.groupings.get("labels")
+
+    def affinity(rows: Array) -> Array:
+        assert grouping
+        probabilities = group_probabilities(grouping, query.objects, query.look)
+        return probabilities[groups_of(corpus.shards, "labels", rows)]
+
     return similarities(
-        corpus.index,
+        corpus.shards,
         query.look,
-        allowed=options.allowed,
+        limit=options.limit,
         like=options.like,
         unlike=options.unlike,
-        affinity=affinity,
+        also=also,
+        affinity=affinity if grouping else None,
     )
 
 
 def _by_objects(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
-    grouping = corpus.model.groupings.get(options.groups)
     ranking = rank_objects(
-        corpus.index,
-        grouping,
-        corpus.placed(options.groups) if grouping else None,
+        corpus.shards,
+        corpus.model.groupings.get(options.groups),
+        options.groups,
         query.objects,
         query.look,
         options.object,
-        allowed=options.allowed,
         limit=options.limit,
     )
     return Ranking(ranking.hits, group=ranking.group, confidence=ranking.confidence)

@@ -1,6 +1,6 @@
 """Ranking by TF-IDF (Grycuk et al., equations 4 to 6 and Algorithm 2).
 
-A posting holds a word's count in a picture and no weight, so idf can follow adds and deletes
+A posting is one occurrence of a word and holds no weight, so idf can follow adds and deletes
 without rewriting a segment. Equation 5's denominator scales a whole vector: the cosine cancels it.
 """
 
@@ -10,8 +10,8 @@ import numba
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Index
-from lookalike.index.segments import Encoded, Segment
+from lookalike.index.segments import Encoded, Posted, Segment
+from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
 
 # Equation 6 is zero for a word that all pictures share, and so for every word of a collection of
 # one. This floor lets such words decide only where nothing else does.
@@ -22,130 +22,121 @@ MIN_IDF = 1e-4
 EXACT_NORMS = 4096
 _NORM_LAG = 0.05
 
-_MAX_COUNT = np.iinfo(np.uint8).max
-
 
 @dataclass(frozen=True)
-class _Weights:
-    """Each word's idf, and the state of the collection that it describes."""
+class Census:
+    """By word, how many living pictures have it, and the state of the collection then."""
 
-    idf: Array
+    frequencies: Array
     pictures: int
     newest_entry: int
 
-    def can_stand_in_for(self, current: "_Weights") -> bool:
+    @property
+    def idf(self) -> Array:
+        """Equation 6: float32 by word, 0 where no picture has the word."""
+        idf = np.log(max(self.pictures, 1) / np.maximum(self.frequencies, 1))
+        return np.where(self.frequencies > 0, np.maximum(idf, MIN_IDF), 0).astype(np.float32)
+
+    def can_stand_in_for(self, current: "Census") -> bool:
         added = abs(current.newest_entry - self.newest_entry)
         changes = added + abs(current.pictures - self.pictures)
-        return current.pictures > EXACT_NORMS and changes <= _NORM_LAG * current.pictures
+        if current.pictures > EXACT_NORMS:
+            return changes <= _NORM_LAG * current.pictures
+        return not changes and np.array_equal(self.frequencies, current.frequencies)
 
 
 def encode_counts(words: Array) -> Encoded:
-    """A picture's postings, from every occurrence of its words. Counts stop at 255."""
-    distinct, counts = np.unique(words, return_counts=True)
-    payloads = {"counts": np.minimum(counts, _MAX_COUNT).astype(np.uint8)}
-    return Encoded(distinct.astype(np.int32), payloads)
+    """A picture's postings, from every occurrence of its words."""
+    return Encoded({"occurrences": Posted(words)})
 
 
-def tfidf_scores(index: Index, words: Array) -> Array:
-    """The cosine between the query's TF-IDF vector and each slot's: float32, 0 for the dead.
+def rank_tfidf(shards: Shards, words: Array, limit: int) -> Ranked:
+    """By the cosine of TF-IDF vectors, among the pictures that share a word with the query.
 
     `words` are all occurrences in the query. One that no picture has is ignored.
     """
-    scores = np.zeros(len(index), np.float32)
-    idf, norms = _statistics(index)
-    query = encode_counts(words[words < len(idf)])
-    weights = query.payloads["counts"] * idf[query.words]
+    return best_of(shards, shards.ask(_rank, take_census(shards), words, limit), limit)
+
+
+def take_census(shards: Shards) -> Census:
+    return _added_up(shards.ask(_census))
+
+
+@lookup
+def _census(shard: Shard) -> Census:
+    index = shard.index
+    if "census" not in index.memo:
+        index.memo["census"] = _added_up(index.scan(lambda s, span: _count(s, index.alive[span])))
+    census: Census = index.memo["census"]
+    return census
+
+
+@lookup
+def _rank(shard: Shard, census: Census, words: Array, limit: int) -> Ranked:
+    idf = census.idf
+    words, counts = np.unique(words[words < len(idf)], return_counts=True)
+    weights = counts * idf[words]
     if not weights.any():
-        return scores
-    factors = weights / np.linalg.norm(weights) * idf[query.words]
-    for segment, slots in index.spans():
-        scores[slots] = _weighted_sums(segment, query.words, factors, squared=False)
+        return Ranked()
+    factors = (weights / np.linalg.norm(weights) * idf[words]).astype(np.float32)
+
+    def cosines(segment: Segment, _: slice) -> Array:
+        used, norms = segment.memo.get("norms", (None, None))
+        if used is None or not used.can_stand_in_for(census):
+            squares = _weighted_sums(segment, np.arange(len(idf)), idf * idf, squared=True)
+            norms = np.sqrt(np.where(squares, squares, np.inf))
+            segment.memo["norms"] = census, norms
+        return np.asarray(_weighted_sums(segment, words, factors, squared=False) / norms)
+
+    scores = np.concatenate([np.empty(0, np.float32), *shard.index.scan(cosines)])
+    slots = np.flatnonzero(shard.allowed & (scores > 0))
     # A norm that lags, or rounding, can push a cosine just past 1.
-    return np.minimum(scores / norms, 1)
+    return shard.best(slots, np.minimum(scores[slots], 1), limit)
 
 
-def inverse_document_frequencies(index: Index) -> Array:
-    """Equation 6 over the pictures that are alive: float32 by word, 0 where none has the word."""
-    parts = [_frequencies(segment, index.alive[slots]) for segment, slots in index.spans()]
-    frequencies = np.zeros(max(map(len, parts), default=0), np.int32)
+def _added_up(parts: list[Census]) -> Census:
+    frequencies = np.zeros(max((len(part.frequencies) for part in parts), default=0), np.int32)
     for part in parts:
-        frequencies[: len(part)] += part
-    idf = np.log(max(index.alive.sum(), 1) / np.maximum(frequencies, 1))
-    return np.where(frequencies > 0, np.maximum(idf, MIN_IDF), 0).astype(np.float32)
+        frequencies[: len(part.frequencies)] += part.frequencies
+    newest = max((part.newest_entry for part in parts), default=0)
+    return Census(frequencies, sum(part.pictures for part in parts), newest)
 
 
-def _statistics(index: Index) -> tuple[Array, Array]:
-    """Idf by word and norms by slot. The dead and the wordless get an infinite norm."""
-    if "tfidf" not in index.memo:
-        idf = inverse_document_frequencies(index)
-        weights = _Weights(idf, int(index.alive.sum()), int(index.entries.max(initial=0)))
-        norms = np.empty(len(index), np.float32)
-        for segment, slots in index.spans():
-            norms[slots] = _norms(segment, weights)
-        norms[~index.alive | (norms == 0)] = np.inf
-        index.memo["tfidf"] = idf, norms
-    statistics: tuple[Array, Array] = index.memo["tfidf"]
-    return statistics
-
-
-def _frequencies(segment: Segment, alive: Array) -> Array:
-    """By word, how many of a segment's pictures are alive and have it."""
-    counted, frequencies = segment.memo.get("tfidf.frequencies", (None, None))
+def _count(segment: Segment, alive: Array) -> Census:
+    counted, frequencies = segment.memo.get("frequencies", (None, None))
     if not np.array_equal(counted, alive):
-        postings = segment.postings
-        frequencies = np.zeros(postings.words.max(initial=-1) + 1, np.uint16)
-        frequencies[postings.words] = (
-            np.diff(postings.offsets)
-            if alive.all()
-            else _count_alive(postings.offsets, postings.rows, alive)
-        )
-        segment.memo["tfidf.frequencies"] = alive.copy(), frequencies
-    return np.asarray(frequencies)
-
-
-def _norms(segment: Segment, weights: _Weights) -> Array:
-    used, norms = segment.memo.get("tfidf.norms", (None, None))
-    if used is None or not used.can_stand_in_for(weights):
-        words = segment.postings.words
-        norms = np.sqrt(_weighted_sums(segment, words, weights.idf[words] ** 2, squared=True))
-        segment.memo["tfidf.norms"] = weights, norms
-    return np.asarray(norms)
+        postings = segment.postings["occurrences"]
+        frequencies = np.zeros(postings.words.max(initial=-1) + 1, np.int32)
+        frequencies[postings.words] = _count_alive(postings.offsets, postings.rows, alive)
+        segment.memo["frequencies"] = alive.copy(), frequencies
+    return Census(frequencies, int(alive.sum()), int(segment.entries[-1]))
 
 
 def _weighted_sums(segment: Segment, words: Array, factors: Array, *, squared: bool) -> Array:
     """By row, the sum over `words` of each one's factor times its count, or its count squared."""
-    postings = segment.postings
-    sums = np.zeros(len(segment), np.float32)
-    if len(postings.words):
-        lists = np.searchsorted(postings.words[:-1], words)
-        found = postings.words[lists] == words
-        counts = postings.payloads["counts"]
-        offsets, rows = postings.offsets, postings.rows
-        _accumulate(offsets, rows, counts, lists[found], factors[found], squared, sums)
+    postings, sums = segment.postings["occurrences"], np.zeros(len(segment), np.float32)
+    _accumulate(*postings.spans(words), postings.rows, factors, 2 * squared, sums)
     return sums
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _accumulate(
-    offsets: Array,
-    rows: Array,
-    counts: Array,
-    lists: Array,
-    factors: Array,
-    squared: bool,
-    sums: Array,
+    starts: Array, ends: Array, rows: Array, factors: Array, step: int, sums: Array
 ) -> None:
-    for i in range(len(lists)):
-        factor = factors[i]
-        for posting in range(np.uint32(offsets[lists[i]]), np.uint32(offsets[lists[i] + 1])):
-            count = np.float32(counts[posting])
-            sums[rows[posting]] += factor * (count * count if squared else count)
+    """Each repeat of a row adds `step` more than the last: 1 + 3 + 5 is the square of 3."""
+    for i in range(len(starts)):
+        before, times = -1, 1
+        for row in rows[starts[i] : ends[i]]:
+            before, times = row, times + step if row == before else 1
+            sums[row] += factors[i] * np.float32(times)
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _count_alive(offsets: Array, rows: Array, alive: Array) -> Array:
-    lengths = np.zeros(len(offsets) - 1, np.uint16)
+    lengths = np.zeros(len(offsets) - 1, np.int32)
     for i in range(len(lengths)):
+        before, length = -1, 0
         for row in rows[offsets[i] : offsets[i + 1]]:
-            lengths[i] += alive[row]
+            before, length = row, length + (alive[row] & (row != before))
+        lengths[i] = length
     return lengths

@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 
 from lookalike.compute import arrays
 from lookalike.compute.cores import CORES
-from lookalike.index.segments import MAX_ROWS, Encoded, build_segment
+from lookalike.index.segments import Encoded, build_segment
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.projection import Look
 from lookalike.retrieval.look.similarity import encode_look
@@ -53,6 +53,7 @@ from lookalike_workers.mirror.stored_arrays import (
     save_component,
     save_segment,
 )
+from lookalike_workers.upkeep.merge import MAX_ROWS
 
 RUN = 25
 NOISE = 10
@@ -159,7 +160,6 @@ def _write(settings, name, sources, features, batch):
             encode_keypoints(model.encoder.matcher, keypoints, words[chosen], picture),
             encode_look(look / np.linalg.norm(look)),
             encode_objects(like.objects),
-            Encoded(columns={"added_words": np.asarray(0, np.uint16)}),
         )
         upload = Upload(
             number=number,

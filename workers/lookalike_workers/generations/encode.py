@@ -33,7 +33,7 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
             elif isinstance(result := results.get(entry), LookalikeError):
                 _report(tx, collection, lease, _named(catalog, entry, result))
             elif result:
-                rows[entry] = result.rows[0]
+                rows[entry] = result.rows
         if generation and rows:
             save_segment(tx, collection, generation.encoder, build_segment(rows))
         _settle(tx, collection, lease, len(done))

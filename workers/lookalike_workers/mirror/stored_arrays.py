@@ -40,23 +40,34 @@ class _Columns:
     """The half of a segment that is too bulky for Redis."""
 
     entries: Array
+    parts: Array
+    written: Array
     columns: Arrays
     lists: Mapping[str, Ragged]
+
+
+@dataclass(frozen=True)
+class _Postings:
+    files: Mapping[str, Postings]
 
 
 def save_segment(
     tx: Transaction, collection: CollectionStore, encoder: int, segment: Segment
 ) -> None:
-    columns = arrays.dump(_Columns(segment.entries, segment.columns, segment.lists))
-    postings = arrays.dump(segment.postings)
+    columns = arrays.dump(
+        _Columns(segment.entries, segment.parts, segment.written, segment.columns, segment.lists)
+    )
+    postings = arrays.dump(_Postings(segment.postings))
     IndexStore(collection).add_segment(tx, encoder, segment.entries.tolist(), postings, columns)
 
 
 def load_segment(collection: CollectionStore, number: int, info: SegmentInfo) -> Segment:
     index = IndexStore(collection)
-    postings = arrays.load(Postings, index.postings(number, info))
+    postings = arrays.load(_Postings, index.postings(number, info)).files
     bulk = arrays.load(_Columns, index.read(number, "columns"))
-    return Segment(bulk.entries, postings, bulk.columns, bulk.lists)
+    # A row that has never been merged was written when its segment was.
+    written = np.where(bulk.written, bulk.written, number)
+    return Segment(bulk.entries, bulk.parts, written, postings, bulk.columns, bulk.lists)
 
 
 def save_component(tx: Transaction, collection: CollectionStore, part: object) -> int:
@@ -68,7 +79,7 @@ def load_component(collection: CollectionStore, kind: type[T], number: int) -> T
     return part
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _load_component(collection: CollectionStore, kind: type[Any], number: int) -> Any:
     return arrays.load(kind, IndexStore(collection).read(number, "model"))
 

@@ -4,19 +4,21 @@ import json
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from pydantic import BaseModel
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.filters import compile_filter
 from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Index
+from lookalike.index.rows import Index, entry_of, part_of
 from lookalike.index.segments import Segment
-from lookalike.retrieval.look.similarity import look_vectors
-from lookalike.retrieval.model import Model, open_index
+from lookalike.index.shards import Shard, Shards
+from lookalike.index.vectors import vectors_at
+from lookalike.retrieval.model import Model
 from lookalike.retrieval.objects.ranking import place
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Corpus
@@ -76,6 +78,17 @@ class Fields:
             values[[entry for entry in entries if entry < len(values)]] = _UNKNOWN
 
 
+class Selection(BaseModel):
+    """Which files a query may find. `without` holds entries."""
+
+    filter: Filter | None = None
+    without: list[int] = []
+    group_by: str | None = None
+
+
+EVERYTHING = Selection()
+
+
 @dataclass(frozen=True)
 class CollectionView:
     """A collection at one version."""
@@ -85,58 +98,62 @@ class CollectionView:
     generation: Generation
     model: Model
     index: Index
-    slots: Array
-    """By entry number; -1 for one that is not in the index."""
+    live: Array
+    """A mask by entry."""
     fields: Fields
-    _placed: dict[GroupKind, Array] = field(default_factory=dict)
 
-    @property
-    def corpus(self) -> Corpus:
-        return Corpus(self.index, self.model, self.preview, self.placed)
+    def corpus(self, selection: Selection = EVERYTHING) -> Corpus:
+        return Corpus(self.shards(selection), self.model, self.preview)
 
-    def slots_of(self, entries: Sequence[int] | Array) -> Array:
-        """Each entry's slot, or -1."""
-        entries = np.asarray(entries, np.int64)
-        return np.where(entries < len(self.slots), self.slots.take(entries, mode="clip"), -1)
+    def shards(self, selection: Selection = EVERYTHING) -> Shards:
+        return self.shard(selection)
 
-    def query_of(self, entry: int, extract: Extract) -> QueryPicture:
+    def shard(self, selection: Selection) -> Shard:
+        """The rows in this process."""
+        allowed = self.index.alive
+        if selection.filter or selection.without:
+            passing = self.passing(selection.filter)
+            passing[[entry for entry in selection.without if entry < len(passing)]] = False
+            allowed = self.index.mask(passing)
+        return Shard(self.index, allowed, None, self._place)
+
+    def indexed(self, rows: Sequence[int]) -> Array:
+        """Those of the rows that the index holds: all but the very newest."""
+        asked = np.array(rows, np.int64)
+        return asked[self.shards().fetch(asked, [])[1] >= 0] if rows else asked
+
+    def query_of(self, row: int, extract: Extract) -> QueryPicture:
         """A stored picture as a query. It has its look vector already, unless it is very new."""
-        query, slots = QueryPicture.stored(self.model.encoder, extract), self.slots_of([entry])
+        query = QueryPicture.stored(self.model.encoder, extract)
+        index, slots = self.shards().fetch(np.array([row]), ["look"])
         if slots[0] >= 0:
-            query.look = look_vectors(self.index, slots)[0]
+            query.look = vectors_at(index, "look", slots)[0]
         return query
 
     def passing(self, conditions: Filter | None) -> Array:
-        """A new mask of the living slots that meet a filter."""
-        if not conditions:
-            return self.index.alive.copy()
-        name = json.dumps(conditions, sort_keys=True)
-        return self.derive(name, compile_filter(conditions)) > 0
+        """A new mask of the living entries that meet a filter."""
+        mask = self.live.copy()
+        if conditions:
+            name, entries = json.dumps(conditions, sort_keys=True), np.flatnonzero(mask)
+            mask[entries] = self.fields.derive(name, entries, compile_filter(conditions)) > 0
+        return mask
 
-    def derive(self, name: str, of: Callable[[str | None, Metadata], int]) -> Array:
-        """A function of each slot's label and metadata; -1 for dead slots."""
-        values, alive = np.full(len(self.index), -1, np.int32), self.index.alive
-        values[alive] = self.fields.derive(name, self.index.entries[alive], of)
-        return values
-
-    def label_numbers(self, name: str, labels: Sequence[str]) -> Array:
-        """Each slot's place in `labels`, or -1."""
+    def label_numbers(self, entries: Array, labels: Sequence[str]) -> Array:
+        """Each entry's place in `labels`, or -1."""
         numbers: dict[str | None, int] = {label: number for number, label in enumerate(labels)}
-        return self.derive(name, lambda label, _: numbers.get(label, -1))
+        name = json.dumps(labels)
+        return self.fields.derive(name, entries, lambda label, _: numbers.get(label, -1))
 
-    def placed(self, kind: GroupKind) -> Array:
-        if kind not in self._placed:
-            grouping, known = self.model.groupings[kind], None
-            if kind == "labels":
-                name = f"labels of {self.generation.groupings[kind]}"
-                known = self.label_numbers(name, grouping.names.tolist())
-            self._placed[kind] = place(self.index, grouping, known)
-        return self._placed[kind]
+    def _place(self, kind: GroupKind, slots: Array) -> Array:
+        grouping, known = self.model.groupings[kind], None
+        if kind == "labels":
+            known = self.label_numbers(entry_of(self.index.rows(slots)), grouping.names.tolist())
+        return place(self.index, grouping, slots, known)
 
-    def preview(self, slot: int) -> Picture:
-        entry = int(self.index.entries[slot])
+    def preview(self, row: int) -> Picture:
+        entry = entry_of(row)
         try:
-            return stored_uploads(self.collection, [entry])[entry].thumbnail()
+            return stored_uploads(self.collection, [entry])[entry].thumbnail(part_of(row))
         except (KeyError, MissingBlobError):
             # Deleted during the query. Whatever is made of it, it will not be among the results.
             return Picture.from_pixels(np.zeros((1, 1, 3), np.uint8))
@@ -185,9 +202,9 @@ class Mirror:
         }
         live = live_mask(snapshot)
         fields.catch_up(state.edits, live)
-        index, slots = open_index(list(self._segments.values()), live)
+        index = Index.open(list(self._segments.values()), live)
         model = load_model(collection, generation, networks=generation is state.serving)
-        return CollectionView(collection, state, generation, model, index, slots, fields)
+        return CollectionView(collection, state, generation, model, index, live, fields)
 
 
 @lru_cache(maxsize=16)

@@ -14,7 +14,7 @@ from lookalike.vision.features import Extract
 from lookalike_workers.files.extracts import obtain_extracts
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.mirror.stored_arrays import living_entries
-from lookalike_workers.mirror.view import CollectionView, mirror_of
+from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
 
 _ENTRIES_PER_STEP = 2000
 _SECONDS_PER_PICTURE = 30
@@ -68,8 +68,9 @@ def _find_pairs(view: CollectionView, entries: list[int]) -> list[tuple[int, int
 
 
 def _copies(view: CollectionView, entry: int, extract: Extract) -> list[int]:
-    allowed = view.index.alive & (view.index.entries != entry)
     deadline = time.monotonic() + _SECONDS_PER_PICTURE
     query = view.query_of(entry, extract)
-    hits = search(view.corpus, query, Options("match", allowed, MAX_RESULTS, deadline)).hits
-    return [int(view.index.entries[hit.slot]) for hit in hits if hit.verdict == "duplicate"]
+    hits = search(
+        view.corpus(Selection(without=[entry])), query, Options("match", MAX_RESULTS, deadline)
+    ).hits
+    return [hit.entry for hit in hits if hit.verdict == "duplicate"]

@@ -12,8 +12,8 @@ from PIL import Image
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Hit
-from lookalike.retrieval.objects.ranking import stored_outline
+from lookalike.index.rows import row_of
+from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Options, search
 from lookalike.schemas import (
@@ -27,7 +27,7 @@ from lookalike.schemas import (
     SegmentAnswer,
     SegmentRequest,
 )
-from lookalike.storage.catalog import Catalog, describe_image, image_not_found
+from lookalike.storage.catalog import Catalog, describe_image, describe_part, image_not_found
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.layout import digest
 from lookalike.storage.queries import Query, uploaded_picture
@@ -38,7 +38,7 @@ from lookalike.vision.objects import find_objects
 from lookalike.vision.picture import Box, Picture
 from lookalike_workers.files.extracts import obtain_extract
 from lookalike_workers.files.stored import StoredUpload, open_guarded
-from lookalike_workers.mirror.view import CollectionView, mirror_of
+from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
 
 
 def answer_search(
@@ -46,10 +46,12 @@ def answer_search(
 ) -> SearchAnswer:
     view = mirror_of(collection).view()
     picture = _query_picture(view, query, request)
-    like, unlike = _slots(view, request.like), _slots(view, request.unlike)
-    allowed = view.passing(request.filter)
-    allowed[_slots(view, [request.id] if request.id else [])] = allowed[unlike] = False
-    options = Options(request.mode, allowed, request.limit, like=like, unlike=unlike)
+    like, unlike = _entries(view, request.like), _entries(view, request.unlike)
+    without = unlike + _entries(view, [request.id] if request.id else [])
+    corpus = view.corpus(Selection(filter=request.filter, without=without))
+    options = Options(
+        request.mode, request.limit, like=view.indexed(like), unlike=view.indexed(unlike)
+    )
     if request.mode in ("object", "objects"):
         chosen = _chosen_object(picture, request) if request.mode == "object" else None
         options = replace(options, groups=_group_kind(collection, request.groups), object=chosen)
@@ -57,7 +59,7 @@ def answer_search(
         # The limit is on verification, so the clock starts once the query's keypoints are found.
         _ = picture.match_keypoints
         options = replace(options, deadline=time.monotonic() + request.timeout_ms / 1000)
-    ranking = search(view.corpus, picture, options)
+    ranking = search(corpus, picture, options)
     group = chosen_object = None
     if ranking.group is not None:
         group = PredictedGroup(
@@ -100,7 +102,9 @@ def _query_picture(view: CollectionView, query: Query, request: SearchRequest) -
         stored = _stored(view.collection, request.id)
         part = stored.upload.find_part(request.part)
         try:
-            return view.query_of(stored.number, obtain_extract(stored, settings, part))
+            return view.query_of(
+                row_of(stored.number, part), obtain_extract(stored, settings, part)
+            )
         except MissingBlobError:
             raise image_not_found(request.id) from None
     picture, model = _decoded(view.collection, query, request, box), settings.embedding_model
@@ -127,9 +131,8 @@ def _stored(collection: CollectionStore, image_id: str) -> StoredUpload:
     return StoredUpload(collection, digest(image_id), Catalog(collection).current(image_id))
 
 
-def _slots(view: CollectionView, ids: Sequence[str]) -> Array:
-    slots = view.slots_of([Catalog(view.collection).current(image_id).number for image_id in ids])
-    return slots[slots >= 0]
+def _entries(view: CollectionView, ids: Sequence[str]) -> list[int]:
+    return [Catalog(view.collection).current(image_id).number for image_id in ids]
 
 
 def _chosen_object(query: QueryPicture, request: SearchRequest) -> int:
@@ -162,20 +165,18 @@ def _group_kind(collection: CollectionStore, asked: GroupKind | None) -> GroupKi
 
 def _results(view: CollectionView, hits: Sequence[Hit]) -> list[Result]:
     """Records are read last, so a picture that was deleted during the query is left out."""
-    entries = view.index.entries[[hit.slot for hit in hits]].tolist()
-    found = Catalog(view.collection).by_entry(entries)
+    name, found = view.state.record.name, Catalog(view.collection).by_entry([h.entry for h in hits])
     return [
         Result(
-            **dict(describe_image(view.state.record.name, *found[entry])),
+            **dict(describe_image(name, *found[hit.entry]))
+            | dict(describe_part(name, *found[hit.entry], hit.part)),
             score=round(min(max(hit.score, 0), 1), 6),
             verdict=hit.verdict,
             evidence=_evidence(hit),
-            object=None
-            if hit.object is None
-            else _object(hit.object, stored_outline(view.index, hit.slot, hit.object)),
+            object=None if hit.outline is None else _object(hit.object or 0, hit.outline),
         )
-        for entry, hit in zip(entries, hits, strict=True)
-        if entry in found
+        for hit in hits
+        if hit.entry in found
     ]
 
 

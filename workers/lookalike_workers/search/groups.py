@@ -1,8 +1,11 @@
-"""Listing the discovered groups. New pictures are placed by the network, so only a mirror knows."""
+"""Listing the discovered groups. New pictures are placed by the network, so only shards know."""
 
 import numpy as np
 
 from lookalike.api.errors import LookalikeError
+from lookalike.compute.arrays import Array
+from lookalike.index.rows import NO_ROWS, part_of
+from lookalike.index.shards import Shard, lookup
 from lookalike.schemas import Group, Image, Page
 from lookalike.storage.catalog import Catalog, describe_image
 from lookalike.storage.collections import CollectionStore
@@ -12,18 +15,36 @@ from lookalike_workers.mirror.view import mirror_of
 
 def answer_groups(collection: CollectionStore, request: GroupsRequest) -> Page[Group] | Page[Image]:
     view = mirror_of(collection).view()
-    grouping, alive = view.model.groupings.get("discovered"), view.index.alive
+    grouping = view.model.groupings.get("discovered")
     names = grouping.names.tolist() if grouping else []
-    placed = view.placed("discovered")[alive] if grouping and alive.any() else np.empty(0, int)
     start, end = request.cursor, request.cursor + request.limit
     if request.group is None:
-        sizes = np.bincount(placed, minlength=len(names))
+        sizes = np.sum(view.shards().ask(_sizes, len(names)), axis=0) if names else NO_ROWS
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         groups = [Group(name=names[group], images=sizes[group]) for group in order[start:end]]
         return Page[Group](items=groups, next_cursor=str(end) if len(order) > end else None)
     if request.group not in names:
         raise LookalikeError("group_not_found", f"There is no discovered group {request.group}.")
-    entries = np.sort(view.index.entries[alive][placed == names.index(request.group)])
+    entries = np.sort(np.concatenate(view.shards().ask(_members, names.index(request.group), end)))
     found = Catalog(collection).by_entry(entries[start:end].tolist()).values()
     images = [describe_image(view.state.record.name, *each) for each in found]
     return Page[Image](items=images, next_cursor=str(end) if len(entries) > end else None)
+
+
+@lookup
+def _sizes(shard: Shard, groups: int) -> Array:
+    return np.bincount(_placed(shard)[1], minlength=groups)
+
+
+@lookup
+def _members(shard: Shard, group: int, end: int) -> Array:
+    """The lowest entries, and one more than a page that stops at `end` needs."""
+    entries, groups = _placed(shard)
+    return np.sort(entries[groups == group])[: end + 1]
+
+
+def _placed(shard: Shard) -> tuple[Array, Array]:
+    """Each file's entry and group. A file goes by its first part."""
+    slots = np.flatnonzero(shard.allowed)
+    rows = shard.index.rows(slots)
+    return rows[part_of(rows) == 0], shard.place("discovered", slots[part_of(rows) == 0])

@@ -9,11 +9,12 @@ import numpy as np
 from lookalike.compute.arrays import flatten
 from lookalike.index.rows import Index
 from lookalike.index.segments import Encoded, build_segment
+from lookalike.index.shards import Shard
 from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
-from lookalike.retrieval.look.similarity import encode_look, look_cosines
+from lookalike.retrieval.look.similarity import encode_look, similarities
 from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
-from lookalike.retrieval.tfidf import encode_counts, tfidf_scores
+from lookalike.retrieval.tfidf import encode_counts, rank_tfidf
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.objects import find_objects
 from lookalike.vision.picture import Picture
@@ -44,17 +45,10 @@ def _rehearse() -> None:
     # Numba compiles a kernel for each type of argument, and mapped segments are read-only.
     for array in flatten(segment).values():
         array.flags.writeable = False
-    index = Index([segment], np.array([True, True, False]))
+    shard = Shard.of(Index([segment], np.array([True, True, False])))
     find_matches(
-        index,
-        matcher,
-        keypoints,
-        picture,
-        allowed=index.alive,
-        limit=1,
-        deadline=math.inf,
-        preview=lambda _: picture,
+        shard, matcher, keypoints, picture, limit=1, deadline=math.inf, preview=lambda _: picture
     )
-    look_cosines(index, look)
-    tfidf_scores(index, words)
+    similarities(shard, look, limit=1)
+    rank_tfidf(shard, words, 1)
     find_objects(picture, keypoints, "default")

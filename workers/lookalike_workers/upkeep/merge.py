@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
-from lookalike.index.segments import MAX_ROWS, merge_segments
-from lookalike.retrieval.model import open_index
+from lookalike.index.rows import Index
+from lookalike.index.segments import merge_segments
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.ledger import Lease
 from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.mirror.stored_arrays import live_mask, load_segment, save_segment
 
+MAX_ROWS = 4096
 # Each picture is rewritten about three times on its way from a batch to a full segment.
 _FAN_IN_BITS = 3
 
@@ -64,7 +65,7 @@ def _replace(
 ) -> None:
     """Replace segments with one of their living rows, or unless they are to `keep`, with none."""
     segments = [load_segment(collection, n, snapshot.segments[n]) for n in numbers] if keep else []
-    index, _ = open_index(segments, live_mask(snapshot))
+    index = Index.open(segments, live_mask(snapshot))
     masks = [index.alive[span] for _, span in index.spans()]
     merged = merge_segments(segments, masks) if index.alive.any() else None
     del segments, index

@@ -4,14 +4,19 @@ A picture has one posting for each of its words, however many of its keypoints f
 repeated pattern votes once. The posting carries the signature of their summed residuals.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
 import numba
 import numpy as np
 from scipy.sparse import csr_array
 
 from lookalike.compute.arrays import Array
 from lookalike.compute.intrinsics import count_ones, prefetch
-from lookalike.index.rows import Index
-from lookalike.index.segments import Encoded, Segment
+from lookalike.index.rows import NO_ROWS, Index
+from lookalike.index.segments import Encoded, Posted, Segment
+from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
 from lookalike.learning.signatures import LANE, selectivity, sign
 
 _WORTH = selectivity(LANE)
@@ -22,6 +27,8 @@ _STRONG, _COMMON = 16, 2.0
 _FEWEST_WORDS = 50
 # How many lists ahead of the scan are being fetched. From 2 to 8, the time moves by a tenth.
 _AHEAD = 4
+# The part of a file that scores best is not always the one that geometry confirms.
+_ROWS_PER_OWNER = 4
 
 
 def aggregate(words: Array, residuals: Array) -> tuple[Array, Array]:
@@ -36,7 +43,81 @@ def aggregate(words: Array, residuals: Array) -> tuple[Array, Array]:
 
 def encode_signatures(words: Array, signatures: Array) -> Encoded:
     """A picture's postings, from what `aggregate` returns."""
-    return Encoded(words, {"signature": signatures}, {"signed_words": np.array(len(words), "i4")})
+    return Encoded({"signed": Posted(words, signatures)}, {"signed_words": np.array([len(words)])})
+
+
+class SignedWords(Protocol):
+    """What `aggregate` makes of one view of a query."""
+
+    @property
+    def words(self) -> Array: ...
+
+    @property
+    def signatures(self) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The rows whose keypoints are most like the query's, best first."""
+
+    rows: Array
+    by_view: Array
+    """Their scores, from 0 to about 1, shape (views, len(rows))."""
+    typical: float
+    deviation: float
+    """What any row scores by chance, and how much that varies."""
+    among: int
+    """The number of rows that were searched."""
+
+    @property
+    def scores(self) -> Array:
+        return np.asarray(self.by_view.max(axis=0))
+
+    def plus(self, other: "Candidates") -> "Candidates":
+        """These rows, with what they scored for another query added."""
+        added = np.full(len(self.rows), other.typical, np.float32)
+        _, ours, theirs = np.intersect1d(self.rows, other.rows, return_indices=True)
+        added[ours] = other.scores[theirs]
+        scores = self.scores + added
+        order = np.argsort(-scores, kind="stable")
+        chance = self.typical + other.typical, self.deviation + other.deviation
+        return Candidates(self.rows[order], scores[None, order], *chance, self.among)
+
+
+def find_candidates(
+    shards: Shards, views: Sequence[SignedWords], limit: int, also: Array = NO_ROWS
+) -> Candidates:
+    """A few rows of each of the best `limit` owners, and the rows named `also`."""
+    words = np.concatenate([view.words for view in views])
+    signatures = np.concatenate([view.signatures for view in views])
+    ends = np.cumsum([len(view.words) for view in views])
+    parts = shards.ask(_candidates, words, signatures, ends, limit, also)
+    rows = np.concatenate([part.rows for part in parts])
+    by_view = np.hstack([part.by_view for part in parts])
+    best = best_of(shards, [Ranked(rows, by_view.max(axis=0))], limit, _ROWS_PER_OWNER).rows
+    kept = np.flatnonzero(np.isin(rows, best) | np.isin(rows, also))
+    kept = kept[np.lexsort((rows[kept], -by_view.max(axis=0)[kept]))]
+    among = sum(part.among for part in parts)
+    return Candidates(rows[kept], by_view[:, kept], parts[0].typical, parts[0].deviation, among)
+
+
+@lookup
+def _candidates(
+    shard: Shard, words: Array, signatures: Array, ends: Array, limit: int, also: Array
+) -> Candidates:
+    index, views = (
+        shard.index,
+        zip(*(np.split(a, ends[:-1]) for a in (words, signatures)), strict=True),
+    )
+    by_view = np.stack([asmk_scores(index, *view) for view in views])
+    scores = by_view.max(axis=0)
+    slots = np.flatnonzero(shard.allowed & (scores > 0))
+    rows = np.union1d(shard.best(slots, scores[slots], limit, _ROWS_PER_OWNER).rows, also)
+    slots = index.slots(rows)
+    # Quantiles, since the matches themselves would inflate a mean and a deviation.
+    typical, high = np.quantile([0, *scores[:: 1 + len(scores) // 4096]], [0.5, 0.84]).tolist()
+    found = rows[slots >= 0], by_view[:, slots[slots >= 0]]
+    return Candidates(*found, typical, high - typical, max(len(index), 1))
 
 
 def asmk_scores(index: Index, words: Array, signatures: Array) -> Array:
@@ -49,15 +130,16 @@ def asmk_scores(index: Index, words: Array, signatures: Array) -> Array:
     totals = np.zeros(len(index), np.float32)
 
     def poll(segment: Segment, span: slice) -> Array:
-        postings = segment.postings
-        lists = postings.words, postings.offsets, postings.rows, postings.payloads["signature"]
+        postings = segment.postings["signed"]
+        lists = postings.words, postings.offsets, postings.rows, postings.payloads
         return np.asarray(_vote(*lists, words, signatures, totals[span], span.start))
 
     voters, slots, distances = np.concatenate([np.empty((0, 3), np.int32), *index.scan(poll)]).T
     votes = _WORTH[distances] * index.alive[slots]
     damping = np.sqrt(np.maximum(np.bincount(voters, votes) / _COMMON, 1), dtype=np.float32)
     np.add.at(totals, slots, votes / damping[voters])
-    sizes = np.maximum(index.column("signed_words"), _FEWEST_WORDS, dtype=np.float32)
+    sizes = np.concatenate([NO_ROWS, *(s.columns["signed_words"][:, 0] for s in index.segments)])
+    sizes = np.maximum(sizes, _FEWEST_WORDS, dtype=np.float32)
     totals /= np.sqrt(sizes * max(len(words), 1))
     return totals
 

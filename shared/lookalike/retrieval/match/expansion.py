@@ -8,7 +8,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lookalike.index.rows import Index
 from lookalike.retrieval.match.asmk import aggregate
 from lookalike.retrieval.match.correspondences import SignedKeypoints
 from lookalike.retrieval.match.matcher import QueryView
@@ -20,23 +19,25 @@ _KEYPOINTS = 1500
 _LEAST_SUPPORT = 5.0
 
 
-def expand(index: Index, view: QueryView, findings: Mapping[int, Finding]) -> QueryView | None:
+def expand(
+    view: QueryView, findings: Mapping[int, Finding], keypoints: Mapping[int, SignedKeypoints]
+) -> QueryView | None:
     """A view whose words are those lent, and whose keypoints are the query's and those lent.
 
-    None if no finding has anything to lend. A duplicate has nothing new, and a mirror image's
-    signatures cannot be mirrored back.
+    `findings` and their `keypoints` go by row. None if no finding has anything to lend. A
+    duplicate has nothing new, and a mirror image's signatures cannot be mirrored back.
     """
     lenders = [
-        (slot, finding)
-        for slot, finding in findings.items()
+        (row, finding)
+        for row, finding in findings.items()
         if finding.verdict == "match" and finding.support >= _LEAST_SUPPORT and not finding.mirrored
     ]
     lenders = sorted(lenders, key=lambda lender: -lender[1].support)[:_LENDERS]
     if not lenders:
         return None
     loans = []
-    for slot, finding in lenders:
-        stored = SignedKeypoints.stored(index, slot)
+    for row, finding in lenders:
+        stored = keypoints[row]
         # Only from within the outline, or the search would drift to the match's background.
         outline = move_points(finding.transform, finding.outline)
         rows = np.flatnonzero(inside(outline, stored.geometry[:, :2]))[: _KEYPOINTS // len(lenders)]

@@ -1,11 +1,14 @@
 """A picture in 66 bytes, which proposes copies of pictures too smooth to have keypoints."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Index
+from lookalike.index.rows import NO_ROWS
 from lookalike.index.segments import Encoded
+from lookalike.index.shards import Shard, Shards, lookup
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import THUMBNAIL_SIDE
 
@@ -21,12 +24,27 @@ def encode_fingerprint(picture: Picture) -> Encoded:
     return Encoded(columns={"tone": tone, "layout": layout})
 
 
-def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Array, Array]:
-    """The slots that may show the same picture, likeliest first, and how each would be turned.
+@dataclass(frozen=True)
+class _Proposals:
+    rows: Array
+    turns: Array
+    differences: Array
+
+
+def propose_copies(shards: Shards, picture: Picture, limit: int) -> tuple[Array, Array]:
+    """The rows that may show the same picture, likeliest first, and how each would be turned.
 
     A turn is a number of `transforms.symmetries`.
     """
-    tone, layout = _fingerprint(picture)
+    parts = shards.ask(_propose, *_fingerprint(picture), limit)
+    rows = np.concatenate([part.rows for part in parts])
+    order = np.lexsort((rows, np.concatenate([part.differences for part in parts])))[:limit]
+    return rows[order], np.concatenate([part.turns for part in parts])[order]
+
+
+@lookup
+def _propose(shard: Shard, tone: Array, layout: Array, limit: int) -> _Proposals:
+    index = shard.index
     # A grey picture may be the copy of one in any colours.
     grey = (np.abs(tone[1:] - 128.0) <= 1).all()
     slack = np.array([_MAX_DIFFERENCE, *[255.0 if grey else _MAX_DIFFERENCE] * 2])
@@ -34,9 +52,9 @@ def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Arra
     near = np.empty(len(index), bool)
     for segment, span in index.spans():
         near[span] = cv2.inRange(segment.columns["tone"][None], *bounds)[0]
-    slots = np.flatnonzero(near & allowed)
+    slots = np.flatnonzero(near & shard.allowed)
     if not len(slots):
-        return slots, slots
+        return _Proposals(NO_ROWS, NO_ROWS, NO_ROWS)
     turned = [np.rot90(side, turn) for side in (layout, np.fliplr(layout)) for turn in range(4)]
     stored = index.take("layout", slots).reshape(len(slots), -1)
     sums, turns = cv2.batchDistance(
@@ -46,8 +64,9 @@ def propose_copies(index: Index, picture: Picture, allowed: Array) -> tuple[Arra
     slots, turns, differences = slots[close], turns[close], sums[close] / layout.size
     differences += _HANDICAPS[turns.astype(int)] * (0.25 + differences / 2)
     least = differences.min(axis=1)
-    order = np.argsort(least, kind="stable")[: np.count_nonzero(least <= _MAX_DIFFERENCE)]
-    return slots[order], turns[order, differences[order].argmin(axis=1)]
+    rows = index.rows(slots)
+    order = np.lexsort((rows, least))[: min(np.count_nonzero(least <= _MAX_DIFFERENCE), limit)]
+    return _Proposals(rows[order], turns[order, differences[order].argmin(axis=1)], least[order])
 
 
 def _fingerprint(picture: Picture) -> tuple[Array, Array]:

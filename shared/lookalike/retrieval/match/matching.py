@@ -1,6 +1,6 @@
 """Finding the pictures that show the same thing as a query, with evidence.
 
-The inverted index ranks every picture. Candidates are then verified a batch at a time, for as long
+The inverted index proposes candidates. They are then verified a batch at a time, for as long
 as matches keep coming. Fingerprints add the copies that keypoints miss, and what has been verified
 expands the query for one more round.
 """
@@ -13,8 +13,9 @@ from functools import partial
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Hit, Index, SharedArea, best_slots
-from lookalike.retrieval.match.asmk import asmk_scores
+from lookalike.index.shards import Ranked, Shards, count_owners
+from lookalike.retrieval.hits import Hit, SharedArea, collapse
+from lookalike.retrieval.match.asmk import Candidates, find_candidates
 from lookalike.retrieval.match.correspondences import SignedKeypoints, correspond
 from lookalike.retrieval.match.expansion import expand
 from lookalike.retrieval.match.fingerprints import propose_copies
@@ -30,7 +31,10 @@ __all__ = ["MATCH_SCORE", "Matcher", "Matches", "encode_keypoints", "find_matche
 MATCH_SCORE, DUPLICATE_SCORE = 0.6, 0.9
 """The lowest score of each verdict."""
 
+_STORED = ("original_size", "keypoint_geometry", "keypoint_words", "keypoint_signatures")
 _BATCH = 32
+# How many files the index proposes, beyond those asked for.
+_SPARE_CANDIDATES = 128
 # The search ends after as many candidates with no match as were asked for, within these bounds.
 _BARREN = (16, 96)
 # How many candidates in a row may fail before the rest of a batch is given up.
@@ -57,56 +61,58 @@ _OFF_CENTRE = 0.6
 class Matches:
     hits: list[Hit]
     """The verified pictures, best first."""
-    scores: Array
-    """Each slot's unverified keypoint score, in standard deviations above the typical slot's."""
+    standing: Ranked
+    """The candidates' unverified keypoint scores, in standard deviations above a typical row's."""
+    among: int
+    """The number of rows that were searched."""
     truncated: bool
     """Whether the deadline cut verification short."""
 
 
 def find_matches(
-    index: Index,
+    shards: Shards,
     matcher: Matcher,
     keypoints: Keypoints,
     picture: Picture,
     *,
-    allowed: Array,
     limit: int,
     deadline: float,
     preview: Callable[[int], Picture],
 ) -> Matches:
-    """Up to `limit` verified pictures among the `allowed` slots.
+    """Up to `limit` verified pictures.
 
-    `deadline` is on the clock of `time.monotonic`, and `preview` opens a slot's thumbnail.
+    `deadline` is on the clock of `time.monotonic`, and `preview` opens a row's thumbnail.
     """
     views = query_views(matcher, keypoints, picture)
-    by_view = np.stack([asmk_scores(index, view.words, view.signatures) for view in views])
+    candidates = find_candidates(shards, views, limit + _SPARE_CANDIDATES)
     # A few more than asked for are verified, since the order of verification is only a guess.
-    search = _Search(index, picture, allowed, limit + _PATIENCE, deadline, preview)
-    search.verify(views, by_view)
+    search = _Search(shards, picture, limit + _PATIENCE, deadline, preview)
+    search.verify(views, candidates)
     search.compare_fingerprints()
-    scores = by_view.max(axis=0)
-    if not search.done() and (expanded := expand(index, views[0], search.findings)):
-        scores += asmk_scores(index, expanded.words, expanded.signatures)
-        search.verify_expanded(expanded, scores)
-    hits = [_hit(index, picture, slot, finding) for slot, finding in search.findings.items()]
+    if not search.done() and (expanded := expand(views[0], search.findings, search.stored)):
+        reached = find_candidates(shards, [expanded], limit + _SPARE_CANDIDATES, candidates.rows)
+        candidates = reached.plus(candidates)
+        search.verify_expanded(expanded, candidates)
+    hits = [_hit(search.sizes[row], picture, row, found) for row, found in search.findings.items()]
     hits.sort(key=lambda hit: -hit.score)
-    standing = _standing(scores, search.consensus)
+    standing = _standing(candidates, search.consensus)
     if len(search.overlaid - search.findings.keys()) > max(len(hits), 1):
         # The keypoint scores say who else has this watermark, which is not what was asked.
-        standing[:] = 0
-    return Matches(hits[:limit], standing, search.truncated)
+        standing = Ranked()
+    return Matches(collapse(shards, hits, limit), standing, candidates.among, search.truncated)
 
 
 @dataclass
 class _Search:
-    """One query's progress."""
+    """One query's progress. Its mappings go by row."""
 
-    index: Index
+    shards: Shards
     picture: Picture
-    allowed: Array
     wanted: int
     deadline: float
     preview: Callable[[int], Picture]
+    stored: dict[int, SignedKeypoints] = field(default_factory=dict)
+    sizes: dict[int, Array] = field(default_factory=dict)
     findings: dict[int, Finding] = field(default_factory=dict)
     consensus: dict[int, float] = field(default_factory=dict)
     overlaid: set[int] = field(default_factory=set)
@@ -114,71 +120,74 @@ class _Search:
     truncated: bool = False
 
     def done(self) -> bool:
-        return len(self.findings) >= self.wanted or self._late()
+        found = np.fromiter(self.findings, np.int64)
+        return count_owners(self.shards, found) >= self.wanted or self._late()
 
-    def verify(self, views: Sequence[QueryView], by_view: Array) -> None:
+    def verify(self, views: Sequence[QueryView], candidates: Candidates) -> None:
         """Go down the ranking until matches stop coming."""
-        scores = by_view.max(axis=0)
-        waiting = self.allowed & (scores > 0)
-        waiting[list(self.findings)] = False
-        barren = 0
-        while barren < np.clip(self.wanted, *_BARREN) and waiting.any() and not self.done():
-            batch = best_slots(scores, waiting, _BATCH)
-            waiting[batch] = False
-            self._verify_batch(batch, views, by_view[:, batch] >= _RIVAL_VIEW * scores[batch])
-            for slot in batch.tolist():
-                barren = 0 if slot in self.findings else barren + 1
+        waiting = np.flatnonzero(~np.isin(candidates.rows, list(self.findings)))
+        promising, barren = candidates.by_view >= _RIVAL_VIEW * candidates.scores, 0
+        for start in range(0, len(waiting), _BATCH):
+            if barren >= np.clip(self.wanted, *_BARREN) or self.done():
+                return
+            batch = waiting[start : start + _BATCH]
+            self._verify_batch(candidates.rows[batch], views, promising[:, batch])
+            for row in candidates.rows[batch].tolist():
+                barren = 0 if row in self.findings else barren + 1
 
-    def verify_expanded(self, view: QueryView, scores: Array) -> None:
+    def verify_expanded(self, view: QueryView, candidates: Candidates) -> None:
         """What is reached through other matches must not rank above the best of them."""
         direct = dict(self.findings)
         best = max(finding.support for finding in direct.values())
-        self.verify([view], scores[None])
-        for slot in self.findings.keys() - direct.keys():
-            found = self.findings[slot]
-            self.findings[slot] = replace(found, support=1 / (1 / found.support + 1 / best))
+        self.verify([view], candidates)
+        for row in self.findings.keys() - direct.keys():
+            found = self.findings[row]
+            self.findings[row] = replace(found, support=1 / (1 / found.support + 1 / best))
 
     def compare_fingerprints(self) -> None:
         failures = 0
-        for slot, turn in zip(*propose_copies(self.index, self.picture, self.allowed), strict=True):
+        rows, turns = propose_copies(self.shards, self.picture, self.wanted + _SPARE_CANDIDATES)
+        self._fetch(rows)
+        for row, turn in zip(rows, turns, strict=True):
             copies = sum(map(_is_duplicate, self.findings.values()))
             if failures == _PATIENCE or copies >= self.wanted or self._late():
                 return
-            known = self.findings.get(int(slot))
+            known = self.findings.get(int(row))
             # A symmetric picture is also its own mirror image, but is not to be reported so.
             if known and _is_duplicate(known) and not (known.mirrored and turn < 4):
                 continue
-            finding = self._trial(int(slot)).judge_copy(turn)
+            finding = self._trial(int(row)).judge_copy(turn)
             if finding and known:
                 finding = replace(finding, inliers=known.inliers, support=known.support)
             if finding:
-                self.findings[int(slot)] = finding
+                self.findings[int(row)] = finding
             failures = 0 if finding else failures + 1
 
-    def _verify_batch(self, slots: Array, views: Sequence[QueryView], promising: Array) -> None:
+    def _verify_batch(self, rows: Array, views: Sequence[QueryView], promising: Array) -> None:
+        self._fetch(rows)
         leads = []
-        for slot, chosen in zip(slots.tolist(), promising.T, strict=True):
-            trial = self._trial(slot)
+        for row, chosen in zip(rows.tolist(), promising.T, strict=True):
+            trial = self._trial(row)
             tried = [view for view, worthwhile in zip(views, chosen, strict=True) if worthwhile]
             found = [(v, find_consensus(correspond(v.keypoints, trial.stored))) for v in tried]
             weight = max(consensus.weight for _, consensus in found)
-            if weight > _NEW_EVIDENCE * self.consensus.get(slot, 0):
-                self.consensus[slot] = weight
-                leads.append((weight, slot, trial, found))
+            if weight > _NEW_EVIDENCE * self.consensus.get(row, 0):
+                self.consensus[row] = weight
+                leads.append((weight, row, trial, found))
         failures = 0
-        for weight, slot, trial, found in sorted(leads, key=lambda lead: -lead[0]):
+        for weight, row, trial, found in sorted(leads, key=lambda lead: -lead[0]):
             if weight < _LEAST_CONSENSUS or failures == _PATIENCE or self.done():
                 return
             best = None
             for view, consensus in found:
                 if consensus.weight >= _RIVAL_VIEW * weight and not _is_duplicate(best):
-                    best = _better(best, self._judge(slot, trial, view, consensus))
+                    best = _better(best, self._judge(row, trial, view, consensus))
             if best:
-                self.findings[slot] = best
+                self.findings[row] = best
             failures = 0 if best else failures + 1
 
     def _judge(
-        self, slot: int, trial: Trial, view: QueryView, consensus: Consensus
+        self, row: int, trial: Trial, view: QueryView, consensus: Consensus
     ) -> Finding | None:
         """Judge the best alignment, and the next if that fails: the first may be a watermark's."""
         for _ in range(2):
@@ -189,27 +198,31 @@ class _Search:
                 return finding
             if not alignment.exact:
                 break
-            self.overlaid.add(slot)
+            self.overlaid.add(row)
             consensus = find_consensus(unexplained(consensus.pairs, alignment))
         return None
 
-    def _trial(self, slot: int) -> Trial:
-        stored = SignedKeypoints.stored(self.index, slot)
-        return Trial(self.picture, stored, partial(self.preview, slot))
+    def _fetch(self, rows: Array) -> None:
+        if len(rows := np.setdiff1d(rows, list(self.stored))):
+            index, slots = self.shards.fetch(rows, _STORED)
+            self.sizes |= zip(rows.tolist(), index.take("original_size", slots), strict=True)
+            for row, slot in zip(rows.tolist(), slots.tolist(), strict=True):
+                self.stored[row] = SignedKeypoints.stored(index, slot)
+
+    def _trial(self, row: int) -> Trial:
+        return Trial(self.picture, self.stored[row], partial(self.preview, row))
 
     def _late(self) -> bool:
         self.truncated = time.monotonic() > self.deadline
         return self.truncated
 
 
-def _standing(scores: Array, consensus: Mapping[int, float]) -> Array:
+def _standing(candidates: Candidates, consensus: Mapping[int, float]) -> Ranked:
     """Standard scores, raised where the geometry agrees in part."""
-    # Quantiles, since the matches themselves would inflate a mean and a deviation.
-    typical, high = np.quantile(scores[:: 1 + len(scores) // 4096], [0.5, 0.84])
-    standing = ((scores - typical) / (high - typical + _LEAST_DEVIATION)).astype(np.float32)
-    weights = np.array(list(consensus.values()))
-    standing[list(consensus)] += _CONSENSUS_WORTH * np.maximum(weights - _CHANCE_CONSENSUS, 0)
-    return np.asarray(standing)
+    standing = (candidates.scores - candidates.typical) / (candidates.deviation + _LEAST_DEVIATION)
+    weights = np.array([consensus.get(row, 0) for row in candidates.rows.tolist()])
+    standing += _CONSENSUS_WORTH * np.maximum(weights - _CHANCE_CONSENSUS, 0)
+    return Ranked(candidates.rows, standing).take(np.argsort(-standing, kind="stable"))
 
 
 def _is_duplicate(finding: Finding | None) -> bool:
@@ -223,10 +236,8 @@ def _better(upright: Finding | None, mirrored: Finding | None) -> Finding | None
     return mirrored if wins else upright
 
 
-def _hit(index: Index, picture: Picture, slot: int, finding: Finding) -> Hit:
+def _hit(size: Array, picture: Picture, row: int, finding: Finding) -> Hit:
     """A finding, scored and with its outlines in the pixels of both originals."""
-    segment, row = index.locate(slot)
-    size = segment.columns["original_size"][row]
     image_outline = move_points(finding.transform, finding.outline) * size.max()
     query_outline = finding.outline * max(picture.box[2:])
     evidence = SharedArea(
@@ -239,5 +250,5 @@ def _hit(index: Index, picture: Picture, slot: int, finding: Finding) -> Hit:
     support = finding.support * (1 if inside(query_outline, centre).all() else _OFF_CENTRE)
     strength = support / (support + _HALF_SUPPORT)
     if finding.verdict == "duplicate" and picture.box == (0, 0, picture.width, picture.height):
-        return Hit(slot, DUPLICATE_SCORE + (1 - DUPLICATE_SCORE) * strength, "duplicate", evidence)
-    return Hit(slot, MATCH_SCORE + (DUPLICATE_SCORE - MATCH_SCORE) * strength, "match", evidence)
+        return Hit(row, DUPLICATE_SCORE + (1 - DUPLICATE_SCORE) * strength, "duplicate", evidence)
+    return Hit(row, MATCH_SCORE + (DUPLICATE_SCORE - MATCH_SCORE) * strength, "match", evidence)

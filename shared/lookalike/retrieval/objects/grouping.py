@@ -6,15 +6,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lookalike.api.names import Preset
+from lookalike.api.names import GroupKind, Preset
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Index
+from lookalike.index.rows import Index, entry_of
+from lookalike.index.shards import Shard, Shards, lookup
 from lookalike.learning.network import Classifier, train_network
 from lookalike.learning.vectors import unit
 from lookalike.retrieval.look.similarity import look_vectors
 from lookalike.retrieval.objects.table import ObjectTable, batches, object_table
 from lookalike.vision.objects import Objects
 
+LEARNED_FROM = ("look", "objects", "object_weights")
 HELD_OUT_SHARE = 0.2
 # No single opinion may rule a group out: this much is added to each probability.
 OBJECT_DOUBT = 0.01
@@ -75,23 +77,35 @@ def learn_grouping(
     return replace(grouping, accuracy=float(np.mean(predicted == groups[held_out])))
 
 
-def place(index: Index, grouping: Grouping, known: Array | None) -> Array:
+def place(index: Index, grouping: Grouping, slots: Array, known: Array | None) -> Array:
     """Each slot's group: the one that is `known`, or where that is -1, the networks' choice.
 
     With `known` as None, the groups that were taught are the known ones.
     """
     if known is None:
-        at = np.searchsorted(grouping.entries, index.entries).clip(max=len(grouping.entries) - 1)
-        known = np.where(grouping.entries[at] == index.entries, grouping.groups[at], -1)
-    placed = known.astype(np.int32)
-    for segment, span in index.spans():
+        entries = entry_of(index.rows(slots))
+        at = np.searchsorted(grouping.entries, entries).clip(max=len(grouping.entries) - 1)
+        known = np.where(grouping.entries[at] == entries, grouping.groups[at], -1)
+    placed, unknown = known.astype(np.int32), np.flatnonzero(known < 0)
+    for segment, here, at in index.split(slots[unknown]):
         memo = segment.memo.setdefault("predicted groups", WeakKeyDictionary())
         predicted = memo.setdefault(grouping, np.full(len(segment), -1, np.int32))
-        unknown = placed[span] < 0
-        if len(rows := np.flatnonzero(unknown & (predicted < 0))):
-            predicted[rows] = _predict(Index.of(segment), grouping, rows)
-        placed[span][unknown] = predicted[unknown]
+        if len(new := np.unique(at[predicted[at] < 0])):
+            predicted[new] = _predict(Index.of(segment), grouping, new)
+        placed[unknown[here]] = predicted[at]
     return placed
+
+
+def groups_of(shards: Shards, kind: GroupKind, rows: Array) -> Array:
+    return np.asarray(np.max(shards.ask(_groups_here, kind, rows), axis=0))
+
+
+@lookup
+def _groups_here(shard: Shard, kind: GroupKind, rows: Array) -> Array:
+    """-1 for the rows of other shards."""
+    groups, slots = np.full(len(rows), -1), shard.index.slots(rows)
+    groups[slots >= 0] = shard.place(kind, slots[slots >= 0])
+    return groups
 
 
 def group_probabilities(grouping: Grouping, objects: Objects, look: Array) -> Array:
@@ -115,8 +129,9 @@ def _teach(
         weights = objects.say * emphasis[objects.pictures]
         context = train_network(look_vectors(index, slots), groups, emphasis, len(names), rng)
     network = train_network(objects.vectors, groups[objects.pictures], weights, len(names), rng)
-    order = np.argsort(index.entries[slots])
-    return Grouping(names, index.entries[slots][order], groups[order], network, context)
+    entries = entry_of(index.rows(slots))
+    order = np.argsort(entries)
+    return Grouping(names, entries[order], groups[order], network, context)
 
 
 def _hold_out(groups: Array, rng: np.random.Generator) -> Array:

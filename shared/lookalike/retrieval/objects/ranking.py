@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import Hit, Index
+from lookalike.index.rows import Index
+from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
+from lookalike.index.vectors import as_stored, nearest_here
 from lookalike.learning.vectors import arc_distances, unit
-from lookalike.retrieval.look.similarity import look_cosines
+from lookalike.retrieval.hits import Hit
+from lookalike.retrieval.look.similarity import look_vectors
 from lookalike.retrieval.objects.grouping import (
     Grouping,
     group_probabilities,
@@ -31,7 +35,6 @@ __all__ = [
     "learn_grouping",
     "place",
     "rank_objects",
-    "stored_outline",
 ]
 
 # In a search with all objects, the whole pictures' arc distance has this share. It adds 0.01 to
@@ -39,6 +42,10 @@ __all__ = [
 LOOK_SHARE = 0.5
 # Object vectors hold no negative numbers, so no two are further apart than this.
 RIGHT_ANGLE = np.pi / 2
+# A shard with more rows than this compares only the objects of those that look most like the query.
+COMPARED_IN_FULL, SHORTLIST = 4096, 1024
+# More than any arc distance.
+_TURN = 4
 
 
 @dataclass(frozen=True)
@@ -51,14 +58,13 @@ class ObjectRanking:
 
 
 def rank_objects(
-    index: Index,
+    shards: Shards,
     grouping: Grouping | None,
-    placed: Array | None,
+    kind: GroupKind,
     objects: Objects,
     look: Array,
     chosen: int | None,
     *,
-    allowed: Array,
     limit: int,
 ) -> ObjectRanking:
     """Search with the `chosen` object, or with all of them if that is None.
@@ -69,38 +75,61 @@ def rank_objects(
     query = ObjectTable.of(objects)
     if chosen is not None:
         query = ObjectTable(query.vectors[[chosen]], np.ones(1), np.ones(1, int))
-    if grouping is None or placed is None:
-        return ObjectRanking(_rank(index, query, None, np.zeros(len(index), int), allowed, limit))
-
-    if chosen is None:
+    if grouping is None:
+        probabilities = np.ones(1)
+    elif chosen is None:
         probabilities = group_probabilities(grouping, objects, look)
     else:
         probabilities = grouping.judge_object(query.vectors[0], look)
     likeliest = np.argsort(-probabilities, kind="stable")
-    whole = look if chosen is None and grouping.context is not None else None
-    hits = _rank(index, query, whole, np.argsort(likeliest)[placed], allowed, limit)
-    best = likeliest[0]
-    return ObjectRanking(hits, str(grouping.names[best]), float(probabilities[best]))
+    whole = chosen is None and grouping is not None and grouping.context is not None
+    parts = shards.ask(_rank, query, as_stored(look), whole, kind, np.argsort(likeliest), limit)
+    hits = _hits(shards, query, best_of(shards, parts, limit))
+    if grouping is None:
+        return ObjectRanking(hits)
+    return ObjectRanking(hits, str(grouping.names[likeliest[0]]), float(probabilities.max()))
 
 
+@lookup
 def _rank(
-    index: Index, query: ObjectTable, look: Array | None, turns: Array, allowed: Array, limit: int
-) -> list[Hit]:
-    """Rank by `turns`, each slot's group's place in line, and within a group by distance."""
-    if not allowed.any():
-        return []
-    last_turn = np.searchsorted(np.cumsum(np.bincount(turns[allowed])), limit)
-    slots = np.flatnonzero(allowed & (turns <= last_turn))
-    measure = _closest_pair if look is None else _mean_closest
+    shard: Shard,
+    query: ObjectTable,
+    look: Array,
+    whole: bool,
+    kind: GroupKind,
+    line: Array,
+    limit: int,
+) -> Ranked:
+    """By each group's place in `line`, and within it by distance: a score is minus their sum."""
+    index = shard.index
+    if np.count_nonzero(shard.allowed) <= COMPARED_IN_FULL:
+        slots = np.flatnonzero(shard.allowed)
+    else:
+        slots = np.sort(index.slots(nearest_here(shard, "look", look, SHORTLIST).rows))
+    if not len(slots):
+        return Ranked()
+    turns = line[shard.place(kind, slots)] if len(line) > 1 else np.zeros(len(slots), int)
+    last = turns.min()
+    while len(np.unique(shard.owners(index.rows(slots[turns <= last])))) < limit:
+        if last == turns.max():
+            break
+        last = turns[turns > last].min()
+    slots, turns = slots[turns <= last], turns[turns <= last]
+    measure = _mean_closest if whole else _closest_pair
     distances = np.concatenate([measure(query, object_table(index, run)) for run in batches(slots)])
-    if look is not None:
-        distances += LOOK_SHARE * (arc_distances(look_cosines(index, look)[slots]) - distances)
-    order = np.lexsort((distances, turns[slots]))[:limit]
+    if whole:
+        distances += LOOK_SHARE * (arc_distances(look_vectors(index, slots) @ look) - distances)
+    return shard.best(slots, -(_TURN * turns + distances), limit)
+
+
+def _hits(shards: Shards, query: ObjectTable, ranked: Ranked) -> list[Hit]:
+    index, slots = shards.fetch(ranked.rows, ["objects", "outlines"])
     # A later group may hold a closer object, but scores must not rise down the list.
-    scores = np.minimum.accumulate(np.clip(1 - distances[order] / RIGHT_ANGLE, 0, 1))
+    scores = np.minimum.accumulate(np.clip(1 - (-ranked.scores % _TURN) / RIGHT_ANGLE, 0, 1))
+    numbers = [_best_object(query, index, slot) for slot in slots]
     return [
-        Hit(int(slot), float(score), object=_best_object(query, index, slot))
-        for slot, score in zip(slots[order], scores, strict=True)
+        Hit(int(row), float(score), object=number, outline=stored_outline(index, slot, number))
+        for row, slot, score, number in zip(ranked.rows, slots, scores, numbers, strict=True)
     ]
 
 
