@@ -119,7 +119,7 @@ class Segment:
 
     @cached_property
     def _order(self) -> Array:
-        return self.entries * _MOST_PARTS + self.parts
+        return np.asarray(self.entries * _MOST_PARTS + self.parts)
 
     @cached_property
     def memo(self) -> dict[str, Any]:

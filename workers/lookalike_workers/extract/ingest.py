@@ -116,7 +116,7 @@ def _land(
     lease.check(tx)
     catalog, job = Catalog(collection), JobStore(collection.store, lease.lane.job)
     cancelled, revisions, done = job.is_cancelled(tx), [], []
-    rows: dict[int, dict[int, Encoded]] = {}
+    rows: dict[int, dict[int, list[Encoded]]] = {}
     for item, record in zip(job.items(tx, lease.items), catalog.read(tx, lease.items), strict=True):
         assert item
         upload = _upload_of(item, record)
@@ -140,7 +140,7 @@ def _land(
             finish_move(tx, catalog, upload)
             job.record(tx, item.but(status="indexed"))
             for encoder, encoded in result.encodings.items():
-                rows.setdefault(encoder, {})[upload.number] = encoded[0]
+                rows.setdefault(encoder, {})[upload.number] = encoded
         else:
             park(tx, collection, job, item.id)
         if cancelled or upload is None:
