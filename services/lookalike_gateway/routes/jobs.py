@@ -4,12 +4,22 @@ import time
 
 from pydantic import BaseModel, Field
 
-from lookalike.schemas import CollectionName, ItemStatus, Job, JobItem, Page
+from lookalike.schemas import (
+    CollectionName,
+    ExpectedFiles,
+    ItemStatus,
+    Job,
+    JobItem,
+    Page,
+    UnsentFile,
+)
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.jobs import JobStore, list_jobs
 from lookalike.storage.requests import cancel_job, retry_job
+from lookalike.storage.unsent import expect_files, list_unsent
 from lookalike_gateway.context import caller, started, store
 from lookalike_gateway.guard import require_scope
+from lookalike_gateway.parsing import json_body
 from lookalike_gateway.routing import Paging, Routes
 
 routes = Routes("jobs")
@@ -57,6 +67,19 @@ def get_job(path: JobPath, query: Waiting) -> Job:
 def get_items(path: JobPath, query: ItemListing) -> Page[JobItem]:
     """List each file's outcome."""
     return _find(path).page(query.status, query.cursor, query.limit)
+
+
+@routes("POST /v1/jobs/<job>/unsent", "write", Job, json=ExpectedFiles)
+def name_unsent(path: JobPath) -> Job:
+    """Name the files that an open upload is still to get, so that it knows if it breaks off."""
+    expect_files(job := _find(path), json_body(ExpectedFiles).ids)
+    return job.state().describe()
+
+
+@routes("GET /v1/jobs/<job>/unsent", "write", Page[UnsentFile])
+def get_unsent(path: JobPath, query: Paging) -> Page[UnsentFile]:
+    """List the files that were expected and have not come."""
+    return list_unsent(_find(path), query.cursor, query.limit)
 
 
 @routes("POST /v1/jobs/<job>/cancel", "write", Job, 202)

@@ -5,10 +5,12 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from lookalike.schemas.base import (
+    MAX_BATCH,
     Error,
     ItemStatus,
     JobKind,
     JobStatus,
+    Request,
 )
 
 
@@ -32,6 +34,7 @@ class Job(BaseModel):
     status: JobStatus
     stage: str
     counts: Counts
+    unsent: int = Field(0, description="Files that were expected and have not come.")
     progress: float = Field(description="From 0 to 1, of the work that is known so far.")
     rate: float | None = Field(description="Pictures a second.")
     seconds_left: float | None
@@ -49,3 +52,11 @@ class JobItem(BaseModel):
     id: str
     status: ItemStatus
     error: Error | None = Field(None, description="Why it failed or was skipped.")
+
+
+class ExpectedFiles(Request):
+    ids: list[str] = Field(max_length=MAX_BATCH, description="Of the files that will follow.")
+
+
+class UnsentFile(BaseModel):
+    id: str

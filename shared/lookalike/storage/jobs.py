@@ -45,6 +45,7 @@ class JobState(Counts):
     waiting: int = 0
     """Those of them that wait for the collection's first model."""
     unmatched: int = 0
+    unsent: int = 0
 
     @property
     def is_open(self) -> bool:
@@ -73,6 +74,7 @@ class JobState(Counts):
             status=status,
             stage=self._stage(),
             counts=counts,
+            unsent=self.unsent,
             progress=1 if self.ended else done / max(self.planned, 1),
             rate=round(rate, 2) or None,
             seconds_left=round(self.pending / rate, 1) if rate and not self.ended else None,
@@ -99,7 +101,7 @@ class JobState(Counts):
             return "running" if self.started else "queued"
         if self.error or (counts.failed and counts.failed + counts.skipped == counts.total):
             return "failed"
-        return "partial" if counts.failed else "succeeded"
+        return "partial" if counts.failed or self.unsent else "succeeded"
 
     def _stage(self) -> str:
         if self.ended:
@@ -184,12 +186,22 @@ class JobStore:
 
     def page(self, status: ItemStatus | None, cursor: str | None, limit: int) -> Page[JobItem]:
         """Items by status, and within that by id."""
-        first, last = (f"[{status}\0", f"({status}\1") if status else ("-", "+")
-        start = f"({cursor}" if cursor and cursor.startswith(status or "") else first
+        # What a cancelled job has queued counts as skipped. The two lie side by side.
+        cancelled = self.is_cancelled(self.store.reader)
+        if cancelled and status == "queued":
+            return Page(items=[])
+        lowest = "queued" if cancelled and status == "skipped" else status
+        first, last = (f"[{lowest}\0", f"({status}\1") if status else ("-", "+")
+        start = f"({cursor}" if cursor and cursor >= (lowest or "") else first
         order = job_key(self.id, "order")
         ranks = self.store.redis("ZRANGE", order, start, last, "BYLEX", "LIMIT", 0, limit + 1)
         keys = [rank.partition("\0")[2] for rank in ranks[:limit]]
-        items = filter(None, self.items(self.store.reader, keys))
+        items = [
+            item.but(status="skipped", error=CANCELLED)
+            if cancelled and item.status == "queued"
+            else item
+            for item in filter(None, self.items(self.store.reader, keys))
+        ]
         return Page(
             items=[
                 JobItem.model_validate({"id": item.id, "status": _shown(item), "error": item.error})
@@ -200,6 +212,7 @@ class JobStore:
 
     def forget(self, tx: Transaction, collection: CollectionStore) -> None:
         tx.do("UNLINK", self.key, job_key(self.id, "items"), job_key(self.id, "order"))
+        tx.do("UNLINK", job_key(self.id, "unsent"))
         tx.do("ZREM", JOBS, self.id)
         tx.do("ZREM", collection.key("jobs"), self.id)
         tx.do("SREM", collection.key("active"), self.id)

@@ -63,7 +63,7 @@ def notes_key(uid: str, block: int) -> str:
     return f"collection:{uid}:notes:{block}"
 
 
-def job_key(job: str, part: Literal["state", "items", "order"]) -> str:
+def job_key(job: str, part: Literal["state", "items", "order", "unsent"]) -> str:
     return f"job:{job}:{part}"
 
 

@@ -30,6 +30,7 @@ from lookalike.storage.rows import SortedRows
 from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.unsent import note_arrivals
 
 
 def accept_upload(
@@ -67,6 +68,7 @@ def accept_upload(
         queue_bundle(
             collection, job, Bundle(kind="archive", name=archive.id, options=ingest), archive.file
         )
+    note_arrivals(job, (each.id for each in (*files, *archives)))
     store.transact(job.hold_open if options.more else partial(_close, collection, job))
     return job
 
