@@ -34,7 +34,7 @@ def caption(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     image = image.copy()
     draw, (width, height) = ImageDraw.Draw(image), image.size
     font = ImageFont.load_default(min(image.size) // 9)
-    shout = _words(rng, 3).upper()
+    shout = words(rng, 3).upper()
     draw.text(
         (width / 2, height / 10),
         shout,
@@ -47,7 +47,7 @@ def caption(image: Image.Image, rng: np.random.Generator) -> Image.Image:
         stroke_fill="black",
     )
     draw.rectangle((0, 0.84 * height, width, height), "black")
-    draw.text((width / 2, 0.92 * height), _words(rng, 4), "white", font, "mm")
+    draw.text((width / 2, 0.92 * height), words(rng, 4), "white", font, "mm")
     return image
 
 
@@ -57,9 +57,9 @@ def screenshot(image: Image.Image, share: float = 0.7) -> Image.Image:
     draw, rng = ImageDraw.Draw(window), np.random.default_rng(0)
     font = ImageFont.load_default(20)
     for top in range(70, 900, 36):
-        draw.text((14, top), _words(rng, 22), (50, 50, 70), font)
+        draw.text((14, top), words(rng, 22), (50, 50, 70), font)
     draw.rectangle((0, 0, 1280, 56), (40, 60, 110))
-    draw.text((20, 10), _words(rng, 9), "white", ImageFont.load_default(30))
+    draw.text((20, 10), words(rng, 9), "white", ImageFont.load_default(30))
     shown = ImageOps.contain(image, (round(1280 * share), round(900 * share)))
     window.paste(shown, ((1280 - shown.width) // 2, (900 - shown.height) // 2))
     return window
@@ -114,7 +114,7 @@ def page(seed: int) -> Image.Image:
     image, rng = Image.new("RGB", (850, 1100), "white"), np.random.default_rng(seed)
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(20)
     for top in range(80, 1020, 30):
-        draw.text((70, top), _words(rng, 20)[: rng.integers(66, 76)], "black", font)
+        draw.text((70, top), words(rng, 20)[: rng.integers(66, 76)], "black", font)
     return image
 
 
@@ -124,12 +124,12 @@ def form(seed: int) -> Image.Image:
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(20)
     printed = np.random.default_rng(0)
     for line, top in enumerate(range(80, 1020, 52)):
-        draw.text((60, top), _words(printed, 9)[:36], "black", font)
+        draw.text((60, top), words(printed, 9)[:36], "black", font)
         draw.rectangle((440, top - 6, 790, top + 30), outline="black", width=2)
         if line % 6 == 2:
-            draw.text((450, top), _words(rng, 3), "black", font)
+            draw.text((450, top), words(rng, 3), "black", font)
     return image
 
 
-def _words(rng: np.random.Generator, count: int) -> str:
+def words(rng: np.random.Generator, count: int) -> str:
     return " ".join("".join(rng.choice(_SYLLABLES, rng.integers(1, 4))) for _ in range(count))

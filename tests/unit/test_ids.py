@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.ids import normal_id, skip_reason
+from lookalike.api.ids import is_discarded, normal_id, skip_reason
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,9 @@ def test_what_is_not_meant_as_a_picture_is_skipped(name):
 @pytest.mark.parametrize("name", ["a.jpg", "scan", "mov", "scan.001", ".a.png", "a.txt/b", "a.eps"])
 def test_a_picture_may_have_any_extension_or_none(name):
     assert skip_reason(name) is None
+
+
+def test_recycle_bins_are_told_from_folders_with_like_names():
+    binned = ["nas/@Recycle/a.jpg", "#recycle/a.jpg", "DCIM/.trashed-17-a.jpg", ".Trash-1000/a.jpg"]
+    assert all(is_discarded(name) and skip_reason(name) for name in binned)
+    assert not any(map(is_discarded, ["recycle/a.jpg", "trash/a.jpg", "my@recycle.jpg"]))

@@ -11,18 +11,22 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 # Files and folders that systems make for themselves. Several of the folders hold real pictures
-# (previews, deleted files), which nobody means to index.
+# (previews), which nobody means to index.
 _SYSTEM_NAMES = frozenset(
     {
         *("__macosx", ".ds_store", ".appledouble", ".fseventsd", ".localized", "icon\r"),
-        *(".spotlight-v100", ".temporaryitems", ".trash", ".trashes"),
-        *("$recycle.bin", "desktop.ini", "ehthumbs.db", "system volume information", "thumbs.db"),
-        *("#recycle", "@eadir", ".@__thumb", ".directory", ".nomedia", ".thumbnails"),
+        *(".spotlight-v100", ".temporaryitems"),
+        *("desktop.ini", "ehthumbs.db", "system volume information", "thumbs.db"),
+        *("@eadir", ".@__thumb", ".directory", ".nomedia", ".thumbnails"),
         *(".git", ".gitattributes", ".gitignore", ".gitkeep", ".hg", ".svn"),
         *(".picasa.ini", "picasa.ini", "zbthumbnail.info"),
     }
 )
-_SYSTEM_PREFIXES = ("._", ".trash-")
+_RECYCLE_BIN = re.compile(
+    r"(^|/)([#@]recycle|\$recycle\.bin|recycler|\.(recycle|dtrash|trash(es|box)?)|\.trash(ed)?-[^/]*"
+    r"|\.local/share/trash)(/|$)",
+    re.IGNORECASE,
+)
 _NOTES = frozenset({"copying", "license", "md5sums", "readme", "sha256sums"})
 
 # Pictures in formats that are not read (RAW, PSD, SVG, EPS) are left out on purpose: they fail,
@@ -73,13 +77,18 @@ def _fault(image_id: str) -> str | None:
     return None
 
 
+def is_discarded(id: str) -> bool:
+    """Whether a file lies in a recycle bin, or is named as Android names what it has trashed."""
+    return bool(_RECYCLE_BIN.search(id))
+
+
 def skip_reason(id: str) -> str | None:
     """Why a file found in a folder or archive is `skipped`, or None if it may be a picture.
 
     Only names known to be something else are skipped: a picture may have any extension, or none.
     """
     parts = id.lower().split("/")
-    if any(part in _SYSTEM_NAMES or part.startswith(_SYSTEM_PREFIXES) for part in parts):
+    if is_discarded(id) or any(part in _SYSTEM_NAMES or part.startswith("._") for part in parts):
         return "system file"
     name = parts[-1]
     if name in _NOTES:

@@ -23,6 +23,8 @@ class Picture:
     height: int
     box: Box
     format: str = ""
+    transparent: bool = False
+    """Whether any of it was see-through, before it was laid on a background."""
 
     @classmethod
     def from_pixels(cls, pixels: Array) -> "Picture":

@@ -74,6 +74,7 @@ class Still:
                 return raster.shrink(frame.locate(rectangle, raster.size), side)
 
             pixels = view(region, longest)
+            transparent = raster.has_alpha and bool(pixels[..., 3].min() < 255)
             if raster.has_alpha:
                 # The picture as the index sees it decides the background, so that all views agree.
                 indexed = region == whole and longest == WORKING_SIDE
@@ -81,7 +82,7 @@ class Still:
                 pixels = flatten(pixels, background)
             pixels = frame.turn_upright(to_srgb(pixels, self.source.profile))
         shown = (region.left, region.top, *region.size)
-        return Picture(pixels, *self.size, shown, self.media.format)
+        return Picture(pixels, *self.size, shown, self.media.format, transparent)
 
     @cached_property
     def glimpse(self) -> shots.Glimpse:

@@ -53,13 +53,18 @@ class Source:
     page: int | None = None
     seconds: float | None = None
     lasts: float = 0
+    rounding: float = 0
+    """The levels by which compression may have moved a flat colour, where the file says so."""
 
     @classmethod
     def from_pillow(
         cls, image: Image.Image, load: Callable[[int], Raster] | None = None
     ) -> "Source":
         frame = Frame(image.size, orientation(image))
-        return cls(frame, image.info.get("icc_profile"), load or (lambda _: Raster(image)))
+        # A JPEG table's first step is that of a block's mean, in eighths of a level.
+        steps = [table[0] for table in getattr(image, "quantization", {}).values()]
+        load = load or (lambda _: Raster(image))
+        return cls(frame, image.info.get("icc_profile"), load, rounding=max(steps, default=0) / 16)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,138 @@
+"""Pictures that differ in one small way, and the harmless ways in which files get saved again.
+
+A kind draws the members of a family: `KINDS[kind](family, member)` gives the pages or frames of one
+file. Any two members of a family differ, and so are not duplicates.
+"""
+
+import io
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+
+from tests.edits import words
+from tests.pictures import encode, scene
+
+MEMBERS = 10
+"""How many different members a family can have."""
+
+Pages = list[Image.Image]
+
+_STATES = ["open", "shut", "paid", "sent", "held", "void", "done", "late", "lost", "kept"]
+_font = lru_cache(ImageFont.load_default)
+
+
+@lru_cache(2)
+def _printed(family: int, size: tuple[int, int], letter: int) -> Image.Image:
+    image, rng = Image.new("L", size, 255), np.random.default_rng(family)
+    draw = ImageDraw.Draw(image)
+    for top in range(2 * letter, size[1] - 6 * letter, 3 * letter):
+        line = words(rng, int(rng.integers(3, max(4, size[0] // letter // 4))))
+        draw.text((2 * letter, top), line, 20, _font(letter))
+    return image
+
+
+@lru_cache(2)
+def _photo(family: int, size: tuple[int, int] = (640, 480)) -> Image.Image:
+    """Soft edges and grain, as a camera gives."""
+    soft = np.asarray(scene(family, size).filter(ImageFilter.GaussianBlur(0.7)))
+    grain = np.random.default_rng(family).normal(0, 2, (*soft.shape[:2], 1))
+    return Image.fromarray(np.clip(soft + grain, 0, 255).astype(np.uint8))
+
+
+def _written(image: Image.Image, text: str, letter: int, ink: object) -> Pages:
+    image = image.copy()
+    place = (image.width * 0.6, image.height - 3 * letter)
+    ImageDraw.Draw(image).text(place, text, ink, _font(letter))
+    return [image]
+
+
+def invoice(family: int, member: int, size: tuple[int, int] = (2480, 3508)) -> Pages:
+    """A4 at 300 dpi, in 10 point type."""
+    return _written(_printed(family, size, 42), f"Total 1,2{member}4.50", 42, 20)
+
+
+def screen(family: int, member: int, size: tuple[int, int] = (3840, 2160)) -> Pages:
+    shown = ImageOps.colorize(_printed(family, size, 16), "#123", "#f4f6fa")
+    return _written(shown, f"Status: {_STATES[member]}", 16, "#345")
+
+
+def time_stamp(family: int, member: int) -> Pages:
+    image = _photo(family).copy()
+    ImageDraw.Draw(image).rectangle((376, 428, 560, 458), "black")
+    return _written(image, f"2024-05-17 0{member}:00:00", 16, "white")
+
+
+def figure(family: int, member: int) -> Pages:
+    """Somebody 18 pixels tall, who stands elsewhere in each shot."""
+    image = _photo(family).copy()
+    x, y = 60 + 50 * member, 100 + family * 37 % 300
+    draw = ImageDraw.Draw(image)
+    draw.ellipse((x, y, x + 4, y + 4), "#d9a680")
+    draw.rectangle((x - 1, y + 5, x + 5, y + 11), "#e8e8f0")
+    draw.rectangle((x, y + 12, x + 4, y + 18), "#202838")
+    return [image]
+
+
+def hue(family: int, member: int) -> Pages:
+    """One thing in the picture changes its colour, and keeps its brightness."""
+    image, angle = _photo(family).convert("YCbCr"), 2 * np.pi * member / MEMBERS
+    colour = (128, int(128 + 40 * np.cos(angle)), int(128 + 40 * np.sin(angle)))
+    ImageDraw.Draw(image).ellipse((260, 180, 360, 300), colour)
+    return [image.convert("RGB")]
+
+
+def later_page(family: int, member: int) -> Pages:
+    size = (850, 1100)
+    cover = _printed(family, size, 20)
+    return [cover, *_written(_printed(family + 1, size, 20), f"Page 2 of 1{member}", 20, 20)]
+
+
+def dark(family: int, member: int) -> Pages:
+    """No pixel is brighter than 12 of 255."""
+    return [scene(family * MEMBERS + member).point(lambda level: level * 12 // 255)]
+
+
+def near_blank(family: int, member: int) -> Pages:
+    """An empty sheet with its number in pencil."""
+    return _written(Image.new("L", (850, 1100), 235 + family % 20), str(member), 24, 170)
+
+
+KINDS: dict[str, Callable[[int, int], Pages]] = {
+    "a digit on a 300 dpi page": invoice,
+    "a word in a 4K screenshot": screen,
+    "a time stamp": time_stamp,
+    "a small figure": figure,
+    "a hue": hue,
+    "a later page": later_page,
+    "dark": dark,
+    "near-blank": near_blank,
+}
+
+_FORMATS: list[Callable[[Image.Image], bytes]] = [
+    *(partial(encode, quality=quality) for quality in (95, 85, 75, 60, 40)),
+    partial(encode, format="PNG", compress_level=1),
+    partial(encode, format="WEBP", quality=80, method=0),
+]
+_FILTERS = [Image.Resampling[name] for name in ("LANCZOS", "BICUBIC", "BILINEAR", "BOX")]
+
+
+def saved(pages: Pages, rng: np.random.Generator) -> bytes:
+    """In any ordinary format and quality; several pages make a TIFF."""
+    if len(pages) == 1:
+        return _FORMATS[rng.integers(len(_FORMATS))](pages[0])
+    compression = str(rng.choice(["tiff_lzw", "packbits", "jpeg"]))
+    return encode(pages[0], "TIFF", save_all=True, append_images=pages[1:], compression=compression)
+
+
+def saved_again(data: bytes, rng: np.random.Generator) -> bytes:
+    """A harmless copy: mostly smaller, at times turned or mirrored, in any ordinary format."""
+    file, pages = Image.open(io.BytesIO(data)), []
+    scale, method = rng.choice([1, 0.8, 0.5, 0.33]), _FILTERS[rng.integers(len(_FILTERS))]
+    turn = Image.Transpose(int(rng.integers(7))) if rng.random() < 0.25 else None
+    for number in range(getattr(file, "n_frames", 1)):
+        file.seek(number)
+        page = file.resize((round(file.width * scale), round(file.height * scale)), method)
+        pages.append(page if turn is None else page.transpose(turn))
+    return saved(pages, rng)

@@ -1,0 +1,41 @@
+"""Proposing pairs for the test for duplicates."""
+
+import numpy as np
+from PIL import ImageDraw
+
+from lookalike.retrieval.match.crowds import LAYOUT_LENGTH, Neighbours, gather, layout, peculiarity
+from lookalike.retrieval.match.sameness import TURNS, sketch, turned
+from tests import edits
+from tests.pictures import scene
+
+
+def test_no_turn_changes_a_layout():
+    small = sketch(np.asarray(scene(1)))
+    assert all((layout(turned(small, turn)) == layout(small)).all() for turn in TURNS)
+
+
+def test_near_layouts_always_share_a_crowd_and_lone_ones_have_none():
+    rng = np.random.default_rng(0)
+    # A long chain of near ones, on which any cut would part some pair.
+    chain = 100 + rng.normal(0, 2, (300, LAYOUT_LENGTH)).cumsum(axis=0)
+    lone = rng.integers(0, 256, (200, LAYOUT_LENGTH))
+    layouts = np.concatenate([np.clip(chain, 0, 255), lone, lone[:1]]).astype(np.uint8)
+    assert [crowd.tolist() for crowd in gather(layouts)] == [list(range(300)), [300, 500]]
+    assert gather(layouts[:1]) == gather(layouts[300:500]) == []
+
+
+def test_a_copy_is_nearest_to_its_own_original_in_a_crowd():
+    def tagged(number):
+        image = photo.copy()
+        ImageDraw.Draw(image).text((300, 200), f"{number:03}", "white", font_size=14)
+        return image
+
+    def place(image):
+        return peculiarity([sketch(np.asarray(image))], [sketch(np.asarray(originals[0]))])
+
+    photo = scene(2)
+    originals = [tagged(number) for number in range(40)]
+    copies = [edits.recompress(edits.shrink(each, 480), 60).rotate(180) for each in originals]
+    neighbours = Neighbours([place(image) for image in originals + copies])
+    for number in range(40):
+        assert number in neighbours.nearest(40 + number, np.arange(40), 3)

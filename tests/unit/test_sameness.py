@@ -1,0 +1,113 @@
+"""The test for duplicates, from files' bytes to its answer."""
+
+import io
+from functools import partial
+
+import numpy as np
+import pytest
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+
+from lookalike.retrieval.match.detail import richness
+from lookalike.retrieval.match.duplicates import confirm, covers, renderings
+from lookalike.retrieval.match.sameness import TURNS, turned
+from lookalike.vision.decoding import open_media
+from tests import edits, near_misses
+from tests.pictures import encode, scene
+
+PHOTO = near_misses.figure(1, 0)[0]
+# The large kinds are cut down, with their type as large as before.
+KINDS = near_misses.KINDS | {
+    "a digit on a 300 dpi page": partial(near_misses.invoice, size=(900, 500)),
+    "a word in a 4K screenshot": partial(near_misses.screen, size=(800, 300)),
+}
+
+
+def compare(one, other, **options):
+    with open_media(io.BytesIO(one)) as ours, open_media(io.BytesIO(other)) as theirs:
+        return confirm(ours, theirs, **options)
+
+
+def animation(*frames, duration=100):
+    return encode(frames[0], "PNG", save_all=True, append_images=frames[1:], duration=duration)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_small_change_makes_another_picture_and_saving_again_does_not(kind):
+    rng = np.random.default_rng(0)
+    one, other = (near_misses.saved(KINDS[kind](7, member), rng) for member in (3, 8))
+    assert not compare(one, other)
+    assert compare(one, near_misses.saved_again(one, rng))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda image: image.convert("L"),
+        lambda image: ImageEnhance.Brightness(image).enhance(1.06),
+        lambda image: ImageEnhance.Color(image).enhance(1.2),
+        lambda image: image.filter(ImageFilter.GaussianBlur(3)),
+        lambda image: image.crop((3, 3, 640, 480)),
+        lambda image: edits.watermark(image, tiled=False),
+    ],
+    ids=["grey", "brighter", "more colourful", "blurred", "trimmed", "watermarked"],
+)
+def test_an_edit_of_the_whole_picture_is_no_duplicate_either_way(edit):
+    files = encode(PHOTO, quality=90), encode(edit(PHOTO), quality=90)
+    assert not compare(*files)
+    assert not compare(*files[::-1])
+
+
+@pytest.mark.parametrize("turn", TURNS)
+def test_every_turn_and_mirroring_is_found(turn):
+    pixels = np.asarray(PHOTO)
+    assert (turned(pixels, turn) == np.rot90(pixels[:, :: -1 if turn > 3 else 1], turn)).all()
+    copy = edits.shrink(PHOTO, 200)
+    assert compare(encode(Image.fromarray(turned(pixels, turn))), encode(copy)).turn == turn
+
+
+@pytest.mark.parametrize("size", [(1, 1), (900, 2), (9, 7)])
+def test_tiny_pictures_are_compared_too(size):
+    red, blue = (Image.new("RGB", size, colour) for colour in ("red", "blue"))
+    assert compare(encode(red, "PNG"), encode(red.resize((1000, 10)), "BMP"))
+    assert not compare(encode(red, "PNG"), encode(blue, "PNG"))
+
+
+def test_every_frame_counts_with_its_time_and_under_one_turn():
+    one, two, three = (scene(seed, (120, 90)) for seed in range(3))
+    film = animation(one, two)
+    assert compare(film, animation(ImageOps.mirror(one), ImageOps.mirror(two)))
+    assert not compare(film, animation(one, ImageOps.mirror(two)))
+    assert not compare(film, animation(one, three))
+    assert not compare(film, animation(one, two, three))
+    assert not compare(film, animation(one, two, duration=500))
+    assert not compare(film, encode(one, "PNG"))
+
+
+def test_what_there_is_no_time_to_confirm_is_no_duplicate():
+    assert not compare(encode(PHOTO), encode(PHOTO, "PNG"), in_time=lambda: False)
+
+
+def test_an_original_covers_its_enlargements_as_well_as_its_reductions():
+    blurry = edits.shrink(PHOTO, 320).resize((1280, 960), Image.Resampling.BICUBIC)
+    for copy in (blurry, PHOTO.resize((1280, 960)), edits.shrink(PHOTO, 500)):
+        found = compare(encode(PHOTO, quality=92), encode(copy, quality=85))
+        assert covers(found.ours, found.theirs)
+        assert not covers(found.theirs, found.ours)
+
+
+def test_a_flattened_copy_does_not_cover_a_transparent_one():
+    cut_out = PHOTO.convert("RGBA")
+    cut_out.paste((0, 0, 0, 0), (0, 0, 200, 200))
+    flat = Image.alpha_composite(Image.new("RGBA", PHOTO.size, "white"), cut_out).convert("RGB")
+    found = compare(encode(cut_out, "PNG"), encode(flat, quality=95))
+    assert covers(found.ours, found.theirs)
+    assert not covers(found.theirs, found.ours)
+
+
+def test_saving_a_poor_jpeg_as_png_does_not_make_it_richer():
+    def rich(data):
+        with open_media(io.BytesIO(data)) as media:
+            return richness(next(renderings(media)))
+
+    padded = encode(edits.recompress(PHOTO, 30), "PNG")
+    assert rich(encode(PHOTO, "PNG")) > rich(encode(PHOTO, quality=90)) > rich(padded)
