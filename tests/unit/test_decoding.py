@@ -324,7 +324,7 @@ def test_the_longer_side_is_limited_before_any_pixel_is_decoded(size):
         (b"", "empty_file", "empty"),
         (b"BMW price list for the year", "not_an_image", "not a picture"),
         (b"<!DOCTYPE html>", "not_an_image", "web page"),
-        (b"\0\0\0\x18ftypmp42", "not_an_image", "video"),
+        (b"\0\0\0\x18ftypmp42", "damaged_image", "MP4"),
         (encode(Image.new("L", (4, 4)), "EPS"), "not_an_image", "EPS"),
         (b"\xff\xd8\xff\xe0", "damaged_image", "JPEG"),
     ],

@@ -57,14 +57,16 @@ def test_a_valid_id_survives_as_a_url_path(text):
     "name",
     [
         *("a/.DS_Store", "Thumbs.db", "Desktop.ini", "__MACOSX/a/b.jpg", "a/._b.jpg"),
-        *("@eaDir/a.jpg/preview.jpg", "a.jpg.xmp", "IMG_1.AAE", "a.jpg.json", "b/IMG_1.MOV"),
+        *("@eaDir/a.jpg/preview.jpg", "a.jpg.xmp", "IMG_1.AAE", "a.jpg.json", "b/PXL_1.MP"),
     ],
 )
 def test_what_is_not_meant_as_a_picture_is_skipped(name):
     assert skip_reason(name)
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "scan", "mov", "scan.001", ".a.png", "a.txt/b", "a.eps"])
+@pytest.mark.parametrize(
+    "name", ["a.jpg", "scan", "a.MOV", "a.pdf", "scan.001", ".a.png", "a.txt/b", "a.eps"]
+)
 def test_a_picture_may_have_any_extension_or_none(name):
     assert skip_reason(name) is None
 

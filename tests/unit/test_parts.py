@@ -1,6 +1,7 @@
 """Files of several pages or frames, and which of those become parts."""
 
 import io
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -10,13 +11,10 @@ from PIL import Image, ImageDraw
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails, Part
 from lookalike.vision.decoding import Limits, open_media
+from tests.media import CODECS, several, video
 from tests.pictures import encode, scene
 
 SCENES = [scene(seed, (160, 120)) for seed in range(4)]
-
-
-def several(frames, format, **options):
-    return encode(frames[0], format, save_all=True, append_images=frames[1:], **options)
 
 
 def parts_of(media):
@@ -96,6 +94,89 @@ def test_blank_frames_are_no_parts_unless_there_is_nothing_else():
         assert [shown(still) for still in parts_of(media)] == [1, 2]
     with open_media(io.BytesIO(several([black, white], "GIF"))) as media:
         assert [still.seconds for still in parts_of(media)] == [0]
+
+
+def test_a_pdf_has_the_size_of_a_scan_and_a_poster_is_drawn_smaller():
+    with open_media(io.BytesIO(several(SCENES, "PDF", resolution=75))) as media:
+        assert (media.format, media.details.pages, media.holds_more) == ("PDF", 4, True)
+        found = [(still.page, still.size, shown(still)) for still in parts_of(media)]
+        assert found == [(number + 1, (640, 480), number) for number in range(4)]
+    with open_media(io.BytesIO(several(SCENES, "PDF", resolution=1))) as media:
+        assert media.still().size == (8192, 6144)
+        assert media.still().picture().side == 1024
+
+
+def cuts(seconds=1.6, rate=25):
+    """Each scene in turn, with a small thing that moves across it."""
+    for picture in SCENES:
+        for step in range(round(seconds * rate)):
+            frame = picture.copy()
+            ImageDraw.Draw(frame).rectangle((3 * step, 50, 3 * step + 12, 62), "white")
+            yield frame
+
+
+@pytest.mark.parametrize("format", CODECS)
+def test_each_shot_of_a_video_is_a_part_and_any_second_can_be_sought(format):
+    with open_media(io.BytesIO(video(cuts(), format))) as media:
+        assert media.details.seconds == pytest.approx(6.4, abs=0.25)
+        parts = parts_of(media)
+        assert [shown(still) for still in parts] == [0, 1, 2, 3]
+        assert [still.seconds for still in parts] == pytest.approx([0, 1.6, 3.2, 4.8], abs=0.21)
+        frames = [still.seconds for still in media.stills()]
+        assert len(frames) == 160
+        for number in (159, 0, 77, 31, 120):
+            still = media.still(Part(seconds=frames[number] + 0.01 * (number < 159)))
+            assert (still.seconds, shown(still)) == (frames[number], number // 40)
+
+
+@pytest.mark.parametrize("format", ["mp4", "mpegts", "GIF"])
+@pytest.mark.parametrize("steps", [1, 7])
+def test_a_walk_that_is_broken_off_again_and_again_finds_the_same_parts(format, steps):
+    frames = list(cuts(0.8, 25 if format in CODECS else 5))
+    data = video(frames, format) if format in CODECS else several(frames, format)
+    with open_media(io.BytesIO(data)) as media:
+        expected = [still.seconds for still in parts_of(media)]
+        found, reached = expected[:1], expected[0]
+        while turn := list(
+            islice(media.walk(media.still(Part(seconds=found[-1])), reached), steps)
+        ):
+            found += [still.seconds for still, begins in turn if begins]
+            reached = turn[-1][0].seconds
+    assert found == expected
+    assert len(found) == 4
+
+
+def test_a_pan_gets_a_part_for_each_new_view_and_a_shake_hardly_any():
+    wide, rng = scene(7, (800, 130)), np.random.default_rng(0)
+    pan = (wide.crop((2 * step, 0, 2 * step + 160, 120)) for step in range(300))
+    shake = (wide.crop((x, y, x + 160, y + 120)) for x, y in rng.integers(0, 8, (150, 2)))
+    with open_media(io.BytesIO(video(pan))) as media:
+        gaps = np.diff([still.seconds for still in parts_of(media)] + [12]) * 50
+        assert 80 <= gaps[:-1].min() <= gaps.max() < 120
+    with open_media(io.BytesIO(video(shake))) as media:
+        assert len(parts_of(media)) <= 2
+
+
+def test_slides_on_one_template_are_parts_of_their_own():
+    slides = [Image.new("RGB", (160, 120), "white") for _ in range(3)]
+    for number, slide in enumerate(slides):
+        ImageDraw.Draw(slide).text((20, 40), f"{number * 3}{'ABC'[number] * 9}", "black")
+    with open_media(io.BytesIO(video(slide for slide in slides for _ in range(50)))) as media:
+        assert [still.seconds for still in parts_of(media)] == pytest.approx([0, 2, 4], abs=0.45)
+
+
+def test_a_phone_held_upright_gives_upright_frames():
+    sideways = SCENES[0].transpose(Image.Transpose.ROTATE_90)
+    with open_media(io.BytesIO(video([sideways] * 3, turn=-90))) as media:
+        pixels = media.still().picture().pixels
+    assert np.abs(pixels - np.asarray(SCENES[0], int)).mean() < 25
+
+
+def test_a_recording_that_states_no_length_and_breaks_off_is_read_as_far_as_it_goes():
+    data = video(cuts(), "matroska", live="1")
+    with open_media(io.BytesIO(data[: len(data) * 2 // 3])) as media:
+        assert 3.2 < media.details.seconds < 4.9
+        assert [shown(still) for still in parts_of(media)] == [0, 1, 2]
 
 
 @pytest.mark.parametrize(

@@ -29,14 +29,14 @@ _RECYCLE_BIN = re.compile(
 )
 _NOTES = frozenset({"copying", "license", "md5sums", "readme", "sha256sums"})
 
-# Pictures in formats that are not read (RAW, PSD, SVG, EPS) are left out on purpose: they fail,
+# Pictures in formats that are not read (SVG, EPS) are left out on purpose: they fail,
 # so that their owner learns that they cannot be found.
 _EXTENSIONS = {
-    "sidecar file": "aae dop lrv md5 on1 pp3 sha1 sha256 tfw jgw thm xmp",
+    # `lrv` and `mp` are videos: a GoPro's small copy of a clip, and a motion photo's movement.
+    "sidecar file": "aae dop lrv md5 mp on1 pp3 sha1 sha256 tfw jgw thm xmp",
     "text or data file": "cfg csv db htm html ini json jsonl log md ndjson npy npz plist sqlite "
     "tsv txt xml yaml yml",
-    "document": "doc docx numbers odp ods odt pages pdf ppt pptx rtf xls xlsm xlsx",
-    "video": "3g2 3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts ogv vob webm wmv",
+    "document": "doc docx numbers odp ods odt pages ppt pptx rtf xls xlsm xlsx",
     "sound file": "aac aif aiff flac m4a mp3 ogg opus wav wma",
     "program or shortcut": "bat dll exe lnk py sh url webloc",
 }

@@ -14,17 +14,17 @@ GivenPart = Part | Mapping[str, object]
 class PartVerbs(JobVerbs):
     def parts(self, collection: str, id: str) -> Iterator[ImagePart]:
         """A file's pages or shots, in order. A picture has one part."""
-        return self._connection.pages(Page[ImagePart], _route(collection, "parts", id))
+        return self._connection.pages(Page[ImagePart], image_route(collection, "parts", id))
 
     def thumbnail(self, collection: str, id: str, part: GivenPart | None = None) -> bytes:
-        path = _route(collection, "thumbnails", id)
+        path = image_route(collection, "thumbnails", id)
         return self._connection.send("GET", path, params=_position(part)).content
 
     def preview(
         self, collection: str, id: str, part: GivenPart | None = None, *, side: int = 1600
     ) -> bytes:
         """An upright JPEG of a picture, a page or a shot, at most `side` pixels long."""
-        path, query = _route(collection, "previews", id), _position(part) | {"side": side}
+        path, query = image_route(collection, "previews", id), _position(part) | {"side": side}
         return self._connection.send("GET", path, params=query).content
 
 
@@ -32,5 +32,5 @@ def _position(part: GivenPart | None) -> dict[str, float]:
     return body(Part, **dict(part)) if part else {}
 
 
-def _route(collection: str, kind: str, image_id: str) -> str:
+def image_route(collection: str, kind: str, image_id: str) -> str:
     return route("collections", collection, kind, *normal_id(image_id).split("/"))

@@ -15,6 +15,7 @@ from lookalike.client.inputs import FilePath, plain
 from lookalike.client.jobs import JobVerbs, OnProgress
 from lookalike.client.joining import Join, Rows, join, read_rows
 from lookalike.client.moves import Departures
+from lookalike.client.parts import image_route
 from lookalike.client.survey import Survey, survey
 from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
@@ -113,18 +114,17 @@ class PictureVerbs(JobVerbs):
         return self._connection.pages(Page[Image], path, filter=text, source=source)
 
     def image(self, collection: str, id: str) -> Image:
-        return self._connection.call(Image, "GET", _route(collection, "images", id))
+        return self._connection.call(Image, "GET", image_route(collection, "images", id))
 
     def update(self, collection: str, id: str, **fields: object) -> Image:
         """Set `label`, and merge `metadata` in. None removes the label, or a field of metadata."""
         patch = body(ImagePatch, **fields)
-        return self._connection.call(Image, "PATCH", _route(collection, "images", id), json=patch)
+        return self._connection.call(
+            Image, "PATCH", image_route(collection, "images", id), json=patch
+        )
 
     def original(self, collection: str, id: str) -> bytes:
-        return self._connection.send("GET", _route(collection, "originals", id)).content
-
-    def thumbnail(self, collection: str, id: str) -> bytes:
-        return self._connection.send("GET", _route(collection, "thumbnails", id)).content
+        return self._connection.send("GET", image_route(collection, "originals", id)).content
 
     def remove(
         self,
@@ -150,7 +150,3 @@ class PictureVerbs(JobVerbs):
         except LookalikeError as error:
             if error.code != "collection_not_found":
                 raise
-
-
-def _route(collection: str, kind: str, image_id: str) -> str:
-    return route("collections", collection, kind, *normal_id(image_id).split("/"))

@@ -1,5 +1,6 @@
 """The JSON documents that are stored. Like arrays, each carries the format version."""
 
+import math
 from bisect import bisect_right
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
@@ -134,7 +135,9 @@ class Upload(Frozen):
         """The number of a page's part, or of the shot that holds a second. None means the first."""
         if position is None:
             return 0
-        (self.details or FileDetails()).check_has(position)
+        # A video may understate its length.
+        if (position.seconds or math.inf) > _start(self.part(-1)):
+            (self.details or FileDetails()).check_has(position)
         if position.seconds is None:
             return (position.page or 1) - 1
         return max(0, bisect_right(self.parts, position.seconds, key=_start) - 1)

@@ -1,8 +1,8 @@
 """What an AVIF file says about its picture that Pillow does not pass on: crop and colour space."""
 
 import struct
-from collections.abc import Iterator
 
+from lookalike.vision.decoding.boxes import boxes
 from lookalike.vision.decoding.colour import CodePoints
 from lookalike.vision.decoding.geometry import Rectangle, Size
 
@@ -16,9 +16,9 @@ def primary_properties(data: bytearray) -> Properties:
     if b"pitm" not in meta or b"iprp" not in meta:
         return []
     primary = int.from_bytes(meta[b"pitm"][4:])
-    boxes = dict(_boxes(meta[b"iprp"]))
-    properties = list(_boxes(boxes[b"ipco"]))
-    return [properties[number - 1] for number in _associations(boxes[b"ipma"], primary) if number]
+    found = dict(boxes(meta[b"iprp"]))
+    properties = list(boxes(found[b"ipco"]))
+    return [properties[number - 1] for number in _associations(found[b"ipma"], primary) if number]
 
 
 def hide_exif(data: bytearray) -> None:
@@ -59,21 +59,10 @@ def code_points(properties: Properties) -> CodePoints | None:
 
 
 def _meta(data: bytearray) -> dict[bytes, memoryview]:
-    for kind, content in _boxes(memoryview(data)):
+    for kind, content in boxes(memoryview(data)):
         if kind == b"meta":
-            return dict(_boxes(content[4:]))  # After a version and flags.
+            return dict(boxes(content[4:]))  # After a version and flags.
     return {}
-
-
-def _boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    while len(data) >= 8:
-        size, kind = struct.unpack_from(">I4s", data)
-        start = 8
-        if size == 1:
-            size, start = int.from_bytes(data[8:16]), 16
-        size = max(size or len(data), start)
-        yield kind, data[start:size]
-        data = data[size:]
 
 
 def _associations(table: memoryview, item: int) -> list[int]:

@@ -14,6 +14,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails
 
 _MAX_NAME_LENGTH = 100
+_ISO_6709 = re.compile(r"([+-]\d+(?:\.\d*)?)([+-]\d+(?:\.\d*)?)")
 # What a clock that was never set says: the start of QuickTime's time, and of Unix's.
 _UNSET = (datetime(1904, 1, 1), datetime(1970, 1, 1))
 
@@ -22,35 +23,36 @@ def from_image(image: Image.Image) -> FileDetails:
     return from_exif(image.getexif)
 
 
-def from_exif_bytes(data: bytes | None) -> FileDetails:
+def from_exif_bytes(find: Callable[[], bytes | None]) -> FileDetails:
     def read() -> Image.Exif:
         exif = Image.Exif()
-        exif.load(data or b"")
+        exif.load(find() or b"")
         return exif
 
     return from_exif(read)
 
 
 def from_tiff(file: BinaryIO) -> FileDetails:
-    """Of a TIFF's first page. Most raw files are laid out in the same way."""
-
-    def read() -> Image.Exif:
-        exif = Image.Exif()
-        file.seek(0)
-        exif.load_from_fp(file)
-        return exif
-
-    return from_exif(read)
+    return from_exif(lambda: tiff_directory(file))
 
 
-def from_exif(read: Callable[[], Image.Exif]) -> FileDetails:
-    main = _tags(read)
+def tiff_directory(file: BinaryIO) -> Image.Exif:
+    """The tags of a TIFF's first page. Most raw files are laid out in the same way."""
+    exif = Image.Exif()
+    file.seek(0)
+    exif.load_from_fp(file)
+    return exif
+
+
+def from_exif(read: Callable[[], Image.Exif], *, unedited: bool = False) -> FileDetails:
+    """The time of the last change counts only in an `unedited` file, as editors set it."""
+    main = read_tags(read)
     shot, place = (
-        _tags(lambda: read().get_ifd(IFD.Exif)),
-        _tags(lambda: read().get_ifd(IFD.GPSInfo)),
+        read_tags(lambda: read().get_ifd(IFD.Exif)),
+        read_tags(lambda: read().get_ifd(IFD.GPSInfo)),
     )
-    # The main directory's DateTime is left aside: every editor sets it when it saves.
-    times = ((main | shot).get(tag) for tag in (Base.DateTimeOriginal, Base.DateTimeDigitized))
+    fields = [Base.DateTimeOriginal, Base.DateTimeDigitized] + [Base.DateTime] * unedited
+    times = map((main | shot).get, fields)
     return _details(
         next(filter(None, map(_time, times)), None),
         main.get(Base.Make),
@@ -60,7 +62,18 @@ def from_exif(read: Callable[[], Image.Exif]) -> FileDetails:
     )
 
 
-def _tags(read: Callable[[], Mapping[int, Any]]) -> dict[int, Any]:
+def from_video_tags(tags: Mapping[str, str]) -> FileDetails:
+    """Makers prefix the same names in their own ways: `com.apple.quicktime.make`."""
+    named = {re.sub(r"^com\.(apple\.quicktime|android)\.", "", k.lower()): tags[k] for k in tags}
+    # The first two go by the camera's clock. Most cameras give only the last, which is in UTC.
+    times = map(named.get, ("creationdate", "date", "creation_time"))
+    place = _ISO_6709.match(named.get("location.iso6709") or named.get("location", ""))
+    latitude, longitude = map(float, place.groups()) if place else (math.nan, math.nan)
+    make, model = named.get("make") or named.get("manufacturer"), named.get("model")
+    return _details(next(filter(None, map(_time, times)), None), make, model, latitude, longitude)
+
+
+def read_tags(read: Callable[[], Mapping[int, Any]]) -> dict[int, Any]:
     try:
         return dict(read())
     except LookalikeError:

@@ -22,11 +22,11 @@ _FINEST_SCAN = rb"\xff\xda\x00\x08\x01%s..\x3f"
 
 def open_jpeg(file: BinaryIO, _: Limits) -> Container:
     image = JpegImageFile(file)  # An MPO is a JPEG with more pictures after its end.
-    source = Source.from_pillow(image, lambda reduction: Raster(_read(file, reduction)))
+    source = Source.from_pillow(image, lambda reduction: Raster(read_jpeg(file, reduction)))
     return Container.of_picture(source, lambda: camera.from_image(image))
 
 
-def _read(file: BinaryIO, reduction: int) -> JpegImageFile:
+def read_jpeg(file: BinaryIO, reduction: int) -> JpegImageFile:
     """The picture, up to `reduction` times smaller each way. An opened one takes only one size."""
     file.seek(0)
     image = JpegImageFile(file)

@@ -94,7 +94,9 @@ class Media:
     """A seekable file that holds a picture, pages or frames. Opening it reads only headers."""
 
     def __init__(self, file: BinaryIO, limits: Limits, guard: Guard) -> None:
-        self.format, self.limits, self._guard = identify(file), limits, guard
+        self.limits, self._guard = limits, guard
+        with guard():
+            self.format = identify(file)
         with self.decoding():
             self._container = open_container(file, self.format, limits)
 
@@ -120,10 +122,14 @@ class Media:
 
     def still(self, position: Part | None = None) -> Still:
         """The page or frame at `position`. By default, the first part."""
-        if position:
-            self.details.check_has(position)
-        stills = self.stills(position.page or position.seconds or 0 if position else 0)
+        offset = (position.page or position.seconds or 0) if position else 0
+        stills = self.stills(offset)
         first = next(stills, None)
+        # A frame that is there counts, even where its file understates its length.
+        if position and not (
+            first and (first.page, first.seconds) == (position.page, position.seconds)
+        ):
+            self.details.check_has(position)
         if first is None:
             raise LookalikeError("damaged_image", f"The {self.format} file holds no picture.")
         if position or first.seconds is None:

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
@@ -15,6 +16,7 @@ from PIL.AvifImagePlugin import AvifImageFile
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.GifImagePlugin import GifImageFile
 from PIL.ImageFile import ImageFile
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 from PIL.PpmImagePlugin import PpmImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
@@ -25,8 +27,12 @@ from lookalike.vision.decoding.animation import picture_or_animation
 from lookalike.vision.decoding.colour import CodePoints
 from lookalike.vision.decoding.geometry import Frame
 from lookalike.vision.decoding.jpeg import open_jpeg
+from lookalike.vision.decoding.jxl import open_jxl
+from lookalike.vision.decoding.pdf import open_pdf
 from lookalike.vision.decoding.png import open_png
+from lookalike.vision.decoding.psd import open_psd
 from lookalike.vision.decoding.raster import Raster
+from lookalike.vision.decoding.raw import open_raw
 from lookalike.vision.decoding.source import (
     HUGE_PIXELS,
     Container,
@@ -36,11 +42,24 @@ from lookalike.vision.decoding.source import (
     orientation,
 )
 from lookalike.vision.decoding.tiff import open_tiff
+from lookalike.vision.decoding.video import DEMUXERS, open_video
+
+# As many as encoders provide for by default.
+_JPEG_2000_HALVINGS = 5
+# Videos and PDFs are read a piece at a time. Any other file may be held in memory.
+_MAX_WHOLE_BYTES = 2 << 30
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def open_container(file: BinaryIO, format: str, limits: Limits) -> Container:
+    size = file.seek(0, io.SEEK_END)
+    if size > _MAX_WHOLE_BYTES and format not in ("PDF", *DEMUXERS):
+        message = (
+            f"The file has {size:,} bytes, and the limit for {format} is {_MAX_WHOLE_BYTES:,}."
+        )
+        raise LookalikeError("too_large", message)
+    file.seek(0)
     # Pillow fills a canvas for some animations while it opens them, so its own limit must stay.
     # That limit is twice this number, and the whole process shares it.
     Image.MAX_IMAGE_PIXELS = (max(limits.pixels, Limits.pixels) + 1) // 2
@@ -106,11 +125,28 @@ def _open_heif(file: BinaryIO, _: Limits) -> Container:
         )
 
     def details() -> FileDetails:
-        return camera.from_exif_bytes(whole.info.get("exif"))
+        return camera.from_exif_bytes(lambda: whole.info.get("exif"))
 
     if len(order) == 1:
         return Container.of_picture(page(0), details)
     return Container.of_pages(len(order), page, details)
+
+
+def _open_jpeg_2000(file: BinaryIO, _: Limits) -> Container:
+    def read(halvings: int) -> Raster:
+        file.seek(0)
+        image = Jpeg2KImageFile(file)
+        image.reduce = halvings
+        image.load()
+        return Raster(image._new(image.im))  # Its `reduce` would hide the method of that name.
+
+    def load(reduction: int) -> Raster:
+        if reduction > 1:
+            with suppress(OSError):  # The file may have fewer resolutions.
+                return read(min(reduction.bit_length() - 1, _JPEG_2000_HALVINGS))
+        return read(0)
+
+    return Container.of_picture(Source.from_pillow(Jpeg2KImageFile(file), load), FileDetails)
 
 
 _OPENERS: dict[str, Callable[[BinaryIO, Limits], Container]] = {
@@ -123,4 +159,10 @@ _OPENERS: dict[str, Callable[[BinaryIO, Limits], Container]] = {
     "GIF": partial(picture_or_animation, kind=GifImageFile),
     "BMP": partial(picture_or_animation, kind=BmpImageFile),
     "PPM": partial(picture_or_animation, kind=PpmImageFile),
+    "JXL": open_jxl,
+    "JPEG2000": _open_jpeg_2000,
+    "PSD": open_psd,
+    "RAW": open_raw,
+    "PDF": open_pdf,
+    **{format: partial(open_video, demuxer=demuxer) for format, demuxer in DEMUXERS.items()},
 }

@@ -13,7 +13,9 @@ GLIMPSE_SIDE = 64
 _NOTICEABLE = 16
 # Shares of the frame. Once half has changed, the last part is a poor likeness. A slide or a screen
 # that has come to rest needs far less: a new title on the same template.
-_MOSTLY, _SLIGHTLY, _BARELY = 0.5, 0.015, 0.002
+_MOSTLY, _SLIGHTLY = 0.5, 0.015
+# A view is at rest if less than this share changes in a second, or if one frame is held this long.
+_RESTING, _HELD_SECONDS = 0.005, 0.5
 # The least seconds between parts when the view drifts, and when it has come to rest.
 _DRIFT_SECONDS, _REST_SECONDS = 2, 1
 _WINDOW = cv2.createHanningWindow((GLIMPSE_SIDE, GLIMPSE_SIDE), cv2.CV_32F)
@@ -44,8 +46,10 @@ def begins_shot(last: Glimpse, previous: Glimpse, frame: Glimpse, pace: float) -
     a swing of the camera from making a part of each.
     """
     waited, step = frame.seconds - last.seconds, _changed(previous.cells, frame.cells)
-    at_rest = step < _BARELY or frame.lasts >= _REST_SECONDS / 2
-    if at_rest and waited >= _REST_SECONDS / 2 and _changed(last.cells, frame.cells) > _SLIGHTLY:
+    has_settled = waited >= _REST_SECONDS and step < _RESTING * (frame.seconds - previous.seconds)
+    if (has_settled or frame.lasts >= _HELD_SECONDS) and _changed(
+        last.cells, frame.cells
+    ) > _SLIGHTLY:
         return not frame.is_blank
     due = waited >= _DRIFT_SECONDS or (waited >= 2 * pace and _differ(previous, frame))
     return due and not frame.is_blank and _differ(last, frame)

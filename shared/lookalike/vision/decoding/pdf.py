@@ -1,0 +1,41 @@
+"""The pages of a PDF, drawn by PDFium. Its build runs no scripts and follows no links."""
+
+from typing import BinaryIO
+
+import pypdfium2
+from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
+
+from lookalike.api.errors import LookalikeError
+from lookalike.schemas import FileDetails
+from lookalike.vision.decoding.geometry import Frame
+from lookalike.vision.decoding.raster import Raster
+from lookalike.vision.decoding.source import Container, Limits, Source
+
+# A page has the size of a scan at 300 dots to the inch, unless it is a poster.
+_PIXELS_PER_POINT, _MAX_SIDE = 300 / 72, 8192
+
+
+def open_pdf(file: BinaryIO, _: Limits) -> Container:
+    try:
+        document = pypdfium2.PdfDocument(file)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY):
+            raise LookalikeError("encrypted_file", "The PDF needs a password.") from None
+        raise
+    document.init_forms()  # Without this, a filled form is drawn empty.
+
+    def page(index: int) -> Source:
+        width, height = document.get_page_size(index)
+        scale = min(_PIXELS_PER_POINT, _MAX_SIDE / max(width, height))
+
+        def load(reduction: int) -> Raster:
+            opened = document[index]
+            try:
+                return Raster(opened.render(scale / reduction, rev_byteorder=True).to_numpy())
+            finally:
+                opened.close()
+
+        return Source(Frame((round(width * scale) or 1, round(height * scale) or 1)), None, load)
+
+    pages = Container.of_pages(len(document), page, FileDetails)
+    return Container(pages.sources, pages.details, holds_more=True, close=document.close)
