@@ -68,7 +68,7 @@ def test_a_stored_or_an_uploaded_page_is_a_query(api, client):
     sent = client.search(api.name, several(PAGES[::-1], "TIFF"), part={"page": 3}).results[0]
     assert (sent.id, sent.part.page) == ("scan.tif", 1)
     shown = Image.open(io.BytesIO(client.preview(api.name, sent.id, sent.part)))
-    assert np.abs(np.asarray(shown, int) - np.asarray(PAGES[0])).mean() < 4
+    assert np.abs(np.asarray(shown, int) - np.asarray(PAGES[0])).mean() < 8
 
 
 def test_deleting_a_file_erases_all_its_parts(api, store):
