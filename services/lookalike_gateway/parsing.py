@@ -9,7 +9,7 @@ from flask import Request, request
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.filters import compile_filter
+from lookalike.fields.conditions import compile_filter
 from lookalike.schemas import Filter
 from lookalike.sources.spool import Spool
 

@@ -221,9 +221,9 @@ def assert_answers(table, files, rng):
         ({"any": [{"tags": None}, {"tags": ""}]}, lambda n, tags: not tags or "" in tags),
     ]:
         mask = table.passing(compile_filter(conditions))
-        wanted = sorted((f.id, entry) for entry, f in files.items() if holds(**f.fields))
+        wanted = sorted(f.id for f in files.values() if holds(**f.fields))
         assert table.living(mask) == len(wanted)
-        assert table.in_order(mask, after, 20) == [e for i, e in wanted if i > (after or "")][:20]
+        assert table.in_order(mask, after, 20) == [i for i in wanted if i > (after or "")][:20]
     folders = Counter(f.id[:4] for f in files.values() if f.id.count("/") == 2)
     assert subfolders(table, "a/", None, 10) == sorted(folders.items())
     assert subfolders(table, "a/", "a/b/", 10) == [f for f in folders.items() if f[0] == "a/c/"]

@@ -7,11 +7,10 @@ from flask import Response
 from pydantic import Field
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.filters import compile_filter
-from lookalike.schemas import DeletionRequest, Group, Image, ImagePatch, Job, Page
+from lookalike.schemas import DeletionRequest, Group, Image, ImagePage, ImagePatch, Job, Page
 from lookalike.storage.catalog import Catalog, describe_image
-from lookalike.storage.documents import Upload
 from lookalike.storage.edits import delete_image, edit_image
+from lookalike.storage.fields import FieldStore
 from lookalike.storage.originals import stream_original
 from lookalike.storage.requests import accept_deletion
 from lookalike_gateway.context import collection_store, started
@@ -34,21 +33,15 @@ _MEDIA_TYPES = {
 
 
 class Listing(Paging):
-    filter: str | None = Field(None, description="JSON over label and metadata.")
+    filter: str | None = Field(None, description="JSON over the collection's fields.")
     source: str | None = None
 
 
-@routes(f"GET {COLLECTION}/images", "search", Page[Image])
-def list_images(path: CollectionPath, query: Listing) -> Page[Image]:
+@routes(f"GET {COLLECTION}/images", "search", ImagePage)
+def list_images(path: CollectionPath, query: Listing) -> ImagePage:
     """List the searchable images, by id."""
-    passes = compile_filter(parse_filter(query.filter))
-
-    def wanted(upload: Upload) -> bool:
-        return query.source in (None, upload.source) and passes(upload.label, upload.metadata)
-
-    return Catalog(collection_store(path.collection)).page(
-        path.collection, wanted, query.cursor, query.limit
-    )
+    catalog, conditions = Catalog(collection_store(path.collection)), parse_filter(query.filter)
+    return catalog.page(path.collection, conditions, query.source, query.cursor, query.limit)
 
 
 @routes(f"GET {COLLECTION}/labels", "search", Page[Group])
@@ -86,9 +79,9 @@ def remove_image(path: ImagePath) -> None:
 @routes(f"POST {COLLECTION}/deletions", "write", Job, 202, json=DeletionRequest)
 def erase_images(path: CollectionPath) -> Job:
     """Erase images, queued uploads included, from every store."""
-    selection = json_body(DeletionRequest)
-    compile_filter(selection.filter)
-    return started(accept_deletion(collection_store(path.collection), selection))
+    selection, collection = json_body(DeletionRequest), collection_store(path.collection)
+    FieldStore(collection).check(selection.filter, strict=True)
+    return started(accept_deletion(collection, selection))
 
 
 @routes(f"GET {COLLECTION}/originals/<path:id>", "search", "*/*")

@@ -8,7 +8,6 @@ from unicodedata import normalize
 from flask import Response, g, request
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.filters import compile_filter
 from lookalike.schemas import (
     DuplicatePage,
     Group,
@@ -23,6 +22,7 @@ from lookalike.schemas import (
 )
 from lookalike.service.settings import MB
 from lookalike.storage.duplicates import list_duplicates, start_scan
+from lookalike.storage.fields import FieldStore
 from lookalike.storage.measurements import observe
 from lookalike.storage.queries import GroupsRequest, Query, ask
 from lookalike_gateway.context import collection_store, started, store
@@ -52,6 +52,7 @@ def search(path: CollectionPath) -> SearchAnswer:
     """Search with an uploaded or a stored picture."""
     asked, picture, name = _query(SearchRequest)
     _check(asked)
+    warnings = FieldStore(collection_store(path.collection)).check(asked.filter)
     ids = {
         field: [normalize("NFC", i) for i in getattr(asked, field)] for field in ("like", "unlike")
     }
@@ -59,7 +60,7 @@ def search(path: CollectionPath) -> SearchAnswer:
     seconds = time.monotonic() - g.started
     observe(store(), "query", asked.mode, seconds)
     answer = SearchAnswer.model_validate_json(found)
-    return answer.model_copy(update={"took_ms": round(1000 * seconds, 1)})
+    return answer.model_copy(update={"took_ms": round(1000 * seconds, 1), "warnings": warnings})
 
 
 @routes(
@@ -134,7 +135,6 @@ def _typed(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _check(asked: SearchRequest) -> None:
     """Refuse what the mode would have to ignore."""
-    compile_filter(asked.filter)
     if asked.box and min(asked.box[2:]) <= 0:
         raise LookalikeError("invalid_box", "A box is x,y,width,height, with a size above zero.")
     if asked.object is not None and (asked.mode != "object" or asked.box):

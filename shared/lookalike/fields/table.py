@@ -218,11 +218,11 @@ class Table:
                         return term_text(kind, column.terms[number])
         return None
 
-    def in_order(self, mask: Array, after: str | None, limit: int) -> list[int]:
-        """The entries of the first files that a mask passes, by id."""
+    def in_order(self, mask: Array, after: str | None, limit: int) -> list[str]:
+        """The first ids that a mask passes."""
         low = text_term(after) + b"\0" if after else b""
         runs = [_passing_ids(piece, mask, low, limit) for piece in self.pieces("id", "path")]
-        return [entry for _, entry in islice(heapq.merge(*runs), limit)]
+        return [term.decode() for term in islice(heapq.merge(*runs), limit)]
 
     @cached_property
     def _alive(self) -> Array:
@@ -240,7 +240,7 @@ class Table:
                 yield number * BLOCK, columns[kind]
 
 
-def _passing_ids(piece: Piece, mask: Array, low: bytes, limit: int) -> Iterator[tuple[bytes, int]]:
+def _passing_ids(piece: Piece, mask: Array, low: bytes, limit: int) -> Iterator[bytes]:
     first, column = piece
     passes = mask[first : first + BLOCK]
     if not (count := np.count_nonzero(passes)):
@@ -249,6 +249,4 @@ def _passing_ids(piece: Piece, mask: Array, low: bytes, limit: int) -> Iterator[
     step = max(limit, 16) * len(column.places) // count + 1
     for start in range(column.position(low) if low else 0, len(column.places), step):
         positions = start + np.flatnonzero(passes.take(column.places[start : start + step]))
-        numbers = column.owners(positions).tolist()
-        for number, place in zip(numbers, column.places[positions].tolist(), strict=True):
-            yield column.terms[number], first + place
+        yield from map(column.terms.__getitem__, column.owners(positions).tolist())

@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 
 from lookalike.api.names import GroupKind, Mode, Verdict
 from lookalike.schemas.base import MAX_RESULTS, Box, Filter, Outline, Request
+from lookalike.schemas.fields import FilterWarning
 from lookalike.schemas.files import Part
 from lookalike.schemas.images import Image
 from lookalike.schemas.notebook import Pictured
@@ -65,6 +66,7 @@ class SearchAnswer(BaseModel):
     results: list[Result]
     took_ms: float
     truncated: bool = Field(description="`timeout_ms` cut verification short.")
+    warnings: list[FilterWarning] = []
     group: PredictedGroup | None = Field(None, description="In the object modes.")
     object: PictureObject | None = Field(None, description="The query's, in `mode=object`.")
 

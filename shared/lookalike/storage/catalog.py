@@ -1,15 +1,18 @@
 """The catalog: one record for each image id, in the object store first and then in Redis."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import IO
 from urllib.parse import quote, urlencode
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Image, ImagePart, Page
+from lookalike.schemas import Filter, Image, ImagePage, ImagePart
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
+from lookalike.storage.fields import FieldStore, Listed, described
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
@@ -143,6 +146,10 @@ class Catalog:
             self._count(tx, before.id, old, None)
         if new:
             self._count(tx, record.id, new, image)
+        if old and not (new and old.number == new.number):
+            FieldStore(collection).note(tx, old.number, None)
+        if new:
+            FieldStore(collection).note(tx, new.number, described(record.id, new))
         if old and new and old.number == new.number:
             tx.do("RPUSH", collection.key("edits"), new.number)
             tx.do("LTRIM", collection.key("edits"), -EDIT_LOG_LENGTH, -1)
@@ -164,20 +171,38 @@ class Catalog:
             tx.do("TALLY", collection.key("labels"), upload.label, step)
 
     def page(
-        self, name: str, wanted: Callable[[Upload], bool], cursor: str | None, limit: int
-    ) -> Page[Image]:
-        """Searchable images, by id."""
-        found: list[Image] = []
-        for image_id, upload in self.walk(cursor):
-            if wanted(upload):
-                if len(found) == limit:
-                    return Page(items=found, next_cursor=found[-1].id)
-                found.append(describe_image(name, image_id, upload))
-        return Page(items=found)
+        self,
+        name: str,
+        conditions: Filter | None,
+        source: str | None,
+        after: str | None,
+        limit: int,
+    ) -> ImagePage:
+        """Searchable images by id: those that pass a filter, and came from a `source`."""
+        if conditions or source is not None:
+            found, listed = self._select(conditions, source, after, limit + 1)
+            total, warnings = listed.total, listed.warnings
+        else:
+            found = list(islice(self.walk(after, limit + 1), limit + 1))
+            total, warnings = self.collection.state().images, []
+        items = [describe_image(name, *each) for each in found[:limit]]
+        cursor = items[-1].id if len(found) > limit else None
+        return ImagePage(items=items, next_cursor=cursor, total=total, warnings=warnings)
 
-    def walk(self, after: str | None = None) -> Iterator[tuple[str, Upload]]:
+    def _select(
+        self, conditions: Filter | None, source: str | None, after: str | None, limit: int
+    ) -> tuple[list[tuple[str, Upload]], Listed]:
+        listed = FieldStore(self.collection).select(conditions, after, limit, source)
+        # By id, so that a picture which is replaced at this moment leaves no gap.
+        records = self.peek(listed.ids)
+        found = [(record.id, record.current) for record in records if record.current]
+        if len(found) < len(records) == limit:
+            found += self._select(conditions, source, listed.ids[-1], limit - len(found))[0]
+        return found, listed
+
+    def walk(self, after: str | None = None, step: int = _PAGE) -> Iterator[tuple[str, Upload]]:
         redis, key = self.collection.store.redis, self.collection.key("ids")
-        while ids := redis("ZRANGE", key, f"({after or ''}", "+", "BYLEX", "LIMIT", 0, _PAGE):
+        while ids := redis("ZRANGE", key, f"({after or ''}", "+", "BYLEX", "LIMIT", 0, step):
             yield from ((record.id, record.current) for record in self.peek(ids) if record.current)
             after = ids[-1]
 
@@ -187,6 +212,22 @@ class Catalog:
         cursor, found = self.collection.store.redis("HSCAN", key, cursor, "COUNT", _PAGE)
         records = {image: _parse(text) for image, text in pairs(found).items()}
         return None if cursor == "0" else cursor, records
+
+    def refill_fields(self) -> None:
+        """Make the filters' columns from the records. It may run beside writers, or run again."""
+        fields = FieldStore(self.collection)
+
+        def note(images: Sequence[str], tx: Transaction) -> None:
+            for record in map(_parse, tx.read(self.collection.key("records"), images)):
+                if record.current:
+                    fields.note(tx, record.current.number, described(record.id, record.current))
+            self.collection.changed(tx)
+
+        cursor: str | None = "0"
+        while cursor:
+            cursor, records = self.scan(cursor)
+            self.collection.store.transact(partial(note, list(records)))
+        fields.fold()
 
     def has_labels(self) -> bool:
         return bool(self.collection.store.redis("EXISTS", self.collection.key("labels")))

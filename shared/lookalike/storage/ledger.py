@@ -35,6 +35,7 @@ class Work(Enum):
     ROWS = Terms("rows", "extract")
     ERASE = Terms("erase", "extract", batch=64)  # digests of image ids
     EXPIRE = Terms("expire", "extract")  # job ids
+    FOLD = Terms("fold", "extract")  # blocks of entry numbers
     PLAN = Terms("plan", "extract")
     MERGE = Terms("merge", "extract")
     TIDY = Terms("tidy", "extract")

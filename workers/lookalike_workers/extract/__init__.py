@@ -6,7 +6,7 @@ from lookalike_workers.extract import ingest, rows, unpack
 from lookalike_workers.generations import encode, plan
 from lookalike_workers.pool.runner import Handler
 from lookalike_workers.scans import duplicates
-from lookalike_workers.upkeep import housekeeping, merge
+from lookalike_workers.upkeep import folding, housekeeping, merge
 
 HANDLERS = {
     Work.EXTRACT: Handler(ingest.ingest, ingest.give_up),
@@ -14,6 +14,7 @@ HANDLERS = {
     Work.SCAN: Handler(duplicates.scan, duplicates.give_up),
     Work.UNPACK: Handler(unpack.unpack, unpack.give_up),
     Work.ROWS: Handler(rows.apply_rows, rows.give_up),
+    Work.FOLD: Handler(folding.fold),
     Work.PLAN: Handler(plan.plan),
     Work.MERGE: Handler(merge.merge),
     Work.REBUILD: Handler(rebuild_collection),

@@ -2,16 +2,19 @@
 
 import time
 import unicodedata
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import compress
 
-from lookalike.api.filters import compile_filter
-from lookalike.schemas import DeletionRequest, Error
+from lookalike.fields.conditions import compile_filter, field_conditions
+from lookalike.schemas import DeletionRequest, Error, Filter
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle, FileOutcome, ImageRecord, Upload
 from lookalike.storage.edits import Editor, fields_of
+from lookalike.storage.fields import FieldStore, meeting
 from lookalike.storage.index import IndexStore
 from lookalike.storage.intake import CHUNK
 from lookalike.storage.jobs import JobStore
@@ -22,6 +25,38 @@ from lookalike.storage.servers.transaction import Transaction
 _PURGE = "purge "
 _TURN_SECONDS, _PAUSE_SECONDS = 3, 0.25
 _NOT_FOUND = Error(code="image_not_found", message="The collection has no such image.")
+
+
+@dataclass(frozen=True)
+class _Selector:
+    """Which uploads a deletion is meant for."""
+
+    conditions: Filter | None
+    editor: Editor
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {each.field for each in field_conditions(compile_filter(self.conditions))}
+
+    def selected(self, records: Iterable[ImageRecord]) -> set[int]:
+        """By number. A value that a later request has set is not one that it was meant for."""
+        uploads = [
+            (record.id, upload)
+            for record in records
+            for upload in record.uploads
+            if all(self.editor.may_set(upload, name) for name in self._names)
+            and not self._is_unread(record, upload)
+        ]
+        return {u.number for _, u in compress(uploads, meeting(self.conditions, uploads))}
+
+    def waits_for(self, record: ImageRecord) -> bool:
+        upload = record.pending
+        is_queued = upload and not upload.failed and upload.sent < self.editor.sent
+        return bool(upload and is_queued and self._is_unread(record, upload))
+
+    def _is_unread(self, record: ImageRecord, upload: Upload) -> bool:
+        """Whether the filter asks what only decoding the file can tell."""
+        return upload is record.pending and any(name.startswith("file.") for name in self._names)
 
 
 def carry_out_deletion(
@@ -39,23 +74,20 @@ def carry_out_deletion(
     passed = ("deletion",) if selection.filter else ("deletion", "rows")
     if any(b.sent < bundle.number and b.kind not in passed for b in bundles.queued().values()):
         return position, _PAUSE_SECONDS
-    passes, deadline = compile_filter(selection.filter), time.monotonic() + _TURN_SECONDS
-    editor = Editor.of(collection, bundle.number)
-
-    def selects(upload: Upload) -> bool:
-        """A value that a later request has set is not one that the filter was meant for."""
-        older = all(editor.may_set(upload, name) for name in selection.filter or ())
-        return older and passes(upload.label, upload.metadata)
-
+    selector = _Selector(selection.filter, Editor.of(collection, bundle.number))
+    deadline = time.monotonic() + _TURN_SECONDS
     cursor: str | None = position or "0"
     while cursor and time.monotonic() < deadline:
-        following, ids = _candidates(Catalog(collection), selection, cursor, selects)
+        following, ids = _candidates(Catalog(collection), selection, cursor, selector)
         chunks = (ids[start : start + CHUNK] for start in range(0, len(ids), CHUNK))
-        delete = partial(_delete, collection, job, editor, selects)
+        delete = partial(_delete, collection, job, selector)
         if sum(collection.store.transact(partial(delete, chunk)) for chunk in chunks):
             return cursor, _PAUSE_SECONDS
         cursor = following
-    return cursor or f"{_PURGE}{collection.store.transact(IndexStore(collection).want_purge)}", 0
+    if cursor:
+        return cursor, 0
+    FieldStore(collection).fold()
+    return f"{_PURGE}{collection.store.transact(IndexStore(collection).want_purge)}", 0
 
 
 def is_purging(bundle: Bundle) -> bool:
@@ -64,11 +96,16 @@ def is_purging(bundle: Bundle) -> bool:
 
 
 def _candidates(
-    catalog: Catalog, selection: DeletionRequest, cursor: str, selects: Callable[[Upload], bool]
+    catalog: Catalog, selection: DeletionRequest, cursor: str, selector: _Selector
 ) -> tuple[str | None, list[str]]:
     if selection.ids is None:
         after, records = catalog.scan(cursor)
-        return after, [r.id for r in records.values() if any(map(selects, r.uploads))]
+        selected = selector.selected(records.values())
+        return after, [
+            record.id
+            for record in records.values()
+            if selector.waits_for(record) or any(u.number in selected for u in record.uploads)
+        ]
     start, end = int(cursor), int(cursor) + CHUNK
     ids = {unicodedata.normalize("NFC", image_id) for image_id in selection.ids[start:end]}
     return str(end) if end < len(selection.ids) else None, sorted(ids)
@@ -77,8 +114,7 @@ def _candidates(
 def _delete(
     collection: CollectionStore,
     job: JobStore,
-    editor: Editor,
-    selects: Callable[[Upload], bool],
+    selector: _Selector,
     ids: Sequence[str],
     tx: Transaction,
 ) -> int:
@@ -86,14 +122,16 @@ def _delete(
     if job.is_cancelled(tx):
         return 0
     catalog, revisions, undecided = Catalog(collection), [], 0
-    unsettled = catalog.unsettled(ids)
-    for image_id, record, item in zip(ids, catalog.read(tx, ids), job.items(tx, ids), strict=True):
+    unsettled, records = catalog.unsettled(ids), catalog.read(tx, ids)
+    editor, selected = selector.editor, selector.selected(records)
+    for image_id, record, item in zip(ids, records, job.items(tx, ids), strict=True):
         earlier = [upload for upload in record.uploads if upload.sent < editor.sent]
-        if len({selects(upload) for upload in earlier if not upload.failed}) > 1:
-            # Its replacement is queued, and only that one's fate says which of them counts.
+        # Where a replacement is queued, only its fate says which of the two counts.
+        verdicts = {upload.number in selected for upload in earlier if not upload.failed}
+        if len(verdicts) > 1 or selector.waits_for(record):
             undecided += 1
             continue
-        after = _remains(record, earlier, editor, selects)
+        after = _remains(record, earlier, editor, selected)
         # A tombstone also buries what a failed request left behind for a rebuild to find.
         if after != record or image_id in unsettled:
             revisions.append(Revision(image_id, after))
@@ -107,12 +145,12 @@ def _delete(
 
 
 def _remains(
-    record: ImageRecord, earlier: list[Upload], editor: Editor, selects: Callable[[Upload], bool]
+    record: ImageRecord, earlier: list[Upload], editor: Editor, selected: set[int]
 ) -> ImageRecord:
     """What a deletion leaves of a record, whose `earlier` uploads were sent before it."""
-    if record.uploads and not selects((earlier or record.uploads)[0]):
+    if record.uploads and (earlier or record.uploads)[0].number not in selected:
         pending = record.pending
-        failure_goes = pending and pending in earlier and selects(pending)
+        failure_goes = pending and pending in earlier and pending.number in selected
         return record.but(pending=None) if failure_goes else record
 
     def remainder(upload: Upload | None) -> Upload | None:
