@@ -230,4 +230,7 @@ def assert_answers(table, files, rng):
     tags = Counter(tag for file in files.values() for tag in file.fields["tags"])
     summary = summarize(table, "tags", 10)
     assert {v.value: v.images for v in (summary.values if summary else [])} == tags
-    assert np.count_nonzero(table.numbered("tags", ["x", "öl"]) == 1) == tags["öl"]
+    numbers = table.numbered("tags", ["x", "öl"], np.array([*files, 9 * BLOCK]))
+    assert numbers.tolist() == [1 if "öl" in f.fields["tags"] else -1 for f in files.values()] + [
+        -1
+    ]

@@ -111,6 +111,13 @@ class Column:
         """Where each term's places start, and where the last one's end."""
         return _running(self.counts)
 
+    @cached_property
+    def by_place(self) -> Array:
+        """The number of each place's last term, or -1."""
+        numbers = np.full(BLOCK, -1, np.int32)
+        numbers[self.places] = np.repeat(np.arange(len(self.terms)), self.counts)
+        return numbers
+
     def owners(self, positions: Array) -> Array:
         """The numbers of the terms that own these positions of `places`."""
         return _owners(self.starts, positions)

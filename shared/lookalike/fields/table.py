@@ -186,13 +186,16 @@ class Table:
         """How many of a mask's entries are files."""
         return int(np.count_nonzero(mask & self._alive))
 
-    def numbered(self, name: str, texts: Sequence[str]) -> Array:
-        """For each entry number, where its value of a field stands among `texts`, or -1."""
+    def numbered(self, name: str, texts: Sequence[str], entries: Array) -> Array:
+        """Where each entry's value of a field stands among `texts`, or -1."""
         numbers = {text_term(text): number for number, text in enumerate(texts)}
-        found = np.full(len(self._blocks) * BLOCK, -1, np.int32)
+        found, blocks = np.full(len(entries), -1, np.int32), entries // BLOCK
         for first, column in self.pieces(name, "text"):
-            by_term = np.array([numbers.get(term, -1) for term in column.terms], np.int32)
-            found[first : first + BLOCK][column.places] = np.repeat(by_term, column.counts)
+            asked = np.flatnonzero(blocks == first // BLOCK)
+            terms = column.by_place[entries[asked] - first] if len(asked) else asked
+            distinct, inverse = np.unique(terms[terms >= 0], return_inverse=True)
+            known = [numbers.get(column.terms[term], -1) for term in distinct.tolist()]
+            found[asked[terms >= 0]] = np.array(known, np.int32)[inverse]
         return found
 
     def owners(self, name: str) -> Array:
@@ -213,9 +216,8 @@ class Table:
         """One of an entry's values, as it is spelled."""
         for kind in _TEXTS:
             for first, column in self.pieces(name, kind):
-                if first <= entry < first + BLOCK:
-                    for number in column.owners(np.flatnonzero(column.places == entry - first)):
-                        return term_text(kind, column.terms[number])
+                if first <= entry < first + BLOCK and column.by_place[entry - first] >= 0:
+                    return term_text(kind, column.terms[column.by_place[entry - first]])
         return None
 
     def in_order(self, mask: Array, after: str | None, limit: int) -> list[str]:

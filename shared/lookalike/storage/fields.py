@@ -89,11 +89,12 @@ class FieldStore:
         if not conditions:
             return np.ones(size, bool)
         condition = compile_filter(conditions)
-        return _fitted(self.read(lambda table: table.passing(condition)), size, False)
+        mask = self.read(lambda table: table.passing(condition))
+        return mask[:size] if size <= len(mask) else np.pad(mask, (0, size - len(mask)))
 
-    def numbered(self, name: str, texts: Sequence[str], size: int) -> Array:
-        """For the first `size` entry numbers, where a field's value is in `texts`, or -1."""
-        return _fitted(self.read(lambda table: table.numbered(name, texts)), size, -1)
+    def numbered(self, name: str, texts: Sequence[str], entries: Array) -> Array:
+        """Where each entry's value of a field stands among `texts`, or -1."""
+        return self.read(lambda table: table.numbered(name, texts, entries))
 
     def owners(self, name: str, size: int) -> Array:
         """For the first `size` entry numbers, a number that equal values of a field share."""
@@ -235,9 +236,3 @@ def _block(directory: str | None, notes: dict[str, str]) -> Block:
     files = json.loads(f"[{','.join(notes.values())}]")
     by_place = {int(p): f and Described(*f) for p, f in zip(notes, files, strict=True)}
     return Block(_stored_columns(directory), by_place)
-
-
-def _fitted(values: Array, size: int, filler: int) -> Array:
-    if size <= len(values):
-        return values[:size]
-    return np.pad(values, (0, size - len(values)), constant_values=filler)
