@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-import skimage.data
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from lookalike.index.rows import Index
@@ -110,7 +109,7 @@ def from_the_side(image, degrees=8):
 @pytest.mark.parametrize("name", edits.EDITS)
 def test_an_edited_copy_finds_its_original_alone(ten, name):
     (hit,) = ten.search(edits.EDITS[name](photo(3), np.random.default_rng(0))).hits
-    partial = name in ("crop to a quarter", "caption", "screenshot", "collage")
+    partial = name not in ("shrink to 160 px", "JPEG quality 15", "turn by 90", "mirror")
     assert (hit.row, hit.verdict) == (3, "match" if partial else "duplicate")
     assert hit.evidence.mirrored == (name == "mirror")
     assert hit.evidence.inliers >= 10
@@ -119,13 +118,11 @@ def test_an_edited_copy_finds_its_original_alone(ten, name):
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda image: ImageEnhance.Brightness(image).enhance(1.3),
-        lambda image: Image.merge("RGB", image.split()[::-1]),
         lambda image: image.resize((300, 300)),
         lambda image: edits.shrink(image, 64),
         ImageOps.flip,
     ],
-    ids=["brighter", "channels swapped", "stretched", "64 px", "upside down"],
+    ids=["stretched", "64 px", "upside down"],
 )
 def test_other_whole_copies_are_duplicates(ten, edit):
     assert ten.verdicts(edit(photo(3))) == {3: "duplicate"}
@@ -170,18 +167,13 @@ def test_two_shots_of_one_scene_are_not_duplicates(ten):
     assert ten.verdicts(photo(3).rotate(0, translate=(5, 2), fillcolor="grey")) == {3: "match"}
 
 
-def test_a_small_stamp_leaves_a_photograph_a_duplicate_but_not_a_page():
-    def stamped(image, text):
-        image = image.copy()
-        ImageDraw.Draw(image).text((190, 130), text, "white", font_size=30)
-        return image
-
-    photograph = Image.fromarray(skimage.data.chelsea())
-    page = ImageOps.invert(edits.form(1).convert("RGB"))
-    collection = Collection.of([stamped(photograph, "1"), stamped(page, "1")])
-    assert collection.verdicts(stamped(photograph, "8")) == {0: "duplicate"}
-    assert collection.verdicts(stamped(photograph, "A whole caption")) == {0: "match"}
-    assert collection.verdicts(stamped(page, "8")) == {1: "match"}
+def test_a_stamp_or_a_change_of_colour_makes_a_copy_a_match(ten):
+    stamped = photo(3)
+    ImageDraw.Draw(stamped).text((190, 130), "8", "white", font_size=30, stroke_width=1)
+    swapped = Image.merge("RGB", photo(3).split()[::-1])
+    for copy in (stamped, swapped, ImageEnhance.Brightness(photo(3)).enhance(1.3)):
+        (hit,) = ten.search(copy).hits
+        assert (hit.verdict, hit.evidence.copy) == ("match", True)
 
 
 def test_a_nearly_symmetric_picture_is_mirrored_only_when_it_is():
@@ -237,7 +229,7 @@ def test_pictures_without_keypoints_find_their_own_copies_only():
     for slot, image in enumerate(images[:6]):
         for copy in (edits.shrink(image), edits.recompress(image)):
             assert collection.verdicts(copy) == {slot: "duplicate"}
-    assert collection.verdicts(ImageOps.grayscale(images[4])) == {4: "duplicate"}
+    assert collection.verdicts(ImageOps.grayscale(images[4])) == {4: "match"}
     assert collection.verdicts(images[6]) == {6: "duplicate"}
     assert collection.verdicts(images[7]) == {7: "duplicate"}
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from lookalike.retrieval.match.detail import richness
-from lookalike.retrieval.match.duplicates import confirm, covers, renderings
+from lookalike.retrieval.match.duplicates import Original, confirm, covers
 from lookalike.retrieval.match.sameness import TURNS, turned
 from lookalike.vision.decoding import open_media
 from tests import edits, near_misses
@@ -24,7 +24,7 @@ KINDS = near_misses.KINDS | {
 
 def compare(one, other, **options):
     with open_media(io.BytesIO(one)) as ours, open_media(io.BytesIO(other)) as theirs:
-        return confirm(ours, theirs, **options)
+        return confirm(Original(ours), Original(theirs), **options)
 
 
 def animation(*frames, duration=100):
@@ -107,7 +107,7 @@ def test_a_flattened_copy_does_not_cover_a_transparent_one():
 def test_saving_a_poor_jpeg_as_png_does_not_make_it_richer():
     def rich(data):
         with open_media(io.BytesIO(data)) as media:
-            return richness(next(renderings(media)))
+            return richness(Original(media).first)
 
     padded = encode(edits.recompress(PHOTO, 30), "PNG")
     assert rich(encode(PHOTO, "PNG")) > rich(encode(PHOTO, quality=90)) > rich(padded)

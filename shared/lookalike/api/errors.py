@@ -16,6 +16,8 @@ _STATUSES = {
     "collection_exists": HTTPStatus.CONFLICT,
     "job_closed": HTTPStatus.CONFLICT,
     "model_not_ready": HTTPStatus.CONFLICT,
+    "picture_changed": HTTPStatus.CONFLICT,
+    "not_duplicates": HTTPStatus.CONFLICT,
     "no_labels": HTTPStatus.CONFLICT,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "overloaded": HTTPStatus.TOO_MANY_REQUESTS,

@@ -17,6 +17,7 @@ class SharedArea:
 
     inliers: int
     mirrored: bool
+    copy: bool
     query_outline: Array
     image_outline: Array
 

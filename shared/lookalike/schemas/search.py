@@ -1,5 +1,7 @@
 """Queries and their answers."""
 
+import warnings
+
 from pydantic import BaseModel, Field
 
 from lookalike.api.names import GroupKind, Mode, Verdict
@@ -30,11 +32,18 @@ class SearchRequest(Request):
     unlike: list[str] = Field([], max_length=100)
 
 
-class Evidence(BaseModel):
-    inliers: int
-    mirrored: bool
-    query_outline: Outline
-    image_outline: Outline
+with warnings.catch_warnings():
+    # `copy` is also the name of a method that pydantic has deprecated.
+    warnings.filterwarnings("ignore", 'Field name "copy"')
+
+    class Evidence(BaseModel):
+        inliers: int
+        mirrored: bool
+        copy: bool = Field(  # type: ignore[assignment]
+            description="One was made from the other's pixels, and is not another photograph."
+        )
+        query_outline: Outline
+        image_outline: Outline
 
 
 class PictureObject(BaseModel):

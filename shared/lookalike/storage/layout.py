@@ -43,7 +43,9 @@ CollectionPart = Literal[
     "retrains",
     "pairs",
     "paired",
+    "scans",
 ]
+ScanPart = Literal["items", "notes", "groups", "anchors", "seen", "seen-against"]
 Folder = Literal["settings", "images", "bundles", "index"]
 
 
@@ -61,6 +63,10 @@ def postings_key(uid: str, segment: int) -> str:
 
 def notes_key(uid: str, block: int) -> str:
     return f"collection:{uid}:notes:{block}"
+
+
+def scan_key(uid: str, job: str, part: ScanPart) -> str:
+    return f"collection:{uid}:scan:{job}:{part}"
 
 
 def job_key(job: str, part: Literal["state", "items", "order", "unsent"]) -> str:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, BinaryIO, cast
 
+from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails, Part
 from lookalike.service.settings import Settings
 from lookalike.storage.catalog import Catalog
-from lookalike.storage.collections import CollectionStore
+from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import Contents, Upload
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.originals import open_original
@@ -30,6 +31,10 @@ class StoredUpload:
     @property
     def number(self) -> int:
         return self.upload.number
+
+    @property
+    def sha256(self) -> str:
+        return self.upload.sha256
 
     def path(self, kind: str, part: int = 0) -> str:
         return Place(self.collection.uid, "images", self.image).path(self.number, kind, part)
@@ -81,6 +86,16 @@ def open_guarded(file: IO[bytes], settings: Settings) -> AbstractContextManager[
     """Any file, under the service's limits, and with each step of decoding timed."""
     guard = partial(_on_pain_of_death, settings.decode_seconds)
     return open_media(cast(BinaryIO, file), Limits(settings.max_pixels), guard)
+
+
+@contextmanager
+def unless_unreadable() -> Iterator[None]:
+    """Pass over a file that cannot be had or decoded, but not over an outage."""
+    try:
+        yield
+    except LookalikeError as error:
+        if error.temporary or isinstance(error, CollectionGoneError):
+            raise
 
 
 @contextmanager

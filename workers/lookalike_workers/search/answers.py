@@ -29,23 +29,29 @@ from lookalike.schemas import (
 )
 from lookalike.storage.catalog import Catalog, describe_image, describe_part, image_not_found
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import Upload
 from lookalike.storage.layout import digest
-from lookalike.storage.queries import Query, uploaded_picture
+from lookalike.storage.queries import Query
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.embedding import embed
 from lookalike.vision.objects import find_objects
-from lookalike.vision.picture import Box, Picture
 from lookalike_workers.files.extracts import obtain_extract
-from lookalike_workers.files.stored import StoredUpload, open_guarded
+from lookalike_workers.files.stored import StoredUpload
 from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
+from lookalike_workers.search.query_files import QueryFile, query_file, settle_duplicates
 
 
 def answer_search(
     collection: CollectionStore, query: Query, request: SearchRequest
 ) -> SearchAnswer:
+    with query_file(collection, query, request.id) as file:
+        return _search(collection, file, request)
+
+
+def _search(collection: CollectionStore, file: QueryFile, request: SearchRequest) -> SearchAnswer:
     view = mirror_of(collection).view()
-    picture = _query_picture(view, query, request)
+    picture = _query_picture(view, file, request)
     like, unlike = _entries(view, request.like), _entries(view, request.unlike)
     without = unlike + _entries(view, [request.id] if request.id else [])
     corpus = view.corpus(Selection(filter=request.filter, without=without))
@@ -60,6 +66,14 @@ def answer_search(
         _ = picture.match_keypoints
         options = replace(options, deadline=time.monotonic() + request.timeout_ms / 1000)
     ranking = search(corpus, picture, options)
+    # Records are read last, so a picture that was deleted during the query is left out.
+    found = Catalog(collection).by_entry([hit.entry for hit in ranking.hits])
+    hits, late = [hit for hit in ranking.hits if hit.entry in found], False
+    if not request.box:
+        others = {
+            e: StoredUpload(collection, digest(i), upload) for e, (i, upload) in found.items()
+        }
+        hits, late = settle_duplicates(file, hits, others, options.deadline)
     group = chosen_object = None
     if ranking.group is not None:
         group = PredictedGroup(
@@ -68,8 +82,8 @@ def answer_search(
     if options.object is not None:
         chosen_object = _object(options.object, picture.objects.outline(options.object))
     return SearchAnswer(
-        results=_results(view, ranking.hits),
-        truncated=ranking.truncated,
+        results=[_result(view.state.record.name, *found[hit.entry], hit) for hit in hits],
+        truncated=ranking.truncated or late,
         group=group,
         object=chosen_object,
         took_ms=0,  # The gateway knows.
@@ -81,7 +95,8 @@ def answer_segment(
 ) -> SegmentAnswer:
     state = collection.state()
     settings = (state.serving or state.record).settings
-    picture = _decoded(collection, query, request, None)
+    with query_file(collection, query, request.id) as asked:
+        picture = asked.picture(request.part)
     keypoints = find_keypoints(picture, settings.descriptor, settings.preset)
     objects, file = find_objects(picture, keypoints, settings.preset), io.BytesIO()
     if request.preview:
@@ -94,41 +109,18 @@ def answer_segment(
     )
 
 
-def _query_picture(view: CollectionView, query: Query, request: SearchRequest) -> QueryPicture:
+def _query_picture(view: CollectionView, file: QueryFile, request: SearchRequest) -> QueryPicture:
     settings, encoder = view.generation.settings, view.model.encoder
     # In `mode=object` a box points at one of the whole picture's objects.
     box = None if request.mode == "object" else request.box
-    if request.id and not box:
-        stored = _stored(view.collection, request.id)
-        part = stored.upload.find_part(request.part)
+    if isinstance(file, StoredUpload) and not box:
+        part = file.upload.find_part(request.part)
         try:
-            return view.query_of(
-                row_of(stored.number, part), obtain_extract(stored, settings, part)
-            )
+            return view.query_of(row_of(file.number, part), obtain_extract(file, settings, part))
         except MissingBlobError:
-            raise image_not_found(request.id) from None
-    picture, model = _decoded(view.collection, query, request, box), settings.embedding_model
+            raise image_not_found(str(request.id)) from None
+    picture, model = file.picture(request.part, box), settings.embedding_model
     return QueryPicture(encoder, picture, lambda: embed([picture], model)[0] if model else None)
-
-
-def _decoded(
-    collection: CollectionStore,
-    query: Query,
-    request: SearchRequest | SegmentRequest,
-    box: Box | None,
-) -> Picture:
-    if request.id:
-        return _stored(collection, request.id).picture(request.part, box)
-    with uploaded_picture(collection.store, query) as file:
-        try:
-            with open_guarded(file, collection.store.settings) as media:
-                return media.still(request.part).picture(box)
-        except LookalikeError as error:
-            raise LookalikeError(error.code, f"{query.name or 'The query'}: {error}") from None
-
-
-def _stored(collection: CollectionStore, image_id: str) -> StoredUpload:
-    return StoredUpload(collection, digest(image_id), Catalog(collection).current(image_id))
 
 
 def _entries(view: CollectionView, ids: Sequence[str]) -> list[int]:
@@ -163,29 +155,24 @@ def _group_kind(collection: CollectionStore, asked: GroupKind | None) -> GroupKi
     return asked or ("labels" if labelled else "discovered")
 
 
-def _results(view: CollectionView, hits: Sequence[Hit]) -> list[Result]:
-    """Records are read last, so a picture that was deleted during the query is left out."""
-    name, found = view.state.record.name, Catalog(view.collection).by_entry([h.entry for h in hits])
-    return [
-        Result(
-            **dict(describe_image(name, *found[hit.entry]))
-            | dict(describe_part(name, *found[hit.entry], hit.part)),
-            score=round(min(max(hit.score, 0), 1), 6),
-            verdict=hit.verdict,
-            evidence=_evidence(hit),
-            object=None if hit.outline is None else _object(hit.object or 0, hit.outline),
-        )
-        for hit in hits
-        if hit.entry in found
-    ]
+def _result(collection: str, image_id: str, upload: Upload, hit: Hit) -> Result:
+    return Result(
+        **dict(describe_image(collection, image_id, upload))
+        | dict(describe_part(collection, image_id, upload, hit.part)),
+        score=round(min(max(hit.score, 0), 1), 6),
+        verdict=hit.verdict,
+        evidence=describe_evidence(hit),
+        object=None if hit.outline is None else _object(hit.object or 0, hit.outline),
+    )
 
 
-def _evidence(hit: Hit) -> Evidence | None:
+def describe_evidence(hit: Hit) -> Evidence | None:
     if hit.evidence is None:
         return None
     return Evidence(
         inliers=hit.evidence.inliers,
         mirrored=hit.evidence.mirrored,
+        copy=hit.evidence.copy,
         query_outline=_outline(hit.evidence.query_outline),
         image_outline=_outline(hit.evidence.image_outline),
     )

@@ -5,11 +5,12 @@ Searches, scans and comparisons all come here. What cannot be confirmed is not a
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from functools import cached_property
+from itertools import chain, islice, zip_longest
 
 from lookalike.retrieval.match.detail import is_enlargement
 from lookalike.retrieval.match.sameness import Rendering, likely_turns, same_picture, sketch
-from lookalike.vision.decoding import Media
+from lookalike.vision.decoding import Media, Still
 
 # For the lossy formats that do not say how coarse they are.
 _ROUNDINGS = {"WEBP": 2, "AVIF": 2, "HEIF": 2, "JXL": 2, "JPEG2000": 2, "GIF": 3}
@@ -27,33 +28,43 @@ class Duplication:
     theirs: Rendering
 
 
-def renderings(media: Media) -> Iterator[Rendering]:
-    """Every page or frame, at full resolution."""
-    for still in media.stills():
+@dataclass(frozen=True)
+class Original:
+    """An opened file, whose first page is decoded only once however often it is compared."""
+
+    media: Media
+
+    @cached_property
+    def first(self) -> Rendering:
+        return self._render(next(self.media.stills()))
+
+    def pages(self) -> Iterator[Rendering]:
+        """Every page or frame, at full resolution."""
+        return chain([self.first], map(self._render, islice(self.media.stills(), 1, None)))
+
+    def _render(self, still: Still) -> Rendering:
         picture, source = still.picture(side=None), still.source
-        rounding = source.rounding or _ROUNDINGS.get(media.format, 0)
-        yield Rendering(picture.pixels, rounding, picture.transparent, source.lasts)
+        rounding = source.rounding or _ROUNDINGS.get(self.media.format, 0)
+        return Rendering(picture.pixels, rounding, picture.transparent, source.lasts)
 
 
 def confirm(
-    ours: Media, theirs: Media, in_time: Callable[[], bool] = lambda: True
+    ours: Original, theirs: Original, in_time: Callable[[], bool] = lambda: True
 ) -> Duplication | None:
     """Compare two files whose bytes differ, asking `in_time` before each page.
 
     Pixels cannot speak for a file that holds more than it shows, such as a raw file or a video.
     """
-    if ours.holds_more or theirs.holds_more or not in_time():
+    if ours.media.holds_more or theirs.media.holds_more:
         return None
-    pages = zip_longest(renderings(ours), renderings(theirs))
-    first = one, other = next(pages)
-    turns = likely_turns(sketch(one.pixels), sketch(other.pixels))
-    for one, other in chain([first], pages):
+    turns = likely_turns(sketch(ours.first.pixels), sketch(theirs.first.pixels))
+    for one, other in zip_longest(ours.pages(), theirs.pages()):
         if not (one and other and in_time()) or abs(one.lasts - other.lasts) > _TIMING_SLACK:
             return None
         # One turn must serve all pages, or an animation would equal its mirrored frames.
         if not (turns := [turn for turn in turns if same_picture(one, other.turned(turn))]):
             return None
-    return Duplication(turns[0], first[0], first[1].turned(turns[0]))
+    return Duplication(turns[0], ours.first, theirs.first.turned(turns[0]))
 
 
 def covers(kept: Rendering, spare: Rendering) -> bool:

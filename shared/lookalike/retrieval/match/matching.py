@@ -26,7 +26,7 @@ from lookalike.retrieval.match.verification import Consensus, align, find_consen
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 
-__all__ = ["MATCH_SCORE", "Matcher", "Matches", "encode_keypoints", "find_matches"]
+__all__ = ["MATCH_SCORE", "Matcher", "Matches", "as_confirmed", "encode_keypoints", "find_matches"]
 
 MATCH_SCORE, DUPLICATE_SCORE = 0.6, 0.9
 """The lowest score of each verdict."""
@@ -60,7 +60,7 @@ _OFF_CENTRE = 0.6
 @dataclass(frozen=True)
 class Matches:
     hits: list[Hit]
-    """The verified pictures, best first."""
+    """The verified pictures, best first. `duplicate` means only that thumbnails do not differ."""
     standing: Ranked
     """The candidates' unverified keypoint scores, in standard deviations above a typical row's."""
     among: int
@@ -100,6 +100,15 @@ def find_matches(
         # The keypoint scores say who else has this watermark, which is not what was asked.
         standing = Ranked()
     return Matches(collapse(shards, hits, limit), standing, candidates.among, search.truncated)
+
+
+def as_confirmed(hit: Hit, duplicate: bool) -> Hit:
+    """A verified hit, once the originals have told whether it is a duplicate."""
+    if duplicate and hit.evidence:
+        evidence, score = replace(hit.evidence, copy=True), max(hit.score, DUPLICATE_SCORE)
+        return replace(hit, score=score, verdict="duplicate", evidence=evidence)
+    # What came so close stays ahead of the other matches.
+    return replace(hit, score=min(hit.score, DUPLICATE_SCORE - 0.001), verdict="match")
 
 
 @dataclass
@@ -157,6 +166,8 @@ class _Search:
             if known and _is_duplicate(known) and not (known.mirrored and turn < 4):
                 continue
             finding = self._trial(int(row)).judge_copy(turn)
+            if known and not _is_duplicate(finding):
+                finding = None
             if finding and known:
                 finding = replace(finding, inliers=known.inliers, support=known.support)
             if finding:
@@ -243,6 +254,7 @@ def _hit(size: Array, picture: Picture, row: int, finding: Finding) -> Hit:
     evidence = SharedArea(
         finding.inliers,
         finding.mirrored,
+        finding.copy,
         np.clip(query_outline, 0, picture.box[2:]) + picture.box[:2],
         np.clip(image_outline, 0, size),
     )

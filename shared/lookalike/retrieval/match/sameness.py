@@ -30,7 +30,7 @@ _SKETCH_SIDE = 256
 _SOFTENINGS = (0.2, 0.5, 1, 2, 4, 8)
 _FEWEST_PEERS = 40
 # A thumbnail does not say how its original was saved, so it may have been JPEG at quality 10.
-_WORST_ROUNDING = 5
+_WORST_ROUNDING = 6
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]])
 
 
@@ -58,7 +58,7 @@ class _Allowance(NamedTuple):
 _STROKES = _Allowance(levels=4.5, roundings=2, share=0.035, peers=2.8)
 _COLOURS = _Allowance(levels=4, roundings=2.5, share=0.075, peers=3.5)
 _AREAS = _Allowance(levels=1.7, roundings=1, share=0.025)
-_TONES = _Allowance(levels=0.6, roundings=0.15, share=0.008)
+_TONES = _Allowance(levels=0.6, roundings=0.3, share=0.008)
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def may_be_same(one: Array, other: Array) -> bool:
     """Whether two thumbnails, as they stand, leave it open that their originals are the same."""
     size = np.minimum(one.shape, other.shape)[1::-1]
     # The smaller may be its original, with the jagged edges of a crude resizing.
-    size = size if one.shape == other.shape else (size + 1) // 2
+    size = size if one.shape == other.shape or max(size) < _SKETCH_SIDE else (size + 1) // 2
     pair = [resized(pixels, size.tolist()) for pixels in (one, other)]
     return _agree(_equally_soft(pair), _WORST_ROUNDING)
 

@@ -6,7 +6,7 @@ Two photographs of a solid object never align pixel by pixel, so there geometry 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,10 +16,11 @@ from lookalike.compute.arrays import Array
 from lookalike.retrieval.match import transforms
 from lookalike.retrieval.match.comparison import Overlay
 from lookalike.retrieval.match.correspondences import SignedKeypoints
-from lookalike.retrieval.match.identity import identical
+from lookalike.retrieval.match.sameness import may_be_same, turned
 from lookalike.retrieval.match.transforms import area, corners, inside, move_points
 from lookalike.retrieval.match.verification import Alignment
 from lookalike.vision.picture import Picture
+from lookalike.vision.thumbnails import THUMBNAIL_SIDE
 
 # The overlap must be this share of one picture. Less is one's banner laid on the other's.
 _LEAST_OVERLAP = 0.25
@@ -55,6 +56,7 @@ class Finding:
     outline: Array
     inliers: int = 0
     support: float = 0
+    copy: bool = True
 
     @property
     def mirrored(self) -> bool:
@@ -84,8 +86,12 @@ class Trial:
     def judge_copy(self, turn: int) -> Finding | None:
         """Whether the query is the whole candidate, laid on it by one of the 8 symmetries."""
         transform, whole = self.symmetries[turn], corners(self.frame)
-        if identical(Overlay.of(self.query, self.thumbnail, transform, whole)):
+        small = self.query.resized(min(self.query.side, THUMBNAIL_SIDE))
+        if may_be_same(turned(small.pixels, turn), self.thumbnail.pixels):
             return Finding("duplicate", transform, whole)
+        detail, layout = Overlay.of(self.query, self.thumbnail, transform, whole).agreement()
+        if detail >= _DETAIL and layout >= _LAYOUT:
+            return Finding("match", transform, whole)
         return None
 
     def judge(self, alignment: Alignment, transform: Array) -> Finding | None:
@@ -102,11 +108,9 @@ class Trial:
             return None
         counts = len(points), alignment.support
 
-        whole = self._as_whole(transform, alignment.exact)
-        if whole is not None:
-            outline = transforms.overlap(whole, self.frame, self.stored.frame)
-            if identical(Overlay.of(self.query, self.thumbnail, whole, outline)):
-                return Finding("duplicate", whole, outline, *counts)
+        turn = self._as_whole(transform)
+        if turn is not None and (whole := self.judge_copy(turn)) and whole.verdict == "duplicate":
+            return replace(whole, inliers=len(points), support=alignment.support)
 
         reached = transforms.hull(points)
         spread = area(reached) / area(target)
@@ -120,29 +124,15 @@ class Trial:
         ):
             if spread < _FILLED:
                 shared = move_points(np.linalg.inv(transform), reached)
-            return Finding("match", transform, shared, *counts)
+            return Finding("match", transform, shared, *counts, copy=False)
         detail, layout = Overlay.of(self.query, self.thumbnail, transform, shared).agreement()
         if detail >= _DETAIL and layout >= _LAYOUT:
-            return Finding("match", transform, shared, *counts)
+            return Finding("match", transform, shared, *counts, copy=alignment.exact)
         return None
 
-    def _as_whole(self, transform: Array, exact: bool) -> Array | None:
-        """The transform that a whole copy would have, if this one comes close to any."""
-        ours, theirs = corners(self.frame), corners(self.stored.frame)
-        moved = move_points(transform, ours)
+    def _as_whole(self, transform: Array) -> int | None:
+        """The symmetry that a whole copy would have, if this transform comes close to any."""
+        ours = corners(self.frame)
         placed = ours @ self.symmetries[:, :2, :2].mT + self.symmetries[:, None, :2, 2]
-        misses = np.abs(placed - moved).max(axis=(1, 2))
-        if misses.min() < _CORNER_SLACK:
-            return np.asarray(self.symmetries[misses.argmin()])
-        # Turned by any other angle, a whole picture touches all four sides of its new canvas.
-        if exact and (
-            _inscribed(moved, self.stored.frame)
-            or _inscribed(move_points(np.linalg.inv(transform), theirs), self.frame)
-        ):
-            return transform
-        return None
-
-
-def _inscribed(polygon: Array, frame: Array) -> bool:
-    gaps = np.abs([polygon.min(axis=0), polygon.max(axis=0) - frame])
-    return bool(gaps.max() < _CORNER_SLACK / 3)
+        misses = np.abs(placed - move_points(transform, ours)).max(axis=(1, 2))
+        return int(misses.argmin()) if misses.min() < _CORNER_SLACK else None
