@@ -56,10 +56,10 @@ class Stack:
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
 
-    def up(self) -> str:
+    def up(self, *options: object) -> str:
         """Start it, on the same ports as before if it has run before. Returns what was printed."""
         port = () if LocalStack(self.home).plan else ("--port", 0)
-        return self.cli("up", "--detach", *port).stdout
+        return self.cli("up", "--detach", *port, *options).stdout
 
     def down(self) -> None:
         self.cli("down")

@@ -2,19 +2,30 @@
 
 import argparse
 import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 from lookalike.api.names import POOLS
 from lookalike.compute.cores import CORES
 from lookalike.service.logs import start_logging
 from lookalike.service.settings import Settings
+from lookalike.service.shares import WHOLE, Share
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="lookalike worker")
-    parser.add_argument("pool", choices=POOLS)
+    parser.add_argument("pool", choices=[*POOLS, "shard"])
+    parser.add_argument("--shard", type=Share.parse, default=Settings().shard or WHOLE)
     parser.add_argument("--concurrency", type=int)
     arguments = parser.parse_args()
-    pool, settings = arguments.pool, Settings()
+    pool, share = arguments.pool, arguments.shard
+    if pool == "search":
+        os.environ["LOOKALIKE_SHARD"] = str(share)
+    settings = Settings()
     concurrency = arguments.concurrency or (CORES if pool in ("extract", "search") else 1)
     # The numerical libraries read these when they load, so the imports below must come after.
     threads = str(max(1, CORES // 2) if pool in ("cluster", "train") else 1)
@@ -30,7 +41,33 @@ def main() -> None:
 
     from lookalike_workers.pool.app import run_pool
 
-    run_pool(settings, pool, concurrency)
+    if pool == "shard":
+        # Its search worker holds the other end of this pipe.
+        _stop_after(lambda: os.read(0, 1))
+    with _shard_beside(concurrency) if pool == "search" and share != WHOLE else nullcontext():
+        run_pool(settings, pool, concurrency)
+
+
+@contextmanager
+def _shard_beside(concurrency: int) -> Iterator[None]:
+    """Runs the half of a search worker that holds its rows. Neither half outlives the other."""
+    command = [sys.executable, "-P", "-m", __package__, "shard", f"--concurrency={concurrency}"]
+    shard = subprocess.Popen(command, stdin=subprocess.PIPE)
+    _stop_after(shard.wait)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        shard.terminate()
+        shard.wait()
+
+
+def _stop_after(event: Callable[[], object]) -> None:
+    def watch() -> None:
+        event()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 if __name__ == "__main__":

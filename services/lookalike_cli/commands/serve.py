@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lookalike.api.names import Pool
+from lookalike.service.shares import Share
 from lookalike_cli.stack.plan import DEFAULT_PORT, HOST, python_command
 
 
@@ -25,10 +26,25 @@ def worker(
         int | None,
         typer.Option(min=1, help="Default: one a core for extract and search, and otherwise 1."),
     ] = None,
+    shard: Annotated[
+        str | None,
+        typer.Option(metavar="I/N", help="For search: hold only share I of N of every index."),
+    ] = None,
 ) -> None:
     """Run one pool's worker alone, against the servers that the LOOKALIKE_* settings name."""
     options = ["--concurrency", str(concurrency)] if concurrency else []
+    if shard is not None:
+        options += ["--shard", str(_share(pool, shard))]
     _become("lookalike_workers", pool, *options)
+
+
+def _share(pool: Pool, text: str) -> Share:
+    if pool != "search":
+        raise typer.BadParameter("Only the search pool has shards.", param_hint="--shard")
+    try:
+        return Share.parse(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--shard") from None
 
 
 def _become(module: str, *arguments: str) -> None:

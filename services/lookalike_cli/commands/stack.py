@@ -36,6 +36,14 @@ def up(
     deep: Annotated[
         bool, typer.Option("--deep", help=f"New collections use {DEEP_MODEL}.")
     ] = False,
+    shards: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=64,
+            help="Split the index among this many search workers. Default: as before, or 1.",
+        ),
+    ] = None,
 ) -> None:
     """Start the local stack: Redis, MinIO, the gateway and the four worker pools.
 
@@ -43,7 +51,7 @@ def up(
     """
     settings = _with_deep_model(Settings()) if deep else Settings()
     stack = LocalStack(settings.home)
-    client, started = bring_up(settings, port)
+    client, started = bring_up(settings, port, shards)
     if detach or not started:
         show_entrance(client, settings, started, attached=False)
         return
@@ -59,15 +67,17 @@ def up(
                 stack.stop()
 
 
-def bring_up(settings: Settings, port: int | None) -> tuple[Client, bool]:
+def bring_up(
+    settings: Settings, port: int | None, shards: int | None = None
+) -> tuple[Client, bool]:
     """A client of the stack once it is ready, and whether the stack had to be started."""
     stack = LocalStack(settings.home)
     with stack.lock():
         running = stack.plan if stack.supervisor_process else None
         if running:
-            _refuse_changes(running, settings, port)
+            _refuse_changes(running, settings, port, shards)
         try:
-            plan = running or stack.start(settings, port, note)
+            plan = running or stack.start(settings, port, note, shards)
             client = _client(plan)
             stack.wait_until_ready(plan, client.readiness)
         except BaseException:
@@ -151,9 +161,9 @@ def _with_deep_model(settings: Settings) -> Settings:
     return settings.model_copy(update={"embedding_model": settings.embedding_model or DEEP_MODEL})
 
 
-def _refuse_changes(plan: Plan, settings: Settings, port: int | None) -> None:
+def _refuse_changes(plan: Plan, settings: Settings, port: int | None, shards: int | None) -> None:
     lacks_model = settings.embedding_model and "LOOKALIKE_EMBEDDING_MODEL" not in plan.environment
-    if lacks_model or (port and port != plan.ports["gateway"]):
+    if lacks_model or (port and port != plan.ports["gateway"]) or shards not in (None, plan.shards):
         raise LookalikeError(
             "already_running",
             f"Lookalike is already running at {plan.url} with other options. "

@@ -48,10 +48,12 @@ class LocalStack:
         (self.home / "run").mkdir(mode=0o700, exist_ok=True)
         return FileLock(self.home / "run" / "lock")
 
-    def start(self, settings: Settings, port: int | None, announce: Announce) -> Plan:
+    def start(
+        self, settings: Settings, port: int | None, announce: Announce, shards: int | None
+    ) -> Plan:
         self.stop()  # Whatever a killed supervisor left behind still holds the ports and the data.
         settings = settings.model_copy(update={"home": self.home})
-        plan = make_plan(settings, port, self.plan, announce)
+        plan = make_plan(settings, port, self.plan, announce, shards)
         for folder in ("logs", "redis", "minio"):
             (self.home / folder).mkdir(mode=0o700, exist_ok=True)
         self._write(processes.PLAN_FILE, plan.model_dump_json(indent=2))

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import POOLS
+from lookalike.compute.cores import CORES
 from lookalike.service.settings import Settings
 from lookalike_cli.stack import servers
 
@@ -45,6 +46,7 @@ class Plan(BaseModel):
     """By part. They run in the home, and their relative paths keep its name out of every parser."""
     environment: dict[str, str]
     """What the parts get on top of the environment of `lookalike up`."""
+    shards: int = 1
 
     @property
     def url(self) -> str:
@@ -70,9 +72,13 @@ class Plan(BaseModel):
 
 
 def make_plan(
-    settings: Settings, port: int | None, previous: Plan | None, announce: servers.Announce
+    settings: Settings,
+    port: int | None,
+    previous: Plan | None,
+    announce: servers.Announce,
+    shards: int | None = None,
 ) -> Plan:
-    """A plan that keeps the secrets of the `previous` one, and its ports where they are free."""
+    """It keeps the `previous` plan's secrets and shards, and its ports where they are free."""
     keys = previous.secrets if previous else Secrets()
     ports = _choose_ports(port, previous.ports if previous else {"gateway": DEFAULT_PORT})
     commands: dict[str, list[str]] = {}
@@ -112,7 +118,15 @@ def make_plan(
     listen = ["--host", HOST, "--port", str(ports["gateway"])]
     commands["gateway"] = python_command("lookalike_gateway", *listen)
     commands |= {pool: python_command("lookalike_workers", pool) for pool in POOLS}
-    return Plan(secrets=keys, ports=ports, commands=commands, environment=environment)
+    shards = shards or (previous.shards if previous else 1)
+    if shards > 1:
+        search = [*commands.pop("search"), f"--concurrency={max(1, CORES // shards)}"]
+        commands |= {
+            f"search-{n}": [*search, f"--shard={n}/{shards}"] for n in range(1, shards + 1)
+        }
+    return Plan(
+        secrets=keys, ports=ports, commands=commands, environment=environment, shards=shards
+    )
 
 
 def python_command(module: str, *arguments: str) -> list[str]:

@@ -11,6 +11,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.names import POOLS, Pool
 from lookalike.schemas import Error, Readiness
 from lookalike.storage.recovery import check_bucket, check_installation
+from lookalike.storage.shards import current_layout, is_sharded
 from lookalike_gateway.context import store
 from lookalike_gateway.failures import RETRY_SECONDS
 from lookalike_gateway.guard import identify, require_scope
@@ -69,3 +70,5 @@ def metrics() -> Response:
 def _require_worker(pool: Pool) -> None:
     if not store().broker.workers(pool):
         raise LookalikeError("unavailable", f"No {pool} worker is running.")
+    if pool == "search" and is_sharded(store()):
+        current_layout(store()).require_all()

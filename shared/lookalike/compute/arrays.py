@@ -4,8 +4,9 @@ import dataclasses
 import io
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import IO, Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,26 @@ def dump(value: object) -> bytes:
 def load(kind: type[T], data: bytes) -> T:
     with np.load(io.BytesIO(data), allow_pickle=False) as file:
         return assemble(kind, dict(file))
+
+
+def dump_mappable(value: object, file: IO[bytes]) -> None:
+    """As an `.npy` file of one record, under 2 GB, whose fields are the arrays.
+
+    NumPy cannot map the members of an `.npz` file.
+    """
+    # With the widest numbers first, every array is aligned.
+    flat = sorted(flatten(value).items(), key=lambda named: -named[1].dtype.alignment)
+    fields = [(name, array.dtype.str, array.shape) for name, array in flat]
+    np.lib.format.write_array_header_2_0(
+        file, {"descr": fields, "fortran_order": False, "shape": ()}
+    )
+    for _, array in flat:
+        file.write(array.ravel().data)
+
+
+def load_mapped(kind: type[T], path: Path) -> T:
+    record = np.load(path, mmap_mode="r")
+    return assemble(kind, {name: record[name] for name in record.dtype.names})
 
 
 _hints = cache(get_type_hints)

@@ -1,4 +1,4 @@
-"""The Celery application: one queue for each pool, and the two messages that travel on them."""
+"""The Celery application: a queue for each pool and shard, and the two messages on them."""
 
 import os
 import ssl
@@ -62,8 +62,8 @@ class Queues:
     def announce(self, pool: str) -> None:
         self._send(WORK_TASK, pool, pool, expires=60)
 
-    def ask(self, query: str, expires: float) -> None:
-        self._send(QUERY_TASK, "search", query, expires)
+    def ask(self, query: str, expires: float, queue: str = "search") -> None:
+        self._send(QUERY_TASK, queue, query, expires)
 
     def _send(self, task: str, queue: str, argument: str, expires: float) -> None:
         try:

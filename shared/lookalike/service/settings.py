@@ -36,6 +36,9 @@ class Settings(BaseSettings):
     s3_bucket: str = "lookalike"
     s3_region: str | None = None
 
+    shard: str | None = None
+    """A search worker's share of every index, as `I/N`."""
+
     source_roots: str = ""
     """The folders under which files may be indexed in place, separated as in PATH."""
 

@@ -21,6 +21,8 @@ class SegmentInfo(BaseModel):
     postings_bytes: int
     columns_bytes: int
     in_cluster: bool = False
+    first_entry: int = 0
+    last_entry: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ class IndexStore:
         info = SegmentInfo(
             encoder=encoder,
             rows=len(entries),
+            first_entry=min(entries),
+            last_entry=max(entries),
             pieces=stored.write(postings, json.dumps(entries).encode()),
             in_cluster=stored.in_cluster,
             postings_bytes=len(postings),

@@ -20,6 +20,7 @@ from lookalike.storage.servers.store import Store
 _PARCEL_BYTES = 8 * MB
 # A query that is neither queued nor taken after this long went down with a worker or the broker.
 _LOST_SECONDS = 5
+_RESENDS = 2
 
 
 class GroupsRequest(BaseModel):
@@ -64,7 +65,17 @@ class Reply(BaseModel):
 
 
 def ask(store: Store, query: Query, picture: IO[bytes] | None = None) -> str:
-    """The answer as JSON."""
+    """The answer as JSON. A query is sent again if its shards change under it."""
+    for _ in range(_RESENDS):
+        try:
+            return _ask_once(store, query, picture)
+        except LookalikeError as error:
+            if error.code != "index_changed":
+                raise
+    return _ask_once(store, query, picture)
+
+
+def _ask_once(store: Store, query: Query, picture: IO[bytes] | None) -> str:
     _require_worker(store, None)
     if store.broker.queue_length("search") >= store.settings.max_queued_queries:
         raise LookalikeError("overloaded", "The search workers are behind. Try again shortly.")

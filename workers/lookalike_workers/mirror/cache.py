@@ -1,67 +1,73 @@
 """Segments on a worker's disk, so that its processes share one memory-mapped copy of each."""
 
-import json
-import math
-import mmap
 import os
 import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock
 
 from lookalike.api.errors import LookalikeError, is_disk_full
-from lookalike.compute.arrays import Arrays, assemble, flatten
+from lookalike.compute import arrays
+from lookalike.index.partition import concerns, cut
 from lookalike.index.segments import Segment
+from lookalike.service.shares import Share
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.servers.store import Store
+from lookalike.storage.shards import shares_in_use
 from lookalike_workers.mirror.stored_arrays import load_segment
 
-_ALIGNMENT = 64
 # A smaller segment is quick to fetch when a query needs it, and will soon be merged away.
 _FETCH_AHEAD_ROWS = 256
 # A file this new may be newer than the snapshot that does not list it.
-_GRACE_SECONDS = 5
+GRACE_SECONDS = 5
 
 
-def open_segment(collection: CollectionStore, snapshot: Snapshot, number: int) -> Segment:
-    path = _folder(collection.store, snapshot) / f"{number}.segment"
-    if _fetch(collection, path, number, snapshot.segments[number]):
-        return assemble(Segment, _map(path))
-    return load_segment(collection, number, snapshot.segments[number])
+def open_segment(
+    collection: CollectionStore, snapshot: Snapshot, number: int, share: Share
+) -> Segment | None:
+    """A share's rows of a segment, if it has any."""
+    info, path = snapshot.segments[number], _path(collection.store, snapshot, number, share)
+    if not _fetch(collection, path, number, info, share):
+        return _load(collection, number, info, share)
+    return arrays.load_mapped(Segment, path) if path.stat().st_size else None
 
 
-def refresh_cache(store: Store, *, fetch: bool) -> None:
-    """Remove what the index no longer holds, deleted pictures with it, and perhaps fetch ahead."""
-    root, started, kept = _root(store), time.time(), set()
+def refresh_cache(store: Store, share: Share | None) -> None:
+    """Remove what the index no longer holds, deleted pictures with it, and fetch a `share` ahead.
+
+    A worker with a share also removes the shares that no running worker has.
+    """
+    root, long_ago, kept = store.settings.home / "cache", time.time() - GRACE_SECONDS, set()
     cached = {folder.name.partition("-")[0] for folder in root.glob("*")}
+    used = {each.name for each in (share, *shares_in_use(store))} if share else None
     for uid in collection_uids(store).values():
-        if not (fetch or uid in cached):
+        if not (share or uid in cached):
             continue
         collection = CollectionStore(store, uid)
         snapshot = IndexStore(collection).snapshot()
-        folder = _folder(store, snapshot)
-        kept.add(folder)
+        kept.add(folder := _folder(store, snapshot))
         for path in folder.glob("*"):
-            if int(path.stem) not in snapshot.segments:
-                _remove_if_older(path, started - _GRACE_SECONDS)
+            stem, _, name = path.stem.partition("-")
+            if int(stem) not in snapshot.segments or (used and name not in used):
+                _remove_if_older(path, long_ago)
         for number, info in snapshot.segments.items():
-            if fetch and info.rows >= _FETCH_AHEAD_ROWS:
+            if share and info.rows >= _FETCH_AHEAD_ROWS:
+                path = _path(store, snapshot, number, share)
                 with suppress(LookalikeError):
-                    fetch = _fetch(collection, folder / f"{number}.segment", number, info)
+                    share = share if _fetch(collection, path, number, info, share) else None
     for folder in set(root.glob("*")) - kept:
-        _remove_if_older(folder, started - _GRACE_SECONDS)
-
-
-def _root(store: Store) -> Path:
-    return store.settings.home / "cache"
+        _remove_if_older(folder, long_ago)
 
 
 def _folder(store: Store, snapshot: Snapshot) -> Path:
-    return _root(store) / f"{snapshot.state.uid}-{snapshot.state.epoch}"
+    return store.settings.home / "cache" / f"{snapshot.state.uid}-{snapshot.state.epoch}"
+
+
+def _path(store: Store, snapshot: Snapshot, number: int, share: Share) -> Path:
+    return _folder(store, snapshot) / f"{number}-{share.name}.segment"
 
 
 def _remove_if_older(path: Path, moment: float) -> None:
@@ -70,7 +76,17 @@ def _remove_if_older(path: Path, moment: float) -> None:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def _fetch(collection: CollectionStore, path: Path, number: int, info: SegmentInfo) -> bool:
+def _load(
+    collection: CollectionStore, number: int, info: SegmentInfo, share: Share
+) -> Segment | None:
+    if not concerns(share, info.first_entry, info.last_entry):
+        return None
+    return cut(load_segment(collection, number, info), share)
+
+
+def _fetch(
+    collection: CollectionStore, path: Path, number: int, info: SegmentInfo, share: Share
+) -> bool:
     """False if the disk has no room for it. Each process then keeps a copy in memory."""
     if path.exists():
         return True
@@ -80,7 +96,7 @@ def _fetch(collection: CollectionStore, path: Path, number: int, info: SegmentIn
         with FileLock(path.with_suffix(".lock")):
             try:
                 if not path.exists():
-                    _write(partial, flatten(load_segment(collection, number, info)))
+                    _write(partial, _load(collection, number, info, share))
                     partial.rename(path)
             finally:
                 partial.unlink(missing_ok=True)
@@ -91,24 +107,10 @@ def _fetch(collection: CollectionStore, path: Path, number: int, info: SegmentIn
     return True
 
 
-def _write(path: Path, arrays: Arrays) -> None:
-    """Aligned arrays and then their table, in one file: `.npz` cannot be mapped."""
-    table = {}
+def _write(path: Path, segment: Segment | None) -> None:
+    """An empty file says that the share has none of the segment's rows."""
     with path.open("wb") as file:
-        for name, array in arrays.items():
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            table[name] = (array.dtype.str, array.shape, file.tell())
-            file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-        file.write(b"\n" + json.dumps(table).encode())
+        if segment:
+            arrays.dump_mappable(segment, file)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _map(path: Path) -> Arrays:
-    with path.open("rb") as file:
-        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    table = json.loads(memory[memory.rfind(b"\n") + 1 :])
-    return {
-        name: np.frombuffer(memory, dtype, math.prod(shape), offset).reshape(shape)
-        for name, (dtype, shape, offset) in table.items()
-    }

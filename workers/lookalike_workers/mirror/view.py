@@ -1,17 +1,14 @@
 """A process's mirror of a collection's index, checked against Redis whenever it is used."""
 
-import json
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from pydantic import BaseModel
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.filters import compile_filter
 from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index, entry_of, part_of
@@ -22,60 +19,20 @@ from lookalike.retrieval.model import Model
 from lookalike.retrieval.objects.ranking import place
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Corpus
-from lookalike.schemas import Filter, Metadata
-from lookalike.storage.catalog import Catalog
+from lookalike.schemas import Filter
+from lookalike.service.shares import WHOLE, Share
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.documents import Generation
+from lookalike.storage.fields import FieldStore
 from lookalike.storage.index import IndexStore, Snapshot
 from lookalike.storage.servers.blobs import MissingBlobError
+from lookalike.storage.shards import Layout, Question, current_layout, is_sharded
 from lookalike.vision.features import Extract
 from lookalike.vision.picture import Picture
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.mirror.cache import open_segment
+from lookalike_workers.mirror.remote import RemoteShards
 from lookalike_workers.mirror.stored_arrays import live_mask, load_model
-
-_UNKNOWN = np.iinfo(np.int32).min
-_KEPT_DERIVATIONS = 16
-_RECORDS_PER_READ = 2000
-
-
-class Fields:
-    """Labels and metadata by entry, read when first needed, and numbers derived from them."""
-
-    def __init__(self, catalog: Catalog, edits: int) -> None:
-        self._catalog, self._edits = catalog, edits
-        self._fields: dict[int, tuple[str | None, Metadata]] = {}
-        self._derived: OrderedDict[str, Array] = OrderedDict()
-
-    def catch_up(self, edits: int, live: Array) -> None:
-        if edits > self._edits:
-            self._edits, edited = self._catalog.edits_since(self._edits)
-            self._forget(list(self._fields) if edited is None else edited)
-        if len(self._fields) > live.sum():
-            self._forget([entry for entry in self._fields if not live[entry : entry + 1].any()])
-
-    def derive(self, name: str, entries: Array, of: Callable[[str | None, Metadata], int]) -> Array:
-        """A function's value for each entry. It is kept under `name` until the entry is edited."""
-        values = self._derived.pop(name, np.empty(0, np.int32))
-        room = max(0, entries.max(initial=0) + 1 - len(values))
-        self._derived[name] = values = np.append(values, np.full(room, _UNKNOWN, np.int32))
-        if len(self._derived) > _KEPT_DERIVATIONS:
-            self._derived.popitem(last=False)
-        unknown = entries[values[entries] == _UNKNOWN].tolist()
-        self._read([entry for entry in unknown if entry not in self._fields])
-        values[unknown] = [of(*self._fields.get(entry, (None, {}))) for entry in unknown]
-        return values[entries]
-
-    def _read(self, entries: Sequence[int]) -> None:
-        for start in range(0, len(entries), _RECORDS_PER_READ):
-            found = self._catalog.by_entry(entries[start : start + _RECORDS_PER_READ])
-            self._fields |= {e: (upload.label, upload.metadata) for e, (_, upload) in found.items()}
-
-    def _forget(self, entries: Sequence[int]) -> None:
-        for entry in entries:
-            self._fields.pop(entry, None)
-        for values in self._derived.values():
-            values[[entry for entry in entries if entry < len(values)]] = _UNKNOWN
 
 
 class Selection(BaseModel):
@@ -98,24 +55,38 @@ class CollectionView:
     generation: Generation
     model: Model
     index: Index
+    """The rows in this process: all, one shard's, or none."""
     live: Array
     """A mask by entry."""
-    fields: Fields
+    layout: Layout | None = None
+    """The shards to ask, unless this process has the rows itself."""
 
     def corpus(self, selection: Selection = EVERYTHING) -> Corpus:
         return Corpus(self.shards(selection), self.model, self.preview)
 
     def shards(self, selection: Selection = EVERYTHING) -> Shards:
-        return self.shard(selection)
+        if self.layout is None:
+            return self.shard(selection)
+        question = Question(
+            uid=self.collection.uid,
+            lookup="",
+            selection=selection.model_dump_json(),
+            components=self.generation.components,
+            draft=self.generation is not self.state.serving,
+        )
+        owners = self.shard(Selection(group_by=selection.group_by)).owners
+        return RemoteShards(self.collection, self.state, self.layout, question, owners)
 
     def shard(self, selection: Selection) -> Shard:
         """The rows in this process."""
-        allowed = self.index.alive
+        fields, size, allowed = FieldStore(self.collection), len(self.live), self.index.alive
         if selection.filter or selection.without:
-            passing = self.passing(selection.filter)
-            passing[[entry for entry in selection.without if entry < len(passing)]] = False
+            passing = fields.passing(selection.filter, size) if selection.filter else self.live
+            passing = passing.copy()
+            passing[[entry for entry in selection.without if entry < size]] = False
             allowed = self.index.mask(passing)
-        return Shard(self.index, allowed, None, self._place)
+        owners = fields.owners(selection.group_by, size) if selection.group_by else None
+        return Shard(self.index, allowed, owners, self._place)
 
     def indexed(self, rows: Sequence[int]) -> Array:
         """Those of the rows that the index holds: all but the very newest."""
@@ -130,19 +101,9 @@ class CollectionView:
             query.look = vectors_at(index, "look", slots)[0]
         return query
 
-    def passing(self, conditions: Filter | None) -> Array:
-        """A new mask of the living entries that meet a filter."""
-        mask = self.live.copy()
-        if conditions:
-            name, entries = json.dumps(conditions, sort_keys=True), np.flatnonzero(mask)
-            mask[entries] = self.fields.derive(name, entries, compile_filter(conditions)) > 0
-        return mask
-
     def label_numbers(self, entries: Array, labels: Sequence[str]) -> Array:
         """Each entry's place in `labels`, or -1."""
-        numbers: dict[str | None, int] = {label: number for number, label in enumerate(labels)}
-        name = json.dumps(labels)
-        return self.fields.derive(name, entries, lambda label, _: numbers.get(label, -1))
+        return FieldStore(self.collection).numbered("label", labels, entries)
 
     def _place(self, kind: GroupKind, slots: Array) -> Array:
         grouping, known = self.model.groupings[kind], None
@@ -160,24 +121,39 @@ class CollectionView:
 
 
 class Mirror:
-    def __init__(self, collection: CollectionStore) -> None:
-        self._collection = collection
-        self._view: CollectionView | None = None
-        self._segments: dict[int, Segment] = {}
+    """Holds one `share` of the rows. Without one, it holds all of an index that has no shards."""
 
-    def view(self) -> CollectionView:
-        """What is being served now. While nothing changes, this costs one round trip."""
+    def __init__(self, collection: CollectionStore, share: Share | None = None) -> None:
+        self._collection = collection
+        self._share = share or (None if is_sharded(collection.store) else WHOLE)
+        self._view: CollectionView | None = None
+        self._segments: dict[int, Segment | None] = {}
+
+    def view(self, *, partial: bool = False) -> CollectionView:
+        """What is being served now. While nothing changes, this costs one round trip.
+
+        A shard that is down is an error, unless the caller takes a `partial` view and says so.
+        """
         view = self._view
         if not view or IndexStore(self._collection).version() != (
             view.state.epoch,
             view.state.version,
         ):
             view = self._view = self._open(lambda state: state.serving)
-        return view
+        return self._with_layout(view, partial)
 
     def draft_view(self) -> CollectionView:
         """The generation that is being built."""
-        return self._open(lambda state: state.building.draft if state.building else None)
+        view = self._open(lambda state: state.building.draft if state.building else None)
+        return self._with_layout(view, partial=False)
+
+    def _with_layout(self, view: CollectionView, partial: bool) -> CollectionView:
+        if self._share:
+            return view
+        layout = current_layout(self._collection.store)
+        if not (partial and layout.present):
+            layout.require_all()
+        return replace(view, layout=layout)
 
     def _open(self, choose: Callable[[State], Generation | None]) -> CollectionView:
         for _ in range(5):
@@ -192,24 +168,26 @@ class Mirror:
     def _assemble(self, snapshot: Snapshot, generation: Generation) -> CollectionView:
         collection, state, before = self._collection, snapshot.state, self._view
         if before is None or before.state.epoch != state.epoch:
-            self._segments, fields = {}, Fields(Catalog(collection), state.edits)
-        else:
-            fields = before.fields
+            self._segments = {}
         self._segments = {
-            number: self._segments.get(number) or open_segment(collection, snapshot, number)
+            number: self._segments[number]
+            if number in self._segments
+            else open_segment(collection, snapshot, number, self._share)
             for number, info in snapshot.segments.items()
-            if info.encoder == generation.encoder
+            if self._share and info.encoder == generation.encoder
         }
         live = live_mask(snapshot)
-        fields.catch_up(state.edits, live)
-        index = Index.open(list(self._segments.values()), live)
+        index = Index.open(list(filter(None, self._segments.values())), live)
         model = load_model(collection, generation, networks=generation is state.serving)
-        return CollectionView(collection, state, generation, model, index, live, fields)
+        return CollectionView(collection, state, generation, model, index, live)
 
 
-@lru_cache(maxsize=16)
 def mirror_of(collection: CollectionStore) -> Mirror:
-    return Mirror(collection)
+    """This process's way to all of a collection's rows."""
+    return mirror_of_share(collection, None if is_sharded(collection.store) else WHOLE)
+
+
+mirror_of_share = lru_cache(maxsize=16)(Mirror)
 
 
 def _not_ready(state: State) -> LookalikeError:

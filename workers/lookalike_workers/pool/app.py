@@ -9,8 +9,9 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Literal
 
 from billiard.exceptions import WorkerLostError
 from celery import signals
@@ -19,10 +20,12 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.names import Pool
 from lookalike.service.queues import celery_app
 from lookalike.service.settings import Settings
+from lookalike.service.shares import WHOLE, Share
 from lookalike.storage import ledger
+from lookalike.storage.shards import FETCHING, READY
 from lookalike_workers.mirror.cache import refresh_cache
 from lookalike_workers.pool import tasks
-from lookalike_workers.pool.tasks import pool_module, store
+from lookalike_workers.pool.tasks import ANSWERING, pool_module, store
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +33,13 @@ _EXTRAS = {"deep": "transformers", "surf": "mahotas"}
 _BEAT_SECONDS, _SWEEP_SECONDS, _CACHE_SECONDS = 1, 0.5, 5
 
 
-def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
+def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int) -> None:
     name = f"{pool}-{secrets.token_hex(4)}@{socket.gethostname()}"
     extras = [extra for extra, module in _EXTRAS.items() if find_spec(module)]
+    share = Share.parse(settings.shard) if settings.shard else WHOLE
+    holds_rows = pool == "shard" or (pool == "search" and share == WHOLE)
+    if pool == "shard":
+        extras = [str(share), FETCHING]
     module = pool_module(pool)
     app, stopping = celery_app(settings), threading.Event()
     app.conf.update(imports=[tasks.__name__], lookalike_pool=pool, lookalike_worker=name)
@@ -50,11 +57,20 @@ def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
 
         threading.Thread(target=repeat, daemon=True).start()
 
-    def sweep() -> None:
+    def sweep(pool: Pool) -> None:
         if ledger.is_due(store(), pool):
             store().announce(pool)
 
+    def refresh() -> None:
+        refresh_cache(store(), share if holds_rows else None)
+        if pool == "shard" and READY not in extras:
+            store().broker.beat(pool, name, [str(share), READY])
+            store().broker.leave(pool, name, extras)
+            extras[1] = READY
+
     def beat() -> None:
+        if pool == "search":
+            store().broker.declare_shards(share.shards)
         store().broker.beat(pool, name, extras)
         # A worker has no port, so a container's probes look at this file's age.
         with suppress(OSError):
@@ -63,9 +79,9 @@ def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
 
     def ready(**_: Any) -> None:
         chore(_BEAT_SECONDS, beat)
-        chore(_CACHE_SECONDS, lambda: refresh_cache(store(), fetch=pool == "search"))
-        if pool != "search":
-            chore(_SWEEP_SECONDS, sweep)
+        chore(_CACHE_SECONDS, refresh)
+        if pool != "search" and pool != "shard":
+            chore(_SWEEP_SECONDS, partial(sweep, pool))
         log.info("The %s pool is ready, with %d processes", pool, concurrency)
 
     def stopped(**_: Any) -> None:
@@ -79,13 +95,13 @@ def run_pool(settings: Settings, pool: Pool, concurrency: int) -> None:
             killed = "SIGKILL" in str(exception) or "SIGTERM" in str(exception)
             module.report_crash(store(), *args, killed=killed)
 
-    if pool == "search":
+    if pool in ANSWERING:
         signals.task_failure.connect(failed, weak=False)
     signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutdown.connect(stopped, weak=False)
     worker = app.Worker(
         hostname=name,
-        queues=[pool],
+        queues=[share.name if pool == "shard" else pool],
         concurrency=concurrency,
         without_gossip=True,
         without_mingle=True,

@@ -21,6 +21,9 @@ from lookalike.service.settings import MB, Settings
 from lookalike.storage.servers.store import Store
 from lookalike_workers.pool.runner import run_due_work
 
+ANSWERING = ("search", "shard")
+"""The pools that somebody waits for. They bypass the ledger."""
+
 # Queries come first: on a shared machine, the other pools get the processor time that is left.
 # Their parents are spared, which on a busy machine would take a minute to start, and miss beats.
 _BACKGROUND_NICENESS = 15
@@ -28,7 +31,7 @@ _BACKGROUND_NICENESS = 15
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
-def pool_module(pool: Pool) -> ModuleType:
+def pool_module(pool: str) -> ModuleType:
     return import_module(f"lookalike_workers.{pool}")
 
 
@@ -58,14 +61,15 @@ def _start_child(**_: Any) -> None:
     start_logging(Settings().log_level)
     keep_freed_memory()
     module = pool_module(pool)
-    if pool == "search":
+    if pool in ANSWERING:
         module.rehearsal()
     else:
         os.nice(_BACKGROUND_NICENESS)
 
 
 def _answer(query: str) -> None:
-    pool_module("search").answer(store(), current_app.conf.lookalike_worker, query)
+    conf = current_app.conf
+    pool_module(conf.lookalike_pool).answer(store(), conf.lookalike_worker, query)
 
 
 def _work(pool: Pool) -> None:

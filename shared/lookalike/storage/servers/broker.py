@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 
-from lookalike.api.names import Pool
 from lookalike.service.settings import Settings
 from lookalike.storage.servers.connection import RedisConnection, pairs
 
@@ -20,29 +19,40 @@ class Broker:
     def queue_length(self, pool: str) -> int:
         return int(self._redis("LLEN", pool))
 
-    def beat(self, pool: Pool, worker: str, extras: list[str]) -> None:
+    def beat(self, pool: str, worker: str, extras: list[str]) -> None:
         now = self._now()
         self._redis.pipeline(
             ["ZADD", f"workers:{pool}", now, json.dumps([worker, extras])],
             ["ZREMRANGEBYSCORE", f"workers:{pool}", "-inf", now - HEARTBEAT_SECONDS],
         )
 
-    def leave(self, pool: Pool, worker: str, extras: list[str]) -> None:
+    def leave(self, pool: str, worker: str, extras: list[str]) -> None:
         self._redis("ZREM", f"workers:{pool}", json.dumps([worker, extras]))
 
-    def workers(self, pool: Pool) -> dict[str, list[str]]:
-        """The living workers of a pool, each with the extras that it has installed."""
+    def workers(self, pool: str) -> dict[str, list[str]]:
+        """The living workers of a pool, each with its installed extras, or a shard's share."""
         since = self._now() - HEARTBEAT_SECONDS
         return dict(map(json.loads, self._redis("ZRANGEBYSCORE", f"workers:{pool}", since, "+inf")))
 
+    def declare_shards(self, count: int) -> None:
+        """It outlasts the workers, so that a stage never takes an outage for an unsharded index."""
+        self._redis("SET", "shards", count)
+
+    def shard_count(self) -> int:
+        return int(self._redis("GET", "shards") or 1)
+
     def leave_parcel(self, name: str, content: bytes, seconds: float) -> None:
         self._redis("SET", f"parcel:{name}", content, "PX", int(1000 * seconds))
+
+    def read_parcel(self, name: str) -> bytes | None:
+        content: bytes | None = self._redis("GET", f"parcel:{name}")
+        return content
 
     def take_parcel(self, name: str) -> bytes | None:
         content: bytes | None = self._redis("GETDEL", f"parcel:{name}")
         return content
 
-    def reply(self, query: str, message: str) -> None:
+    def reply(self, query: str, message: str | bytes) -> None:
         self._redis.pipeline(["RPUSH", f"reply:{query}", message], ["EXPIRE", f"reply:{query}", 60])
 
     def await_reply(self, query: str, seconds: float) -> bytes | None:

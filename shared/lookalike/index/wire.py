@@ -1,0 +1,49 @@
+"""Lookups and their answers as bytes, for shards in other processes. Type hints give the form."""
+
+from collections.abc import Callable
+from dataclasses import make_dataclass
+from functools import cache
+from inspect import signature
+from typing import Any, get_type_hints
+
+import numpy as np
+
+from lookalike.compute import arrays
+from lookalike.compute.arrays import Array
+from lookalike.index.segments import Segment, merge_segments
+from lookalike.index.shards import LOOKUPS, Shard, lookup
+
+Lookup = Callable[..., Any]
+
+
+def write_question(function: Lookup, *args: Any, **kwargs: Any) -> tuple[str, bytes]:
+    """A lookup's name, and its arguments after the shard."""
+    bound = signature(function).bind(None, *args, **kwargs)
+    bound.apply_defaults()
+    (name,) = (name for name, known in LOOKUPS.items() if known is function)
+    return name, arrays.dump(bound.arguments)
+
+
+def answer_question(shard: Shard, name: str, arguments: bytes) -> bytes:
+    given = arrays.load(_forms(LOOKUPS[name])[0], arguments)
+    return arrays.dump({"value": LOOKUPS[name](shard, **vars(given))})
+
+
+def read_answer(function: Lookup, answer: bytes) -> Any:
+    return arrays.load(_forms(function)[1], answer).value
+
+
+@lookup
+def copy_rows(shard: Shard, rows: Array, names: Array) -> Segment | None:
+    """These columns and lists of those of the rows that this shard has."""
+    slots, segments, masks = shard.index.slots(rows), [], []
+    for segment, _, at in shard.index.split(slots[slots >= 0]):
+        segments.append(segment.only(names.tolist()))
+        masks.append(np.bincount(at, minlength=len(segment)) > 0)
+    return merge_segments(segments, masks) if segments else None
+
+
+@cache
+def _forms(function: Lookup) -> tuple[type[Any], type[Any]]:
+    _, *parameters, (_, result) = get_type_hints(function).items()
+    return make_dataclass("Question", parameters), make_dataclass("Answer", [("value", result)])
