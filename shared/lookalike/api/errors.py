@@ -26,6 +26,8 @@ _STATUSES = {
     "no_search_worker": HTTPStatus.SERVICE_UNAVAILABLE,
     "storage_full": HTTPStatus.SERVICE_UNAVAILABLE,
     "rebuild_needed": HTTPStatus.SERVICE_UNAVAILABLE,
+    "wrong_bucket": HTTPStatus.SERVICE_UNAVAILABLE,
+    "unsafe_redis": HTTPStatus.SERVICE_UNAVAILABLE,
     "newer_format": HTTPStatus.CONFLICT,
 }
 
@@ -46,6 +48,11 @@ class LookalikeError(Exception):
     def temporary(self) -> bool:
         """Whether the same request may succeed later, with nothing changed by its sender."""
         return self.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+    @property
+    def needs_operator(self) -> bool:
+        """Whether the service is halted until somebody mends its stores."""
+        return self.code in ("rebuild_needed", "wrong_bucket", "unsafe_redis")
 
 
 def is_disk_full(error: BaseException) -> bool:

@@ -1,19 +1,18 @@
-"""The limit on how deep metadata and filters may nest."""
+"""The limit on how deep metadata may nest."""
 
-from typing import TypeVar
-
-T = TypeVar("T")
-
-# Our JSON parser stops at 200 levels, and a stored record or a message adds some of its own.
+# Our JSON parser stops at 200 levels, and a stored record or an answer adds some of its own.
 MAX_NESTING = 32
 
 
-def check_nesting(value: T) -> T:
-    """Raise ValueError if lists and objects lie more than `MAX_NESTING` deep within `value`."""
-    level: list[object] = [value]
-    for _ in range(MAX_NESTING + 1):
-        holders = [each for each in level if isinstance(each, dict | list)]
-        if not holders:
-            return value
+def depth(value: object) -> int:
+    """How many levels of lists and objects it has. It does not recurse, so any depth will do."""
+    levels, level = 0, [value]
+    while holders := [each for each in level if isinstance(each, dict | list)]:
         level = [v for each in holders for v in (each.values() if isinstance(each, dict) else each)]
-    raise ValueError(f"lists and objects may nest at most {MAX_NESTING} levels deep")
+        levels += 1
+    return levels
+
+
+def check_nesting(fields: object) -> None:
+    if depth(fields) > MAX_NESTING:
+        raise ValueError(f"lists and objects may nest at most {MAX_NESTING} levels deep")

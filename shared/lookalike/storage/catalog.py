@@ -15,6 +15,7 @@ from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.fields import FieldStore, Listed, described
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.ledger import Work
+from lookalike.storage.records import parse_record
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Reader, Transaction
@@ -45,14 +46,19 @@ class Catalog:
 
     def read(self, tx: Transaction, ids: Sequence[str]) -> list[ImageRecord]:
         """An id that was never seen has a blank record."""
-        return list(map(_parse, tx.read(self.collection.key("records"), list(map(digest, ids)))))
+        return list(
+            map(parse_record, tx.read(self.collection.key("records"), list(map(digest, ids))))
+        )
 
     def peek(self, ids: Sequence[str]) -> list[ImageRecord]:
         return self.by_digest(list(map(digest, ids)))
 
     def by_digest(self, digests: Sequence[str]) -> list[ImageRecord]:
         return list(
-            map(_parse, self.collection.store.reader.read(self.collection.key("records"), digests))
+            map(
+                parse_record,
+                self.collection.store.reader.read(self.collection.key("records"), digests),
+            )
         )
 
     def current(self, image_id: str) -> Upload:
@@ -98,7 +104,7 @@ class Catalog:
                 copies |= self._copies(revision.copy_of, place, number)
             objects[place.path(number, "record")] = record.dump()
             self.apply(tx, place.image, record, job)
-            tx.do("UNMARK", self.collection.key("unsettled"), place.image, numbers[-1])
+            tx.do("UNMARK", self.collection.key("unsettled"), place.image, number)
         blobs = self.collection.store.blobs
         tx.undo.append(lambda: blobs.remove([*objects, *copies]))
 
@@ -135,7 +141,7 @@ class Catalog:
         """Put a record in Redis, and bring everything that is derived from it up to date."""
         collection = self.collection
         collection.check(tx)
-        before = _parse(tx.get(collection.key("records"), image))
+        before = parse_record(tx.get(collection.key("records"), image))
         tx.set(collection.key("records"), image, record.model_dump_json(exclude_defaults=True))
         if before.number and (before.number != record.number or before.current):
             collection.lane(Work.ERASE, job).enqueue(tx, [image])
@@ -210,7 +216,7 @@ class Catalog:
         """Some records by digest, queued uploads included, and the cursor to go on from."""
         key = self.collection.key("records")
         cursor, found = self.collection.store.redis("HSCAN", key, cursor, "COUNT", _PAGE)
-        records = {image: _parse(text) for image, text in pairs(found).items()}
+        records = {image: parse_record(text) for image, text in pairs(found).items()}
         return None if cursor == "0" else cursor, records
 
     def refill_fields(self) -> None:
@@ -218,7 +224,7 @@ class Catalog:
         fields = FieldStore(self.collection)
 
         def note(images: Sequence[str], tx: Transaction) -> None:
-            for record in map(_parse, tx.read(self.collection.key("records"), images)):
+            for record in map(parse_record, tx.read(self.collection.key("records"), images)):
                 if record.current:
                     fields.note(tx, record.current.number, described(record.id, record.current))
             self.collection.changed(tx)
@@ -278,10 +284,6 @@ def _url(collection: str, route: str, image_id: str) -> str:
 
 def image_not_found(image_id: str) -> LookalikeError:
     return LookalikeError("image_not_found", f"The collection has no image {image_id}.")
-
-
-def _parse(text: str | None) -> ImageRecord:
-    return ImageRecord.model_validate_json(text) if text else ImageRecord()
 
 
 def _numbered(revision: Revision, number: int) -> ImageRecord:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Json
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Collection, CollectionSettings, Error
 from lookalike.storage.documents import Build, CollectionRecord, Generation
-from lookalike.storage.layout import COLLECTIONS, CollectionPart, Place, collection_key
+from lookalike.storage.layout import COLLECTIONS, PAIRING, CollectionPart, Place, collection_key
 from lookalike.storage.ledger import Lane, Work
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.store import Store
@@ -47,6 +47,10 @@ class State(BaseModel):
     """Why the last build failed. No other starts until a user does something."""
     purge_wanted: int = 0
     purged: int = 0
+    tidied: int = 0
+    """Its counter at the last daily sweep."""
+    behind: str | None = None
+    """What that sweep found Redis to lack. Nothing is written until it is rebuilt."""
     rebuild: str | None = None
     scan: str | None = None
 
@@ -154,10 +158,17 @@ class CollectionStore:
 
     def open(self, tx: Transaction, record: CollectionRecord, **fields: str | int) -> None:
         """Make the collection known to Redis."""
+        tx.do("HINCRBY", PAIRING, "collections", int(tx.get(COLLECTIONS, record.name) is None))
         tx.set(COLLECTIONS, record.name, self.uid)
         tx.set(self.key(), "uid", self.uid)
         self.put(tx, record=record, epoch=secrets.token_hex(8), **fields)
         self.lane(Work.TIDY).enqueue(tx, delay=self.store.settings.orphan_seconds)
+
+    def unlist(self, tx: Transaction, name: str) -> None:
+        """Free its name."""
+        if tx.get(COLLECTIONS, name) == self.uid:
+            tx.do("HINCRBY", PAIRING, "collections", -1)
+            tx.set(COLLECTIONS, name, None)
 
 
 def parse_state(reply: list[str]) -> State:

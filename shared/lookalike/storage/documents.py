@@ -118,6 +118,8 @@ class Upload(Frozen):
     parts: tuple[PartRecord, ...] = ()
     """Empty for a file that is one picture."""
     failed: bool = False
+    restored: bool = False
+    """A rebuild queued it again. If it fails now, it is kept until a user deletes it."""
 
     @property
     def file(self) -> FileInfo:

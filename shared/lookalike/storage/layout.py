@@ -16,9 +16,17 @@ API_KEYS = "keys"
 SESSIONS = "sessions"
 COUNTERS = "counters"
 DOOMED = "doomed"
+PAIRING = "pairing"
+REBUILDING = "rebuilding"
+STATE_PATTERNS = (
+    *(COLLECTIONS, JOBS, API_KEYS, SESSIONS, DOOMED),
+    *("collection:*", "job:*", "lanes:*", "work:*"),
+)
+"""All that must go when Redis cannot be trusted."""
 
 # The object store
 FORMAT_PATH = "format"
+MARKS_PATH = "marks/"
 API_KEYS_PATH = "keys/"
 COLLECTIONS_PATH = "collections/"
 QUERIES_PATH = "queries/"
@@ -77,8 +85,8 @@ def lanes_key(pool: str) -> str:
     return f"lanes:{pool}"
 
 
-def work_key(lane: str, part: Literal["due", "leases"]) -> str:
-    """The ledger's scripts build the same keys, and two more: `attempts` and `again`."""
+def work_key(lane: str, part: Literal["due", "leases", "attempts", "again"]) -> str:
+    """The ledger's scripts build the same keys."""
     return f"work:{lane}:{part}"
 
 

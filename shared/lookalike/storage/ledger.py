@@ -73,6 +73,12 @@ class Lane:
             if not delay:
                 tx.wakes.add(self.pool)
 
+    def erase(self, tx: Transaction) -> None:
+        """Drop all its work, and with that every lease on it."""
+        tx.do("ZREM", lanes_key(self.pool), str(self))
+        for part in ("due", "leases", "attempts", "again"):
+            tx.do("UNLINK", work_key(str(self), part))
+
     def is_empty(self, tx: Transaction) -> bool:
         return not tx.ask("EXISTS", work_key(str(self), "due"))
 

@@ -53,6 +53,11 @@ function own.TALLY(key, field, step)
   if redis.call("HINCRBY", key, field, step) == 0 then redis.call("HDEL", key, field) end
 end
 
+-- HSET, unless the field holds a higher number.
+function own.RAISE(key, field, value)
+  if tonumber(redis.call("HGET", key, field) or 0) < tonumber(value) then redis.call("HSET", key, field, value) end
+end
+
 -- HDEL, unless a later writer has set the field since.
 function own.UNMARK(key, field, value)
   if redis.call("HGET", key, field) == value then redis.call("HDEL", key, field) end

@@ -5,5 +5,5 @@ local uid, counter = unpack(redis.call("HMGET", state, "uid", "numbers"))
 if not (uid and counter) then return false end
 local last = redis.call("HINCRBY", state, "numbers", count)
 -- The images whose records are about to be written under them. The commit takes the marks off.
-for i = 4, #ARGV do redis.call("HSET", unsettled, ARGV[i], last) end
+for i = 4, #ARGV do redis.call("HSET", unsettled, ARGV[i], last - #ARGV + i) end
 return last
