@@ -17,7 +17,7 @@ COMMANDS = {
         "add": ("add", "Index files, folders, archives or a bucket's prefix."),
         "search": ("search", "Find pictures that match or resemble one."),
         "segment": ("search", "List the objects in a picture."),
-        "duplicates": ("pictures", "Find the groups of duplicates in a collection."),
+        "duplicates": ("duplicates", "Find the groups of duplicates in a collection."),
         "images": ("leaving", "List a collection's records."),
         "export": ("leaving", "Write a collection out as plain files."),
         "remove": ("pictures", "Erase pictures, by id or by filter."),

@@ -18,6 +18,7 @@ from lookalike_gateway.prefix import UnderPrefix
 from lookalike_gateway.routes import (
     access,
     collections,
+    duplicates,
     fields,
     images,
     ingest,
@@ -69,7 +70,18 @@ def create_app(settings: Settings) -> OpenAPI:
     app.before_request(guard)
     app.after_request(_end)
     app.register_error_handler(Exception, failures.answer)
-    topics = (collections, ingest, images, fields, parts, search, jobs, access, recovery)
+    topics = (
+        collections,
+        ingest,
+        images,
+        fields,
+        parts,
+        search,
+        duplicates,
+        jobs,
+        access,
+        recovery,
+    )
     for module in (*topics, operations):
         module.routes.add_to(app)
     app.register_blueprint(pages.blueprint)

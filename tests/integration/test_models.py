@@ -1,5 +1,4 @@
 import pytest
-from PIL import ImageOps
 
 from lookalike.storage.collections import find_collection
 from lookalike.storage.index import IndexStore
@@ -93,22 +92,6 @@ def test_merging_keeps_every_picture_and_brings_none_back(api, store):
     assert sum(info.rows < 8 for info in segments.values()) < 8
     assert sorted(api.found(picture(2), limit=100)) == api.ids()
     assert "2.jpg" not in api.ids()
-
-
-def test_the_scan_groups_duplicates_with_the_largest_first(api):
-    original = scene(20, (480, 360))
-    copies = {
-        "big": original,
-        "small": original.resize((200, 150)),
-        "mirror": ImageOps.mirror(original).resize((400, 300)),
-    }
-    copies |= {"crop": original.crop((0, 0, 240, 200))}
-    api.add(pictures(range(3)) | {"same": picture(1)} | {n: encode(c) for n, c in copies.items()})
-    assert api.wait(api.ok("POST", "duplicates"))["status"] == "succeeded"
-    groups = [group["ids"] for group in api.listing("duplicates", limit=1)]
-    assert sorted(groups) == [["1.jpg", "same"], ["big", "mirror", "small"]]
-    api.ok("DELETE", "images/same")
-    assert [group["ids"][0] for group in api.listing("duplicates")] == ["big"]
 
 
 def test_an_emptied_collection_answers_and_fills_again(api):

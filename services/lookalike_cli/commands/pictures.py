@@ -1,9 +1,8 @@
-"""`remove`, `groups` and `duplicates`."""
+"""`remove` and `groups`."""
 
 from typing import Annotated
 
 import typer
-from rich.filesize import decimal
 
 from lookalike.client import Client
 from lookalike_cli.options import (
@@ -15,8 +14,8 @@ from lookalike_cli.options import (
     parse_filter,
     refuse,
 )
-from lookalike_cli.output import confirm, note, plural, say, show_csv, show_json, show_table
-from lookalike_cli.progress import conclude, follow, report
+from lookalike_cli.output import confirm, note, plural, say, show_json, show_table
+from lookalike_cli.progress import follow, report
 
 
 def remove(
@@ -72,38 +71,3 @@ def groups(
         return say(f"{collection} has no {'labels' if labels else 'discovered groups yet'}.")
     rows = ((each.name, f"{each.images:,}") for each in found)
     return show_table(("Label" if labels else "Group", "Pictures"), rows)
-
-
-def duplicates(
-    collection: CollectionName,
-    no_scan: Annotated[
-        bool, typer.Option("--no-scan", help="Show the latest scan's groups.")
-    ] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row a picture.")] = False,
-    as_json: AsJson = False,
-    no_wait: NoWait = False,
-) -> None:
-    """Scan a collection for duplicates, and list each group with its largest picture first."""
-    client = Client()
-    if not no_scan:
-        job = client.scan_duplicates(collection, wait=False)
-        if no_wait:
-            return conclude(client, job, no_wait)
-        client.wait(follow(client, job))  # Raises unless the scan succeeded.
-    found = list(client.duplicates(collection, scan=False))
-    members = [(number, image) for number, group in enumerate(found, 1) for image in group.images]
-    if as_json:
-        return show_json(found)
-    if as_csv:
-        return show_csv(
-            ("group", "id", "width", "height", "bytes", "label"),
-            ((n, i.id, i.width, i.height, i.bytes, i.label) for n, i in members),
-        )
-    if members:
-        show_table(
-            ("Group", "Id", "Pixels", "Size"),
-            ((n, i.id, f"{i.width} x {i.height}", decimal(i.bytes)) for n, i in members),
-        )
-    return say(
-        f"{plural(len(found), 'group')} of duplicates, with {plural(len(members), 'picture')}."
-    )

@@ -1,4 +1,4 @@
-"""Queries, which the search pool answers, and the scan for duplicates."""
+"""Queries, which the search pool answers."""
 
 import re
 import time
@@ -9,10 +9,8 @@ from flask import Response, g, request
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import (
-    DuplicatePage,
     Group,
     Image,
-    Job,
     Page,
     Part,
     SearchAnswer,
@@ -21,11 +19,10 @@ from lookalike.schemas import (
     SegmentRequest,
 )
 from lookalike.service.settings import MB
-from lookalike.storage.duplicates import list_duplicates, start_scan
 from lookalike.storage.fields import FieldStore
 from lookalike.storage.measurements import observe
 from lookalike.storage.queries import GroupsRequest, Query, ask
-from lookalike_gateway.context import collection_store, started, store
+from lookalike_gateway.context import collection_store, store
 from lookalike_gateway.parsing import form_fields, json_body, parse_filter, within
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, CountedPaging, Routes
 
@@ -89,18 +86,6 @@ def list_members(path: GroupPath, query: CountedPaging) -> Page[Image]:
     """List the members of a discovered group."""
     asked = GroupsRequest(group=path.group, cursor=int(query.cursor or 0), limit=query.limit)
     return Page[Image].model_validate_json(_ask(path, groups=asked))
-
-
-@routes(f"POST {COLLECTION}/duplicates", "write", Job, 202)
-def scan_for_duplicates(path: CollectionPath) -> Job:
-    """Start a scan of the whole collection."""
-    return started(start_scan(collection_store(path.collection)))
-
-
-@routes(f"GET {COLLECTION}/duplicates", "search", DuplicatePage)
-def get_duplicates(path: CollectionPath, query: CountedPaging) -> DuplicatePage:
-    """List the groups that the latest scan has found."""
-    return list_duplicates(collection_store(path.collection), int(query.cursor or 0), query.limit)
 
 
 def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:

@@ -1,26 +1,75 @@
-"""The client's verbs for duplicates."""
+"""The client's verbs for duplicates and copies."""
 
+import warnings
 from collections.abc import Iterator
 
 from lookalike.api.errors import LookalikeError
-from lookalike.client.connection import route
+from lookalike.client.connection import body, given, route
 from lookalike.client.jobs import JobVerbs
 from lookalike.schemas import (
     DuplicateGroup,
     DuplicatePage,
     Job,
+    Resolution,
+    ResolveRequest,
+    ScanKind,
+    ScanRequest,
 )
 
 
-class DuplicateVerbs(JobVerbs):
-    def scan_duplicates(self, collection: str, *, wait: bool = True) -> Job:
-        return self._start(route("collections", collection, "duplicates"), wait)
+class ScanWarning(UserWarning):
+    """The groups may not be all that there are: their scan is not the latest, or is out of date."""
 
-    def duplicates(self, collection: str, *, scan: bool = True) -> Iterator[DuplicateGroup]:
-        """The groups of duplicates: from a new scan, or else from the latest one."""
-        path = route("collections", collection, "duplicates")
+
+class DuplicateVerbs(JobVerbs):
+    def scan_duplicates(
+        self,
+        collection: str,
+        *,
+        kind: ScanKind | None = None,
+        against: str | None = None,
+        wait: bool = True,
+    ) -> Job:
+        fields = body(ScanRequest, **given(kind=kind, against=against))
+        return self._finish(
+            self._connection.call(Job, "POST", _path(collection), json=fields), wait
+        )
+
+    def duplicates(
+        self,
+        collection: str,
+        *,
+        scan: bool = True,
+        kind: ScanKind | None = None,
+        against: str | None = None,
+    ) -> Iterator[DuplicateGroup]:
+        """The groups of a new scan, or else of the latest complete one.
+
+        Only a scan that is up to date can say that there are none. Any other raises `not_scanned`
+        if it has no groups, and gives a ScanWarning with those that it has.
+        """
         if scan:
-            self.scan_duplicates(collection)
-        elif not self._connection.call(DuplicatePage, "GET", path, params={"limit": 1}).job:
-            raise LookalikeError("not_scanned", f"{collection} has had no scan for duplicates.")
-        return self._connection.pages(DuplicatePage, path)
+            self.scan_duplicates(collection, kind=kind, against=against)
+        path, params = _path(collection), given(kind=kind, against=against, limit=1)
+        first = self._connection.call(DuplicatePage, "GET", path, params=params)
+        if first.notice and not first.items:
+            message = f"{collection} may have {kind or 'duplicates'}. {first.notice}"
+            raise LookalikeError("not_scanned", message)
+        if first.notice:
+            warnings.warn(first.notice, ScanWarning, stacklevel=2)
+        return self._connection.pages(DuplicatePage, path, kind=kind, against=against)
+
+    def resolve_duplicates(
+        self, collection: str, group: DuplicateGroup, *, dry_run: bool = False
+    ) -> Resolution:
+        """Keep a group's first picture and delete the rest, unless any has changed since."""
+        keep, *remove = ({"id": image.id, "sha256": image.sha256} for image in group.images)
+        conflicts = [conflict.model_dump() for conflict in group.conflicts]
+        fields = body(
+            ResolveRequest, keep=keep, remove=remove, conflicts=conflicts, dry_run=dry_run
+        )
+        return self._connection.call(Resolution, "POST", _path(collection, "resolve"), json=fields)
+
+
+def _path(collection: str, *parts: str) -> str:
+    return route("collections", collection, "duplicates", *parts)

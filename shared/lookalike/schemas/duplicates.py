@@ -1,15 +1,74 @@
-"""Scans for duplicates."""
+"""Scans for duplicates and for copies, and deleting the spares that they find."""
 
-from pydantic import BaseModel, Field
+from datetime import datetime
+from typing import Literal, Self
 
-from lookalike.schemas.base import Page
+from pydantic import BaseModel, Field, JsonValue, model_validator
+
+from lookalike.schemas.base import MAX_BATCH, CollectionName, Metadata, Page, Request, Sha256
 from lookalike.schemas.images import Image
+
+ScanKind = Literal["duplicates", "copies"]
+ScanState = Literal["none", "running", "cancelled", "failed", "outdated", "current"]
+
+
+class ScanRequest(Request):
+    kind: ScanKind | None = Field(None, description="Default: `copies` with `against`.")
+    against: CollectionName | None = Field(None, description="Look for copies in this collection.")
+
+    @model_validator(mode="after")
+    def _only_copies_cross(self) -> Self:
+        if self.against and self.kind == "duplicates":
+            raise ValueError("`against` goes with kind=copies")
+        return self
+
+
+class Conflict(BaseModel):
+    """A label or field on which the pictures of a group disagree."""
+
+    field: str
+    kept: JsonValue
+    lost: Metadata = Field(description="The other values, by the id of the spare that has each.")
 
 
 class DuplicateGroup(BaseModel):
     ids: list[str]
-    images: list[Image] = Field(description="In the order of `ids`: most pixels first.")
+    images: list[Image] = Field(description="As in `ids`. Of duplicates, the first is to be kept.")
+    collections: list[str] = Field(description="Where each of them is.")
+    turns: list[int] = Field(
+        description="What lays each duplicate on the first: a mirroring from 4 on, and then so "
+        "many quarter turns anticlockwise."
+    )
+    reason: str | None = Field(None, description="Why the first is the one to keep.")
+    gains: Metadata = Field({}, description="The label and fields that it would get from the rest.")
+    conflicts: list[Conflict] = []
 
 
 class DuplicatePage(Page[DuplicateGroup]):
     job: str | None = Field(description="The latest scan; null if there has been none.")
+    state: ScanState = Field(description="Only when it is `current` do no groups mean none.")
+    notice: str | None = Field(description="What any other state means, in a sentence.")
+    scanned_at: datetime | None = Field(description="When the scan that gave the groups began.")
+    unscanned: int = Field(description="Pictures that have been added or queued since.")
+
+
+class ShownImage(Request):
+    id: str
+    sha256: Sha256
+
+
+class ResolveRequest(Request):
+    keep: ShownImage
+    remove: list[ShownImage] = Field(min_length=1, max_length=MAX_BATCH)
+    conflicts: list[Conflict] | None = Field(
+        None, description="Those that were shown. If there are others by now, nothing is deleted."
+    )
+    dry_run: bool = False
+
+
+class Resolution(BaseModel):
+    kept: Image
+    removed: list[str]
+    left: list[str] = Field(description="Files that are indexed in place, and so never deleted.")
+    gains: Metadata
+    conflicts: list[Conflict]

@@ -1,82 +1,135 @@
-"""The findings of a collection's latest scan for duplicates: pairs of entries."""
+"""A scan's result as users see it: the groups that still stand, and how far it can be trusted."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 
-from lookalike.schemas import DuplicateGroup, DuplicatePage
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import is_discarded
+from lookalike.schemas import DuplicateGroup, DuplicatePage, Image, ScanState
 from lookalike.storage.catalog import Catalog, describe_image
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.index import IndexStore
-from lookalike.storage.jobs import JobStore, active_jobs, start_job
-from lookalike.storage.ledger import Work
-from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.index import IndexStore, Snapshot
+from lookalike.storage.jobs import JobStore, active_jobs
+from lookalike.storage.scans import FoundGroup, History, ScanStore, Subject, history
+from lookalike.storage.spares import inheritance
+
+_NOTICES: dict[ScanState, str] = {
+    "none": "There has been no such scan.",
+    "running": "A scan is running.",
+    "cancelled": "The latest scan was cancelled.",
+    "failed": "The latest scan failed.",
+    "outdated": "The scan is out of date.",
+}
 
 
-def start_scan(collection: CollectionStore) -> JobStore:
-    """Begin afresh, in place of any scan that is running."""
-
-    def change(tx: Transaction) -> JobStore:
-        for other in active_jobs(collection):
-            if other.kind == "duplicates" and not other.ended:
-                JobStore(collection.store, other.id).cancel(tx)
-        job = start_job(tx, collection, "duplicates")
-        collection.put(tx, scan=job.id)
-        tx.do("UNLINK", collection.key("pairs"), collection.key("paired"))
-        job.owe(tx)
-        collection.lane(Work.SCAN, job.id).enqueue(tx, ["+0"])
-        return job
-
-    return collection.store.transact(change, grows=True)
-
-
-def unpaired(collection: CollectionStore, entries: Sequence[int]) -> list[int]:
-    """Those that have not already turned up as the copy of another."""
-    found = collection.store.redis("SMISMEMBER", collection.key("paired"), *entries)
-    return [entry for entry, paired in zip(entries, found, strict=True) if not paired]
-
-
-def add_pairs(
-    tx: Transaction, collection: CollectionStore, pairs: Iterable[tuple[int, int]]
-) -> None:
-    collection.check(tx)
-    for pair in pairs:
-        tx.do("SADD", collection.key("pairs"), f"{min(pair)} {max(pair)}")
-        tx.do("SADD", collection.key("paired"), *pair)
-
-
-def list_duplicates(collection: CollectionStore, after: int, limit: int) -> DuplicatePage:
-    """Groups in the order in which their first pictures came. Deleted pictures drop out."""
-    snapshot = IndexStore(collection).snapshot()
-    pairs = collection.store.redis("SMEMBERS", collection.key("pairs"))
-    components = _components((int(a), int(b)) for a, b in map(str.split, pairs))
-    groups = {
-        first: alive
-        for first, members in components.items()
-        if first > after and len(alive := list(filter(snapshot.is_alive, members))) > 1
-    }
-    firsts, items = sorted(groups), []
-    for first in firsts[:limit]:
-        found = Catalog(collection).by_entry(groups[first]).values()
-        images = [describe_image(snapshot.state.record.name, *each) for each in found]
-        images.sort(key=lambda image: (-image.width * image.height, -image.bytes, image.id))
-        items.append(DuplicateGroup(ids=[image.id for image in images], images=images))
-    cursor = str(firsts[limit - 1]) if len(firsts) > limit else None
-    return DuplicatePage(items=items, next_cursor=cursor, job=snapshot.state.scan)
+def list_duplicates(
+    collection: CollectionStore, subject: Subject, after: int, limit: int
+) -> DuplicatePage:
+    """The groups of the latest complete scan. Deleted pictures drop out."""
+    store = collection.store
+    scans = history(store.reader, collection, subject)
+    other = CollectionStore(store, subject.against or collection.uid)
+    ours, theirs = IndexStore(collection).snapshot(), IndexStore(other).snapshot()
+    groups, unscanned, unanchored = [], 0, 0
+    if scans.complete:
+        scan = ScanStore(collection, scans.complete.job)
+        standing = (g for g in scan.groups(after) if _stands(g, subject, ours, theirs))
+        groups = list(islice(standing, limit + 1))
+        unscanned = _unscanned(collection, ours, scan.bitmap("seen"))
+        if subject.against:
+            unscanned += _unscanned(other, theirs, scan.bitmap("seen-against"))
+        unanchored = _count_beyond(scan.bitmap("anchors"), ours.live)
+    state = _state(collection, scans, outdated=bool(unscanned or unanchored))
+    names = ours.state.record.name, theirs.state.record.name
+    described = (_describe(group, subject, (collection, other), names) for group in groups[:limit])
+    return DuplicatePage(
+        items=list(filter(None, described)),
+        next_cursor=str(groups[limit - 1].first) if len(groups) > limit else None,
+        job=scans.latest.job if scans.latest else None,
+        state=state,
+        notice=_notice(state, scans, unscanned),
+        scanned_at=scans.complete.began if scans.complete else None,
+        unscanned=unscanned,
+    )
 
 
-def _components(pairs: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
-    """Connected entries, under the lowest of them."""
-    parents: dict[int, int] = {}
+def _stands(group: FoundGroup, subject: Subject, ours: Snapshot, theirs: Snapshot) -> bool:
+    rest = sum(map(theirs.is_alive, group.turns))
+    return rest > 0 if ours.is_alive(group.first) else rest > 1 and _is_loose(subject)
 
-    def root(entry: int) -> int:
-        while (parent := parents.setdefault(entry, entry)) != entry:
-            parents[entry] = entry = parents[parent]
-        return entry
 
-    for pair in pairs:
-        low, high = sorted(map(root, pair))
-        parents[high] = low
-    components = defaultdict(list)
-    for entry in list(parents):
-        components[root(entry)].append(entry)
-    return components
+def _is_loose(subject: Subject) -> bool:
+    """Whether a group is still one without its first picture."""
+    return subject == Subject(kind="copies")
+
+
+def _describe(
+    group: FoundGroup,
+    subject: Subject,
+    collections: Sequence[CollectionStore],
+    names: Sequence[str],
+) -> DuplicateGroup | None:
+    first = Catalog(collections[0]).by_entry([group.first])
+    rest = Catalog(collections[1]).by_entry(list(group.turns))
+    if len(first) + len(rest) < 2 or not (first or _is_loose(subject)):
+        return None
+    members, homes = [*first.values(), *rest.values()], [names[0]] * len(first)
+    homes += [names[1]] * len(rest)
+    images = [describe_image(home, *member) for home, member in zip(homes, members, strict=True)]
+    described = DuplicateGroup(
+        ids=[image.id for image in images],
+        images=images,
+        collections=homes,
+        turns=[0] * len(first) + [group.turns[entry] for entry in rest],
+    )
+    if subject.kind == "duplicates":
+        described.reason = _reason(*images)
+        described.gains, described.conflicts = inheritance(members[0][1], dict(members[1:]))
+    return described
+
+
+def _reason(kept: Image, *spares: Image) -> str:
+    if not (rivals := [spare for spare in spares if not is_discarded(spare.id)]):
+        return "The others are in a recycle bin."
+    sizes = [spare.width * spare.height for spare in rivals if spare.sha256 != kept.sha256]
+    if not sizes:
+        return "The files are the same, byte for byte, and this one came first."
+    if max(sizes) > kept.width * kept.height:
+        return "It has the most detail: what has more pixels is an enlargement."
+    if max(sizes) < kept.width * kept.height:
+        return "It has the most pixels."
+    return "Among those of its size, it has lost the least to compression."
+
+
+def _unscanned(collection: CollectionStore, snapshot: Snapshot, seen: bytes) -> int:
+    queued = sum(job.queued for job in active_jobs(collection) if not job.ended)
+    return queued + _count_beyond(snapshot.live, seen)
+
+
+def _count_beyond(bitmap: bytes, other: bytes) -> int:
+    """How many bits are set in the one, and not in the other."""
+    return (int.from_bytes(bitmap, "little") & ~int.from_bytes(other, "little")).bit_count()
+
+
+def _state(collection: CollectionStore, scans: History, *, outdated: bool) -> ScanState:
+    if scans.latest is None:
+        return "none"
+    if scans.latest == scans.complete:
+        return "outdated" if outdated else "current"
+    with suppress(LookalikeError):  # Jobs expire.
+        job = JobStore(collection.store, scans.latest.job).state()
+        if not job.cancelled:
+            return "failed" if job.error else "running"
+    return "cancelled"
+
+
+def _notice(state: ScanState, scans: History, unscanned: int) -> str | None:
+    sentences = [_NOTICES[state]] if state in _NOTICES else []
+    if scans.latest != scans.complete:
+        sentences += ["The groups are an earlier scan's." if scans.complete else "None has ended."]
+    if unscanned:
+        sentences += [f"Pictures added since it began, and not compared: {unscanned:,}."]
+    elif state == "outdated":
+        sentences += ["A picture to keep has been deleted, so its spares must be compared anew."]
+    return " ".join(sentences) or None

@@ -2,16 +2,16 @@
 
 from lookalike.storage.ledger import Work
 from lookalike.storage.recovery import rebuild_collection
+from lookalike_workers import scans
 from lookalike_workers.extract import ingest, rows, unpack
 from lookalike_workers.generations import encode, plan
 from lookalike_workers.pool.runner import Handler
-from lookalike_workers.scans import duplicates
 from lookalike_workers.upkeep import folding, housekeeping, merge
 
 HANDLERS = {
     Work.EXTRACT: Handler(ingest.ingest, ingest.give_up),
     Work.ENCODE: Handler(encode.encode, encode.give_up),
-    Work.SCAN: Handler(duplicates.scan, duplicates.give_up),
+    Work.SCAN: Handler(scans.scan, scans.give_up),
     Work.UNPACK: Handler(unpack.unpack, unpack.give_up),
     Work.ROWS: Handler(rows.apply_rows, rows.give_up),
     Work.FOLD: Handler(folding.fold),

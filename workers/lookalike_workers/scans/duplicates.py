@@ -1,76 +1,220 @@
-"""The scan for duplicates: each picture is a query of the index, so no pair is tried blindly."""
+"""The scan for duplicates. It reads thumbnails and originals, and needs no index.
 
+Pictures are gathered into crowds by their layouts. A crowd's members are measured, and then taken
+best first: each becomes the spare of one of the nearest that are kept, or is kept itself.
+"""
+
+import base64
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 
-from lookalike.api.errors import LookalikeError
-from lookalike.retrieval.search import Options, search
-from lookalike.schemas import MAX_RESULTS, Error
+import numpy as np
+from pydantic import BaseModel
+
+from lookalike.api.ids import is_discarded
+from lookalike.compute.arrays import Array
+from lookalike.retrieval.match import crowds
+from lookalike.retrieval.match.detail import richness
+from lookalike.retrieval.match.duplicates import Duplication, Original, confirm, covers
+from lookalike.retrieval.match.sameness import likely_turns, may_be_same, sketch, turned
+from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.duplicates import add_pairs, unpaired
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.servers.transaction import Transaction
-from lookalike.vision.features import Extract
-from lookalike_workers.files.extracts import obtain_extracts
-from lookalike_workers.files.stored import stored_uploads
-from lookalike_workers.mirror.stored_arrays import living_entries
-from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
+from lookalike.storage.scans import FoundGroup
+from lookalike_workers.files.stored import stored_uploads, unless_unreadable
+from lookalike_workers.scans.steps import Stage, Step
 
-_ENTRIES_PER_STEP = 2000
-_SECONDS_PER_PICTURE = 30
+# How many of the nearest kept pictures each one is compared with.
+_RIVALS = 3
+_SECONDS_PER_PAIR = 30
+# The pages or frames by which the members of a crowd are told apart, before all are compared.
+_MEASURED_PAGES = 8
 
 
-def scan(collection: CollectionStore, lease: Lease) -> None:
-    """An item is an entry to search with, or `+N`, which queues the entries from N on."""
-    job, started = JobStore(collection.store, lease.lane.job), time.time()
-    items = [] if job.state().cancelled else lease.items
-    entries = [int(item) for item in items if item.isdigit()]
-    further = [
-        each for item in items if not item.isdigit() for each in _next_items(collection, item)
-    ]
-    pairs = _find_pairs(mirror_of(collection).view(), entries) if entries else []
-
-    def commit(tx: Transaction) -> None:
-        if not job.is_cancelled(tx):
-            add_pairs(tx, collection, pairs)
-            lease.lane.enqueue(tx, further)
-            job.owe(tx, len(further))
-            job.report(tx, "comparing pictures", started)
-        job.settle(tx, len(lease.items))
-        collection.lane(Work.PLAN).enqueue(tx)
-        lease.finish(tx)
-
-    collection.store.transact(commit)
+class _Look(BaseModel):
+    layout: str
+    sha256: str
+    discarded: bool
 
 
-def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
-    JobStore(collection.store, lease.lane.job).settle(tx, len(lease.items), error)
+class _Measure(BaseModel):
+    merit: tuple[int, bool, float]
+    """Its pixels, whether it is transparent, and its richness."""
+    peculiarity: str
 
 
-def _next_items(collection: CollectionStore, item: str) -> list[str]:
-    entries = living_entries(collection)
-    entries = entries[entries >= int(item)]
-    rest = [f"+{entries[_ENTRIES_PER_STEP]}"] if len(entries) > _ENTRIES_PER_STEP else []
-    return [*map(str, entries[:_ENTRIES_PER_STEP]), *rest]
+class _Crowd(BaseModel):
+    """Each distinct file goes by one entry, and its `twins` have the same bytes."""
+
+    twins: dict[int, list[int]]
+    discarded: set[int]
+    waiting: list[int] | None = None
+    kept: dict[int, dict[int, int]] = {}
+    """The spares of each file that is kept so far, with their turns."""
+    displaced: set[int] = set()
 
 
-def _find_pairs(view: CollectionView, entries: list[int]) -> list[tuple[int, int]]:
-    """A picture that has been found as a copy need not search: its copies were found with it."""
-    images = stored_uploads(view.collection, unpaired(view.collection, entries))
-    uploads = [(upload, 0) for upload in images.values()]
-    pairs: list[tuple[int, int]] = []
-    for entry, found in zip(
-        images, obtain_extracts(uploads, view.generation.settings), strict=True
-    ):
-        if not isinstance(found, LookalikeError) and all(entry != copy for _, copy in pairs):
-            pairs += [(entry, copy) for copy in _copies(view, entry, found)]
-    return pairs
+def _look(step: Step, item: str) -> bool:
+    collection = step.scan.collection
+    for entry, (image_id, upload) in Catalog(collection).by_entry([int(item)]).items():
+        # A raw file is never a spare, and its preview proves nothing about another file.
+        if upload.format != "RAW" and (thumbnail := _thumbnail(collection, entry)) is not None:
+            layout, discarded = _text(crowds.layout(sketch(thumbnail))), is_discarded(image_id)
+            look = _Look(layout=layout, sha256=upload.sha256, discarded=discarded)
+            step.notes[f"look {entry}"] = look.model_dump_json()
+    return True
 
 
-def _copies(view: CollectionView, entry: int, extract: Extract) -> list[int]:
-    deadline = time.monotonic() + _SECONDS_PER_PICTURE
-    query = view.query_of(entry, extract)
-    hits = search(
-        view.corpus(Selection(without=[entry])), query, Options("match", MAX_RESULTS, deadline)
-    ).hits
-    return [hit.entry for hit in hits if hit.verdict == "duplicate"]
+def _gather(step: Step) -> Iterator[str]:
+    """Note the crowds. The files to measure are those that are not alone in theirs."""
+    entries, layouts = [], bytearray()
+    for entry, look in _looks(step, step.entries()):
+        entries.append(entry)
+        layouts += base64.b64decode(look.layout)
+    table = np.frombuffer(layouts, np.uint8).reshape(-1, crowds.LAYOUT_LENGTH)
+    found = crowds.gather(table, step.check)
+    step.notes["crowds"] = str(len(found))
+    for number, rows in enumerate(found):
+        looks, same = dict(_looks(step, [entries[row] for row in rows])), dict[str, list[int]]()
+        for entry in sorted(looks, key=lambda entry: looks[entry].discarded):
+            same.setdefault(looks[entry].sha256, []).append(entry)
+        twins = {first: rest for first, *rest in same.values()}
+        crowd = _Crowd(twins=twins, discarded={each for each in twins if looks[each].discarded})
+        step.notes[f"crowd {number}"] = crowd.model_dump_json()
+        if len(twins) > 1:
+            yield from (f"{entry} {min(twins)}" for entry in twins)
+
+
+def _looks(step: Step, entries: list[int]) -> Iterator[tuple[int, _Look]]:
+    for entry, note in zip(entries, step.scan.notes(f"look {e}" for e in entries), strict=True):
+        step.check()
+        if note:
+            yield entry, _Look.model_validate_json(note)
+
+
+def _measure(step: Step, item: str) -> bool:
+    entry, reference = map(int, item.split())
+    if measured := _first_pages(step.scan.collection, entry):
+        usual = _first_pages(step.scan.collection, reference) or measured
+        peculiarity = _text(crowds.peculiarity(measured.sketches, usual.sketches))
+        measure = _Measure(merit=measured.merit, peculiarity=peculiarity)
+        step.notes[f"measure {entry}"] = measure.model_dump_json()
+    return True
+
+
+@dataclass(frozen=True)
+class _Pages:
+    merit: tuple[int, bool, float]
+    sketches: list[Array]
+
+
+@lru_cache(maxsize=4)
+def _first_pages(collection: CollectionStore, entry: int) -> _Pages | None:
+    for stored in stored_uploads(collection, [entry]).values():
+        with unless_unreadable(), stored.open() as media:
+            if media.holds_more:
+                return None
+            pages = Original(media).pages()
+            first = next(pages)
+            merit = first.pixels.size, first.transparent, round(richness(first), 3)
+            later = (sketch(page.pixels) for page in islice(pages, _MEASURED_PAGES - 1))
+            return _Pages(merit, [sketch(first.pixels), *later])
+    return None
+
+
+def _list_crowds(step: Step) -> Iterator[str]:
+    return map(str, range(int(next(step.scan.notes(["crowds"])) or 0)))
+
+
+def _settle(step: Step, item: str) -> bool:
+    crowd = _Crowd.model_validate_json(next(step.scan.notes([f"crowd {item}"])) or "")
+    notes = zip(crowd.twins, step.scan.notes(f"measure {e}" for e in crowd.twins), strict=True)
+    measures = {entry: _Measure.model_validate_json(note) for entry, note in notes if note}
+    if crowd.waiting is None:
+        best_first = sorted(measures, key=lambda entry: measures[entry].merit, reverse=True)
+        crowd.waiting = sorted(best_first, key=crowd.discarded.__contains__)
+    entries, rows = list(measures), {entry: row for row, entry in enumerate(measures)}
+    neighbours = crowds.Neighbours([_cells(each.peculiarity) for each in measures.values()])
+    while crowd.waiting:
+        entry, kept = crowd.waiting.pop(0), np.array([rows[each] for each in crowd.kept], int)
+        rivals = neighbours.nearest(rows[entry], kept, _RIVALS)
+        joined = any(_join(step, crowd, entry, entries[rival]) for rival in rivals)
+        if not joined and entry not in crowd.discarded:
+            crowd.kept[entry] = {}
+        if crowd.waiting and step.is_over:
+            step.notes[f"crowd {item}"] = crowd.model_dump_json()
+            return False
+    step.groups += _groups(crowd)
+    return True
+
+
+def _join(step: Step, crowd: _Crowd, entry: int, kept: int) -> bool:
+    """Make a file the spare of one that is kept or, if it is the better, put it in its place."""
+    if not (found := _compare(step, kept, entry)):
+        return False
+    if entry in crowd.discarded or covers(found.ours, found.theirs):
+        crowd.kept[kept][entry] = found.turn
+    elif entry not in crowd.displaced and covers(found.theirs, found.ours):
+        # Its spares have not been compared with the new one, so they all wait again.
+        again = [kept, *crowd.kept.pop(kept)]
+        crowd.waiting, crowd.kept[entry] = again + (crowd.waiting or []), {}
+        crowd.displaced.update(again)
+    else:
+        return False
+    return True
+
+
+def _compare(step: Step, kept: int, entry: int) -> Duplication | None:
+    collection, deadline = step.scan.collection, time.monotonic() + _SECONDS_PER_PAIR
+
+    def in_time() -> bool:
+        step.check()
+        return time.monotonic() < deadline
+
+    ours, theirs = (_thumbnail(collection, each) for each in (kept, entry))
+    if ours is None or theirs is None:
+        return None
+    turns = likely_turns(sketch(ours), sketch(theirs))
+    if not any(may_be_same(ours, turned(theirs, turn)) for turn in turns):
+        return None
+    stored = stored_uploads(collection, [kept, entry])
+    if len(stored) < 2:
+        return None
+    with unless_unreadable(), stored[kept].open() as one, stored[entry].open() as other:
+        return confirm(Original(one), Original(other), in_time)
+    return None
+
+
+def _groups(crowd: _Crowd) -> Iterator[FoundGroup]:
+    spares = {spare for each in crowd.kept.values() for spare in each}
+    for first in crowd.twins.keys() - spares - crowd.discarded:
+        turns = dict.fromkeys(crowd.twins[first], 0)
+        for spare, turn in crowd.kept.get(first, {}).items():
+            turns |= dict.fromkeys([spare, *crowd.twins[spare]], turn)
+        if turns:
+            yield FoundGroup(first=first, turns=turns)
+
+
+@lru_cache(maxsize=64)
+def _thumbnail(collection: CollectionStore, entry: int) -> Array | None:
+    for stored in stored_uploads(collection, [entry]).values():
+        with unless_unreadable():
+            return stored.thumbnail().pixels
+    return None
+
+
+def _text(values: Array) -> str:
+    return base64.b64encode(values.tobytes()).decode()
+
+
+def _cells(text: str) -> Array:
+    return np.frombuffer(base64.b64decode(text), np.int32).reshape(2, -1)
+
+
+STAGES = (
+    Stage("looking at thumbnails", lambda step: map(str, step.entries()), _look),
+    Stage("measuring likely duplicates", _gather, _measure),
+    Stage("comparing originals", _list_crowds, _settle),
+)

@@ -1,0 +1,66 @@
+"""The scan for copies: each part of each file is a query, here or in another collection."""
+
+import json
+import time
+from collections.abc import Iterator
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from lookalike.retrieval.query import QueryPicture
+from lookalike.retrieval.search import Options, search
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.scans import FoundGroup
+from lookalike_workers.files.extracts import obtain_extract
+from lookalike_workers.files.stored import stored_uploads, unless_unreadable
+from lookalike_workers.mirror.view import Selection, mirror_of
+from lookalike_workers.scans.steps import Stage, Step
+
+_SECONDS_PER_QUERY = 5
+# Within a collection, the copies that one picture's query leaves out are linked by the others'.
+_LIMIT_WITHIN, _LIMIT_AGAINST = 20, 200
+_RECORDS_PER_READ = 1000
+
+
+def _parts(step: Step) -> Iterator[str]:
+    entries = step.entries()
+    for start in range(0, len(entries), _RECORDS_PER_READ):
+        step.check()
+        some = stored_uploads(step.scan.collection, entries[start : start + _RECORDS_PER_READ])
+        for entry, stored in some.items():
+            yield from (f"{entry} {part}" for part in range(stored.upload.part_count))
+
+
+def _search(step: Step, item: str) -> bool:
+    entry, part = map(int, item.split())
+    collection, against = step.scan.collection, step.subject.against
+    view = mirror_of(CollectionStore(collection.store, against or collection.uid)).view()
+    # Features of the kind that the other collection has, which are made now if need be.
+    settings = view.generation.settings.model_copy(update={"embedding_model": None})
+    corpus = view.corpus(Selection(without=[] if against else [entry]))
+    for stored in stored_uploads(collection, [entry]).values():
+        with unless_unreadable():
+            query = QueryPicture.stored(view.model.encoder, obtain_extract(stored, settings, part))
+            limit = _LIMIT_AGAINST if against else _LIMIT_WITHIN
+            options = Options("match", limit, time.monotonic() + _SECONDS_PER_QUERY)
+            hits = search(corpus, query, options).hits
+            if copies := [hit.entry for hit in hits if hit.evidence and hit.evidence.copy]:
+                step.notes[f"copies {item}"] = json.dumps(copies)
+    return True
+
+
+def _group(step: Step) -> list[str]:
+    items, found = list(_parts(step)), dict[int, list[int]]()
+    for item, note in zip(items, step.scan.notes(f"copies {each}" for each in items), strict=True):
+        if note:
+            found.setdefault(int(item.split()[0]), []).extend(json.loads(note))
+    if not step.subject.against:
+        linked = DisjointSet([*found, *(copy for copies in found.values() for copy in copies)])
+        for entry, copies in found.items():
+            for copy in copies:
+                linked.merge(entry, copy)
+        found = {first: rest for first, *rest in map(sorted, linked.subsets())}
+    step.groups += [FoundGroup(first=e, turns=dict.fromkeys(rest, 0)) for e, rest in found.items()]
+    return []
+
+
+STAGES = (Stage("searching for copies", _parts, _search), Stage("grouping copies", _group))
