@@ -1,9 +1,9 @@
 """Reading request bodies."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 from flask import Request, request
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -11,7 +11,9 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from lookalike.api.errors import LookalikeError
 from lookalike.fields.conditions import compile_filter
 from lookalike.schemas import Filter
+from lookalike.sources.manifests import Row, read_manifest
 from lookalike.sources.spool import Spool
+from lookalike_gateway.context import store
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -73,6 +75,20 @@ def parse_filter(text: str | None) -> Filter | None:
         ) from None
     compile_filter(conditions)
     return conditions
+
+
+def manifest_rows(
+    file: IO[bytes],
+    name: str,
+    id_column: str,
+    locale: str | None,
+    explain: Callable[[str], object] = lambda _: None,
+) -> Iterator[Row]:
+    limit = store().settings.max_manifest_bytes
+    buffered = io.BufferedReader(cast(Any, within(file, limit, name)))
+    return read_manifest(
+        buffered, name, id_column=id_column, locale=locale, explain=explain, max_bytes=limit
+    )
 
 
 def within(file: IO[bytes], limit: int, name: str) -> IO[bytes]:

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.values import number_term, term_number
 from lookalike.fields.checks import check_filter
 from lookalike.fields.column import BLOCK, Column
 from lookalike.fields.conditions import compile_filter
 from lookalike.fields.summaries import subfolders, summarize
 from lookalike.fields.table import Block, Described, Table
-from lookalike.fields.values import number_term, term_number
 
 METADATA = {
     "label": "cat",

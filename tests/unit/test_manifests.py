@@ -1,5 +1,7 @@
 import csv
 import io
+import json
+import tracemalloc
 from datetime import date, datetime
 
 import openpyxl
@@ -48,7 +50,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(content):
 
 
 @settings(derandomize=True)
-@given(st.lists(st.text('a1,;\t|"\n é').map(str.strip), min_size=1), st.sampled_from(",;\t"))
+@given(st.lists(st.text('a,;\t|"\n é').map(str.strip), min_size=1), st.sampled_from(",;\t"))
 def test_any_cell_survives_any_separator(notes, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator).writerows([("id", "a,b;c"), *enumerate(notes)])
@@ -83,7 +85,15 @@ def test_json_lines_keep_their_types(name):
         ("m.csv", "id,n\n,1", 2, "no 'id'"),
         ("m.csv", "id,n\na,1,5", 2, "column 3"),
         ("m.csv", 'id,n\na,"open\nb,2\n', 2, "not closed"),
-        ("m.csv", "id\n../a", 2, "The id '../a'"),
+        ("m.csv", "id\n../", 2, "is empty"),
+        (
+            "m.csv",
+            "id,Wert\na,7\nb,1.200",
+            3,
+            "'Wert'.*--locale en for 1.200 or --locale de for 1200",
+        ),
+        ("m.csv", "id,day\na,03/04/2019", 2, "'day'.*en-GB for 2019-04-03.*en-US for 2019-03-04"),
+        ("m.csv", "id,day\na,13/04/2019\nb,4/13/2019\nc,3/4/2019", 4, "more than one way"),
         ("m.csv", "id\na\ncafé".encode("cp1252"), 3, "not UTF-8"),
         ("m.csv", CLEAN.encode("utf-16"), 1, "not UTF-8"),
         ("m.jsonl", '{"id": "a"}\n{"id": "b",}', 2, "not JSON"),
@@ -119,7 +129,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_ids():
         (12.0, "General", "12"),
         (0.1 + 0.2, "General", "0.3"),
         (-1.125, "0.00", "-1.13"),
-        (0.125, "0.0%", "12.5%"),
+        (1.125, "General", "1.125"),
         (1234.5, "$#,##0.00", "1234.5"),
         (True, "General", "TRUE"),
         (date(2024, 1, 31), "dd/mm/yyyy", "2024-01-31"),
@@ -132,6 +142,50 @@ def test_workbook_cells_become_text(value, number_format, text):
     workbook.active.append(["a", value])
     workbook.active["B2"].number_format = number_format
     assert read(saved(workbook), "m.xlsx") == {"a": {"value": text}}
+
+
+def test_a_workbooks_numbers_are_the_same_in_every_locale():
+    workbook = openpyxl.Workbook()
+    for row in [["id", "weight", "share"], ["a", 1.125, 0.125], ["b", "1.125"]]:
+        workbook.active.append(row)
+    workbook.active["C2"].number_format = "0.0%"
+    assert read(saved(workbook), "m.xlsx", locale="de") == {
+        "a": {"weight": "1.125", "share": "12.5", "share_unit": "%"},
+        "b": {"weight": "1125", "share": None, "share_unit": None},
+    }
+
+
+def test_a_workbook_that_unpacks_past_the_limit_is_refused():
+    with pytest.raises(LookalikeError, match="unpacks to"):
+        read(saved(openpyxl.Workbook()), "m.xlsx", max_bytes=1000)
+
+
+def test_a_row_of_totals_is_left_out_and_told_of():
+    notes = []
+    content = "id;kind;price\na;x;1,5\nTotal;film;2\nSumme;;3,5 €\n;Total:;3,5"
+    assert list(read(content, explain=notes.append)) == ["a", "Total"]
+    assert notes == [
+        "Line 4 is a row of totals, and is left out.",
+        "The column 'price' holds numbers: 1,5 is read as 1.5.",
+    ]
+
+
+def test_json_lines_are_never_rewritten():
+    fields = {"a": "1.200", "b": "03/04/2019", "c": "$5", "d": 1.0, "e": "e\u0301 "}
+    assert read(json.dumps(fields | {"id": "Total"}), "m.jsonl", locale="de") == {"Total": fields}
+
+
+def test_a_long_manifest_is_read_in_little_memory():
+    content = "id,price\n" + "".join(f'{n}.jpg,"{n},50"\n' for n in range(10_000))
+    file = io.BytesIO(content.encode())
+    tracemalloc.start()
+    try:
+        assert (
+            sum(row.fields["price"].endswith(".50") for row in read_manifest(file, "m")) == 10_000
+        )
+        assert tracemalloc.get_traced_memory()[1] < 300_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_file_that_is_no_workbook_is_named():

@@ -1,9 +1,9 @@
 """The ways in: uploads and imports."""
 
-import io
 from collections.abc import Iterator
 from tempfile import TemporaryFile
-from typing import IO, Annotated, Any, cast
+from typing import IO, Annotated
+from unicodedata import normalize
 
 from flask import request
 from pydantic import Field, TypeAdapter
@@ -16,25 +16,30 @@ from lookalike.schemas import (
     Job,
     LookupAnswer,
     LookupRequest,
+    ManifestPreview,
     Metadata,
+    PreviewRequest,
     UploadOptions,
 )
 from lookalike.service.settings import MB
-from lookalike.sources.manifests import read_manifest
+from lookalike.sources.previews import preview
 from lookalike.storage.admission import Incoming
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import collection_uids
+from lookalike.storage.fields import FieldStore
 from lookalike.storage.intake import missing_files
 from lookalike.storage.requests import accept_import, accept_upload, sort_incoming, source_bucket
 from lookalike.storage.rows import sort_rows
 from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
 from lookalike_gateway.guard import require_scope
-from lookalike_gateway.parsing import form_fields, json_body, within
+from lookalike_gateway.parsing import form_fields, json_body, manifest_rows, within
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, Routes
 
 routes = Routes("ingest")
 
 _DECLARED = TypeAdapter(Annotated[list[DeclaredFile], Field(max_length=MAX_BATCH)])
+_IDS = TypeAdapter(list[str])
+_FILES = FILE | {"description": "A JSON list of the ids of the files that are to be added."}
 _PARTS = {
     "images": {
         "type": "array",
@@ -42,7 +47,7 @@ _PARTS = {
         "description": "Pictures and archives, named by id.",
     },
     "ids": {"type": "array", "items": {"type": "string"}, "description": "In place of file names."},
-    "manifest": FILE | {"description": "CSV or JSON Lines: `id`, `label` and metadata."},
+    "manifest": FILE | {"description": "CSV, JSON Lines or XLSX: `id`, `label` and metadata."},
     "declared": FILE | {"description": "A JSON list of files that are accounted for but not sent."},
 }
 
@@ -57,13 +62,35 @@ def add_images(path: CollectionPath) -> Job:
     if len(request.files.getlist("manifest")) > 1:
         raise LookalikeError("invalid_request", "Send one manifest with a request.")
     manifest = request.files.get("manifest")
-    read = _rows(manifest.stream, manifest.filename or "", options.id_column) if manifest else ()
+    read = _rows(manifest.stream, manifest.filename or "", options) if manifest else ()
     with sort_rows(read, (file.id for file in files)) as rows:
         if not (files or archives or rows or options.more or options.job):
             message = "Send files as the `images` of a multipart form."
             raise LookalikeError("invalid_request", message)
         find = collection_store if options.job else new_or_old_collection
         return started(accept_upload(find(path.collection), files, archives, rows, options))
+
+
+@routes(
+    f"POST {COLLECTION}/manifests/preview",
+    "write",
+    ManifestPreview,
+    form=PreviewRequest,
+    parts={"manifest": _PARTS["manifest"], "files": _FILES},
+)
+def preview_manifest(path: CollectionPath) -> ManifestPreview:
+    """Read a manifest, and say which picture each row would join. Nothing is stored."""
+    request.max_content_length = store().settings.max_request_bytes
+    options = PreviewRequest.model_validate(form_fields(["manifest", "files"]))
+    manifest, listed = request.files.get("manifest"), request.files.get("files")
+    if manifest is None:
+        raise LookalikeError("invalid_request", "Send the manifest as the file `manifest`.")
+    ids = _IDS.validate_json(within(listed.stream, 32 * MB, "`files`").read()) if listed else []
+    name, notes = manifest.filename or "", list[str]()
+    read = manifest_rows(manifest.stream, name, options.id_column, options.locale, notes.append)
+    is_new = path.collection not in collection_uids(store())
+    stored = () if is_new else FieldStore(collection_store(path.collection)).ids()
+    return preview(read, {normalize("NFC", image_id) for image_id in ids}, stored, notes)
 
 
 @routes(f"POST {COLLECTION}/lookup", "write", LookupAnswer, json=LookupRequest)
@@ -87,7 +114,7 @@ def import_bucket(path: CollectionPath) -> Job:
     with TemporaryFile() as file:
         if source.manifest:
             bucket.download(source.manifest, file, store().settings.max_manifest_bytes)
-        read = _rows(file, source.manifest, source.id_column) if source.manifest else ()
+        read = _rows(file, source.manifest, source) if source.manifest else ()
         with sort_rows(read, ()) as rows:
             return started(accept_import(new_or_old_collection(path.collection), source, rows))
 
@@ -109,9 +136,8 @@ def _arrivals() -> list[Incoming]:
     return arrivals
 
 
-def _rows(file: IO[bytes], name: str, id_column: str) -> Iterator[tuple[str, Metadata]]:
-    if name.lower().endswith((".xlsx", ".xlsm")):
-        message = f"{name} is a workbook. Save it as CSV, or give it to `lookalike add --manifest`."
-        raise LookalikeError("invalid_manifest", message)
-    buffered = io.BufferedReader(cast(Any, within(file, store().settings.max_manifest_bytes, name)))
-    return ((row.id, row.fields) for row in read_manifest(buffered, name, id_column=id_column))
+def _rows(
+    file: IO[bytes], name: str, options: UploadOptions | ImportRequest
+) -> Iterator[tuple[str, Metadata]]:
+    rows = manifest_rows(file, name, options.id_column, options.locale)
+    return ((row.id, row.fields) for row in rows)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.values import spelling, terms_of
 from lookalike.compute.arrays import Array
 from lookalike.fields.conditions import Condition, Has, OneOf, Range, field_conditions
 from lookalike.fields.table import Table
-from lookalike.fields.values import spelling, terms_of
 from lookalike.schemas import FileInfo, FilterWarning
 
 _OWN_FIELDS = {"id", "label", *(f"file.{name}" for name in FileInfo.model_fields)}

@@ -13,8 +13,8 @@ from itertools import chain, pairwise
 
 import numpy as np
 
+from lookalike.api.values import folded
 from lookalike.compute.arrays import Array
-from lookalike.fields.values import folded
 
 BLOCK = 1 << 16
 """A column covers this many entry numbers, so a place within it takes two bytes."""

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 from pydantic import JsonValue
 
+from lookalike.api import values
 from lookalike.api.errors import LookalikeError
-from lookalike.fields import values
-from lookalike.fields.values import Kind
+from lookalike.api.values import Kind
 from lookalike.schemas import Filter
 
 MAX_CONDITIONS = 1000

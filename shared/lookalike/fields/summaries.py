@@ -7,10 +7,10 @@ from typing import cast
 
 import numpy as np
 
+from lookalike.api.values import Kind, term_number, term_text, text_term
 from lookalike.fields.column import Column
 from lookalike.fields.conditions import Has
 from lookalike.fields.table import Table
-from lookalike.fields.values import Kind, term_number, term_text, text_term
 from lookalike.schemas import FieldSummary, FieldType, FieldValue
 
 _KINDS: dict[FieldType, Kind] = {"number": "number", "date": "day", "boolean": "truth"}

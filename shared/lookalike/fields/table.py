@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookalike.api.values import Kind, Term, term_text, terms_equal_to, terms_of, text_term
 from lookalike.compute.arrays import Array
 from lookalike.fields.column import BLOCK, Column
 from lookalike.fields.conditions import (
@@ -26,7 +27,6 @@ from lookalike.fields.conditions import (
     Prefix,
     Range,
 )
-from lookalike.fields.values import Kind, Term, term_text, terms_equal_to, terms_of, text_term
 from lookalike.schemas import Metadata
 
 ColumnName = tuple[str, Kind]

@@ -1,10 +1,15 @@
 """Uploads and imports."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from lookalike.schemas.base import MAX_BATCH, Error, Label, Request, Sha256
+from lookalike.schemas.base import MAX_BATCH, Error, Label, Metadata, Request, Sha256
+
+LocaleName = Annotated[
+    str | None,
+    Field(max_length=40, description="Such as `de`: settles a manifest's `1.200` or `03/04/2019`."),
+]
 
 
 class DeclaredFile(Request):
@@ -39,6 +44,7 @@ class IngestOptions(Request):
     )
     replace: bool = Field(False, description="Replace pictures from another source too.")
     id_column: str = Field("id", description="The manifest's column of ids.")
+    exact_ids: bool = Field(False, description="A row joins only the picture with its very id.")
     labels_from_folders: bool = Field(
         False, description="Label a file that would have no label by the last folder in its id."
     )
@@ -46,6 +52,7 @@ class IngestOptions(Request):
 
 
 class UploadOptions(IngestOptions):
+    locale: LocaleName = None
     more: bool = Field(False, description="Keep the job open for further requests.")
     job: str | None = Field(None, description="The open job to join.")
 
@@ -55,7 +62,28 @@ class ImportRequest(Request):
     prefix: str = Field("", max_length=1024, description="Ids are the keys past its last slash.")
     manifest: str | None = Field(None, max_length=1024, description="A key in the same bucket.")
     id_column: str = "id"
+    locale: LocaleName = None
     replace: bool = False
+
+
+class PreviewRequest(Request):
+    id_column: str = "id"
+    locale: LocaleName = None
+
+
+class PreviewRow(BaseModel):
+    line: int
+    name: str = Field(description="As the id column has it.")
+    id: str | None = Field(description="The picture that it joins.")
+    joins: Literal["file", "stored", "ambiguous", "nothing"]
+    reason: str | None = Field(description="Why it is ambiguous.")
+    fields: Metadata
+
+
+class ManifestPreview(BaseModel):
+    columns: list[str]
+    rows: list[PreviewRow]
+    notes: list[str] = Field(description="How columns were read, and which rows were left out.")
 
 
 class LookupRequest(Request):

@@ -3,11 +3,14 @@
 import csv
 import io
 import json
+import math
 import re
+import sqlite3
 import unicodedata
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any, BinaryIO
 
@@ -15,13 +18,21 @@ from pydantic import JsonValue
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
-from lookalike.sources.workbooks import read_sheets
+from lookalike.sources.columns import ColumnSurvey, LineError, Rewriting
+from lookalike.sources.joining import as_id
+from lookalike.sources.spellings import Conventions, number_readings, plain
+from lookalike.sources.workbooks import NumberCell, read_sheets
 
 _SEPARATORS = ",;\t|"
 # How far down the header may be, below titles and notes.
 _HEADER_LINES = 50
 _MAX_LINE = 1 << 20
 _NOT_TEXT = re.compile(r"[\x00\udc80-\udcff]")
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|sum)( général)?:?|(gesamt|zwischen)?summe:?|gesamt(ergebnis)?:?"
+    r"|(ergebnis|totale|totaal|totalt|summa|suma|somme|razem|итого|合計|合计|总计):?",
+    re.IGNORECASE,
+)
 
 _Cells = tuple[int, Sequence[str]]
 """A line number, and the cells of the row that starts there."""
@@ -31,6 +42,7 @@ _Cells = tuple[int, Sequence[str]]
 class Row:
     """What a manifest says about one image.
 
+    `id` is the file's name as it is written, which may be a whole path: see `joining.py`.
     `fields` holds `label`, if the manifest has one, and the metadata. None, from JSON's null or an
     empty cell, removes that field.
     """
@@ -40,47 +52,121 @@ class Row:
     fields: dict[str, JsonValue]
 
 
-class _LineError(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        self.line, self.cause = line, cause
+def read_manifest(
+    file: BinaryIO,
+    name: str,
+    *,
+    id_column: str = "id",
+    locale: str | None = None,
+    explain: Callable[[str], object] = lambda _: None,
+    max_bytes: float = math.inf,
+) -> Iterator[Row]:
+    """The rows of the manifest called `name`, one for each id, in bounded memory.
 
-
-def read_manifest(file: BinaryIO, name: str, *, id_column: str = "id") -> Iterator[Row]:
-    """The rows of the manifest called `name`, one for each id.
-
-    Raises `invalid_manifest` on reaching a fault, so read to the end before acting on any row.
+    All of it is read before the first row is given, so a fault raises `invalid_manifest` first.
+    `explain` is told of each column that is rewritten, and each row that is left out.
+    `max_bytes` is for a workbook once it is unpacked.
     """
-    read = _workbook_rows if name.lower().endswith((".xlsx", ".xlsm")) else _text_rows
-    seen: dict[str, tuple[int, int]] = {}
+    is_workbook = name.lower().endswith((".xlsx", ".xlsm"))
+    read = partial(_workbook_rows, max_bytes=max_bytes) if is_workbook else _text_rows
+    sheet = _Sheet(id_column, Conventions.of(locale), explain)
+    # A database with no name is a temporary file.
+    with closing(sqlite3.connect("", check_same_thread=False)) as spool:
+        spool.execute("CREATE TABLE rows (line INTEGER PRIMARY KEY, id UNIQUE, fields, numbers)")
+        try:
+            for row in read(file, name, sheet):
+                _keep(spool, row)
+            rewritings = sheet.rewritings()
+        except LineError as error:
+            message = f"{name}, line {error.line}: {error.cause}."
+            raise LookalikeError("invalid_manifest", message) from None
+        for line, path, text, numbers in spool.execute("SELECT * FROM rows ORDER BY line"):
+            fields = json.loads(text)
+            for column, rewriting in rewritings.items():
+                cell = fields[column]
+                fields[column] = cell and rewriting.cell(cell, column in numbers.split("\0"))
+                if rewriting.unit:
+                    fields.setdefault(_unit_field(column), cell and rewriting.unit)
+            yield Row(line, path, fields)
+
+
+def _keep(spool: sqlite3.Connection, row: Row) -> None:
+    numbers = "\0".join(name for name, value in row.fields.items() if isinstance(value, NumberCell))
     try:
-        for row in read(file, name, id_column):
-            digest = hash(json.dumps(row.fields, sort_keys=True))
-            if row.id not in seen:
-                seen[row.id] = row.line, digest
-                yield row
-            elif seen[row.id][1] != digest:
-                earlier = seen[row.id][0]
-                raise _LineError(
-                    row.line, f"the id {row.id!r} has other values on line {earlier}. Keep one row"
-                )
-    except _LineError as error:
-        message = f"{name}, line {error.line}: {error.cause}."
-        raise LookalikeError("invalid_manifest", message) from None
+        values = row.line, row.id, json.dumps(row.fields), numbers
+        spool.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", values)
+    except sqlite3.IntegrityError:
+        ((line, text),) = spool.execute("SELECT line, fields FROM rows WHERE id = ?", [row.id])
+        if json.dumps(json.loads(text), sort_keys=True) != json.dumps(row.fields, sort_keys=True):
+            cause = f"the id {row.id!r} has other values on line {line}. Keep one row"
+            raise LineError(row.line, cause) from None
 
 
-def _workbook_rows(file: BinaryIO, name: str, id_column: str) -> Iterator[Row]:
+@dataclass(frozen=True)
+class _Sheet:
+    """Turns a table's cells into rows, and meanwhile finds out what its columns hold."""
+
+    id_column: str
+    conventions: Conventions
+    explain: Callable[[str], object]
+    surveys: dict[str, ColumnSurvey] = field(default_factory=dict)
+
+    def rows(self, header: _Cells, rows: Iterable[_Cells]) -> Iterator[Row]:
+        columns = _field_names(*header, self.id_column)
+        names = [_clean(cell) for cell in header[1]]
+        for column in columns:
+            if column not in ("", "label", self.id_column):
+                self.surveys[column] = ColumnSurvey(column, self.conventions)
+        totals = 0
+        for line, cells in rows:
+            values = [_clean(cell) for cell in cells]
+            # Tables that were pasted together repeat their header.
+            if not any(values) or values == names:
+                continue
+            fields = _named(line, columns, values)
+            if _is_total(fields.get(self.id_column), values):
+                if (totals := totals + 1) == 1:
+                    self.explain(f"Line {line} is a row of totals, and is left out.")
+                continue
+            for column, survey in self.surveys.items():
+                if isinstance(cell := fields[column], str):
+                    survey.add(line, cell, isinstance(cell, NumberCell))
+            yield _row(line, fields, self.id_column)
+
+    def rewritings(self) -> dict[str, Rewriting]:
+        found = {name: each for name, s in self.surveys.items() if (each := s.decide())}
+        for name, each in found.items():
+            unit = f", with {each.unit} in {_unit_field(name)!r}" if each.unit else ""
+            self.explain(f"The column {name!r} {each.summary}{unit}.")
+        return found
+
+
+def _unit_field(column: str) -> str:
+    return f"{column}_unit"
+
+
+def _is_total(path: JsonValue, values: Sequence[str]) -> bool:
+    """A word such as "Total" in place of a file's name, and nothing else but amounts."""
+    if path and not _TOTAL.fullmatch(str(path)):
+        return False
+    words = [value for value in values if value and not number_readings(plain(value))]
+    return len(words) == 1 and bool(_TOTAL.fullmatch(words[0])) and sum(map(bool, values)) > 1
+
+
+def _workbook_rows(file: BinaryIO, name: str, sheet: _Sheet, max_bytes: float) -> Iterator[Row]:
     first: Sequence[str] = ()
-    for sheet in read_sheets(file, name):
-        rows = enumerate(sheet, 1)
+    for each in read_sheets(file, name, max_bytes):
+        rows = enumerate(each, 1)
         for line, cells in islice(rows, _HEADER_LINES):
-            if _is_header(cells, id_column):
-                yield from _table_rows((line, cells), rows, id_column)
+            if _is_header(cells, sheet.id_column):
+                yield from sheet.rows((line, cells), rows)
                 return
             first = first or [cell for cell in cells if cell]
-    raise _no_header(id_column, ",".join(first))
+    raise _no_header(sheet.id_column, ",".join(first))
 
 
-def _text_rows(file: BinaryIO, name: str, id_column: str) -> Iterator[Row]:
+def _text_rows(file: BinaryIO, name: str, sheet: _Sheet) -> Iterator[Row]:
+    id_column = sheet.id_column
     with closing(_lines(file)) as rest:
         head = list(islice(rest, _HEADER_LINES))
         first = next((line.strip() for line in head if line.strip()), "")
@@ -91,7 +177,7 @@ def _text_rows(file: BinaryIO, name: str, id_column: str) -> Iterator[Row]:
         elif found := _find_header(head, id_column):
             start, separator = found
             rows = _csv_cells(chain(head[start:], rest), separator, start + 1)
-            yield from _table_rows(next(rows), rows, id_column)
+            yield from sheet.rows(next(rows), rows)
         else:
             raise _no_header(id_column, first)
 
@@ -102,13 +188,13 @@ def _lines(file: BinaryIO) -> Generator[str, None, None]:
     try:
         for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
             if _NOT_TEXT.search(line):
-                raise _LineError(
+                raise LineError(
                     number,
                     "this is not UTF-8 text: it holds a zero byte or another encoding. "
                     "Save the file as 'CSV UTF-8', or as .xlsx",
                 )
             if len(line) == _MAX_LINE:
-                raise _LineError(number, f"the line is over the limit of {_MAX_LINE:,} characters")
+                raise LineError(number, f"the line is over the limit of {_MAX_LINE:,} characters")
             yield line
     finally:
         if not file.closed:
@@ -122,7 +208,7 @@ def _find_header(head: list[str], id_column: str) -> tuple[int, str] | None:
         for separator in _SEPARATORS:
             try:
                 _, cells = next(_csv_cells(head[start:], separator, start + 1))
-            except _LineError:
+            except LineError:
                 continue
             if _is_header(cells, id_column):
                 widths[separator] = len(cells)
@@ -141,43 +227,36 @@ def _csv_cells(lines: Iterable[str], separator: str, first_line: int) -> Iterato
             line = first_line + reader.line_num
     except csv.Error as error:
         cause = f"a quoted cell is not closed, or text follows its closing quote ({error})"
-        raise _LineError(line, cause) from None
+        raise LineError(line, cause) from None
 
 
 def _is_header(cells: Sequence[str], id_column: str) -> bool:
     return _key(id_column) in map(_key, cells)
 
 
-def _no_header(id_column: str, first: str) -> _LineError:
+def _no_header(id_column: str, first: str) -> LineError:
     if not first:
-        return _LineError(1, "the manifest is empty")
-    return _LineError(
+        return LineError(1, "the manifest is empty")
+    return LineError(
         1,
         f"no column is named {id_column!r} (the manifest starts with {first[:200]!r}). "
-        "Rename the column of file names, or name it with --id-column",
+        "Rename the column of file names, or choose it as the id column (--id-column)",
     )
 
 
-def _table_rows(header: _Cells, rows: Iterable[_Cells], id_column: str) -> Iterator[Row]:
-    columns = _field_names(*header, id_column)
-    names = [_clean(cell) for cell in header[1]]
-    for line, cells in rows:
-        values = [_clean(cell) for cell in cells]
-        # Tables that were pasted together repeat their header.
-        if not any(values) or values == names:
-            continue
-        fields: dict[str, JsonValue] = {}
-        for number, (column, value) in enumerate(zip_longest(columns, values), 1):
-            if column:
-                fields[column] = value or None
-            # pandas and R number their rows in a first column with no name.
-            elif value and not (number == 1 and value.isdigit()):
-                raise _LineError(
-                    line,
-                    f"{value[:80]!r} is in column {number}, which has no name in the header. "
-                    "Name the column, or put quotes around a cell that holds the separator",
-                )
-        yield _row(line, fields, id_column)
+def _named(line: int, columns: Sequence[str], values: Sequence[str]) -> dict[str, JsonValue]:
+    fields: dict[str, JsonValue] = {}
+    for number, (column, value) in enumerate(zip_longest(columns, values), 1):
+        if column:
+            fields[column] = value or None
+        # pandas and R number their rows in a first column with no name.
+        elif value and not (number == 1 and value.isdigit()):
+            raise LineError(
+                line,
+                f"{value[:80]!r} is in column {number}, which has no name in the header. "
+                "Name the column, or put quotes around a cell that holds the separator",
+            )
+    return fields
 
 
 def _json_row(line: int, text: str, id_column: str) -> Row:
@@ -187,20 +266,20 @@ def _json_row(line: int, text: str, id_column: str) -> Row:
         json.dumps(record, allow_nan=False, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         cause = f"not JSON ({error.msg}, column {error.colno}). Write one whole object a line"
-        raise _LineError(line, cause) from None
+        raise LineError(line, cause) from None
     except UnicodeError:
-        raise _LineError(line, "a \\u escape is half of a surrogate pair") from None
+        raise LineError(line, "a \\u escape is half of a surrogate pair") from None
     except RecursionError:
-        raise _LineError(line, "the values are nested too deeply") from None
+        raise LineError(line, "the values are nested too deeply") from None
     except _JsonError as error:
-        raise _LineError(line, str(error)) from None
+        raise LineError(line, str(error)) from None
     except ValueError:
-        raise _LineError(line, "NaN and infinity are not JSON. Write null, or text") from None
+        raise LineError(line, "NaN and infinity are not JSON. Write null, or text") from None
     if not isinstance(record, dict):
-        raise _LineError(line, "not a JSON object. Write one object a line, with no list around")
+        raise LineError(line, "not a JSON object. Write one object a line, with no list around")
     names = _field_names(line, list(record), id_column)
     if "" in names:
-        raise _LineError(line, "a field has no name")
+        raise LineError(line, "a field has no name")
     return _row(line, dict(zip(names, record.values(), strict=True)), id_column)
 
 
@@ -229,7 +308,7 @@ def _field_names(line: int, names: Sequence[str], id_column: str) -> list[str]:
     seen = set()
     for name in filter(_key, names):
         if _key(name) in seen:
-            raise _LineError(line, f"the name {_clean(name)!r} appears twice. Rename one")
+            raise LineError(line, f"the name {_clean(name)!r} appears twice. Rename one")
         seen.add(_key(name))
     return [ours.get(_key(name), _clean(name)) for name in names]
 
@@ -237,23 +316,25 @@ def _field_names(line: int, names: Sequence[str], id_column: str) -> list[str]:
 def _row(line: int, fields: dict[str, JsonValue], id_column: str) -> Row:
     path = _as_text(line, id_column, fields.pop(id_column, None))
     if not path:
-        raise _LineError(line, f"the row has no {id_column!r}")
+        raise LineError(line, f"the row has no {id_column!r}")
     try:
-        image_id = normal_id(path.removeprefix("./"))
+        normal_id(as_id(path))
     except LookalikeError as error:
-        raise _LineError(line, error.message.removesuffix(".")) from None
+        raise LineError(line, error.message.removesuffix(".")) from None
     if "label" in fields:
         fields["label"] = _clean(_as_text(line, "label", fields["label"])) or None
-    return Row(line, image_id, fields)
+    return Row(line, unicodedata.normalize("NFC", path.removeprefix("./")), fields)
 
 
 def _as_text(line: int, name: str, value: JsonValue) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | None):
-        raise _LineError(line, f"{name!r} must be text, not {json.dumps(value)[:80]}")
+        raise LineError(line, f"{name!r} must be text, not {json.dumps(value)[:80]}")
     return "" if value is None else str(value)
 
 
 def _clean(text: str) -> str:
+    if isinstance(text, NumberCell):
+        return text
     # Files that were joined end to end have byte-order marks in the middle.
     return unicodedata.normalize("NFC", text.strip().strip("\ufeff"))
 

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, datetime, time
@@ -14,10 +15,19 @@ from lookalike.api.errors import LookalikeError
 _PLAIN_FORMAT = re.compile(r"(?P<whole>0+)(\.(?P<decimals>0+))?(?P<percent>%?)")
 
 
-def read_sheets(file: BinaryIO, name: str) -> Iterator[Iterator[list[str]]]:
+class NumberCell(str):
+    """A cell that is stored as a number, so its point is a decimal point in any locale."""
+
+
+def read_sheets(file: BinaryIO, name: str, max_bytes: float) -> Iterator[Iterator[list[str]]]:
     """The rows of each visible sheet, starting with the sheet that was open when it was saved."""
     import openpyxl  # It takes longer to import than most commands take to run.
 
+    with _reporting_damage(name), zipfile.ZipFile(file) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > max_bytes:
+        message = f"{name} unpacks to {size:,} bytes; the limit is {max_bytes:,}. Save it as CSV."
+        raise LookalikeError("too_large", message)
     with _reporting_damage(name), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About styles and extensions that it would not save.
         workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -41,7 +51,7 @@ def _text(value: object, number_format: str) -> str:
         case bool():
             return str(value).upper()
         case int() | float():
-            return _number(value, number_format)
+            return NumberCell(_number(value, number_format))
         case datetime() if value.time() == time() and "h" not in number_format.lower():
             return value.date().isoformat()
         case date() | time():

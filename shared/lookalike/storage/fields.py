@@ -7,22 +7,23 @@ sees it. A few seconds later the extract pool folds a block's notes into its col
 import hashlib
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 from pydantic import BaseModel
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.values import Kind, text_term
 from lookalike.compute.arrays import Array
 from lookalike.fields.checks import check_filter
 from lookalike.fields.column import BLOCK, Column
 from lookalike.fields.conditions import Combined, Range, compile_filter
 from lookalike.fields.table import Block, Described, Table
-from lookalike.fields.values import Kind, text_term
 from lookalike.schemas import Filter, FilterWarning
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import Upload
@@ -122,6 +123,11 @@ class FieldStore:
             return Listed(table.in_order(mask, after, limit), table.living(mask), warnings)
 
         return self.read(use)
+
+    def ids(self) -> Iterator[str]:
+        """Every searchable picture's id, in no order, without reading its record."""
+        for _, column in self.read(lambda table: table.pieces("id", "path")):
+            yield from map(bytes.decode, compress(column.terms, column.counts))
 
     def fold(self) -> None:
         """Fold every note now. No value that was erased before is left in the columns."""

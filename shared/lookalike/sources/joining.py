@@ -1,0 +1,128 @@
+"""Joining a manifest's rows to pictures.
+
+A spreadsheet names a file with more leading folders than its id has, or with fewer, with
+backslashes, and in any letter case. A row joins the picture that shares most of its path.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from lookalike.schemas import Metadata
+
+Rows = Mapping[str, Metadata]
+"""The label and metadata that each row gives, by the name in its id column."""
+
+_ABSOLUTE = re.compile(r"[/\\~]|\.\.[/\\]|[A-Za-z]+:[/\\]")
+
+
+@dataclass(frozen=True)
+class Join:
+    """Where each row goes. Every row's name is in exactly one of the last four."""
+
+    rows: Rows = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The id of a file that is being added."""
+    stored: Mapping[str, str] = field(default_factory=dict)
+    """The id of a picture that the collection holds."""
+    ambiguous: Mapping[str, str] = field(default_factory=dict)
+    """Why the row could not be given to one picture."""
+    unmatched: Collection[str] = ()
+
+    def fields_by_id(self) -> dict[str, Metadata]:
+        """Unmatched rows keep their names, so that the service reports them."""
+        ids = {**self.files, **self.stored} | {name: name for name in self.unmatched}
+        return {image_id: self.rows[name] for name, image_id in ids.items()}
+
+
+@dataclass
+class _Fit:
+    """The pictures that fit a row best."""
+
+    quality: tuple[int, bool, bool, bool]
+    """How many names of the path they share, whether in the same case, whether they are being
+    added, and whether the row has their very id."""
+    ids: list[str]
+    """The first two."""
+    count: int = 1
+
+
+def as_id(name: str) -> str:
+    """A path without what no id can have, such as a slash in front."""
+    return "/".join(part for part in name.split("/") if part not in ("", ".", ".."))
+
+
+def join(rows: Rows, file_ids: Collection[str], stored_ids: Iterable[str]) -> Join:
+    """`stored_ids` is read only if some row is not the whole or the end of a file's id."""
+    fits: dict[str, _Fit] = {}
+    paths = {name: _path(name) for name in rows}
+    _find_fits(fits, paths, file_ids, added=True)
+    unsure = {
+        name: path
+        for name, path in paths.items()
+        if name not in fits or fits[name].quality[:2] != (path.count("/") + 1, True)
+    }
+    if unsure:
+        taken = {fit.ids[0] for n, fit in fits.items() if n not in unsure and fit.count == 1}
+        own = taken | {i for name in unsure.keys() & fits.keys() for i in fits[name].ids}
+        _find_fits(fits, unsure, (i for i in stored_ids if i not in own), added=False)
+    # The files have been copied out of the folder that every row names, into one of another name.
+    if all(map(_ABSOLUTE.match, rows)):
+        while not fits and (paths := _without_shared_folder(paths)):
+            _find_fits(fits, paths, file_ids, added=True)
+
+    claims = Counter(fit.ids[0] for fit in fits.values() if fit.count == 1)
+    files, stored, ambiguous = dict[str, str](), dict[str, str](), {}
+    for name, fit in fits.items():
+        first = fit.ids[0]
+        if fit.count > 1:
+            ambiguous[name] = (
+                f"The row fits {fit.count:,} files, such as {first!r} and {fit.ids[1]!r}. "
+                "Write its folder too."
+            )
+        elif claims[first] > 1 and name != first:
+            ambiguous[name] = f"Another row names {first!r} too. Keep one of them."
+        else:
+            (files if fit.quality[2] else stored)[name] = first
+    return Join(rows, files, stored, ambiguous, [name for name in rows if name not in fits])
+
+
+def _find_fits(
+    fits: dict[str, _Fit], paths: Mapping[str, str], ids: Iterable[str], *, added: bool
+) -> None:
+    """A row fits a picture if either's path is the end of the other's."""
+    whole, ending = defaultdict(list), defaultdict(list)
+    for name, path in paths.items():
+        first, *others = _ends(path.casefold())
+        whole[first].append(name)
+        for end in others:
+            ending[end].append(name)
+    for image_id in ids:
+        ends = _ends(_path(image_id))
+        found = [(name, end) for end in ends for name in whole.get(end.casefold(), ())]
+        for name, end in found + [(n, ends[0]) for n in ending.get(ends[0].casefold(), ())]:
+            quality = end.count("/") + 1, paths[name].endswith(end), added, name == image_id
+            if name not in fits or quality > fits[name].quality:
+                fits[name] = _Fit(quality, [image_id])
+            elif quality == (fit := fits[name]).quality:
+                fit.ids, fit.count = sorted([*fit.ids, image_id])[:2], fit.count + 1
+
+
+def _path(name: str) -> str:
+    return as_id(name.replace("\\", "/"))
+
+
+def _ends(path: str) -> list[str]:
+    """The path, and all that is left of it as leading folders go."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _without_shared_folder(paths: Mapping[str, str]) -> dict[str, str]:
+    """Nothing, unless all begin with the same folder."""
+    split = {name: path.partition("/") for name, path in paths.items()}
+    if len({folder for folder, _, _ in split.values()}) > 1:
+        return {}
+    rests = {name: rest for name, (_, _, rest) in split.items()}
+    return rests if all(rests.values()) else {}
