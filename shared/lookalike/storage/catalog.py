@@ -20,8 +20,6 @@ from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Reader, Transaction
 
-# A search worker that has missed more edits than this reads every record again.
-EDIT_LOG_LENGTH = 10_000
 _PAGE = 500
 
 
@@ -157,9 +155,6 @@ class Catalog:
         if new:
             FieldStore(collection).note(tx, new.number, described(record.id, new))
         if old and new and old.number == new.number:
-            tx.do("RPUSH", collection.key("edits"), new.number)
-            tx.do("LTRIM", collection.key("edits"), -EDIT_LOG_LENGTH, -1)
-            tx.do("HINCRBY", collection.key(), "edits", 1)
             tx.do("HINCRBY", collection.key(), "relabelled", int(old.label != new.label))
         collection.changed(tx)
 
@@ -241,17 +236,6 @@ class Catalog:
     def labels(self) -> dict[str, int]:
         found = self.collection.store.redis.fields(self.collection.key("labels"))
         return {label: int(found[label]) for label in sorted(found)}
-
-    def edits_since(self, seen: int) -> tuple[int, list[int] | None]:
-        """The number of edits so far, and the entries edited since; None if too many were."""
-        count, log = self.collection.store.redis.snapshot(
-            ["HGET", self.collection.key(), "edits"],
-            ["LRANGE", self.collection.key("edits"), 0, -1],
-        )
-        missed = int(count or 0) - seen
-        return seen + missed, None if missed > len(log) else list(
-            map(int, log[len(log) - missed :])
-        )
 
 
 def describe_image(collection: str, image_id: str, upload: Upload) -> Image:

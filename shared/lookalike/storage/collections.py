@@ -39,7 +39,6 @@ class State(BaseModel):
     version: int = 0
     """Rises with every change that a search can see. A rebuild changes `epoch` instead."""
     images: int = 0
-    edits: int = 0
     relabelled: int = 0
     serving: Json[Generation] | None = None
     building: Json[Build] | None = None

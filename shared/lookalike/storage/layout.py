@@ -38,7 +38,6 @@ CollectionPart = Literal[
     "entries",
     "live",
     "labels",
-    "edits",
     "blocks",
     "columns",
     "segments",
