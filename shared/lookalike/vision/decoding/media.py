@@ -112,7 +112,9 @@ class Media:
 
     def stills(self, start: float = 0) -> Iterator[Still]:
         """Every page or frame, from the one at the page or second `start`. Use one at a time."""
-        sources = self._container.sources(start)
+        return self._stills(self._container.sources(start))
+
+    def _stills(self, sources: Iterator[Source]) -> Iterator[Still]:
         while True:
             with self.decoding():
                 if (source := next(sources, None)) is None:
@@ -143,16 +145,15 @@ class Media:
         `last` is the latest part so far. Every page is a part, and so is each distinct shot. A walk
         may be broken off after any still: going on from there finds the same parts.
         """
-        stills = self.stills(reached)
+        stills = self._stills((self._container.skim or self._container.sources)(reached))
         if last.seconds is None:
             yield from ((still, True) for still in islice(stills, 1, None))
             return
         pace, previous = self._container.pace, next(stills, last)
         for still in stills:
-            if not pace or still.offset // pace > previous.offset // pace:
-                begins = shots.begins_shot(last.glimpse, previous.glimpse, still.glimpse, pace)
-                yield still, begins
-                last, previous = still if begins else last, still
+            begins = shots.begins_shot(last.glimpse, previous.glimpse, still.glimpse, pace)
+            yield still, begins
+            last, previous = still if begins else last, still
 
     @contextmanager
     def decoding(self, page: int | None = None) -> Iterator[None]:

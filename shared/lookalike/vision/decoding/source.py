@@ -74,8 +74,9 @@ class Container:
     sources: Callable[[float], Iterator[Source]]
     details: Callable[[], FileDetails] = FileDetails
     holds_more: bool = False
+    skim: Callable[[float], Iterator[Source]] | None = None
+    """Like `sources`, but quicker: only a frame every `pace` seconds or so."""
     pace: float = 0
-    """The seconds between the frames that are worth looking at for a new shot."""
     close: Callable[[], None] = lambda: None
 
     @classmethod

@@ -54,16 +54,17 @@ def open_video(file: BinaryIO, limits: Limits, demuxer: str) -> Container:
             found = camera.from_video_tags(stream.metadata | video.metadata)
             return found.model_copy(update={"seconds": round(_length(video, stream), 3)})
 
-    def sources(start: float) -> Iterator[Source]:
+    def sources(start: float, pace: float = 0) -> Iterator[Source]:
         for run_up in _RUN_UP_SECONDS:
             with reopen() as video:
-                frames = _frames(video, _stream(video, limits), start - run_up)
+                frames = _frames(video, _stream(video, limits), start - run_up, pace)
                 first = next(frames, None)
                 if run_up >= start or (first and (first.seconds or 0) <= start):
                     yield from from_second(chain([first] if first else [], frames), start)
                     return
 
-    return Container(sources, details, holds_more=True, pace=_PACE_SECONDS)
+    skim = partial(sources, pace=_PACE_SECONDS)
+    return Container(sources, details, holds_more=True, skim=skim, pace=_PACE_SECONDS)
 
 
 def _refuse(*_: object) -> NoReturn:
@@ -105,8 +106,16 @@ def _packets(
         yield from video.demux(stream)
 
 
-def _frames(video: InputContainer, stream: av.VideoStream, start: float) -> Iterator[Source]:
-    """From a key frame near the second `start`. Damaged ones are passed over, as in a player."""
+def _frames(
+    video: InputContainer, stream: av.VideoStream, start: float, pace: float
+) -> Iterator[Source]:
+    """From a key frame near the second `start`. Damaged ones are passed over, as in a player.
+
+    With a `pace`, only the first of each stretch of that many seconds. Frames that no other depends
+    on are then not even decoded.
+    """
+    if pace:
+        stream.codec_context.skip_frame = "NONREF"
     origin, latest, scaler = _origin(video), -1.0, VideoReformatter()
     if start > 0 and stream.time_base:
         with suppress(av.FFmpegError):  # Then it is read from its beginning.
@@ -116,7 +125,7 @@ def _frames(video: InputContainer, stream: av.VideoStream, start: float) -> Iter
         with suppress(av.InvalidDataError):
             for frame in packet.decode():
                 seconds = max(0, round((frame.time or 0) - origin, 3))
-                if seconds > latest:
+                if (seconds // pace > latest // pace) if pace else seconds > latest:
                     latest, size = seconds, (round(frame.width * stretch), frame.height)
                     yield Source(
                         Frame(size, _ORIENTATIONS[round(frame.rotation / 90) % 4]),
