@@ -3,8 +3,10 @@
 import hashlib
 import os
 import shutil
+import socket
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -13,10 +15,10 @@ from hypothesis import strategies as st
 from lookalike.client import uploading
 from lookalike.client.files import Walk
 from lookalike.client.joining import Join, join
-from lookalike.client.moves import Departures
+from lookalike.client.known_folders import KnownFolders
 from lookalike.client.survey import survey
 from lookalike.client.uploading import BATCH_BYTES, BATCH_FILES, JobLine, batches, make_items
-from lookalike.schemas import DeclaredFile
+from lookalike.sources.changes import HeldFile
 
 
 def write(root: Path, *names: str) -> Path:
@@ -74,7 +76,7 @@ def test_every_odd_file_is_accounted_for(tmp_path):
         "f/caf\\xe9.jpg": "sent",
         "f/caf\u00e9.jpg": "sent",
         "f/line\nbreak.jpg": "invalid_id",
-        "f/link.jpg": "sent",
+        "f/link.jpg": "link to a file that is added too",
         "f/loop": "link to a folder that holds it",
         "f/parent": "link to a folder that holds it",
         "f/pipe.jpg": "pipe, socket or device",
@@ -120,21 +122,6 @@ def test_a_large_file_is_hashed_and_sent_from_disk(tmp_path, monkeypatch):
             assert (file.read(), item.declared.sha256) == (data, hashlib.sha256(data).hexdigest())
 
 
-def test_equal_files_that_moved_are_told_apart_by_their_names():
-    gone, same = ["old/a.jpg", "old/b.jpg", "old/c.jpg"], "0" * 64
-    new = ["new/0.jpg", "new/b.jpg", "new/a.jpg", "new/z.jpg", "new/zz.jpg"]
-    departures = Departures(gone, [], dict.fromkeys(gone, same), new, prune=True)
-    moves = [departures.trace(DeclaredFile(id=name, sha256=same)) for name in new]
-    assert [move and (move.moved_from, move.keep_old) for move in moves] == [
-        ("old/c.jpg", False),
-        ("old/b.jpg", False),
-        ("old/a.jpg", False),
-        None,
-        None,
-    ]
-    assert departures.deleted == []
-
-
 def test_rows_join_by_the_end_of_an_id_where_that_is_unambiguous():
     names = ["a.jpg", "x\\b.jpg", "c.jpg", "f/y/c.jpg", "old.jpg", "none.jpg", "bc.jpg"]
     files = ["f/a.jpg", "f/x/b.jpg", "f/x/c.jpg", "f/y/c.jpg", "f/abc.jpg"]
@@ -170,46 +157,107 @@ def test_batches_are_bounded_and_of_one_source(files, small):
         assert len(batch) == 1 or sum(item.size for item in batch) <= BATCH_BYTES
 
 
+def held_after_adding(*pictures):
+    """What a collection would hold, as far as the client asks."""
+    images = []
+    for entry in Walk(pictures):
+        with entry.open() as file:
+            sha256 = hashlib.sha256(file.read()).hexdigest()
+        known = {"id": entry.id, "source": entry.source, "bytes": entry.size}
+        images.append(SimpleNamespace(sha256=sha256, **known))
+    return images
+
+
+def knowing(images, **options):
+    names = {image.id.partition("/")[0] for image in images}
+    return KnownFolders(names, lambda p: [i for i in images if i.id.startswith(p)], **options)
+
+
 @pytest.fixture
-def stored(tmp_path):
-    """Lists the ids that adding two sibling folders has stored."""
-    write(tmp_path, "f/a.jpg", "f/b.jpg", "f/disk/c.jpg", "f2/d.jpg")
+def changes(tmp_path):
+    """The kind of each difference between the folder `f` and what adding it had stored."""
+    write(tmp_path, "f/a.jpg", "f/b.jpg", "f/disk/c.jpg")
     pack(tmp_path / "f/old.zip", "e.jpg")
-    entries = list(Walk([tmp_path / "f", tmp_path / "f2"]))
-    return lambda source: [entry.id for entry in entries if entry.source == source]
+    held = {i.id: HeldFile(i.bytes, i.sha256) for i in held_after_adding(tmp_path / "f")}
+    return lambda: {
+        each.file.id: each.was or each.kind
+        for each in survey([tmp_path / "f"]).differences(held, verify=True)
+    }
 
 
-def test_only_files_that_left_the_given_folder_are_gone(tmp_path, stored):
+def test_new_changed_moved_and_deleted_files_are_told_apart(tmp_path, changes):
+    assert changes() == {}
+    (tmp_path / "f/a.jpg").write_bytes((tmp_path / "f/a.jpg").read_bytes()[::-1])
     (tmp_path / "f/b.jpg").unlink()
-    shutil.rmtree(tmp_path / "f/disk")
-    assert survey([tmp_path / "f"]).gone(stored) == (["f/b.jpg", "f/disk/c.jpg"], [])
-    assert survey([tmp_path / "f/a.jpg"]).gone(stored) == ([], [])
+    (tmp_path / "f/disk").rename(tmp_path / "f/drive")
+    (tmp_path / "f/old.zip").rename(tmp_path / "f/older.zip")
+    write(tmp_path, "f/n.jpg")
+    assert changes() == {
+        "f/a.jpg": "changed",
+        "f/b.jpg": "deleted",
+        "f/drive/c.jpg": "f/disk/c.jpg",
+        "f/n.jpg": "new",
+        "f/older.zip/e.jpg": "f/old.zip/e.jpg",
+    }
 
 
-def test_an_empty_folder_may_be_an_unmounted_disk(tmp_path, stored):
+def test_an_empty_folder_may_be_an_unmounted_disk(tmp_path, changes):
     (tmp_path / "f/disk/c.jpg").unlink()
-    assert survey([tmp_path / "f"]).gone(stored) == ([], ["f/disk/c.jpg"])
+    assert changes() == {"f/disk/c.jpg": "kept"}
     shutil.rmtree(tmp_path / "f")
-    (tmp_path / "f").mkdir()
-    assert survey([tmp_path / "f"]).gone(stored)[0] == []
+    write(tmp_path, "f/mount/.DS_Store")
+    assert set(changes().values()) == {"kept"}
 
 
-def test_nothing_is_gone_behind_a_broken_link_or_in_a_damaged_archive(tmp_path, stored):
+def test_nothing_is_gone_behind_a_broken_link_or_in_a_damaged_archive(tmp_path, changes):
     shutil.rmtree(tmp_path / "f/disk")
     (tmp_path / "f/disk").symlink_to("unplugged")
     (tmp_path / "f/old.zip").write_bytes(b"")
-    assert survey([tmp_path / "f"]).gone(stored) == ([], ["f/disk/c.jpg", "f/old.zip/e.jpg"])
+    assert changes() == {"f/disk/c.jpg": "kept", "f/old.zip": "new", "f/old.zip/e.jpg": "kept"}
 
 
-def test_nothing_is_gone_from_an_unreadable_folder(tmp_path, stored, monkeypatch):
-    listing = Path.iterdir
+def test_nothing_is_gone_from_an_unreadable_folder(tmp_path, changes, monkeypatch):
+    listing = os.scandir
 
     def refusing(folder):  # Permissions would not stop a test that runs as root.
-        if folder.name == "disk":
+        if folder.endswith("disk"):
             raise PermissionError(13, "Permission denied")
         return listing(folder)
 
-    monkeypatch.setattr(Path, "iterdir", refusing)
-    files = survey([tmp_path / "f"])
-    assert files.gone(stored) == ([], ["f/disk/c.jpg"])
-    assert [str(entry.error) for entry in files.failed] == ["It cannot be read: Permission denied."]
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", refusing)
+        assert changes() == {"f/disk/c.jpg": "kept"}
+        (failed,) = survey([tmp_path / "f"]).failed
+    assert str(failed.error) == "It cannot be read: Permission denied."
+
+
+def test_folders_that_link_to_each_other_give_each_file_once(tmp_path):
+    write(tmp_path, "top/a/1.jpg", "top/b/2.jpg")
+    (tmp_path / "top/a/to-b").symlink_to("../b")
+    (tmp_path / "top/b/to-a").symlink_to("../a")
+    assert survey([tmp_path / "top"]).ids == {"top/a/1.jpg", "top/b/2.jpg"}
+    assert survey([tmp_path / "top/a", tmp_path / "top/b"]).ids == {"a/1.jpg", "b/2.jpg"}
+    assert survey([tmp_path / "top/a"]).ids == {"a/1.jpg", "a/to-b/2.jpg"}
+
+
+def test_a_picture_keeps_its_id_whichever_folder_it_comes_with(tmp_path):
+    trips = write(tmp_path, "trips/2019/a.jpg", "trips/2020/b.jpg") / "trips"
+    parent_first = knowing(held_after_adding(trips))
+    assert survey([trips / "2019"], parent_first).ids == {"trips/2019/a.jpg"}
+    assert survey([trips / "2019/a.jpg"], parent_first).ids == {"trips/2019/a.jpg"}
+    child_first = knowing(held_after_adding(trips / "2019"))
+    assert survey([trips], child_first).ids == {"2019/a.jpg", "trips/2020/b.jpg"}
+
+
+def test_a_folder_is_known_again_by_its_files_on_another_host_or_path(tmp_path, monkeypatch):
+    folder = write(tmp_path, "nas/f/a.jpg", "nas/f/b.jpg") / "nas/f"
+    images = held_after_adding(folder)
+    source = images[0].source
+    monkeypatch.setattr(socket, "gethostname", lambda: "a-new-container")
+    assert knowing(images).place(folder) == ("f", source)
+    (tmp_path / "nas").rename(tmp_path / "nas2")
+    assert knowing(images).former_sources(tmp_path / "nas2/f") == []
+    assert knowing(images, replace=True).former_sources(tmp_path / "nas2/f") == [source]
+    write(tmp_path, "nas/f/somebody-elses.jpg")
+    assert knowing(images).place(folder)[1] != source
+    assert knowing(images, replace=True).former_sources(folder) == []

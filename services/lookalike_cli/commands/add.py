@@ -1,7 +1,5 @@
 """`add`."""
 
-from collections.abc import Iterable
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -13,15 +11,14 @@ from lookalike.client import Client
 from lookalike.client.export_folder import exported_manifest
 from lookalike.client.files import check_paths
 from lookalike.client.joining import Join, Rows, join, read_rows
-from lookalike.client.moves import Departures
-from lookalike.client.survey import Survey, survey
+from lookalike.client.survey import Survey, UploadPlan, survey
 from lookalike.schemas import Job
+from lookalike_cli.changes import TITLES, show_some
 from lookalike_cli.options import CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, note, plural, say
 from lookalike_cli.progress import JobProgress, conclude, follow, report
 
 BUCKET = "s3://"
-EXAMPLES = 10
 
 
 def add(
@@ -69,15 +66,15 @@ def add(
         manifest, id_column = str(exported[0]), exported[1]
     rows = read_rows(Path(manifest), id_column) if manifest else {}
     if dry_run:
-        return _rehearse(collection, survey(paths), rows, prune)
+        return _rehearse(collection, paths, rows, replace, prune)
 
     client = Client()
-    files = survey(paths)
+    plan = client.plan_upload(collection, paths, replace=replace, prune=prune)
+    files = plan.files
     if not files.total and not rows and not prune:
         raise refuse("There are no files to add.")
     joined = client.join(collection, rows, files)
-    departures = client.departures(collection, files, prune=prune)
-    if prune and _gone(departures) and not (yes or confirm("Erase them?")):
+    if prune and _gone(plan) and not (yes or confirm("Erase them?")):
         raise typer.Abort
     expected = files.total + len(rows) - len(joined.files)
     progress = JobProgress(expected)
@@ -90,16 +87,16 @@ def add(
                 id_column=id_column,
                 labels_from_folders=labels_from_folders,
                 replace=replace,
-                departures=departures,
+                plan=plan,
                 wait=False,
                 on_progress=progress,
             )
     except KeyboardInterrupt:
         note("Stopped. What was sent is being indexed, and the same command sends the rest.")
         raise
-    if departures.moved:
-        note(f"{plural(len(departures.moved), 'picture')} moved, with labels and metadata.")
-    return _finish(client, job, expected, departures.deleted if prune else [], no_wait)
+    if moves := plan.moves:
+        note(f"{plural(len(moves), 'picture')} moved, with labels and metadata.")
+    return _finish(client, job, expected, plan.ids("deleted") if prune else [], no_wait)
 
 
 def _finish(client: Client, job: Job, expected: int, gone: list[str], no_wait: bool) -> None:
@@ -134,8 +131,8 @@ def _import(
     conclude(client, job, no_wait)
 
 
-def _gone(departures: Departures) -> list[str]:
-    gone, unknown = departures.gone, departures.unknown
+def _gone(plan: UploadPlan) -> list[str]:
+    gone, unknown = plan.ids("deleted"), plan.ids("kept")
     if unknown:
         note(
             f"Keeping {plural(len(unknown), 'picture')}, such as {unknown[0]}, whose folder is "
@@ -145,27 +142,37 @@ def _gone(departures: Departures) -> list[str]:
     return gone
 
 
-def _rehearse(collection: str, files: Survey, rows: Rows, prune: bool) -> None:
-    _list(f"Files to offer ({decimal(files.bytes)})", len(files.ids), sorted(files.ids))
+def _rehearse(collection: str, paths: list[str], rows: Rows, replace: bool, prune: bool) -> None:
+    try:
+        client = Client()
+        plan = client.plan_upload(collection, paths, replace=replace, verify=True)
+        joined = client.join(collection, rows, plan.files)
+    except LookalikeError as error:
+        if error.code not in ("not_running", "unavailable"):
+            raise
+        note(f"Nothing was compared with stored pictures. {error}")
+        plan = UploadPlan(files := survey(paths), files.differences({}, verify=False), prune)
+        joined = join(rows, files.ids, ())
+    files, sent = plan.files, [*plan.ids("new"), *plan.ids("changed")]
+    say(f"Files to send: {len(sent):,} ({decimal(sum(files.sizes[name] for name in sent))})")
+    for kind in ("new", "changed"):
+        show_some(TITLES[kind], len(plan.ids(kind)), plan.ids(kind))
+    moves = plan.moves
+    show_some(
+        TITLES["moved"], len(moves), (f"{move.was} -> {name}" for name, move in moves.items())
+    )
+    gone = "Pictures to prune" if prune else "Deleted, and kept until you add with --prune"
+    show_some(gone, len(plan.ids("deleted")), plan.ids("deleted"), most=None)
+    show_some(TITLES["kept"], len(plan.ids("kept")), plan.ids("kept"))
+    say(f"Unchanged: {len(files.sizes) - len(sent) - len(moves):,}")
     reasons = (f"{reason}: {count:,}" for reason, count in files.skipped.items())
-    _list("Files to skip", files.skipped.total(), reasons, most=None)
+    show_some("Files to skip", files.skipped.total(), reasons, most=None)
     causes = (f"{entry.id}: {entry.error}" for entry in files.failed)
-    _list("Files that would fail", len(files.failed), causes, most=None)
+    show_some("Files that would fail", len(files.failed), causes, most=None)
     taken = (f"{entry.where} as {entry.id}" for entry in files.repeated)
-    _list("Files whose id another file has", len(files.repeated), taken, most=None)
+    show_some("Files whose id another file has", len(files.repeated), taken, most=None)
     if rows:
-        try:
-            joined = Client().join(collection, rows, files)
-        except LookalikeError as error:
-            if error.code not in ("not_running", "unavailable"):
-                raise
-            joined = join(rows, files.ids, ())
-            if joined.unmatched:
-                note(f"Rows were not joined to stored pictures. {error}")
         _show_join(joined, files)
-    if prune:
-        gone = _gone(Client().departures(collection, files))
-        _list("Pictures to prune", len(gone), gone, most=None)
     say("This was a dry run: nothing has changed.")
 
 
@@ -176,18 +183,9 @@ def _show_join(joined: Join, files: Survey) -> None:
             + ", ".join(f"{k}={v}" for k, v in joined.rows[name].items() if v is not None)
             for name, image_id in ids.items()
         )
-        _list(f"Rows that join {title}", len(ids), pairs)
+        show_some(f"Rows that join {title}", len(ids), pairs)
     causes = (f"{name}: {why}" for name, why in joined.ambiguous.items())
-    _list("Rows that are ambiguous", len(joined.ambiguous), causes, most=None)
-    _list("Rows with no file", len(joined.unmatched), joined.unmatched, most=None)
+    show_some("Rows that are ambiguous", len(joined.ambiguous), causes, most=None)
+    show_some("Rows with no file", len(joined.unmatched), joined.unmatched, most=None)
     bare = sorted(files.ids - set(joined.files.values()))
-    _list("Files with no row", len(bare), bare)
-
-
-def _list(title: str, count: int, lines: Iterable[str], most: int | None = EXAMPLES) -> None:
-    if count:
-        say(f"{title}: {count:,}")
-        for line in islice(lines, most):
-            say(f"  {line}")
-        if most and count > most:
-            say(f"  and {count - most:,} more")
+    show_some("Files with no row", len(bare), bare)

@@ -18,6 +18,8 @@ _SYSTEM_NAMES = frozenset(
         *(".spotlight-v100", ".temporaryitems"),
         *("desktop.ini", "ehthumbs.db", "system volume information", "thumbs.db"),
         *("@eadir", ".@__thumb", ".directory", ".nomedia", ".thumbnails"),
+        *("#snapshot", "@recently-snapshot", ".snapshot", ".snapshots", ".zfs", ".stversions"),
+        *("@tmp", "lost+found", ".stfolder"),
         *(".git", ".gitattributes", ".gitignore", ".gitkeep", ".hg", ".svn"),
         *(".picasa.ini", "picasa.ini", "zbthumbnail.info"),
     }

@@ -1,12 +1,10 @@
 """Walks files, folders and archives, giving each file an id or a reason why it has none."""
 
-import hashlib
 import io
 import os
-import socket
 import stat
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,11 +14,16 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id, skip_reason
 from lookalike.client.export_folder import ExportNote
 from lookalike.client.inputs import FilePath, GivenPicture, as_bytes
+from lookalike.client.known_folders import KnownFolders, source_of
 from lookalike.service.settings import Settings
 from lookalike.sources.archives import is_archive, read_archive
+from lookalike.sources.folders import FolderWalk, as_id, check_size, unreadable
 
 Addable = FilePath | tuple[str, GivenPicture]
 """A file, folder or archive; or an id, with a picture in any form."""
+
+_ADDED_TOO = "link to a file that is added too"
+_BY_ITSELF = "folder that has been added by itself"
 
 
 @dataclass(frozen=True)
@@ -38,27 +41,27 @@ class FoundFile:
     error: LookalikeError | None = None
 
 
-@dataclass(frozen=True)
-class Scope:
-    """The pictures of one source whose ids start with `prefix`."""
-
-    source: str | None
-    prefix: str
-
-
 class Walk:
-    """The entries under some paths, in order of name. Iterating fills the two lists."""
+    """The entries under some paths, in order of name. Iterating fills `covered` and `gaps`.
 
-    def __init__(self, pictures: Iterable[Addable], *, unpack: bool = True) -> None:
-        self._pictures = pictures
-        self._unpack = unpack
-        self._limits = Settings()
-        self.covered: list[Scope] = []
-        """The folders and archives that were given."""
-        self.unseen: list[Scope] = []
-        """Where files may be although none were found: an unmounted disk looks like that."""
+    What is `known` to have been added before keeps its ids, whichever folder it now comes with.
+    """
+
+    def __init__(
+        self, pictures: Iterable[Addable], *, unpack: bool = True, known: KnownFolders | None = None
+    ) -> None:
+        self._pictures, self._unpack, self._limits = pictures, unpack, Settings()
+        self._reached: set[Path] = set()
+        self.known = known or KnownFolders()
+        self.covered: dict[str, set[str | None]] = defaultdict(set)
+        """The id prefixes of the folders and archives that were given, with their sources."""
+        self.gaps: set[str] = set()
+        """Id prefixes where files may be although none were found, as on an unmounted disk."""
 
     def __iter__(self) -> Iterator[FoundFile]:
+        given = self._pictures if isinstance(self._pictures, Sequence) else ()
+        paths = (Path(each) for each in given if not isinstance(each, tuple))
+        self._reached = {path.resolve() for path in paths if not path.is_symlink()}
         for picture in self._pictures:
             found = (
                 self._named(*picture) if isinstance(picture, tuple) else self._top(Path(picture))
@@ -67,68 +70,100 @@ class Walk:
 
     def _named(self, name: str, picture: GivenPicture) -> Iterable[FoundFile]:
         if isinstance(picture, str | os.PathLike):
-            return self._visit(Path(picture), FoundFile(name, _text(picture)), frozenset())
+            return self._given(Path(picture), FoundFile(name, as_id(os.fspath(picture))))
         data = as_bytes(picture)
         return [FoundFile(name, f"/{name}", size=len(data), open=partial(io.BytesIO, data))]
 
-    def _top(self, given: Path) -> Iterator[FoundFile]:
+    def _top(self, given: Path) -> Iterable[FoundFile]:
         # `.` and `..` are named after the folders that they stand for; a link keeps its own name.
         path = given.resolve() if given.name in ("", "..") else given.parent.resolve() / given.name
-        entry = FoundFile(
-            _text(path.name), _text(path), _source(path.parent), _text(path.parent.name)
-        )
+        name, source = self.known.place(path)
+        entry = FoundFile(name, as_id(str(path)), source, as_id(path.parent.name))
+        if path.is_symlink() and self._is_reached(_real(path)):
+            return [replace(entry, skipped=_ADDED_TOO)]
+        self._reached.add(_real(path))
         if note := ExportNote.of(path):
-            found = self._visit(path, replace(entry, id="", source=_source(path)), frozenset())
+            found = self._given(path, replace(entry, id="", source=source_of(path)))
             return (replace(file, id=note.renamed.get(file.id, file.id)) for file in found)
-        return self._visit(path, entry, frozenset())
+        return self._given(path, entry)
 
-    def _visit(self, path: Path, entry: FoundFile, above: frozenset[Path]) -> Iterator[FoundFile]:
+    def _given(self, path: Path, entry: FoundFile) -> Iterator[FoundFile]:
         try:
             status = path.stat()
-            if stat.S_ISDIR(status.st_mode):
-                yield from self._folder(path, entry, above)
-            elif not stat.S_ISREG(status.st_mode):
-                yield replace(entry, skipped="pipe, socket or device")
-            elif reason := skip_reason(entry.id):
+        except OSError as error:
+            yield from self._unreadable(entry, error, path.is_symlink())
+            return
+        if stat.S_ISDIR(status.st_mode):
+            yield from self._folder(path, entry)
+        elif stat.S_ISREG(status.st_mode):
+            yield from self._file(path, replace(entry, size=status.st_size), "/" not in entry.id)
+        else:
+            yield replace(entry, skipped="pipe, socket or device")
+
+    def _folder(self, path: Path, top: FoundFile) -> Iterator[FoundFile]:
+        walk, prefix = FolderWalk(self._refusal), _prefix(top.id)
+        self.covered[prefix] |= {top.source, *self.known.former_sources(path)}
+        for file in walk.files(str(path), prefix):
+            found = Path(file.path)
+            entry = FoundFile(
+                file.id, as_id(file.path), top.source, as_id(found.parent.name), file.size
+            )
+            if file.skipped == _BY_ITSELF:
+                yield from self._top(found)
+            elif file.skipped or file.error:
+                yield replace(entry, skipped=file.skipped, error=file.error)
+            else:
+                yield from self._file(found, entry, given=False)
+        self.gaps |= walk.gaps
+
+    def _refusal(self, file_id: str, name: str, is_link: bool) -> str | None:
+        """No file is reached twice, and none through a link if it is reached without."""
+        path, real = Path(name), _real(Path(name))
+        if not is_link:
+            if real != path and real in self._reached:
+                return _ADDED_TOO
+            return _BY_ITSELF if self.known.source(path) and path.is_dir() else None
+        if not os.path.exists(name):  # noqa: PTH110
+            return None
+        if any(_real(above).is_relative_to(real) for above in path.parents):
+            return "link to a folder that holds it"
+        if self._is_reached(real):
+            return _ADDED_TOO
+        self._reached.add(real)
+        return None
+
+    def _is_reached(self, real: Path) -> bool:
+        """A file that is passed over where it lies, as within `.git`, is not."""
+        tops = self._reached.intersection([real, *real.parents])
+        return any(skip_reason(str(real.relative_to(top))) != "system file" for top in tops)
+
+    def _file(self, path: Path, entry: FoundFile, given: bool) -> Iterator[FoundFile]:
+        try:
+            if reason := skip_reason(entry.id):
                 yield replace(entry, skipped=reason)
             elif _holds_archive(path):
                 packed = [replace(entry, skipped="archive")]
-                yield from self._members(path, entry, given=not above) if self._unpack else packed
-            elif status.st_size > (limit := self._limits.max_file_bytes):
-                message = f"The file takes {status.st_size:,} bytes, and the limit is {limit:,}."
-                yield replace(entry, error=LookalikeError("too_large", message))
+                yield from self._members(path, entry, given) if self._unpack else packed
             else:
-                yield replace(entry, size=status.st_size, open=lambda: path.open("rb"))
+                check_size(entry.size, self._limits.max_file_bytes)
+                yield replace(entry, open=lambda: path.open("rb"))
+        except LookalikeError as error:
+            yield replace(entry, error=error)
         except OSError as error:
-            self.unseen.append(Scope(entry.source, _prefix(entry.id)))
-            if reason := skip_reason(entry.id):
-                yield replace(entry, skipped=reason)
-            else:
-                yield replace(entry, error=unreadable(error, os.path.islink(path)))  # noqa: PTH114
+            yield from self._unreadable(entry, error, path.is_symlink())
 
-    def _folder(self, path: Path, entry: FoundFile, above: frozenset[Path]) -> Iterator[FoundFile]:
-        real = path.resolve()
-        if any(folder.is_relative_to(real) for folder in above):
-            yield replace(entry, skipped="link to a folder that holds it")
-            return
-        children = sorted(child.name for child in path.iterdir())
-        prefix = _prefix(entry.id)
-        if not above:
-            self.covered.append(Scope(entry.source, prefix))
-        if not children:
-            self.unseen.append(Scope(entry.source, prefix))
-        folder, above = _text(path.name), above | {real}
-        for name in children:
-            child = FoundFile(prefix + _text(name), _text(path / name), entry.source, folder)
-            yield from self._visit(path / name, child, above)
+    def _unreadable(self, entry: FoundFile, error: OSError, link: bool) -> Iterator[FoundFile]:
+        self.gaps.add(_prefix(entry.id))
+        reason = skip_reason(entry.id)
+        yield replace(entry, skipped=reason, error=None if reason else unreadable(error, link))
 
     def _members(self, path: Path, archive: FoundFile, given: bool) -> Iterator[FoundFile]:
         """Unpacking here, and not in the service, lets a second `add` send only what changed."""
         # An archive that was found in a folder counts as one more folder.
         prefix = "" if given else _prefix(archive.id)
         if given:
-            archive = replace(archive, source=_source(path))
-            self.covered.append(Scope(archive.source, prefix))
+            archive = replace(archive, source=source_of(path))
+            self.covered[prefix].add(archive.source)
         try:
             with path.open("rb") as file:
                 for member in read_archive(
@@ -148,7 +183,7 @@ class Walk:
                         error=member.error,
                     )
         except (LookalikeError, OSError) as error:
-            self.unseen.append(Scope(archive.source, prefix))
+            self.gaps.add(prefix)
             yield replace(archive, error=unreadable(error) if isinstance(error, OSError) else error)
 
 
@@ -159,11 +194,6 @@ def check_paths(paths: Iterable[Addable]) -> None:
             raise LookalikeError("invalid_request", message)
         if not isinstance(path, tuple) and not os.path.lexists(path):
             raise LookalikeError("file_not_found", f"{path}: no such file or folder.")
-
-
-def unreadable(error: OSError, link: bool = False) -> LookalikeError:
-    what = "What the link points to" if link else "It"
-    return LookalikeError("unreadable_file", f"{what} cannot be read: {error.strerror}.")
 
 
 def _giving(file: BinaryIO) -> Callable[[], BinaryIO]:
@@ -183,14 +213,9 @@ def _holds_archive(path: Path) -> bool:
         return is_archive(file.read(512))
 
 
-def _source(base: Path) -> str:
-    """Names the place that ids are relative to, without telling the service where that is."""
-    return hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{base}")).hexdigest()[:24]
-
-
-def _text(name: FilePath) -> str:
-    """A name as an id spells it. Bytes that are not UTF-8 are written out, as in `caf\\xe9`."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+def _real(path: Path) -> Path:
+    """Unlike `resolve`, this bears a link that leads to itself."""
+    return Path(os.path.realpath(path))
 
 
 def _prefix(folder_id: str) -> str:

@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from contextlib import contextmanager
+from functools import partial
 from itertools import takewhile
 
 from lookalike.api.errors import LookalikeError
@@ -14,19 +15,21 @@ from lookalike.client.files import Addable, Walk, check_paths
 from lookalike.client.inputs import FilePath, plain
 from lookalike.client.jobs import JobVerbs, OnProgress
 from lookalike.client.joining import Join, Rows, join, read_rows
-from lookalike.client.moves import Departures
+from lookalike.client.known_folders import KnownFolders
 from lookalike.client.parts import image_route
-from lookalike.client.survey import Survey, survey
+from lookalike.client.survey import Survey, UploadPlan, survey
 from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
     DeletionRequest,
     Filter,
+    Group,
     Image,
     ImagePatch,
     ImportRequest,
     Job,
     Page,
 )
+from lookalike.sources.changes import HeldFile
 
 
 class PictureVerbs(JobVerbs):
@@ -39,7 +42,7 @@ class PictureVerbs(JobVerbs):
         id_column: str = "id",
         labels_from_folders: bool = False,
         replace: bool = False,
-        departures: Departures | None = None,
+        plan: UploadPlan | None = None,
         wait: bool = True,
         on_progress: OnProgress | None = None,
     ) -> Job:
@@ -50,7 +53,7 @@ class PictureVerbs(JobVerbs):
         `wait`, a job in which any file failed raises JobError.
 
         A file that has moved within the given folders keeps its label and metadata. Its old id
-        stays too, unless `departures` were found with `prune`.
+        stays too, unless a `plan` was made with `prune`.
         """
         if isinstance(pictures, str | os.PathLike) or not isinstance(pictures, Iterable):
             pictures = [pictures]
@@ -59,34 +62,56 @@ class PictureVerbs(JobVerbs):
             manifest, id_column = exported_manifest(pictures, manifest) or (manifest, id_column)
         if isinstance(manifest, str | os.PathLike):
             pictures = list(pictures)
-            manifest = self.join(collection, read_rows(manifest, id_column), survey(pictures))
+        if plan is None:
+            listed = pictures if isinstance(pictures, Sequence) else ()
+            paths = [each for each in listed if not isinstance(each, tuple)]
+            plan = self.plan_upload(collection, paths, replace=replace)
+        known = plan.files.walk.known
+        if isinstance(manifest, str | os.PathLike):
+            files = survey(list(pictures), known)
+            manifest = self.join(collection, read_rows(manifest, id_column), files)
         elif isinstance(manifest, Mapping):
             rows = {normal_id(name): plain(fields) for name, fields in manifest.items()}
             manifest = Join(rows, unmatched=rows)
-        paths = pictures if isinstance(pictures, Sequence) else ()
-        folders = [path for path in paths if not isinstance(path, tuple)]
-        gone = cache(lambda: departures or self.departures(collection, survey(folders)))
-        sender = Sender(
-            self._connection, collection, id_column, replace, labels_from_folders, gone, on_progress
-        )
-        job = sender.run(make_items(Walk(pictures), manifest or Join()))
+        options = id_column, replace, labels_from_folders, plan.moves, plan.prune
+        sender = Sender(self._connection, collection, *options, on_progress)
+        job = sender.run(make_items(Walk(pictures, known=known), manifest or Join()))
         return self.wait(job, on_progress=on_progress) if wait else job
 
     def join(self, collection: str, rows: Rows, files: Survey) -> Join:
         """Which file, or else which stored picture, each row of a manifest would go to."""
         return join(rows, files.ids, (image.id for image in self._stored(collection)))
 
-    def departures(self, collection: str, files: Survey, *, prune: bool = False) -> Departures:
-        """The pictures whose files have left the surveyed folders. A `prune` erases old ids."""
-        stored = {
-            (scope.source, image.id): image.sha256
-            for scope in set(files.covered)
-            for image in self._stored(collection, scope.prefix)
-            if image.source == scope.source
-        }
-        gone, unknown = files.gone(lambda source: (i for held, i in stored if held == source))
-        sha256s = {image_id: sha256 for (_, image_id), sha256 in stored.items()}
-        return Departures(gone, unknown, sha256s, files.ids - sha256s.keys(), prune=prune)
+    def plan_upload(
+        self,
+        collection: str,
+        paths: Sequence[FilePath],
+        *,
+        replace: bool = False,
+        prune: bool = False,
+        verify: bool = False,
+    ) -> UploadPlan:
+        """How files differ from what the collection holds. With `prune`, moves erase the old ids.
+
+        Only with `verify` are the files read that have a stored picture, and so told apart into
+        changed and unchanged.
+        """
+        stored = partial(self._stored, collection)
+        names = self._top_folders(collection) if paths else set()
+        files = survey(paths, KnownFolders(names, stored, replace=replace))
+        images = [
+            image
+            for prefix, sources in files.walk.covered.items()
+            for image in stored(prefix)
+            if image.source in sources or image.id in files.sizes
+        ]
+        held = {image.id: HeldFile(image.bytes, image.sha256) for image in images}
+        loose = (name for name in files.sizes if not name.startswith(tuple(files.walk.covered)))
+        for name in loose if verify else ():
+            with _ignoring("collection_not_found", "image_not_found"):
+                image = self.image(collection, name)
+                held[name] = HeldFile(image.bytes, image.sha256)
+        return UploadPlan(files, files.differences(held, verify=verify), prune)
 
     def import_bucket(
         self,
@@ -144,9 +169,23 @@ class PictureVerbs(JobVerbs):
     def _stored(self, collection: str, prefix: str = "") -> Iterator[Image]:
         """A listing is in order of id, and its cursor is the id to go on after."""
         path = route("collections", collection, "images")
-        try:
+        with _ignoring("collection_not_found"):
             images = self._connection.pages(Page[Image], path, cursor=prefix or None)
             yield from takewhile(lambda image: image.id.startswith(prefix), images)
-        except LookalikeError as error:
-            if error.code != "collection_not_found":
-                raise
+
+    def _top_folders(self, collection: str) -> set[str]:
+        with _ignoring("collection_not_found"):
+            path = route("collections", collection, "subfolders")
+            return {
+                each.name.removesuffix("/") for each in self._connection.pages(Page[Group], path)
+            }
+        return set()
+
+
+@contextmanager
+def _ignoring(*codes: str) -> Iterator[None]:
+    try:
+        yield
+    except LookalikeError as error:
+        if error.code not in codes:
+            raise

@@ -11,7 +11,7 @@ from typing import Any
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind, Mode
 from lookalike.client.connection import Model, body, given, route
-from lookalike.client.files import Addable, FoundFile, Walk, unreadable
+from lookalike.client.files import Addable, FoundFile, Walk
 from lookalike.client.inputs import FilePath, GivenPicture, as_upload
 from lookalike.client.jobs import JobVerbs
 from lookalike.client.parallel import in_order
@@ -24,6 +24,7 @@ from lookalike.schemas import (
     SegmentAnswer,
     SegmentRequest,
 )
+from lookalike.sources.folders import unreadable
 
 
 @dataclass(frozen=True)

@@ -1,63 +1,91 @@
 """A look at what an `add` would send, without sending it: for totals, manifests and pruning."""
 
+import hashlib
+import io
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import cast
 
-from lookalike.client.files import Addable, FoundFile, Scope, Walk
+from lookalike.api.errors import LookalikeError
+from lookalike.client.files import Addable, FoundFile, Walk
+from lookalike.client.known_folders import KnownFolders
+from lookalike.schemas import ChangeKind
+from lookalike.sources.changes import Comparison, Difference, HeldFile
+from lookalike.sources.folders import ListedFile
 
 
 @dataclass(frozen=True)
 class Survey:
-    ids: set[str]
-    """Of the files that would be offered to the service."""
-    bytes: int
+    walk: Walk
+    sizes: dict[str, int]
+    """By id, of the files that would be offered to the service."""
     skipped: Counter[str]
     """How many files, for each reason."""
     failed: list[FoundFile]
     repeated: list[FoundFile]
     """Files whose id an earlier file has. They fail unless they have its bytes too."""
-    covered: list[Scope]
-    unseen: list[Scope]
+
+    @property
+    def ids(self) -> set[str]:
+        return set(self.sizes)
+
+    @property
+    def bytes(self) -> int:
+        return sum(self.sizes.values())
 
     @property
     def total(self) -> int:
-        return len(self.ids) + self.skipped.total() + len(self.failed) + len(self.repeated)
+        return len(self.sizes) + self.skipped.total() + len(self.failed) + len(self.repeated)
 
-    def gone(self, stored_ids: Callable[[str], Iterable[str]]) -> tuple[list[str], list[str]]:
-        """The stored pictures whose files are gone, and those whose files could not be looked for.
+    def differences(self, held: Mapping[str, HeldFile], *, verify: bool) -> list[Difference]:
+        """An upload has no stamp, so every file that is `held` has changed, unless verified."""
+        files = (ListedFile(name, "", self.sizes[name]) for name in sorted(self.sizes))
+        # An archive that is too broken to be recognised is now a plain file.
+        present = [*self.sizes, *(entry.id for entry in self.failed)]
+        gaps = self.walk.gaps | {f"{name}/" for name in present}
+        with closing(Comparison()) as comparison:
+            comparison.add("", files, ((name, "") for name in sorted(held)), gaps)
+            found = comparison.differences(
+                lambda ids: map(held.get, ids), self._digests, verify=verify
+            )
+            return list(found)
 
-        `stored_ids` lists the collection's ids from one source.
-        """
-        present = {entry.id for entry in self.failed}
-        covered, unseen = set(self.covered), set(self.unseen)
-        gone: list[str] = []
-        unknown: list[str] = []
-        for source in sorted({scope.source for scope in covered if scope.source}):
-            for image_id in stored_ids(source):
-                if image_id in self.ids or image_id in present:
-                    continue
-                ends = [0, *(at + 1 for at, letter in enumerate(image_id) if letter == "/")]
-                above = {Scope(source, image_id[:end]) for end in ends}
-                if above & covered:
-                    # An archive that is too broken to be recognised is now a plain file.
-                    hidden = any(image_id[: end - 1] in self.ids for end in ends[1:])
-                    (unknown if hidden or above & unseen else gone).append(image_id)
-        return gone, unknown
+    def _digests(self, files: Iterator[tuple[str, ListedFile]]) -> Iterator[tuple[str, str, str]]:
+        """By another walk, since an archive's members can be read only as they go by."""
+        wanted = {file.id for _, file in files}
+        for entry in self.walk if wanted else ():
+            if entry.open and entry.id in wanted:
+                wanted.remove(entry.id)
+                with suppress(OSError, LookalikeError), entry.open() as file:
+                    digest = hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256")
+                    yield "", entry.id, digest.hexdigest()
 
 
-def survey(pictures: Iterable[Addable]) -> Survey:
-    walk = Walk(pictures)
-    ids: set[str] = set()
-    size, skipped, failed, repeated = 0, Counter[str](), [], []
-    for entry in walk:
+@dataclass(frozen=True)
+class UploadPlan:
+    files: Survey
+    differences: list[Difference]
+    prune: bool
+
+    @property
+    def moves(self) -> dict[str, Difference]:
+        return {each.file.id: each for each in self.differences if each.kind == "moved"}
+
+    def ids(self, kind: ChangeKind) -> list[str]:
+        return sorted(each.file.id for each in self.differences if each.kind == kind)
+
+
+def survey(pictures: Sequence[Addable], known: KnownFolders | None = None) -> Survey:
+    files = Survey(Walk(pictures, known=known), {}, Counter(), [], [])
+    for entry in files.walk:
         if entry.skipped:
-            skipped[entry.skipped] += 1
+            files.skipped[entry.skipped] += 1
         elif entry.error:
-            failed.append(entry)
-        elif entry.id in ids:
-            repeated.append(entry)
+            files.failed.append(entry)
+        elif entry.id in files.sizes:
+            files.repeated.append(entry)
         else:
-            ids.add(entry.id)
-            size += entry.size
-    return Survey(ids, size, skipped, failed, repeated, walk.covered, walk.unseen)
+            files.sizes[entry.id] = entry.size
+    return files

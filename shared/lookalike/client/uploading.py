@@ -5,19 +5,20 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any, cast
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import Connection, route
-from lookalike.client.files import FoundFile, unreadable
+from lookalike.client.files import FoundFile
 from lookalike.client.jobs import OnProgress
 from lookalike.client.joining import Join
-from lookalike.client.moves import Departures
 from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata
 from lookalike.service.settings import MB
+from lookalike.sources.changes import Difference
+from lookalike.sources.folders import unreadable
 
 # Small enough that indexing starts at once and a repeated request wastes little.
 BATCH_FILES = 250
@@ -113,7 +114,9 @@ class Sender:
     id_column: str
     replace: bool
     labels_from_folders: bool
-    departures: Callable[[], Departures]
+    moves: Mapping[str, Difference]
+    """By new id."""
+    prune: bool
     on_progress: OnProgress | None
 
     def run(self, items: Iterable[JobLine]) -> Job:
@@ -148,8 +151,11 @@ class Sender:
         ]
 
     def _moved(self, item: JobLine) -> JobLine:
-        moved = item.declared and self.departures().trace(item.declared)
-        return replace(item, declared=moved, content=None) if moved else item
+        move = self.moves.get(item.id)
+        if not (move and item.declared and item.declared.sha256 == move.sha256):
+            return item
+        how = {"moved_from": move.was, "keep_old": not (self.prune and move.sure)}
+        return replace(item, declared=item.declared.model_copy(update=how), content=None)
 
     def _send(self, job: Job, batch: list[JobLine]) -> None:
         try:

@@ -10,3 +10,4 @@ from lookalike.schemas.files import *  # noqa: F403
 from lookalike.schemas.images import *  # noqa: F403
 from lookalike.schemas.jobs import *  # noqa: F403
 from lookalike.schemas.search import *  # noqa: F403
+from lookalike.schemas.sync import *  # noqa: F403
