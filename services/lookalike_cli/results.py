@@ -67,6 +67,8 @@ def _as_object(searched: Searched) -> dict[str, object]:
 
 def _rows(searched: Searched) -> list[Sequence[object]]:
     """A query with no results has a row too."""
+    answer = searched.answer
+    problem = _incomplete(answer) if answer and answer.missing_shards else searched.error
     rows: list[Sequence[object]] = [
         (
             searched.query,
@@ -78,11 +80,11 @@ def _rows(searched: Searched) -> list[Sequence[object]]:
             r.evidence and r.evidence.inliers,
             r.part and r.part.page,
             r.part and r.part.seconds,
-            None,
+            problem,
         )
-        for rank, r in enumerate(searched.answer.results if searched.answer else [], 1)
+        for rank, r in enumerate(answer.results if answer else [], 1)
     ]
-    return rows or [(searched.query, *[None] * (len(_COLUMNS) - 2), searched.error)]
+    return rows or [(searched.query, *[None] * (len(_COLUMNS) - 2), problem)]
 
 
 def show_results(answer: SearchAnswer) -> None:
@@ -102,8 +104,15 @@ def show_results(answer: SearchAnswer) -> None:
     if group := answer.group:
         say(f"Predicted group: {group.name} ({group.kind}, confidence {group.confidence:.0%}).")
     say(f"{plural(len(results), 'result')} in {answer.took_ms:,.0f} ms.")
-    if answer.truncated:
+    if answer.missing_shards:
+        note(_incomplete(answer))
+    elif answer.truncated:
         note("Verification was cut short. A longer --timeout-ms may confirm more matches.")
+
+
+def _incomplete(answer: SearchAnswer) -> str:
+    shards = ", ".join(map(str, answer.missing_shards))
+    return f"Part of the collection was not searched: no worker runs shard {shards}."
 
 
 def _evidence(result: Result) -> str:

@@ -1,70 +1,86 @@
 """Signatures, and the kernel that scores them."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 
 from lookalike.index.rows import Index
-from lookalike.index.segments import build_segment
+from lookalike.index.segments import Encoded, build_segment
+from lookalike.index.shards import Shard
 from lookalike.learning.signatures import learn_signer, sign
 from lookalike.learning.vocabulary import Vocabulary
-from lookalike.retrieval.match.asmk import aggregate, asmk_scores, encode_signatures
+from lookalike.retrieval.match.asmk import aggregate, encode_signatures, find_candidates
 
 
-def random_picture(rng, count=100):
-    return aggregate(rng.integers(0, 300, count), rng.standard_normal((count, 128), np.float32))
+class Signed(NamedTuple):
+    words: np.ndarray
+    signatures: np.ndarray
+
+    def take(self, rows):
+        return Signed(self.words[rows], self.signatures[rows])
+
+    def encode(self):
+        lists = {"keypoint_words": self.words, "keypoint_signatures": self.signatures}
+        return Encoded.join(encode_signatures(*self), Encoded(lists=lists))
 
 
-def index_of(*batches):
-    encoded = [[encode_signatures(*picture) for picture in batch] for batch in batches]
-    return Index.of(*(build_segment(dict(enumerate(batch))) for batch in encoded))
+def random_picture(rng, count=100, words=300):
+    residuals = rng.standard_normal((count, 128), np.float32)
+    return Signed(*aggregate(rng.integers(0, words, count), residuals))
+
+
+def index_of(pictures, rows=4):
+    numbered = list(enumerate(picture.encode() for picture in pictures))
+    return Index.of(
+        *(build_segment(dict(numbered[i : i + rows])) for i in range(0, len(numbered), rows))
+    )
+
+
+def scores(index, query, limit=100):
+    found = find_candidates(Shard.of(index), [query], limit)
+    return np.bincount(found.rows, found.scores, len(index))
 
 
 def plain_score(query, picture):
-    _, ours, theirs = np.intersect1d(query[0], picture[0], return_indices=True)
-    cosines = 1 - np.bitwise_count(query[1][ours] ^ picture[1][theirs]) / 32
-    return (np.maximum(cosines, 0) ** 3).sum() / np.sqrt(len(query[0]) * len(picture[0]))
+    _, ours, theirs = np.intersect1d(query.words, picture.words, return_indices=True)
+    distances = np.bitwise_count(query.signatures[ours] ^ picture.signatures[theirs])
+    worth = (1 - distances[distances <= 26] / 32) ** 3
+    return worth.sum() / np.sqrt(len(query.words) * len(picture.words))
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_kernel_scores_as_plain_numpy_does_across_segments(seed):
     rng = np.random.default_rng(seed)
     pictures = [random_picture(rng) for _ in range(9)]
-    scores = asmk_scores(index_of(pictures[:2], pictures[2:]), *pictures[4])
-    assert scores == pytest.approx([plain_score(pictures[4], p) for p in pictures], abs=1e-6)
-    assert scores[4] == pytest.approx(1)
+    found = scores(index_of(pictures), pictures[4])
+    assert found == pytest.approx([plain_score(pictures[4], p) for p in pictures], abs=1e-6)
+    assert found[4] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_lists_are_found_whichever_words_a_segment_lacks(seed):
+@pytest.mark.parametrize("seed", range(5))
+def test_postings_propose_a_picture_that_shares_a_few_strong_keypoints(seed):
     rng = np.random.default_rng(seed)
-
-    def picture():
-        first, count = rng.integers(2000), rng.integers(60, 200)
-        words = np.sort(first + rng.choice(rng.integers(count, 2000), count, replace=False))
-        return words.astype(np.int32), rng.integers(2**64, size=count, dtype=np.uint64)
-
-    pictures, query = [picture() for _ in range(30)], picture()
-    scores = asmk_scores(index_of(pictures[:1], pictures[1:3], pictures[3:]), *query)
-    assert scores == pytest.approx([plain_score(query, p) for p in pictures], abs=1e-6)
+    pictures = [random_picture(rng, 600, words=5000) for _ in range(200)]
+    planted, query = rng.integers(200), random_picture(rng, 600, words=5000)
+    shared = pictures[planted].take(~np.isin(pictures[planted].words, query.words)).take(slice(4))
+    query = Signed(*map(np.concatenate, zip(shared, query, strict=True)))
+    assert np.flatnonzero(scores(index_of(pictures, 37), query, limit=1)).tolist() == [planted]
 
 
-def test_an_index_large_enough_for_several_threads_scores_each_slot():
-    rng = np.random.default_rng(0)
-    pictures = [random_picture(rng) for _ in range(5)]
-    batches = [[picture] * 4096 for picture in pictures]
-    scores = asmk_scores(index_of(*batches), *pictures[3]).reshape(5, -1)
-    assert (scores == scores[:, :1]).all()
-    # Votes that 4,096 copies cast alike are damped to the root of 2 in 4,096.
-    expected = [plain_score(pictures[3], picture) for picture in pictures]
-    expected[3] *= np.sqrt(2 / 4096)
-    assert scores[:, 0] == pytest.approx(expected, rel=1e-4)
+def test_a_candidate_is_scored_by_the_keypoints_that_are_not_posted_too():
+    picture = random_picture(np.random.default_rng(0), 900, words=5000)
+    index = index_of([picture])
+    assert len(index.segments[0].postings["signed"].rows) == 256
+    assert scores(index, picture.take(slice(400, None)))[0] > 0.7
 
 
 def test_no_words_score_nothing():
     rng = np.random.default_rng(0)
     blank, busy = random_picture(rng, 0), random_picture(rng)
-    assert not asmk_scores(index_of([blank], [busy]), *blank).any()
-    assert asmk_scores(index_of([blank], [busy]), *busy) == pytest.approx([0, 1])
+    assert not scores(index_of([blank, busy], 1), blank).any()
+    assert not scores(index_of([blank]), busy).any()
+    assert scores(index_of([blank, busy], 1), busy) == pytest.approx([0, 1])
 
 
 def test_a_repeated_keypoint_votes_once():
@@ -75,11 +91,11 @@ def test_a_repeated_keypoint_votes_once():
 
 
 def test_what_many_living_pictures_share_counts_for_less():
-    words, signatures = random_picture(np.random.default_rng(0), 1000)
-    logo, subject = (words[:200], signatures[:200]), (words[200:], signatures[200:])
-    index = index_of([subject] + [logo] * 50)
-    assert asmk_scores(index, words, signatures).argmax() == 0
-    assert asmk_scores(Index(index.segments, np.arange(51) < 2), words, signatures).argmax() == 1
+    query = random_picture(np.random.default_rng(0), 1000, words=250)
+    index = index_of([query.take(slice(170, None))] + [query.take(slice(170))] * 50)
+    for limit in (1, 100):
+        assert scores(index, query, limit).argmax() == 0
+        assert scores(Index(index.segments, np.arange(51) < 2), query, limit).argmax() == 1
 
 
 @pytest.mark.parametrize("length", [36, 64, 128])

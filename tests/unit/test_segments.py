@@ -77,7 +77,11 @@ def test_a_column_that_only_some_segments_have_is_zero_in_the_others():
     richer = Encoded.join(plain, Encoded(columns={"more": np.array([7, 8])}))
     segments = [build_segment({0: plain}), build_segment({1: richer})]
     merged = merge_segments(segments, [np.ones(1, bool)] * 2)
-    for index in (Index.of(*segments), Index.of(merged)):
+    for index in (
+        Index.of(*segments),
+        Index.of(merged),
+        Index.of(build_segment({0: plain, 1: richer})),
+    ):
         assert index.take("more", np.arange(2)).tolist() == [[0, 0], [7, 8]]
 
 
@@ -105,7 +109,7 @@ def test_arrays_of_a_newer_format_are_refused():
 
 @pytest.mark.parametrize("batch", [1, 16, 64])
 def test_merging_keeps_segments_few_and_rewrites_each_picture_a_few_times(batch):
-    sizes, rewritten, total = {}, 0, 400 * batch
+    sizes, rewritten, total = {}, 0, 2000 * batch
 
     def infos():
         empty = {"pieces": 0, "postings_bytes": 0, "columns_bytes": 0}
@@ -117,5 +121,5 @@ def test_merging_keeps_segments_few_and_rewrites_each_picture_a_few_times(batch)
             sizes[chosen[0]] = sum(sizes.pop(n) for n in chosen)
             rewritten += sizes[chosen[0]]
         assert max(sizes.values()) <= MAX_ROWS
-    assert len(sizes) <= 21 + 2 * total / MAX_ROWS
-    assert rewritten <= 4 * total
+    assert len(sizes) <= 28 + 2 * total / MAX_ROWS
+    assert rewritten <= 5 * total

@@ -1,11 +1,14 @@
 """Choosing the best rows, once for each owner, on one shard or many."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from lookalike.index.rows import Index, entry_of, row_of
-from lookalike.index.segments import Encoded, build_segment
+from lookalike.index.segments import Encoded, build_segment, merge_segments
 from lookalike.index.shards import Shard, best_of
+from lookalike.index.sketches import SKETCHED_ROWS, with_sketches
 from lookalike.index.vectors import encode_vector, nearest, vectors_of
 from lookalike.learning.vectors import unit
 
@@ -36,3 +39,39 @@ def test_a_file_is_found_once_by_its_nearest_part_and_never_without_a_vector():
     best = np.sort((vectors @ vectors[17]).reshape(10, 5).max(axis=1))[::-1]
     assert found.scores == pytest.approx(best, abs=0.002)
     assert vectors_of(shard, "v", found.rows[:1]) == pytest.approx(vectors[[17]], abs=0.002)
+
+
+@pytest.fixture(scope="module")
+def sketched():
+    """Vectors whose length lies mostly in their first numbers, in files of four parts."""
+    rng = np.random.default_rng(0)
+    vectors = unit(rng.normal(size=(2 * SKETCHED_ROWS, 124)) * np.r_[[4] * 12, [1] * 112])
+    parts = [encode_vector("v", vector) for vector in vectors]
+    segment = build_segment({n: parts[4 * n : 4 * n + 4] for n in range(len(parts) // 4)})
+    return vectors, with_sketches(segment)
+
+
+@pytest.mark.parametrize("share", [1, 0.5, 0.002])
+def test_sketches_find_nearly_all_of_the_nearest_allowed_rows(sketched, share):
+    vectors, segment = sketched
+    rng = np.random.default_rng(1)
+    allowed = rng.random(len(segment)) < share
+    quick, exact = (Shard(Index.of(s), allowed) for s in (segment, replace(segment, sketches={})))
+    recalls = []
+    for query in unit(vectors[:20] + vectors[20:40]):
+        found, wanted = (nearest(shard, "v", query, 10) for shard in (quick, exact))
+        assert len(found) == len(wanted)
+        assert allowed[quick.index.slots(found.rows)].all()
+        recalls.append(np.isin(wanted.rows, found.rows).mean())
+    assert segment.sketches
+    assert np.mean(recalls) >= 0.95
+
+
+def test_a_sketch_lasts_through_a_cut_and_fills_the_list_despite_a_crowded_owner(sketched):
+    vectors, segment = sketched
+    half = merge_segments([segment], [segment.entries % 2 == 0])
+    owners = np.where(np.arange(len(segment)) < 2040, -1, np.arange(len(segment)))
+    found = nearest(Shard(Index.of(half), np.ones(len(half), bool), owners), "v", vectors[9], 5)
+    assert half.sketches
+    assert found.rows[0] == row_of(2, 1)
+    assert sorted(entry_of(found.rows[1:])) == [2040, 2042, 2044, 2046]

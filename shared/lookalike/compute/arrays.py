@@ -35,7 +35,7 @@ def flatten(value: object, name: str = "") -> dict[str, Array]:
 def assemble(kind: type[T], arrays: Arrays) -> T:
     """The inverse of `flatten`. A field with a default may be missing, so formats can grow."""
     check_format(int(arrays.get("_format", FORMAT)))
-    value: T = _assemble(kind, arrays)
+    value: T = _assemble(kind, {n: a for n, a in arrays.items() if n != "_format"})
     return value
 
 

@@ -5,7 +5,7 @@ arrays and reads them back by name, so building and merging are the same for all
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import getitem
 from typing import Any
@@ -93,6 +93,16 @@ class Postings:
         return self.offsets[positions[0]], self.offsets[positions[1]]
 
 
+@dataclass(frozen=True)
+class Sketch:
+    """Short codes for a column of vectors: see `sketches.py`. The last two go by row."""
+
+    order: Array
+    codebook: Array
+    codes: Array
+    present: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     """Position i of every array is part `parts[i]` of the file with the entry `entries[i]`.
@@ -107,6 +117,7 @@ class Segment:
     postings: Mapping[str, Postings]
     columns: Arrays
     lists: Mapping[str, Ragged]
+    sketches: Mapping[str, Sketch] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -134,7 +145,10 @@ class Segment:
 
 
 def build_segment(files: Mapping[int, Encoded | Sequence[Encoded]]) -> Segment:
-    """A segment of one or more files, each given by its entry as a picture or a list of parts."""
+    """A segment of one or more files, each given by its entry as a picture or a list of parts.
+
+    A column that only some of the rows have is filled up with zeros.
+    """
     numbered = [
         (entry, part, row)
         for entry, file in sorted(files.items())
@@ -147,12 +161,16 @@ def build_segment(files: Mapping[int, Encoded | Sequence[Encoded]]) -> Segment:
         positions = np.repeat(np.arange(len(rows), dtype=np.int32), np.diff(words.offsets))
         return Postings.invert(words.values, positions, [each.payloads for each in posted])
 
+    def column(name: str, blank: Array) -> Array:
+        return np.stack([row.columns.get(name, blank) for row in rows])
+
+    columns = {name: each for row in rows for name, each in row.columns.items()}
     return Segment(
         np.array(entries, np.int64),
         np.array(parts, np.int32),
         np.zeros(len(rows), np.int64),
         {name: inverted([row.postings[name] for row in rows]) for name in rows[0].postings},
-        {name: np.stack([row.columns[name] for row in rows]) for name in rows[0].columns},
+        {name: column(name, np.zeros_like(like)) for name, like in columns.items()},
         {name: Ragged.of([row.lists[name] for row in rows]) for name in rows[0].lists},
     )
 
@@ -160,7 +178,8 @@ def build_segment(files: Mapping[int, Encoded | Sequence[Encoded]]) -> Segment:
 def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segment:
     """One segment of the rows that `keep`, a mask for each segment, selects: at least one.
 
-    A column that only some of the segments have is filled up with zeros.
+    A column that only some of the segments have is filled up with zeros. Sketches last only
+    where there is one segment, since each has its own codebook.
     """
     first, sources = segments[0], list(zip(segments, keep, strict=True))
     order = np.argsort(np.concatenate([s.entries[mask] for s, mask in sources]), kind="stable")
@@ -193,6 +212,11 @@ def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segmen
         {name: inverted(name) for name in first.postings},
         {name: column(name, like) for name, like in columns.items()},
         {name: Ragged.of([s.lists[name][row] for s, row in rows]) for name in first.lists},
+        {
+            name: replace(each, codes=each.codes[keep[0]], present=each.present[keep[0]])
+            for name, each in first.sketches.items()
+            if len(segments) == 1
+        },
     )
 
 

@@ -5,9 +5,13 @@ from numba import njit
 
 from lookalike.compute.arrays import Array
 from lookalike.compute.intrinsics import prefetch
-from lookalike.index.rows import Index
+from lookalike.index.rows import NO_ROWS, Index
 from lookalike.index.segments import Encoded, Segment
-from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
+from lookalike.index.shards import Ranked, Shard, Shards, best_of, highest, lookup
+from lookalike.index.sketches import propose
+
+# This many rows that sketches propose are compared exactly, for each that is asked for.
+_RESCORED, _FEWEST_RESCORED = 12, 1024
 
 
 def encode_vector(column: str, vector: Array) -> Encoded:
@@ -38,19 +42,40 @@ def nearest(shards: Shards, column: str, vector: Array, limit: int) -> Ranked:
 
 @lookup
 def nearest_here(shard: Shard, column: str, vector: Array, limit: int) -> Ranked:
-    def measure(segment: Segment, span: slice) -> tuple[Array, Array]:
-        if column not in segment.columns:
-            return _NOTHING.rows, _NOTHING.scores
-        at = np.flatnonzero(shard.allowed[span])
-        cosines = _cosines(segment.columns[column], at, vector)
-        return span.start + at[cosines >= -1], cosines[cosines >= -1]
+    index, count = shard.index, max(_RESCORED * limit, _FEWEST_RESCORED)
+    while True:
+        slots, complete = _shortlist(shard, column, vector, count)
+        cosines = np.empty(len(slots), np.float32)
+        for segment, here, at in index.split(slots):
+            cosines[here] = _cosines(segment.columns[column], at, vector)
+        best = shard.best(slots[cosines >= -1], cosines[cosines >= -1], limit)
+        if complete or len(best) == limit:
+            return best
+        # The shortlist was taken up by the parts of a few files, or by the files of a few owners.
+        count *= _RESCORED
 
-    found = [(_NOTHING.rows, _NOTHING.scores), *shard.index.scan(measure)]
-    slots, cosines = map(np.concatenate, zip(*found, strict=True))
-    return shard.best(slots, cosines, limit)
 
+def _shortlist(shard: Shard, column: str, vector: Array, count: int) -> tuple[Array, bool]:
+    """The slots whose vectors are worth reading, and whether those are all that are allowed."""
+    whole, proposed, rough = [NO_ROWS], [NO_ROWS], [np.empty(0)]
 
-_NOTHING = Ranked()
+    def choose(segment: Segment, span: slice) -> Ranked | Array:
+        allowed = shard.allowed[span]
+        # What is near tends to arrive together, so each segment gives well over its share.
+        wanted = count // _RESCORED + count * len(segment) // len(shard.index)
+        if column in segment.sketches and np.count_nonzero(allowed) > wanted:
+            found = propose(segment, column, vector, allowed, wanted)
+            return Ranked(span.start + found.rows, found.scores)
+        return span.start + np.flatnonzero(allowed) if column in segment.columns else NO_ROWS
+
+    for found in shard.index.scan(choose):
+        if isinstance(found, Ranked):
+            proposed.append(found.rows)
+            rough.append(found.scores)
+        else:
+            whole.append(found)
+    best = np.concatenate(proposed)[highest(np.concatenate(rough), count)]
+    return np.concatenate([*whole, best]), len(proposed) == 1
 
 
 def _rounded(vector: Array) -> Array:

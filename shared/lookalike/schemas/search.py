@@ -74,7 +74,8 @@ class PredictedGroup(BaseModel):
 class SearchAnswer(BaseModel):
     results: list[Result]
     took_ms: float
-    truncated: bool = Field(description="`timeout_ms` cut verification short.")
+    truncated: bool = Field(description="`timeout_ms` cut verification short, or a shard is down.")
+    missing_shards: list[int] = Field([], description="Their pictures were not searched.")
     warnings: list[FilterWarning] = []
     group: PredictedGroup | None = Field(None, description="In the object modes.")
     object: PictureObject | None = Field(None, description="The query's, in `mode=object`.")

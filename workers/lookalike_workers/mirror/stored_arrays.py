@@ -1,20 +1,20 @@
 """Between the stores' bytes and the library's arrays: segments and model components."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lookalike.compute import arrays
-from lookalike.compute.arrays import Array, Arrays
-from lookalike.index.segments import Postings, Ragged, Segment
+from lookalike.compute.arrays import Array
+from lookalike.index.segments import Postings, Segment
 from lookalike.retrieval.model import Encoder, Model
 from lookalike.retrieval.objects.ranking import Grouping
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Generation
 from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
+from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
 
 T = TypeVar("T")
@@ -35,39 +35,20 @@ class Clusters:
     groups: Array
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """The half of a segment that is too bulky for Redis."""
-
-    entries: Array
-    parts: Array
-    written: Array
-    columns: Arrays
-    lists: Mapping[str, Ragged]
-
-
-@dataclass(frozen=True)
-class _Postings:
-    files: Mapping[str, Postings]
-
-
 def save_segment(
     tx: Transaction, collection: CollectionStore, encoder: int, segment: Segment
 ) -> None:
-    columns = arrays.dump(
-        _Columns(segment.entries, segment.parts, segment.written, segment.columns, segment.lists)
-    )
-    postings = arrays.dump(_Postings(segment.postings))
-    IndexStore(collection).add_segment(tx, encoder, segment.entries.tolist(), postings, columns)
+    """Its postings go to Redis, and the rest, which is too bulky for that, to the object store."""
+    postings, rest = arrays.dump(segment.postings), arrays.dump(replace(segment, postings={}))
+    IndexStore(collection).add_segment(tx, encoder, segment.entries.tolist(), postings, rest)
 
 
 def load_segment(collection: CollectionStore, number: int, info: SegmentInfo) -> Segment:
     index = IndexStore(collection)
-    postings = arrays.load(_Postings, index.postings(number, info)).files
-    bulk = arrays.load(_Columns, index.read(number, "columns"))
+    rest = arrays.load(Segment, index.read(number, "columns"))
+    postings = arrays.load(dict[str, Postings], index.postings(number, info))
     # A row that has never been merged was written when its segment was.
-    written = np.where(bulk.written, bulk.written, number)
-    return Segment(bulk.entries, bulk.parts, written, postings, bulk.columns, bulk.lists)
+    return replace(rest, postings=postings, written=np.where(rest.written, rest.written, number))
 
 
 def save_component(tx: Transaction, collection: CollectionStore, part: object) -> int:
@@ -88,13 +69,19 @@ def load_model(
     collection: CollectionStore, generation: Generation, *, networks: bool = False
 ) -> Model:
     encoder = load_component(collection, Encoder, generation.encoder)
-    blocks = [load_component(collection, Block, number).centres for number in generation.blocks]
     numbers = generation.groupings if networks else {}
     return Model(
         encoder,
-        np.concatenate([encoder.vocabulary.centres[:0], *blocks]),
+        np.concatenate([encoder.vocabulary.centres[:0], *_blocks(collection, generation.blocks)]),
         {kind: load_component(collection, Grouping, number) for kind, number in numbers.items()},
     )
+
+
+@lru_cache(maxsize=16)
+def _blocks(collection: CollectionStore, numbers: tuple[int, ...]) -> list[Array]:
+    """Kept together, since hundreds of tiny blocks would crowd the other components out."""
+    stored = in_parallel(lambda number: IndexStore(collection).read(number, "model"), numbers)
+    return [arrays.load(Block, content).centres for content in stored]
 
 
 def live_mask(snapshot: Snapshot) -> Array:

@@ -50,7 +50,8 @@ def answer_search(
 
 
 def _search(collection: CollectionStore, file: QueryFile, request: SearchRequest) -> SearchAnswer:
-    view = mirror_of(collection).view()
+    view = mirror_of(collection).view(partial=True)
+    missing = view.layout.missing if view.layout else []
     picture = _query_picture(view, file, request)
     like, unlike = _entries(view, request.like), _entries(view, request.unlike)
     without = unlike + _entries(view, [request.id] if request.id else [])
@@ -83,7 +84,8 @@ def _search(collection: CollectionStore, file: QueryFile, request: SearchRequest
         chosen_object = _object(options.object, picture.objects.outline(options.object))
     return SearchAnswer(
         results=[_result(view.state.record.name, *found[hit.entry], hit) for hit in hits],
-        truncated=ranking.truncated or late,
+        truncated=ranking.truncated or late or bool(missing),
+        missing_shards=missing,
         group=group,
         object=chosen_object,
         took_ms=0,  # The gateway knows.

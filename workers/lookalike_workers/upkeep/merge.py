@@ -6,14 +6,20 @@ from itertools import accumulate
 
 from lookalike.index.rows import Index
 from lookalike.index.segments import merge_segments
+from lookalike.index.sketches import with_sketches
+from lookalike.service.settings import KB
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.ledger import Lease
 from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.mirror.stored_arrays import live_mask, load_segment, save_segment
 
-MAX_ROWS = 4096
-# Each picture is rewritten about three times on its way from a batch to a full segment.
+# Larger segments have longer lists, which are quicker to scan. But a merge holds about three times
+# its result in memory, and erasing one picture rewrites its segment.
+MAX_ROWS = 32_768
+# A larger row counts as several. This is a little more than a 640 x 480 photo's.
+_ROW_BYTES = 24 * KB
+# Each picture is rewritten about four times on its way from a batch to a full segment.
 _FAN_IN_BITS = 3
 
 
@@ -44,12 +50,13 @@ def merge(collection: CollectionStore, lease: Lease) -> None:
 
 def choose_merge(segments: dict[int, SegmentInfo]) -> list[int]:
     """Segments of one encoder and a similar size, if there are enough of them, or none."""
-    tiers = defaultdict(list)
+    tiers, sizes = defaultdict(list), {}
     for number, info in segments.items():
-        if info.rows <= MAX_ROWS // 2:
-            tiers[(info.rows.bit_length() - 1) // _FAN_IN_BITS, info.encoder].append(number)
+        sizes[number] = max(info.rows, (info.postings_bytes + info.columns_bytes) // _ROW_BYTES)
+        if sizes[number] <= MAX_ROWS // 2:
+            tiers[(sizes[number].bit_length() - 1) // _FAN_IN_BITS, info.encoder].append(number)
     for _, numbers in sorted(tiers.items()):
-        totals = list(accumulate(segments[number].rows for number in numbers))
+        totals = list(accumulate(sizes[number] for number in numbers))
         if len(numbers) >= 2**_FAN_IN_BITS or totals[-1] >= MAX_ROWS:
             return [n for n, total in zip(numbers, totals, strict=True) if total <= MAX_ROWS]
     return []
@@ -67,7 +74,7 @@ def _replace(
     segments = [load_segment(collection, n, snapshot.segments[n]) for n in numbers] if keep else []
     index = Index.open(segments, live_mask(snapshot))
     masks = [index.alive[span] for _, span in index.spans()]
-    merged = merge_segments(segments, masks) if index.alive.any() else None
+    merged = with_sketches(merge_segments(segments, masks)) if index.alive.any() else None
     del segments, index
 
     def commit(tx: Transaction) -> None:

@@ -1,7 +1,8 @@
-"""The aggregated selective match kernel (Tolias, Avrithis and Jégou, 2013).
+"""The aggregated selective match kernel (Tolias, Avrithis and Jégou, 2013), in two steps.
 
-A picture has one posting for each of its words, however many of its keypoints fall there, so a
-repeated pattern votes once. The posting carries the signature of their summed residuals.
+A picture has one posting for each word of its strongest keypoints, however many fall there, so a
+repeated pattern votes once. The posting carries the signature of their summed residuals. Postings
+only propose candidates, which are then scored by all their keypoints.
 """
 
 from collections.abc import Sequence
@@ -20,6 +21,12 @@ from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
 from lookalike.learning.signatures import LANE, selectivity, sign
 
 _WORTH = selectivity(LANE)
+# A picture is posted under this many of its words, or this share of them if that is more.
+POSTED_WORDS, _POSTED_SHARE = 256, 0.25
+# The index is asked for this share of a query's words, but for no fewer than this many.
+_ASKED_SHARE, _ASKED_WORDS = 0.5, 256
+# The furthest that two signatures may be for a vote: in the index, and among the candidates.
+_NEAR, _FAR = 20, 26
 # Signatures this near are a strong vote. A word's strong votes are damped once they add up to more
 # than `_COMMON` perfect ones.
 _STRONG, _COMMON = 16, 2.0
@@ -29,21 +36,9 @@ _FEWEST_WORDS = 50
 _AHEAD = 4
 # The part of a file that scores best is not always the one that geometry confirms.
 _ROWS_PER_OWNER = 4
-
-
-def aggregate(words: Array, residuals: Array) -> tuple[Array, Array]:
-    """The distinct words, ascending, and for each a uint64 that signs its summed residuals."""
-    distinct, groups = np.unique(words, return_inverse=True)
-    members = csr_array(
-        (np.ones(len(words), np.float32), (groups, np.arange(len(words)))),
-        shape=(len(distinct), len(words)),
-    )
-    return distinct.astype(np.int32), sign(members @ residuals[:, :LANE])[:, 0]
-
-
-def encode_signatures(words: Array, signatures: Array) -> Encoded:
-    """A picture's postings, from what `aggregate` returns."""
-    return Encoded({"signed": Posted(words, signatures)}, {"signed_words": np.array([len(words)])})
+# So many arbitrary rows are scored beside the candidates, to show what chance gives.
+_BYSTANDERS = 64
+_FILLED_UP = 4096
 
 
 class SignedWords(Protocol):
@@ -84,106 +79,204 @@ class Candidates:
         return Candidates(self.rows[order], scores[None, order], *chance, self.among)
 
 
+@dataclass(frozen=True)
+class _Poll:
+    """One shard's best rows, with all that is needed to score them as one index would."""
+
+    rows: Array
+    sizes: Array
+    votes: Array
+    """int32 (n, 3): the query's word, the position in `rows`, and the signatures' distance."""
+    cast: Array
+    """By the query's word, the worth of its strong votes for any living row."""
+    bystanders: Array
+    living: int
+
+
+def aggregate(words: Array, residuals: Array) -> tuple[Array, Array]:
+    """The distinct words as they first occur, and for each the signs of its summed residuals."""
+    distinct, firsts, groups = np.unique(words, return_index=True, return_inverse=True)
+    members = csr_array(
+        (np.ones(len(words), np.float32), (groups, np.arange(len(words)))),
+        shape=(len(distinct), len(words)),
+    )
+    order = np.argsort(firsts)
+    return distinct[order].astype(np.int32), sign(members @ residuals[:, :LANE])[order, 0]
+
+
+def encode_signatures(words: Array, signatures: Array) -> Encoded:
+    """A picture's postings, from what `aggregate` makes of its keypoints, the strongest first."""
+    posted = slice(max(POSTED_WORDS, int(_POSTED_SHARE * len(words))))
+    sizes = np.array([len(words[posted]), len(words)], np.int32)
+    return Encoded({"signed": Posted(words[posted], signatures[posted])}, {"word_counts": sizes})
+
+
 def find_candidates(
     shards: Shards, views: Sequence[SignedWords], limit: int, also: Array = NO_ROWS
 ) -> Candidates:
     """A few rows of each of the best `limit` owners, and the rows named `also`."""
-    words = np.concatenate([view.words for view in views])
-    signatures = np.concatenate([view.signatures for view in views])
-    ends = np.cumsum([len(view.words) for view in views])
-    parts = shards.ask(_candidates, words, signatures, ends, limit, also)
-    rows = np.concatenate([part.rows for part in parts])
-    by_view = np.hstack([part.by_view for part in parts])
-    best = best_of(shards, [Ranked(rows, by_view.max(axis=0))], limit, _ROWS_PER_OWNER).rows
-    kept = np.flatnonzero(np.isin(rows, best) | np.isin(rows, also))
-    kept = kept[np.lexsort((rows[kept], -by_view.max(axis=0)[kept]))]
-    among = sum(part.among for part in parts)
-    return Candidates(rows[kept], by_view[:, kept], parts[0].typical, parts[0].deviation, among)
+    asked = [slice(max(_ASKED_WORDS, int(_ASKED_SHARE * len(view.words)))) for view in views]
+    words = np.concatenate([view.words[few] for view, few in zip(views, asked, strict=True)])
+    signatures = np.concatenate([v.signatures[few] for v, few in zip(views, asked, strict=True)])
+    order = np.argsort(words, kind="stable")
+    polls = shards.ask(_poll, words[order], signatures[order], limit)
+    cast = np.sum([poll.cast for poll in polls], axis=0)
+    proposed = [Ranked(poll.rows, _tally(poll.votes, cast, poll.sizes)) for poll in polls]
+    found = np.union1d(best_of(shards, proposed, limit, _ROWS_PER_OWNER).rows, also)
+    bystanders = _arbitrary(np.concatenate([poll.bystanders for poll in polls]))
+    if not len(rows := np.union1d(found, bystanders)):
+        return Candidates(NO_ROWS, np.zeros((len(views), 0)), 0, 0, 1)
+
+    index, slots = shards.fetch(rows, ["keypoint_words", "keypoint_signatures", "word_counts"])
+    by_view = _score_keypoints(index, slots, views)
+    scores = by_view.max(axis=0)
+    # Quantiles, since the matches themselves would inflate a mean and a deviation.
+    typical, high = np.quantile(scores[np.isin(rows, bystanders)], [0.5, 0.84]).tolist()
+    best = np.argsort(-scores, kind="stable")
+    best = best[np.isin(rows[best], found) & (scores[best] > 0)]
+    living = sum(poll.living for poll in polls)
+    return Candidates(rows[best], by_view[:, best], typical, high - typical, living)
 
 
 @lookup
-def _candidates(
-    shard: Shard, words: Array, signatures: Array, ends: Array, limit: int, also: Array
-) -> Candidates:
-    index, views = (
-        shard.index,
-        zip(*(np.split(a, ends[:-1]) for a in (words, signatures)), strict=True),
+def _poll(shard: Shard, words: Array, signatures: Array, limit: int) -> _Poll:
+    index = shard.index
+
+    def vote(segment: Segment, span: slice) -> Array:
+        postings = segment.postings["signed"]
+        lists = *postings.spans(words), postings.rows, postings.payloads
+        return np.asarray(_vote(*lists, signatures, index.alive[span], span.start))
+
+    votes = np.concatenate([np.empty((0, 3), np.int32), *index.scan(vote)])
+    if "asmk" not in index.memo:
+        sizes = np.concatenate([NO_ROWS, *(s.columns["word_counts"][:, 0] for s in index.segments)])
+        some = [index.rows(span.start + _sample(s, index.alive[span])) for s, span in index.spans()]
+        living = np.count_nonzero(index.alive)
+        index.memo["asmk"] = sizes, _arbitrary(np.concatenate([NO_ROWS, *some])), living
+    sizes, bystanders, living = index.memo["asmk"]
+    cast = _cast(votes, len(words))
+    scores = _tally(votes, cast, sizes)
+    # A picture's other keypoints may match where its postings do not, so a short list is filled up.
+    few = np.count_nonzero(shard.allowed) <= _FILLED_UP
+    slots = np.flatnonzero(shard.allowed if few else shard.allowed & (scores > 0))
+    rows = shard.best(slots, scores[slots], limit, _ROWS_PER_OWNER).rows
+    positions = np.zeros(len(index), np.int32)
+    positions[slots := index.slots(rows)] = np.arange(1, len(rows) + 1)
+    votes = votes[positions[votes[:, 1]] > 0]
+    votes[:, 1] = positions[votes[:, 1]] - 1
+    return _Poll(rows, sizes[slots], votes, cast, bystanders, living)
+
+
+def _score_keypoints(index: Index, slots: Array, views: Sequence[SignedWords]) -> Array:
+    """Each slot's similarity to each view, by all keypoints, shape (len(views), len(slots))."""
+    words = [index.list_at("keypoint_words", slot) for slot in slots]
+    signatures = [index.list_at("keypoint_signatures", slot) for slot in slots]
+    ends = np.cumsum([len(each) for each in words])
+    stored = (
+        np.concatenate(words).ravel(),
+        np.concatenate(signatures).reshape(ends[-1], -1 if ends[-1] else 1)[:, 0].copy(),
+        ends,
     )
-    by_view = np.stack([asmk_scores(index, *view) for view in views])
-    scores = by_view.max(axis=0)
-    slots = np.flatnonzero(shard.allowed & (scores > 0))
-    rows = np.union1d(shard.best(slots, scores[slots], limit, _ROWS_PER_OWNER).rows, also)
-    slots = index.slots(rows)
-    # Quantiles, since the matches themselves would inflate a mean and a deviation.
-    typical, high = np.quantile([0, *scores[:: 1 + len(scores) // 4096]], [0.5, 0.84]).tolist()
-    found = rows[slots >= 0], by_view[:, slots[slots >= 0]]
-    return Candidates(*found, typical, high - typical, max(len(index), 1))
+    sizes, scores = index.take("word_counts", slots)[:, 1], []
+    for view in views:
+        votes = _compare(*stored, view.words, view.signatures)
+        totals = _tally(votes, _cast(votes, len(view.words)), sizes)
+        scores.append(totals / np.sqrt(max(len(view.words), 1), dtype=np.float32))
+    return np.stack(scores)
 
 
-def asmk_scores(index: Index, words: Array, signatures: Array) -> Array:
-    """Each slot's similarity to aggregated query words: float32, from 0 to about 1.
+def _sample(segment: Segment, alive: Array) -> Array:
+    """The positions of a segment's likeliest bystanders."""
+    if "shuffled" not in segment.memo:
+        order = np.argsort(_shuffle(Index.of(segment).rows(np.arange(len(segment)))))
+        segment.memo["shuffled"] = order[: 4 * _BYSTANDERS].copy()
+    return np.asarray(segment.memo["shuffled"][alive[segment.memo["shuffled"]]])
+
+
+def _arbitrary(rows: Array) -> Array:
+    """The same few of any set of rows, however it is split among segments and shards."""
+    return rows[np.argsort(_shuffle(rows))[:_BYSTANDERS]]
+
+
+def _shuffle(rows: Array) -> Array:
+    """Knuth's multiplicative hash."""
+    return rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+
+
+def _cast(votes: Array, voters: int) -> Array:
+    strong = votes[votes[:, 2] <= _STRONG]
+    return np.bincount(strong[:, 0], _WORTH[strong[:, 2]], voters).astype(np.float64)
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _tally(votes: Array, cast: Array, sizes: Array) -> Array:
+    """Each row's votes, over the root of its number of words.
 
     In place of idf, which is zero in a collection of one picture and blind to signatures, a word
     is damped by the votes that it really casts (Jégou, Douze and Schmid's inter-image burstiness,
     2009). A logo on a thousand pictures then weighs less than the photo under it.
     """
-    totals = np.zeros(len(index), np.float32)
-
-    def poll(segment: Segment, span: slice) -> Array:
-        postings = segment.postings["signed"]
-        lists = postings.words, postings.offsets, postings.rows, postings.payloads
-        return np.asarray(_vote(*lists, words, signatures, totals[span], span.start))
-
-    voters, slots, distances = np.concatenate([np.empty((0, 3), np.int32), *index.scan(poll)]).T
-    votes = _WORTH[distances] * index.alive[slots]
-    damping = np.sqrt(np.maximum(np.bincount(voters, votes) / _COMMON, 1), dtype=np.float32)
-    np.add.at(totals, slots, votes / damping[voters])
-    sizes = np.concatenate([NO_ROWS, *(s.columns["signed_words"][:, 0] for s in index.segments)])
-    sizes = np.maximum(sizes, _FEWEST_WORDS, dtype=np.float32)
-    totals /= np.sqrt(sizes * max(len(words), 1))
+    totals = np.zeros(len(sizes), np.float32)
+    for i in range(len(votes)):
+        voter, row, distance = votes[i, 0], votes[i, 1], votes[i, 2]
+        damping = max(cast[voter] / _COMMON, 1) if distance <= _STRONG else 1
+        totals[row] += _WORTH[distance] / np.sqrt(damping * max(sizes[row], _FEWEST_WORDS))
     return totals
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _vote(
-    listed: Array,
-    offsets: Array,
+    starts: Array,
+    ends: Array,
     rows: Array,
     stored: Array,
-    words: Array,
     signatures: Array,
-    totals: Array,
+    alive: Array,
     first_slot: int,
 ) -> Array:
-    """Add the weak votes to each row's total. Return the strong: query word, slot and distance."""
-    # Unsigned, which spares the inner loop Numba's test for negative indices.
-    starts, ends = np.zeros((2, len(words) + _AHEAD), np.uint32)
-    unlisted = length = 0
-    for voter, word in enumerate(words):
-        # A word stands at its own number, less the words before it that the segment lacks.
-        position = min(word - unlisted, len(listed) - 1)
-        while position >= 0 and listed[position] > word:
-            position -= 1
-        unlisted = word - position
-        if position >= 0 and listed[position] == word:
-            starts[voter], ends[voter] = offsets[position], offsets[position + 1]
-            length += offsets[position + 1] - offsets[position]
-
-    strong = np.empty((length, 3), np.int32)
+    """The votes for one segment's living rows: query word, slot and distance."""
+    votes = np.empty(((ends - starts).sum(), 3), np.int32)
     count = 0
     for voter, signature in enumerate(signatures):
         # Lists are short and far apart, so each is asked for early, a cache line at a time.
-        start, end = np.int64(starts[voter + _AHEAD]), np.int64(ends[voter + _AHEAD])
-        for ahead in range(start, end + 7, 8):
+        coming = min(voter + _AHEAD, len(signatures) - 1)
+        for ahead in range(np.int64(starts[coming]), np.int64(ends[coming]) + 7, 8):
             prefetch(stored, ahead)
-        for ahead in range(start, end + 31, 32):
-            prefetch(rows, ahead)
-        for posting in range(starts[voter], ends[voter]):
-            distance = np.uint8(count_ones(stored[posting] ^ signature))
-            if distance > _STRONG:
-                totals[rows[posting]] += _WORTH[distance]
-            else:
-                strong[count, 0], strong[count, 1] = voter, first_slot + rows[posting]
-                strong[count, 2] = distance
+        # Unsigned, which spares the loop Numba's test for negative indices.
+        for posting in range(np.uint32(starts[voter]), np.uint32(ends[voter])):
+            distance = count_ones(stored[posting] ^ signature)
+            if distance <= _NEAR:
+                votes[count, 0], votes[count, 1], votes[count, 2] = voter, posting, distance
                 count += 1
-    return strong[:count].copy()
+    # Rows are read in a loop of their own, in which the waits for memory overlap.
+    kept = 0
+    for i in range(count):
+        row = rows[votes[i, 1]]
+        votes[kept, 0], votes[kept, 1], votes[kept, 2] = votes[i, 0], first_slot + row, votes[i, 2]
+        kept += alive[row]
+    return votes[:kept].copy()
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _compare(
+    stored_words: Array, stored: Array, ends: Array, words: Array, signatures: Array
+) -> Array:
+    """Each query word's one vote for each row, whose keypoints stop at `ends`: for the nearest."""
+    voters = np.full(np.int64(words.max() if len(words) else 0) + 2, -1, np.int32)
+    voters[words] = np.arange(len(words))
+    latest = np.full(len(words), -1, np.int32)
+    votes = np.empty((len(stored), 3), np.int32)
+    count = start = 0
+    for row, end in enumerate(ends):
+        first = count
+        for keypoint in range(start, end):
+            voter = voters[min(int(stored_words[keypoint]), len(voters) - 1)]
+            distance = count_ones(stored[keypoint] ^ signatures[voter]) if voter >= 0 else LANE
+            if distance <= _FAR and latest[voter] >= first:
+                votes[latest[voter], 2] = min(votes[latest[voter], 2], distance)
+            elif distance <= _FAR:
+                votes[count, 0], votes[count, 1], votes[count, 2] = voter, row, distance
+                latest[voter] = count
+                count += 1
+        start = end
+    return votes[:count]

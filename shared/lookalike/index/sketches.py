@@ -1,0 +1,80 @@
+"""Short codes for a large segment's vectors, which faiss scans many times faster than the vectors.
+
+They are product quantiser codes, in faiss's fast scan. There is no inverted file over them: a text
+lies far from every picture, and a filter can empty any cell, so both need every code to be seen.
+"""
+
+from dataclasses import replace
+
+import faiss
+import numpy as np
+
+from lookalike.compute.arrays import Array
+from lookalike.index.segments import Segment, Sketch
+from lookalike.index.shards import Ranked
+
+# Below this, the vectors themselves are scanned in a fraction of a millisecond.
+SKETCHED_ROWS = 4096
+# One code of four bits stands for this many numbers. With 4, a scan takes three times as long.
+_NUMBERS_PER_CODE, _CODE_BITS = 8, 4
+_TRAINING_ROWS, _TRAINING_PASSES = 2048, 8
+_ROWS_AT_ONCE = 4096
+
+
+def with_sketches(segment: Segment) -> Segment:
+    """Adds a sketch of each column of vectors that is large enough and has none yet."""
+    sketches = {
+        name: segment.sketches.get(name) or _learn(column)
+        for name, column in segment.columns.items()
+        if column.dtype == np.int8 and np.count_nonzero(column.any(axis=1)) >= SKETCHED_ROWS
+    }
+    return replace(segment, sketches=sketches)
+
+
+def propose(segment: Segment, column: str, vector: Array, allowed: Array, count: int) -> Ranked:
+    """The positions of at most `count` allowed rows that seem nearest, with rough cosines."""
+    sketch = segment.sketches[column]
+    if (key := f"sketch of {column}") not in segment.memo:
+        plain = _quantiser(len(sketch.order))
+        faiss.copy_array_to_vector(sketch.codebook, plain.pq.centroids)
+        plain.is_trained = True
+        plain.add_sa_codes(np.ascontiguousarray(sketch.codes))
+        segment.memo[key] = faiss.IndexPQFastScan(plain)  # type: ignore[arg-type]
+    bitmap = np.packbits(allowed & sketch.present, bitorder="little")
+    # faiss keeps only pointers to the bitmap and the selector, so both are held by name.
+    selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+    parameters = faiss.SearchParameters()
+    parameters.sel = selector
+    query = _arranged(vector[None], sketch.order)
+    (cosines,), (found,) = segment.memo[key].search(query, count, params=parameters)
+    return Ranked(found[found >= 0], cosines[found >= 0])
+
+
+def _learn(vectors: Array) -> Sketch:
+    present = np.asarray(vectors.any(axis=1))
+    sample = vectors[present][:: np.count_nonzero(present) // _TRAINING_ROWS]
+    codes = -(-vectors.shape[1] // _NUMBERS_PER_CODE)
+    # Numbers that vary most are dealt out among the codes. Left side by side, as a look vector
+    # has them, 22% of the nearest ten were among the first 64 proposed, and not 95%.
+    spreads = np.pad(sample.std(axis=0), (0, codes * _NUMBERS_PER_CODE - vectors.shape[1]))
+    order = np.argsort(spreads).reshape(-1, codes).T.ravel()
+    plain = _quantiser(len(order))
+    plain.pq.cp.niter = _TRAINING_PASSES
+    plain.train(_arranged(sample, order))
+    runs = np.split(vectors, range(_ROWS_AT_ONCE, len(vectors), _ROWS_AT_ONCE))
+    encoded = np.concatenate([plain.sa_encode(_arranged(run, order)) for run in runs])
+    return Sketch(order, faiss.vector_to_array(plain.pq.centroids), encoded, present)
+
+
+def _quantiser(length: int) -> faiss.IndexPQ:
+    codes = length // _NUMBERS_PER_CODE
+    return faiss.IndexPQ(length, codes, _CODE_BITS, faiss.METRIC_INNER_PRODUCT)
+
+
+def _arranged(vectors: Array, order: Array) -> Array:
+    """As unit vectors in the sketch's order, with zeros to fill the last code."""
+    arranged = np.zeros((len(vectors), len(order)), np.float32)
+    arranged[:, : vectors.shape[1]] = vectors
+    arranged = arranged.take(order, axis=1)
+    faiss.normalize_L2(arranged)
+    return arranged
