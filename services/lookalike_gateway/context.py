@@ -4,6 +4,7 @@ from flask import current_app, g
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import CollectionSettings, Job, Key
+from lookalike.storage.audit import check_whole
 from lookalike.storage.collections import CollectionStore, ensure_collection, find_collection
 from lookalike.storage.jobs import JobStore
 from lookalike.storage.servers.store import Store
@@ -34,6 +35,7 @@ def started(job: JobStore) -> Job:
 
 
 def _usable(found: CollectionStore, name: str) -> CollectionStore:
+    check_whole(found, name, writing=g.writing)
     job = found.rebuild_job()
     if job and not JobStore(store(), job).state().ended:
         raise LookalikeError("unavailable", f"{name} is being rebuilt, by job {job}.")

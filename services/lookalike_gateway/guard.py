@@ -5,7 +5,7 @@ from flask import current_app, g, request
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import Role
 from lookalike.storage.access import find_key, hash_secret
-from lookalike.storage.recovery import check_installation
+from lookalike.storage.installation import check_installation
 from lookalike.storage.sessions import find_session
 from lookalike_gateway.context import caller, store
 
@@ -20,9 +20,10 @@ def guard() -> None:
     if not _secret():
         raise LookalikeError("unauthorized", "Send an API key as `Authorization: Bearer KEY`.")
     known = identify()
+    g.writing = known and (role == "admin" or (role == "write" and request.method != "GET"))
     if in_api and request.path != "/v1/rebuild":
         # After a wipe, this is the true reason why a key is not known.
-        check_installation(store())
+        check_installation(store(), writing=g.writing)
     if not known:
         raise LookalikeError("unauthorized", "The API key is not valid.")
     if role:

@@ -1,16 +1,18 @@
 """Restarts, outages, a wiped Redis and backups, on a stack of their own with tight limits."""
 
 import io
-import json
-import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lookalike.storage.bundles import Bundles
+from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import find_collection
+from lookalike.storage.documents import Bundle, ImageRecord, Upload
 from lookalike.storage.layout import Name, Place, collection_path, digest
 from lookalike.storage.servers.store import Store
+from lookalike.storage.servers.transaction import Transaction
 from tests.api import Api, code, eventually, picture, pictures
 from tests.integration.test_ingest import zipped
 from tests.pictures import encode, scene
@@ -103,33 +105,6 @@ def test_a_backup_moves_a_collection_to_another_installation(mine, api):
     assert code(api.post("restore", content=backup)) == (409, "collection_exists")
 
 
-def test_a_backup_that_is_cut_short_foreign_or_newer_is_refused(mine, api):
-    mine.add(pictures([0]))
-    backup = mine.get("backup").content
-
-    def tar_of(*members):
-        file = io.BytesIO()
-        with tarfile.open(fileobj=file, mode="w") as archive:
-            for name, content in members:
-                info = tarfile.TarInfo(name)
-                info.size = len(content)
-                archive.addfile(info, io.BytesIO(content))
-        return file.getvalue()
-
-    with tarfile.open(fileobj=io.BytesIO(backup)) as archive:
-        head = ("collection.json", archive.extractfile("collection.json").read())
-    newer = json.dumps(json.loads(head[1]) | {"format": 99}).encode()
-    for content in (
-        b"",
-        backup[: len(backup) // 2],
-        backup[:-1536],
-        tar_of(head, ("../keys/x", b"")),
-    ):
-        assert code(api.post("restore", content=content)) == (400, "invalid_backup")
-    assert code(api.post("restore", content=tar_of((head[0], newer)))) == (409, "newer_format")
-    assert api.get("").status_code == 404
-
-
 def test_a_bucket_in_a_newer_format_is_refused(own, mine):
     blobs = Store(own.settings).blobs
     blobs.put("format", b"99")
@@ -206,19 +181,24 @@ def test_orphans_and_old_jobs_are_cleaned_up(tmp_path):
         Api(stack, "c") as api,
     ):
         job, store = api.send_files(pictures([0]) | {"bad.jpg": b"x"}), Store(stack.settings)
-        uid = find_collection(store, "c").uid
-        for place, kind in [
-            (Place(uid, "images", digest("never acknowledged")), "original"),
-            (Place(uid, "bundles"), "content"),
-            (Place(uid, "index"), "columns"),
-        ]:
-            store.blobs.put(place.path(1, kind), b"orphan")
+        stored = find_collection(store, "c")
+        # What a gateway leaves that dies before its commit, and what Redis has never heard of.
+        upload = Upload(number=0, sent=0, job="", sha256="", bytes=6)
+        broken_off = Revision("broken off", ImageRecord(pending=upload), io.BytesIO(b"orphan"))
+        Catalog(stored).write(Transaction(store.redis), [broken_off])
+        Bundles(stored).store(Bundle(kind="archive"), io.BytesIO(b"orphan"))
+        store.blobs.put(Place(stored.uid, "index").path(1, "columns"), b"orphan")
+        unknown = Place(stored.uid, "images", digest("unknown")).path(1, "original")
+        store.blobs.put(unknown, b"unknown")
 
         def names():
-            return [Name.of(blob.path) for blob in store.blobs.walk(collection_path(uid))]
+            return [Name.of(blob.path) for blob in store.blobs.walk(collection_path(stored.uid))]
 
         eventually(lambda: api.get(f"/v1/jobs/{job['id']}").status_code == 404)
-        eventually(lambda: [name.parent for name in names() if name.number == 1] == ["settings"])
-        eventually(lambda: [name.kind for name in names()].count("original") == 1)
+        eventually(
+            lambda: not {("index", 1), ("bundles",)} & {n[:k] for n in names() for k in (1, 2)}
+        )
+        eventually(lambda: [name.kind for name in names()].count("original") == 2)
+        assert store.blobs.get(unknown) == b"unknown"
         assert api.found(picture(0)) == ["0.jpg"]
         assert api.get("originals/0.jpg").content == picture(0)

@@ -8,13 +8,16 @@ from rich.filesize import decimal
 
 from lookalike.client import Client
 from lookalike_cli.options import CollectionName, NoWait, refuse
-from lookalike_cli.output import say
+from lookalike_cli.output import note, plural, say
 from lookalike_cli.progress import conclude, follow, report
 
 
 def backup(
     collection: CollectionName,
     file: Annotated[Path | None, typer.Argument(help="Default: COLLECTION.tar.")] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the file, once the new backup is whole.")
+    ] = False,
 ) -> None:
     """Save a collection as one archive, with its pictures, labels, metadata and settings."""
     file = file or Path()
@@ -24,8 +27,16 @@ def backup(
         raise refuse(f"{file} is not a regular file.")
     elif not file.parent.is_dir():
         raise refuse(f"There is no folder {file.parent}.")
-    Client().backup(collection, file)
-    say(f"Saved {collection} in {file} ({decimal(file.stat().st_size)}).")
+    if file.exists() and not overwrite:
+        raise refuse(f"{file} exists. Name another file, or replace it with --overwrite.")
+    summary = Client().backup(collection, file, overwrite=overwrite)
+    size = decimal(file.stat().st_size)
+    say(f"Saved {collection} in {file} ({plural(summary.images, 'picture')}, {size}).")
+    if summary.in_place:
+        note(
+            f"It lacks the originals of {plural(summary.in_place, 'file')} indexed in place. Back "
+            "up their folders too."
+        )
 
 
 def restore(
@@ -39,7 +50,7 @@ def restore(
 
 
 def rebuild(no_wait: NoWait = False) -> None:
-    """Restore every collection's catalog and index in Redis from the object store."""
+    """Compare Redis with the object store, and restore each collection that differs."""
     client = Client()
     jobs = client.rebuild(wait=False)
     if no_wait:

@@ -90,8 +90,11 @@ def bring_up(
 def show_entrance(client: Client, settings: Settings, started: bool, attached: bool) -> None:
     home = settings.home.resolve()
     say(f"Lookalike is {'' if started else 'already '}running at {client.url}")
-    if (error := client.readiness().error) and error.code == "rebuild_needed":
-        say("Redis has lost the index. The pictures are safe, and `lookalike rebuild` restores it.")
+    state = client.readiness()
+    for warning in state.warnings:
+        note(f"Warning: {warning}")
+    if state.error and state.error.code == "rebuild_needed":
+        say(state.checks["data"])
         say(f"  Rebuild:  {command_line('rebuild')}")
     else:
         say(f"  Sign in:  {client.sign_in_link()}")

@@ -92,15 +92,18 @@ class LocalStack:
                 state = ask()
                 if state.ready or (state.error and state.error.code == "rebuild_needed"):
                     return
+                if state.error and state.error.code in ("wrong_bucket", "unsafe_redis"):
+                    problem = state.checks["data"]
+                    break
                 problem = "; ".join(f"{k}: {v}" for k, v in state.checks.items() if v != "ok")
             for name, pid in _pids(plan).items():
                 starts[name].add(pid)
                 if len(starts[name]) >= MOST_STARTS:
                     raise self._failure(name)
             time.sleep(0.2)
-        raise LookalikeError(
-            "unavailable", f"Not ready after {READY_SECONDS} s ({problem}). See {self.logs}."
-        )
+        else:
+            problem = f"Not ready after {READY_SECONDS} s ({problem}). See {self.logs}."
+        raise LookalikeError("unavailable", problem)
 
     def stop(self) -> bool:
         """Stop the services, then the servers. Says whether anything was running."""

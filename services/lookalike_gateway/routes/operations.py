@@ -10,7 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import POOLS, Pool
 from lookalike.schemas import Error, Readiness
-from lookalike.storage.recovery import check_bucket, check_installation
+from lookalike.storage.installation import check_bucket, check_collections, check_installation
+from lookalike.storage.servers.durability import redis_warnings
 from lookalike.storage.shards import current_layout, is_sharded
 from lookalike_gateway.context import store
 from lookalike_gateway.failures import RETRY_SECONDS
@@ -36,7 +37,7 @@ def readiness() -> Response:
         "redis": lambda: store().redis("PING"),
         "broker": lambda: store().broker.queue_length("search"),
         "object_store": lambda: check_bucket(store()),
-        "data": lambda: check_installation(store()),
+        "data": _check_data,
         **{pool: partial(_require_worker, pool) for pool in POOLS},
     }
     faults: dict[str, LookalikeError] = {}
@@ -51,6 +52,8 @@ def readiness() -> Response:
         detailed = identify()
     if detailed:
         answer.checks = {name: str(faults.get(name, "ok")) for name in checks}
+        with suppress(LookalikeError):
+            answer.warnings = redis_warnings(store().redis)
     if not faults:
         return Response(answer.model_dump_json(), mimetype="application/json")
     causes = dict.fromkeys(error.message for error in faults.values())
@@ -72,3 +75,8 @@ def _require_worker(pool: Pool) -> None:
         raise LookalikeError("unavailable", f"No {pool} worker is running.")
     if pool == "search" and is_sharded(store()):
         current_layout(store()).require_all()
+
+
+def _check_data() -> None:
+    check_installation(store())
+    check_collections(store())

@@ -28,5 +28,5 @@ def restore(path: CollectionPath) -> Job:
 
 @routes("POST /v1/rebuild", "admin", Page[Job], 202)
 def rebuild() -> Page[Job]:
-    """Restore keys and collections that Redis has lost, from the object store."""
+    """Restore the keys, and each collection on which Redis differs from the object store."""
     return Page(items=[started(job) for job in start_rebuild(store())])

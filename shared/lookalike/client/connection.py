@@ -94,7 +94,7 @@ class Connection:
                     return response
                 error = self._error(response)
                 # Only a person can bring a rebuild about.
-                again = error.temporary and error.code != "rebuild_needed"
+                again = error.temporary and not error.needs_operator
                 again |= repeatable and error.status in _PROXY_FAILURES
                 asked = response.headers.get("Retry-After", "")
                 pause = max(pause, float(asked)) if asked.isdecimal() else pause

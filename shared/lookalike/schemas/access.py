@@ -55,4 +55,5 @@ class Session(BaseModel):
 class Readiness(BaseModel):
     ready: bool
     checks: dict[str, str] = Field(description="`ok`, or the fault, for each part. Needs a key.")
+    warnings: list[str] = Field([], description="Settings of Redis that risk data. Needs a key.")
     error: Error | None = None

@@ -33,6 +33,7 @@ class Bundles:
         # A deletion's list of ids can be long, so it stays in the object store.
         self.save(tx, bundle.but(job=job.id, selection=None))
         self._raise_barrier(tx, bundle)
+        tx.stores = True
         job.owe(tx)
         if bundle.kind == "rows":
             self.collection.lane(Work.ROWS, job.id).enqueue(tx)
@@ -62,12 +63,23 @@ class Bundles:
 
     def close(self, tx: Transaction, bundle: Bundle) -> None:
         """Erase a bundle that has been carried out or given up."""
-        paths = [self.place.path(bundle.number, kind) for kind in ("record", "content")]
-        self.collection.store.blobs.remove(paths)
+        self.erase(tx, bundle.number)
         JobStore(self.collection.store, bundle.job).settle(tx)
         self.collection.lane(Work.PLAN).enqueue(tx)
-        tx.set(self.collection.key("bundles"), str(bundle.number), None)
-        tx.do("ZREM", self.collection.key("barriers"), bundle.number)
+
+    def erase(self, tx: Transaction, number: int) -> None:
+        paths = [self.place.path(number, kind) for kind in ("record", "content")]
+        self.collection.store.blobs.remove(paths)
+        tx.set(self.collection.key("bundles"), str(number), None)
+        tx.do("ZREM", self.collection.key("barriers"), number)
+
+    def never_queued(self, before: int) -> list[int]:
+        """The bundles with a number below `before` whose requests broke off."""
+        begun, queued = self.collection.store.redis.snapshot(
+            ["ZRANGE", self.collection.key("barriers"), 0, -1],
+            ["HKEYS", self.collection.key("bundles")],
+        )
+        return [number for number in map(int, set(begun) - set(queued)) if number < before]
 
     def barrier(self, before: int) -> int:
         """The latest unfinished bundle, or 0.

@@ -1,83 +1,76 @@
-"""Erasing what is no longer wanted: replaced and deleted pictures, orphans, whole collections."""
+"""Erasing what a record says is no longer wanted: replaced and deleted pictures, and collections.
 
-import time
-from collections.abc import Collection, Iterable, Sequence
-from itertools import groupby, islice
+That Redis does not know of an object is never a reason to erase it.
+"""
 
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import islice
+
+from lookalike.storage.audit import StoredCollection, image_folders, known_of, stored_paths
 from lookalike.storage.bundles import Bundles
-from lookalike.storage.collections import CollectionGoneError, CollectionStore
-from lookalike.storage.documents import CollectionRecord, ImageRecord
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import CollectionRecord
 from lookalike.storage.jobs import JobStore, active_jobs, start_job
 from lookalike.storage.layout import (
-    COLLECTIONS,
     DOOMED,
+    STATE_PATTERNS,
     Name,
     Place,
     collection_key,
     collection_path,
+    lanes_key,
 )
-from lookalike.storage.ledger import Work
-from lookalike.storage.servers.blobs import Blob, in_parallel
+from lookalike.storage.ledger import Lane, Work
+from lookalike.storage.servers.blobs import in_parallel
+from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
 
 _BATCH = 200
 _TOMBSTONE = 10**12 - 1
+_DEPEND_ON_SETTINGS = ("features-", "embedding-")
 
 
 def erase_leftovers(collection: CollectionStore, images: Sequence[str]) -> None:
-    """Erase the objects of these image digests that their records no longer refer to."""
-
-    def listing(image: str) -> list[Blob]:
-        return list(collection.store.blobs.walk(Place(collection.uid, "images", image).prefix))
-
-    _erase_unwanted(collection, dict(zip(images, in_parallel(listing, images), strict=True)), None)
+    """Erase the objects of these image digests that their records have superseded."""
+    listings = in_parallel(lambda image: list(stored_paths(collection, "images", image)), images)
+    _erase_unwanted(collection, dict(zip(images, listings, strict=True)))
 
 
-def erase_orphans(collection: CollectionStore, feature_kinds: Collection[str]) -> None:
-    """The same for every image, also for features of other kinds, and for unqueued bundles."""
-    blobs = collection.store.blobs
-    everything = blobs.walk(collection_path(collection.uid, "images"))
-    folders = groupby(everything, lambda blob: Name.of(blob.path).parent)
-    while batch := {image: list(found) for image, found in islice(folders, _BATCH)}:
-        _erase_unwanted(
-            collection, batch, {"record", "original", "parts", "thumbnail", *feature_kinds}
-        )
+def erase_orphans(collection: CollectionStore, kinds: Collection[str], before: int) -> None:
+    """The same for every image, and also features of other `kinds` and what a crash left.
+
+    That is a write with a number below `before`, which Redis knows never to have committed.
+    """
+    for folders in image_folders(collection, _BATCH):
+        _erase_unwanted(collection, folders, kinds, before)
     bundles = Bundles(collection)
-    old = [blob.path for blob in blobs.walk(bundles.place.prefix) if _is_old(collection, blob)]
-    queued = bundles.queued()
-    if not collection.state().rebuild:
-        blobs.remove(path for path in old if Name.of(path).number not in queued)
+    for number in bundles.never_queued(before):
+        collection.store.transact(partial(bundles.erase, number=number))
 
 
 def _erase_unwanted(
-    collection: CollectionStore, folders: dict[str, list[Blob]], kinds: Collection[str] | None
+    collection: CollectionStore,
+    folders: Mapping[str, Sequence[str]],
+    kinds: Collection[str] | None = None,
+    before: int = 0,
 ) -> None:
-    # In one breath, since a missing record means nothing if Redis is wiped or being rebuilt.
-    (uid, rebuild), records = collection.store.redis.snapshot(
-        ["HMGET", collection.key(), "uid", "rebuild"],
-        ["HMGET", collection.key("records"), *folders],
-    )
-    if uid is None:
-        raise CollectionGoneError
     doomed = []
-    for found, text in zip(folders.values(), records, strict=True):
-        if text is None and rebuild:
-            continue
-        record = ImageRecord.model_validate_json(text) if text else ImageRecord()
+    for paths, (record, unsettled) in zip(
+        folders.values(), known_of(collection, folders), strict=True
+    ):
         uploads = {upload.number for upload in record.uploads}
-        for blob in found:
-            _, number, kind = Name.of(blob.path)
+        for path in paths:
+            _, number, kind = Name.of(path)
             wanted = number == record.number if kind == "record" else number in uploads
-            if wanted and (kinds is None or kind in kinds):
+            outdated = (
+                kinds is not None and kind.startswith(_DEPEND_ON_SETTINGS) and kind not in kinds
+            )
+            if wanted and not outdated:
                 continue
-            # A number above the record's may belong to a write that is about to commit.
-            if number <= record.number or _is_old(collection, blob):
-                doomed.append(blob.path)
+            if number <= record.number or number == unsettled < before:
+                doomed.append(path)
     collection.store.blobs.remove(doomed)
-
-
-def _is_old(collection: CollectionStore, blob: Blob) -> bool:
-    return blob.modified < time.time() - collection.store.settings.orphan_seconds
 
 
 def delete_collection(collection: CollectionStore) -> JobStore:
@@ -90,9 +83,10 @@ def delete_collection(collection: CollectionStore) -> JobStore:
                 JobStore(collection.store, other.id).cancel(tx)
         job = start_job(tx, collection, "deletion")
         job.owe(tx)
-        tx.set(COLLECTIONS, record.name, None)
+        collection.unlist(tx, record.name)
         tx.set(collection.key(), "uid", None)
         doom(tx, collection, job.id)
+        tx.stores = True
         return job, record
 
     job, record = collection.store.transact(change)
@@ -112,21 +106,52 @@ def is_doomed(collection: CollectionStore) -> bool:
     return bool(collection.store.redis("SISMEMBER", DOOMED, collection.uid))
 
 
-def erase_collection(collection: CollectionStore) -> None:
-    store = collection.store
-    # Without its settings a rebuild no longer takes it for a collection, so they go first, and
-    # the tombstone, which has the highest number, last of them.
-    for prefix in (collection_path(collection.uid, "settings"), collection_path(collection.uid)):
-        paths = (blob.path for blob in store.blobs.walk(prefix))
-        for batch in _batches(paths):
-            store.blobs.remove(batch)
-    for redis in filter(None, (store.cluster, store.redis)):
-        redis.erase_matching(collection_key(collection.uid, "*"))
+def erase_collection(collection: CollectionStore, *, requested: bool) -> None:
+    """Unless a user has `requested` it, it must be buried already or never have been whole."""
+    found, blobs = StoredCollection.read(collection), collection.store.blobs
+    if found.record and found.is_live:
+        if not requested:
+            return
+        _bury(collection, found.record)
+    # The tombstone goes last, so that a rebuild can finish an erasure that broke off.
+    paths = (blob.path for blob in blobs.walk(collection_path(collection.uid)))
+    for batch in _batches(path for path in paths if path != _tombstone(collection)):
+        blobs.remove(batch)
+    blobs.remove([_tombstone(collection)])
+    _erase_keys(collection.store, collection_key(collection.uid, "*"))
+
+
+def forget_collection(collection: CollectionStore, sparing: str = "") -> None:
+    """Take a collection's state, jobs and work out of Redis. Its name and one job stay."""
+    store, uid = collection.store, collection.uid
+    # From here on no transaction on it commits.
+    store.transact(lambda tx: tx.set(collection.key(), "uid", None))
+    for pool in {kind.value.pool for kind in Work}:
+        for lane in store.redis("ZRANGE", lanes_key(pool), 0, -1):
+            if (parsed := Lane.parse(lane)).uid == uid and not (sparing and parsed.job == sparing):
+                store.transact(parsed.erase)
+    for job in set(store.redis("ZRANGE", collection.key("jobs"), 0, -1)) - {sparing}:
+        store.transact(partial(JobStore(store, job).forget, collection=collection))
+    _erase_keys(store, collection_key(uid, "*"))
+
+
+def forget_everything(store: Store) -> None:
+    """Take out of Redis all that it knows of the bucket. Other programs' keys stay."""
+    for pattern in STATE_PATTERNS:
+        _erase_keys(store, pattern)
+
+
+def _erase_keys(store: Store, pattern: str) -> None:
+    for redis in filter(None, (store.redis, store.cluster)):
+        redis.erase_matching(pattern)
+
+
+def _tombstone(collection: CollectionStore) -> str:
+    return Place(collection.uid, "settings").path(_TOMBSTONE, "record")
 
 
 def _bury(collection: CollectionStore, record: CollectionRecord) -> None:
-    path = Place(collection.uid, "settings").path(_TOMBSTONE, "record")
-    collection.store.blobs.put(path, record.but(deleted=True).dump())
+    collection.store.blobs.put(_tombstone(collection), record.but(deleted=True).dump())
 
 
 def _batches(paths: Iterable[str]) -> Iterable[list[str]]:

@@ -210,6 +210,13 @@ class JobStore:
             next_cursor=ranks[limit - 1] if len(ranks) > limit else None,
         )
 
+    def enlist(self, tx: Transaction, collection: CollectionStore) -> None:
+        """List it, until it expires."""
+        tx.do("ZADD", JOBS, 0, self.id)
+        tx.do("ZADD", collection.key("jobs"), 0, self.id)
+        retention = self.store.settings.job_retention_seconds
+        collection.lane(Work.EXPIRE).enqueue(tx, [self.id], retention)
+
     def forget(self, tx: Transaction, collection: CollectionStore) -> None:
         tx.do("UNLINK", self.key, job_key(self.id, "items"), job_key(self.id, "order"))
         tx.do("UNLINK", job_key(self.id, "unsent"))
@@ -222,17 +229,19 @@ def start_job(tx: Transaction, collection: CollectionStore, kind: JobKind) -> Jo
     """A new job. It has ended at once unless the same transaction opens it or owes it a step."""
     collection.check(tx)
     name = CollectionRecord.model_validate_json(tx.get(collection.key(), "record") or "").name
+    job = new_job(tx, collection, name, kind)
+    activate(tx, collection, job)
+    return job
+
+
+def new_job(tx: Transaction, collection: CollectionStore, name: str, kind: JobKind) -> JobStore:
+    """The same, whether or not Redis has the collection."""
     created = time.time()
     # Ids sort by age, so that a list of jobs needs nothing else.
     job = JobStore(collection.store, f"{int(created * 1000):011x}{secrets.token_hex(5)}")
     tx.do("HSET", job.key, "id", job.id, "kind", kind, "collection", name, "uid", collection.uid)
     tx.do("HSET", job.key, "created", created, "touched", created)
-    tx.do("ZADD", JOBS, 0, job.id)
-    tx.do("ZADD", collection.key("jobs"), 0, job.id)
-    collection.lane(Work.EXPIRE).enqueue(
-        tx, [job.id], collection.store.settings.job_retention_seconds
-    )
-    activate(tx, collection, job)
+    job.enlist(tx, collection)
     return job
 
 

@@ -1,116 +1,208 @@
 """Rebuilding Redis from the object store."""
 
+import math
 import time
-from collections.abc import Iterator
-from itertools import groupby, islice
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from pydantic import ValidationError
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.stored_format import FORMAT, check_format
+from lookalike.schemas import Error
 from lookalike.storage.access import restore_keys
+from lookalike.storage.audit import (
+    AUDIT_SECONDS,
+    StoredCollection,
+    UnusableRecordError,
+    check_whole,
+    differences,
+    image_folders,
+    stored_collections,
+    stored_paths,
+    stored_record,
+)
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog
-from lookalike.storage.collections import CollectionStore
+from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
 from lookalike.storage.documents import CollectionRecord, FileOutcome, Generation, ImageRecord
-from lookalike.storage.erasure import doom, is_doomed
+from lookalike.storage.erasure import doom, forget_collection, forget_everything, is_doomed
 from lookalike.storage.index import IndexStore
-from lookalike.storage.intake import CHUNK
-from lookalike.storage.jobs import JobStore, start_job
+from lookalike.storage.installation import (
+    check_bucket,
+    check_installation,
+    check_not_vacant,
+    take_bucket,
+)
+from lookalike.storage.intake import CHUNK, error_of
+from lookalike.storage.jobs import JobStore, activate, new_job, start_job
 from lookalike.storage.layout import (
-    API_KEYS_PATH,
     COLLECTIONS,
-    COLLECTIONS_PATH,
     DOOMED,
-    FORMAT_PATH,
     INSTALLATION,
-    Folder,
+    PAIRING,
+    REBUILDING,
     Name,
     collection_path,
 )
 from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.servers.blobs import Blob, MissingBlobError, in_parallel
+from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
+from lookalike.storage.servers.durability import check_eviction
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
 
 # Room for numbers that were handed out just before Redis was lost, to writers still at work.
 _NUMBER_GAP = 10_000
-
-
-def check_installation(store: Store) -> None:
-    """Raise unless Redis holds this bucket's state. A new installation is set up here."""
-    if found := store.redis("GET", INSTALLATION):
-        return check_format(int(found))
-    check_bucket(store)
-    stored = (
-        next(store.blobs.walk(p, deep=False), None) for p in (COLLECTIONS_PATH, API_KEYS_PATH)
-    )
-    if any(stored) and not store.redis("EXISTS", INSTALLATION):
-        raise LookalikeError(
-            "rebuild_needed",
-            "Redis is empty, but the object store holds this service's data. "
-            "Run `lookalike rebuild` to restore it.",
-        )
-    store.redis("SET", INSTALLATION, FORMAT)
-    return None
-
-
-def check_bucket(store: Store) -> None:
-    store.blobs.create()
-    try:
-        check_format(int(store.blobs.get(FORMAT_PATH)))
-    except MissingBlobError:
-        store.blobs.put(FORMAT_PATH, str(FORMAT).encode())
+_LOCK_SECONDS = 60
+_BEGUN = "A rebuild has begun. If it broke off, it must be run again."
 
 
 def start_rebuild(store: Store) -> list[JobStore]:
-    """A job for each stored collection that Redis lacks. The others are left as they are."""
+    """A job for each collection on which Redis and the bucket differ. The others are left alone."""
     check_bucket(store)
-    restore_keys(store)
-    found: list[tuple[CollectionStore, CollectionRecord]] = []
-    for folder in store.blobs.walk(COLLECTIONS_PATH, deep=False):
-        collection = CollectionStore(store, folder.path.split("/")[1])
-        settings = _listing(collection, "settings")
-        record = settings and CollectionRecord.model_validate_json(
-            store.blobs.get(settings[-1].path)
-        )
-        if not record or record.deleted:
-            # Half erased, or half restored and perhaps still being written.
-            delay = 0 if record else store.settings.orphan_seconds
-            store.transact(lambda tx: doom(tx, collection, delay=delay))  # noqa: B023
-        elif not is_doomed(collection):
-            found.append((collection, record))
-    # Two gateways can race to create a name. Whichever lost never got any images.
-    found.sort(
-        key=lambda each: not any(_walk(each[0], "images")) and not _listing(each[0], "bundles")
+    check_eviction(store.redis)
+    with _alone(store):
+        try:
+            check_installation(store)
+        except LookalikeError as error:
+            if error.code != "rebuild_needed":
+                raise
+            _start_afresh(store)
+        restore_keys(store)
+        known = {uid: name for name, uid in collection_uids(store).items()}
+        found = {each.collection.uid: each for each in stored_collections(store)}
+        jobs = []
+        for uid, name in known.items():
+            stored = found.pop(uid, None) or StoredCollection.read(CollectionStore(store, uid))
+            jobs.append(_mend(stored, name, AUDIT_SECONDS / len(known)))
+        # Of two collections with one name, the later one that has pictures keeps it.
+        jobs += map(_recover, sorted(found.values(), key=_claim, reverse=True))
+        store.transact(lambda tx: tx.set(PAIRING, "fault", None))
+    return [job for job in jobs if job]
+
+
+@contextmanager
+def _alone(store: Store) -> Iterator[None]:
+    if not store.redis("SET", REBUILDING, "", "NX", "EX", _LOCK_SECONDS):
+        raise LookalikeError("overloaded", "Another rebuild is just starting.")
+    try:
+        yield
+    finally:
+        store.redis("DEL", REBUILDING)
+
+
+def _start_afresh(store: Store) -> None:
+    """Empty Redis, and take the bucket from whatever other Redis it went with."""
+    check_not_vacant(store)
+    store.transact(lambda tx: tx.set(PAIRING, "fault", _BEGUN))
+    forget_everything(store)
+    store.redis.pipeline(["DEL", INSTALLATION], ["HDEL", PAIRING, "id", "clock", "marked"])
+    take_bucket(store)
+    own = store.marks.pairing().id
+    store.blobs.remove(mark.path for mark in store.marks.stored() if mark.id != own)
+
+
+def _claim(found: StoredCollection) -> tuple[bool, float]:
+    return found.has_pictures, found.record.created_at.timestamp() if found.record else 0
+
+
+def _mend(found: StoredCollection, name: str, seconds: float) -> JobStore | None:
+    """For a collection that Redis lists."""
+    collection, store = found.collection, found.collection.store
+    if found.record is None and found.has_pictures:
+        with suppress(CollectionGoneError):
+            record = collection.state().record
+            store.transact(lambda tx: collection.write_record(tx, collection.numbers()[0], record))
+            found = StoredCollection(collection, record)
+    if found.record and found.is_live:
+        try:
+            if not _needs_rebuild(collection, name, seconds):
+                return None
+        except TimeoutError:
+            return store.transact(
+                lambda tx: _queue(tx, collection, start_job(tx, collection, "rebuild"))
+            )
+        forget_collection(collection)
+        return reopen(collection, found.record.but(name=name))
+    forget_collection(collection)
+    store.transact(lambda tx: collection.unlist(tx, name))
+    return _recover(found) or _failure(collection, f"The bucket no longer holds {name}.")
+
+
+def _needs_rebuild(collection: CollectionStore, name: str, seconds: float = math.inf) -> bool:
+    try:
+        check_whole(collection, name, writing=True)
+    except LookalikeError as error:
+        if error.code != "rebuild_needed":
+            raise
+        return True
+    return not collection.rebuild_job() and any(differences(collection, seconds))
+
+
+def _recover(found: StoredCollection) -> JobStore | None:
+    """For one that only the bucket has."""
+    collection, record = found.collection, found.record
+    if record and record.deleted:
+        collection.store.transact(lambda tx: doom(tx, collection))
+        return None
+    if is_doomed(collection):
+        return None
+    if record:
+        job = reopen(collection, record)
+        # Two gateways can race to create a name. Whichever lost never got any pictures.
+        if job is None and found.has_pictures:
+            return reopen(collection, record.but(name=f"{record.name[:119]}-{collection.uid[:8]}"))
+        return job
+    if not found.has_pictures:
+        return None
+    return _failure(
+        collection,
+        f"{collection_path(collection.uid)} has pictures but no settings, and was left as it is. "
+        "If the bucket is still being copied, rebuild again when that is done.",
     )
-    jobs = [job for each in found if (job := reopen(*each))]
-    store.redis("SET", INSTALLATION, FORMAT)
-    return jobs
+
+
+def _failure(collection: CollectionStore, message: str) -> JobStore:
+    """A job that tells of a collection that cannot be brought back."""
+
+    def change(tx: Transaction) -> JobStore:
+        job = new_job(tx, collection, collection.uid, "rebuild")
+        job.settle(tx, 0, Error(code="object_missing", message=message))
+        return job
+
+    return collection.store.transact(change)
 
 
 def reopen(collection: CollectionStore, record: CollectionRecord) -> JobStore | None:
-    """Start to bring a stored collection into Redis, unless its name is there already."""
+    """Start to bring a stored collection into Redis, unless it or its name is there already."""
 
     def change(tx: Transaction) -> JobStore | None:
-        if tx.get(COLLECTIONS, record.name):
+        taken = tx.get(COLLECTIONS, record.name) not in (None, collection.uid)
+        if taken or tx.get(collection.key(), "uid"):
             return None
         tx.do("SREM", DOOMED, collection.uid)
         collection.open(tx, record)
         job = start_job(tx, collection, "rebuild")
         collection.put(tx, rebuild=job.id)
-        job.owe(tx)
-        collection.lane(Work.REBUILD, job.id).enqueue(tx)
-        return job
+        tx.stores = True
+        return _queue(tx, collection, job)
 
     return collection.store.transact(change, grows=True)
+
+
+def _queue(tx: Transaction, collection: CollectionStore, job: JobStore) -> JobStore:
+    job.owe(tx)
+    collection.lane(Work.REBUILD, job.id).enqueue(tx)
+    return job
 
 
 def rebuild_collection(collection: CollectionStore, lease: Lease) -> None:
     """Restore the records, and queue their pictures for encoding from their stored features."""
     store, job = collection.store, JobStore(collection.store, lease.lane.job)
     started = time.time()
-    highest = max(
-        Name.of(blob.path).number for blob in store.blobs.walk(collection_path(collection.uid))
-    )
+    if collection.rebuild_job() != job.id and not _empty_if_needed(collection, job, lease):
+        return store.transact(partial(_end, job, lease))
+    highest = max(Name.of(path).number for path in stored_paths(collection, None))
     generation = _latest_generation(collection)
 
     def begin(tx: Transaction) -> None:
@@ -120,32 +212,72 @@ def rebuild_collection(collection: CollectionStore, lease: Lease) -> None:
             job.report(tx, "restoring", started)
 
     store.transact(begin)
-    folders = groupby(_walk(collection, "images"), lambda blob: Name.of(blob.path).parent)
-    while batch := {image: list(found) for image, found in islice(folders, CHUNK)}:
-        found = in_parallel(lambda blobs: _latest_record(store, blobs), batch.values())
-        records = {image: record for image, record in zip(batch, found, strict=True) if record}
-        store.transact(lambda tx: _restore(tx, collection, lease, records), grows=True)  # noqa: B023
+    for folders in image_folders(collection, CHUNK):
+        found = dict(
+            zip(folders, in_parallel(partial(_read, store), folders.values()), strict=True)
+        )
+        store.transact(partial(_restore, collection, lease, found), grows=True)
 
     def end(tx: Transaction) -> None:
-        _resume_bundles(tx, collection)
-        job.settle(tx)
+        _resume_bundles(tx, collection, job)
         collection.lane(Work.PLAN).enqueue(tx)
         collection.lane(Work.TIDY).enqueue(tx)
-        lease.finish(tx)
+        _end(job, lease, tx)
 
-    store.transact(end)
+    return store.transact(end)
+
+
+def _end(job: JobStore, lease: Lease, tx: Transaction) -> None:
+    job.settle(tx)
+    lease.finish(tx)
+
+
+def _empty_if_needed(collection: CollectionStore, job: JobStore, lease: Lease) -> bool:
+    """For a collection that was too large to compare within the request."""
+    name, record = job.state().collection, StoredCollection.read(collection).record
+    if not (record and _needs_rebuild(collection, name)):
+        return False
+    collection.store.transact(lease.check)
+    forget_collection(collection, sparing=job.id)
+
+    def change(tx: Transaction) -> None:
+        lease.check(tx)
+        if tx.get(COLLECTIONS, name) != collection.uid:
+            raise CollectionGoneError
+        collection.open(tx, record.but(name=name), rebuild=job.id)
+        job.enlist(tx, collection)
+        activate(tx, collection, job)
+
+    collection.store.transact(change)
+    return True
+
+
+def _read(store: Store, paths: Sequence[str]) -> ImageRecord | UnusableRecordError | None:
+    try:
+        return stored_record(store, paths)
+    except UnusableRecordError as error:
+        return error
 
 
 def _restore(
-    tx: Transaction, collection: CollectionStore, lease: Lease, records: dict[str, ImageRecord]
+    collection: CollectionStore,
+    lease: Lease,
+    found: dict[str, ImageRecord | UnusableRecordError | None],
+    tx: Transaction,
 ) -> None:
     lease.check(tx)
     job, serving = JobStore(collection.store, lease.lane.job), collection.models(tx)[0]
-    known = tx.read(collection.key("records"), list(records))
-    for (image, record), restored in zip(records.items(), known, strict=True):
-        if restored:
+    known = tx.read(collection.key("records"), list(found))
+    for (image, record), restored in zip(found.items(), known, strict=True):
+        if restored or record is None:
             continue
-        pending = record.pending and record.pending.but(job=job.id)
+        if isinstance(record, UnusableRecordError):
+            # Redis gets no record of it, so nothing of it is erased, and a later rebuild may do.
+            job.record(tx, FileOutcome(id=record.image_id, status="failed", error=error_of(record)))
+            continue
+        pending = record.pending and record.pending.but(
+            job=job.id, other_jobs=(), failed=False, restored=True
+        )
         Catalog(collection).apply(tx, image, record.but(pending=pending))
         if pending:
             job.record(tx, FileOutcome(id=record.id, status="queued", sha256=pending.sha256))
@@ -157,45 +289,30 @@ def _restore(
             collection.lane(Work.ENCODE, job.id).enqueue(tx, [record.current.number])
 
 
-def _resume_bundles(tx: Transaction, collection: CollectionStore) -> None:
+def _resume_bundles(tx: Transaction, collection: CollectionStore, rebuild: JobStore) -> None:
     """Those that came in one job go on in one job, so that a manifest still meets its archive."""
     bundles = Bundles(collection)
-    names = (Name.of(blob.path) for blob in _walk(collection, "bundles"))
     jobs: dict[str, JobStore] = {}
-    for bundle in (bundles.stored(name.number) for name in names if name.kind == "record"):
+    for path in stored_paths(collection, "bundles"):
+        if Name.of(path).kind != "record":
+            continue
+        try:
+            bundle = bundles.stored(Name.of(path).number)
+        except (ValidationError, MissingBlobError):
+            error = Error(code="unreadable_record", message=f"{path}: It cannot be read.")
+            rebuild.record(tx, FileOutcome(id=path, status="failed", error=error))
+            continue
         if bundle.job not in jobs:
             jobs[bundle.job] = start_job(tx, collection, bundle.job_kind)
         bundles.queue(tx, bundle, jobs[bundle.job])
 
 
-def _latest_record(store: Store, blobs: list[Blob]) -> ImageRecord | None:
-    """The record with the highest number, less the uploads that failed or have been erased."""
-    names = {blob.path: Name.of(blob.path) for blob in blobs}
-    paths = [path for path, name in names.items() if name.kind == "record"]
-    if not paths:
-        return None
-    record = ImageRecord.model_validate_json(store.blobs.get(max(paths)))
-    present = {name.number for name in names.values() if name.kind == "original"}
-    current, pending = (
-        upload if upload and upload.number in present and not upload.failed else None
-        for upload in (record.current, record.pending)
-    )
-    return record.but(current=current, pending=pending, id=record.id if current or pending else "")
-
-
 def _latest_generation(collection: CollectionStore) -> Generation | None:
-    names = [Name.of(blob.path) for blob in _listing(collection, "index")]
+    names = list(map(Name.of, stored_paths(collection, "index")))
     for name in reversed(names):
         if name.kind == "generation":
-            generation = Generation.model_validate_json(IndexStore(collection).read(*name[1:]))
-            if generation.components <= {name.number for name in names}:
-                return generation.but(number=name.number)
+            with suppress(ValidationError, MissingBlobError):
+                generation = Generation.model_validate_json(IndexStore(collection).read(*name[1:]))
+                if generation.components <= {name.number for name in names}:
+                    return generation.but(number=name.number)
     return None
-
-
-def _walk(collection: CollectionStore, folder: Folder) -> Iterator[Blob]:
-    return collection.store.blobs.walk(collection_path(collection.uid, folder))
-
-
-def _listing(collection: CollectionStore, folder: Folder) -> list[Blob]:
-    return list(_walk(collection, folder))

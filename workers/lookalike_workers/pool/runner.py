@@ -14,6 +14,7 @@ from lookalike.service.logs import log_context
 from lookalike.storage import ledger
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.erasure import doom, is_doomed
+from lookalike.storage.installation import check_installation
 from lookalike.storage.intake import error_of
 from lookalike.storage.ledger import Lease, LeaseLostError, Work
 from lookalike.storage.measurements import observe
@@ -39,12 +40,14 @@ class Handler:
 def run_due_work(store: Store, pool: Pool, handlers: Mapping[Work, Handler]) -> None:
     deadline = time.monotonic() + _TURN_SECONDS
     try:
+        check_installation(store)
         while time.monotonic() < deadline and (lease := ledger.claim(store, pool)):
             if ledger.is_due(store, pool):
                 store.announce(pool)
             _run(store, lease, handlers[lease.lane.kind])
     except LookalikeError as error:
         log.warning("No work can be claimed: %s", error)
+        time.sleep(_OUTAGE_SECONDS)
 
 
 def _run(store: Store, lease: Lease, handler: Handler) -> None:

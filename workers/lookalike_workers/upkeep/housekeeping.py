@@ -1,9 +1,11 @@
 """Work that removes things: replaced uploads, orphans, old jobs and deleted collections."""
 
+import logging
 import time
 from contextlib import suppress
 from functools import partial
 
+from lookalike.storage.audit import check_whole, differences, is_wanted
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.erasure import erase_collection, erase_leftovers, erase_orphans, is_doomed
@@ -15,6 +17,8 @@ from lookalike.storage.requests import failed_ids
 from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.files.extracts import feature_kinds
 
+log = logging.getLogger(__name__)
+
 _PAUSE_SECONDS = 5
 
 
@@ -24,20 +28,32 @@ def erase(collection: CollectionStore, lease: Lease) -> None:
 
 
 def tidy(collection: CollectionStore, lease: Lease) -> None:
-    state = collection.state()
+    state, interval = collection.state(), collection.store.settings.orphan_seconds
     if state.rebuild:
         return collection.store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
+    if not _agrees_with_bucket(collection, state.record.name):
+        return collection.store.transact(lambda tx: lease.postpone(tx, interval))
     users = [state.record, state.serving, state.building and state.building.draft]
-    erase_orphans(
-        collection, {kind for user in users if user for kind in feature_kinds(user.settings)}
-    )
+    kinds = {kind for user in users if user for kind in feature_kinds(user.settings)}
+    erase_orphans(collection, kinds, before=state.tidied)
     erase_stray_queries(collection.store)
 
     def commit(tx: Transaction) -> None:
-        IndexStore(collection).want_purge(tx)
-        lease.postpone(tx, collection.store.settings.orphan_seconds)
+        collection.put(tx, tidied=IndexStore(collection).want_purge(tx))
+        lease.postpone(tx, interval)
 
     return collection.store.transact(commit)
+
+
+def _agrees_with_bucket(collection: CollectionStore, name: str) -> bool:
+    """If Redis lacks a record, stop the collection's writes. What the bucket lacks is logged."""
+    check_whole(collection, name, writing=False)
+    for difference in differences(collection):
+        log.error("%s: %s", name, difference.text)
+        if difference.in_redis:
+            collection.store.transact(partial(collection.put, behind=difference.text))
+            return False
+    return True
 
 
 def expire(collection: CollectionStore, lease: Lease) -> None:
@@ -61,12 +77,13 @@ def expire(collection: CollectionStore, lease: Lease) -> None:
 
 def _drop_failed_uploads(catalog: Catalog, job: JobStore, ids: list[str], tx: Transaction) -> None:
     records = [r for r in catalog.read(tx, ids) if r.pending and r.pending.job == job.id]
-    catalog.write(tx, [Revision(record.id, record.but(pending=None)) for record in records])
+    dropped = [r for r in records if r.pending and not is_wanted(r.pending)]
+    catalog.write(tx, [Revision(record.id, record.but(pending=None)) for record in dropped])
 
 
 def drop(collection: CollectionStore, lease: Lease) -> None:
     if is_doomed(collection):
-        erase_collection(collection)
+        erase_collection(collection, requested=bool(lease.lane.job))
 
     def commit(tx: Transaction) -> None:
         if lease.lane.job:

@@ -9,9 +9,11 @@ from typing import TypeVar
 from lookalike.api.errors import LookalikeError
 from lookalike.service.queues import Queues
 from lookalike.service.settings import Settings
+from lookalike.storage.layout import PAIRING
 from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.servers.broker import Broker
 from lookalike.storage.servers.connection import RedisConnection
+from lookalike.storage.servers.marks import Marks
 from lookalike.storage.servers.transaction import Reader, Transaction
 
 T = TypeVar("T")
@@ -29,6 +31,7 @@ class Store:
         if url := settings.postings_url:
             self.cluster = RedisConnection(url, "The Redis Cluster", text=False, cluster=True)
         self.blobs = Blobs(settings)
+        self.marks = Marks(self.redis, self.blobs)
         self.broker = Broker(settings)
         self.queues = Queues(settings)
 
@@ -41,9 +44,15 @@ class Store:
             except Exception:
                 transaction.abandon()
                 raise
+            if stores := transaction.stores or bool(transaction.undo):
+                transaction.do("HINCRBY", PAIRING, "clock", 1)
             if transaction.commit(grows=grows):
                 for pool in transaction.wakes:
                     self.announce(pool)
+                if stores:
+                    # It has happened, whatever becomes of this. The next mark covers it too.
+                    with suppress(LookalikeError):
+                        self.marks.leave()
                 return result
             time.sleep(random.uniform(0, 0.005 * conflicts))
         raise LookalikeError("overloaded", "Too many writers are changing the same images at once.")

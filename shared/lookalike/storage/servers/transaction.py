@@ -35,6 +35,8 @@ class Transaction(Reader):
         self._fields: dict[tuple[str, str], str | None] = {}
         self.undo: list[Callable[[], None]] = []
         """Removes what was written outside Redis for a commit that did not happen."""
+        self.stores = False
+        """Whether it goes with a change in the object store, for which it has no `undo`."""
         self.wakes: set[str] = set()
         """The pools that will have new work."""
 

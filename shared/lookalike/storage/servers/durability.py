@@ -1,0 +1,53 @@
+"""Redis's own settings, as far as they let it lose data and as far as it shows them."""
+
+from contextlib import suppress
+
+from redis import ResponseError
+
+from lookalike.api.errors import LookalikeError
+from lookalike.storage.servers.connection import RedisConnection, pairs
+
+
+def check_eviction(redis: RedisConnection) -> None:
+    """Refuse a Redis that makes room by dropping keys. None of ours that matter ever expire."""
+    info = _info(redis, "memory")
+    if _evicts(info) and info.get("maxmemory") != "0":
+        raise LookalikeError(
+            "unsafe_redis",
+            f"Redis has the maxmemory-policy {info['maxmemory_policy']}, and would drop "
+            "Lookalike's data when full. Set it to noeviction.",
+        )
+
+
+def has_evicted(redis: RedisConnection) -> bool:
+    info = _info(redis, "memory", "stats")
+    return _evicts(info) and info.get("evicted_keys", "0") != "0"
+
+
+def redis_warnings(redis: RedisConnection) -> list[str]:
+    """Settings that cost no picture, but may cost a rebuild."""
+    info, syncing = _info(redis, "memory", "persistence"), None
+    # Hosted services often refuse CONFIG.
+    with suppress(ResponseError):
+        syncing = pairs(redis("CONFIG", "GET", "appendfsync")).get("appendfsync")
+    cost = "so a crash can lose its latest writes, which takes a `lookalike rebuild`"
+    warnings = []
+    if info.get("aof_enabled") == "0":
+        warnings.append(f"Redis has `appendonly no`, {cost}. Set it to yes.")
+    elif syncing not in (None, "always"):
+        warnings.append(f"Redis has `appendfsync {syncing}`, {cost}. Set it to always.")
+    if _evicts(info):
+        warnings.append("Redis will drop keys if given a maxmemory. Set the policy noeviction.")
+    return warnings
+
+
+def _evicts(info: dict[str, str]) -> bool:
+    return info.get("maxmemory_policy", "").startswith("allkeys")
+
+
+def _info(redis: RedisConnection, *sections: str) -> dict[str, str]:
+    try:
+        lines = redis("INFO", *sections).splitlines()
+    except ResponseError:
+        return {}
+    return {name: value for name, _, value in (line.partition(":") for line in lines)}
