@@ -96,6 +96,19 @@ def test_a_full_disk(stack: Stack, api: Api, disk: str, code: str, culprit: str)
     api.add(REFUSED)
 
 
+def test_the_stack_resumes_after_its_logs_met_a_full_disk(stack: Stack, api: Api) -> None:
+    with filled(stack.home), filled(stack.home / "redis"):
+        for _ in range(100):
+            api.client.collection(api.collection)  # Each is a line in the log.
+        with pytest.raises(LookalikeError):
+            api.upload(REFUSED)
+        stack.kill("extract")
+        stack.kill("redis")
+        time.sleep(2)
+    stack.wait_until_ready()
+    api.add(QUEUED)
+
+
 def test_a_refusal_by_our_own_bucket_is_an_outage_and_fails_no_file(stack: Stack) -> None:
     for bucket, temporary in ((None, True), (stack.settings.s3_bucket, False)):
         with pytest.raises(LookalikeError) as caught:

@@ -75,3 +75,20 @@ def test_a_deleted_collection_leaves_nothing_and_its_name_starts_afresh(api, sto
     eventually(lambda: not any(store.blobs.walk(collection_path(uid))))
     eventually(lambda: not store.redis("KEYS", collection_key(uid, "*")))
     assert api.found(picture(0)) == ["2.jpg"]
+
+
+def test_a_mistyped_filter_erases_nothing_and_a_dry_run_counts(api, stack):
+    api.add(pictures(range(3)), b"id,owner\n1.jpg,ann\n2.jpg,ann\n")
+    for mistyped, refusal in [
+        ({"format": {"not": "JPEG"}}, "unknown_field"),
+        ({"any": [{"owner": "ann"}, {"colour": None}]}, "unknown_field"),
+        ({"owner": {"not": "anne"}}, "invalid_filter"),
+    ]:
+        assert code(api.post("deletions", json={"filter": mistyped})) == (400, refusal)
+    said = stack.cli("remove", api.name, "--filter", '{"owner": "ann"}', "--dry-run").stdout
+    assert f"2 pictures of the 3 in {api.name}:\n  1.jpg\n  2.jpg\n" in said
+    by_ids = api.ok("POST", "deletions/preview", json={"ids": ["0.jpg", "9.jpg"]})
+    assert by_ids == {"images": 1, "of": 3, "ids": ["0.jpg"], "unknown": ["9.jpg"]}
+    assert len(api.ids()) == 3
+    job = api.ok("POST", "deletions", json={"filter": {"id": {"prefix": ""}}})
+    assert job["selected"] == api.wait(job)["counts"]["deleted"] == 3

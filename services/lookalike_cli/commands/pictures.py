@@ -22,6 +22,9 @@ def remove(
     collection: CollectionName,
     ids: Annotated[list[str] | None, typer.Argument(help="The pictures' ids.")] = None,
     where: FilterText = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be erased, and change nothing.")
+    ] = False,
     no_wait: NoWait = False,
     yes: Yes = False,
 ) -> None:
@@ -30,10 +33,21 @@ def remove(
     if bool(ids) == bool(selection):
         raise refuse("Give either the ids of the pictures to erase, or a --filter.")
     client = Client()
-    if selection and not yes:
-        count = sum(1 for _ in client.images(collection, filter=selection))
-        if count and not confirm(f"Erase {plural(count, 'picture')} from {collection}?"):
-            raise typer.Abort
+    found = client.preview_removal(collection, ids or None, filter=selection)
+    share = f"{plural(found.images, 'picture')} of the {found.of:,} in {collection}"
+    if dry_run:
+        say(f"This would erase {share}{':' if found.ids else '.'}")
+        for image_id in found.ids:
+            say(f"  {image_id}")
+        if more := found.images - len(found.ids):
+            say(f"  and {more:,} more")
+        for image_id in found.unknown:
+            note(f"Error: {collection} has no picture {image_id}.")
+        say("This was a dry run: nothing has changed.")
+        raise typer.Exit(1 if found.unknown else 0)
+    if selection and found.images and not (yes or confirm(f"Erase {share}?")):
+        raise typer.Abort
+    note(f"Erasing {share}.")
     job = client.remove(collection, ids or None, filter=selection, wait=False)
     if no_wait:
         return say(job.id)

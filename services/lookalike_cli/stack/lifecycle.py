@@ -68,7 +68,7 @@ class LocalStack:
         marks = {processes.HOME_MARK: str(self.home), processes.PART_MARK: "supervisor"}
         with (self.logs / "supervisor.log").open("ab") as log:
             subprocess.Popen(
-                python_command("supervisor.supervisord", "-c", "run/supervisor.conf"),
+                python_command("lookalike_cli.stack.supervisord", "-c", "run/supervisor.conf"),
                 cwd=self.home,
                 env=inherited | plan.environment | marks,
                 stdin=subprocess.DEVNULL,

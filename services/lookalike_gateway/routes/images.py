@@ -7,10 +7,19 @@ from flask import Response
 from pydantic import Field
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import DeletionRequest, Group, Image, ImagePage, ImagePatch, Job, Page
+from lookalike.schemas import (
+    DeletionPreview,
+    DeletionRequest,
+    Group,
+    Image,
+    ImagePage,
+    ImagePatch,
+    Job,
+    Page,
+)
 from lookalike.storage.catalog import Catalog, describe_image
+from lookalike.storage.deletions import preview_deletion
 from lookalike.storage.edits import delete_image, edit_image
-from lookalike.storage.fields import FieldStore
 from lookalike.storage.originals import stream_original
 from lookalike.storage.requests import accept_deletion
 from lookalike_gateway.context import collection_store, started
@@ -80,8 +89,13 @@ def remove_image(path: ImagePath) -> None:
 def erase_images(path: CollectionPath) -> Job:
     """Erase images, queued uploads included, from every store."""
     selection, collection = json_body(DeletionRequest), collection_store(path.collection)
-    FieldStore(collection).check(selection.filter, strict=True)
     return started(accept_deletion(collection, selection))
+
+
+@routes(f"POST {COLLECTION}/deletions/preview", "write", DeletionPreview, json=DeletionRequest)
+def preview_erasure(path: CollectionPath) -> DeletionPreview:
+    """A dry run: what that deletion would erase now."""
+    return preview_deletion(collection_store(path.collection), json_body(DeletionRequest))
 
 
 @routes(f"GET {COLLECTION}/originals/<path:id>", "search", "*/*")

@@ -20,6 +20,7 @@ from lookalike.client.parts import image_route
 from lookalike.client.survey import Survey, UploadPlan, survey
 from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
+    DeletionPreview,
     DeletionRequest,
     Filter,
     Group,
@@ -160,11 +161,19 @@ class PictureVerbs(JobVerbs):
         wait: bool = True,
     ) -> Job:
         """Erase pictures. Ids that the collection does not hold are counted as skipped."""
-        if ids is not None:
-            ids = [ids] if isinstance(ids, str) else list(ids)
-        request = body(DeletionRequest, **given(ids=ids, filter=filter))
-        path = route("collections", collection, "deletions")
+        path, request = route("collections", collection, "deletions"), _selection(ids, filter)
         return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
+
+    def preview_removal(
+        self,
+        collection: str,
+        ids: str | Iterable[str] | None = None,
+        *,
+        filter: Filter | None = None,
+    ) -> DeletionPreview:
+        """A dry run of `remove`."""
+        path = route("collections", collection, "deletions", "preview")
+        return self._connection.call(DeletionPreview, "POST", path, json=_selection(ids, filter))
 
     def _stored(self, collection: str, prefix: str = "") -> Iterator[Image]:
         """A listing is in order of id, and its cursor is the id to go on after."""
@@ -189,3 +198,9 @@ def _ignoring(*codes: str) -> Iterator[None]:
     except LookalikeError as error:
         if error.code not in codes:
             raise
+
+
+def _selection(ids: str | Iterable[str] | None, filter: Filter | None) -> object:
+    if ids is not None:
+        ids = [ids] if isinstance(ids, str) else list(ids)
+    return body(DeletionRequest, **given(ids=ids, filter=filter))

@@ -2,8 +2,10 @@
 
 from lookalike.schemas.access import *  # noqa: F403
 from lookalike.schemas.adding import *  # noqa: F403
+from lookalike.schemas.backups import *  # noqa: F403
 from lookalike.schemas.base import *  # noqa: F403
 from lookalike.schemas.collections import *  # noqa: F403
+from lookalike.schemas.deletions import *  # noqa: F403
 from lookalike.schemas.duplicates import *  # noqa: F403
 from lookalike.schemas.fields import *  # noqa: F403
 from lookalike.schemas.files import *  # noqa: F403

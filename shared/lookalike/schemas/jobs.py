@@ -35,6 +35,7 @@ class Job(BaseModel):
     stage: str
     counts: Counts
     unsent: int = Field(0, description="Files that were expected and have not come.")
+    selected: int | None = Field(None, description="The pictures that a deletion was to erase.")
     progress: float = Field(description="From 0 to 1, of the work that is known so far.")
     rate: float | None = Field(description="Pictures a second.")
     seconds_left: float | None

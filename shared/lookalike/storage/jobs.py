@@ -46,6 +46,7 @@ class JobState(Counts):
     """Those of them that wait for the collection's first model."""
     unmatched: int = 0
     unsent: int = 0
+    selected: int | None = None
 
     @property
     def is_open(self) -> bool:
@@ -75,6 +76,7 @@ class JobState(Counts):
             stage=self._stage(),
             counts=counts,
             unsent=self.unsent,
+            selected=self.selected,
             progress=1 if self.ended else done / max(self.planned, 1),
             rate=round(rate, 2) or None,
             seconds_left=round(self.pending / rate, 1) if rate and not self.ended else None,

@@ -21,6 +21,7 @@ from lookalike.storage.admission import Incoming
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.deletions import preview_deletion
 from lookalike.storage.documents import Bundle
 from lookalike.storage.intake import CHUNK, Intake
 from lookalike.storage.jobs import JobStore, activate, start_job
@@ -111,9 +112,11 @@ def source_bucket(store: Store, request: ImportRequest) -> Blobs:
 
 
 def accept_deletion(collection: CollectionStore, selection: DeletionRequest) -> JobStore:
-    return _job_of_bundles(
-        collection, "deletion", [(Bundle(kind="deletion", selection=selection), None)]
-    )
+    selected = preview_deletion(collection, selection).images
+    bundle = Bundle(kind="deletion", selection=selection)
+    job = _job_of_bundles(collection, "deletion", [(bundle, None)])
+    collection.store.transact(lambda tx: tx.set(job.key, "selected", str(selected)))
+    return job
 
 
 def accept_retrain(collection: CollectionStore) -> JobStore:
