@@ -17,6 +17,7 @@ COMMANDS = {
         "add": ("add", "Index files, folders, archives or a bucket's prefix."),
         "search": ("search", "Find pictures that match or resemble one."),
         "segment": ("search", "List the objects in a picture."),
+        "compare": ("compare", "Say whether two pictures are duplicates or match."),
         "duplicates": ("duplicates", "Find the groups of duplicates in a collection."),
         "images": ("leaving", "List a collection's records."),
         "export": ("leaving", "Write a collection out as plain files."),

@@ -18,6 +18,7 @@ from lookalike_gateway.prefix import UnderPrefix
 from lookalike_gateway.routes import (
     access,
     collections,
+    comparing,
     duplicates,
     fields,
     images,
@@ -82,7 +83,7 @@ def create_app(settings: Settings) -> OpenAPI:
         access,
         recovery,
     )
-    for module in (*topics, operations):
+    for module in (*topics, comparing, operations):
         module.routes.add_to(app)
     app.register_blueprint(pages.blueprint)
     return app

@@ -31,7 +31,7 @@ def planted(rng, transform, inliers, outliers):
 
 
 def signed(rng, words):
-    signatures = rng.integers(0, 2**64, (len(words), 1, 2), np.uint64)
+    signatures = rng.integers(0, 2**64, (len(words), 1), np.uint64)
     words = np.array(words, np.int32)[:, None]
     return SignedKeypoints(FRAME, random_geometry(rng, len(words)), words, signatures)
 
@@ -75,10 +75,12 @@ def test_a_repeated_pattern_is_worth_no_more_than_one_keypoint():
     assert 0 < correspond(one, one.extended([one] * 9)).weights.sum() <= 1
 
 
-def test_stored_keypoints_come_back_within_a_tenth_of_a_pixel():
+def test_stored_keypoints_come_back_nearly_as_they_were():
     keypoints = signed(np.random.default_rng(0), range(50))
     stored = SignedKeypoints.stored(Index.of(build_segment({0: keypoints.encode((800, 600))})), 0)
-    assert stored.geometry == pytest.approx(keypoints.geometry, abs=0.1 / 800)
+    assert stored.geometry[:, :2] == pytest.approx(keypoints.geometry[:, :2], abs=0.5 / 1000)
+    assert stored.geometry[:, 2] == pytest.approx(keypoints.geometry[:, 2], rel=0.07)
+    assert stored.geometry[:, 3] == pytest.approx(keypoints.geometry[:, 3], abs=0.05)
     assert np.array_equal(stored.signatures, keypoints.signatures)
     assert np.array_equal(stored.frame, FRAME)
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import body, given, route
+from lookalike.client.inputs import GivenPicture, as_upload
 from lookalike.client.jobs import JobVerbs
 from lookalike.schemas import (
+    Comparison,
     DuplicateGroup,
     DuplicatePage,
     Job,
@@ -22,6 +24,12 @@ class ScanWarning(UserWarning):
 
 
 class DuplicateVerbs(JobVerbs):
+    def compare(self, a: GivenPicture, b: GivenPicture) -> Comparison:
+        """Whether two pictures are duplicates or match. They need be in no collection."""
+        with as_upload(a) as first, as_upload(b) as second:
+            files = {"a": first, "b": second}
+            return self._connection.call(Comparison, "POST", route("compare"), files=files)
+
     def scan_duplicates(
         self,
         collection: str,

@@ -11,17 +11,14 @@ from lookalike.compute.arrays import Array
 from lookalike.learning.vocabulary import Vocabulary
 
 LANE = 64
-"""The bits in a posting's signature. A keypoint's has a second lane, for telling pairs apart."""
+"""The bits in a signature."""
 
 _SAMPLE = 20_000
-# The principal axes behind each lane. On ukbench, 64 bits from the first 64 whitened axes score
-# 3.85, and from all 128 as they are, 3.81.
-_AXES = (64, 96)
 
 
 @dataclass(frozen=True)
 class Signer:
-    """`projection` has shape (d, 128); `mean`, shape (d,), is the mean of all descriptors."""
+    """`projection` has shape (d, 64); `mean`, shape (d,), is the mean of all descriptors."""
 
     projection: Array
     mean: Array
@@ -30,10 +27,11 @@ class Signer:
     descriptor is that descriptor, whose residual would be zero and its signature noise."""
 
     def residuals(self, vectors: Array, centres: Array) -> Array:
-        """Projected residuals, shape (n, 128), of n vectors from the centres of their words."""
+        """Projected residuals, shape (n, 64), of n vectors from the centres of their words."""
         residuals = vectors - (1 - self.pull) * centres
         residuals -= self.pull * self.mean
-        return np.asarray(residuals @ self.projection)
+        # A projection of format 1 has more columns.
+        return np.asarray(residuals @ self.projection[:, :LANE])
 
 
 def sign(residuals: Array) -> Array:
@@ -64,12 +62,10 @@ def learn_signer(vectors: Array, vocabulary: Vocabulary, rng: np.random.Generato
     prior = np.trace(scatter) / max(len(sample), 1) or 1.0
     variances, axes = np.linalg.eigh(scatter + prior * np.eye(length))
     whitening = (axes / np.sqrt(variances))[:, ::-1]
-    lanes = []
-    for kept in np.minimum(_AXES, length):
-        turn = np.linalg.qr(rng.standard_normal((max(kept, LANE),) * 2)).Q
-        lanes.append(whitening[:, :kept] @ turn[:kept, :LANE])
+    # On ukbench, the first 64 whitened axes score 3.85, and all 128 as they are, 3.81.
+    kept, turn = min(LANE, length), np.linalg.qr(rng.standard_normal((LANE, LANE))).Q
     return Signer(
-        np.hstack(lanes).astype(np.float32),
+        (whitening[:, :kept] @ turn[:kept]).astype(np.float32),
         sample.sum(axis=0) / np.float32(max(len(sample), 1)),
         words / (words + max(count, words)),
     )

@@ -1,12 +1,14 @@
-"""Scans for duplicates and for copies, and deleting the spares that they find."""
+"""Scans for duplicates and for copies, deleting spares, and comparing two pictures."""
 
 from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
+from lookalike.api.names import Verdict
 from lookalike.schemas.base import MAX_BATCH, CollectionName, Metadata, Page, Request, Sha256
 from lookalike.schemas.images import Image
+from lookalike.schemas.search import Evidence
 
 ScanKind = Literal["duplicates", "copies"]
 ScanState = Literal["none", "running", "cancelled", "failed", "outdated", "current"]
@@ -72,3 +74,11 @@ class Resolution(BaseModel):
     left: list[str] = Field(description="Files that are indexed in place, and so never deleted.")
     gains: Metadata
     conflicts: list[Conflict]
+
+
+class Comparison(BaseModel):
+    verdict: Verdict = Field(description="`similar` means that nothing is confirmed.")
+    score: float = Field(description="As in a search; 0 if nothing is confirmed.")
+    evidence: Evidence | None = Field(description="The query is `a`, and the image `b`.")
+    truncated: bool = Field(description="There was no time to compare every page or frame.")
+    took_ms: float = 0

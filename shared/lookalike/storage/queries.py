@@ -42,6 +42,13 @@ class Preview(BaseModel):
     """In base64."""
 
 
+class PairRequest(BaseModel):
+    """Two files to compare, which travel as one upload."""
+
+    names: list[str]
+    first_bytes: int
+
+
 class Query(BaseModel):
     id: str = ""
     request: str
@@ -50,6 +57,7 @@ class Query(BaseModel):
     segment: SegmentRequest | None = None
     groups: GroupsRequest | None = None
     preview: PreviewRequest | None = None
+    pair: PairRequest | None = None
     name: str = ""
     """The uploaded picture's file name, for error messages only."""
     upload: Literal["parcel", "object"] | None = None

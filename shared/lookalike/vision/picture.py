@@ -1,5 +1,6 @@
 """A decoded picture, and the way back from its pixels to those of the upright original."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -25,6 +26,8 @@ class Picture:
     format: str = ""
     transparent: bool = False
     """Whether any of it was see-through, before it was laid on a background."""
+    finer: Callable[[], "Picture"] | None = None
+    """For a thumbnail: fetches the same view with more pixels, for the rare closer look."""
 
     @classmethod
     def from_pixels(cls, pixels: Array) -> "Picture":

@@ -11,11 +11,14 @@ THUMBNAIL_SIDE = 384
 QUALITY = 80
 
 
+def shrunk_to_thumbnail(picture: Picture) -> Picture:
+    return picture.resized(min(picture.side, THUMBNAIL_SIDE))
+
+
 def make_thumbnail(picture: Picture) -> bytes:
     """A JPEG of the picture, with no metadata, at most THUMBNAIL_SIDE on its longer side."""
-    small = picture.resized(min(picture.side, THUMBNAIL_SIDE))
     file = io.BytesIO()
-    Image.fromarray(small.pixels).save(file, "JPEG", quality=QUALITY)
+    Image.fromarray(shrunk_to_thumbnail(picture).pixels).save(file, "JPEG", quality=QUALITY)
     return file.getvalue()
 
 

@@ -13,6 +13,7 @@ from lookalike.storage.intake import error_of
 from lookalike.storage.queries import Query, Reply, send_reply
 from lookalike.storage.servers.store import Store
 from lookalike_workers.search.answers import answer_search, answer_segment
+from lookalike_workers.search.comparing import answer_comparison
 from lookalike_workers.search.groups import answer_groups
 from lookalike_workers.search.previews import answer_preview
 from lookalike_workers.search.rehearsal import rehearsal
@@ -54,6 +55,8 @@ def _answer(collection: CollectionStore, query: Query) -> BaseModel:
     rehearsal().join()
     if query.search:
         return answer_search(collection, query, query.search)
+    if query.pair:
+        return answer_comparison(collection.store, query, query.pair)
     if query.segment:
         return answer_segment(collection, query, query.segment)
     if query.preview:

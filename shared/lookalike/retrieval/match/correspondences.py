@@ -14,10 +14,13 @@ from lookalike.learning.signatures import LANE, selectivity
 
 # Windows, tiles and letters repeat, so the nearest signature is often not the right one.
 _PARTNERS = 3
-_WORTH = selectivity(2 * LANE, least=0.25)
+_WORTH = selectivity(LANE, least=0.34)
 _BUCKETS = 4096
-# Geometry is stored as 16-bit fractions of these.
-_RANGES = np.array([1, 1, 2, 2 * np.pi], np.float32)
+# A keypoint's x, y, log2 of its diameter, and angle are packed into 32 bits: so many for each,
+# over a range that starts and is as long as given here.
+_BITS = np.array([10, 10, 6, 6])
+_STARTS, _LENGTHS = np.array([[0, 0, -11, 0], [1, 1, 11, 2 * np.pi]], np.float32)
+_SHIFTS, _STEPS = np.cumsum(_BITS) - _BITS, (_LENGTHS / 2**_BITS).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,21 @@ class SignedKeypoints:
     words: Array
     """int32 (n, k): the nearest words. A stored picture has one, and -1 stands for none."""
     signatures: Array
-    """uint64 (n, k, 2): the signature under each of those words."""
+    """uint64 (n, k): the signature under each of those words."""
 
     def __len__(self) -> int:
         return len(self.geometry)
 
     def encode(self, size: tuple[int, int]) -> Encoded:
-        """28 bytes a keypoint, and the `size` in pixels of the upright original."""
-        fractions = np.clip(self.geometry / _RANGES, 0, 1)
+        """14 bytes a keypoint, and the `size` in pixels of the upright original."""
+        values = self.geometry.copy()
+        values[:, 2], values[:, 3] = np.log2(values[:, 2]), values[:, 3] % (2 * np.pi)
+        steps = np.clip((values - _STARTS) // _STEPS, 0, 2**_BITS - 1).astype(np.int64)
         return Encoded(
             columns={"original_size": np.array(size, np.int32)},
             lists={
-                "keypoint_geometry": np.rint(fractions * 0xFFFF).astype(np.uint16),
-                "keypoint_words": self.words,
+                "keypoint_geometry": (steps << _SHIFTS).sum(axis=1).astype(np.uint32),
+                "keypoint_words": self.words.astype(np.uint16),
                 "keypoint_signatures": self.signatures,
             },
         )
@@ -52,11 +57,14 @@ class SignedKeypoints:
     def stored(cls, index: Index, slot: int) -> "SignedKeypoints":
         segment, row = index.locate(slot)
         size = segment.columns["original_size"][row]
+        steps = segment.lists["keypoint_geometry"][row][:, None] >> _SHIFTS & 2**_BITS - 1
+        geometry = (steps.astype(np.float32) + 0.5) * _STEPS + _STARTS
+        geometry[:, 2] = np.exp2(geometry[:, 2])
         return cls(
             size / size.max(),
-            segment.lists["keypoint_geometry"][row] * (_RANGES / 0xFFFF),
+            geometry,
             # Copies, so that Numba compiles for one kind of array, memory-mapped or not.
-            segment.lists["keypoint_words"][row].copy(),
+            segment.lists["keypoint_words"][row].astype(np.int32),
             segment.lists["keypoint_signatures"][row].copy(),
         )
 
@@ -64,7 +72,7 @@ class SignedKeypoints:
         """These and stored keypoints that have been moved into this frame."""
         spare = ((0, 0), (0, self.words.shape[1] - 1))
         words = [np.pad(other.words, spare, constant_values=-1) for other in others]
-        signatures = [np.pad(other.signatures, (*spare, (0, 0))) for other in others]
+        signatures = [np.pad(other.signatures, spare) for other in others]
         return SignedKeypoints(
             self.frame,
             np.concatenate([self.geometry, *(other.geometry for other in others)]),
@@ -120,9 +128,7 @@ def _pair(
                 j, candidate = candidate, following[candidate]
                 if stored_words[j, 0] != words[i, k]:
                     continue
-                low = signatures[i, k, 0] ^ stored_signatures[j, 0, 0]
-                high = signatures[i, k, 1] ^ stored_signatures[j, 0, 1]
-                weight = _WORTH[count_ones(low) + count_ones(high)]
+                weight = _WORTH[count_ones(signatures[i, k] ^ stored_signatures[j, 0])]
                 if weight == 0:
                     continue
                 our_totals[i] += weight

@@ -45,7 +45,7 @@ def expand(
         frame = view.keypoints.frame
         loans.append(SignedKeypoints(frame, geometry, stored.words[rows], stored.signatures[rows]))
     words = np.concatenate([loan.words[:, 0] for loan in loans])
-    signatures = np.concatenate([loan.signatures[:, 0] for loan in loans])
+    signatures = np.concatenate([loan.signatures for loan in loans])
     bits = np.unpackbits(signatures.view(np.uint8), axis=1).astype(np.float32) - 0.5
     # A little more say for the better matches breaks ties.
     bits *= np.linspace(1.1, 1, len(bits), dtype=np.float32)[:, None]

@@ -10,7 +10,7 @@ from lookalike.index.rows import NO_ROWS
 from lookalike.index.segments import Encoded
 from lookalike.index.shards import Shard, Shards, lookup
 from lookalike.vision.picture import Picture
-from lookalike.vision.thumbnails import THUMBNAIL_SIDE
+from lookalike.vision.thumbnails import shrunk_to_thumbnail
 
 _GRID = 8
 # In levels of 255. JPEG at quality 15 moves the mean of a block by up to 3.5.
@@ -72,7 +72,7 @@ def _propose(shard: Shard, tone: Array, layout: Array, limit: int) -> _Proposals
 def _fingerprint(picture: Picture) -> tuple[Array, Array]:
     """The mean Y, Cr and Cb, and the Y of each cell of a grid, all uint8."""
     # A query is first made a thumbnail, as the stored pictures were.
-    small = picture.resized(min(picture.side, THUMBNAIL_SIDE))
+    small = shrunk_to_thumbnail(picture)
     # Shrinking by a whole factor is several times faster.
     even = cv2.resize(small.pixels, (_GRID * 32,) * 2, interpolation=cv2.INTER_LINEAR)
     cells = cv2.resize(even, (_GRID, _GRID), interpolation=cv2.INTER_AREA)

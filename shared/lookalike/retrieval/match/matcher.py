@@ -15,7 +15,7 @@ from lookalike.retrieval.match.asmk import aggregate, encode_signatures
 from lookalike.retrieval.match.correspondences import SignedKeypoints
 from lookalike.retrieval.match.fingerprints import encode_fingerprint
 from lookalike.retrieval.match.transforms import mirroring
-from lookalike.vision.descriptors import QUERY_KEYPOINTS, descriptor_vectors, mirror_descriptors
+from lookalike.vision.descriptors import MOST_KEYPOINTS, descriptor_vectors, mirror_descriptors
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 
@@ -23,6 +23,9 @@ from lookalike.vision.picture import Picture
 _WORDS_PER_KEYPOINT = 3
 # A mirror image is an edited copy, not another photograph, and so needs less.
 _MIRRORED_KEYPOINTS = 500
+# The weakest keypoints stay out of the index, unless a picture has few. On ukbench that loses 2% of
+# the verified matches.
+_INDEXED_SHARE, _FEW = 0.86, 860
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ def encode_keypoints(
     matcher: Matcher, keypoints: Keypoints, words: Array, picture: Picture
 ) -> Encoded:
     """Matching's share of a picture. `words`, shape (n,), holds each keypoint's nearest."""
-    keypoints = keypoints.take(slice(QUERY_KEYPOINTS))
+    count = max(_FEW, round(_INDEXED_SHARE * min(len(keypoints), MOST_KEYPOINTS)))
+    keypoints = keypoints.take(slice(count))
     view = _view(matcher, keypoints, picture, words[: len(keypoints), None])
     return Encoded.join(
         encode_signatures(view.words, view.signatures),
@@ -66,7 +70,7 @@ def query_views(matcher: Matcher, keypoints: Keypoints, picture: Picture) -> lis
         mirror_descriptors(few.descriptors, matcher.descriptor),
     )
     views = [
-        partial(_view, matcher, keypoints.take(slice(QUERY_KEYPOINTS)), picture),
+        partial(_view, matcher, keypoints.take(slice(MOST_KEYPOINTS)), picture),
         partial(_view, matcher, mirrored, picture, mirrored=True),
     ]
     return side_by_side(views, len(views))
@@ -91,7 +95,7 @@ def _view(
     side = max(width, height)
     geometry = (keypoints.geometry - (left, top, 0, 0)) / (side, side, side, 180 / np.pi)
     frame = np.array([width, height]) / side
-    signatures = sign(residuals).reshape(*words.shape, 2)
+    signatures = sign(residuals).reshape(words.shape)
     signed = SignedKeypoints(frame, geometry.astype(np.float32), words, signatures)
     transform = mirroring(frame) if mirrored else np.eye(3)
     return QueryView(signed, *aggregate(words.ravel(), residuals), transform)

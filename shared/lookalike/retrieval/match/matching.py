@@ -5,6 +5,7 @@ as matches keep coming. Fingerprints add the copies that keypoints miss, and wha
 expands the query for one more round.
 """
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -33,10 +34,10 @@ MATCH_SCORE, DUPLICATE_SCORE = 0.6, 0.9
 
 _STORED = ("original_size", "keypoint_geometry", "keypoint_words", "keypoint_signatures")
 _BATCH = 32
-# How many files the index proposes, beyond those asked for.
-_SPARE_CANDIDATES = 128
-# The search ends after as many candidates with no match as were asked for, within these bounds.
-_BARREN = (16, 96)
+# Verification aims at a multiple of this many matches, so an ordinary limit only cuts the list.
+_DEPTH = 100
+# For each `_DEPTH`: how many files the index proposes, and how many in a row may have no match.
+_CANDIDATES, _BARREN = 150, 24
 # How many candidates in a row may fail before the rest of a batch is given up.
 _PATIENCE = 5
 # The weight of consensus that unrelated photos reach one time in 10, and one time in 200.
@@ -84,13 +85,12 @@ def find_matches(
     `deadline` is on the clock of `time.monotonic`, and `preview` opens a row's thumbnail.
     """
     views = query_views(matcher, keypoints, picture)
-    candidates = find_candidates(shards, views, limit + _SPARE_CANDIDATES)
-    # A few more than asked for are verified, since the order of verification is only a guess.
-    search = _Search(shards, picture, limit + _PATIENCE, deadline, preview)
+    search = _Search(shards, picture, math.ceil(limit / _DEPTH), deadline, preview)
+    candidates = find_candidates(shards, views, search.depth * _CANDIDATES)
     search.verify(views, candidates)
     search.compare_fingerprints()
     if not search.done() and (expanded := expand(views[0], search.findings, search.stored)):
-        reached = find_candidates(shards, [expanded], limit + _SPARE_CANDIDATES, candidates.rows)
+        reached = find_candidates(shards, [expanded], search.depth * _CANDIDATES, candidates.rows)
         candidates = reached.plus(candidates)
         search.verify_expanded(expanded, candidates)
     hits = [_hit(search.sizes[row], picture, row, found) for row, found in search.findings.items()]
@@ -99,7 +99,8 @@ def find_matches(
     if len(search.overlaid - search.findings.keys()) > max(len(hits), 1):
         # The keypoint scores say who else has this watermark, which is not what was asked.
         standing = Ranked()
-    return Matches(collapse(shards, hits, limit), standing, candidates.among, search.truncated)
+    hits = collapse(shards, hits, limit)
+    return Matches(hits, standing, candidates.among, search.truncated)
 
 
 def as_confirmed(hit: Hit, duplicate: bool) -> Hit:
@@ -117,7 +118,8 @@ class _Search:
 
     shards: Shards
     picture: Picture
-    wanted: int
+    depth: int
+    """In multiples of `_DEPTH`."""
     deadline: float
     preview: Callable[[int], Picture]
     stored: dict[int, SignedKeypoints] = field(default_factory=dict)
@@ -130,14 +132,14 @@ class _Search:
 
     def done(self) -> bool:
         found = np.fromiter(self.findings, np.int64)
-        return count_owners(self.shards, found) >= self.wanted or self._late()
+        return count_owners(self.shards, found) >= self.depth * _DEPTH or self._late()
 
     def verify(self, views: Sequence[QueryView], candidates: Candidates) -> None:
         """Go down the ranking until matches stop coming."""
         waiting = np.flatnonzero(~np.isin(candidates.rows, list(self.findings)))
         promising, barren = candidates.by_view >= _RIVAL_VIEW * candidates.scores, 0
         for start in range(0, len(waiting), _BATCH):
-            if barren >= np.clip(self.wanted, *_BARREN) or self.done():
+            if barren >= self.depth * _BARREN or self.done():
                 return
             batch = waiting[start : start + _BATCH]
             self._verify_batch(candidates.rows[batch], views, promising[:, batch])
@@ -155,11 +157,10 @@ class _Search:
 
     def compare_fingerprints(self) -> None:
         failures = 0
-        rows, turns = propose_copies(self.shards, self.picture, self.wanted + _SPARE_CANDIDATES)
+        rows, turns = propose_copies(self.shards, self.picture, self.depth * _DEPTH)
         self._fetch(rows)
         for row, turn in zip(rows, turns, strict=True):
-            copies = sum(map(_is_duplicate, self.findings.values()))
-            if failures == _PATIENCE or copies >= self.wanted or self._late():
+            if failures == _PATIENCE or self._late():
                 return
             known = self.findings.get(int(row))
             # A symmetric picture is also its own mirror image, but is not to be reported so.

@@ -12,11 +12,14 @@ from lookalike.vision.picture import Picture
 
 STORED_KEYPOINTS = 1000
 QUERY_KEYPOINTS = 1200
+MOST_KEYPOINTS = 2500
 
 # From a picture's extent (the square root of its area, in pixels) to the one that it is examined
 # at. Tiny pictures are doubled, to reach the scales of their originals. 640 x 480 is examined at
 # 448 x 336, which halves the time and, with faint keypoints allowed, gives no fewer right matches.
 _WORKING_EXTENTS = {0: 0, 140: 280, 280: 280, 388: 388, 555: 388, 887: 555}
+# An original of 2 to 5 megapixels is indexed in ever more detail, so that its parts can be found.
+_LARGE_EXTENTS = (1400, 2200)
 
 
 class Descriptor(Protocol):
@@ -38,11 +41,15 @@ class Descriptor(Protocol):
 def find_keypoints(
     picture: Picture, descriptor: DescriptorName, preset: Preset, *, query: bool = False
 ) -> Keypoints:
-    """A picture's keypoints, placed in the upright original. A query gets more of them."""
+    """A picture's keypoints, placed in the upright original. Large ones get more."""
     limit = None
     if preset != "paper":
-        picture = picture.resized(_working_side(picture))
-        limit = QUERY_KEYPOINTS if query else STORED_KEYPOINTS
+        side, limit = _working_side(picture), QUERY_KEYPOINTS
+        if not query:
+            extent = np.sqrt(np.prod(picture.box[2:]))
+            side = round(np.interp(extent, _LARGE_EXTENTS, (side, max(side, picture.side))))
+            limit = round(np.interp(extent, _LARGE_EXTENTS, (STORED_KEYPOINTS, MOST_KEYPOINTS)))
+        picture = picture.resized(side)
     found = _module(descriptor).extract(picture.grey(), limit)
     geometry = found.geometry.copy()
     geometry[:, :2] = picture.to_original(found.points)

@@ -1,0 +1,43 @@
+"""Comparing two pictures without a collection."""
+
+import pytest
+from PIL import Image, ImageOps
+
+from lookalike import LookalikeError
+from tests import edits
+from tests.api import code
+from tests.pictures import encode, scene
+
+PHOTO = scene(1, (400, 300))
+
+
+def test_each_verdict_comes_with_its_evidence(client):
+    same = client.compare(PHOTO, encode(ImageOps.mirror(edits.shrink(PHOTO, 300))))
+    assert (same.verdict, same.evidence.mirrored, same.evidence.copy) == ("duplicate", True, True)
+    part = client.compare(PHOTO, PHOTO.crop((200, 100, 400, 300)))
+    assert (part.verdict, part.evidence.copy) == ("match", True)
+    assert min(x for x, _ in part.evidence.query_outline) == pytest.approx(200, abs=3)
+    assert max(x for x, _ in part.evidence.image_outline) == pytest.approx(200, abs=3)
+    other = client.compare(PHOTO, scene(2, (400, 300)))
+    assert (other.verdict, other.score, other.evidence) == ("similar", 0, None)
+
+
+def test_blank_pictures_are_compared_too(client):
+    red, blue = (Image.new("RGB", (50, 40), colour) for colour in ("red", "blue"))
+    assert client.compare(red, encode(red)).verdict == "duplicate"
+    assert client.compare(red, blue).verdict == "similar"
+
+
+def test_a_bad_or_missing_file_is_named(client, api, tmp_path):
+    (tmp_path / "notes.jpg").write_text("no picture")
+    with pytest.raises(LookalikeError, match=r"notes\.jpg"):
+        client.compare(PHOTO, tmp_path / "notes.jpg")
+    lone = api.post("/v1/compare", files={"a": ("a.jpg", encode(PHOTO))})
+    assert code(lone) == (400, "invalid_request")
+
+
+def test_the_command_says_the_verdict_first(stack, tmp_path):
+    PHOTO.save(tmp_path / "a.png")
+    edits.watermark(PHOTO, tiled=False).save(tmp_path / "b.jpg")
+    said = stack.cli("compare", tmp_path / "a.png", tmp_path / "b.jpg").stdout
+    assert said.startswith("match: one is an edited copy.")
