@@ -88,6 +88,7 @@ class ManifestPreview(BaseModel):
 
 class LookupRequest(Request):
     files: dict[str, Sha256] = Field(max_length=MAX_BATCH, description="SHA-256 by id.")
+    replace: bool = Field(False, description="Count files that lie in place as missing.")
 
 
 class LookupAnswer(BaseModel):

@@ -24,7 +24,7 @@ Metadata = dict[str, JsonValue]
 Filter = dict[str, JsonValue]
 Outline = list[tuple[float, float]]
 Box = tuple[float, float, float, float]
-JobKind = Literal["ingest", "import", "deletion", "retrain", "duplicates", "rebuild"]
+JobKind = Literal["ingest", "import", "deletion", "retrain", "duplicates", "rebuild", "sync"]
 JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]
 ItemStatus = Literal["queued", "indexed", "updated", "unchanged", "skipped", "failed", "deleted"]
 

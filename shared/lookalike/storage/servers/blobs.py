@@ -86,6 +86,12 @@ class Blobs:
                 bucket_name=self.bucket, object_name=target, source=CopySource(self.bucket, path)
             )
 
+    def stat(self, path: str) -> Blob:
+        with self._explained(path):
+            found = self._client.stat_object(bucket_name=self.bucket, object_name=path)
+        modified = found.last_modified.timestamp() if found.last_modified else 0
+        return Blob(path, found.size or 0, modified, found.etag or "")
+
     def get(self, path: str) -> bytes:
         return b"".join(self.stream(path)[1])
 
