@@ -12,6 +12,7 @@ from lookalike.schemas.base import (
     JobStatus,
     Request,
 )
+from lookalike.schemas.sync import Changes
 
 
 class Counts(BaseModel):
@@ -36,6 +37,7 @@ class Job(BaseModel):
     counts: Counts
     unsent: int = Field(0, description="Files that were expected and have not come.")
     selected: int | None = Field(None, description="The pictures that a deletion was to erase.")
+    changes: Changes | None = Field(None, description="What a sync has found, once it has looked.")
     progress: float = Field(description="From 0 to 1, of the work that is known so far.")
     rate: float | None = Field(description="Pictures a second.")
     seconds_left: float | None

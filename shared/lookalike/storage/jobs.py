@@ -13,7 +13,17 @@ from datetime import UTC, datetime
 from pydantic import Json
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Counts, Error, ItemStatus, Job, JobItem, JobKind, JobStatus, Page
+from lookalike.schemas import (
+    Changes,
+    Counts,
+    Error,
+    ItemStatus,
+    Job,
+    JobItem,
+    JobKind,
+    JobStatus,
+    Page,
+)
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord, FileOutcome
 from lookalike.storage.layout import COUNTERS, JOBS, job_key
@@ -38,6 +48,7 @@ class JobState(Counts):
     cancelled: float | None = None
     error: Json[Error] | None = None
     stage: str | None = None
+    changes: Json[Changes] | None = None
     planned: int = 0
     """Steps of work ever owed: files, bundles, pictures to encode."""
     pending: int = 0
@@ -75,6 +86,7 @@ class JobState(Counts):
             status=status,
             stage=self._stage(),
             counts=counts,
+            changes=self.changes,
             unsent=self.unsent,
             selected=self.selected,
             progress=1 if self.ended else done / max(self.planned, 1),
@@ -185,6 +197,12 @@ class JobStore:
             self.settle(tx, int(was_queued))
         if item.status == "failed":
             tx.do("HINCRBY", COUNTERS, "failed_files", 1)
+
+    def tally(self, tx: Transaction, **counts: int) -> None:
+        """Count files by outcome that get no item, as the many that a sync leaves alone."""
+        for status, count in counts.items():
+            tx.do("HINCRBY", self.key, status, count)
+            tx.do("HINCRBY", self.key, "total", count)
 
     def page(self, status: ItemStatus | None, cursor: str | None, limit: int) -> Page[JobItem]:
         """Items by status, and within that by id."""
