@@ -11,3 +11,6 @@ Role = Literal["search", "write", "admin"]
 Pool = Literal["extract", "cluster", "train", "search"]
 
 POOLS: tuple[Pool, ...] = get_args(Pool)
+
+DEFAULT_MODEL = "google/siglip2-base-patch16-224"
+"""The embedding model that new collections get."""

@@ -1,6 +1,7 @@
 """Collections: their settings, state and model."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -35,6 +36,13 @@ class ModelSummary(BaseModel):
     bandwidth: float
     sweep: list[SweepStep]
     groups: dict[GroupKind, Network] = {}
+
+
+class ModelProgress(BaseModel):
+    state: Literal["downloading", "converting", "unavailable", "filling", "ready"]
+    downloaded: int | None = Field(None, description="Bytes, while downloading.")
+    download_size: int | None = None
+    error: Error | None = Field(None, description="Why it is unavailable. It is tried again.")
 
 
 class Collection(CollectionSettings):
