@@ -10,8 +10,8 @@ from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.learning.projection import Look, Projection, learn_projection
-from lookalike.retrieval.look.similarity import encode_look
-from lookalike.retrieval.objects.ranking import encode_objects
+from lookalike.retrieval.look.space import encode_look
+from lookalike.retrieval.objects.table import encode_objects
 from lookalike.vision.appearance import describe_appearance
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.objects import Objects, find_objects

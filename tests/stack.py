@@ -23,12 +23,15 @@ class Stack:
     """`with Stack(home, lease_seconds=2) as stack:` runs one with those LOOKALIKE_* settings.
 
     Its parts are `redis`, `broker`, `minio`, `gateway`, `extract`, `cluster`, `train` and `search`.
+    Unless it is given an `embedding_model`, its collections start with none.
     """
 
     def __init__(self, home: Path, **settings: object) -> None:
         self.home = home.resolve()
         self.user_environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith("LOOKALIKE_")},
+            "LOOKALIKE_EMBEDDING_MODEL": "none",
+            "LOOKALIKE_MODEL_CACHE": str(self.home / "models"),
             **{f"LOOKALIKE_{name.upper()}": str(value) for name, value in settings.items()},
             "LOOKALIKE_HOME": str(self.home),
         }

@@ -62,6 +62,11 @@ def parse_box(text: str | None) -> Box | None:
     return x, y, width, height
 
 
+def resolve_model(model: str) -> str:
+    """A folder's whole path, since workers run in another. A name stays as it is."""
+    return str(Path(model).resolve()) if Path(model).is_dir() else model
+
+
 def parse_settings(assignments: list[str] | None) -> dict[str, str | None]:
     """An empty value, or `null`, unsets."""
     settings: dict[str, str | None] = {}
@@ -72,6 +77,6 @@ def parse_settings(assignments: list[str] | None) -> dict[str, str | None]:
             names = ", ".join(CollectionSettings.model_fields)
             raise refuse(f"--set takes NAME=VALUE, not {assignment!r}. The names are {names}.")
         settings[name] = None if value in ("", "null") else value
-    if (model := settings.get("embedding_model")) and Path(model).is_dir():
-        settings["embedding_model"] = str(Path(model).resolve())  # Workers run in another folder.
+    if model := settings.get("embedding_model"):
+        settings["embedding_model"] = resolve_model(model)
     return settings

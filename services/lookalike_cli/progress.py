@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from itertools import islice
 from typing import Self
 
@@ -9,11 +10,12 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
+from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
-from lookalike.schemas import Job, JobItem
+from lookalike.schemas import Collection, Job, JobItem
 from lookalike_cli.output import duration, note, plural, printable, say
 
-LOG_SECONDS = 10
+LOG_SECONDS, ASK_SECONDS = 10, 1
 SHOWN_FAILURES = 10
 
 
@@ -50,17 +52,44 @@ class Bars:
             self._logged = time.monotonic()
             note("; ".join(f"{t.description}: {t.fields['detail']}" for t in self._bars.tasks))
 
+    def hide(self, *names: str) -> None:
+        for name in self._tasks.keys() & names:
+            self._bars.remove_task(self._tasks.pop(name))
 
-class JobProgress(Bars):
+
+class CollectionProgress(Bars):
+    """Shows an embedding model as it is fetched, and the pictures that have its vector."""
+
+    def show_model(self, collection: Collection) -> None:
+        status = collection.embedding
+        if status is None or status.state in ("ready", "unavailable"):
+            self.hide("Model", "Embedding")
+        elif status.state == "filling":
+            self.hide("Model")
+            done, total = status.images, collection.images
+            self.show("Embedding", done, total, f"{done:,}/{total:,}")
+        elif size := status.download_size:
+            done = status.downloaded or 0
+            detail = f"{done / 1e6:,.0f}/{size / 1e6:,.0f} MB of {collection.embedding_model}"
+            self.show("Model", done, size, f"{detail}, fetched once")
+        else:
+            self.show("Model", int(status.state == "converting"), 1, status.state)
+
+
+class JobProgress(CollectionProgress):
     """With the number of files that an upload will send, it shows the sending too."""
 
-    def __init__(self, expected: int = 0) -> None:
+    def __init__(self, client: Client, expected: int = 0) -> None:
         super().__init__()
-        self._expected = expected
+        self._client, self._expected, self._asked = client, expected, 0.0
         self.job: Job | None = None
 
     def __call__(self, job: Job) -> None:
         self.job = job
+        if job.kind in ("ingest", "import") and time.monotonic() - self._asked > ASK_SECONDS:
+            self._asked = time.monotonic()
+            with suppress(LookalikeError):
+                self.show_model(self._client.collection(job.collection))
         known, total = job.counts.total, max(job.counts.total, self._expected)
         if self._expected:
             self.show("Sending", known, total, f"{known:,}/{total:,}")
@@ -80,7 +109,7 @@ class JobProgress(Bars):
 def follow(client: Client, job: Job, expected: int = 0) -> Job:
     """Wait for a job, showing its progress. Ctrl-C leaves it running."""
     try:
-        with JobProgress(expected) as progress:
+        with JobProgress(client, expected) as progress:
             return client.wait(job, check=False, on_progress=progress)
     except KeyboardInterrupt:
         note(f"The job goes on. `lookalike jobs {job.id}` shows it, and --cancel stops it.")
@@ -103,11 +132,19 @@ def report(client: Client, job: Job) -> None:
     say(f"Job {job.id} ({job.kind}, {job.collection}) {status}{counts}.")
     if job.error:
         note(f"Error: {job.error.message}")
+    if job.kind in ("ingest", "import") and job.counts.indexed:
+        with suppress(LookalikeError):
+            _warn_of_model(client.collection(job.collection))
     if job.counts.failed:
         for item in islice(client.job_items(job, "failed"), SHOWN_FAILURES):
             say(f"  {describe_item(item)}")
         if (more := job.counts.failed - SHOWN_FAILURES) > 0:
             say(f"  `lookalike jobs {job.id} --failures` lists {plural(more, 'other')} too.")
+
+
+def _warn_of_model(collection: Collection) -> None:
+    if (status := collection.embedding) and status.error:
+        note(f"Search by meaning and by text must wait. {status.explanation}")
 
 
 def outcomes(job: Job) -> str:

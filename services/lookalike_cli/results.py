@@ -44,6 +44,8 @@ def show_searches(searches: Iterable[Searched], form: Form) -> int:
             if searched.error:
                 failures += 1
                 note(f"Error: {searched.query}: {searched.error}")
+            elif form == "csv" and searched.answer and searched.answer.coverage:
+                note(f"{searched.query}: {searched.answer.coverage.message}")
             yield searched
 
     if form == "csv":
@@ -104,6 +106,8 @@ def show_results(answer: SearchAnswer) -> None:
     if group := answer.group:
         say(f"Predicted group: {group.name} ({group.kind}, confidence {group.confidence:.0%}).")
     say(f"{plural(len(results), 'result')} in {answer.took_ms:,.0f} ms.")
+    if answer.coverage:
+        note(answer.coverage.message)
     if answer.missing_shards:
         note(_incomplete(answer))
     elif answer.truncated:

@@ -1,6 +1,7 @@
-"""Needs the `deep` extra, and downloads facebook/dinov2-small."""
+"""Other models, through PyTorch. Needs the `deep` extra, and downloads facebook/dinov2-small."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +10,10 @@ import torch
 import transformers
 from PIL import Image
 
-from lookalike.api.errors import LookalikeError
-from lookalike.vision import embedding
-from lookalike.vision.embedding import embed, load_encoder
+from lookalike.vision.embedding import CannotReadError, pytorch
+from lookalike.vision.embedding.pytorch import PytorchModel
 from lookalike.vision.picture import Picture
+from tests.deep.models import attempt_at, ready
 from tests.pictures import encode
 
 MODEL = "facebook/dinov2-small"
@@ -31,6 +32,10 @@ def disguised(pixels):
     return np.ascontiguousarray(pixels[30:, -40::-1, ::-1])
 
 
+def embed(pictures, model):
+    return (ready(model) if model == MODEL else PytorchModel(Path(model))).embed_pictures(pictures)
+
+
 def test_the_real_model_recognises_a_photo_in_other_colours():
     copies = [Picture.from_pixels(disguised(pixels)) for pixels in PHOTOS.values()]
     originals = embed(PICTURES, MODEL)
@@ -38,9 +43,14 @@ def test_the_real_model_recognises_a_photo_in_other_colours():
     assert ((embed(copies, MODEL) @ originals.T > 0.5) == np.eye(3)).all()
 
 
+def test_a_model_with_no_text_tower_says_so():
+    with pytest.raises(CannotReadError):
+        ready(MODEL).embed_text("a cat")
+
+
 def test_a_vector_does_not_depend_on_its_batch(monkeypatch):
     together = embed(PICTURES, MODEL)
-    monkeypatch.setattr(embedding, "BATCH_SIZE", 2)
+    monkeypatch.setattr(pytorch, "BATCH_SIZE", 2)
     assert embed(PICTURES, MODEL) == pytest.approx(together, abs=1e-3)
 
 
@@ -61,7 +71,6 @@ def test_a_local_folder_gives_the_same_vectors_every_time_it_is_loaded(tmp_path,
     torch.manual_seed(0)
     build().save_pretrained(tmp_path)
     first = embed(PICTURES, str(tmp_path))
-    load_encoder.cache_clear()
     assert first.shape == (3, 16)
     assert np.linalg.norm(first, axis=1) == pytest.approx(1)
     assert not np.allclose(first[0], first[1])
@@ -77,24 +86,23 @@ def test_pictures_are_prepared_as_the_model_was_trained(tmp_path):
     }
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
     black = Picture.from_pixels(np.zeros((9, 5, 3), np.uint8))
-    assert np.array_equal(load_encoder(str(tmp_path)).prepare(black), np.full((3, 32, 32), -1))
+    assert np.array_equal(PytorchModel(tmp_path).prepare(black), np.full((3, 32, 32), -1))
 
 
 def test_an_empty_folder_or_a_text_model_is_refused(tmp_path):
     (tmp_path / "empty").mkdir()
     transformers.BertModel(transformers.BertConfig(**TINY)).save_pretrained(tmp_path / "text")
-    for folder in tmp_path.iterdir():
-        with pytest.raises(LookalikeError, match="vision encoder") as caught:
-            embed(PICTURES, str(folder))
-        assert caught.value.code == "invalid_model"
+    for name in ("empty", "text"):
+        error = attempt_at(tmp_path / name, tmp_path / "cache").progress.error
+        assert error.code == "invalid_model"
+        assert "vision encoder" in error.message
 
 
 def test_code_that_comes_with_a_model_is_never_run(tmp_path):
     classes = {"AutoConfig": "custom.Config", "AutoModel": "custom.Model"}
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "custom", "auto_map": classes}))
     (tmp_path / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    with pytest.raises(LookalikeError, match="custom code"):
-        embed(PICTURES, str(tmp_path))
+    assert "custom code" in attempt_at(tmp_path, tmp_path / "cache").progress.error.message
     assert not (tmp_path / "ran").exists()
 
 

@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -6,14 +5,11 @@ import pytest
 from PIL import Image
 from sklearn.mixture import GaussianMixture
 
-from lookalike.api.errors import LookalikeError
 from lookalike.compute import arrays
 from lookalike.learning.fisher import Mixture
-from lookalike.learning.projection import LENGTH, Projection, learn_projection
+from lookalike.learning.projection import LENGTH, Projection
 from lookalike.learning.vectors import arc_distances, principal_axes, unit
-from lookalike.vision.embedding import embed
 from lookalike.vision.patches import Patches, directed_gradients
-from lookalike.vision.picture import Picture
 from tests.kinds import KINDS, Seen, in_grey, learn, thing
 from tests.pictures import scene
 
@@ -73,14 +69,15 @@ def test_a_speck_or_a_strip_has_a_look(projection, shape):
     assert np.linalg.norm(vector) == pytest.approx(1)
 
 
-def test_an_embedding_outweighs_colour_and_texture(pictures):
-    meanings = np.arange(len(pictures)) % 5
-    looks = [
-        replace(p.look, embedding=np.eye(5)[m]) for p, m in zip(pictures, meanings, strict=True)
-    ]
-    projection = learn_projection(looks, np.random.default_rng(0))
-    seen = [replace(p, look=look) for p, look in zip(pictures, looks, strict=True)]
-    assert (meanings[nearest_others(projection, seen)] == meanings).all()
+def test_a_projection_that_once_ended_with_an_embedding_still_projects(projection, pictures):
+    def longer(array):
+        return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, 384)], "edge")
+
+    parts = {
+        name: longer(getattr(projection, name)) for name in ("mean", "axes", "buckets", "signs")
+    }
+    old, look = replace(projection, **parts), pictures[0].look
+    assert old.project(look) @ projection.project(look) > 0.99
 
 
 def test_a_stored_projection_gives_the_same_vectors(projection, pictures):
@@ -114,10 +111,3 @@ def test_arc_distance_is_the_angle_whatever_the_lengths():
     vectors = unit(np.array([[2, 0], [5, 5], [0, 1]]))
     assert arc_distances(vectors @ vectors[0]) == pytest.approx([0, np.pi / 4, np.pi / 2])
     assert arc_distances(np.array(1.0000001)) == 0
-
-
-def test_without_the_deep_extra_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(LookalikeError, match=r"pip install .*\[deep\]") as caught:
-        embed([Picture.from_pixels(PIXELS[0])], "some/model")
-    assert caught.value.code == "missing_extra"

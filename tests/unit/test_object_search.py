@@ -9,15 +9,15 @@ from lookalike.index.shards import Shard
 from lookalike.learning.network import Classifier, train_network
 from lookalike.learning.projection import Projection
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.objects.ranking import (
-    Grouping,
-    group_probabilities,
-    learn_grouping,
-    place,
-    rank_objects,
-)
+from lookalike.retrieval.look.space import LOOK
+from lookalike.retrieval.model import Model
+from lookalike.retrieval.objects.grouping import UNLABELLED, Grouping, learn_grouping, place
+from lookalike.retrieval.objects.labels import learn_labels
 from lookalike.retrieval.objects.table import ObjectTable
+from lookalike.retrieval.query import QueryPicture
+from lookalike.retrieval.search import Corpus, Options, search
 from tests.kinds import KINDS, SIDE, Seen, index_of, learn, thing
+from tests.pictures import scene
 
 EACH = 8
 NAMES = np.repeat(KINDS, EACH)
@@ -30,17 +30,30 @@ class Collection:
     projection: Projection
     index: Index
     grouping: Grouping | None = None
+    discovered: Grouping | None = None
 
     def taught(self, slots, names, preset="default") -> "Collection":
         rng = np.random.default_rng(0)
-        return replace(self, grouping=learn_grouping(self.index, slots, list(names), preset, rng))
+        grouping = learn_grouping(self.index, slots, np.array(names), LOOK, preset, rng)
+        return replace(self, grouping=grouping)
 
-    def search(self, seen, chosen=None, limit=EACH, allowed=None):
-        index, grouping = self.index, self.grouping
+    def labelled(self, slots) -> "Collection":
+        """With labels on these pictures alone, and the true kinds as its discovered groups."""
+        names, rng = np.where(np.isin(ALL, slots), NAMES, UNLABELLED), np.random.default_rng(0)
+        grouping = learn_labels(self.index, ALL, names, LOOK, "default", rng)
+        return replace(self, grouping=grouping, discovered=self.grouping)
+
+    def search(self, seen, chosen=None, limit=EACH, allowed=None, mode=None, groups="labels"):
+        index, both = self.index, {"labels": self.grouping, "discovered": self.discovered}
+        groupings = {kind: grouping for kind, grouping in both.items() if grouping}
         allowed = index.alive if allowed is None else allowed
-        shard = Shard(index, allowed, None, lambda _, slots: place(index, grouping, slots, None))
-        look = self.projection.project(seen.look)
-        return rank_objects(shard, grouping, "labels", seen.objects, look, chosen, limit=limit)
+        shard = Shard(
+            index, allowed, None, lambda kind, slots: place(index, both[kind], slots, None)
+        )
+        query = QueryPicture(None, None)
+        query.objects, query.look = seen.objects, self.projection.project(seen.look)
+        options = Options(mode or "objects", limit, groups=groups, object=chosen)
+        return search(Corpus(shard, Model(None, None, groupings), None), query, options)
 
 
 def collect(preset) -> Collection:
@@ -64,8 +77,8 @@ def kinds_of(ranking) -> list[str]:
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_new_picture_finds_its_group(things, kind, chosen):
     ranking = things.search(Seen.of(thing(kind, 100)), chosen)
-    assert (ranking.group, kinds_of(ranking)) == (kind, [kind] * EACH)
-    assert 0.8 < ranking.confidence <= 1
+    assert (ranking.group.name, kinds_of(ranking)) == (kind, [kind] * EACH)
+    assert 0.8 < ranking.group.confidence <= 1
 
 
 def test_choosing_another_object_of_the_same_picture_changes_the_answer(things):
@@ -73,8 +86,8 @@ def test_choosing_another_object_of_the_same_picture_changes_the_answer(things):
     both = Seen.of(np.hstack([thing("dots", 100), thing("rings", 100), thing("dots", 101)]))
     for number, kind in enumerate(["dots", "rings"]):
         ranking = things.search(both, both.objects.at((number * SIDE + 25, 25, 62, 62)))
-        assert (ranking.group, kinds_of(ranking)) == (kind, [kind] * EACH)
-    assert things.search(both).group == "dots"
+        assert (ranking.group.name, kinds_of(ranking)) == (kind, [kind] * EACH)
+    assert things.search(both).group.name == "dots"
 
 
 def test_a_result_names_its_closest_object_and_has_its_outline(things):
@@ -130,7 +143,11 @@ def test_accuracy_is_that_of_pictures_which_were_held_out(things):
 def test_one_label_is_always_the_answer(things, slots):
     single = things.taught(slots, NAMES[slots])
     ranking = single.search(Seen.of(thing("rings", 100)), 0)
-    assert (ranking.group, ranking.confidence, single.grouping.accuracy) == ("dots", 1, None)
+    assert (ranking.group.name, ranking.group.confidence, single.grouping.accuracy) == (
+        "dots",
+        1,
+        None,
+    )
     assert kinds_of(ranking)[:4] == ["rings"] * 4
 
 
@@ -139,16 +156,50 @@ def test_one_picture_a_label_is_enough_to_learn_from(things, labels):
     sparse = things.taught(ALL[::EACH][:labels], KINDS[:labels])
     assert sparse.grouping.accuracy is None
     for kind in KINDS[:labels]:
-        assert sparse.search(Seen.of(thing(kind, 100))).group == kind
+        assert sparse.search(Seen.of(thing(kind, 100))).group.name == kind
+
+
+def found(ranking):
+    return [(hit.row, hit.score) for hit in ranking.hits]
+
+
+@pytest.mark.parametrize("slots", [ALL[:1], ALL[:2], ALL[:EACH]], ids=["one", "two", "one kind"])
+@pytest.mark.parametrize("mode", ["objects", "similar"])
+def test_labels_on_one_kind_leave_the_other_kinds_alone(things, slots, mode):
+    partly, bare = (
+        things.labelled(slots),
+        replace(things, grouping=None, discovered=things.grouping),
+    )
+    for kind in KINDS[1:]:
+        query = Seen.of(thing(kind, 100))
+        ranking = partly.search(query, mode=mode)
+        assert found(ranking) == found(bare.search(query, mode=mode, groups="discovered"))
+        assert ranking.kind == "discovered"
+
+
+def test_the_one_labelled_kind_is_named_and_the_discovered_groups_fill_its_list(things):
+    ranking = things.labelled(ALL[:EACH]).search(Seen.of(thing("dots", 100)), limit=100)
+    assert (ranking.kind, ranking.group.name) == ("labels", "dots")
+    assert kinds_of(ranking)[:EACH] == ["dots"] * EACH
+    assert sorted(hit.row for hit in ranking.hits) == ALL.tolist()
+
+
+def test_a_stranger_gets_no_label_with_confidence_though_every_picture_has_one(things):
+    whole = things.labelled(ALL)
+    assert whole.search(Seen.of(np.asarray(scene(1, (SIDE, SIDE))))).group.confidence < 0.3
+    assert whole.search(Seen.of(thing("rings", 100))).group.confidence > 0.7
+
+
+def test_labels_that_cannot_be_predicted_have_little_say(things):
+    assert things.grouping.skill == 1
+    assert things.taught(ALL, (ALL % 4).astype(str)).grouping.skill < 0.3
 
 
 def test_a_stored_grouping_gives_the_same_probabilities(things):
     seen = things.pictures[0]
     query = seen.objects, things.projection.project(seen.look)
     stored = arrays.load(Grouping, arrays.dump(things.grouping))
-    assert (
-        group_probabilities(stored, *query) == group_probabilities(things.grouping, *query)
-    ).all()
+    assert (stored.judge(*query).probabilities == things.grouping.judge(*query).probabilities).all()
     assert stored.accuracy == things.grouping.accuracy
 
 
@@ -157,7 +208,7 @@ def test_the_paper_preset_searches_by_mean_sift_alone():
     assert plain.grouping.context is None
     query = Seen.of(thing("checks", 100), "paper")
     ranking = plain.search(query)
-    assert ranking.group == "checks"
+    assert ranking.group.name == "checks"
     for hit in ranking.hits:
         cosine = (
             unit(plain.pictures[hit.row].objects.vectors) @ unit(query.objects.vectors).T

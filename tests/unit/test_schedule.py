@@ -20,7 +20,8 @@ def stale(learned, added, *, deleted=0, busy=False, labels=(), **settings):
         serving=Generation(settings=CollectionSettings(), marks=marks),
         images=learned + added - deleted,
     )
-    return stale_stages(state, labels, lambda number: learned + added - number, busy=busy)
+    settings = state.record.settings
+    return stale_stages(state, settings, labels, lambda number: learned + added - number, busy=busy)
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookalike.index.rows import Index
+from lookalike.index.rows import NO_ROWS, Index
 from lookalike.index.segments import build_segment
 from lookalike.index.shards import Shard
+from lookalike.index.vectors import as_stored
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.look.similarity import encode_look, similarities
+from lookalike.retrieval.look.similarity import similarities, with_feedback
+from lookalike.retrieval.look.space import (
+    LOOK,
+    MEANING,
+    count_unembedded,
+    encode_look,
+    encode_meaning,
+    learn_space,
+)
 
 
 def index_of(vectors) -> Index:
@@ -15,11 +24,12 @@ def index_of(vectors) -> Index:
     return Index.of(*(build_segment({i: encode_look(vectors[i]) for i in p}) for p in parts))
 
 
-def score(vectors, query, allowed=None, **options):
+def score(vectors, query, allowed=None, like=NO_ROWS, unlike=NO_ROWS, **options):
     """By row, with 0 for those that are not found."""
     index = index_of(vectors)
     shard = Shard(index, index.alive if allowed is None else allowed)
-    ranked = similarities(shard, query, limit=len(vectors), **options)
+    query = with_feedback(shard, LOOK, as_stored(query), like, unlike)
+    ranked = similarities(shard, LOOK, query, limit=len(vectors), **options)
     return np.bincount(ranked.rows, ranked.scores, len(vectors))
 
 
@@ -49,7 +59,7 @@ def test_a_pictures_own_copy_comes_first_whatever_supports_the_others(count, spr
     assert ((scores >= 0) & (scores <= 1)).all()
 
 
-def test_diffusion_prefers_the_far_end_of_the_querys_own_kind_to_closer_strays():
+def test_neighbours_favour_the_far_end_of_the_querys_own_kind_over_closer_strays():
     rng, axes = np.random.default_rng(0), np.eye(256)
     kind = around(axes[1], 15, 0.5, rng)
     own = unit(kind + np.linspace(0.8, 0.35, 15)[:, None] * axes[0])
@@ -82,15 +92,49 @@ def test_liking_and_unliking_the_query_itself_still_gives_scores(two_kinds):
     assert scores.argmax() < 30
 
 
-def test_the_querys_likely_label_settles_a_tie(two_kinds):
-    for likely in (np.arange(60) < 30, np.arange(60) >= 30):
-        assert likely[ranking(score(*two_kinds, affinity=likely.take), 20)].mean() > 0.7
+def test_the_querys_likely_label_raises_its_own_pictures_and_no_others(two_kinds):
+    likely, plain = np.arange(60) % 2 == 0, score(*two_kinds)
+    raised = score(*two_kinds, affinity=likely.take)
+    assert (raised[likely] > plain[likely]).all()
+    assert (raised[~likely] == plain[~likely]).all()
 
 
 def test_pictures_that_a_filter_excludes_do_not_sway_the_others(two_kinds):
     vectors, query = two_kinds
     filtered = score(vectors, query, allowed=np.arange(60) < 30)
     assert filtered[:30] == pytest.approx(score(vectors[:30], query), abs=1e-6)
+
+
+def test_a_crowd_of_copies_all_score_one():
+    assert score(np.ones((40, 8)), np.ones(8)) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_longer_list_begins_with_the_shorter():
+    rng = np.random.default_rng(0)
+    shard = Shard.of(index_of(around(np.eye(16)[0], 600, 2, rng)))
+    short, middle, long = (similarities(shard, LOOK, np.eye(16)[0], limit=n) for n in (9, 300, 600))
+    assert long.rows[:300].tolist() == middle.rows.tolist()
+    assert long.rows[: len(short)].tolist() == short.rows.tolist()
+    assert (np.diff(long.scores) <= 0).all()
+
+
+def test_meaning_finds_what_sets_a_picture_apart_and_skips_rows_without_it():
+    rng, axes = np.random.default_rng(0), np.eye(64)
+    # The query leans only a little to the first kind, and is nearer to the bland pictures.
+    kind, bland = around(2 * axes[0] + 1.5 * axes[1], 20, 0.5, rng), around(axes[0], 300, 0.2, rng)
+    other = around(2 * axes[0] - 1.5 * axes[1], 20, 0.5, rng)
+    vectors, query = np.vstack([kind, bland, other]), unit(axes[0] + 0.3 * axes[1])
+    assert min(ranking(vectors @ query, 20)) >= 20
+    rows = {i: encode_meaning(vector) for i, vector in enumerate([*vectors, None])}
+    shard, space = Shard.of(Index.of(build_segment(rows))), learn_space(vectors, len(rows))
+    found = similarities(shard, space, space.centred(query), limit=400, also=np.array([340]))
+    assert (space.column, count_unembedded(shard)) == (MEANING, 1)
+    assert max(found.rows[:20]) < 20
+    assert sorted(found.rows) == list(range(340))
+
+
+def test_meaning_waits_until_most_pictures_have_it():
+    assert learn_space(np.eye(4), 8) is LOOK
 
 
 def test_with_nothing_allowed_all_scores_are_zero(two_kinds):

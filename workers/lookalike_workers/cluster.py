@@ -8,8 +8,9 @@ from lookalike.api.errors import LookalikeError
 from lookalike.learning.graph_clustering import discover_groups
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import find_new_words
-from lookalike.retrieval.look.similarity import look_vectors
+from lookalike.retrieval.look.space import LOOK, MEANING, Space, learn_space, learn_space_from
 from lookalike.retrieval.model import learn_encoder
+from lookalike.retrieval.objects.grouping import grouping_space
 from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
@@ -65,6 +66,8 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
         expected=size_to_serve(len(entries) - len(sample) + len(parts), queued),
         rng=rng,
     )
+    embeddings = [extract.embedding for extract in extracts if extract.embedding is not None]
+    space = learn_space(np.array(embeddings), len(extracts))
     vocabulary = encoder.vocabulary
     steps = zip(
         vocabulary.sweep_bandwidths.tolist(), vocabulary.sweep_clusters.tolist(), strict=True
@@ -78,7 +81,10 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
 
     def outcome(tx: Transaction) -> Build:
         draft = Generation(
-            settings=settings, encoder=save_component(tx, collection, encoder), summary=summary
+            settings=settings,
+            encoder=save_component(tx, collection, encoder),
+            space=_save_space(tx, collection, space),
+            summary=summary,
         )
         return build.but(
             draft=marked(marked(draft, "vocabulary", entries), "words", entries), queue_from=0
@@ -116,15 +122,23 @@ def find_groups(collection: CollectionStore, build: Build) -> Outcome:
     living = np.flatnonzero(view.live)
     # A file goes by its first part, whose row is its entry.
     sample = sample_rows(living, _GROUPS_SAMPLE, rng)
-    index, slots = view.shards().fetch(sample, ["look"])
+    index, slots = view.shards().fetch(sample, [LOOK.column, MEANING])
     sample, slots = sample[slots >= 0], slots[slots >= 0]
-    groups = discover_groups(look_vectors(index, slots), rng) if len(slots) else np.empty(0, int)
+    space, groups = learn_space_from(index, slots), np.empty(0, int)
+    if len(slots):
+        grouped_by = grouping_space(space, build.draft.settings.preset)
+        groups = discover_groups(grouped_by.at(index, slots), rng)
 
     def outcome(tx: Transaction) -> Build:
         number = save_component(tx, collection, Clusters(sample, groups))
-        return build.but(draft=marked(build.draft, "groups", living).but(clusters=number))
+        draft = build.draft.but(clusters=number, space=_save_space(tx, collection, space))
+        return build.but(draft=marked(draft, "groups", living))
 
     return outcome
+
+
+def _save_space(tx: Transaction, collection: CollectionStore, space: Space) -> int:
+    return save_component(tx, collection, space) if space.is_meaning else 0
 
 
 def _parts(uploads: Sequence[StoredUpload]) -> list[tuple[StoredUpload, int]]:

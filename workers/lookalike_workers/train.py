@@ -5,7 +5,13 @@ import numpy as np
 from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
 from lookalike.learning.mean_shift import sample_rows
-from lookalike.retrieval.objects.grouping import LEARNED_FROM, learn_grouping
+from lookalike.retrieval.objects.grouping import (
+    OBJECT_LISTS,
+    UNLABELLED,
+    grouping_space,
+    learn_grouping,
+)
+from lookalike.retrieval.objects.labels import learn_labels
 from lookalike.schemas import Network
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
@@ -17,7 +23,7 @@ from lookalike_workers.generations.schedule import label_stamp
 from lookalike_workers.mirror.stored_arrays import Clusters, load_component, save_component
 from lookalike_workers.mirror.view import CollectionView, Mirror
 
-_SAMPLE = 20_000
+_SAMPLE, _UNLABELLED_SAMPLE = 20_000, 5000
 
 
 def train_for_groups(collection: CollectionStore, build: Build) -> Outcome:
@@ -37,8 +43,12 @@ def train_for_labels(collection: CollectionStore, build: Build) -> Outcome:
     # Every label is in the sample, however rare.
     firsts = labelled[np.unique(numbers[labelled], return_index=True)[1]]
     sample = np.union1d(sample_rows(labelled, _SAMPLE, seeded()), firsts)
+    if len(sample):
+        others = sample_rows(np.flatnonzero(numbers < 0), _UNLABELLED_SAMPLE, seeded())
+        sample = np.union1d(sample, others)
+    names = np.array([*labels, UNLABELLED])[numbers[sample]]
     build = build.but(draft=marked(build.draft, "label-network", entries, stamp))
-    return _train(view, build, "labels", entries[sample], np.array(labels)[numbers[sample]])
+    return _train(view, build, "labels", entries[sample], names)
 
 
 def _train(
@@ -46,10 +56,13 @@ def _train(
 ) -> Outcome:
     """With nothing to learn from, the generation does without this network."""
     preset = build.draft.settings.preset
+    space, grouping = grouping_space(view.model.space, preset), None
     # A file goes by its first part, whose row is its entry.
-    index, slots = view.shards().fetch(entries, LEARNED_FROM)
-    slots, taught = slots[slots >= 0], names[slots >= 0].tolist()
-    grouping = learn_grouping(index, slots, taught, preset, seeded()) if taught else None
+    index, slots = view.shards().fetch(entries, [space.column, *OBJECT_LISTS])
+    slots, names = slots[slots >= 0], names[slots >= 0]
+    if (names != UNLABELLED).any():
+        learn = learn_labels if kind == "labels" else learn_grouping
+        grouping = learn(index, slots, names, space, preset, seeded())
 
     def outcome(tx: Transaction) -> Build:
         draft = build.draft
@@ -57,7 +70,8 @@ def _train(
         networks = {other: n for other, n in draft.summary.groups.items() if other != kind}
         if grouping:
             numbers[kind] = save_component(tx, view.collection, grouping)
-            networks[kind] = Network(groups=len(grouping.names), accuracy=grouping.accuracy)
+            groups = np.count_nonzero(grouping.names != UNLABELLED)
+            networks[kind] = Network(groups=int(groups), accuracy=grouping.accuracy)
         summary = draft.summary.model_copy(update={"groups": networks})
         return build.but(draft=draft.but(groupings=numbers, summary=summary))
 

@@ -77,7 +77,7 @@ def add(
     if prune and _gone(plan) and not (yes or confirm("Erase them?")):
         raise typer.Abort
     expected = files.total + len(rows) - len(joined.files)
-    progress = JobProgress(expected)
+    progress = JobProgress(client, expected)
     try:
         with progress:
             job = client.add(

@@ -16,7 +16,7 @@ from lookalike_cli.options import (
     refuse,
 )
 from lookalike_cli.output import confirm, plural, say, show_json, show_table
-from lookalike_cli.progress import conclude
+from lookalike_cli.progress import CollectionProgress, conclude
 
 
 def collections(
@@ -44,7 +44,8 @@ def collections(
             raise typer.Abort
         return conclude(client, client.delete_collection(name, wait=False))
     if wait:
-        found = client.wait_until_idle(name)
+        with CollectionProgress() as progress:
+            found = client.wait_until_idle(name, on_progress=progress.show_model)
     return show_json(found) if as_json else _show(found)
 
 
@@ -74,6 +75,10 @@ def _show(found: Collection) -> None:
     if found.error:
         facts["error"] = found.error.message
     facts |= {name: getattr(found, name) or "-" for name in CollectionSettings.model_fields}
+    if status := found.embedding:
+        facts["embedding"] = f"{status.images:,} of {plural(found.images, 'picture')}"
+        if status.state not in ("ready", "filling"):
+            facts["embedding"] = f"{facts['embedding']}. {status.explanation}"
     if model := found.model:
         facts["model"] = (
             f"generation {model.generation}, {plural(model.words, 'word')}, "

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 from PIL import Image
 
+from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.client.files import check_paths
 from lookalike.client.survey import survey
@@ -18,7 +19,7 @@ from lookalike.service.settings import Settings
 from lookalike_cli.commands.stack import bring_up, show_entrance
 from lookalike_cli.options import refuse
 from lookalike_cli.output import command_line, note, plural, say
-from lookalike_cli.progress import JobProgress, report
+from lookalike_cli.progress import CollectionProgress, JobProgress, report
 from lookalike_cli.results import show_results
 
 # The photographs that two of our dependencies ship, by package and folder.
@@ -29,6 +30,7 @@ SAMPLES = {
 }
 SAMPLE_QUERY = "samples/motorcycle_left.png"
 """Half of a stereo pair, so its crop also finds another photograph of the same thing."""
+SAMPLE_TEXT, OWN_TEXT = "a cup of coffee", "a sunny day outdoors"
 
 
 def demo(
@@ -36,7 +38,7 @@ def demo(
         Path | None, typer.Argument(help="A folder of your own, in place of the samples.")
     ] = None,
 ) -> None:
-    """Start the local stack, index some pictures, and search with a crop of one."""
+    """Start the local stack, index some pictures, and search with a crop of one and by text."""
     settings = Settings()
     if images:
         images = images.expanduser()
@@ -56,12 +58,25 @@ def demo(
         say(f"Searching with a crop of {original}:")
         show_results(client.search(collection, crop, limit=5))
         say()
+        _search_by_text(client, collection, OWN_TEXT if images else SAMPLE_TEXT)
         say("Try these:")
+        say(f"  {command_line('search', collection, '--text', 'a night sky')}")
         say(f"  {command_line('search', collection, crop, '--open')}")
         say(f"  {command_line('search', collection, '--id', original, '--mode', 'similar')}")
         say()
     finally:
         show_entrance(client, settings, started=True, attached=False)
+
+
+def _search_by_text(client: Client, collection: str, text: str) -> None:
+    say(f"Searching for `{text}`:")
+    try:
+        with CollectionProgress() as progress:
+            client.wait_until_idle(collection, on_progress=progress.show_model)
+        show_results(client.search(collection, text=text, limit=3))
+    except LookalikeError as error:
+        note(error.message)
+    say()
 
 
 def _gather_samples(folder: Path) -> Path:
@@ -80,7 +95,7 @@ def _gather_samples(folder: Path) -> Path:
 def _index(client: Client, collection: str, folder: Path) -> set[str]:
     files = survey([folder])
     note(f"Indexing {plural(files.total, 'file')} from {folder} as `{collection}`.")
-    with JobProgress(files.total) as progress:
+    with JobProgress(client, files.total) as progress:
         job = client.add(collection, folder, wait=False, on_progress=progress)
         job = client.wait(job, check=False, on_progress=progress)
     report(client, job)

@@ -106,7 +106,7 @@ def _load(client: Client, name: str, dataset: Dataset, labels: bool) -> Collecti
         for image_id, sample in dataset.index.items()
         if labels and sample.group
     }
-    with JobProgress(len(dataset.index)) as progress:
+    with JobProgress(client, len(dataset.index)) as progress:
         try:
             client.add(name, pictures, manifest=manifest, on_progress=progress)
         except JobError as error:

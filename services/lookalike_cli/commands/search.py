@@ -37,6 +37,9 @@ def search(
         typer.Argument(help="A picture's file; or many files and folders.", readable=False),
     ] = None,
     image_id: StoredId = None,
+    text: Annotated[
+        str | None, typer.Option(metavar="WORDS", help="What to look for, alone or with a picture.")
+    ] = None,
     page: PageNumber = None,
     seconds: Seconds = None,
     mode: Annotated[Mode, typer.Option(help="How to rank.")] = "auto",
@@ -63,11 +66,13 @@ def search(
         bool, typer.Option("--open", help="Also show this search on the web page.")
     ] = False,
 ) -> None:
-    """Find pictures that match or resemble one: verified matches first, then the most similar."""
+    """Find pictures by a text, or like one: verified matches first, then the most similar."""
     image = pictures[0] if pictures else None
-    _check_query(image, image_id)
+    if text is None or image:
+        _check_query(image, image_id, " Or search with --text WORDS.")
     fields: dict[str, Any] = given(
         id=image_id,
+        text=text,
         part=given(page=page, seconds=seconds) or None,
         mode=mode,
         limit=limit,
@@ -91,7 +96,7 @@ def search(
     elif form == "json":
         show_json(answer)
     else:
-        show_searches([Searched(image.name if image else image_id or "", answer)], form)
+        show_searches([Searched(image.name if image else image_id or text or "", answer)], form)
     if open_page:
         query = image.read_bytes() if image else None
         link = client.sign_in_link(query, view="search", collection=collection, **fields)
@@ -119,6 +124,6 @@ def segment(
     return say(f"The picture has {answer.width} x {answer.height} pixels.")
 
 
-def _check_query(image: Path | None, image_id: str | None) -> None:
+def _check_query(image: Path | None, image_id: str | None, hint: str = "") -> None:
     if (image is None) == (image_id is None):
-        raise refuse("Give either a picture's file, or a stored picture's --id.")
+        raise refuse(f"Give either a picture's file, or a stored picture's --id.{hint}")

@@ -11,7 +11,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.client.local import KEY_FILE
 from lookalike.service.settings import Settings
-from lookalike_cli.options import AsJson
+from lookalike_cli.options import AsJson, resolve_model
 from lookalike_cli.output import command_line, duration, note, say, show_json, show_table
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.lifecycle import LocalStack
@@ -161,12 +161,15 @@ def _with_deep_model(settings: Settings) -> Settings:
             "missing_extra",
             "--deep needs the `deep` extra: run `pip install '.[deep]'` in Lookalike's checkout.",
         )
-    return settings.model_copy(update={"embedding_model": settings.embedding_model or DEEP_MODEL})
+    chosen = "embedding_model" in settings.model_fields_set
+    return settings if chosen else settings.model_copy(update={"embedding_model": DEEP_MODEL})
 
 
 def _refuse_changes(plan: Plan, settings: Settings, port: int | None, shards: int | None) -> None:
-    lacks_model = settings.embedding_model and "LOOKALIKE_EMBEDDING_MODEL" not in plan.environment
-    if lacks_model or (port and port != plan.ports["gateway"]) or shards not in (None, plan.shards):
+    other_model = "embedding_model" in settings.model_fields_set and (
+        resolve_model(settings.embedding_model) != plan.environment.get("LOOKALIKE_EMBEDDING_MODEL")
+    )
+    if other_model or (port and port != plan.ports["gateway"]) or shards not in (None, plan.shards):
         raise LookalikeError(
             "already_running",
             f"Lookalike is already running at {plan.url} with other options. "

@@ -5,7 +5,6 @@ import random
 import secrets
 import socket
 import sys
-from pathlib import Path
 
 from pydantic import BaseModel, Field
 
@@ -13,6 +12,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.names import POOLS
 from lookalike.compute.cores import CORES
 from lookalike.service.settings import Settings
+from lookalike_cli.options import resolve_model
 from lookalike_cli.stack import servers
 
 HOST = "127.0.0.1"
@@ -86,10 +86,8 @@ def make_plan(
         "LOOKALIKE_HOME": str(settings.home),
         "LOOKALIKE_ADMIN_KEY": settings.admin_key or keys.api_key,
     }
-    if settings.embedding_model:
-        folder = Path(settings.embedding_model)
-        model = str(folder.resolve()) if folder.is_dir() else settings.embedding_model
-        environment["LOOKALIKE_EMBEDDING_MODEL"] = model
+    environment["LOOKALIKE_EMBEDDING_MODEL"] = resolve_model(settings.embedding_model)
+    environment["LOOKALIKE_MODEL_CACHE"] = str(settings.model_cache.resolve())
 
     for part, external in (("redis", settings.redis_url), ("broker", settings.broker_url)):
         name = f"LOOKALIKE_{part.upper()}_URL"

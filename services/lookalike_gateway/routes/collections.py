@@ -47,8 +47,10 @@ def get_collection(path: CollectionPath) -> Collection:
 def put_collection(path: CollectionPath) -> Collection:
     """Create a collection, or change the given settings and re-index it in the background."""
     settings = json_body(CollectionSettings)
-    if settings.embedding_model:
-        _require_extra("deep", "An `embedding_model`")
+    # SigLIP 2 runs without PyTorch, and only a worker can tell what a folder holds.
+    model = settings.embedding_model
+    if model and not (model.startswith("/") or "siglip" in model.lower()):
+        _require_extra("deep", f"The embedding model {model}")
     if settings.descriptor == "surf":
         _require_extra("surf", "The descriptor `surf`")
     found = new_or_old_collection(path.collection, settings)

@@ -30,6 +30,7 @@ R = TypeVar("R", SearchRequest, SegmentRequest)
 
 routes = Routes("search")
 
+_MOST_CHARACTERS = 1000
 _IMAGE = {"image": FILE | {"description": "The query picture."}}
 
 
@@ -46,9 +47,11 @@ class GroupPath(CollectionPath):
     parts=_IMAGE,
 )
 def search(path: CollectionPath) -> SearchAnswer:
-    """Search with an uploaded or a stored picture."""
+    """Search with an uploaded or a stored picture, with a text, or with both."""
     asked, picture, name = _query(SearchRequest)
     _check(asked)
+    if asked.text is not None:
+        asked = _with_clean_text(asked, asked.text, has_picture=bool(picture or asked.id))
     warnings = FieldStore(collection_store(path.collection)).check(asked.filter)
     ids = {
         field: [normalize("NFC", i) for i in getattr(asked, field)] for field in ("like", "unlike")
@@ -100,8 +103,11 @@ def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
         for upload in request.files.getlist("image"):
             name = (upload.filename or "")[:200]
             picture = within(upload.stream, limit, name)
-    if len(request.files.getlist("image")) + bool(asked.id) != 1:
-        raise LookalikeError("invalid_request", "Give one query: an `image` file or a stored `id`.")
+    pictures = len(request.files.getlist("image")) + bool(asked.id)
+    if pictures > 1 or not (pictures or getattr(asked, "text", None) is not None):
+        other = ", or a `text`" if model is SearchRequest else ""
+        message = f"Give one query: an `image` file or a stored `id`{other}."
+        raise LookalikeError("invalid_request", message)
     return asked.model_copy(update={"id": asked.id and normalize("NFC", asked.id)}), picture, name
 
 
@@ -128,6 +134,20 @@ def _check(asked: SearchRequest) -> None:
         )
     if asked.like and asked.mode not in ("auto", "similar"):
         raise LookalikeError("invalid_request", "`like` goes with mode=auto or mode=similar.")
+
+
+def _with_clean_text(asked: SearchRequest, text: str, *, has_picture: bool) -> SearchRequest:
+    """The model's own limit, in tokens, is lower. Only a worker can count those."""
+    if not text.strip():
+        raise LookalikeError("invalid_text", "The text is empty. Say what to look for.")
+    if len(text) > _MOST_CHARACTERS:
+        message = f"The text is too long: {len(text):,} characters. Describe it in a sentence."
+        raise LookalikeError("invalid_text", message)
+    if asked.mode not in ("auto", "similar"):
+        raise LookalikeError("invalid_request", "`text` goes with mode=auto or mode=similar.")
+    if (asked.box or asked.part) and not has_picture:
+        raise LookalikeError("invalid_request", "`box` and `part` go with a picture.")
+    return asked.model_copy(update={"text": normalize("NFC", text)})
 
 
 def _ask(path: CollectionPath, picture: IO[bytes] | None = None, **fields: Any) -> str:

@@ -18,6 +18,7 @@ _STATUSES = {
     "model_not_ready": HTTPStatus.CONFLICT,
     "picture_changed": HTTPStatus.CONFLICT,
     "not_duplicates": HTTPStatus.CONFLICT,
+    "no_embedding_model": HTTPStatus.CONFLICT,
     "no_labels": HTTPStatus.CONFLICT,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "overloaded": HTTPStatus.TOO_MANY_REQUESTS,

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import body, route
@@ -33,11 +33,19 @@ class CollectionVerbs(JobVerbs):
         job = self._connection.call(Job, "DELETE", route("collections", name), repeatable=False)
         return self._finish(job, wait)
 
-    def wait_until_idle(self, name: str, *, timeout: float = math.inf) -> Collection:
+    def wait_until_idle(
+        self,
+        name: str,
+        *,
+        timeout: float = math.inf,
+        on_progress: Callable[[Collection], object] | None = None,
+    ) -> Collection:
         """The collection, once nothing is queued or being learned. Raises if learning failed."""
         deadline, pause = time.monotonic() + timeout, 0.05
         path, patient = route("collections", name), timeout == math.inf
         while not (found := self._connection.call(Collection, "GET", path, patient=patient)).idle:
+            if on_progress:
+                on_progress(found)
             if time.monotonic() >= deadline:
                 raise LookalikeError("timeout", f"{name} is still busy after {timeout:g} s.")
             time.sleep(pause)

@@ -44,6 +44,7 @@ class SearchVerbs(JobVerbs):
         *,
         id: str | None = None,
         part: GivenPart | None = None,
+        text: str | None = None,
         mode: Mode = "auto",
         limit: int = 20,
         box: Box | None = None,
@@ -54,11 +55,14 @@ class SearchVerbs(JobVerbs):
         like: Sequence[str] = (),
         unlike: Sequence[str] = (),
     ) -> SearchAnswer:
-        """Search with a path, bytes, an open file, a PIL image or an array, or a stored `id`."""
+        """Search with a path, bytes, an open file, a PIL image or an array, or a stored `id`.
+
+        `text` says what to look for, alone or beside the picture.
+        """
         fields = given(
             id=id, part=part, mode=mode, limit=limit, box=box, object=object, groups=groups
         )
-        fields |= given(filter=filter, timeout_ms=timeout_ms, like=like, unlike=unlike)
+        fields |= given(text=text, filter=filter, timeout_ms=timeout_ms, like=like, unlike=unlike)
         path = route("collections", collection, "search")
         answer = self._query(SearchAnswer, path, image, body(SearchRequest, **fields))
         for result in answer.results:
@@ -111,8 +115,10 @@ class SearchVerbs(JobVerbs):
     def _query(
         self, model: type[Model], path: str, image: GivenPicture | None, fields: dict[str, Any]
     ) -> Model:
-        if (image is None) == ("id" not in fields):
-            raise LookalikeError("invalid_request", "Give either a picture or a stored one's id.")
+        pictures = (image is not None) + ("id" in fields)
+        if pictures > 1 or not (pictures or "text" in fields):
+            message = "Give either a picture or a stored one's id; or, to search, a text."
+            raise LookalikeError("invalid_request", message)
         if image is None:
             return self._connection.call(model, "POST", path, json=fields)
         with as_upload(image) as upload:
@@ -139,7 +145,7 @@ def _read(file: FoundFile) -> bytes | LookalikeError:
 
 def _is_about_the_picture(error: LookalikeError) -> bool:
     if error.status == HTTPStatus.BAD_REQUEST:
-        return error.code not in ("invalid_request", "invalid_filter")
+        return error.code not in ("invalid_request", "invalid_filter", "invalid_text")
     return error.code in ("too_large", "worker_crashed", "internal_error")
 
 

@@ -14,7 +14,7 @@ from lookalike.vision.patches import Patches, describe_patches
 from lookalike.vision.picture import Picture
 
 # Each part's share of a dot product. Precision at 20 on corel11 and wang stayed within 0.01 when
-# single weights were halved or doubled, and for an embedding's weight from 3 to 25.
+# single weights were halved or doubled.
 WEIGHTS = {
     "histogram": 0.3,
     "correlogram": 0.7,
@@ -22,7 +22,6 @@ WEIGHTS = {
     "shapes": 0.5,
     "patterns": 0.8,
     "keypoints": 0.9,
-    "embedding": 8.0,
 }
 # At 512, ukbench loses 0.015 of its 4; at 1,024 it gains 0.004.
 LENGTH = 768
@@ -46,7 +45,6 @@ class Look:
 
     appearance: Appearance
     vectors: Array
-    embedding: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -66,14 +64,17 @@ class Projection:
 
     def project(self, look: Look) -> Array:
         """The look vector: unit float32, shape (LENGTH,)."""
-        centred = _describe(look, self.mixtures) - self.mean
+        described = _describe(look, self.mixtures)
+        # A projection of format 1 may end with a model's vector, which is now a column of its own.
+        centred = np.zeros_like(self.mean)
+        centred[: len(described)] = described - self.mean[: len(described)]
         components = self.axes @ centred
         detail = np.bincount(self.buckets, self.signs * (centred - components @ self.axes))
         return unit(np.concatenate([components, DETAIL_WEIGHT * detail]))
 
 
 def learn_projection(looks: Sequence[Look], rng: np.random.Generator) -> Projection:
-    """Learn from one or more pictures, which all have an embedding or all have none."""
+    """Learn from one or more pictures."""
     sample = [_stranger(looks[0], rng) for _ in range(SMALLEST_SAMPLE - len(looks))]
     sample += [looks[i] for i in rng.permutation(len(looks))[:PICTURES_FOR_AXES]]
     mixtures = _learn_mixtures(sample[:PICTURES_FOR_MIXTURES], rng)
@@ -96,8 +97,7 @@ def _stranger(like: Look, rng: np.random.Generator) -> Look:
         rng.integers(side, size=(discs, 2)), radii, colours, strict=True
     ):
         cv2.circle(pixels, centre.tolist(), round(radius), colour.tolist(), cv2.FILLED, cv2.LINE_AA)
-    embedding = None if like.embedding is None else np.zeros_like(like.embedding)
-    return Look(describe_appearance(Picture.from_pixels(pixels)), like.vectors[:0], embedding)
+    return Look(describe_appearance(Picture.from_pixels(pixels)), like.vectors[:0])
 
 
 def _learn_mixtures(looks: Sequence[Look], rng: np.random.Generator) -> dict[str, Mixture]:
@@ -119,6 +119,4 @@ def _describe(look: Look, mixtures: Mapping[str, Mixture]) -> Array:
     parts = {name: mixtures[name].fisher_vector(found) for name, found in _patches(look).items()}
     parts["histogram"] = look.appearance.histogram
     parts["correlogram"] = look.appearance.correlogram
-    if look.embedding is not None:
-        parts["embedding"] = look.embedding
     return np.concatenate([unit(part) * WEIGHTS[name] ** 0.5 for name, part in parts.items()])

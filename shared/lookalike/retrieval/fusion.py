@@ -1,6 +1,6 @@
-"""The `auto` ranking: verified pictures first, then the rest by look and keypoints together.
+"""The `auto` ranking: verified pictures first, then the rest by likeness and keypoints together.
 
-Keypoints find the same thing and look finds the same kind. Among pictures of one kind, keypoint
+Keypoints find the same thing and likeness finds the same kind. Among pictures of one kind, keypoint
 scores are mostly chance, so they count only where they stand out from it.
 """
 
@@ -16,7 +16,9 @@ from lookalike.retrieval.match.matching import MATCH_SCORE, Matches
 _WORTH = 0.04
 # The best scores that chance gives grow with the log of the collection: 2.8 at 1,000 pictures.
 _CHANCE = 0.4
-_EXAMPLES = 3
+# The query is averaged with this many verified views. Ten gain 0.005 on buildings over three.
+_EXAMPLES = 10
+_CONVINCING = 3
 
 
 def examples(matches: Matches) -> Array:
@@ -35,7 +37,7 @@ def fuse(shards: Shards, matches: Matches, similar: Ranked, limit: int) -> list[
     scores = similar.scores + _WORTH * np.maximum(standing - _CHANCE * np.log(matches.among), 0)
     # Several verified views say that the query is of a thing that the collection is rich in, such
     # as a landmark. Then faint traces of it count too.
-    conviction = max(len(examples(matches)) - 1, 0) / (_EXAMPLES - 1)
+    conviction = np.clip((len(examples(matches)) - 1) / (_CONVINCING - 1), 0, 1)
     scores += conviction * _WORTH * np.maximum(standing, 0)
     best = best_of(shards, [Ranked(similar.rows, scores)], limit)
     rest = map(Hit, best.rows.tolist(), (MATCH_SCORE * np.tanh(best.scores)).tolist())

@@ -15,9 +15,10 @@ from lookalike.learning.new_words import assign_new_words
 from lookalike.learning.projection import Look, Projection, learn_projection
 from lookalike.learning.signatures import Signer, learn_signer
 from lookalike.learning.vocabulary import Vocabulary, learn_vocabulary
-from lookalike.retrieval.look.similarity import encode_look
+from lookalike.retrieval.look.space import LOOK, Space, encode_look, encode_meaning
 from lookalike.retrieval.match.matching import Matcher, encode_keypoints
-from lookalike.retrieval.objects.ranking import Grouping, encode_objects
+from lookalike.retrieval.objects.grouping import Grouping
+from lookalike.retrieval.objects.table import encode_objects
 from lookalike.retrieval.tfidf import encode_counts
 from lookalike.vision.descriptors import descriptor_vectors
 from lookalike.vision.features import Extract
@@ -51,6 +52,8 @@ class Model:
     added_words: Array
     """The centres that Algorithm 3 has added to the vocabulary, shape (m, d)."""
     groupings: Mapping[GroupKind, Grouping] = field(default_factory=dict)
+    space: Space = LOOK
+    """How whole pictures are compared: by meaning, once most of them have an embedding."""
 
     def words(self, vectors: Array) -> tuple[Array, Array]:
         """Each vector's word in the vocabulary, and all occurrences, those of added words too."""
@@ -63,11 +66,12 @@ class Model:
         features, encoder = extract.features, self.encoder
         vectors = encoder.vectors(features.keypoints)
         words, occurrences = self.words(vectors)
-        look = encoder.projection.project(Look(features.appearance, vectors, extract.embedding))
+        look = encoder.projection.project(Look(features.appearance, vectors))
         return Encoded.join(
             encode_counts(occurrences),
             encode_keypoints(encoder.matcher, features.keypoints, words, extract.preview()),
             encode_look(look),
+            encode_meaning(extract.embedding),
             encode_objects(features.objects),
         )
 
@@ -89,7 +93,7 @@ def learn_encoder(
     vectors = descriptor_vectors(np.concatenate(descriptors), descriptor, preset)
     by_picture = np.split(vectors, np.cumsum([len(rows) for rows in descriptors])[:-1])
     looks = [
-        Look(extract.features.appearance, rows, extract.embedding)
+        Look(extract.features.appearance, rows)
         for extract, rows in zip(extracts, by_picture, strict=True)
     ]
     # The two halves know nothing of each other, and neither keeps several cores busy by itself.

@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from functools import cached_property
 
+import numpy as np
+
 from lookalike.compute.arrays import Array
+from lookalike.index.vectors import as_stored
 from lookalike.learning.projection import Look
+from lookalike.retrieval.look.space import Space
 from lookalike.retrieval.model import Encoder
 from lookalike.vision.appearance import Appearance, describe_appearance
 from lookalike.vision.descriptors import find_keypoints
@@ -58,4 +62,17 @@ class QueryPicture:
 
     @cached_property
     def look(self) -> Array:
-        return self.encoder.projection.project(Look(self.appearance, self.vectors, self._embed()))
+        return self.encoder.projection.project(Look(self.appearance, self.vectors))
+
+    @cached_property
+    def embedding(self) -> Array | None:
+        """None while the model cannot be had."""
+        return self._embed()
+
+    def vector_in(self, space: Space) -> Array:
+        """Zeros if it has none there."""
+        if space.centre is None:
+            return as_stored(self.look)
+        if self.embedding is None:
+            return np.zeros_like(space.centre)
+        return space.centred(as_stored(self.embedding))

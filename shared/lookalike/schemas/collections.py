@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from lookalike.api.names import DescriptorName, GroupKind, Preset
 from lookalike.schemas.base import (
@@ -16,7 +16,18 @@ class CollectionSettings(Request):
     preset: Preset = "default"
     descriptor: DescriptorName = "sift"
     bandwidth: float | None = Field(None, gt=0, le=1e6, description="Estimated when null.")
-    embedding_model: str | None = Field(None, min_length=1, max_length=1024)
+    embedding_model: str | None = Field(
+        None,
+        min_length=1,
+        max_length=1024,
+        pattern=r"^[^\x00-\x1f]*$",
+        description="A name on Hugging Face, or a folder on the workers. `none` or null: no model.",
+    )
+
+    @field_validator("embedding_model")
+    @classmethod
+    def _none_is_null(cls, model: str | None) -> str | None:
+        return None if model and model.lower() == "none" else model
 
 
 class SweepStep(BaseModel):
@@ -44,6 +55,19 @@ class ModelProgress(BaseModel):
     download_size: int | None = None
     error: Error | None = Field(None, description="Why it is unavailable. It is tried again.")
 
+    @property
+    def explanation(self) -> str:
+        if self.error:
+            return f"{self.error.message} It is tried again by itself."
+        if self.download_size:
+            done, size = (self.downloaded or 0) / 1e6, self.download_size / 1e6
+            return f"The embedding model is downloading: {done:,.0f} of {size:,.0f} MB."
+        return f"The embedding model is {self.state}."
+
+
+class EmbeddingStatus(ModelProgress):
+    images: int = Field(description="How many of the collection's pictures have their vector.")
+
 
 class Collection(CollectionSettings):
     model_config = ConfigDict(extra="ignore")
@@ -53,6 +77,7 @@ class Collection(CollectionSettings):
     revision: str = Field("", description="Differs after any change that a search can see.")
     idle: bool = Field(description="Nothing is queued or being learned.")
     model: ModelSummary | None
+    embedding: EmbeddingStatus | None = Field(None, description="Null with no `embedding_model`.")
     learning: str | None = Field(description="The stage of the generation being built.")
     error: Error | None = Field(description="Why the last generation could not be built.")
     created_at: datetime

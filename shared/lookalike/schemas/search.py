@@ -21,6 +21,7 @@ class SegmentRequest(Request):
 class SearchRequest(Request):
     id: str | None = Field(None, description="A stored picture, in place of an uploaded `image`.")
     part: Part | None = Field(None, description="Its page or moment; by default, the first.")
+    text: str | None = Field(None, description="What to look for, alone or beside a picture.")
     mode: Mode = "auto"
     limit: int = Field(20, ge=1, le=MAX_RESULTS)
     box: Box | None = Field(None, description="`x,y,width,height` in the upright original.")
@@ -71,12 +72,19 @@ class PredictedGroup(BaseModel):
     confidence: float
 
 
+class Coverage(BaseModel):
+    images: int = Field(description="How many pictures could be compared by meaning.")
+    of: int
+    message: str
+
+
 class SearchAnswer(BaseModel):
     results: list[Result]
     took_ms: float
     truncated: bool = Field(description="`timeout_ms` cut verification short, or a shard is down.")
     missing_shards: list[int] = Field([], description="Their pictures were not searched.")
     warnings: list[FilterWarning] = []
+    coverage: Coverage | None = Field(None, description="When some lack the model's vector.")
     group: PredictedGroup | None = Field(None, description="In the object modes.")
     object: PictureObject | None = Field(None, description="The query's, in `mode=object`.")
 

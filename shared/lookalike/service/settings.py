@@ -3,9 +3,11 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from platformdirs import user_data_path
+from platformdirs import user_cache_path, user_data_path
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from lookalike.api.names import DEFAULT_MODEL
 
 KB, MB, GB = 2**10, 2**20, 2**30
 PATH_PREFIX = r"^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?$"
@@ -42,8 +44,10 @@ class Settings(BaseSettings):
     source_roots: str = ""
     """The folders under which files may be indexed in place, separated as in PATH."""
 
-    embedding_model: str | None = None
-    """The `embedding_model` that new collections start with."""
+    embedding_model: str = DEFAULT_MODEL
+    """The `embedding_model` that new collections start with, or `none`."""
+    model_cache: Path = Field(default_factory=lambda: user_cache_path("lookalike") / "models")
+    """Embedding models, ready to run. All the homes of a machine share it."""
 
     max_file_bytes: PositiveInt = GB
     max_pixels: PositiveInt = 300_000_000

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Json
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Collection, CollectionSettings, Error
+from lookalike.schemas import Collection, CollectionSettings, EmbeddingStatus, Error, ModelProgress
 from lookalike.storage.documents import Build, CollectionRecord, Generation
+from lookalike.storage.embeddings import EmbeddedEntries
 from lookalike.storage.layout import COLLECTIONS, PAIRING, CollectionPart, Place, collection_key
 from lookalike.storage.ledger import Lane, Work
 from lookalike.storage.servers.connection import pairs
@@ -19,6 +20,7 @@ STAGE_NAMES = {
     "vocabulary": "learning the vocabulary",
     "words": "looking for new words",
     "encode": "encoding pictures",
+    "embed": "embedding pictures",
     "groups": "discovering groups",
     "group-network": "training the network for discovered groups",
     "label-network": "training the network for labels",
@@ -44,6 +46,8 @@ class State(BaseModel):
     building: Json[Build] | None = None
     error: Json[Error] | None = None
     """Why the last build failed. No other starts until a user does something."""
+    model_progress: Json[ModelProgress] | None = None
+    """While the embedding model is not ready."""
     purge_wanted: int = 0
     purged: int = 0
     tidied: int = 0
@@ -76,6 +80,9 @@ class CollectionStore:
 
     def lane(self, kind: Work, job: str = "") -> Lane:
         return Lane(kind, self.uid, job)
+
+    def embedded(self, encoder: int) -> EmbeddedEntries:
+        return EmbeddedEntries(self.store, self.uid, encoder)
 
     def state(self) -> State:
         return parse_state(self.store.redis("HGETALL", self.key()))
@@ -132,10 +139,19 @@ class CollectionStore:
             revision=f"{state.epoch}-{state.version}",
             idle=idle,
             model=state.serving.summary if state.serving else None,
+            embedding=self._embedding_status(state),
             learning=STAGE_NAMES[stages[0]] if stages else None,
             error=state.error,
             created_at=state.record.created_at,
         )
+
+    def _embedding_status(self, state: State) -> EmbeddingStatus | None:
+        if not (model := state.record.settings.embedding_model):
+            return None
+        users = [each for each in state.generations if each.settings.embedding_model == model]
+        missing = self.embedded(users[0].encoder).count_missing() if users else state.images
+        progress = state.model_progress or ModelProgress(state="filling" if missing else "ready")
+        return EmbeddingStatus(**dict(progress), images=max(state.images - missing, 0))
 
     def configure(self, changes: CollectionSettings) -> None:
         def change(tx: Transaction) -> None:
@@ -145,7 +161,7 @@ class CollectionStore:
             if settings != record.settings:
                 record = record.but(settings=settings)
                 self.write_record(tx, self.numbers()[0], record)
-                self.put(tx, record=record, error=None)
+                self.put(tx, record=record, error=None, model_progress=None)
                 self.lane(Work.PLAN).enqueue(tx)
 
         self.store.transact(change)
@@ -211,6 +227,8 @@ def ensure_collection(
         )
         collection.write_record(tx, 1, record)
         collection.open(tx, record, numbers=1)
+        if settings.embedding_model:
+            collection.lane(Work.PLAN).enqueue(tx)  # Which sets the model on its way.
         return collection
 
     return store.transact(change, grows=True)

@@ -218,7 +218,9 @@ class Mark(Frozen):
     labels: str = ""
 
 
-Stage = Literal["vocabulary", "words", "encode", "groups", "group-network", "label-network"]
+Stage = Literal[
+    "vocabulary", "words", "encode", "embed", "groups", "group-network", "label-network"
+]
 
 
 class Generation(Document):
@@ -229,6 +231,8 @@ class Generation(Document):
     """The vocabulary and projections. Generations that share it share their segments."""
     blocks: tuple[int, ...] = ()
     """Words added since, by paper A's Algorithm 3."""
+    space: int = 0
+    """The centre of the embeddings. Without it, whole pictures are compared by look."""
     clusters: int = 0
     groupings: dict[GroupKind, int] = {}
     marks: dict[Stage, Mark] = {}
@@ -237,7 +241,8 @@ class Generation(Document):
 
     @property
     def components(self) -> set[int]:
-        return {self.encoder, *self.blocks, self.clusters, *self.groupings.values()} - {0}
+        learned = {self.encoder, *self.blocks, self.space, self.clusters}
+        return {*learned, *self.groupings.values()} - {0}
 
 
 class Build(Frozen):

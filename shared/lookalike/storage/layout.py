@@ -76,6 +76,10 @@ def scan_key(uid: str, job: str, part: ScanPart) -> str:
     return f"collection:{uid}:scan:{job}:{part}"
 
 
+def embedded_key(uid: str, encoder: int) -> str:
+    return f"collection:{uid}:embedded:{encoder}"
+
+
 def job_key(job: str, part: Literal["state", "items", "order", "unsent"]) -> str:
     return f"job:{job}:{part}"
 

@@ -37,6 +37,7 @@ class Work(Enum):
     EXPIRE = Terms("expire", "extract")  # job ids
     FOLD = Terms("fold", "extract")  # blocks of entry numbers
     PLAN = Terms("plan", "extract")
+    WATCH = Terms("watch", "extract")  # for an embedding model that is unavailable
     MERGE = Terms("merge", "extract")
     TIDY = Terms("tidy", "extract")
     DROP = Terms("drop", "extract")

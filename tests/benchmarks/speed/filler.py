@@ -27,10 +27,10 @@ from lookalike.compute.cores import CORES
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.projection import Look
-from lookalike.retrieval.look.similarity import encode_look
+from lookalike.retrieval.look.space import encode_look
 from lookalike.retrieval.match.matching import encode_keypoints
 from lookalike.retrieval.model import learn_encoder
-from lookalike.retrieval.objects.ranking import encode_objects
+from lookalike.retrieval.objects.table import encode_objects
 from lookalike.retrieval.tfidf import encode_counts
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection

@@ -4,7 +4,7 @@ from lookalike.storage.ledger import Work
 from lookalike.storage.recovery import rebuild_collection
 from lookalike_workers import scans
 from lookalike_workers.extract import ingest, rows, unpack
-from lookalike_workers.generations import encode, plan
+from lookalike_workers.generations import embedding, encode, plan
 from lookalike_workers.pool.runner import Handler
 from lookalike_workers.upkeep import folding, housekeeping, merge
 
@@ -16,6 +16,7 @@ HANDLERS = {
     Work.ROWS: Handler(rows.apply_rows, rows.give_up),
     Work.FOLD: Handler(folding.fold),
     Work.PLAN: Handler(plan.plan),
+    Work.WATCH: Handler(embedding.watch),
     Work.MERGE: Handler(merge.merge),
     Work.REBUILD: Handler(rebuild_collection),
     Work.ERASE: Handler(housekeeping.erase),

@@ -20,6 +20,7 @@ from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.waiting import park
 from lookalike_workers.files.encodings import encode_files
 from lookalike_workers.files.stored import StoredUpload
+from lookalike_workers.generations.embedding import mark_embedded
 from lookalike_workers.mirror.stored_arrays import load_model, save_segment
 
 
@@ -149,7 +150,9 @@ def _land(
         done.append(item.id)
     catalog.write(tx, revisions)
     for encoder, pictures in rows.items():
-        save_segment(tx, collection, encoder, build_segment(pictures))
+        segment = build_segment(pictures)
+        save_segment(tx, collection, encoder, segment)
+        mark_embedded(tx, collection, encoder, segment)
     collection.lane(Work.PLAN).enqueue(tx)
     return done
 

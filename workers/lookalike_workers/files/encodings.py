@@ -9,6 +9,7 @@ from lookalike.index.segments import Encoded
 from lookalike.retrieval.model import Model
 from lookalike.schemas import CollectionSettings
 from lookalike.storage.documents import Contents
+from lookalike_workers.files.embedders import find_embedder
 from lookalike_workers.files.extracts import Extraction, or_error
 from lookalike_workers.files.stored import StoredUpload
 
@@ -24,9 +25,13 @@ def encode_files(
 ) -> dict[int, EncodedFile | LookalikeError]:
     """One turn's work, by entry. A file that is left out needs another turn.
 
-    Without a model the parts are only extracted, and there are no rows.
+    Without a model the parts are only extracted, and there are no rows. While the embedding model
+    is not ready, rows go without its vector.
     """
-    extraction = Extraction(settings)
+    if not uploads:
+        return {}
+    embedder = find_embedder(uploads[0].collection.store.settings, settings.embedding_model)
+    extraction = Extraction(settings, embedder)
 
     def encode(upload: StoredUpload, contents: Contents) -> EncodedFile:
         rows = list(map(model.encode, extraction.extracts(upload, contents))) if model else []

@@ -16,7 +16,7 @@ from lookalike.storage.documents import Contents, PartRecord
 from lookalike.storage.layout import digest
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.vision.decoding import Media, Still
-from lookalike.vision.embedding import embed
+from lookalike.vision.embedding import Embedder
 from lookalike.vision.features import Extract, extract_features
 from lookalike.vision.packing import pack_features, unpack_features
 from lookalike.vision.picture import Picture
@@ -28,7 +28,7 @@ T = TypeVar("T")
 # A turn ends after this long, or once its files have this many parts to encode, so that no batch
 # and no long file keeps other jobs waiting.
 TURN_SECONDS, _TURN_PARTS = 3, 256
-_PARTS_PER_READ = 32
+_PARTS_PER_READ, _PARTS_PER_EMBEDDING = 32, 16
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,11 @@ def feature_kinds(settings: CollectionSettings) -> list[str]:
 def obtain_extracts(
     parts: Sequence[tuple[StoredUpload, int]], settings: CollectionSettings
 ) -> list[Extract | LookalikeError]:
-    """The extract of each upload's part, or why it has none. What is lacking is made and stored."""
-    return Extraction(settings, math.inf).obtain(parts)
+    """The extract of each upload's part, or why it has none. Features that are lacking are made.
+
+    It has an embedding only if that is stored.
+    """
+    return Extraction(settings, None, math.inf).obtain(parts)
 
 
 def obtain_extract(upload: StoredUpload, settings: CollectionSettings, part: int = 0) -> Extract:
@@ -60,13 +63,18 @@ def obtain_extract(upload: StoredUpload, settings: CollectionSettings, part: int
 class Extraction:
     """One turn of making and storing the objects that files lack.
 
-    A batch is read at once and written at once, so that the store's delays overlap.
+    A batch is read at once and written at once, so that the store's delays overlap. Without an
+    `embedder`, no part counts as lacking its embedding.
     """
 
-    def __init__(self, settings: CollectionSettings, seconds: float = TURN_SECONDS) -> None:
-        self._settings, self._deadline = settings, time.monotonic() + seconds
+    def __init__(
+        self, settings: CollectionSettings, embedder: Embedder | None, seconds: float = TURN_SECONDS
+    ) -> None:
+        self._settings, self._embedder = settings, embedder
+        self._deadline = time.monotonic() + seconds
         features, *embeddings = feature_kinds(settings)
         self._kinds = [features, "thumbnail", *embeddings]
+        self._needed = self._kinds if embedder else self._kinds[:2]
         self._objects: dict[str, bytes] = {}
         """What this turn has read or made, by path."""
         self._listed: set[str] = set()
@@ -123,7 +131,7 @@ class Extraction:
                 self._objects[upload.path(kind, part)] = upload.get(kind, part)
 
     def _lacking(self, upload: StoredUpload, part: int) -> list[str]:
-        paths = {kind: upload.path(kind, part) for kind in self._kinds}
+        paths = {kind: upload.path(kind, part) for kind in self._needed}
         return [
             k for k, path in paths.items() if not (path in self._objects or path in self._listed)
         ]
@@ -135,6 +143,10 @@ class Extraction:
         lacking = [n for n in range(len(known.parts) if known else 0) if self._lacking(upload, n)]
         if known and not lacking and known.resume is None:
             return known
+        if upload.upload.format and {self._lacking(upload, n)[0] for n in lacking} == {
+            *self._kinds[2:]
+        }:
+            return known if self._fill_in(upload, lacking) else None
         with upload.open() as media:
             contents = known or self._begin(upload, media)
             for number in lacking:
@@ -146,6 +158,14 @@ class Extraction:
         if contents != known:
             self._keep(upload, "parts", contents.dump())
         return contents if contents.resume is None else None
+
+    def _fill_in(self, upload: StoredUpload, parts: Sequence[int]) -> bool:
+        """Embed an indexed file's thumbnails, so that its original is not needed. True if all."""
+        for number in parts:
+            self._embed_soon(upload, number, upload.thumbnail(number))
+            if number != parts[-1] and self._is_over():
+                return False
+        return True
 
     def _begin(self, upload: StoredUpload, media: Media) -> Contents:
         media.limits.check_length(media.details, 1)
@@ -192,27 +212,38 @@ class Extraction:
                 packed = pack_features(features, settings.descriptor, settings.preset)
                 self._keep(upload, kind, packed, part)
             else:
-                self._unembedded.append((upload, part, picture))
+                self._embed_soon(upload, part, picture)
+
+    def _embed_soon(self, upload: StoredUpload, part: int, picture: Picture) -> None:
+        self._unembedded.append((upload, part, picture))
+        if len(self._unembedded) == _PARTS_PER_EMBEDDING:
+            self._embed()
 
     def _keep(self, upload: StoredUpload, kind: str, content: bytes, part: int = 0) -> None:
         self._objects[upload.path(kind, part)] = content
         self._unwritten.append((upload, kind, content, part))
 
-    def _write(self) -> None:
-        if self._unembedded and (model := self._settings.embedding_model):
-            vectors = embed([picture for *_, picture in self._unembedded], model)
+    def _embed(self) -> None:
+        if self._unembedded and self._embedder:
+            vectors = self._embedder.embed_pictures([picture for *_, picture in self._unembedded])
             for (upload, part, _), vector in zip(self._unembedded, vectors, strict=True):
                 self._keep(upload, self._kinds[-1], arrays.dump(Embedding(vector)), part)
+        self._unembedded = []
+
+    def _write(self) -> None:
+        self._embed()
         in_parallel(lambda each: StoredUpload.put(*each), self._unwritten)
-        self._unembedded, self._unwritten = [], []
+        self._unwritten = []
 
     def _load(self, upload: StoredUpload, part: int) -> Extract:
-        features, thumbnail, *embeddings = (
-            self._objects.get(upload.path(kind, part)) or upload.get(kind, part)
-            for kind in self._kinds
-        )
-        vector = arrays.load(Embedding, embeddings[0]).vector if embeddings else None
-        return Extract(unpack_features(features), thumbnail, vector)
+        def get(kind: str) -> bytes:
+            return self._objects.get(upload.path(kind, part)) or upload.get(kind, part)
+
+        features, thumbnail, *embeddings = self._kinds
+        vector = None
+        with suppress(MissingBlobError):
+            vector = arrays.load(Embedding, get(*embeddings)).vector if embeddings else None
+        return Extract(unpack_features(get(features)), get(thumbnail), vector)
 
 
 def _record(still: Still) -> PartRecord:

@@ -58,6 +58,8 @@ def enter_stage(tx: Transaction, collection: CollectionStore, build: Build) -> N
 def end_build(
     tx: Transaction, collection: CollectionStore, build: Build, error: Error | None = None
 ) -> None:
+    if error and build.draft.encoder != getattr(collection.models(tx)[0], "encoder", None):
+        collection.embedded(build.draft.encoder).forget(tx)
     collection.put(tx, building=None, error=error)
     collection.lane(Work.PLAN).enqueue(tx)
     collection.lane(Work.MERGE).enqueue(tx)

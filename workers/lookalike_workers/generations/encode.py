@@ -12,6 +12,7 @@ from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.files.encodings import EncodedFile, encode_files
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build
+from lookalike_workers.generations.embedding import mark_embedded
 from lookalike_workers.mirror.stored_arrays import load_model, save_segment
 
 
@@ -35,7 +36,9 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
             elif result:
                 rows[entry] = result.rows
         if generation and rows:
-            save_segment(tx, collection, generation.encoder, build_segment(rows))
+            segment = build_segment(rows)
+            save_segment(tx, collection, generation.encoder, segment)
+            mark_embedded(tx, collection, generation.encoder, segment)
         _settle(tx, collection, lease, len(done))
         lease.finish(tx, done)
 

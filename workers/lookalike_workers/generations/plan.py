@@ -7,6 +7,7 @@ collection is idle exactly when it has no plan.
 import time
 from collections.abc import Sequence
 
+from lookalike.schemas import CollectionSettings
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.documents import Build, Generation, Stage
@@ -16,7 +17,8 @@ from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.requests import take_retrains
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.waiting import parked, resume
-from lookalike_workers.generations import schedule
+from lookalike.vision.embedding.cache import Attempt
+from lookalike_workers.generations import embedding, schedule
 from lookalike_workers.generations.builds import end_build, enter_stage
 from lookalike_workers.mirror.stored_arrays import living_entries
 
@@ -40,11 +42,16 @@ def plan(collection: CollectionStore, lease: Lease) -> None:
                     collection.put(tx, rebuild=None)
         running = [job for job in jobs if not job.ended]
         moved = _resume_uploads(tx, collection, state, running)
+        attempt = embedding.report_model(tx, collection, state)
+        fetching = attempt is not None and not attempt.progress.error
         if building:
             moved |= _advance(tx, collection, state, building, running)
         else:
-            moved |= _begin(tx, collection, state, running)
-        if moved or building or any(job.pending or _is_receiving(job) for job in running):
+            moved |= _begin(tx, collection, state, running, attempt)
+        if attempt and not fetching:
+            embedding.leave_watch(tx, collection)
+        working = any(job.pending or _is_receiving(job) for job in running)
+        if moved or building or fetching or working:
             return lease.postpone(tx, 0 if moved else _PAUSE_SECONDS)
         return lease.finish(tx)
 
@@ -62,15 +69,30 @@ def _resume_uploads(
 
 
 def _begin(
-    tx: Transaction, collection: CollectionStore, state: State, running: Sequence[JobState]
+    tx: Transaction,
+    collection: CollectionStore,
+    state: State,
+    running: Sequence[JobState],
+    attempt: Attempt | None,
 ) -> bool:
+    """`attempt` is the latest at getting the embedding model, while it is not ready."""
+    settings = embedding.usable_settings(state, model_ready=not attempt)
     if state.serving is None:
-        stages = schedule.FIRST if _can_learn_first_model(state, running) else ()
+        # The first pictures wait for the model, unless getting it has failed before.
+        patient = attempt and not attempt.failures
+        stages = schedule.FIRST if _can_learn_first_model(state, running) and not patient else ()
+    elif _only_adds_a_model(state.serving.settings, settings):
+        draft = state.serving.but(settings=settings)
+        _switch(tx, collection, state, Build(draft=draft, stages=(), jobs=()))
+        return True
     else:
         ingests = [job for job in running if job.kind in ("ingest", "import", "rebuild")]
         busy = any(job.pending or _is_receiving(job) for job in ingests)
         labels, count_after = list(Catalog(collection).labels()), IndexStore(collection).count_alive
-        stages = schedule.stale_stages(state, labels, count_after, busy=busy)
+        fill_in = not (attempt or busy) and _lacks_meaning(collection, state.serving)
+        stages = schedule.stale_stages(
+            state, settings, labels, count_after, busy=busy, can_fill_in=fill_in
+        )
     stages = () if state.error else stages
     # A request to retrain waits for a first model that is on its way.
     wait = not (stages or state.serving) and any(job.queued for job in running)
@@ -81,8 +103,19 @@ def _begin(
         stages = schedule.FIRST
     if not stages:
         return False
-    _start_build(tx, collection, state, stages, asked)
+    _start_build(tx, collection, state, settings, stages, asked)
     return True
+
+
+def _only_adds_a_model(before: CollectionSettings, after: CollectionSettings) -> bool:
+    """Then the encoder and its segments stay, and every file simply lacks its vector."""
+    return before != after and before == after.model_copy(update={"embedding_model": None})
+
+
+def _lacks_meaning(collection: CollectionStore, serving: Generation) -> bool:
+    if not serving.settings.embedding_model:
+        return False
+    return not serving.space or collection.embedded(serving.encoder).count_missing() > 0
 
 
 def _can_learn_first_model(state: State, jobs: Sequence[JobState]) -> bool:
@@ -99,6 +132,7 @@ def _start_build(
     tx: Transaction,
     collection: CollectionStore,
     state: State,
+    settings: CollectionSettings,
     stages: tuple[Stage, ...],
     jobs: list[str],
 ) -> None:
@@ -108,8 +142,10 @@ def _start_build(
         jobs = [job.id]
     draft = state.serving
     if draft is None or "vocabulary" in stages:
-        draft = Generation(settings=state.record.settings)
-    enter_stage(tx, collection, Build(draft=draft, stages=stages, jobs=tuple(jobs)))
+        draft = Generation(settings=settings)
+    queue_from = 0 if stages[0] == "embed" else None
+    build = Build(draft=draft, stages=stages, jobs=tuple(jobs), queue_from=queue_from)
+    enter_stage(tx, collection, build)
 
 
 def _advance(
@@ -124,11 +160,14 @@ def _advance(
         end_build(tx, collection, build, CANCELLED)
     elif not build.stages:
         _switch(tx, collection, state, build)
-    elif build.stages[0] != "encode":
+    elif build.stages[0] not in ("encode", "embed"):
         return False
     elif build.queue_from is not None:
         # Pictures that are committed from now on are encoded for the draft as they come.
-        entries = living_entries(collection)
+        if build.stages[0] == "embed":
+            entries = embedding.unembedded(collection, build.draft.encoder)
+        else:
+            entries = living_entries(collection)
         entries = entries[entries >= build.queue_from][:_ENTRIES_PER_STEP].tolist()
         lane.enqueue(tx, entries)
         if build.job:
@@ -149,6 +188,7 @@ def _switch(tx: Transaction, collection: CollectionStore, state: State, build: B
     draft = build.draft.but(summary=build.draft.summary.model_copy(update={"generation": count}))
     if before and before.encoder != draft.encoder:
         index.want_purge(tx)
+        collection.embedded(before.encoder).forget(tx)
     collection.put(tx, serving=draft.but(number=index.write(tx, "generation", draft.dump())))
     collection.changed(tx)
     end_build(tx, collection, build)

@@ -7,6 +7,7 @@ bounded sample, so all learning and encoding together stays linear in the collec
 import json
 from collections.abc import Callable, Sequence
 
+from lookalike.schemas import CollectionSettings
 from lookalike.storage.collections import State
 from lookalike.storage.documents import Mark, Stage
 from lookalike.storage.layout import digest
@@ -18,18 +19,31 @@ FIRST: tuple[Stage, ...] = ("vocabulary", "encode")
 GROUPS: tuple[Stage, ...] = ("groups", "group-network")
 EVERYTHING: tuple[Stage, ...] = (*FIRST, *GROUPS, "label-network")
 WORDS: tuple[Stage, ...] = ("words", "encode")
+FILL_IN: tuple[Stage, ...] = ("embed", *GROUPS, "label-network")
 
 # While pictures pour in, the model is left until the collection is four times its size.
 _BUSY_GROWTH = 3
 # At rest a small collection is cheap to relearn, and its first pictures were rarely typical of it.
 _SMALL_GROWTH, _LARGE_GROWTH = 0.25, 1
 _NEW_WORDS_PICTURES = 8
+# Rises when labels are learned in a better way, so that stored networks are trained again.
+_LABEL_METHOD = 2
 
 
 def stale_stages(
-    state: State, labels: Sequence[str], count_after: Callable[[int], int], *, busy: bool
+    state: State,
+    settings: CollectionSettings,
+    labels: Sequence[str],
+    count_after: Callable[[int], int],
+    *,
+    busy: bool,
+    can_fill_in: bool = False,
 ) -> tuple[Stage, ...]:
-    """What must be learned again. `count_after` counts the living entries above a number."""
+    """What must be learned again. `count_after` counts the living entries above a number.
+
+    With `can_fill_in`, the embedding model is ready, and the collection has yet to make full use
+    of it.
+    """
     serving = state.serving
     if serving is None or not state.images:
         return ()
@@ -39,13 +53,15 @@ def stale_stages(
         new = max(state.images - mark.images, count_after(mark.through))
         return new >= max(share * mark.images, least)
 
-    if serving.settings != state.record.settings:
+    if serving.settings != settings:
         return EVERYTHING
     if busy:
         return EVERYTHING if has_grown("vocabulary", _BUSY_GROWTH, FIRST_MODEL_PICTURES) else ()
     small = serving.marks["vocabulary"].images < VOCABULARY_SAMPLE
     if has_grown("vocabulary", _SMALL_GROWTH if small else _LARGE_GROWTH):
         return EVERYTHING
+    if can_fill_in:
+        return FILL_IN
     stages: tuple[Stage, ...] = ()
     if count_after(serving.marks["words"].through) >= _NEW_WORDS_PICTURES:
         stages += WORDS
@@ -64,4 +80,4 @@ def size_to_serve(pictures: int, queued: int) -> int:
 
 def label_stamp(state: State, labels: Sequence[str]) -> str:
     """Changes when a picture's label does, and when a label comes into or goes out of use."""
-    return digest(json.dumps([state.relabelled, labels])) if labels else ""
+    return digest(json.dumps([_LABEL_METHOD, state.relabelled, labels])) if labels else ""

@@ -9,8 +9,9 @@ import numpy as np
 from lookalike.compute import arrays
 from lookalike.compute.arrays import Array
 from lookalike.index.segments import Postings, Segment
+from lookalike.retrieval.look.space import LOOK, Space
 from lookalike.retrieval.model import Encoder, Model
-from lookalike.retrieval.objects.ranking import Grouping
+from lookalike.retrieval.objects.grouping import Grouping
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Generation
 from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
@@ -74,6 +75,7 @@ def load_model(
         encoder,
         np.concatenate([encoder.vocabulary.centres[:0], *_blocks(collection, generation.blocks)]),
         {kind: load_component(collection, Grouping, number) for kind, number in numbers.items()},
+        load_component(collection, Space, generation.space) if generation.space else LOOK,
     )
 
 

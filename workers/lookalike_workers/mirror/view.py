@@ -16,7 +16,7 @@ from lookalike.index.segments import Segment
 from lookalike.index.shards import Shard, Shards
 from lookalike.index.vectors import vectors_at
 from lookalike.retrieval.model import Model
-from lookalike.retrieval.objects.ranking import place
+from lookalike.retrieval.objects.grouping import place
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Corpus
 from lookalike.schemas import Filter

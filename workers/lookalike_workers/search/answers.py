@@ -15,7 +15,7 @@ from lookalike.compute.arrays import Array
 from lookalike.index.rows import row_of
 from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.search import Options, search
+from lookalike.retrieval.search import Options, search, search_text
 from lookalike.schemas import (
     Evidence,
     Outline,
@@ -34,62 +34,76 @@ from lookalike.storage.layout import digest
 from lookalike.storage.queries import Query
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.descriptors import find_keypoints
-from lookalike.vision.embedding import embed
 from lookalike.vision.objects import find_objects
 from lookalike_workers.files.extracts import obtain_extract
 from lookalike_workers.files.stored import StoredUpload
 from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
+from lookalike_workers.search.meaning import coverage, embed_picture, embed_text
 from lookalike_workers.search.query_files import QueryFile, query_file, settle_duplicates
 
 
 def answer_search(
     collection: CollectionStore, query: Query, request: SearchRequest
 ) -> SearchAnswer:
+    if not (request.id or query.upload):
+        return _search(collection, None, request)
     with query_file(collection, query, request.id) as file:
         return _search(collection, file, request)
 
 
-def _search(collection: CollectionStore, file: QueryFile, request: SearchRequest) -> SearchAnswer:
+def _search(
+    collection: CollectionStore, file: QueryFile | None, request: SearchRequest
+) -> SearchAnswer:
     view = mirror_of(collection).view(partial=True)
     missing = view.layout.missing if view.layout else []
-    picture = _query_picture(view, file, request)
+    picture = _query_picture(view, file, request) if file else None
     like, unlike = _entries(view, request.like), _entries(view, request.unlike)
     without = unlike + _entries(view, [request.id] if request.id else [])
     corpus = view.corpus(Selection(filter=request.filter, without=without))
     options = Options(
         request.mode, request.limit, like=view.indexed(like), unlike=view.indexed(unlike)
     )
-    if request.mode in ("object", "objects"):
-        chosen = _chosen_object(picture, request) if request.mode == "object" else None
-        options = replace(options, groups=_group_kind(collection, request.groups), object=chosen)
-    elif request.mode in ("auto", "match"):
-        # The limit is on verification, so the clock starts once the query's keypoints are found.
-        _ = picture.match_keypoints
-        options = replace(options, deadline=time.monotonic() + request.timeout_ms / 1000)
-    ranking = search(corpus, picture, options)
+    if request.text is not None:
+        ranking = search_text(corpus, embed_text(view, corpus, request.text), picture, options)
+    else:
+        assert picture
+        options = _for_mode(collection, picture, request, options)
+        ranking = search(corpus, picture, options)
     # Records are read last, so a picture that was deleted during the query is left out.
     found = Catalog(collection).by_entry([hit.entry for hit in ranking.hits])
     hits, late = [hit for hit in ranking.hits if hit.entry in found], False
-    if not request.box:
+    if file and not request.box:
         others = {
             e: StoredUpload(collection, digest(i), upload) for e, (i, upload) in found.items()
         }
         hits, late = settle_duplicates(file, hits, others, options.deadline)
     group = chosen_object = None
-    if ranking.group is not None:
-        group = PredictedGroup(
-            kind=options.groups, name=ranking.group, confidence=ranking.confidence or 0
-        )
-    if options.object is not None:
+    if judged := ranking.group:
+        group = PredictedGroup(kind=ranking.kind, name=judged.name, confidence=judged.confidence)
+    if picture and options.object is not None:
         chosen_object = _object(options.object, picture.objects.outline(options.object))
     return SearchAnswer(
         results=[_result(view.state.record.name, *found[hit.entry], hit) for hit in hits],
         truncated=ranking.truncated or late or bool(missing),
         missing_shards=missing,
+        coverage=coverage(view, corpus, request),
         group=group,
         object=chosen_object,
         took_ms=0,  # The gateway knows.
     )
+
+
+def _for_mode(
+    collection: CollectionStore, picture: QueryPicture, request: SearchRequest, options: Options
+) -> Options:
+    if request.mode in ("object", "objects"):
+        chosen = _chosen_object(picture, request) if request.mode == "object" else None
+        return replace(options, groups=_group_kind(collection, request.groups), object=chosen)
+    if request.mode in ("auto", "match"):
+        # The limit is on verification, so the clock starts once the query's keypoints are found.
+        _ = picture.match_keypoints
+        return replace(options, deadline=time.monotonic() + request.timeout_ms / 1000)
+    return options
 
 
 def answer_segment(
@@ -121,8 +135,8 @@ def _query_picture(view: CollectionView, file: QueryFile, request: SearchRequest
             return view.query_of(row_of(file.number, part), obtain_extract(file, settings, part))
         except MissingBlobError:
             raise image_not_found(str(request.id)) from None
-    picture, model = file.picture(request.part, box), settings.embedding_model
-    return QueryPicture(encoder, picture, lambda: embed([picture], model)[0] if model else None)
+    picture = file.picture(request.part, box)
+    return QueryPicture(encoder, picture, lambda: embed_picture(view, picture))
 
 
 def _entries(view: CollectionView, ids: Sequence[str]) -> list[int]:

@@ -12,7 +12,8 @@ from lookalike.index.segments import Encoded, build_segment
 from lookalike.index.shards import Shard
 from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
-from lookalike.retrieval.look.similarity import encode_look, similarities
+from lookalike.retrieval.look.similarity import similarities
+from lookalike.retrieval.look.space import LOOK, encode_look
 from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
 from lookalike.retrieval.tfidf import encode_counts, rank_tfidf
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
@@ -49,6 +50,6 @@ def _rehearse() -> None:
     find_matches(
         shard, matcher, keypoints, picture, limit=1, deadline=math.inf, preview=lambda _: picture
     )
-    similarities(shard, look, limit=1)
+    similarities(shard, LOOK, look, limit=1)
     rank_tfidf(shard, words, 1)
     find_objects(picture, keypoints, "default")

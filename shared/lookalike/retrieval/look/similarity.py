@@ -1,77 +1,73 @@
-"""Ranking by overall look: cosines of look vectors, raised where neighbours and labels agree."""
+"""Ranking whole pictures: by their cosine with the query, and by what their neighbours say."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import NO_ROWS, Index
-from lookalike.index.segments import Encoded
+from lookalike.index.rows import NO_ROWS
 from lookalike.index.shards import Ranked, Shards
-from lookalike.index.vectors import as_stored, encode_vector, nearest, vectors_at, vectors_of
-from lookalike.retrieval.look.diffusion import diffuse
+from lookalike.learning.vectors import unit
+from lookalike.retrieval.look.neighbours import averaged
+from lookalike.retrieval.look.space import Space
 
-# Diffusion runs among this many of the best. 150 and 500 measure alike on corel11 and wang.
+# This many of the nearest are ranked with care, whatever the limit, so that pages agree.
 SHORTLIST = 200
-# How much of the way to a perfect score each kind of support is worth. From 0.5 on, diffusion
-# gains little more on corel11 and wang, and pushes lookalikes past true views on ukbench.
-DIFFUSION_LIFT = 0.3
+# The share of a picture's own cosine, beside that of its neighbourhood. From 0.3 to 0.5,
+# precision on logos and buildings moves by less than 0.01.
+OWN_SHARE = 0.4
+# How much of the way to a perfect score the query's label is worth.
 LABEL_LIFT = 0.3
 # Rocchio's weights for the mean liked and the mean unliked picture, beside the query's 1.
 LIKE_WEIGHT = 1.5
 UNLIKE_WEIGHT = 0.5
 
 
-def encode_look(vector: Array) -> Encoded:
-    return encode_vector("look", vector)
-
-
-def look_vectors(index: Index, slots: Array) -> Array:
-    """Unit float32 vectors, shape (len(slots), d)."""
-    return vectors_at(index, "look", slots)
-
-
 def similarities(
     shards: Shards,
+    space: Space,
     vector: Array,
     *,
     limit: int,
-    like: Array = NO_ROWS,
-    unlike: Array = NO_ROWS,
     also: Array = NO_ROWS,
     affinity: Callable[[Array], Array] | None = None,
 ) -> Ranked:
     """The rows of at least the `limit` most alike, and those named `also`, scored from 0 to 1.
 
-    Without feedback the query's own copy scores 1, and an unrelated picture about 0.1. `like` and
-    `unlike` are rows. `affinity` gives each row's probability of having the query's label.
+    `vector` is a unit vector in the space. Its own copy scores 1, and an unrelated picture about
+    0.1. `affinity` gives each row's probability of having the query's label.
     """
-    vector = _with_feedback(shards, vector, like, unlike)
-    found = nearest(shards, "look", vector, max(limit, SHORTLIST))
+    found = space.nearest(shards, vector, max(limit, SHORTLIST)).rows
     if not len(found):
-        return found
-    rows = np.concatenate([found.rows, np.setdiff1d(also, found.rows)])
-    vectors = vectors_of(shards, "look", rows)
-    cosines = np.clip(vectors @ as_stored(vector), -1, 1)
-    # Cubing moves the unrelated, at a cosine of 0, near to zero, and keeps every row's rank.
-    scores = ((1 + cosines) / 2) ** 3
+        return Ranked()
+    listed, named = found[:SHORTLIST], np.setdiff1d(also, found[:SHORTLIST])
+    rest = found[SHORTLIST:][~np.isin(found[SHORTLIST:], named)]
+    rows = np.concatenate([listed, named, rest])
+    vectors = space.of(shards, rows)
+    cosines = vectors @ vector
 
-    shortlist = slice(min(len(found), SHORTLIST))
-    support = diffuse(vectors[shortlist], cosines[shortlist])
-    scores[shortlist] = _lift(scores[shortlist], DIFFUSION_LIFT * support)
+    neighbourhoods = averaged(np.vstack([vector, vectors[: len(listed)]]))
+    agreement = neighbourhoods[1:] @ neighbourhoods[0]
+    cosines[: len(listed)] += (1 - OWN_SHARE) * (agreement - cosines[: len(listed)])
+    scores = as_scores(cosines)
     if affinity is not None:
-        scores = _lift(scores, LABEL_LIFT * affinity(rows))
-    return Ranked(rows, scores.astype(np.float32)).take(np.argsort(-scores, kind="stable"))
+        scores += (1 - scores) * LABEL_LIFT * affinity(rows)
+    # What only a longer list holds stays behind the shortlist, in the order in which it was found.
+    tail = slice(len(rows) - len(rest), None)
+    scores[tail] = np.minimum.accumulate(scores[tail])
+    scores[tail] *= min(1, scores[: len(listed)].min() / scores[tail].max(initial=1e-9))
+    order = np.argsort(-scores, kind="stable")
+    return Ranked(rows, scores).take(order[np.asarray(vectors.any(axis=1))[order]])
 
 
-def _with_feedback(shards: Shards, vector: Array, like: Array, unlike: Array) -> Array:
-    """Rocchio's method: the query, moved towards the liked and away from the unliked."""
+def as_scores(cosines: Array) -> Array:
+    """Cubing moves the unrelated, at a cosine of 0, near to zero, and keeps every row's rank."""
+    return np.asarray(((1 + np.clip(cosines, -1, 1)) / 2) ** 3, np.float32)
+
+
+def with_feedback(shards: Shards, space: Space, vector: Array, like: Array, unlike: Array) -> Array:
+    """Rocchio's method: the query, moved towards the liked rows and away from the unliked."""
     for rows, weight in ((like, LIKE_WEIGHT), (unlike, -UNLIKE_WEIGHT)):
         if len(rows):
-            vector = vector + weight * vectors_of(shards, "look", rows).mean(axis=0)
-    return vector
-
-
-def _lift(scores: Array, shares: Array) -> Array:
-    """Move scores part of the way to 1, so that support never overtakes a close copy."""
-    return np.asarray(scores + (1 - scores) * shares)
+            vector = vector + weight * space.of(shards, rows).mean(axis=0)
+    return unit(vector)

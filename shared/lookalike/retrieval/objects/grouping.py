@@ -1,7 +1,7 @@
 """Groups of pictures, and the networks that place pictures and objects in them (Anh et al.)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,17 +12,41 @@ from lookalike.index.rows import Index, entry_of
 from lookalike.index.shards import Shard, Shards, lookup
 from lookalike.learning.network import Classifier, train_network
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.look.similarity import look_vectors
+from lookalike.retrieval.look.space import LOOK, Space
 from lookalike.retrieval.objects.table import ObjectTable, batches, object_table
 from lookalike.vision.objects import Objects
 
-LEARNED_FROM = ("look", "objects", "object_weights")
+OBJECT_LISTS = ("objects", "object_weights")
+UNLABELLED = ""
+"""Among labels, the group of the pictures that none of them fits."""
 HELD_OUT_SHARE = 0.2
 # No single opinion may rule a group out: this much is added to each probability.
 OBJECT_DOUBT = 0.01
 PICTURE_DOUBT = 0.01
 # Beside one chosen object, the picture can shift the odds by six to one at most.
 CONTEXT_DOUBT = 0.2
+
+
+# A query fits no label when its nearest example has only this share of the usual cosine.
+STRANGE = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Some labelled pictures' vectors, at a byte a number."""
+
+    codes: Array
+    usual: float
+    """The cosine that most pictures of the collection reach with their nearest neighbour."""
+
+    @cached_property
+    def _vectors(self) -> Array:
+        return unit(self.codes)
+
+    def fit(self, whole: Array) -> float:
+        """From 0, for a picture that is unlike them all, to 1."""
+        share = float((self._vectors @ whole).max()) / self.usual if self.usual > 0 else 1
+        return float(np.clip((share - STRANGE) / (1 - STRANGE), 0, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,44 +61,85 @@ class Grouping:
     network: Classifier
     """From an object's vector to its picture's group."""
     context: Classifier | None = None
-    """From a picture's look vector to its group. The paper preset has none."""
+    """From a whole picture's vector to its group. The paper preset has none."""
     accuracy: float | None = None
     """The share of held-out pictures that were placed rightly, if any could be held out."""
+    skill: float = 0
+    """How much better than guessing that was, from 0 to 1 (Cohen's kappa)."""
+    space: Space = LOOK
+    """What the whole pictures' vectors are."""
+    examples: Examples | None = None
 
-    def judge_pictures(self, objects: ObjectTable, looks: Array) -> Array:
-        """Each picture's probability for each group, shape (len(looks), len(names))."""
+    def judge_pictures(self, objects: ObjectTable, wholes: Array) -> Array:
+        """Each picture's probability for each group, shape (len(wholes), len(names))."""
         opinions = self.network.probabilities(objects.vectors)
         if self.context is None:
             return _normalised(_votes(opinions, objects))
         # The geometric mean of the objects' opinions, in which the background has little say.
         say = objects.say[:, None]
         agreed = np.exp(objects.sum(say * np.log(opinions + OBJECT_DOUBT)) / objects.sum(say))
-        return _normalised(agreed * (self.context.probabilities(looks) + PICTURE_DOUBT))
+        return _normalised(agreed * self._context_odds(wholes, PICTURE_DOUBT))
 
-    def judge_object(self, vector: Array, look: Array) -> Array:
-        """One object's probability for each group."""
-        opinion = self.network.probabilities(unit(vector)[None])
-        if self.context is not None:
-            opinion *= self.context.probabilities(look[None]) + CONTEXT_DOUBT
-        return np.asarray(_normalised(opinion)[0])
+    def judge(self, objects: Objects, whole: Array, chosen: int | None = None) -> "Judgement":
+        """A query's groups, by all its objects or by the `chosen` one."""
+        table = ObjectTable.of(objects)
+        if chosen is None:
+            probabilities = self.judge_pictures(table, whole[None])[0]
+        else:
+            opinion = self.network.probabilities(table.vectors[[chosen]])
+            probabilities = _normalised(opinion * self._context_odds(whole[None], CONTEXT_DOUBT))[0]
+        fit = self.examples.fit(whole) if self.examples else 1
+        name = str(self.names[probabilities.argmax()])
+        return Judgement(probabilities, name, fit * float(probabilities.max()))
+
+    def _context_odds(self, wholes: Array, doubt: float) -> Array | float:
+        """A picture that lacks its vector is judged by its objects alone."""
+        if self.context is None:
+            return 1
+        known = wholes.any(axis=1, keepdims=True)
+        return np.asarray(known * self.context.probabilities(wholes) + doubt)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    probabilities: Array
+    """By group."""
+    name: str
+    confidence: float
+    """That the picture belongs to the likeliest group, which has that `name`."""
+
+    @property
+    def fits_a_label(self) -> bool:
+        return self.name != UNLABELLED and self.confidence > 0.5
+
+
+def grouping_space(space: Space, preset: Preset) -> Space:
+    """The papers know no pretrained model."""
+    return LOOK if preset == "paper" else space
 
 
 def learn_grouping(
-    index: Index, slots: Array, names: Sequence[str], preset: Preset, rng: np.random.Generator
+    index: Index, slots: Array, names: Array, space: Space, preset: Preset, rng: np.random.Generator
 ) -> Grouping:
     """Learn to place pictures from one or more slots, each with the name of its group."""
-    distinct, groups = np.unique(np.asarray(names, str)[np.argsort(slots)], return_inverse=True)
+    distinct, groups = np.unique(names[np.argsort(slots)], return_inverse=True)
     slots = np.sort(slots)
 
     def teach(taught: Array) -> Grouping:
-        return _teach(index, slots[taught], groups[taught], distinct, preset, rng)
+        return _teach(index, slots[taught], groups[taught], distinct, space, preset, rng)
 
     grouping = teach(np.ones(len(slots), bool))
     held_out = _hold_out(groups, rng)
     if len(distinct) < 2 or not held_out.any():
         return grouping
-    predicted = _predict(index, teach(~held_out), slots[held_out])
-    return replace(grouping, accuracy=float(np.mean(predicted == groups[held_out])))
+    predicted, truth = _predict(index, teach(~held_out), slots[held_out]), groups[held_out]
+    right, named = predicted == truth, distinct[truth] != UNLABELLED
+    if not named.any():
+        return grouping
+    shares = [np.bincount(each, minlength=len(distinct)) / len(each) for each in (predicted, truth)]
+    chance = float(shares[0] @ shares[1])
+    skill = max(float(right.mean()) - chance, 0) / max(1 - chance, 1e-6)
+    return replace(grouping, accuracy=float(right[named].mean()), skill=skill)
 
 
 def place(index: Index, grouping: Grouping, slots: Array, known: Array | None) -> Array:
@@ -108,16 +173,12 @@ def _groups_here(shard: Shard, kind: GroupKind, rows: Array) -> Array:
     return groups
 
 
-def group_probabilities(grouping: Grouping, objects: Objects, look: Array) -> Array:
-    """A whole picture's probability for each group."""
-    return np.asarray(grouping.judge_pictures(ObjectTable.of(objects), look[None])[0])
-
-
 def _teach(
     index: Index,
     slots: Array,
     groups: Array,
     names: Array,
+    space: Space,
     preset: Preset,
     rng: np.random.Generator,
 ) -> Grouping:
@@ -127,11 +188,11 @@ def _teach(
     weights, context = np.ones(len(objects.vectors)), None
     if preset != "paper":
         weights = objects.say * emphasis[objects.pictures]
-        context = train_network(look_vectors(index, slots), groups, emphasis, len(names), rng)
+        context = train_network(space.at(index, slots), groups, emphasis, len(names), rng)
     network = train_network(objects.vectors, groups[objects.pictures], weights, len(names), rng)
     entries = entry_of(index.rows(slots))
     order = np.argsort(entries)
-    return Grouping(names, entries[order], groups[order], network, context)
+    return Grouping(names, entries[order], groups[order], network, context, space=space)
 
 
 def _hold_out(groups: Array, rng: np.random.Generator) -> Array:
@@ -148,7 +209,9 @@ def _hold_out(groups: Array, rng: np.random.Generator) -> Array:
 
 def _predict(index: Index, grouping: Grouping, slots: Array) -> Array:
     choices = [
-        grouping.judge_pictures(object_table(index, run), look_vectors(index, run)).argmax(axis=1)
+        grouping.judge_pictures(object_table(index, run), grouping.space.at(index, run)).argmax(
+            axis=1
+        )
         for run in batches(slots)
     ]
     return np.concatenate(choices)

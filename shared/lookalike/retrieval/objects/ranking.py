@@ -1,45 +1,22 @@
 """Retrieval by one object or by all, within the likeliest groups (Anh et al., section 2)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index
 from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
-from lookalike.index.vectors import as_stored, nearest_here
+from lookalike.index.vectors import nearest_here
 from lookalike.learning.vectors import arc_distances, unit
 from lookalike.retrieval.hits import Hit
-from lookalike.retrieval.look.similarity import look_vectors
-from lookalike.retrieval.objects.grouping import (
-    Grouping,
-    group_probabilities,
-    learn_grouping,
-    place,
-)
-from lookalike.retrieval.objects.table import (
-    ObjectTable,
-    batches,
-    encode_objects,
-    object_table,
-    stored_outline,
-)
+from lookalike.retrieval.look.space import Space
+from lookalike.retrieval.objects.grouping import Judgement
+from lookalike.retrieval.objects.table import ObjectTable, batches, object_table, stored_outline
 from lookalike.vision.objects import Objects
-
-__all__ = [
-    "Grouping",
-    "ObjectRanking",
-    "encode_objects",
-    "group_probabilities",
-    "learn_grouping",
-    "place",
-    "rank_objects",
-]
 
 # In a search with all objects, the whole pictures' arc distance has this share. It adds 0.01 to
 # 0.02 of precision with discovered groups on corel11 and wang.
-LOOK_SHARE = 0.5
+WHOLE_SHARE = 0.5
 # Object vectors hold no negative numbers, so no two are further apart than this.
 RIGHT_ANGLE = np.pi / 2
 # A shard with more rows than this compares only the objects of those that look most like the query.
@@ -48,54 +25,39 @@ COMPARED_IN_FULL, SHORTLIST = 4096, 1024
 _TURN = 4
 
 
-@dataclass(frozen=True)
-class ObjectRanking:
-    """`group` is the one predicted for the query, and `confidence` its probability."""
-
-    hits: list[Hit]
-    group: str | None = None
-    confidence: float | None = None
-
-
 def rank_objects(
     shards: Shards,
-    grouping: Grouping | None,
-    kind: GroupKind,
     objects: Objects,
-    look: Array,
     chosen: int | None,
+    space: Space,
+    whole: Array,
     *,
+    kind: GroupKind,
+    judgement: Judgement | None,
+    with_whole: bool,
     limit: int,
-) -> ObjectRanking:
+) -> list[Hit]:
     """Search with the `chosen` object, or with all of them if that is None.
 
-    The predicted group's pictures come first, by arc distance, then those of the next likeliest
-    groups until the list is full. Before any grouping is learned, all pictures are one group.
+    The likeliest group's pictures come first, by arc distance, then those of the next likeliest
+    until the list is full. With no `judgement`, all pictures are one group. `whole` is the query's
+    vector in `space`, and counts in the distance if `with_whole`.
     """
     query = ObjectTable.of(objects)
     if chosen is not None:
         query = ObjectTable(query.vectors[[chosen]], np.ones(1), np.ones(1, int))
-    if grouping is None:
-        probabilities = np.ones(1)
-    elif chosen is None:
-        probabilities = group_probabilities(grouping, objects, look)
-    else:
-        probabilities = grouping.judge_object(query.vectors[0], look)
-    likeliest = np.argsort(-probabilities, kind="stable")
-    whole = chosen is None and grouping is not None and grouping.context is not None
-    parts = shards.ask(_rank, query, as_stored(look), whole, kind, np.argsort(likeliest), limit)
-    hits = _hits(shards, query, best_of(shards, parts, limit))
-    if grouping is None:
-        return ObjectRanking(hits)
-    return ObjectRanking(hits, str(grouping.names[likeliest[0]]), float(probabilities.max()))
+    likeliest = np.argsort(-judgement.probabilities, kind="stable") if judgement else np.zeros(1)
+    parts = shards.ask(_rank, query, space, whole, with_whole, kind, np.argsort(likeliest), limit)
+    return _hits(shards, query, best_of(shards, parts, limit))
 
 
 @lookup
 def _rank(
     shard: Shard,
     query: ObjectTable,
-    look: Array,
-    whole: bool,
+    space: Space,
+    whole: Array,
+    with_whole: bool,
     kind: GroupKind,
     line: Array,
     limit: int,
@@ -105,7 +67,8 @@ def _rank(
     if np.count_nonzero(shard.allowed) <= COMPARED_IN_FULL:
         slots = np.flatnonzero(shard.allowed)
     else:
-        slots = np.sort(index.slots(nearest_here(shard, "look", look, SHORTLIST).rows))
+        near = nearest_here(shard, space.column, space.probe(whole), SHORTLIST)
+        slots = np.sort(index.slots(near.rows))
     if not len(slots):
         return Ranked()
     turns = line[shard.place(kind, slots)] if len(line) > 1 else np.zeros(len(slots), int)
@@ -115,10 +78,10 @@ def _rank(
             break
         last = turns[turns > last].min()
     slots, turns = slots[turns <= last], turns[turns <= last]
-    measure = _mean_closest if whole else _closest_pair
+    measure = _mean_closest if with_whole else _closest_pair
     distances = np.concatenate([measure(query, object_table(index, run)) for run in batches(slots)])
-    if whole:
-        distances += LOOK_SHARE * (arc_distances(look_vectors(index, slots) @ look) - distances)
+    if with_whole:
+        distances += WHOLE_SHARE * (arc_distances(space.at(index, slots) @ whole) - distances)
     return shard.best(slots, -(_TURN * turns + distances), limit)
 
 

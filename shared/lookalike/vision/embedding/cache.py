@@ -1,0 +1,155 @@
+"""The models on this machine. One that is missing is got ready by a process of its own.
+
+So no worker is ever held up by a download, and none keeps the memory that converting takes.
+"""
+
+import fcntl
+import hashlib
+import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from lookalike.schemas import Error, ModelProgress
+from lookalike.vision.embedding import Embedder
+
+_LAYOUT = 1
+"""Part of each folder's name. It rises when a converted model's files change."""
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 60
+_INTERRUPTED = Error(
+    code="model_unavailable",
+    message="Getting the embedding model ready was interrupted, by a stop or for lack of memory.",
+)
+
+
+class Manifest(BaseModel):
+    """What a model's folder holds. It is written last."""
+
+    model: str
+    revision: str | None
+    bits: dict[str, int | None] | None = None
+    """Of each converted tower. With None, the model is for PyTorch."""
+
+
+class Attempt(BaseModel):
+    """The latest try at getting a model ready."""
+
+    progress: ModelProgress = ModelProgress(state="downloading")
+    failures: int = 0
+    failed_at: float = 0
+
+    def failed(self, error: Error) -> "Attempt":
+        progress = ModelProgress(state="unavailable", error=error)
+        return Attempt(progress=progress, failures=self.failures + 1, failed_at=time.time())
+
+    @property
+    def may_repeat(self) -> bool:
+        pause = min(_FIRST_PAUSE_SECONDS << self.failures, _LONGEST_PAUSE_SECONDS)
+        return abs(time.time() - self.failed_at) > pause
+
+
+@dataclass(frozen=True)
+class CachedModel:
+    """`name` is a folder, or a name on Hugging Face with perhaps `@revision`."""
+
+    cache: Path
+    name: str
+
+    @property
+    def folder(self) -> Path:
+        # With PyTorch installed there may be a better way to run the same model.
+        key = hashlib.sha256(f"{_LAYOUT} {has_pytorch()} {self.name}".encode()).hexdigest()
+        return (
+            self.cache / f"{re.sub(r'[^A-Za-z0-9]+', '-', self.name)[-60:].strip('-')}-{key[:12]}"
+        )
+
+    @property
+    def ready(self) -> Path:
+        return self.folder / "ready"
+
+    @property
+    def downloads(self) -> Path:
+        return self.folder / "downloads"
+
+    def request(self) -> Attempt | None:
+        """None if it is ready. Otherwise it is set on its way, and this says how far it is."""
+        if self.ready.exists():
+            return None
+        try:
+            self._start()
+            attempt = self.read_attempt()
+        except OSError as error:
+            message = f"The model cache (LOOKALIKE_MODEL_CACHE) cannot be written: {error}."
+            return Attempt().failed(Error(code="model_unavailable", message=message))
+        if size := attempt.progress.download_size:
+            attempt.progress.downloaded = min(_bytes_in(self.downloads), size)
+        return attempt
+
+    def open(self, threads: int = 1) -> Embedder:
+        """Once it is ready."""
+        return _open(self.ready, threads)
+
+    def read_attempt(self) -> Attempt:
+        return Attempt.model_validate_json((self.folder / "attempt.json").read_bytes())
+
+    def write_attempt(self, attempt: Attempt) -> None:
+        draft = self.folder / "attempt.draft"
+        draft.write_text(attempt.model_dump_json())
+        draft.replace(self.folder / "attempt.json")
+
+    def _start(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        # `turn` orders those who ask. `lock` passes to the process that does the work.
+        with (self.folder / "turn").open("w") as turn, (self.folder / "lock").open("w") as lock:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return
+            if self.ready.exists():
+                return
+            attempt = Attempt()
+            with suppress(FileNotFoundError, ValueError):
+                attempt = self.read_attempt()
+                if attempt.progress.state != "unavailable":
+                    attempt = attempt.failed(_INTERRUPTED)
+                    self.write_attempt(attempt)
+            if attempt.may_repeat:
+                # So a process that dies without a word is not started again at once.
+                self.write_attempt(attempt.model_copy(update={"failed_at": time.time()}))
+                command = [sys.executable, "-P", "-m", str(__package__), str(self.cache), self.name]
+                subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[lock.fileno()])
+
+
+@lru_cache(maxsize=1)
+def has_pytorch() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))
+
+
+# A few, since collections may differ in their models. Only those who run one import its library.
+@lru_cache(maxsize=4)
+def _open(folder: Path, threads: int) -> Embedder:
+    manifest = Manifest.model_validate_json((folder / "manifest.json").read_bytes())
+    if manifest.bits is None:
+        from lookalike.vision.embedding.pytorch import PytorchModel
+
+        return PytorchModel(folder if manifest.revision else Path(manifest.model))
+    from lookalike.vision.embedding.converted import ConvertedModel
+
+    return ConvertedModel(folder, threads)
+
+
+def _bytes_in(folder: Path) -> int:
+    size = 0
+    # Files are renamed as they arrive.
+    with suppress(OSError):
+        for file in folder.rglob("*"):
+            size += file.stat().st_size if file.is_file() else 0
+    return size

@@ -1,0 +1,113 @@
+"""Getting a model ready on this machine: fetching it, then converting it or trying it out."""
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+
+from huggingface_hub import HfApi, hf_hub_download
+from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
+from lookalike.api.errors import LookalikeError, is_disk_full
+from lookalike.api.names import DEFAULT_MODEL
+from lookalike.schemas import Error, ModelProgress
+from lookalike.vision.embedding.cache import CachedModel, Manifest, has_pytorch
+from lookalike.vision.embedding.conversion import CONFIG, PUBLISHED_FILES, convert, is_convertible
+from lookalike.vision.embedding.pytorch import PytorchModel, has_accelerator
+
+REVISIONS = {DEFAULT_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
+"""Stored vectors go by their model's name, so what the name means must not change."""
+_SETTINGS_FILES = ("*.json", "*.txt", "*.model")
+
+
+def prepare(model: CachedModel) -> None:
+    """Ends with the model ready, or with the reason in its attempt."""
+    disable_progress_bars()
+    try:
+        _prepare(model)
+    except LookalikeError as error:
+        model.write_attempt(model.read_attempt().failed(Error(code=error.code, message=str(error))))
+
+
+def _prepare(model: CachedModel) -> None:
+    source, revision, draft = Path(model.name), None, model.folder / "draft"
+    if not (source.is_absolute() or source.is_dir()):
+        with _reporting("model_unavailable", f"{model.name} cannot be fetched from Hugging Face."):
+            source, revision = model.downloads, _fetch(model)
+    _report(model, ModelProgress(state="converting"))
+    with _reporting(
+        "invalid_model",
+        f"{model.name} cannot be used as an embedding model. Give the Hugging Face name or the "
+        f"folder of a vision encoder, such as {DEFAULT_MODEL}.",
+    ):
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        bits = None
+        if _should_convert(model, source, [file.name for file in source.iterdir()]):
+            bits = convert(source, draft)
+        else:
+            PytorchModel(source)
+            draft = source if revision else draft
+        manifest = Manifest(model=model.name, revision=revision, bits=bits)
+        (draft / "manifest.json").write_text(manifest.model_dump_json())
+        draft.rename(model.ready)
+    shutil.rmtree(model.downloads, ignore_errors=True)
+
+
+def _fetch(model: CachedModel) -> str:
+    """Download what is needed, and give its revision. Whole files from an earlier try are kept."""
+    name, _, asked = model.name.partition("@")
+    listing = HfApi().model_info(name, revision=asked or REVISIONS.get(name), timeout=10)
+    revision, offered = str(listing.sha), [file.rfilename for file in listing.siblings or ()]
+    for partial in list(model.downloads.rglob("*.incomplete")):
+        partial.unlink()
+    hf_hub_download(name, CONFIG, revision=revision, local_dir=model.downloads)
+    files: Sequence[str] = PUBLISHED_FILES
+    if not _should_convert(model, model.downloads, offered):
+        weights = _named(offered, "*.safetensors") or _named(offered, "pytorch_model*.bin")
+        files = [*_named(offered, *_SETTINGS_FILES), *weights]
+    size = sum(
+        hf_hub_download(
+            name, file, revision=revision, local_dir=model.downloads, dry_run=True
+        ).file_size
+        or 0
+        for file in files
+    )
+    _report(model, ModelProgress(state="downloading", download_size=size))
+    for file in files:
+        hf_hub_download(name, file, revision=revision, local_dir=model.downloads)
+    return revision
+
+
+def _should_convert(model: CachedModel, source: Path, files: Sequence[str]) -> bool:
+    convertible = is_convertible(json.loads((source / CONFIG).read_bytes()), files)
+    if not (convertible or has_pytorch()):
+        raise LookalikeError(
+            "missing_extra",
+            f"The embedding model {model.name} needs the `deep` extra on every worker. Run "
+            "`pip install '.[deep]'` in Lookalike's source folder, and restart the workers.",
+        )
+    return convertible and not (has_pytorch() and has_accelerator())
+
+
+def _named(files: Sequence[str], *patterns: str) -> list[str]:
+    return [f for f in files if "/" not in f and any(fnmatch(f, each) for each in patterns)]
+
+
+def _report(model: CachedModel, progress: ModelProgress) -> None:
+    model.write_attempt(model.read_attempt().model_copy(update={"progress": progress}))
+
+
+@contextmanager
+def _reporting(code: str, message: str) -> Iterator[None]:
+    try:
+        yield
+    except LookalikeError:
+        raise
+    except Exception as error:  # The hub, the weights' reader and each model raise their own types.
+        if is_disk_full(error):
+            code, message = "model_unavailable", "The model cache (LOOKALIKE_MODEL_CACHE) is full."
+        reason = " ".join(str(error).split())[:300] or type(error).__name__
+        raise LookalikeError(code, f"{message} The cause: {reason}") from error

@@ -1,0 +1,126 @@
+"""Search by text and by meaning, with a tiny model whose answers can be worked out here."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lookalike import LookalikeError
+from lookalike.storage.layout import collection_path
+from lookalike.vision.embedding.cache import CachedModel
+from lookalike.vision.picture import Picture
+from tests import tiny_model
+from tests.api import Api, code
+from tests.kinds import KINDS, thing
+from tests.pictures import encode
+
+NAME = "by-text"
+PIXELS = {f"{kind}/{seed}.png": thing(kind, seed) for kind in KINDS for seed in range(4)}
+FILES = {name: encode(Image.fromarray(pixels), "PNG") for name, pixels in PIXELS.items()}
+
+
+def ids(answer):
+    return [result.id for result in answer.results]
+
+
+def kinds(answer):
+    return [image_id.partition("/")[0] for image_id in ids(answer)]
+
+
+@pytest.fixture(scope="module")
+def model(stack, client, store, tmp_path_factory):
+    """The collection begins with no model, and is given one."""
+    folder = str(tiny_model.write_model(tmp_path_factory.mktemp("model")))
+    client.add(NAME, FILES.items())
+    before = client.wait_until_idle(NAME)
+    assert (before.embedding_model, before.embedding) == (None, None)
+    with pytest.raises(
+        LookalikeError, match=f"collections {NAME} --set embedding_model="
+    ) as caught:
+        client.search(NAME, text="a dog")
+    assert (caught.value.code, caught.value.status) == ("no_embedding_model", 409)
+
+    def features():
+        uid = store.redis("HGET", "collections", NAME)
+        return [b for b in store.blobs.walk(collection_path(uid, "images")) if "features" in b.path]
+
+    extracted = features()
+    client.configure(NAME, embedding_model=folder)
+    after = client.wait_until_idle(NAME)
+    assert (after.embedding.state, after.embedding.images) == ("ready", len(FILES))
+    assert features() == extracted != []
+    return CachedModel(stack.settings.model_cache, folder).open()
+
+
+def stored_vectors(client, model):
+    thumbnails = (client.thumbnail(NAME, name) for name in FILES)
+    pixels = (np.asarray(Image.open(io.BytesIO(each))) for each in thumbnails)
+    return model.embed_pictures(list(map(Picture.from_pixels, pixels)))
+
+
+@pytest.mark.parametrize("text", ["a dog on a beach", "Grüße, 犬"])
+def test_a_text_ranks_pictures_by_their_cosine_with_it(client, model, text):
+    answer = client.search(NAME, text=text)
+    cosines = dict(zip(FILES, stored_vectors(client, model) @ model.embed_text(text), strict=True))
+    expected = [((1 + cosines[image_id]) / 2) ** 3 for image_id in ids(answer)]
+    assert [result.score for result in answer.results] == pytest.approx(expected, abs=0.004)
+    assert sorted(ids(answer)) == sorted(FILES)
+    assert ({result.verdict for result in answer.results}, answer.coverage) == ({"similar"}, None)
+
+
+def test_a_picture_a_like_and_an_unlike_each_steer_a_text(client, model):
+    def lead(kind, **query):
+        results = client.search(NAME, text="red", **query).results
+        own = [r.score for r in results if r.id.startswith(kind)]
+        return np.mean(own) - np.mean([r.score for r in results if not r.id.startswith(kind)])
+
+    for kind in KINDS:
+        plain, example = lead(kind), f"{kind}/0.png"
+        assert lead(kind, image=FILES[example]) > plain + 0.005
+        assert lead(kind, id=example) > plain + 0.005
+        assert lead(kind, like=[example]) > plain + 0.005
+        assert lead(kind, unlike=[example]) < plain - 0.005
+
+
+def test_a_filter_applies_to_a_text(client, model):
+    answer = client.search(NAME, text="red", filter={"id": {"prefix": "rings/"}})
+    assert kinds(answer) == ["rings"] * 4
+
+
+def test_similar_ranks_by_the_models_vectors(client, model):
+    query, vectors = thing("rings", 100), stored_vectors(client, model)
+    answer = client.search(NAME, query, mode="similar")
+    nearest = (vectors @ model.embed_pictures([Picture.from_pixels(query)])[0]).argmax()
+    assert list(FILES)[nearest] in ids(answer)[:2]
+    assert answer.coverage is None
+    for mode in ("object", "objects"):
+        assert kinds(client.search(NAME, query, mode=mode, limit=2)) == ["rings"] * 2
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected", "words"),
+    [
+        ({"text": ""}, "invalid_text", "empty"),
+        ({"text": " \n"}, "invalid_text", "empty"),
+        ({"text": "a " * 100}, "invalid_text", "100 tokens"),
+        ({"text": "a" * 100_000}, "invalid_text", "100,000 characters"),
+        ({"text": "red", "mode": "tfidf"}, "invalid_request", "mode=auto"),
+        ({"text": "red", "box": [0, 0, 5, 5]}, "invalid_request", "with a picture"),
+    ],
+)
+def test_a_text_that_cannot_be_searched_for_says_why(stack, model, request_, expected, words):
+    with Api(stack, NAME) as api:
+        response = api.post("search", json=request_)
+    assert code(response) == (400, expected)
+    assert words in response.json()["error"]["message"]
+
+
+def test_the_command_line_searches_by_text(stack, client, model):
+    printed = json.loads(stack.cli("search", NAME, "--text", "blue", "--json").stdout)
+    assert [r["id"] for r in printed["results"]] == ids(client.search(NAME, text="blue"))
+
+
+def test_none_means_no_model(client, collection):
+    assert client.configure(collection, embedding_model="none").embedding_model is None

@@ -1,0 +1,17 @@
+"""A collection's embedding model, as this machine has it."""
+
+from lookalike.service.settings import Settings
+from lookalike.vision.embedding import Embedder
+from lookalike.vision.embedding.cache import Attempt, CachedModel
+
+
+def request_model(settings: Settings, model: str | None) -> Attempt | None:
+    """What stands between this machine and the model, if anything. It is set on its way."""
+    return CachedModel(settings.model_cache, model).request() if model else None
+
+
+def find_embedder(settings: Settings, model: str | None, threads: int = 1) -> Embedder | None:
+    """None without a model, and while it is not ready."""
+    if not model or request_model(settings, model):
+        return None
+    return CachedModel(settings.model_cache, model).open(threads)
