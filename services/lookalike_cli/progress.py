@@ -86,7 +86,10 @@ class JobProgress(CollectionProgress):
 
     def __call__(self, job: Job) -> None:
         self.job = job
-        if job.kind in ("ingest", "import") and time.monotonic() - self._asked > ASK_SECONDS:
+        if (
+            job.kind in ("ingest", "import", "sync")
+            and time.monotonic() - self._asked > ASK_SECONDS
+        ):
             self._asked = time.monotonic()
             with suppress(LookalikeError):
                 self.show_model(self._client.collection(job.collection))

@@ -82,8 +82,11 @@ def make_plan(
     keys = previous.secrets if previous else Secrets()
     ports = _choose_ports(port, previous.ports if previous else {"gateway": DEFAULT_PORT})
     commands: dict[str, list[str]] = {}
+    # The local stack runs as its user, and so may index whatever that user can read.
+    roots = [root for root in settings.source_roots.split(os.pathsep) if root] or ["/"]
     environment = {
         "LOOKALIKE_HOME": str(settings.home),
+        "LOOKALIKE_SOURCE_ROOTS": os.pathsep.join(map(os.path.abspath, roots)),
         "LOOKALIKE_ADMIN_KEY": settings.admin_key or keys.api_key,
     }
     environment["LOOKALIKE_EMBEDDING_MODEL"] = resolve_model(settings.embedding_model)

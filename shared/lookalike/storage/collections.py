@@ -55,6 +55,9 @@ class State(BaseModel):
     behind: str | None = None
     """What that sweep found Redis to lack. Nothing is written until it is rebuilt."""
     rebuild: str | None = None
+    sync: str | None = None
+    synced: float = 0
+    """When that sync, the latest, began."""
     scan: str | None = None
 
     @property
@@ -177,6 +180,8 @@ class CollectionStore:
         tx.set(COLLECTIONS, record.name, self.uid)
         tx.set(self.key(), "uid", self.uid)
         self.put(tx, record=record, epoch=secrets.token_hex(8), **fields)
+        if record.sync_seconds:
+            self.lane(Work.SCHEDULE).enqueue(tx)
         self.lane(Work.TIDY).enqueue(tx, delay=self.store.settings.orphan_seconds)
 
     def unlist(self, tx: Transaction, name: str) -> None:

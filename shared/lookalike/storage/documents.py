@@ -4,9 +4,11 @@ import math
 from bisect import bisect_right
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
+from urllib.parse import quote, unquote
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
+from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind
 from lookalike.api.stored_format import FORMAT, check_format
 from lookalike.schemas import (
@@ -50,11 +52,71 @@ class Document(Frozen):
         return self.model_dump_json().encode()
 
 
+class FolderRecord(Frozen):
+    """A folder whose files are indexed in place."""
+
+    name: str
+    location: str
+    """A full path with no link in it, or an s3:// address. Only this changes on remounting."""
+    prefix: str
+    """What its files' ids start with."""
+    labels_from_folders: bool = False
+
+
+class Origin(Frozen):
+    """Where a file lies that was left in place, and how it looked when it was read."""
+
+    folder: str
+    path: str
+    """Within that folder. It is percent-encoded, since a name may be any bytes."""
+    stamp: str
+    inode: str = ""
+
+    @classmethod
+    def of(cls, folder: str, path: str, stamp: str, inode: str) -> Self:
+        quoted = quote(path, "/ ", errors="surrogateescape")
+        return cls(folder=folder, path=quoted, stamp=stamp, inode=inode)
+
+    @property
+    def file_path(self) -> str:
+        return unquote(self.path, errors="surrogateescape")
+
+
+class SyncedFile(Frozen):
+    """What a sync knows of a file."""
+
+    id: str
+    sha256: str
+    bytes: int
+    origin: Origin
+
+
 class CollectionRecord(Document):
     name: str
     settings: CollectionSettings
     created_at: datetime = Field(default_factory=now)
     deleted: bool = False
+    folders: tuple[FolderRecord, ...] = ()
+    sync_seconds: int | None = None
+
+    def folder(self, name: str) -> FolderRecord:
+        for folder in self.folders:
+            if folder.name == name:
+                return folder
+        raise LookalikeError("folder_not_found", f"{self.name} has no folder named {name}.", 404)
+
+    def with_folder(self, folder: FolderRecord) -> Self:
+        return self.but(
+            folders=tuple({each.name: each for each in (*self.folders, folder)}.values())
+        )
+
+    def locate(self, origin: Origin | None) -> str | None:
+        """A file's full path or s3:// address."""
+        for folder in self.folders:
+            if origin and folder.name == origin.folder:
+                path = unquote(origin.path, errors="backslashreplace")
+                return f"{folder.location.rstrip('/')}/{path}"
+        return None
 
 
 class PartRecord(NamedTuple):
@@ -102,6 +164,8 @@ class Upload(Frozen):
     sha256: str
     bytes: int
     source: str | None = None
+    origin: Origin | None = None
+    """For a file that was left in place. The object store then has no original."""
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
     metadata: Metadata = {}
@@ -129,6 +193,12 @@ class Upload(Frozen):
     @property
     def part_count(self) -> int:
         return len(self.parts) or 1
+
+    def failing(self, error: Error) -> Self:
+        """The next sync tries a file again that could not be read, but not one that is damaged."""
+        if self.origin and error.code in ("original_missing", "original_changed"):
+            return self.but(failed=True, origin=self.origin.but(stamp=""))
+        return self.but(failed=True)
 
     def part(self, number: int) -> PartRecord:
         return self.parts[number] if self.parts else PartRecord(self.width, self.height)
@@ -173,6 +243,18 @@ class ImageRecord(Document):
     """The picture that searches find."""
     pending: Upload | None = None
     """A picture that will become `current` if it can be indexed."""
+    removed: SyncedFile | None = None
+    """A file in place that a user has removed from the collection, and that syncs leave out."""
+
+    @property
+    def synced(self) -> SyncedFile | None:
+        """The file in place that this id stands for, be it indexed, queued, failed or removed."""
+        for upload in reversed(self.uploads):
+            if origin := upload.origin:
+                return SyncedFile(
+                    id=self.id, sha256=upload.sha256, bytes=upload.bytes, origin=origin
+                )
+        return self.removed
 
     @property
     def uploads(self) -> list[Upload]:

@@ -43,6 +43,7 @@ CollectionPart = Literal[
     "segments",
     "bundles",
     "barriers",
+    "stamps",
     "unsettled",
     "waiting",
     "jobs",
@@ -80,7 +81,7 @@ def embedded_key(uid: str, encoder: int) -> str:
     return f"collection:{uid}:embedded:{encoder}"
 
 
-def job_key(job: str, part: Literal["state", "items", "order", "unsent"]) -> str:
+def job_key(job: str, part: Literal["state", "items", "order", "changes", "unsent"]) -> str:
     return f"job:{job}:{part}"
 
 

@@ -36,6 +36,8 @@ class Work(Enum):
     ERASE = Terms("erase", "extract", batch=64)  # digests of image ids
     EXPIRE = Terms("expire", "extract")  # job ids
     FOLD = Terms("fold", "extract")  # blocks of entry numbers
+    SYNC = Terms("sync", "extract")
+    SCHEDULE = Terms("schedule", "extract")
     PLAN = Terms("plan", "extract")
     WATCH = Terms("watch", "extract")  # for an embedding model that is unavailable
     MERGE = Terms("merge", "extract")
