@@ -96,10 +96,11 @@ def preview_manifest(path: CollectionPath) -> ManifestPreview:
 @routes(f"POST {COLLECTION}/lookup", "write", LookupAnswer, json=LookupRequest)
 def look_up_files(path: CollectionPath) -> LookupAnswer:
     """Ask which files need sending."""
-    files = json_body(LookupRequest).files
+    asked = json_body(LookupRequest)
     if path.collection not in collection_uids(store()):
-        return LookupAnswer(missing=list(files))
-    return LookupAnswer(missing=missing_files(Catalog(collection_store(path.collection)), files))
+        return LookupAnswer(missing=list(asked.files))
+    catalog = Catalog(collection_store(path.collection))
+    return LookupAnswer(missing=missing_files(catalog, asked.files, asked.replace))
 
 
 @routes(f"POST {COLLECTION}/imports", "admin", Job, 202, json=ImportRequest)

@@ -5,7 +5,7 @@ from flask import Response, request
 from lookalike.schemas import Job, Page
 from lookalike.storage.backups import restore_backup, write_backup
 from lookalike.storage.recovery import start_rebuild
-from lookalike_gateway.context import collection_store, started, store
+from lookalike_gateway.context import caller, collection_store, started, store
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Routes
 
 routes = Routes("recovery")
@@ -23,7 +23,8 @@ def backup(path: CollectionPath) -> Response:
 def restore(path: CollectionPath) -> Job:
     """Make a new collection from a backup of any size."""
     request.max_content_length = 2**62
-    return started(restore_backup(store(), path.collection, request.stream))
+    unlimited = caller().collection is None
+    return started(restore_backup(store(), path.collection, request.stream, with_folders=unlimited))
 
 
 @routes("POST /v1/rebuild", "admin", Page[Job], 202)

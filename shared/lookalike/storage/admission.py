@@ -8,12 +8,13 @@ from typing import IO, NamedTuple
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import MAX_LABEL_LENGTH, Error, IngestOptions, Metadata
 from lookalike.storage.catalog import Revision
-from lookalike.storage.documents import FileOutcome, ImageRecord, Move, Upload
+from lookalike.storage.documents import FileOutcome, ImageRecord, Move, SyncedFile, Upload
 from lookalike.storage.edits import Editor, fields_of, normal_label
 from lookalike.storage.moves import carried_fields, folder_of
 
 SUPERSEDED = Error(code="superseded", message="A later request replaced or deleted this id.")
 _NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
+_REMOVED = Error(code="removed", message="It was removed from the collection, and stays out.")
 _DUPLICATE = Error(code="duplicate_id", message="Another file in this job has the same id.")
 
 
@@ -30,6 +31,10 @@ class Incoming:
     moved_from: str | None = None
     """The id under which the collection holds these bytes."""
     keep_old: bool = False
+    in_place: SyncedFile | None = None
+    """Where the bytes lie, if they are to stay there."""
+    readmit: bool = False
+    """Take such a file even if a user has removed it from the collection."""
 
     @property
     def is_row(self) -> bool:
@@ -112,13 +117,20 @@ class Admission:
         superseded = item.but(status="skipped", error=SUPERSEDED)
         if editor.is_overruled(record.cleared):
             return Outcome(superseded, Revision(item.id, record))
+        folder = arrival.in_place.origin.folder if arrival.in_place else None
+        if folder and record.removed and not (record.uploads or arrival.readmit):
+            return Outcome(item.but(status="skipped", error=_REMOVED), Revision(item.id, record))
+        if not self.options.replace and (fault := held_elsewhere(record, folder)):
+            raise fault
+        if folder:
+            record = record.but(removed=None)
         record = record.but(born=min(record.born, editor.barrier) if latest else editor.barrier)
         if latest and latest.sha256 != arrival.sha256:
             self._check_source(latest)
             if 0 < editor.sent < latest.sent:
                 return Outcome(superseded, Revision(item.id, record))
         for upload in record.uploads:
-            if upload.sha256 == arrival.sha256:
+            if upload.sha256 == arrival.sha256 and bool(upload.origin) == bool(folder):
                 item, record = self._known(arrival, item, record, upload)
                 return Outcome(item, Revision(item.id, record))
         return Outcome(item, self._new(arrival, record))
@@ -129,6 +141,8 @@ class Admission:
         """The id holds these bytes already."""
         upload = before if before.failed else _inherited(before, record.latest)
         upload = self._described(upload, arrival)
+        if arrival.in_place:
+            upload = upload.but(origin=arrival.in_place.origin)
         # A copy in another folder does not make a picture that folder's to replace or to prune.
         if self.options.source and self.options.replace:
             upload = upload.but(source=self.options.source)
@@ -146,7 +160,11 @@ class Admission:
     def _new(self, arrival: Incoming, record: ImageRecord) -> Revision:
         old = self.records.get(arrival.moved_from or "", ImageRecord())
         moved = old.current if old.current and old.current.sha256 == arrival.sha256 else None
-        if moved:
+        # A file in place has no original to pass on, and needs none.
+        moved = moved if moved and bool(moved.origin) == bool(arrival.in_place) else None
+        if arrival.in_place:
+            size = arrival.in_place.bytes
+        elif moved:
             size = moved.bytes
         elif arrival.file:
             size = arrival.file.seek(0, io.SEEK_END)
@@ -159,6 +177,7 @@ class Admission:
             sha256=arrival.sha256 or "",
             bytes=size,
             source=self.options.source,
+            origin=arrival.in_place.origin if arrival.in_place else None,
         )
         upload = _inherited(upload, record.latest)
         if moved:
@@ -190,6 +209,21 @@ class Admission:
                 "A different picture from another folder has this id. Rename one of them, or "
                 "ask to replace it (--replace).",
             )
+
+
+def held_elsewhere(record: ImageRecord, folder: str | None) -> LookalikeError | None:
+    """Why a file of this folder in place, or with none an upload, cannot have the record's id."""
+    latest = record.latest
+    holder = latest and latest.origin and latest.origin.folder
+    if latest is None or holder == folder:
+        return None
+    if holder is None:
+        why = "An uploaded picture has this id. With --replace, its stored copy is erased instead."
+    elif folder is None:
+        why = "This id is indexed in place, and `lookalike sync` follows it. --replace uploads it."
+    else:
+        why = f"A file of the folder {holder} has this id. --replace lets this one take it."
+    return LookalikeError("id_taken", why)
 
 
 def _inherited(upload: Upload, before: Upload | None) -> Upload:

@@ -111,12 +111,8 @@ def is_wanted(upload: Upload) -> bool:
     return upload.restored or not upload.failed
 
 
-def is_in_place(upload: Upload) -> bool:
-    return getattr(upload, "origin", None) is not None
-
-
 def _is_held(upload: Upload, names: Iterable[Name]) -> bool:
-    return is_in_place(upload) or (upload.number, "original") in (name[1:] for name in names)
+    return bool(upload.origin) or (upload.number, "original") in (name[1:] for name in names)
 
 
 class Difference(NamedTuple):

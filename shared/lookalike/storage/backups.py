@@ -14,7 +14,6 @@ from lookalike.service.settings import MB
 from lookalike.sources.backups import FIRST, BackupReader, Member, invalid_backup, write_members
 from lookalike.storage.audit import (
     UnusableRecordError,
-    is_in_place,
     is_wanted,
     stored_paths,
     stored_record,
@@ -125,7 +124,7 @@ class _Backup:
         summary, latest = self.summary, saved.record.latest
         self.late |= {each.number for each in saved.record.uploads if each.number > self.start}
         summary.images += bool(latest)
-        summary.in_place += bool(latest and is_in_place(latest))
+        summary.in_place += bool(latest and latest.origin)
         summary.passed_over += bool(saved.faults)
         summary.faults += map(error_of, saved.faults[: _MAX_FAULTS - len(summary.faults)])
 
@@ -150,10 +149,8 @@ class _Backup:
             return _Saved(record, [], [], [error])
         members, faults, kept = [], list[LookalikeError](), dict[int, Upload]()
         for upload in filter(is_wanted, record.uploads):
-            original = (
-                None if is_in_place(upload) else self._fetch(place.path(upload.number, "original"))
-            )
-            if is_in_place(upload) or (original and original.sha256 == upload.sha256):
+            original = None if upload.origin else self._fetch(place.path(upload.number, "original"))
+            if upload.origin or (original and original.sha256 == upload.sha256):
                 kept[upload.number] = upload
                 members += [original] if original else []
             else:
@@ -186,8 +183,11 @@ class _Backup:
         return path.removeprefix(collection_path(self.collection.uid))
 
 
-def restore_backup(store: Store, name: str, stream: IO[bytes]) -> JobStore:
-    """Copy a backup's objects under a new uid, and rebuild the collection from them."""
+def restore_backup(store: Store, name: str, stream: IO[bytes], *, with_folders: bool) -> JobStore:
+    """Copy a backup's objects under a new uid, and rebuild the collection from them.
+
+    Restoring its folders in place is as good as registering them, which not every admin may do.
+    """
     taken = LookalikeError("collection_exists", f"There is already a collection named {name}.")
     if name in collection_uids(store):
         raise taken
@@ -197,7 +197,7 @@ def restore_backup(store: Store, name: str, stream: IO[bytes]) -> JobStore:
         lambda tx: doom(tx, collection, delay=7 * store.settings.orphan_seconds), grows=True
     )
     try:
-        record = _copy(collection, stream).but(name=name)
+        record = _copy(collection, stream, with_folders).but(name=name)
         settings = Place(collection.uid, "settings").path(1, "record")
         store.blobs.put(settings, record.dump())
         job = reopen(collection, record)
@@ -211,7 +211,7 @@ def restore_backup(store: Store, name: str, stream: IO[bytes]) -> JobStore:
     return job
 
 
-def _copy(collection: CollectionStore, stream: IO[bytes]) -> CollectionRecord:
+def _copy(collection: CollectionStore, stream: IO[bytes], with_folders: bool) -> CollectionRecord:
     def put(member: Member) -> None:
         with closing(member):
             if not _OBJECT.fullmatch(member.name):
@@ -227,6 +227,9 @@ def _copy(collection: CollectionStore, stream: IO[bytes]) -> CollectionRecord:
         raise invalid_backup(f"it does not begin with {FIRST}")
     with closing(first):
         record = _document(CollectionRecord, first)
+    if record.folders and not with_folders:
+        message = "This backup names folders in place, so its key must cover all collections."
+        raise LookalikeError("forbidden", message)
     for batch in _batches((member, member.size) for member in members):
         in_parallel(put, batch)
     return record

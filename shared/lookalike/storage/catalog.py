@@ -19,6 +19,7 @@ from lookalike.storage.records import parse_record
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Reader, Transaction
+from lookalike.storage.stamps import Stamps
 
 _PAGE = 500
 
@@ -143,6 +144,7 @@ class Catalog:
         tx.set(collection.key("records"), image, record.model_dump_json(exclude_defaults=True))
         if before.number and (before.number != record.number or before.current):
             collection.lane(Work.ERASE, job).enqueue(tx, [image])
+        Stamps(collection).update(tx, before, record)
         old, new = before.current, record.current
         if old == new:
             return
@@ -279,6 +281,6 @@ def _numbered(revision: Revision, number: int) -> ImageRecord:
     )
     if pending and not pending.number:
         pending = pending.but(number=number)
-    cleared = number if record == ImageRecord() else record.cleared
+    cleared = number if record.but(removed=None) == ImageRecord() else record.cleared
     image_id = revision.id if record.uploads else ""
     return record.but(number=number, cleared=cleared, current=current, pending=pending, id=image_id)

@@ -85,9 +85,10 @@ def delete_image(catalog: Catalog, image_id: str) -> None:
     """Delete an id's picture, and any upload of it that is still queued."""
 
     def change(tx: Transaction) -> None:
-        if not catalog.read(tx, [image_id])[0].uploads:
+        (record,) = catalog.read(tx, [image_id])
+        if not record.uploads:
             raise image_not_found(image_id)
-        catalog.write(tx, [Revision(image_id, ImageRecord())])
+        catalog.write(tx, [Revision(image_id, ImageRecord(removed=record.synced))])
 
     catalog.collection.store.transact(change)
 

@@ -107,18 +107,18 @@ def withdrawn(record: ImageRecord, job: str) -> ImageRecord:
     return record.but(pending=kept)
 
 
-def missing_files(catalog: Catalog, sha256s: dict[str, str]) -> list[str]:
-    """The ids for which the service does not hold these bytes."""
+def missing_files(catalog: Catalog, sha256s: dict[str, str], replace: bool) -> list[str]:
+    """The ids for which the service does not hold these bytes.
+
+    A file that lies in place is not sent, unless it is to be replaced by a stored one.
+    """
     records = catalog.peek([unicodedata.normalize("NFC", image_id) for image_id in sha256s])
-    return [i for i, record in zip(sha256s, records, strict=True) if not _holds(record, sha256s[i])]
+    held = ({u.sha256 for u in record.uploads if not (replace and u.origin)} for record in records)
+    return [i for i, found in zip(sha256s, held, strict=True) if sha256s[i] not in found]
 
 
 def error_of(error: LookalikeError) -> Error:
     return Error(code=error.code, message=error.message)
-
-
-def _holds(record: ImageRecord, sha256: str) -> bool:
-    return any(upload.sha256 == sha256 for upload in record.uploads)
 
 
 def _distinct_chunks(arrivals: Iterable[Incoming]) -> Iterator[list[Incoming]]:

@@ -239,7 +239,7 @@ class JobStore:
 
     def forget(self, tx: Transaction, collection: CollectionStore) -> None:
         tx.do("UNLINK", self.key, job_key(self.id, "items"), job_key(self.id, "order"))
-        tx.do("UNLINK", job_key(self.id, "unsent"))
+        tx.do("UNLINK", job_key(self.id, "unsent"), job_key(self.id, "changes"))
         tx.do("ZREM", JOBS, self.id)
         tx.do("ZREM", collection.key("jobs"), self.id)
         tx.do("SREM", collection.key("active"), self.id)

@@ -135,7 +135,7 @@ def _land(
         elif result.error:
             named = Error(code=result.error.code, message=f"{item.id}: {result.error.message}")
             job.record(tx, item.but(status="failed", error=named))
-            revisions.append(Revision(item.id, record.but(pending=upload.but(failed=True))))
+            revisions.append(Revision(item.id, record.but(pending=upload.failing(result.error))))
         elif result.contents and result.encodings:
             catalog.apply(tx, digest(item.id), _promoted(record, upload, result.contents))
             finish_move(tx, catalog, upload)

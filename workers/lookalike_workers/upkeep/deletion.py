@@ -132,6 +132,8 @@ def _delete(
             undecided += 1
             continue
         after = _remains(record, earlier, editor, selected)
+        if not after.uploads:
+            after = after.but(removed=record.synced)
         # A tombstone also buries what a failed request left behind for a rebuild to find.
         if after != record or image_id in unsettled:
             revisions.append(Revision(image_id, after))

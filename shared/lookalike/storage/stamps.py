@@ -1,0 +1,61 @@
+"""The id and stamp of every file that lies in place, in order, so that a sync reads no record.
+
+One sorted set holds them as `FOLDER \\0 ID \\0 STAMP \\0 FLAG`. It is derived from the records.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import ImageRecord
+from lookalike.storage.servers.transaction import Transaction
+
+REMOVED = "removed"
+"""The flag of a file that a user has removed from the collection."""
+_PAGE = 5000
+
+
+@dataclass(frozen=True)
+class Stamps:
+    collection: CollectionStore
+
+    def update(self, tx: Transaction, before: ImageRecord, after: ImageRecord) -> None:
+        old, new = _member(before), _member(after)
+        if old and old != new:
+            tx.do("ZREM", self._key, old)
+        if new and old != new:
+            tx.do("ZADD", self._key, 0, new)
+
+    def of(self, folder: str) -> Iterator[list[str]]:
+        """Each file's id, stamp and flag, by id."""
+        redis, (start, end), skip = self.collection.store.redis, _range(folder), len(folder) + 1
+        while page := redis.script("members", self._key, start, end, _PAGE, flags="no-writes"):
+            members = page.split("\n")
+            yield from [member[skip:].split("\0") for member in members]
+            start = f"({members[-1]}"
+
+    def count(self, folder: str) -> int:
+        return int(self.collection.store.redis("ZLEXCOUNT", self._key, *_range(folder)))
+
+    def sample(self, folder: str, most: int) -> list[str]:
+        """Ids from all over the folder."""
+        redis, count = self.collection.store.redis, self.count(folder)
+        first = redis("ZLEXCOUNT", self._key, "-", _range(folder)[0])
+        ranks = range(first, first + count, count // most + 1)
+        found = redis.pipeline(*(("ZRANGE", self._key, rank, rank) for rank in ranks))
+        return [member.split("\0")[1] for members in found for member in members]
+
+    @property
+    def _key(self) -> str:
+        return self.collection.key("stamps")
+
+
+def _member(record: ImageRecord) -> str | None:
+    if file := record.synced:
+        flag = REMOVED if file is record.removed else ""
+        return "\0".join([file.origin.folder, file.id, file.origin.stamp, flag])
+    return None
+
+
+def _range(folder: str) -> tuple[str, str]:
+    return f"({folder}\0", f"({folder}\1"
