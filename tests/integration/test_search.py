@@ -129,6 +129,7 @@ def test_discovered_groups_hold_every_picture_once(api):
         [i["id"] for i in api.listing(f"groups/{g['name']}/images", limit=5)] for g in groups
     ]
     assert [len(ids) for ids in members] == [group["images"] for group in groups]
+    assert [ids[0] for ids in members] == [group["cover"]["id"] for group in groups]
     assert sorted(image_id for ids in members for image_id in ids) == api.ids()
     assert (
         api.search(id="red/0.jpg", mode="objects", groups="discovered")["group"]["kind"]

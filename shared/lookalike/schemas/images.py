@@ -12,6 +12,7 @@ from lookalike.schemas.base import (
     Request,
     ServicePath,
 )
+from lookalike.schemas.collections import Group
 from lookalike.schemas.files import FileInfo
 
 
@@ -31,6 +32,10 @@ class Image(BaseModel):
     thumbnail_url: ServicePath
     preview_url: ServicePath
     original_url: ServicePath
+
+
+class DiscoveredGroup(Group):
+    cover: Image | None = Field(description="Its earliest member.")
 
 
 class ImagePatch(Request):
