@@ -24,7 +24,7 @@ class CompareRequest(Request):
 @routes("POST /v1/compare", "search", Comparison, form=CompareRequest, parts={"a": FILE, "b": FILE})
 def compare() -> Comparison:
     """Say whether two pictures are duplicates or match, with the evidence. Nothing is stored."""
-    limit = store().settings.max_file_bytes
+    limit = store().settings.max_query_bytes
     if request.mimetype == "multipart/form-data":
         request.max_content_length = 2 * limit + MB
     CompareRequest.model_validate(form_fields(["a", "b"]))

@@ -93,7 +93,7 @@ def list_members(path: GroupPath, query: CountedPaging) -> Page[Image]:
 
 def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
     """The request's fields, with its picture and that picture's name if it has one."""
-    limit, picture, name = store().settings.max_file_bytes, None, ""
+    limit, picture, name = store().settings.max_query_bytes, None, ""
     if request.is_json:
         asked = json_body(model)
     else:

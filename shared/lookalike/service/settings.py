@@ -49,9 +49,9 @@ class Settings(BaseSettings):
     model_cache: Path = Field(default_factory=lambda: user_cache_path("lookalike") / "models")
     """Embedding models, ready to run. All the homes of a machine share it."""
 
-    max_file_bytes: PositiveInt = GB
+    max_file_bytes: PositiveInt = 32 * GB
     max_pixels: PositiveInt = 300_000_000
-    max_request_bytes: PositiveInt = 8 * GB
+    max_request_bytes: PositiveInt = 33 * GB
     max_request_files: PositiveInt = 10_000
     max_manifest_bytes: PositiveInt = 256 * MB
     max_metadata_bytes: PositiveInt = 16 * KB
@@ -81,6 +81,11 @@ class Settings(BaseSettings):
             return endpoint
         local = urlsplit(f"//{endpoint}").hostname in ("localhost", "127.0.0.1", "::1")
         return f"{'http' if local else 'https'}://{endpoint}"
+
+    @property
+    def max_query_bytes(self) -> int:
+        """Only a long video needs more, and a key that may only search should not fill a disk."""
+        return min(self.max_file_bytes, GB)
 
     def require(self, name: str) -> str:
         """A setting that a gateway or a worker cannot run without."""
