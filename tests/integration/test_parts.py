@@ -2,6 +2,8 @@
 
 import io
 import uuid
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,8 +11,12 @@ from PIL import Image
 
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection
+from lookalike.storage.layout import digest
+from lookalike_workers.files.encodings import encode_files
+from lookalike_workers.files.extracts import Extraction
+from lookalike_workers.files.stored import StoredUpload
 from tests.api import Api, code, eventually, picture, pictures
-from tests.media import several
+from tests.media import dng, several, video
 from tests.pictures import encode, scene
 
 PAGES = [scene(seed, (240 + 8 * number, 180)) for number, seed in enumerate((101, 102, 103))]
@@ -22,6 +28,11 @@ def api(stack):
         files = {
             "scan.tif": several(PAGES, "TIFF", compression="tiff_lzw"),
             "loop.gif": several([scene(seed, (240, 180)) for seed in (111, 112)], "GIF"),
+            "report.pdf": several([scene(seed, (240, 180)) for seed in (131, 132)], "PDF"),
+            "film.mp4": video(
+                s for seed in (141, 142, 143) for s in [scene(seed, (240, 180))] * 25
+            ),
+            "raw.dng": dng(scene(151, (240, 180)), scene(151, (240, 180)).reduce(4)),
         }
         assert api.add(files | pictures(range(4)))["status"] == "succeeded"
         yield api
@@ -43,9 +54,17 @@ def test_a_page_finds_its_file_once_with_that_page(api, mode):
     assert size_of(api.get(first["preview_url"] + "&side=128")) == (128, 90)
 
 
-def test_a_frame_finds_its_moment_and_a_picture_has_no_part(api):
+def test_a_frame_finds_its_moment_a_photo_its_page_and_a_picture_has_no_part(api):
     first = api.search(picture(112))["results"][0]
     assert (first["id"], first["part"]) == ("loop.gif", {"seconds": 0.1})
+    first = api.search(picture(142))["results"][0]
+    assert (first["id"], first["parts"], first["file"]["seconds"]) == ("film.mp4", 3, 3)
+    assert first["part"]["seconds"] == pytest.approx(1.1, abs=0.11)
+    assert (
+        api.get("thumbnails/film.mp4?seconds=1.9").content
+        == api.get(first["thumbnail_url"]).content
+    )
+    assert api.search(picture(132))["results"][0]["part"] == {"page": 2}
     assert api.search(picture(0))["results"][0]["part"] is None
 
 
@@ -62,13 +81,70 @@ def test_parts_are_listed_and_one_that_is_not_there_is_refused(api):
 
 def test_a_stored_or_an_uploaded_page_is_a_query(api, client):
     api.add({"page-2.jpg": encode(PAGES[1], quality=90)})
-    stored = client.search(api.name, id="scan.tif", part={"page": 2}).results[0]
-    assert (stored.id, stored.verdict != "similar") == ("page-2.jpg", True)
+    found = client.search(api.name, id="scan.tif", part={"page": 2}).results[0]
+    assert (found.id, found.verdict != "similar") == ("page-2.jpg", True)
     api.ok("DELETE", "images/page-2.jpg")
     sent = client.search(api.name, several(PAGES[::-1], "TIFF"), part={"page": 3}).results[0]
     assert (sent.id, sent.part.page) == ("scan.tif", 1)
     shown = Image.open(io.BytesIO(client.preview(api.name, sent.id, sent.part)))
     assert np.abs(np.asarray(shown, int) - np.asarray(PAGES[0])).mean() < 8
+
+
+def forget_all_but_the_original(file):
+    blobs, kept = file.collection.store.blobs, (".original", ".record")
+    derived = {
+        b.path: blobs.get(b.path) for b in blobs.walk(file.path("")) if not b.path.endswith(kept)
+    }
+    blobs.remove(derived)
+    return derived
+
+
+def stored(store, api, image_id):
+    collection = find_collection(store, api.name)
+    return StoredUpload(collection, digest(image_id), Catalog(collection).current(image_id))
+
+
+@pytest.mark.parametrize("image_id", ["scan.tif", "film.mp4"])
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_the_shortest_turns_store_the_same_parts_as_one_long_turn(
+    api, store, monkeypatch, image_id, is_indexed
+):
+    api.idle()
+    file = stored(store, api, image_id)
+    expected, derived = file.contents(), forget_all_but_the_original(file)
+    turn = file if is_indexed else replace(file, upload=file.upload.but(format=""))
+    monkeypatch.setattr(Extraction, "_is_over", lambda _: True)
+    settings, turns = file.collection.state().record.settings, 1
+    while not (found := encode_files([turn], settings, None)):
+        turns += 1
+    assert turns >= 3
+    assert found[file.number].contents == expected
+    file.put("parts", expected.dump())
+    assert {path: store.blobs.get(path) for path in derived} == derived
+
+
+def test_files_of_format_1_gain_their_details_and_parts_in_the_background(api, store):
+    """They are brought back to how that format knew them, and then encoded, as in a migration."""
+    names = ["scan.tif", "raw.dng", "0.jpg"]
+    before = [api.image(name) for name in names]
+    api.idle()
+    for name in names:
+        file = stored(store, api, name)
+        forget_all_but_the_original(file)
+        small = {"width": 60, "height": 45, "format": "TIFF"} if name == "raw.dng" else {}
+        catalog, old = Catalog(file.collection), file.upload.but(details=None, parts=(), **small)
+        store.transact(partial(set_current, catalog, name, old))
+    assert (api.image("scan.tif")["parts"], api.image("raw.dng")["file"]["make"]) == (1, None)
+    api.wait(api.ok("POST", "retrain"))
+    api.idle()
+    assert [api.image(name) for name in names] == before
+    assert api.search(encode(PAGES[2], quality=90))["results"][0]["part"] == {"page": 3}
+    assert api.ids(filter='{"file.make": "Maker"}') == ["raw.dng"]
+
+
+def set_current(catalog, image_id, upload, tx):
+    (record,) = catalog.read(tx, [image_id])
+    catalog.apply(tx, digest(image_id), record.but(current=upload))
 
 
 def test_deleting_a_file_erases_all_its_parts(api, store):

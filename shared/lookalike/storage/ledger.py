@@ -31,6 +31,7 @@ class Work(Enum):
     EXTRACT = Terms("extract", "extract", batch=16, attempts=3)  # the ids of a job's files
     ENCODE = Terms("encode", "extract", batch=64)  # entry numbers
     SCAN = Terms("scan", "extract", batch=16)  # entry numbers
+    REREAD = Terms("reread", "extract", batch=16, attempts=3)  # entry numbers
     UNPACK = Terms("unpack", "extract")  # bundle numbers
     ROWS = Terms("rows", "extract")
     ERASE = Terms("erase", "extract", batch=64)  # digests of image ids

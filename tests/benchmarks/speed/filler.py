@@ -32,6 +32,7 @@ from lookalike.retrieval.match.matching import encode_keypoints
 from lookalike.retrieval.model import learn_encoder
 from lookalike.retrieval.objects.table import encode_objects
 from lookalike.retrieval.tfidf import encode_counts
+from lookalike.schemas import FileDetails
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Build, Generation, ImageRecord, Mark, Upload
@@ -170,6 +171,7 @@ def _write(settings, name, sources, features, batch):
             width=like.width,
             height=like.height,
             format="JPEG",
+            details=FileDetails(),
         )
         image_id = f"filler/{position:07d}.jpg"
         records[digest(image_id)] = ImageRecord(

@@ -6,7 +6,7 @@ from lookalike_workers import scans
 from lookalike_workers.extract import ingest, rows, unpack
 from lookalike_workers.generations import embedding, encode, plan
 from lookalike_workers.pool.runner import Handler
-from lookalike_workers.upkeep import folding, housekeeping, merge
+from lookalike_workers.upkeep import folding, housekeeping, merge, rereading
 
 HANDLERS = {
     Work.EXTRACT: Handler(ingest.ingest, ingest.give_up),
@@ -15,6 +15,7 @@ HANDLERS = {
     Work.UNPACK: Handler(unpack.unpack, unpack.give_up),
     Work.ROWS: Handler(rows.apply_rows, rows.give_up),
     Work.FOLD: Handler(folding.fold),
+    Work.REREAD: Handler(rereading.reread, rereading.give_up),
     Work.PLAN: Handler(plan.plan),
     Work.WATCH: Handler(embedding.watch),
     Work.MERGE: Handler(merge.merge),

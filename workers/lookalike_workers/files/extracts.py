@@ -28,6 +28,7 @@ T = TypeVar("T")
 # A turn ends after this long, or once its files have this many parts to encode, so that no batch
 # and no long file keeps other jobs waiting.
 TURN_SECONDS, _TURN_PARTS = 3, 256
+_WORK_PER_RUN_UP = 2
 _PARTS_PER_READ, _PARTS_PER_EMBEDDING = 32, 16
 
 
@@ -170,8 +171,8 @@ class Extraction:
     def _begin(self, upload: StoredUpload, media: Media) -> Contents:
         media.limits.check_length(media.details, 1)
         first = media.still()
-        # Format 1 stored no list of parts, and took a raw file's small preview for the picture.
-        if media.format == "RAW":
+        # What format 1 stored for these shows something else: a small preview, or a blank frame.
+        if media.format == "RAW" or first.seconds:
             for kind in self._kinds:
                 self._objects.pop(upload.path(kind), None)
         self._make(upload, 0, first)
@@ -188,9 +189,10 @@ class Extraction:
         steps = media.walk(media.still(parts[-1].position), contents.resume)
         for step, (still, begins) in enumerate(steps):
             if step == 0:
-                # Some files can only be read from their start. Working for as long as it took to
-                # get here keeps the cost of all turns linear.
-                self._deadline = max(self._deadline, 2 * time.monotonic() - started)
+                # Some files can only be read from their start. Working for longer than it took to
+                # get here keeps that a small share of the whole.
+                now = time.monotonic()
+                self._deadline = max(self._deadline, now + _WORK_PER_RUN_UP * (now - started))
             if begins:
                 media.limits.check_length(contents.details, len(parts) + 1)
                 self._make(upload, len(parts), still)

@@ -35,6 +35,8 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
                 _report(tx, collection, lease, _named(catalog, entry, result))
             elif result:
                 rows[entry] = result.rows
+        unread = [entry for entry in rows if uploads[entry].upload.details is None]
+        collection.lane(Work.REREAD).enqueue(tx, unread)
         if generation and rows:
             segment = build_segment(rows)
             save_segment(tx, collection, generation.encoder, segment)

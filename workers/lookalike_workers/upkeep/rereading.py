@@ -1,0 +1,98 @@
+"""Files that were indexed under format 1 gain their camera data and their further parts.
+
+Encoding such a file queues it here, so a migration, a rebuild and a restore all bring this about.
+"""
+
+import logging
+from dataclasses import replace
+
+from lookalike.api.errors import LookalikeError
+from lookalike.index.segments import build_segment
+from lookalike.schemas import Error
+from lookalike.storage.catalog import Catalog
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import Contents
+from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.records import parse_record
+from lookalike.storage.servers.transaction import Transaction
+from lookalike_workers.files.encodings import EncodedFile, encode_files
+from lookalike_workers.files.stored import StoredUpload, stored_uploads
+from lookalike_workers.generations.embedding import mark_embedded
+from lookalike_workers.mirror.stored_arrays import load_model, save_segment
+
+log = logging.getLogger(__name__)
+
+# While it must wait, a long queue is looked through no faster than this many files a second.
+_PAUSE_SECONDS, _WAITING_RATE = 2, 500
+
+
+def reread(collection: CollectionStore, lease: Lease) -> None:
+    state = collection.state()
+    # A build or a rebuild encodes files by their records, which must hold still meanwhile.
+    if state.building or state.rebuild or not (serving := state.serving):
+        pause = max(_PAUSE_SECONDS, lease.lane.size(collection.store) / _WAITING_RATE)
+        return collection.store.transact(lambda tx: lease.postpone(tx, pause))
+    files = _unread(collection, lease)
+    blank = {entry: replace(f, upload=f.upload.but(format="")) for entry, f in files.items()}
+    found = encode_files(list(blank.values()), serving.settings, None)
+    # Most files are one picture, whose row stays as it is.
+    if changed := [entry for entry in found if _has_other_parts(files[entry], found[entry])]:
+        found = {entry: found[entry] for entry in found if entry not in changed}
+        model = load_model(collection, serving)
+        found |= encode_files([blank[entry] for entry in changed], serving.settings, model)
+    contents = {
+        entry: result.contents if isinstance(result, EncodedFile) else _kept(files[entry], result)
+        for entry, result in found.items()
+    }
+    rows = {
+        e: each.rows for e, each in found.items() if isinstance(each, EncodedFile) and each.rows
+    }
+
+    def commit(tx: Transaction) -> None:
+        if collection.models(tx) != (serving, None):
+            return lease.postpone(tx)
+        for entry in found:
+            _note(tx, files[entry], contents[entry])
+        if rows:
+            segment = build_segment(rows)
+            save_segment(tx, collection, serving.encoder, segment)
+            mark_embedded(tx, collection, serving.encoder, segment)
+        return lease.finish(tx, [i for i in lease.items if int(i) in found or int(i) not in files])
+
+    return collection.store.transact(commit)
+
+
+def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
+    for file in _unread(collection, lease).values():
+        _note(tx, file, _kept(file, error))
+
+
+def _unread(collection: CollectionStore, lease: Lease) -> dict[int, StoredUpload]:
+    files = stored_uploads(collection, list(map(int, lease.items)))
+    return {entry: file for entry, file in files.items() if file.upload.details is None}
+
+
+def _has_other_parts(file: StoredUpload, found: EncodedFile | LookalikeError) -> bool:
+    return isinstance(found, EncodedFile) and (
+        found.contents.parts != (file.upload.part(0),) or found.contents.file_format == "RAW"
+    )
+
+
+def _kept(file: StoredUpload, error: Error | LookalikeError) -> Contents:
+    """A file that cannot be read in full stays the one picture that it was, in a rebuild too."""
+    log.warning("Entry %d keeps only its first picture: %s", file.number, error.message)
+    contents = file.contents()
+    assert contents
+    file.put("parts", contents.dump())
+    return contents
+
+
+def _note(tx: Transaction, file: StoredUpload, contents: Contents) -> None:
+    """In Redis alone. A rebuild finds the same again, in the list of parts that is stored."""
+    collection = file.collection
+    record = parse_record(tx.get(collection.key("records"), file.image))
+    if record.current and record.current.number == file.number:
+        current = record.current.holding(contents)
+        Catalog(collection).apply(tx, file.image, record.but(current=current))
+    else:
+        collection.lane(Work.ERASE).enqueue(tx, [file.image])
