@@ -170,6 +170,13 @@ def test_a_row_of_totals_is_left_out_and_told_of():
     ]
 
 
+def test_labels_are_never_rewritten_and_near_twins_are_told_of():
+    notes = []
+    rows = read("id;label\na;1,5\nb;Beach\nc;beach.", explain=notes.append)
+    assert rows["a"] == {"label": "1,5"}
+    assert notes == ["The column 'label' has 'Beach' and 'beach.', which are different values."]
+
+
 def test_json_lines_are_never_rewritten():
     fields = {"a": "1.200", "b": "03/04/2019", "c": "$5", "d": 1.0, "e": "e\u0301 "}
     assert read(json.dumps(fields | {"id": "Total"}), "m.jsonl", locale="de") == {"Total": fields}

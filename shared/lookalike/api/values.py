@@ -61,7 +61,7 @@ def terms_of(value: JsonValue) -> list[Term]:
         return terms
     if (truth := _TRUTHS.get(text.lower())) is not None:
         return [*terms, ("type", b"boolean"), ("truth", spelling(truth).encode())]
-    return [*terms, ("type", b"code" if _DIGIT.search(text) else b"text")]
+    return [*terms, ("type", b"code" if has_digits(text) else b"text")]
 
 
 def terms_equal_to(value: JsonValue) -> list[Term]:
@@ -83,6 +83,11 @@ def terms_equal_to(value: JsonValue) -> list[Term]:
 
 def spelling(value: JsonValue) -> str:
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def has_digits(text: str) -> bool:
+    """A spreadsheet's error, like its others, stands for no value."""
+    return bool(_DIGIT.search(text)) and text != "#DIV/0!"
 
 
 def read_number(value: JsonValue) -> float | None:

@@ -85,6 +85,8 @@ def _range_warnings(table: Table, condition: Range) -> Iterator[FilterWarning]:
     )
     if wanted == "number" and "date" in suspects:
         message += f" For dates, give a date such as {_EXAMPLES['date']} as the bound."
+    if wanted == "date" and re.fullmatch(r"\d{5}(\.\d+)?", text or ""):
+        message += " If that is a spreadsheet's number for a day, format its column as dates."
     if count > _TOLERATED * (count + types.get(wanted, 0)):
         raise LookalikeError("invalid_filter", message)
     yield FilterWarning(code="unread_values", field=name, message=message)

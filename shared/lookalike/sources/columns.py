@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from lookalike.api.values import TRUTH_PAIRS
+from lookalike.api.values import TRUTH_PAIRS, has_digits
 from lookalike.sources.spellings import (
     DATE_ORDERS,
     DECIMAL_SIGNS,
@@ -21,7 +21,6 @@ from lookalike.sources.spellings import (
     plain,
 )
 
-_DIGIT = re.compile(r"\d")
 _CODE = re.compile(r"[\d.,' /+-]+")
 # With more than this share of cells such as `00123`, `1.2.3` or `38,40,42`, the cells that look
 # like numbers or dates do so by chance.
@@ -125,9 +124,9 @@ class ColumnSurvey:
         self._words: set[str] = set()
 
     def add(self, line: int, text: str, is_number: bool) -> None:
-        if not _DIGIT.search(text):
+        if not has_digits(text):
             if len(self._words) < _KEPT_WORDS:
-                self._words.add(text[:_MAX_LENGTH].lower())
+                self._words.add(text[:_MAX_LENGTH])
             return
         self._with_digits += 1
         if len(text) <= _MAX_LENGTH and not any(
@@ -156,8 +155,17 @@ class ColumnSurvey:
         summary = f"holds {tally.type}: {tally.changed[0]} is read as {cell(*tally.changed)}"
         return Rewriting(cell, summary, "".join(tally.units))
 
+    def twins(self) -> tuple[str, str] | None:
+        """Two values that a filter tells apart, although they differ only as `Red` and `red.` do."""
+        seen: dict[str, str] = {}
+        for word in sorted(self._words):
+            core = plain(word).casefold().rstrip(".")
+            if seen.setdefault(core, word) != word and core not in ("true", "false", "yes", "no"):
+                return seen[core], word
+        return None
+
     def _truths(self) -> Rewriting | None:
-        words = self._words - _MISSING
+        words = set(map(str.lower, self._words)) - _MISSING
         for yes, no in TRUTH_PAIRS:
             if words <= {yes, no} and (len(words) == 2 or words & _PLAIN_TRUTHS):
                 spelled = {yes: "true", no: "false"}

@@ -115,7 +115,7 @@ class _Sheet:
         columns = _field_names(*header, self.id_column)
         names = [_clean(cell) for cell in header[1]]
         for column in columns:
-            if column not in ("", "label", self.id_column):
+            if column not in ("", self.id_column):
                 self.surveys[column] = ColumnSurvey(column, self.conventions)
         totals = 0
         for line, cells in rows:
@@ -134,10 +134,15 @@ class _Sheet:
             yield _row(line, fields, self.id_column)
 
     def rewritings(self) -> dict[str, Rewriting]:
-        found = {name: each for name, s in self.surveys.items() if (each := s.decide())}
-        for name, each in found.items():
-            unit = f", with {each.unit} in {_unit_field(name)!r}" if each.unit else ""
-            self.explain(f"The column {name!r} {each.summary}{unit}.")
+        found = {}
+        for name, survey in self.surveys.items():
+            if name != "label" and (each := survey.decide()):
+                found[name] = each
+                unit = f", with {each.unit} in {_unit_field(name)!r}" if each.unit else ""
+                self.explain(f"The column {name!r} {each.summary}{unit}.")
+            elif twins := survey.twins():
+                both = " and ".join(map(repr, twins))
+                self.explain(f"The column {name!r} has {both}, which are different values.")
         return found
 
 
@@ -316,7 +321,7 @@ def _field_names(line: int, names: Sequence[str], id_column: str) -> list[str]:
 def _row(line: int, fields: dict[str, JsonValue], id_column: str) -> Row:
     path = _as_text(line, id_column, fields.pop(id_column, None))
     if not path:
-        raise LineError(line, f"the row has no {id_column!r}")
+        raise LineError(line, f"the row has no {id_column!r}. Name its file, or delete the row")
     try:
         normal_id(as_id(path))
     except LookalikeError as error:
