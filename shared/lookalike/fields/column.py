@@ -132,10 +132,15 @@ class Column:
     def among(self, terms: Collection[bytes]) -> Array:
         if len(terms) <= max(2, len(self.terms) / _TERMS_PER_BISECTION):
             return np.concatenate([self.between(term, term + b"\0") for term in terms])
-        return self.places_of(np.array([term in terms for term in self.terms], bool))
+        return self._places_of(np.array([term in terms for term in self.terms], bool))
 
-    def places_of(self, terms: Array) -> Array:
-        """The places of the terms that a mask marks."""
+    def containing(self, term: bytes) -> Array:
+        """This reads every term, so the last answer is kept for the pages that follow."""
+        if (kept := vars(self).get("_contained")) is None or kept[0] != term:
+            vars(self)["_contained"] = kept = term, self._places_of(self.terms.contain(term))
+        return np.asarray(kept[1])
+
+    def _places_of(self, terms: Array) -> Array:
         return np.asarray(self.places[np.repeat(terms, self.counts)])
 
     def cells(self, within: Array) -> set[tuple[bytes, int]]:

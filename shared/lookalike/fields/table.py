@@ -164,7 +164,7 @@ class Table:
             case Prefix(name, term):
                 return self.marked(name, _TEXTS, lambda _, c: c.between(term, term + b"\xff"))
             case Contains(name, term):
-                return self.marked(name, _TEXTS, lambda _, c: c.places_of(c.terms.contain(term)))
+                return self.marked(name, _TEXTS, lambda _, column: column.containing(term))
             case OneOf(name, options):
                 wanted: dict[Kind, set[bytes]] = defaultdict(set)
                 for option in options:

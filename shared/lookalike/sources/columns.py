@@ -156,7 +156,7 @@ class ColumnSurvey:
         return Rewriting(cell, summary, "".join(tally.units))
 
     def twins(self) -> tuple[str, str] | None:
-        """Two values that a filter tells apart, although they differ only as `Red` and `red.` do."""
+        """Two values that a filter tells apart, but that differ only as `Red` and `red.` do."""
         seen: dict[str, str] = {}
         for word in sorted(self._words):
             core = plain(word).casefold().rstrip(".")
