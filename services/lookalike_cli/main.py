@@ -4,6 +4,7 @@ import importlib
 import io
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
@@ -20,6 +21,7 @@ COMMANDS = {
         "compare": ("compare", "Say whether two pictures are duplicates or match."),
         "duplicates": ("duplicates", "Find the groups of duplicates in a collection."),
         "images": ("leaving", "List a collection's records."),
+        "fields": ("fields", "List what there is to filter by."),
         "export": ("leaving", "Write a collection out as plain files."),
         "remove": ("pictures", "Erase pictures, by id or by filter."),
         "jobs": ("jobs", "List jobs; show, wait for, cancel or retry one."),
@@ -75,6 +77,7 @@ def main() -> None:
             signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.showwarning = _show_warning
     try:
         build_app(sys.argv[1:])(prog_name="lookalike")
     except KeyboardInterrupt:
@@ -84,6 +87,12 @@ def main() -> None:
 
         note(f"Error: {describe_error(error)}")
         sys.exit(2 if getattr(error, "code", None) == "wrong_arguments" else 1)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    from lookalike_cli.output import note
+
+    note(f"Warning: {message}")
 
 
 def _print_version(asked: bool) -> None:

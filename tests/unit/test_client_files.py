@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from lookalike.client import uploading
 from lookalike.client.files import Walk
-from lookalike.client.joining import Join, join
 from lookalike.client.known_folders import KnownFolders
 from lookalike.client.survey import survey
 from lookalike.client.uploading import BATCH_BYTES, BATCH_FILES, JobLine, batches, make_items
 from lookalike.sources.changes import HeldFile
+from lookalike.sources.joining import Join
 
 
 def write(root: Path, *names: str) -> Path:
@@ -120,28 +120,6 @@ def test_a_large_file_is_hashed_and_sent_from_disk(tmp_path, monkeypatch):
         with item.content as file:
             file.seek(0)
             assert (file.read(), item.declared.sha256) == (data, hashlib.sha256(data).hexdigest())
-
-
-def test_rows_join_by_the_end_of_an_id_where_that_is_unambiguous():
-    names = ["a.jpg", "x\\b.jpg", "c.jpg", "f/y/c.jpg", "old.jpg", "none.jpg", "bc.jpg"]
-    files = ["f/a.jpg", "f/x/b.jpg", "f/x/c.jpg", "f/y/c.jpg", "f/abc.jpg"]
-    joined = join({name: {} for name in names}, files, ["g/old.jpg", "g/a.jpg"])
-    assert joined.files == {"a.jpg": "f/a.jpg", "x\\b.jpg": "f/x/b.jpg", "f/y/c.jpg": "f/y/c.jpg"}
-    assert joined.stored == {"old.jpg": "g/old.jpg"}
-    assert list(joined.ambiguous) == ["c.jpg"]
-    assert joined.unmatched == ["none.jpg", "bc.jpg"]
-
-
-paths = st.lists(st.sampled_from("ab"), min_size=1, max_size=3).map("/".join)
-
-
-@given(st.sets(paths), st.sets(paths), st.sets(paths))
-def test_every_row_has_one_outcome_and_no_picture_has_two_rows(names, files, stored):
-    joined = join({name: {} for name in names}, files, stored)
-    placed = [*joined.files, *joined.stored, *joined.ambiguous, *joined.unmatched]
-    assert sorted(placed) == sorted(names)
-    assert len(joined.fields_by_id()) == len(names) - len(joined.ambiguous)
-    assert all(joined.files[name] == name for name in names & files)
 
 
 @given(

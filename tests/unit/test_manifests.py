@@ -179,6 +179,7 @@ def test_labels_are_never_rewritten_and_near_twins_are_told_of():
 
 def test_json_lines_are_never_rewritten():
     fields = {"a": "1.200", "b": "03/04/2019", "c": "$5", "d": 1.0, "e": "e\u0301 "}
+    fields |= {"A": [{}], " b": 2, "ID": 3, "Label": 4, "label": None}
     assert read(json.dumps(fields | {"id": "Total"}), "m.jsonl", locale="de") == {"Total": fields}
 
 

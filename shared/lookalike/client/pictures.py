@@ -11,10 +11,11 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import body, given, route
 from lookalike.client.export_folder import exported_manifest
+from lookalike.client.fields import warn_of
 from lookalike.client.files import Addable, Walk, check_paths
 from lookalike.client.inputs import FilePath, plain
 from lookalike.client.jobs import JobVerbs, OnProgress
-from lookalike.client.joining import Join, Rows, join, read_rows
+from lookalike.client.joining import read_rows
 from lookalike.client.known_folders import KnownFolders
 from lookalike.client.parts import image_route
 from lookalike.client.survey import Survey, UploadPlan, survey
@@ -25,12 +26,14 @@ from lookalike.schemas import (
     Filter,
     Group,
     Image,
+    ImagePage,
     ImagePatch,
     ImportRequest,
     Job,
     Page,
 )
 from lookalike.sources.changes import HeldFile
+from lookalike.sources.joining import Join, Rows, join
 
 
 class PictureVerbs(JobVerbs):
@@ -41,6 +44,7 @@ class PictureVerbs(JobVerbs):
         *,
         manifest: FilePath | Rows | Join | None = None,
         id_column: str = "id",
+        locale: str | None = None,
         labels_from_folders: bool = False,
         replace: bool = False,
         plan: UploadPlan | None = None,
@@ -50,8 +54,9 @@ class PictureVerbs(JobVerbs):
         """Index pictures as one job, sending only those that are new or changed.
 
         `pictures` is a path, or any number of paths and `(id, picture)` pairs; a generator is read
-        as the upload goes. `manifest` is a file, or the label and metadata by exact id. With
-        `wait`, a job in which any file failed raises JobError.
+        as the upload goes. `manifest` is a file, or the label and metadata by exact id.
+        `locale`, such as `de`, settles a spreadsheet's `1.200` or `03/04/2019`. With `wait`, a job
+        in which any file failed raises JobError.
 
         A file that has moved within the given folders keeps its label and metadata. Its old id
         stays too, unless a `plan` was made with `prune`.
@@ -70,7 +75,7 @@ class PictureVerbs(JobVerbs):
         known = plan.files.walk.known
         if isinstance(manifest, str | os.PathLike):
             files = survey(list(pictures), known)
-            manifest = self.join(collection, read_rows(manifest, id_column), files)
+            manifest = self.join(collection, read_rows(manifest, id_column, locale), files)
         elif isinstance(manifest, Mapping):
             rows = {normal_id(name): plain(fields) for name, fields in manifest.items()}
             manifest = Join(rows, unmatched=rows)
@@ -122,22 +127,30 @@ class PictureVerbs(JobVerbs):
         *,
         manifest: str | None = None,
         id_column: str = "id",
+        locale: str | None = None,
         replace: bool = False,
         wait: bool = True,
     ) -> Job:
         """Index what the service's object store holds under a prefix. `manifest` is a key there."""
         options = {"manifest": manifest, "id_column": id_column, "replace": replace}
-        request = body(ImportRequest, bucket=bucket, prefix=prefix, **options)
+        request = body(
+            ImportRequest, bucket=bucket, prefix=prefix, **options, **given(locale=locale)
+        )
         path = route("collections", collection, "imports")
         return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
 
     def images(
         self, collection: str, *, filter: Filter | None = None, source: str | None = None
     ) -> Iterator[Image]:
-        """In order of id."""
+        """In order of id. A likely mistake in the filter gives a Python warning."""
         path = route("collections", collection, "images")
         text = json.dumps(plain(filter)) if filter else None
-        return self._connection.pages(Page[Image], path, filter=text, source=source)
+        query = given(filter=text, source=source)
+        first = self._connection.call(ImagePage, "GET", path, params=query)
+        warn_of(first.warnings)
+        yield from first.items
+        if first.next_cursor:
+            yield from self._connection.pages(Page[Image], path, cursor=first.next_cursor, **query)
 
     def image(self, collection: str, id: str) -> Image:
         return self._connection.call(Image, "GET", image_route(collection, "images", id))

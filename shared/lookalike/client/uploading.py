@@ -14,11 +14,11 @@ from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import Connection, route
 from lookalike.client.files import FoundFile
 from lookalike.client.jobs import OnProgress
-from lookalike.client.joining import Join
 from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata
 from lookalike.service.settings import MB
 from lookalike.sources.changes import Difference
 from lookalike.sources.folders import unreadable
+from lookalike.sources.joining import Join
 
 # Small enough that indexing starts at once and a repeated request wastes little.
 BATCH_FILES = 250
@@ -203,6 +203,7 @@ class Sender:
             files.append(("manifest", ("manifest.jsonl", "\n".join(rows).encode())))
         files.append(("declared", ("declared.json", json.dumps(declared).encode())))
         options |= {"ids": ids, "id_column": self.id_column, "replace": self.replace}
+        options["exact_ids"] = True
         options["labels_from_folders"] = self.labels_from_folders
         return {"data": options, "files": files}
 

@@ -7,6 +7,7 @@ from lookalike.client.collections import CollectionVerbs
 from lookalike.client.connection import Connection
 from lookalike.client.duplicates import DuplicateVerbs
 from lookalike.client.exports import ExportVerbs
+from lookalike.client.fields import FieldVerbs
 from lookalike.client.local import find_service
 from lookalike.client.parts import PartVerbs
 from lookalike.client.recovery import RecoveryVerbs
@@ -15,7 +16,14 @@ from lookalike.service.settings import Settings
 
 
 class Client(
-    SearchVerbs, PartVerbs, ExportVerbs, CollectionVerbs, DuplicateVerbs, RecoveryVerbs, AccessVerbs
+    SearchVerbs,
+    FieldVerbs,
+    PartVerbs,
+    ExportVerbs,
+    CollectionVerbs,
+    DuplicateVerbs,
+    RecoveryVerbs,
+    AccessVerbs,
 ):
     """Talks to the service at `url`: by default LOOKALIKE_URL, or else the local stack.
 

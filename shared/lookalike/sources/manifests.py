@@ -282,10 +282,11 @@ def _json_row(line: int, text: str, id_column: str) -> Row:
         raise LineError(line, "NaN and infinity are not JSON. Write null, or text") from None
     if not isinstance(record, dict):
         raise LineError(line, "not a JSON object. Write one object a line, with no list around")
-    names = _field_names(line, list(record), id_column)
-    if "" in names:
-        raise LineError(line, "a field has no name")
-    return _row(line, dict(zip(names, record.values(), strict=True)), id_column)
+    # Names are kept as they are. `ID` and `Label` stand in only for a missing `id` and `label`.
+    for ours in (id_column, "label"):
+        if ours not in record and (others := [name for name in record if _key(name) == _key(ours)]):
+            record[ours] = record.pop(others[0])
+    return _row(line, record, id_column)
 
 
 class _JsonError(Exception):
