@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
+from typing import Any
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
@@ -145,7 +146,7 @@ class PictureVerbs(JobVerbs):
         """In order of id. A likely mistake in the filter gives a Python warning."""
         path = route("collections", collection, "images")
         text = json.dumps(plain(filter)) if filter else None
-        query = given(filter=text, source=source)
+        query: dict[str, Any] = given(filter=text, source=source)
         first = self._connection.call(ImagePage, "GET", path, params=query)
         warn_of(first.warnings)
         yield from first.items
