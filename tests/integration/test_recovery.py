@@ -112,7 +112,7 @@ def test_a_bucket_in_a_newer_format_is_refused(own, mine):
         assert code(mine.get("/readyz")) == (503, "newer_format")
         assert code(mine.post("/v1/rebuild")) == (409, "newer_format")
     finally:
-        blobs.put("format", b"1")
+        blobs.put("format", b"2")
 
 
 @pytest.mark.parametrize(

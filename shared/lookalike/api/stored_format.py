@@ -2,7 +2,7 @@
 
 from lookalike.api.errors import LookalikeError
 
-FORMAT = 1
+FORMAT = 2
 
 
 def check_format(found: int) -> None:

@@ -20,6 +20,7 @@ from lookalike.storage.layout import (
     PAIRING,
 )
 from lookalike.storage.ledger import Work
+from lookalike.storage.migration import begin_migration
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.durability import check_eviction, has_evicted, redis_warnings
@@ -50,7 +51,9 @@ def check_installation(store: Store, *, writing: bool = True) -> None:
         check_eviction(store.redis)
         if not pairing.marked:
             _pair_up(store)
-        store.marks.verified = _compare(store)
+        pairing = _compare(store)
+        begin_migration(store)
+        store.marks.verified = pairing
         for warning in redis_warnings(store.redis) if verified is None else ():
             log.warning(warning)
     except LookalikeError as error:
@@ -86,10 +89,8 @@ def distrust(store: Store, cause: str) -> NoReturn:
 def take_bucket(store: Store) -> None:
     """Give Redis an id if it has none, and mark the bucket with it."""
     store.blobs.create()
-    try:
-        check_format(int(store.blobs.get(FORMAT_PATH)))
-    except MissingBlobError:
-        store.blobs.put(FORMAT_PATH, str(FORMAT).encode())
+    check_bucket(store)
+    store.blobs.put(FORMAT_PATH, str(FORMAT).encode())
 
     def change(tx: Transaction) -> None:
         if tx.get(PAIRING, "id") is None:

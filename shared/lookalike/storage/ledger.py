@@ -45,6 +45,7 @@ class Work(Enum):
     TIDY = Terms("tidy", "extract")
     DROP = Terms("drop", "extract")
     REBUILD = Terms("rebuild", "extract")
+    MIGRATE = Terms("migrate", "extract")  # the entry number that it has reached
     CLUSTER = Terms("cluster", "cluster")
     TRAIN = Terms("train", "train")
 

@@ -1,6 +1,7 @@
 """The extract pool: everything that is done picture by picture, and the upkeep of the index."""
 
 from lookalike.storage.ledger import Work
+from lookalike.storage.migration import migrate
 from lookalike.storage.recovery import rebuild_collection
 from lookalike_workers import scans
 from lookalike_workers.extract import ingest, rows, unpack
@@ -20,6 +21,7 @@ HANDLERS = {
     Work.WATCH: Handler(embedding.watch),
     Work.MERGE: Handler(merge.merge),
     Work.REBUILD: Handler(rebuild_collection),
+    Work.MIGRATE: Handler(migrate),
     Work.ERASE: Handler(housekeeping.erase),
     Work.EXPIRE: Handler(housekeeping.expire),
     Work.TIDY: Handler(housekeeping.tidy),

@@ -1,0 +1,144 @@
+"""What the first release stored opens whole. tests/format_1/write.py made the data."""
+
+import hashlib
+import json
+import tarfile
+from pathlib import Path
+
+import httpx
+import pytest
+import redis
+
+from lookalike import LookalikeError
+from lookalike.storage import migration
+from lookalike.storage.collections import find_collection
+from lookalike.storage.installation import check_installation
+from lookalike.storage.ledger import Work, claim
+from lookalike.storage.servers.store import Store
+from tests.api import eventually, picture
+from tests.stack import Stack
+
+WRITES = {"string": "SET", "hash": "HSET", "set": "SADD", "list": "RPUSH", "zset": "ZADD"}
+PARTS = ("gateway", "extract", "cluster", "train", "search")
+
+
+@pytest.fixture(scope="module")
+def old():
+    with tarfile.open(Path(__file__).parents[1] / "format_1/installation.tar.xz") as tar:
+        return {member.name: tar.extractfile(member).read() for member in tar}
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    with Stack(tmp_path_factory.mktemp("home"), lease_seconds=2) as running:
+        yield running
+
+
+def put_back(stack, old, *, with_redis=True):
+    """Leave the servers as the first release left them, and the service stopped."""
+    for part in PARTS:
+        stack.stop(part)
+    blobs, client = Store(stack.settings).blobs, redis.Redis.from_url(stack.settings.redis_url)
+    blobs.remove([blob.path for blob in blobs.walk("")])
+    client.flushall()
+    for name, content in old.items():
+        if name.startswith("bucket/"):
+            blobs.put(name.removeprefix("bucket/"), content)
+    for key, (kind, reply) in json.loads(old["redis.json"]).items() if with_redis else ():
+        words = [reply] if kind == "string" else reply[::-1] if kind == "zset" else reply
+        client.execute_command(WRITES[kind], key, *(word.encode("latin-1") for word in words))
+
+
+def start(stack):
+    for part in PARTS:
+        stack.start(part)
+
+
+def check_photos(client, name, old):
+    client.wait_until_idle(name)
+    for before in json.loads(old["facts.json"])["records"]:
+        now = client.image(name, before["id"]).model_dump(mode="json")
+        kept = before.keys() - {"thumbnail_url", "original_url"}
+        assert {key: now[key] for key in kept} == {key: before[key] for key in kept}
+        assert hashlib.sha256(client.original(name, now["id"])).hexdigest() == before["sha256"]
+
+    def best(seed, **options):
+        return client.search(name, picture(seed), **options).results[0]
+
+    assert (best(1).id, best(1).verdict) == ("1.jpg", "duplicate")
+    assert (best(9).id, best(9).label) == ("4.jpg", "even")
+    for mode in ("match", "similar", "tfidf", "objects"):
+        assert best(3, mode=mode).id == "3.jpg"
+    assert best(2, mode="object").object
+    assert not client.search(name, picture(5), mode="match").results
+    assert best(1, filter={"place": "Oslo", "price": {"gt": 3}}).id == "3.jpg"
+    # What the first release did not read is read now.
+    assert (best(7).id, best(7).part.page) == ("pages.tif", 2)
+    assert [i.id for i in client.images(name, filter={"file.make": "Acme"})] == ["camera.jpg"]
+    assert [sorted(group.ids) for group in client.duplicates(name)] == [["0.jpg", "copy.jpg"]]
+
+
+def check_everything(stack, old):
+    with stack.client(patience=120) as client:
+        check_photos(client, "photos", old)
+        labels = [client.image("photos", name).label for name in ("queued.jpg", "zipped.jpg")]
+        assert labels == ["a", "b"]
+        assert client.collection("photos").images == 10
+        assert client.search("paper", picture(2), mode="tfidf").results[0].id == "2.jpg"
+    with stack.client(json.loads(old["facts.json"])["key"]) as reader:
+        assert reader.search("photos", picture(10)).results[0].id == "queued.jpg"
+    assert Store(stack.settings).blobs.get("format") == b"2"
+
+
+def test_an_installation_upgrades_itself_though_it_is_killed_at_every_stage(own, old, monkeypatch):
+    put_back(own, old)
+    store = Store(own.settings)
+    features = {b.path: b.modified for b in store.blobs.walk("") if ".features" in b.path}
+
+    # A first process dies between the bucket and Redis, and a second after its first step.
+    with monkeypatch.context() as patch:
+        patch.setattr(migration, "_set_aside", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            check_installation(store)
+    check_installation(store)
+    monkeypatch.setattr(migration, "_ENTRIES_PER_STEP", 4)
+    photos = find_collection(store, "photos")
+    lease = eventually(
+        lambda: (
+            (each := claim(store, "extract"))
+            and (each.lane.kind, each.lane.uid) == (Work.MIGRATE, photos.uid)
+            and each
+        )
+    )
+    migration.migrate(photos, lease)
+    own.start("gateway")
+    eventually(lambda: is_up(own))
+    with own.client(patience=0) as client, pytest.raises(LookalikeError, match="being rebuilt"):
+        client.search("photos", picture(1))
+
+    start(own)
+    eventually(lambda: store.redis("HLEN", photos.key("segments")))
+    own.kill("extract")
+    check_everything(own, old)
+    with own.client() as client:
+        assert client.job(json.loads(old["facts.json"])["job"]).status == "succeeded"
+    assert features.items() <= {b.path: b.modified for b in store.blobs.walk("")}.items()
+
+
+def is_up(stack):
+    try:
+        return httpx.get(f"{stack.url}/healthz", trust_env=False).is_success
+    except httpx.ConnectError:
+        return False
+
+
+def test_a_bucket_alone_is_rebuilt_and_a_backup_restores(own, old, tmp_path):
+    put_back(own, old, with_redis=False)
+    start(own)
+    eventually(lambda: is_up(own))
+    (tmp_path / "old.tar").write_bytes(old["backup.tar"])
+    with own.client() as client:
+        client.rebuild()
+        check_everything(own, old)
+        client.restore("restored", tmp_path / "old.tar")
+        check_photos(client, "restored", old)
