@@ -16,6 +16,7 @@ from lookalike_cli.repeats import refuse_repeats
 COMMANDS = {
     "Pictures": {
         "add": ("add", "Index files, folders, archives or a bucket's prefix."),
+        "sync": ("sync", "Follow the changes in folders that are indexed in place."),
         "search": ("search", "Find pictures that match or resemble one."),
         "segment": ("search", "List the objects in a picture."),
         "compare": ("compare", "Say whether two pictures are duplicates or match."),
@@ -28,6 +29,7 @@ COMMANDS = {
     },
     "Collections": {
         "collections": ("collections", "List collections; show, configure or delete one."),
+        "folders": ("sync", "List the folders that are indexed in place, or drop one."),
         "groups": ("pictures", "List labels or discovered groups, and their pictures."),
         "retrain": ("collections", "Learn a collection's model anew."),
         "evaluate": ("evaluate", "Measure search quality on pictures of known groups."),

@@ -29,6 +29,7 @@ from lookalike_gateway.routes import (
     parts,
     recovery,
     search,
+    sync,
 )
 
 log = logging.getLogger(__name__)
@@ -74,6 +75,7 @@ def create_app(settings: Settings) -> OpenAPI:
     topics = (
         collections,
         ingest,
+        sync,
         images,
         fields,
         parts,

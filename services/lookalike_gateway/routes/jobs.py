@@ -5,6 +5,8 @@ import time
 from pydantic import BaseModel, Field
 
 from lookalike.schemas import (
+    Change,
+    ChangeKind,
     CollectionName,
     ExpectedFiles,
     ItemStatus,
@@ -16,6 +18,7 @@ from lookalike.schemas import (
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.jobs import JobStore, list_jobs
 from lookalike.storage.requests import cancel_job, retry_job
+from lookalike.storage.syncs import SyncJob
 from lookalike.storage.unsent import expect_files, list_unsent
 from lookalike_gateway.context import caller, started, store
 from lookalike_gateway.guard import require_scope
@@ -41,6 +44,10 @@ class Waiting(BaseModel):
 
 class ItemListing(Paging):
     status: ItemStatus | None = None
+
+
+class ChangeListing(Paging):
+    kind: ChangeKind
 
 
 @routes("GET /v1/jobs", "write", Page[Job])
@@ -80,6 +87,12 @@ def name_unsent(path: JobPath) -> Job:
 def get_unsent(path: JobPath, query: Paging) -> Page[UnsentFile]:
     """List the files that were expected and have not come."""
     return list_unsent(_find(path), query.cursor, query.limit)
+
+
+@routes("GET /v1/jobs/<job>/changes", "write", Page[Change])
+def get_changes(path: JobPath, query: ChangeListing) -> Page[Change]:
+    """List what a sync has found of one kind."""
+    return SyncJob(_find(path)).page(query.kind, query.cursor, query.limit)
 
 
 @routes("POST /v1/jobs/<job>/cancel", "write", Job, 202)

@@ -142,7 +142,7 @@ class Sender:
             return batch
         path = route("collections", self.collection, "lookup")
         found = self.connection.call(
-            LookupAnswer, "POST", path, json={"files": files}, patient=True
+            LookupAnswer, "POST", path, json={"files": files, "replace": self.replace}, patient=True
         )
         missing = set(found.missing)
         return [

@@ -12,6 +12,7 @@ from lookalike.client.local import find_service
 from lookalike.client.parts import PartVerbs
 from lookalike.client.recovery import RecoveryVerbs
 from lookalike.client.searches import SearchVerbs
+from lookalike.client.sync import SyncVerbs
 from lookalike.service.settings import Settings
 
 
@@ -23,6 +24,7 @@ class Client(
     CollectionVerbs,
     DuplicateVerbs,
     RecoveryVerbs,
+    SyncVerbs,
     AccessVerbs,
 ):
     """Talks to the service at `url`: by default LOOKALIKE_URL, or else the local stack.

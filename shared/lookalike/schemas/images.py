@@ -26,6 +26,7 @@ class Image(BaseModel):
     format: str
     sha256: str
     source: str | None
+    location: str | None = Field(None, description="The path or address of a file left in place.")
     created_at: datetime
     file: FileInfo
     parts: int = Field(description="How many pages or shots are searchable; 1 for a picture.")

@@ -37,6 +37,7 @@ class Job(BaseModel):
     counts: Counts
     unsent: int = Field(0, description="Files that were expected and have not come.")
     selected: int | None = Field(None, description="The pictures that a deletion was to erase.")
+    dry_run: bool = Field(False, description="Whether it is a sync that only looks.")
     changes: Changes | None = Field(None, description="What a sync has found, once it has looked.")
     progress: float = Field(description="From 0 to 1, of the work that is known so far.")
     rate: float | None = Field(description="Pictures a second.")

@@ -3,7 +3,7 @@
 from lookalike.storage.ledger import Work
 from lookalike.storage.migration import migrate
 from lookalike.storage.recovery import rebuild_collection
-from lookalike_workers import scans
+from lookalike_workers import scans, sync
 from lookalike_workers.extract import ingest, rows, unpack
 from lookalike_workers.generations import embedding, encode, plan
 from lookalike_workers.pool.runner import Handler
@@ -17,6 +17,8 @@ HANDLERS = {
     Work.ROWS: Handler(rows.apply_rows, rows.give_up),
     Work.FOLD: Handler(folding.fold),
     Work.REREAD: Handler(rereading.reread, rereading.give_up),
+    Work.SYNC: Handler(sync.sync, sync.give_up),
+    Work.SCHEDULE: Handler(sync.keep_schedule),
     Work.PLAN: Handler(plan.plan),
     Work.WATCH: Handler(embedding.watch),
     Work.MERGE: Handler(merge.merge),

@@ -1,0 +1,94 @@
+"""`sync` and `folders`."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from lookalike.client import Client
+from lookalike.schemas import Job
+from lookalike_cli.changes import ask_before_pruning, rehearse, see_through
+from lookalike_cli.options import AsJson, CollectionName, NoWait, Yes, refuse
+from lookalike_cli.output import confirm, duration, say, show_json, show_table
+from lookalike_cli.progress import conclude
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
+
+
+def sync(
+    collection: CollectionName,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the changes, and make none.")
+    ] = False,
+    readmit: Annotated[
+        bool, typer.Option("--readmit", help="Take back files that you removed from it.")
+    ] = False,
+    every: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Set a schedule instead: 30m, 6h, 1d, 1w or never."),
+    ] = None,
+    no_wait: NoWait = False,
+    yes: Yes = False,
+) -> None:
+    """Follow what is new, changed, moved or deleted in the folders that were added --in-place.
+
+    A deleted file's picture leaves the collection. No file is ever written, moved or deleted.
+    """
+    if every is not None:
+        if dry_run or readmit:
+            raise refuse("--every sets a schedule, and goes with neither --dry-run nor --readmit.")
+        seconds = _parse_interval(every)
+        Client().schedule_sync(collection, seconds)
+        return say(_describe_schedule(collection, seconds))
+    client = Client()
+
+    def start(dry: bool) -> Job:
+        return client.sync(collection, dry_run=dry, readmit=readmit, wait=False)
+
+    if dry_run:
+        return rehearse(client, start(True))
+    if not yes:
+        ask_before_pruning(client, start)
+    job = start(False)
+    if no_wait:
+        return say(job.id)
+    raise typer.Exit(0 if see_through(client, job, pruned=True).status == "succeeded" else 1)
+
+
+def folders(
+    collection: CollectionName,
+    remove: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Drop this folder and its pictures. Its files stay."),
+    ] = None,
+    as_json: AsJson = False,
+    yes: Yes = False,
+) -> None:
+    """List the folders that a collection indexes in place, or drop one."""
+    client = Client()
+    if remove is not None:
+        if not (yes or confirm(f"Drop {remove}, with its pictures' labels and metadata?")):
+            raise typer.Abort
+        return conclude(client, client.remove_folder(collection, remove, wait=False))
+    state = client.folders(collection)
+    if as_json:
+        return show_json(state)
+    if not state.folders:
+        return say(f"{collection} has no folders in place. `lookalike add --in-place` adds one.")
+    rows = ((folder.name, folder.location, f"{folder.files:,}") for folder in state.folders)
+    show_table(("Name", "Location", "Files"), rows)
+    return say(_describe_schedule(collection, state.every_seconds))
+
+
+def _parse_interval(text: str) -> int | None:
+    if text == "never":
+        return None
+    if not (found := re.fullmatch(r"([1-9][0-9]{0,8}) ?([smhdw])", text)):
+        raise refuse("--every takes a time such as 30m, 6h, 1d or 1w, or `never`.")
+    return int(found[1]) * _SECONDS[found[2]]
+
+
+def _describe_schedule(collection: str, seconds: int | None) -> str:
+    if seconds is None:
+        return f"{collection} is synced only when you run `lookalike sync`."
+    return f"{collection} is synced every {duration(seconds)}."

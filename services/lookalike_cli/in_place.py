@@ -1,0 +1,74 @@
+"""`add --in-place`."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import typer
+
+from lookalike.api.errors import LookalikeError
+from lookalike.client import Client
+from lookalike.client.joining import Rows
+from lookalike.client.survey import survey
+from lookalike.schemas import Job
+from lookalike.service.settings import Settings
+from lookalike.sources.folders import as_id
+from lookalike.sources.in_place import judged, walk_in_place
+from lookalike_cli.changes import TITLES, ask_before_pruning, rehearse, see_through, show_some
+from lookalike_cli.output import note, say
+from lookalike_cli.progress import follow, report
+
+
+@dataclass(frozen=True)
+class InPlaceAdding:
+    client: Client
+    collection: str
+    name: str | None
+    options: Mapping[str, bool]
+
+    def run(
+        self, paths: list[str], rows: Rows, id_column: str, *, no_wait: bool, yes: bool
+    ) -> None:
+        client, prune, jobs = self.client, self.options["prune"], []
+        for path in paths:
+            if prune and not yes:
+                ask_before_pruning(client, partial(self._start, path))
+            job = self._start(path, False)
+            if no_wait:
+                say(job.id)
+            else:
+                jobs.append(see_through(client, job, pruned=prune))
+        if rows:
+            joined = client.join(self.collection, rows, survey([]))
+            job = client.add(self.collection, manifest=joined, id_column=id_column, wait=False)
+            jobs.append(follow(client, job))
+            report(client, jobs[-1])
+        raise typer.Exit(0 if all(job.status == "succeeded" for job in jobs) else 1)
+
+    def rehearse(self, paths: list[str]) -> None:
+        for path in paths:
+            try:
+                rehearse(self.client, self._start(path, True))
+            except LookalikeError as error:
+                # A dry run is a job, and a job needs a collection, which this must not create.
+                if error.code != "collection_not_found" or not Path(path).is_dir():
+                    raise
+                self._rehearse_here(os.path.abspath(path))  # noqa: PTH100
+
+    def _start(self, path: str, dry_run: bool) -> Job:
+        return self.client.add_in_place(
+            self.collection, path, name=self.name, dry_run=dry_run, wait=False, **self.options
+        )
+
+    def _rehearse_here(self, path: str) -> None:
+        note(f"{self.collection} does not exist yet, so every file is new.")
+        prefix, limit = f"{self.name or as_id(Path(path).name)}/", Settings().max_file_bytes
+        files = [judged(file, limit) for file in walk_in_place().files(path, prefix)]
+        new = [file.id for file in files if not (file.skipped or file.error)]
+        failed = [f"{file.id}: {file.error}" for file in files if file.error]
+        show_some(TITLES["new"], len(new), new)
+        show_some(TITLES["failed"], len(failed), failed)
+        say(f"Skipped, as they are not pictures: {len(files) - len(new) - len(failed):,}")
+        say("This was a dry run: nothing has changed.")
