@@ -183,7 +183,7 @@ def test_an_empty_folder_may_be_an_unmounted_disk(tmp_path, changes):
     (tmp_path / "f/disk/c.jpg").unlink()
     assert changes() == {"f/disk/c.jpg": "kept"}
     shutil.rmtree(tmp_path / "f")
-    write(tmp_path, "f/mount/.DS_Store")
+    write(tmp_path, "f/mount/.DS_Store", "f/README.txt")
     assert set(changes().values()) == {"kept"}
 
 

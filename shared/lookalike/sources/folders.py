@@ -45,7 +45,7 @@ class FolderWalk:
         return chain.from_iterable(self._folder(path, prefix))
 
     def _folder(self, path: str, prefix: str) -> Generator[list[ListedFile], None, bool]:
-        """Returns whether the folder holds anything but empty folders and the system's files."""
+        """Returns whether it holds what may be a picture. A mount point may have a note in it."""
         try:
             with os.scandir(path) as entries:
                 names = [e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries]
@@ -61,7 +61,7 @@ class FolderWalk:
             file = self._file(prefix + as_id(name), base + name)
             if file:
                 run.append(file)
-                filled = filled or not (file.skipped or skip_reason(file.id) == "system file")
+                filled = filled or (file.size > 0 and not skip_reason(file.id))
             if not file or len(run) == _RUN:
                 yield run
                 run = []

@@ -1,13 +1,16 @@
 """Listing and reading a registered folder, on a disk or in a bucket. Nothing here writes."""
 
+import io
 import os
 import stat
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lookalike.api.errors import LookalikeError
 from lookalike.service.settings import Settings
@@ -16,7 +19,12 @@ from lookalike.sources.in_place import is_within, walk_in_place
 from lookalike.storage.documents import FolderRecord
 from lookalike.storage.servers.blobs import Blob, Blobs
 
+T = TypeVar("T")
+
 BUCKET = "s3://"
+_ANSWER_SECONDS = 15
+_hanging: dict[str, threading.Thread] = {}
+"""By location, a call that has not returned."""
 
 
 class OpenFile(NamedTuple):
@@ -32,7 +40,10 @@ class DiskMount:
     settings: Settings
     folder: FolderRecord
 
-    def check(self) -> None:
+    def check(self, seconds: float = _ANSWER_SECONDS) -> None:
+        _promptly(self.folder.location, self._check, seconds)
+
+    def _check(self) -> None:
         """Made at every use, as settings and links change, and a backup can name any folder."""
         location, roots = self.folder.location, self.settings.source_roots.split(os.pathsep)
         if not any(is_within(location, os.path.realpath(root)) for root in roots if root):
@@ -56,26 +67,24 @@ class DiskMount:
 
     @contextmanager
     def open(self, path: str) -> Iterator[OpenFile]:
-        with _as_missing(path):
-            self.check()
-            descriptor = _open_beneath(self.folder.location, path)
+        def find() -> tuple[io.FileIO, os.stat_result]:
+            self._check()
+            file = _open_beneath(self.folder.location, path)
+            return file, os.fstat(file.fileno())
 
         def read(start: int, count: int) -> bytes:
             with _as_missing(path):
-                content = os.pread(descriptor, count, start)
-                if len(content) == count and stamp_of(os.fstat(descriptor)) == stamp:
+                content = os.pread(file.fileno(), count, start)
+                if len(content) == count and stamp_of(os.fstat(file.fileno())) == stamp_of(status):
                     return content
             raise changed(path)
 
-        try:
-            with _as_missing(path):
-                status = os.fstat(descriptor)
+        with _as_missing(path):
+            file, status = _promptly(self.folder.location, find, _ANSWER_SECONDS)
+        with file:
             if not stat.S_ISREG(status.st_mode):
                 raise changed(path)
-            stamp = stamp_of(status)
-            yield OpenFile(status.st_size, stamp, str(status.st_ino), read)
-        finally:
-            os.close(descriptor)
+            yield OpenFile(status.st_size, stamp_of(status), str(status.st_ino), read)
 
     @property
     def _home(self) -> str:
@@ -87,7 +96,7 @@ class BucketMount:
     settings: Settings
     folder: FolderRecord
 
-    def check(self) -> None:
+    def check(self, seconds: float = 0) -> None:
         if not self._blobs.exists():
             message = f"There is no bucket named {self._blobs.bucket}."
             raise LookalikeError("bucket_not_found", message, 404)
@@ -142,20 +151,38 @@ def missing(path: str, cause: object) -> LookalikeError:
     return LookalikeError("original_missing", message, 404)
 
 
-def _open_beneath(folder: str, path: str) -> int:
+def _promptly(location: str, work: Callable[[], T], seconds: float) -> T:
+    """A call to a network disk whose server is gone may never return. Only one is left to hang."""
+    result = Future[T]()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    if not ((earlier := _hanging.get(location)) and earlier.is_alive()):
+        (thread := threading.Thread(target=run, daemon=True)).start()
+        thread.join(seconds)
+        if result.done():
+            return result.result()
+        _hanging[location] = thread
+    raise LookalikeError("folder_not_found", f"The disk of {location} does not answer.", 404)
+
+
+def _open_beneath(folder: str, path: str) -> io.FileIO:
     """A step at a time and through no link, so that nothing can lead outside the folder."""
     # Without O_NONBLOCK, a pipe in a file's place would hang this.
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     if path.startswith("/") or ".." in Path(path).parts or "\0" in path:
         raise missing(path, "the path leads outside its folder")
-    descriptor = os.open(folder, flags)
-    for name in Path(path).parts:
-        above = descriptor
-        try:
-            descriptor = os.open(name, flags, dir_fd=above)
-        finally:
-            os.close(above)
-    return descriptor
+    *folders, last = Path(folder), *Path(path).parts
+    above = None
+    with ExitStack() as opened:
+        for name in folders:
+            above = os.open(name, flags, dir_fd=above)
+            opened.callback(os.close, above)
+        return io.FileIO(last, opener=lambda name, _: os.open(name, flags, dir_fd=above))
 
 
 @contextmanager

@@ -26,6 +26,8 @@ from lookalike_workers.files.extracts import or_error
 from lookalike_workers.sync.steps import CARRIED_OUT, end
 
 _BATCH, _READS = 500, 32
+# A NAS may have to spin up its disks, one after the other.
+_WAKING_SECONDS = 120
 
 
 class Planning:
@@ -65,13 +67,13 @@ class Planning:
 
     def _compare(self, comparison: Comparison, folder: FolderRecord) -> None:
         source, held = mount(self._store.settings, folder), self._held(folder)
-        if fault := or_error(source.check):
+        if fault := or_error(partial(source.check, _WAKING_SECONDS)):
             self._fail(f"{folder.name}/", fault)
             return comparison.add(folder.name, [], held, {""})
         files, gaps = source.files([each.location for each in self._folders.values()])
         comparison.add(folder.name, files, held, gaps, partial(self._wanted, gaps))
         if folder.prefix in gaps and Stamps(self._collection).count(folder.name):
-            message = f"{folder.location} is empty, as it would be if its disk were not mounted."
+            message = f"{folder.location} has no pictures, as if its disk were not mounted."
             self._fail(f"{folder.name}/", LookalikeError("folder_empty", message))
         return None
 
@@ -115,7 +117,7 @@ class Planning:
         may_take = self._orders.replace and added and added.name == name
         if kind == "new" and not may_take and (fault := held_elsewhere(record, name)):
             return self._fail(file.id, fault)
-        hidden = bool(record.removed and not record.uploads) and kind != "new"
+        hidden = kind != "new" and record.removed is not None and record.synced is record.removed
         if kind == "kept":
             return None if hidden else self._note(Step(kind=kind, id=file.id))
         origin = self._origin(name, file)

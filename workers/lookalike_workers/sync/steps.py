@@ -146,19 +146,26 @@ class Execution:
             old, new = self._catalog.read(tx, [step.was or step.id, step.id])
             file = old.synced
             assert step.origin
-            if not file or (old.uploads and step.hidden):
+            if not file or (file is old.removed) != step.hidden:
                 continue
             if step.kind == "deleted":
                 if (file.origin.folder, file.origin.stamp) == (_folder(step), step.origin.stamp):
-                    revisions.append(Revision(step.id, ImageRecord()))
+                    revisions.append(Revision(step.id, _without_file(old)))
                     if not step.hidden:
                         self._job.record(tx, FileOutcome(id=step.id, status="deleted"))
             elif not new.uploads:
                 removed = file.but(id=step.id, origin=step.origin)
                 revisions.append(Revision(step.id, new.but(removed=removed)))
                 if step.was and step.sure:
-                    revisions.append(Revision(step.was, ImageRecord()))
+                    revisions.append(Revision(step.was, _without_file(old)))
         self._catalog.write(tx, revisions)
+
+
+def _without_file(record: ImageRecord) -> ImageRecord:
+    """An upload of the same id, which replaces the file or was to be replaced by it, stays."""
+    current, pending = (u if u and not u.origin else None for u in (record.current, record.pending))
+    rest = record.but(current=current, pending=pending, removed=None)
+    return rest if rest.uploads else ImageRecord()
 
 
 def _folder(step: Step) -> str:
