@@ -30,6 +30,7 @@ from lookalike_gateway.routes import (
     recovery,
     search,
     sync,
+    vectors,
 )
 
 log = logging.getLogger(__name__)
@@ -85,7 +86,7 @@ def create_app(settings: Settings) -> OpenAPI:
         access,
         recovery,
     )
-    for module in (*topics, comparing, operations):
+    for module in (*topics, comparing, vectors, operations):
         module.routes.add_to(app)
     app.register_blueprint(pages.blueprint)
     return app

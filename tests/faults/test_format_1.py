@@ -49,8 +49,8 @@ def put_back(stack, old, *, with_redis=True):
         client.execute_command(WRITES[kind], key, *(word.encode("latin-1") for word in words))
 
 
-def start(stack):
-    for part in PARTS:
+def start(stack, parts=PARTS):
+    for part in parts:
         stack.start(part)
 
 
@@ -116,7 +116,7 @@ def test_an_installation_upgrades_itself_though_it_is_killed_at_every_stage(own,
     with own.client(patience=0) as client, pytest.raises(LookalikeError, match="being rebuilt"):
         client.search("photos", picture(1))
 
-    start(own)
+    start(own, PARTS[1:])
     eventually(lambda: store.redis("HLEN", photos.key("segments")))
     own.kill("extract")
     check_everything(own, old)

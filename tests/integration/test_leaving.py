@@ -41,7 +41,7 @@ def records(client, collection):
 
 
 def test_an_export_reads_back_as_the_same_collection(client, stack, filled, collection, tmp_path):
-    assert "5 written" in stack.cli("export", filled, tmp_path / "out").stdout
+    assert "5 written" in stack.cli("export", filled, tmp_path / "out", "--vectors").stdout
     assert (tmp_path / "out/a.jpg").read_bytes() == picture(0)
     stack.cli("add", collection, tmp_path / "out")
     assert records(client, collection) == records(client, filled)
@@ -65,6 +65,19 @@ def test_an_export_resumes_and_writes_nothing_outside_its_folder(client, filled,
     assert not any(elsewhere.iterdir())
     with pytest.raises(LookalikeError, match="neither empty nor an export"):
         client.export(filled, tmp_path)
+
+
+def test_exported_vectors_rank_as_the_service_does(client, stack, filled, tmp_path):
+    client.wait_until_idle(filled)
+    client.export(filled, tmp_path, vectors=True)
+    with np.load(tmp_path / "vectors.npz") as file:
+        ids, vectors = file["ids"].tolist(), file["vectors"]
+    assert ids == list(records(client, filled))
+    assert np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-3)
+    nearest = np.argsort(vectors @ vectors[0])[-2]
+    assert client.search(filled, id=ids[0], mode="similar").results[0].id == ids[nearest]
+    with Api(stack, filled) as api:
+        assert [each["id"] for each in api.listing("vectors", limit=2)] == ids
 
 
 def test_records_are_listed_as_inert_csv(stack, filled):

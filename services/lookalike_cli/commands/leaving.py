@@ -63,6 +63,7 @@ def export(
     collection: CollectionName,
     folder: Annotated[Path, typer.Argument(help="A new or empty folder, or an earlier export.")],
     where: FilterText = None,
+    vectors: Annotated[bool, typer.Option("--vectors", help="Also write vectors.npz.")] = False,
 ) -> None:
     """Write the originals under their ids, with a manifest. Run it again to resume or update."""
     client, selection = Client(), parse_filter(where)
@@ -72,7 +73,9 @@ def export(
         def show(done: Exported) -> None:
             bars.show("Exporting", done.total, most, plural(done.total, "file"))
 
-        done = client.export(collection, folder, filter=selection, on_progress=show)
+        done = client.export(
+            collection, folder, filter=selection, vectors=vectors, on_progress=show
+        )
     for image_id, error in done.failed.items():
         note(f"Error: {image_id}: {error}")
     say(f"{done.written:,} written, {done.unchanged:,} unchanged, {len(done.failed):,} failed.")

@@ -16,11 +16,12 @@ import httpx
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import route
-from lookalike.client.export_folder import MANIFEST, NOTE, ExportNote, Paths
-from lookalike.client.inputs import FilePath
+from lookalike.client.export_folder import MANIFEST, NOTE, VECTORS, ExportNote, Paths
+from lookalike.client.inputs import FilePath, plain
 from lookalike.client.parallel import in_order
 from lookalike.client.pictures import PictureVerbs
-from lookalike.schemas import Filter, Image
+from lookalike.client.vectors import write_vectors
+from lookalike.schemas import Filter, Image, Page, Vector
 
 _THREADS = 4
 _PARTIAL = ".lookalike-partial-"
@@ -46,6 +47,7 @@ class ExportVerbs(PictureVerbs):
         folder: FilePath,
         *,
         filter: Filter | None = None,
+        vectors: bool = False,
         on_progress: Callable[[Exported], None] | None = None,
     ) -> Exported:
         """Write the originals under their ids, and a manifest. `add` reads the folder back.
@@ -89,7 +91,16 @@ class ExportVerbs(PictureVerbs):
                     row = {note.id_column: image_id, "label": label, **metadata}
                     manifest.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
         _write_note(root, note)
+        if vectors:
+            with _whole(root, VECTORS) as file:
+                write_vectors(file, self.vectors(collection, filter=filter))
         return done
+
+    def vectors(self, collection: str, *, filter: Filter | None = None) -> Iterator[Vector]:
+        """The vector of each part of each file, in order of id."""
+        text = json.dumps(plain(filter)) if filter else None
+        path = route("collections", collection, "vectors")
+        return self._connection.pages(Page[Vector], path, filter=text)
 
     def _save_original(self, collection: str, image: Image, path: str, root: Path) -> bool:
         """Whether it had to be written."""

@@ -11,7 +11,7 @@ from typing import IO, Literal
 from pydantic import BaseModel
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Error, Part, SearchRequest, SegmentRequest
+from lookalike.schemas import Error, Filter, Part, SearchRequest, SegmentRequest
 from lookalike.service.settings import MB
 from lookalike.storage.layout import QUERIES_PATH
 from lookalike.storage.servers.store import Store
@@ -28,6 +28,12 @@ class GroupsRequest(BaseModel):
 
     group: str | None = None
     cursor: int = 0
+    limit: int
+
+
+class VectorsRequest(BaseModel):
+    filter: Filter | None
+    cursor: str | None
     limit: int
 
 
@@ -56,6 +62,7 @@ class Query(BaseModel):
     search: SearchRequest | None = None
     segment: SegmentRequest | None = None
     groups: GroupsRequest | None = None
+    vectors: VectorsRequest | None = None
     preview: PreviewRequest | None = None
     pair: PairRequest | None = None
     name: str = ""

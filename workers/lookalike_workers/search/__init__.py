@@ -17,6 +17,7 @@ from lookalike_workers.search.comparing import answer_comparison
 from lookalike_workers.search.groups import answer_groups
 from lookalike_workers.search.previews import answer_preview
 from lookalike_workers.search.rehearsal import rehearsal
+from lookalike_workers.search.vectors import answer_vectors
 
 log = logging.getLogger(__name__)
 
@@ -61,5 +62,7 @@ def _answer(collection: CollectionStore, query: Query) -> BaseModel:
         return answer_segment(collection, query, query.segment)
     if query.preview:
         return answer_preview(collection, query.preview)
+    if query.vectors:
+        return answer_vectors(collection, query.vectors)
     assert query.groups
     return answer_groups(collection, query.groups)
