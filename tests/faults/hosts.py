@@ -44,6 +44,7 @@ class Network:
         # In place of what the images hold.
         self._installed = {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), search_path]),
+            "LOOKALIKE_EMBEDDING_MODEL": "none",
             **{
                 k: v for k, v in os.environ.items() if k.startswith(("PYTHONPATH", "OPENBLAS_CORE"))
             },

@@ -64,7 +64,7 @@ def test_neighbours_favour_the_far_end_of_the_querys_own_kind_over_closer_strays
     kind = around(axes[1], 15, 0.5, rng)
     own = unit(kind + np.linspace(0.8, 0.35, 15)[:, None] * axes[0])
     strays = unit(axes[2:12] + 0.42 * axes[0])
-    vectors = np.vstack([own, strays])
+    vectors = np.vstack([own, strays, axes[100:150]])
     assert max(ranking(vectors @ axes[0], 15)) >= 15
     assert max(ranking(score(vectors, axes[0]), 15)) < 15
 

@@ -23,6 +23,7 @@ from lookalike.service.settings import Settings
 from lookalike.service.shares import WHOLE, Share
 from lookalike.storage import ledger
 from lookalike.storage.shards import FETCHING, READY
+from lookalike_workers.files.embedders import request_models_in_use
 from lookalike_workers.mirror.cache import refresh_cache
 from lookalike_workers.pool import tasks
 from lookalike_workers.pool.tasks import ANSWERING, pool_module, store
@@ -80,6 +81,8 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
     def ready(**_: Any) -> None:
         chore(_BEAT_SECONDS, beat)
         chore(_CACHE_SECONDS, refresh)
+        if pool == "search":
+            chore(_CACHE_SECONDS, lambda: request_models_in_use(store()))
         if pool != "search" and pool != "shard":
             chore(_SWEEP_SECONDS, partial(sweep, pool))
         log.info("The %s pool is ready, with %d processes", pool, concurrency)

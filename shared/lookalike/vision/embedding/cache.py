@@ -15,6 +15,7 @@ from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from filelock import FileLock
 from pydantic import BaseModel
 
 from lookalike.schemas import Error, ModelProgress
@@ -107,8 +108,7 @@ class CachedModel:
     def _start(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         # `turn` orders those who ask. `lock` passes to the process that does the work.
-        with (self.folder / "turn").open("w") as turn, (self.folder / "lock").open("w") as lock:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+        with FileLock(self.folder / "turn"), (self.folder / "lock").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
