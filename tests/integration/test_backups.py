@@ -117,3 +117,19 @@ def test_a_backup_carries_what_is_still_queued(api, source, stack):
     api.ok("POST", "restore", content=backup)
     assert api.idle()["images"] == 4
     assert [image["label"] for image in api.listing("images")] == ["cat", None, None, "dog"]
+
+
+def test_a_retraining_remakes_damaged_features_and_passes_over_a_lost_picture(api, store, backup):
+    api.ok("POST", "restore", content=backup)
+    api.idle()
+    catalog = Catalog(find_collection(store, api.name))
+    for image_id in ("0.jpg", "1.jpg"):
+        for blob in store.blobs.walk(catalog.place(image_id).prefix):
+            if "features" in blob.path:
+                store.blobs.put(blob.path, b"rotten")
+            elif blob.path.endswith("original") and image_id == "1.jpg":
+                store.blobs.remove([blob.path])
+    job = api.wait(api.ok("POST", "retrain"))
+    assert (job["status"], api.outcomes(job)) == ("partial", {"1.jpg": "object_missing"})
+    assert api.idle()["error"] is None
+    assert api.found(picture(0), mode="match") == ["0.jpg"]

@@ -46,14 +46,19 @@ def test_the_row_of_a_refused_file_is_refused(api):
     assert [described(api, name)[0] for name in ("taken", "mine")] == ["kept", None]
 
 
-def test_cancelling_a_job_leaves_the_file_that_another_job_sent_too(api, stack):
+def test_a_later_job_that_is_cancelled_or_fails_costs_an_earlier_one_nothing(api, stack):
+    names = ["same", "cancelled", "broken"]
     stack.stop("extract")
     try:
-        first, second = (api.send_files({"twice": picture(3)}) for _ in range(2))
+        first = api.send_files(dict.fromkeys(names, picture(3)))
+        second = api.send_files({"same": picture(3), "cancelled": picture(2)})
+        third = api.send_files({"broken": b"broken"})
         api.ok("POST", f"/v1/jobs/{second['id']}/cancel")
     finally:
         stack.start("extract")
-    assert api.outcomes(api.wait(first)) == {"twice": "indexed"}
+    assert api.outcomes(api.wait(first)) == dict.fromkeys(names, "indexed")
+    assert api.wait(third)["status"] == "failed"
+    assert {api.get(f"originals/{name}").content for name in names} == {picture(3)}
 
 
 def test_a_moved_file_keeps_its_fields_and_is_not_extracted_again(api, stack, store, tmp_path):

@@ -45,9 +45,9 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
     catalog, settings, rng = Catalog(collection), build.draft.settings, seeded()
     records = catalog.peek([image_id for _, image_id in parked(collection)])
     waiting = {
-        record.pending.number: StoredUpload(collection, digest(record.id), record.pending)
+        upload.number: StoredUpload(collection, digest(record.id), upload)
         for record in records
-        if record.pending
+        for upload in record.queued
     }
     living = living_entries(collection)
     entries = np.union1d(living, list(waiting)).astype(np.int64)
@@ -154,16 +154,17 @@ def _parts(uploads: Sequence[StoredUpload]) -> list[tuple[StoredUpload, int]]:
 def _extracts(
     parts: Sequence[tuple[StoredUpload, int]], settings: CollectionSettings
 ) -> list[Extract]:
-    """Any that are deleted meanwhile are left out."""
+    """Any that cannot be had are left out. Encoding reports them."""
     found = [
         result
         for start in range(0, len(parts), _BATCH)
         for result in obtain_extracts(parts[start : start + _BATCH], settings)
     ]
-    for result in found:
+    extracts = [result for result in found if isinstance(result, Extract)]
+    for result in () if extracts else found:
         if isinstance(result, LookalikeError) and not isinstance(result, MissingBlobError):
             raise result
-    return [result for result in found if isinstance(result, Extract)]
+    return extracts
 
 
 HANDLERS = {

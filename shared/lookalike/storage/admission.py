@@ -79,19 +79,22 @@ class Admission:
         self, arrival: Incoming, item: FileOutcome, record: ImageRecord
     ) -> tuple[FileOutcome, ImageRecord]:
         """The row goes where its file went, and on to a later picture that took the file's id."""
-        current, pending = record.current, record.pending
-        sent = [upload for upload in record.uploads if upload.sha256 == item.sha256]
-        own = any(self.job in (upload.job, *upload.other_jobs) for upload in sent)
-        if self.editor.is_overruled(record.cleared) and not own:
+        uploads = record.uploads
+        own = next((each for each in reversed(uploads) if each.sha256 == item.sha256), None)
+        is_from_job = own and self.job in (own.job, *own.other_jobs)
+        if self.editor.is_overruled(record.cleared) and not is_from_job:
             return item, record
-        if pending and pending in sent:
-            return item, record.but(pending=self._described(pending, arrival))
-        if item.error and item.error != SUPERSEDED:
+        if own is None and item.error and item.error != SUPERSEDED:
             return item, record
-        after = self.editor.record(record, arrival.fields)
-        if current and current in sent:
-            after = after.but(current=self._described(current, arrival))
-        changed = item.status == "unchanged" and _differ(current, after.current)
+        reached = uploads[uploads.index(own) :] if own else uploads
+
+        def edited(upload: Upload) -> Upload:
+            if upload is own:
+                return self._described(upload, arrival)
+            return self.editor.upload(upload, arrival.fields) if upload in reached else upload
+
+        after = record.revised(edited)
+        changed = item.status == "unchanged" and _differ(record.current, after.current)
         return item.but(status="updated") if changed else item, after
 
     def _lone_row(
@@ -149,13 +152,14 @@ class Admission:
         # The bytes count as sent now, if an unfinished bundle lies between.
         if upload.sent < self.editor.barrier:
             upload = upload.but(sent=self.editor.sent)
-        if before is record.pending:
+        if before is not record.current:
             # Already queued, or failed before: this job ends when it does.
             others = () if upload.failed else {upload.job, *upload.other_jobs} - {self.job}
             upload = upload.but(job=self.job, other_jobs=tuple(sorted(others)), failed=False)
-            return item, record.but(pending=upload)
+            queue = [each for each in record.queued if each is not before]
+            return item, record.with_queue([*queue, upload])
         status = "updated" if _differ(before, upload) else "unchanged"
-        return item.but(status=status), record.but(current=upload, pending=None)
+        return item.but(status=status), record.but(current=upload).with_queue([])
 
     def _new(self, arrival: Incoming, record: ImageRecord) -> Revision:
         old = self.records.get(arrival.moved_from or "", ImageRecord())
@@ -185,7 +189,7 @@ class Admission:
             leaves = old.latest is moved and not arrival.keep_old
             move = Move(id=old.id, record=old.number) if leaves else None
             upload = self.editor.upload(upload, fields).but(move=move)
-        record = record.but(pending=self._described(upload, arrival))
+        record = record.with_queue([*record.queued, self._described(upload, arrival)])
         if moved:
             return Revision(arrival.id, record, copy_of=old)
         return Revision(arrival.id, record, arrival.file)

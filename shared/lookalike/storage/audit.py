@@ -96,14 +96,13 @@ def stored_record(store: Store, paths: Sequence[str]) -> ImageRecord | None:
         record = read_record(store.blobs.get(latest))
     except (ValueError, MissingBlobError):
         raise UnusableRecordError("unreadable_record", latest, "It cannot be read.") from None
-    # The current picture's original is erased once the pending one has been indexed.
-    current, pending = (
-        upload if upload and is_wanted(upload) and _is_held(upload, names.values()) else None
-        for upload in (record.current, record.pending)
-    )
-    if (wanted := list(filter(is_wanted, record.uploads))) and wanted[-1] not in (current, pending):
+    # An earlier picture's original is erased once a later one has been indexed.
+    wanted = list(filter(is_wanted, record.uploads))
+    held = [upload for upload in wanted if _is_held(upload, names.values())]
+    if wanted[-1:] != held[-1:]:
         raise UnusableRecordError("object_missing", record.id, "The bucket lacks its original.")
-    return record.but(current=current, pending=pending, id=record.id if current or pending else "")
+    record = record.revised(lambda upload: upload if upload in held else None)
+    return record.but(id=record.id if held else "")
 
 
 def is_wanted(upload: Upload) -> bool:

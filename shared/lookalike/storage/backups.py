@@ -156,10 +156,8 @@ class _Backup:
             else:
                 cause = "Its original is damaged." if original else "The bucket lacks its original."
                 faults.append(UnusableRecordError("object_missing", record.id, cause))
-        current, pending = (
-            each and kept.get(each.number) for each in (record.current, record.pending)
-        )
-        record = record.but(current=current, pending=pending, id=record.id if kept else "")
+        record = record.revised(lambda upload: kept.get(upload.number))
+        record = record.but(id=record.id if kept else "")
         if record.number and (kept or not faults):
             members.append(Member(self._name(place.path(record.number, "record")), [record.dump()]))
         names = {path: Name.of(path) for path in paths}

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
 from urllib.parse import quote, unquote
@@ -25,6 +26,8 @@ from lookalike.schemas import (
     ModelSummary,
     Part,
 )
+
+_MAX_OVERTAKEN = 3
 
 
 def now() -> datetime:
@@ -243,6 +246,8 @@ class ImageRecord(Document):
     """The picture that searches find."""
     pending: Upload | None = None
     """A picture that will become `current` if it can be indexed."""
+    overtaken: tuple[Upload, ...] = ()
+    """Those queued before `pending`. They are still wanted, since that may fail or be cancelled."""
     removed: SyncedFile | None = None
     """A file in place that a user has removed from the collection, and that syncs leave out."""
 
@@ -258,12 +263,28 @@ class ImageRecord(Document):
 
     @property
     def uploads(self) -> list[Upload]:
-        return [upload for upload in (self.current, self.pending) if upload]
+        """Oldest first."""
+        return [self.current, *self.queued] if self.current else self.queued
+
+    @property
+    def queued(self) -> list[Upload]:
+        return [*self.overtaken, self.pending] if self.pending else []
 
     @property
     def latest(self) -> Upload | None:
         """The picture that the id has, or is about to have."""
-        return self.pending if self.pending and not self.pending.failed else self.current
+        return next((upload for upload in reversed(self.uploads) if not upload.failed), None)
+
+    def with_queue(self, uploads: Sequence[Upload]) -> Self:
+        """Only as the last is one kept that has failed, or that lies in place and has changed."""
+        overtaken = [upload for upload in uploads[:-1] if not (upload.failed or upload.origin)]
+        pending = uploads[-1] if uploads else None
+        return self.but(overtaken=tuple(overtaken[-_MAX_OVERTAKEN:]), pending=pending)
+
+    def revised(self, change: Callable[[Upload], Upload | None]) -> Self:
+        """With each upload changed, or left out."""
+        queue = [after for upload in self.queued if (after := change(upload))]
+        return self.but(current=self.current and change(self.current)).with_queue(queue)
 
 
 class Bundle(Document):

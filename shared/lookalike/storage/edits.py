@@ -53,10 +53,7 @@ class Editor:
 
     def record(self, record: ImageRecord, fields: Metadata) -> ImageRecord:
         """The record with the fields merged into its picture, and into any that will replace it."""
-        return record.but(
-            current=record.current and self.upload(record.current, fields),
-            pending=record.pending and self.upload(record.pending, fields),
-        )
+        return record.revised(lambda upload: self.upload(upload, fields))
 
 
 def fields_of(upload: Upload) -> Metadata:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
+from lookalike.api.errors import LookalikeError
 from lookalike.storage.audit import StoredCollection, image_folders, known_of, stored_paths
 from lookalike.storage.bundles import Bundles
 from lookalike.storage.collections import CollectionStore
@@ -113,10 +114,11 @@ def erase_collection(collection: CollectionStore, *, requested: bool) -> None:
         if not requested:
             return
         _bury(collection, found.record)
-    # The tombstone goes last, so that a rebuild can finish an erasure that broke off.
-    paths = (blob.path for blob in blobs.walk(collection_path(collection.uid)))
-    for batch in _batches(path for path in paths if path != _tombstone(collection)):
-        blobs.remove(batch)
+    # The settings go first and the tombstone last, so that no rebuild brings back half of it.
+    for prefix in (collection_path(collection.uid, "settings"), collection_path(collection.uid)):
+        paths = (blob.path for blob in blobs.walk(prefix))
+        for batch in _batches(path for path in paths if path != _tombstone(collection)):
+            blobs.remove(batch)
     blobs.remove([_tombstone(collection)])
     _erase_keys(collection.store, collection_key(collection.uid, "*"))
 
@@ -151,7 +153,12 @@ def _tombstone(collection: CollectionStore) -> str:
 
 
 def _bury(collection: CollectionStore, record: CollectionRecord) -> None:
-    collection.store.blobs.put(_tombstone(collection), record.but(deleted=True).dump())
+    try:
+        collection.store.blobs.put(_tombstone(collection), record.but(deleted=True).dump())
+    except LookalikeError as error:
+        # Erasing a collection is how a user makes room.
+        if error.code != "storage_full":
+            raise
 
 
 def _batches(paths: Iterable[str]) -> Iterable[list[str]]:

@@ -17,7 +17,7 @@ from lookalike.api.ids import normal_id
 from lookalike.schemas import Error, IngestOptions
 from lookalike.storage.admission import Admission, Incoming
 from lookalike.storage.catalog import Catalog, Revision
-from lookalike.storage.documents import FileOutcome, ImageRecord
+from lookalike.storage.documents import FileOutcome, ImageRecord, Upload
 from lookalike.storage.edits import Editor
 from lookalike.storage.jobs import JobStore
 from lookalike.storage.layout import digest
@@ -98,13 +98,13 @@ class Intake:
 
 
 def withdrawn(record: ImageRecord, job: str) -> ImageRecord:
-    """The record once a job is cancelled. Its pending upload stays if another job sent it too."""
-    pending = record.pending
-    if pending is None:
-        return record
-    others = [each for each in (pending.job, *pending.other_jobs) if each != job]
-    kept = pending.but(job=others[0], other_jobs=tuple(others[1:])) if others else None
-    return record.but(pending=kept)
+    """The record once a job is cancelled. Its queued upload stays if another job sent it too."""
+
+    def remainder(upload: Upload) -> Upload | None:
+        others = [each for each in (upload.job, *upload.other_jobs) if each != job]
+        return upload.but(job=others[0], other_jobs=tuple(others[1:])) if others else None
+
+    return record.with_queue(list(filter(None, map(remainder, record.queued))))
 
 
 def missing_files(catalog: Catalog, sha256s: dict[str, str], replace: bool) -> list[str]:

@@ -113,7 +113,9 @@ class JobState(Counts):
             return "cancelled"
         if not self.ended:
             return "running" if self.started else "queued"
-        if self.error or (counts.failed and counts.failed + counts.skipped == counts.total):
+        # A retraining lists only the pictures that it passed over.
+        none_left = counts.failed + counts.skipped == counts.total and self.kind != "retrain"
+        if self.error or (counts.failed and none_left):
             return "failed"
         return "partial" if counts.failed or self.unsent else "succeeded"
 

@@ -18,6 +18,7 @@ COUNTERS = "counters"
 DOOMED = "doomed"
 PAIRING = "pairing"
 REBUILDING = "rebuilding"
+COMPACTED = "compacted"
 STATE_PATTERNS = (
     *(COLLECTIONS, JOBS, API_KEYS, SESSIONS, DOOMED),
     *("collection:*", "job:*", "lanes:*", "work:*"),

@@ -278,7 +278,7 @@ def _restore(
         pending = record.pending and record.pending.but(
             job=job.id, other_jobs=(), failed=False, restored=True
         )
-        Catalog(collection).apply(tx, image, record.but(pending=pending))
+        Catalog(collection).apply(tx, image, record.but(pending=pending, overtaken=()))
         if pending:
             job.record(tx, FileOutcome(id=record.id, status="queued", sha256=pending.sha256))
             collection.lane(Work.EXTRACT, job.id).enqueue(tx, [record.id])

@@ -60,7 +60,7 @@ def inheritance(kept: Upload, spares: Mapping[str, Upload]) -> tuple[Metadata, l
 def _as_shown(record: ImageRecord, shown: ShownImage) -> Upload:
     if not record.uploads:
         raise _changed(f"{shown.id}, the picture to keep, has been deleted")
-    replacing = record.pending and not record.pending.failed
+    replacing = record.latest is not record.current
     if record.current is None or record.current.sha256 != shown.sha256 or replacing:
         raise _changed(f"{shown.id} has been replaced")
     return record.current

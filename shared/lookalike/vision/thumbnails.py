@@ -26,3 +26,9 @@ def open_thumbnail(data: bytes, width: int, height: int) -> Picture:
     """A thumbnail as a view of its whole upright original, which is `width` by `height`."""
     with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
         return Picture(np.array(image), width, height, (0, 0, width, height), "JPEG")
+
+
+def check_thumbnail(data: bytes) -> None:
+    """Raise if it is no JPEG or is cut short. It is not decoded."""
+    if not (data.startswith(b"\xff\xd8") and b"\xff\xd9" in data[-64:]):
+        raise ValueError("it is not a whole JPEG")

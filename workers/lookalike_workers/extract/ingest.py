@@ -60,7 +60,7 @@ def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: E
         tx,
         collection,
         lease,
-        {r.pending.number: Prepared(error=error) for r in records if r.pending},
+        {upload.number: Prepared(error=error) for record in records for upload in record.queued},
     )
 
 
@@ -81,7 +81,7 @@ def _wanted_uploads(
 
 
 def _upload_of(item: FileOutcome, record: ImageRecord) -> Upload | None:
-    return record.pending if record.pending and record.pending.sha256 == item.sha256 else None
+    return next((each for each in reversed(record.queued) if each.sha256 == item.sha256), None)
 
 
 def _prepare(
@@ -135,9 +135,15 @@ def _land(
         elif result.error:
             named = Error(code=result.error.code, message=f"{item.id}: {result.error.message}")
             job.record(tx, item.but(status="failed", error=named))
-            revisions.append(Revision(item.id, record.but(pending=upload.failing(result.error))))
+            queue = [u.failing(result.error) if u is upload else u for u in record.queued]
+            revisions.append(Revision(item.id, record.with_queue(queue)))
         elif result.contents and result.encodings:
-            catalog.apply(tx, digest(item.id), _promoted(record, upload, result.contents))
+            after = _promoted(record, upload, result.contents)
+            if after.pending:
+                revisions.append(Revision(item.id, after))
+            else:
+                # The stored record can stay: a rebuild indexes its pending upload in the same way.
+                catalog.apply(tx, digest(item.id), after)
             finish_move(tx, catalog, upload)
             job.record(tx, item.but(status="indexed"))
             for encoder, encoded in result.encodings.items():
@@ -162,6 +168,5 @@ def _superseded(item: FileOutcome) -> FileOutcome:
 
 
 def _promoted(record: ImageRecord, upload: Upload, contents: Contents) -> ImageRecord:
-    """The stored record stays as it is: a rebuild indexes its pending upload in the same way."""
     current = upload.holding(contents).but(failed=False, move=None)
-    return record.but(current=current, pending=None)
+    return record.but(current=current).with_queue(record.queued[record.queued.index(upload) + 1 :])

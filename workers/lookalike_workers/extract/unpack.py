@@ -26,6 +26,7 @@ from lookalike.storage.intake import CHUNK, Intake, error_of
 from lookalike.storage.jobs import JobStore
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.requests import queue_bundle, sort_incoming, source_bucket
+from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log
 from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.upkeep.deletion import carry_out_deletion
 
@@ -57,6 +58,8 @@ def unpack(collection: CollectionStore, lease: Lease) -> None:
         return collection.store.transact(finish)
     if bundle.kind == "deletion":
         position, delay = carry_out_deletion(collection, job, bundle)
+        if position is None:
+            compact_log(collection.store.redis, SMALL_LOG_BYTES)
     else:
         position, delay = _admit_some(collection, job, bundle), 0
 

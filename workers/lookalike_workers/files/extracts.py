@@ -20,7 +20,7 @@ from lookalike.vision.embedding import Embedder
 from lookalike.vision.features import Extract, extract_features
 from lookalike.vision.packing import pack_features, unpack_features
 from lookalike.vision.picture import Picture
-from lookalike.vision.thumbnails import make_thumbnail
+from lookalike.vision.thumbnails import check_thumbnail, make_thumbnail
 from lookalike_workers.files.stored import StoredUpload
 
 T = TypeVar("T")
@@ -243,9 +243,13 @@ class Extraction:
 
         features, thumbnail, *embeddings = self._kinds
         vector = None
-        with suppress(MissingBlobError):
-            vector = arrays.load(Embedding, get(*embeddings)).vector if embeddings else None
-        return Extract(unpack_features(get(features)), get(thumbnail), vector)
+        for kind in embeddings:
+            with suppress(MissingBlobError), upload.parsing(kind, part):
+                vector = arrays.load(Embedding, get(kind)).vector
+        with upload.parsing(thumbnail, part):
+            check_thumbnail(jpeg := get(thumbnail))
+        with upload.parsing(features, part):
+            return Extract(unpack_features(get(features)), jpeg, vector)
 
 
 def _record(still: Still) -> PartRecord:

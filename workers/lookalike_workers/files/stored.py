@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, BinaryIO, cast
 
+from pydantic import ValidationError
+
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails, Part
 from lookalike.service.settings import Settings
@@ -50,12 +52,25 @@ class StoredUpload:
         if (upload := self.upload).format:
             parts, details = upload.parts or (upload.part(0),), upload.details or FileDetails()
             return Contents(file_format=upload.format, details=details, parts=parts)
-        with suppress(MissingBlobError):
+        with suppress(MissingBlobError, ValidationError):
             return Contents.model_validate_json(self.get("parts"))
         return None
 
     def thumbnail(self, part: int = 0) -> Picture:
-        return open_thumbnail(self.get("thumbnail", part), *self.upload.part(part)[:2])
+        content = self.get("thumbnail", part)
+        with self.parsing("thumbnail", part):
+            return open_thumbnail(content, *self.upload.part(part)[:2])
+
+    @contextmanager
+    def parsing(self, kind: str, part: int) -> Iterator[None]:
+        """A derived object that cannot be parsed is erased, so that the next try makes it anew."""
+        try:
+            yield
+        except (LookalikeError, MemoryError):
+            raise
+        except Exception as error:  # Each library has errors of its own for bad bytes.
+            self.collection.store.blobs.remove([path := self.path(kind, part)])
+            raise LookalikeError("unavailable", f"{path} was damaged: {error}") from error
 
     def picture(
         self, position: Part | None = None, box: Box | None = None, side: int = WORKING_SIDE

@@ -1,11 +1,14 @@
 """Encoding entries for a generation: the work of retraining, of backfills and of a rebuild."""
 
+import logging
+
 from lookalike.api.errors import LookalikeError
 from lookalike.index.segments import build_segment
 from lookalike.schemas import Error
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore, State
-from lookalike.storage.documents import Generation
+from lookalike.storage.documents import FileOutcome, Generation
+from lookalike.storage.intake import error_of
 from lookalike.storage.jobs import JobStore
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
@@ -14,6 +17,10 @@ from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build
 from lookalike_workers.generations.embedding import mark_embedded
 from lookalike_workers.mirror.stored_arrays import load_model, save_segment
+
+log = logging.getLogger(__name__)
+
+_FEW = 10
 
 
 def encode(collection: CollectionStore, lease: Lease) -> None:
@@ -27,12 +34,12 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
 
     def commit(tx: Transaction) -> None:
         lease.check(tx)
-        living, rows = catalog.living(tx, list(uploads)), {}
+        living, rows, faults = catalog.living(tx, list(uploads)), {}, {}
         for entry, upload in uploads.items():
             if entry not in living:
                 collection.lane(Work.ERASE).enqueue(tx, [upload.image])
             elif isinstance(result := results.get(entry), LookalikeError):
-                _report(tx, collection, lease, _named(catalog, entry, result))
+                faults[entry] = error_of(result)
             elif result:
                 rows[entry] = result.rows
         unread = [entry for entry in rows if uploads[entry].upload.details is None]
@@ -41,6 +48,7 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
             segment = build_segment(rows)
             save_segment(tx, collection, generation.encoder, segment)
             mark_embedded(tx, collection, generation.encoder, segment)
+        _pass_over(tx, collection, lease, faults)
         _settle(tx, collection, lease, len(done))
         lease.finish(tx, done)
 
@@ -48,7 +56,7 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
 
 
 def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
-    _report(tx, collection, lease, error)
+    _pass_over(tx, collection, lease, dict.fromkeys(map(int, lease.items), error))
     _settle(tx, collection, lease, len(lease.items))
 
 
@@ -59,16 +67,30 @@ def _generation(state: State, job: str) -> Generation | None:
     return state.serving if state.rebuild == job else None
 
 
-def _named(catalog: Catalog, entry: int, error: LookalikeError) -> Error:
-    image_id, _ = catalog.by_entry([entry]).get(entry, (entry, None))
-    return Error(code=error.code, message=f"{image_id}: {error.message}")
+def _pass_over(
+    tx: Transaction, collection: CollectionStore, lease: Lease, faults: dict[int, Error]
+) -> None:
+    """Report the entries that cannot be encoded, and go on without them if they are few.
 
-
-def _report(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
-    """A generation that lacked a picture would hide it, so it is never served."""
-    fail_build(tx, collection, lease, error)
-    if lease.lane.job:
-        JobStore(collection.store, lease.lane.job).settle(tx, 0, error)
+    Many point to a fault of the worker or of the settings, and the build would hide them all.
+    """
+    if not faults:
+        return
+    state, job = collection.state(), JobStore(collection.store, lease.lane.job)
+    generation, failed = _generation(state, job.id), int(tx.get(job.key, "failed") or 0)
+    if generation is None:
+        return
+    for entry, (image_id, _) in Catalog(collection).by_entry(list(faults)).items():
+        error = Error(code=faults[entry].code, message=f"{image_id}: {faults[entry].message}")
+        log.error("A picture is passed over: %s", faults[entry].message)
+        if job.id:
+            job.record(tx, FileOutcome(id=image_id, status="failed", error=error))
+        failed += 1
+        if state.building and failed > min(state.images / 2, max(_FEW, state.images / 100)):
+            fail_build(tx, collection, lease, error)
+        # Or else its missing vector would start another build, and another.
+        elif generation.settings.embedding_model:
+            collection.embedded(generation.encoder).mark(tx, {entry: True})
 
 
 def _settle(tx: Transaction, collection: CollectionStore, lease: Lease, items: int) -> None:

@@ -50,13 +50,14 @@ class _Selector:
         return {u.number for _, u in compress(uploads, meeting(self.conditions, uploads))}
 
     def waits_for(self, record: ImageRecord) -> bool:
-        upload = record.pending
-        is_queued = upload and not upload.failed and upload.sent < self.editor.sent
-        return bool(upload and is_queued and self._is_unread(record, upload))
+        earlier = (each for each in record.queued if each.sent < self.editor.sent)
+        return any(not upload.failed and self._is_unread(record, upload) for upload in earlier)
 
     def _is_unread(self, record: ImageRecord, upload: Upload) -> bool:
         """Whether the filter asks what only decoding the file can tell."""
-        return upload is record.pending and any(name.startswith("file.") for name in self._names)
+        return upload is not record.current and any(
+            name.startswith("file.") for name in self._names
+        )
 
 
 def carry_out_deletion(
@@ -153,16 +154,16 @@ def _remains(
     if record.uploads and (earlier or record.uploads)[0].number not in selected:
         pending = record.pending
         failure_goes = pending and pending in earlier and pending.number in selected
-        return record.but(pending=None) if failure_goes else record
+        return record.with_queue(record.overtaken) if failure_goes else record
 
-    def remainder(upload: Upload | None) -> Upload | None:
+    def remainder(upload: Upload) -> Upload | None:
         """A picture that was sent later stays, without the fields that it inherited."""
-        if upload is None or upload in earlier:
+        if upload in earlier:
             return None
         upload = editor.upload(upload, dict.fromkeys(fields_of(upload)))
         return upload.but(label=upload.label or upload.default_label)
 
-    after = record.but(current=remainder(record.current), pending=remainder(record.pending))
+    after = record.revised(remainder)
     if after != record or editor.barrier:
         return after.but(cleared=max(record.cleared, editor.sent))
     return record

@@ -14,6 +14,7 @@ from lookalike.storage.jobs import JobStore
 from lookalike.storage.ledger import Lease
 from lookalike.storage.queries import erase_stray_queries
 from lookalike.storage.requests import failed_ids
+from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log, compact_log_daily
 from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.files.extracts import feature_kinds
 
@@ -37,6 +38,7 @@ def tidy(collection: CollectionStore, lease: Lease) -> None:
     kinds = {kind for user in users if user for kind in feature_kinds(user.settings)}
     erase_orphans(collection, kinds, before=state.tidied)
     erase_stray_queries(collection.store)
+    compact_log_daily(collection.store.redis, interval)
 
     def commit(tx: Transaction) -> None:
         collection.put(tx, tidied=IndexStore(collection).want_purge(tx))
@@ -78,12 +80,13 @@ def expire(collection: CollectionStore, lease: Lease) -> None:
 def _drop_failed_uploads(catalog: Catalog, job: JobStore, ids: list[str], tx: Transaction) -> None:
     records = [r for r in catalog.read(tx, ids) if r.pending and r.pending.job == job.id]
     dropped = [r for r in records if r.pending and not is_wanted(r.pending)]
-    catalog.write(tx, [Revision(record.id, record.but(pending=None)) for record in dropped])
+    catalog.write(tx, [Revision(r.id, r.with_queue(r.overtaken)) for r in dropped])
 
 
 def drop(collection: CollectionStore, lease: Lease) -> None:
     if is_doomed(collection):
         erase_collection(collection, requested=bool(lease.lane.job))
+        compact_log(collection.store.redis, SMALL_LOG_BYTES)
 
     def commit(tx: Transaction) -> None:
         if lease.lane.job:

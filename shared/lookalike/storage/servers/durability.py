@@ -1,11 +1,17 @@
-"""Redis's own settings, as far as they let it lose data and as far as it shows them."""
+"""What Redis keeps and loses, as far as it shows its settings and takes our commands."""
 
+import math
 from contextlib import suppress
 
 from redis import ResponseError
 
 from lookalike.api.errors import LookalikeError
+from lookalike.service.settings import MB
+from lookalike.storage.layout import COMPACTED
 from lookalike.storage.servers.connection import RedisConnection, pairs
+
+SMALL_LOG_BYTES = 256 * MB
+"""Up to here a rewrite takes seconds, and so can follow every deletion."""
 
 
 def check_eviction(redis: RedisConnection) -> None:
@@ -39,6 +45,21 @@ def redis_warnings(redis: RedisConnection) -> list[str]:
     if _evicts(info):
         warnings.append("Redis will drop keys if given a maxmemory. Set the policy noeviction.")
     return warnings
+
+
+def compact_log(redis: RedisConnection, most_bytes: float = math.inf) -> None:
+    """Have Redis rewrite its log in the background, which drops what was deleted from its disk."""
+    info = _info(redis, "persistence")
+    if info.get("aof_enabled") == "1" and int(info.get("aof_current_size", 0)) <= most_bytes:
+        with suppress(ResponseError):
+            redis("BGREWRITEAOF")
+
+
+def compact_log_daily(redis: RedisConnection, seconds: float) -> None:
+    """Once among all the sweeps of an interval. A full Redis has no room for a rewrite anyway."""
+    with suppress(LookalikeError):
+        if redis("SET", COMPACTED, "", "NX", "PX", int(900 * seconds)):
+            compact_log(redis)
 
 
 def _evicts(info: dict[str, str]) -> bool:
