@@ -34,7 +34,7 @@ def with_progress(searches: Iterable[Searched], paths: Sequence[Path]) -> Iterat
             yield searched
 
 
-def show_searches(searches: Iterable[Searched], form: Form) -> int:
+def show_searches(searches: Iterable[Searched], form: Form, offset: int = 0) -> int:
     """Returns how many of them failed."""
     failures = 0
 
@@ -49,7 +49,7 @@ def show_searches(searches: Iterable[Searched], form: Form) -> int:
             yield searched
 
     if form == "csv":
-        show_csv(_COLUMNS, (row for searched in counted() for row in _rows(searched)))
+        show_csv(_COLUMNS, (row for searched in counted() for row in _rows(searched, offset)))
     elif form == "json":
         show_json(list(map(_as_object, counted())))
     else:
@@ -58,7 +58,7 @@ def show_searches(searches: Iterable[Searched], form: Form) -> int:
                 show_json_line(_as_object(searched))
             elif searched.answer:
                 say(f"{searched.query}:")
-                show_results(searched.answer)
+                show_results(searched.answer, offset)
     return failures
 
 
@@ -67,7 +67,7 @@ def _as_object(searched: Searched) -> dict[str, object]:
     return {"query": searched.query, **dict(searched.answer or {"results": []}), "error": error}
 
 
-def _rows(searched: Searched) -> list[Sequence[object]]:
+def _rows(searched: Searched, offset: int) -> list[Sequence[object]]:
     """A query with no results has a row too."""
     answer = searched.answer
     problem = _incomplete(answer) if answer and answer.missing_shards else searched.error
@@ -84,15 +84,15 @@ def _rows(searched: Searched) -> list[Sequence[object]]:
             r.part and r.part.seconds,
             problem,
         )
-        for rank, r in enumerate(answer.results if answer else [], 1)
+        for rank, r in enumerate(answer.results if answer else [], offset + 1)
     ]
     return rows or [(searched.query, *[None] * (len(_COLUMNS) - 2), problem)]
 
 
-def show_results(answer: SearchAnswer) -> None:
+def show_results(answer: SearchAnswer, offset: int = 0, group_by: str | None = None) -> None:
     results = answer.results
     columns: dict[str, list[object]] = {
-        "#": list(range(1, len(results) + 1)),
+        "#": list(range(offset + 1, offset + len(results) + 1)),
         "Score": [f"{result.score:.3f}" for result in results],
         "Verdict": [result.verdict for result in results],
         "Id": [result.id for result in results],
@@ -100,6 +100,8 @@ def show_results(answer: SearchAnswer) -> None:
         "Label": [result.label for result in results],
         "Evidence": [_evidence(result) for result in results],
     }
+    if group_by:
+        columns.setdefault(group_by, [result.metadata.get(group_by) for result in results])
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     if results:
         show_table(list(columns), zip(*columns.values(), strict=True))

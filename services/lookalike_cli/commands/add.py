@@ -10,9 +10,10 @@ from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.client.export_folder import exported_manifest
 from lookalike.client.files import check_paths
-from lookalike.client.joining import Join, Rows, join, read_rows
+from lookalike.client.joining import read_rows
 from lookalike.client.survey import Survey, UploadPlan, survey
 from lookalike.schemas import Job
+from lookalike.sources.joining import Join, Rows, join
 from lookalike_cli.changes import TITLES, show_some
 from lookalike_cli.options import CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, note, plural, say
@@ -35,6 +36,10 @@ def add(
         typer.Option(metavar="FILE", help="Labels and metadata, as CSV, JSON Lines or XLSX."),
     ] = None,
     id_column: Annotated[str, typer.Option(help="The manifest's column of file names.")] = "id",
+    locale: Annotated[
+        str | None,
+        typer.Option(help="Such as de or en-GB: settles a manifest's 1.200 or 03/04/2019."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show ids and how rows join, and change nothing.")
     ] = False,
@@ -59,12 +64,12 @@ def add(
             raise refuse(
                 "Add an s3:// prefix alone, with no --labels-from-folders, --dry-run or --prune."
             )
-        return _import(collection, paths[0], manifest, id_column, replace, no_wait)
+        return _import(collection, paths[0], manifest, id_column, locale, replace, no_wait)
 
     check_paths(paths)
     if exported := exported_manifest(paths, manifest):
         manifest, id_column = str(exported[0]), exported[1]
-    rows = read_rows(Path(manifest), id_column) if manifest else {}
+    rows = read_rows(Path(manifest), id_column, locale, note) if manifest else {}
     if dry_run:
         return _rehearse(collection, paths, rows, replace, prune)
 
@@ -114,7 +119,13 @@ def _finish(client: Client, job: Job, expected: int, gone: list[str], no_wait: b
 
 
 def _import(
-    collection: str, url: str, manifest: str | None, id_column: str, replace: bool, no_wait: bool
+    collection: str,
+    url: str,
+    manifest: str | None,
+    id_column: str,
+    locale: str | None,
+    replace: bool,
+    no_wait: bool,
 ) -> None:
     bucket, _, prefix = url.removeprefix(BUCKET).partition("/")
     inside = f"{BUCKET}{bucket}/"
@@ -126,7 +137,14 @@ def _import(
     client = Client()
     key = manifest and manifest.removeprefix(inside)
     job = client.import_bucket(
-        collection, bucket, prefix, manifest=key, id_column=id_column, replace=replace, wait=False
+        collection,
+        bucket,
+        prefix,
+        manifest=key,
+        id_column=id_column,
+        locale=locale,
+        replace=replace,
+        wait=False,
     )
     conclude(client, job, no_wait)
 

@@ -44,6 +44,11 @@ def search(
     seconds: Seconds = None,
     mode: Annotated[Mode, typer.Option(help="How to rank.")] = "auto",
     limit: Annotated[int, typer.Option(help="How many results.")] = 20,
+    offset: Annotated[int, typer.Option(help="How many results to pass over first.")] = 0,
+    min_score: Annotated[float | None, typer.Option(help="Stop before a lower score.")] = None,
+    group_by: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="Only the best for each value of a field.")
+    ] = None,
     box: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="Search with this area only.")
     ] = None,
@@ -76,6 +81,9 @@ def search(
         part=given(page=page, seconds=seconds) or None,
         mode=mode,
         limit=limit,
+        offset=offset or None,
+        min_score=min_score,
+        group_by=group_by,
         box=parse_box(box),
         object=number,
         groups=groups,
@@ -89,14 +97,16 @@ def search(
         if open_page:
             raise refuse("--open shows one query.")
         found = client.search_many(collection, pictures, timeout_ms=timeout_ms, **fields)
-        raise typer.Exit(1 if show_searches(with_progress(found, pictures), form) else 0)
+        raise typer.Exit(1 if show_searches(with_progress(found, pictures), form, offset) else 0)
     answer = client.search(collection, image, timeout_ms=timeout_ms, **fields)
     if form == "table":
-        show_results(answer)
+        show_results(answer, offset, group_by)
     elif form == "json":
         show_json(answer)
     else:
-        show_searches([Searched(image.name if image else image_id or text or "", answer)], form)
+        show_searches(
+            [Searched(image.name if image else image_id or text or "", answer)], form, offset
+        )
     if open_page:
         query = image.read_bytes() if image else None
         link = client.sign_in_link(query, view="search", collection=collection, **fields)

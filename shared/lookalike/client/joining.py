@@ -4,10 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lookalike.client.inputs import FilePath
-from lookalike.sources.joining import Join, Rows, join
+from lookalike.sources.joining import Rows
 from lookalike.sources.manifests import read_manifest
-
-__all__ = ["Join", "Rows", "join", "read_rows"]
 
 
 def read_rows(

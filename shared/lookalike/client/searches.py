@@ -11,6 +11,7 @@ from typing import Any
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind, Mode
 from lookalike.client.connection import Model, body, given, route
+from lookalike.client.fields import warn_of
 from lookalike.client.files import Addable, FoundFile, Walk
 from lookalike.client.inputs import FilePath, GivenPicture, as_upload
 from lookalike.client.jobs import JobVerbs
@@ -47,6 +48,9 @@ class SearchVerbs(JobVerbs):
         text: str | None = None,
         mode: Mode = "auto",
         limit: int = 20,
+        offset: int | None = None,
+        min_score: float | None = None,
+        group_by: str | None = None,
         box: Box | None = None,
         object: int | None = None,
         groups: GroupKind | None = None,
@@ -57,14 +61,17 @@ class SearchVerbs(JobVerbs):
     ) -> SearchAnswer:
         """Search with a path, bytes, an open file, a PIL image or an array, or a stored `id`.
 
-        `text` says what to look for, alone or beside the picture.
+        `text` says what to look for, alone or beside the picture. `group_by` names a field, and
+        keeps the best result for each of its values.
         """
         fields = given(
             id=id, part=part, mode=mode, limit=limit, box=box, object=object, groups=groups
         )
         fields |= given(text=text, filter=filter, timeout_ms=timeout_ms, like=like, unlike=unlike)
+        fields |= given(offset=offset, min_score=min_score, group_by=group_by)
         path = route("collections", collection, "search")
         answer = self._query(SearchAnswer, path, image, body(SearchRequest, **fields))
+        warn_of(answer.warnings)
         for result in answer.results:
             result.show_with(partial(self._download, result.thumbnail_url))
         return answer
@@ -145,7 +152,12 @@ def _read(file: FoundFile) -> bytes | LookalikeError:
 
 def _is_about_the_picture(error: LookalikeError) -> bool:
     if error.status == HTTPStatus.BAD_REQUEST:
-        return error.code not in ("invalid_request", "invalid_filter", "invalid_text")
+        return error.code not in (
+            "invalid_request",
+            "invalid_filter",
+            "unknown_field",
+            "invalid_text",
+        )
     return error.code in ("too_large", "worker_crashed", "internal_error")
 
 

@@ -16,7 +16,7 @@ from lookalike.retrieval.hits import Hit, collapse, rows_of
 from lookalike.retrieval.look.similarity import similarities, with_feedback
 from lookalike.retrieval.look.space import LOOK, MEANING, Space, count_unembedded
 from lookalike.retrieval.look.text import rank_by_text
-from lookalike.retrieval.match.matching import find_matches
+from lookalike.retrieval.match.matching import Matches, find_matches
 from lookalike.retrieval.model import Model
 from lookalike.retrieval.objects.grouping import UNLABELLED, Judgement, groups_of
 from lookalike.retrieval.objects.ranking import rank_objects
@@ -51,6 +51,8 @@ class Options:
     groups: GroupKind = "discovered"
     object: int | None = None
     """The query's object in `mode=object`."""
+    matches: Matches | None = None
+    """What verification has found already. With it, nothing more is verified."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Ranking:
     kind: GroupKind = "discovered"
     group: Judgement | None = None
     """In the object modes, the query's group, of that `kind`."""
+    matches: Matches | None = None
+    """Where the hits go on past the verified ones, what verification found."""
 
 
 def search(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
@@ -72,7 +76,7 @@ def search(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
         return _by_score(shards, _similarities(corpus, query, options), limit)
     if options.mode in ("object", "objects"):
         return _by_objects(corpus, query, options)
-    matches = find_matches(
+    matches = options.matches or find_matches(
         shards,
         corpus.model.encoder.matcher,
         query.match_keypoints,
@@ -86,7 +90,7 @@ def search(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
     if not len(options.like):
         options = replace(options, like=examples(matches))
     similar = _similarities(corpus, query, options, also=matches.standing.rows)
-    return Ranking(fuse(shards, matches, similar, limit), matches.truncated)
+    return Ranking(fuse(shards, matches, similar, limit), matches.truncated, matches=matches)
 
 
 def search_text(

@@ -1,8 +1,9 @@
 """Queries and their answers."""
 
 import warnings
+from typing import Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from lookalike.api.names import GroupKind, Mode, Verdict
 from lookalike.schemas.base import MAX_RESULTS, Box, Filter, Outline, Request
@@ -24,6 +25,9 @@ class SearchRequest(Request):
     text: str | None = Field(None, description="What to look for, alone or beside a picture.")
     mode: Mode = "auto"
     limit: int = Field(20, ge=1, le=MAX_RESULTS)
+    offset: int = Field(0, ge=0, description="How many results to pass over.")
+    min_score: float = Field(0, ge=0, le=1, description="The list ends before a lower score.")
+    group_by: str | None = Field(None, description="Only the best for each value of this field.")
     box: Box | None = Field(None, description="`x,y,width,height` in the upright original.")
     object: int | None = Field(None, ge=0, description="From `segment`; 0 is the most prominent.")
     groups: GroupKind | None = None
@@ -31,6 +35,12 @@ class SearchRequest(Request):
     timeout_ms: int = Field(5000, ge=0, le=50_000, description="How long verification may go on.")
     like: list[str] = Field([], max_length=100)
     unlike: list[str] = Field([], max_length=100)
+
+    @model_validator(mode="after")
+    def _within_the_list(self) -> Self:
+        if self.offset + self.limit > MAX_RESULTS:
+            raise ValueError(f"offset and limit together are at most {MAX_RESULTS:,}")
+        return self
 
 
 with warnings.catch_warnings():

@@ -22,7 +22,7 @@ from lookalike.api.values import Kind, text_term
 from lookalike.compute.arrays import Array
 from lookalike.fields.checks import check_filter
 from lookalike.fields.column import BLOCK, Column
-from lookalike.fields.conditions import Combined, Range, compile_filter
+from lookalike.fields.conditions import Combined, Has, Range, compile_filter
 from lookalike.fields.table import Block, Described, Table
 from lookalike.schemas import Filter, FilterWarning
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
@@ -102,11 +102,13 @@ class FieldStore:
         found = self.read(lambda table: table.owners(name))[:size]
         return np.concatenate([found, np.arange(len(found), size)]) if size > len(found) else found
 
-    def check(self, conditions: Filter | None, *, strict: bool = False) -> list[FilterWarning]:
+    def check(
+        self, conditions: Filter | None, *, strict: bool = False, group_by: str | None = None
+    ) -> list[FilterWarning]:
         """Refuse a filter that is surely a mistake, and if `strict`, one that may be."""
-        if not conditions:
+        if not (conditions or group_by):
             return []
-        condition = compile_filter(conditions)
+        condition = Combined([compile_filter(conditions), *([Has(group_by)] if group_by else [])])
         return self.read(lambda table: check_filter(table, condition, strict=strict))
 
     def select(

@@ -4,7 +4,9 @@ import base64
 import io
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -15,6 +17,7 @@ from lookalike.compute.arrays import Array
 from lookalike.index.rows import row_of
 from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.query import QueryPicture
+from lookalike.retrieval.rounds import in_rounds
 from lookalike.retrieval.search import Options, search, search_text
 from lookalike.schemas import (
     Evidence,
@@ -30,13 +33,12 @@ from lookalike.schemas import (
 from lookalike.storage.catalog import Catalog, describe_image, describe_part, image_not_found
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Upload
-from lookalike.storage.layout import digest
 from lookalike.storage.queries import Query
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.objects import find_objects
 from lookalike_workers.files.extracts import obtain_extract
-from lookalike_workers.files.stored import StoredUpload
+from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
 from lookalike_workers.search.meaning import coverage, embed_picture, embed_text
 from lookalike_workers.search.query_files import QueryFile, query_file, settle_duplicates
@@ -56,27 +58,30 @@ def _search(
 ) -> SearchAnswer:
     view = mirror_of(collection).view(partial=True)
     missing = view.layout.missing if view.layout else []
-    picture = _query_picture(view, file, request) if file else None
     like, unlike = _entries(view, request.like), _entries(view, request.unlike)
     without = unlike + _entries(view, [request.id] if request.id else [])
-    corpus = view.corpus(Selection(filter=request.filter, without=without))
-    options = Options(
-        request.mode, request.limit, like=view.indexed(like), unlike=view.indexed(unlike)
-    )
+    selection = Selection(filter=request.filter, without=without, group_by=request.group_by)
+    # A filter's columns may have to be fetched, which can go on while the query is described.
+    with ThreadPoolExecutor(1) as meanwhile:
+        selected = meanwhile.submit(view.corpus, selection)
+        picture = _query_picture(view, file, request) if file else None
+        options = Options(request.mode, request.offset + request.limit)
+        if picture and request.text is None:
+            options = _for_mode(collection, picture, request, options)
+        corpus = selected.result()
+    options = replace(options, like=view.indexed(like), unlike=view.indexed(unlike))
     if request.text is not None:
-        ranking = search_text(corpus, embed_text(view, corpus, request.text), picture, options)
+        rank = partial(search_text, corpus, embed_text(view, corpus, request.text), picture)
     else:
         assert picture
-        options = _for_mode(collection, picture, request, options)
-        ranking = search(corpus, picture, options)
+        rank = partial(search, corpus, picture)
+    settle = partial(_settled, collection, None if request.box else file, options.deadline)
+    ranking = in_rounds(corpus.shards, rank, options, min_score=request.min_score, settle=settle)
+    page = ranking.hits[request.offset : options.limit]
+    hits = [hit for hit in page if _score(hit) >= request.min_score]
     # Records are read last, so a picture that was deleted during the query is left out.
-    found = Catalog(collection).by_entry([hit.entry for hit in ranking.hits])
-    hits, late = [hit for hit in ranking.hits if hit.entry in found], False
-    if file and not request.box:
-        others = {
-            e: StoredUpload(collection, digest(i), upload) for e, (i, upload) in found.items()
-        }
-        hits, late = settle_duplicates(file, hits, others, options.deadline)
+    found = Catalog(collection).by_entry([hit.entry for hit in hits])
+    hits = [hit for hit in hits if hit.entry in found]
     group = chosen_object = None
     if judged := ranking.group:
         group = PredictedGroup(kind=ranking.kind, name=judged.name, confidence=judged.confidence)
@@ -84,13 +89,22 @@ def _search(
         chosen_object = _object(options.object, picture.objects.outline(options.object))
     return SearchAnswer(
         results=[_result(view.state.record.name, *found[hit.entry], hit) for hit in hits],
-        truncated=ranking.truncated or late or bool(missing),
+        truncated=ranking.truncated or bool(missing),
         missing_shards=missing,
         coverage=coverage(view, corpus, request),
         group=group,
         object=chosen_object,
         took_ms=0,  # The gateway knows.
     )
+
+
+def _settled(
+    collection: CollectionStore, file: QueryFile | None, deadline: float, hits: list[Hit]
+) -> tuple[list[Hit], bool]:
+    verified = [hit.entry for hit in hits if hit.evidence]
+    if not (file and verified):
+        return hits, False
+    return settle_duplicates(file, hits, stored_uploads(collection, verified), deadline)
 
 
 def _for_mode(
@@ -175,11 +189,15 @@ def _result(collection: str, image_id: str, upload: Upload, hit: Hit) -> Result:
     return Result(
         **dict(describe_image(collection, image_id, upload))
         | dict(describe_part(collection, image_id, upload, hit.part)),
-        score=round(min(max(hit.score, 0), 1), 6),
+        score=_score(hit),
         verdict=hit.verdict,
         evidence=describe_evidence(hit),
         object=None if hit.outline is None else _object(hit.object or 0, hit.outline),
     )
+
+
+def _score(hit: Hit) -> float:
+    return round(min(max(hit.score, 0), 1), 6)
 
 
 def describe_evidence(hit: Hit) -> Evidence | None:
