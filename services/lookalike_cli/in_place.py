@@ -10,12 +10,12 @@ import typer
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
-from lookalike.client.joining import Rows
 from lookalike.client.survey import survey
 from lookalike.schemas import Job
 from lookalike.service.settings import Settings
 from lookalike.sources.folders import as_id
 from lookalike.sources.in_place import judged, walk_in_place
+from lookalike.sources.joining import Rows
 from lookalike_cli.changes import TITLES, ask_before_pruning, rehearse, see_through, show_some
 from lookalike_cli.output import note, say
 from lookalike_cli.progress import follow, report
