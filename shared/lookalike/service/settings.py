@@ -69,7 +69,7 @@ class Settings(BaseSettings):
     """A job that was left open closes after this long without a request."""
     job_retention_seconds: PositiveFloat = 7 * 24 * 3600
     orphan_seconds: PositiveFloat = 24 * 3600
-    """How often objects that nothing refers to are looked for, and how old they must be."""
+    """How often each collection is compared with the bucket, and swept of what it has left over."""
 
     log_level: str = "INFO"
 
