@@ -15,6 +15,7 @@ from lookalike.client.survey import Survey, UploadPlan, survey
 from lookalike.schemas import Job
 from lookalike.sources.joining import Join, Rows, join
 from lookalike_cli.changes import TITLES, show_some
+from lookalike_cli.in_place import InPlaceAdding
 from lookalike_cli.options import CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, note, plural, say
 from lookalike_cli.progress import JobProgress, conclude, follow, report
@@ -49,6 +50,13 @@ def add(
     replace: Annotated[
         bool, typer.Option("--replace", help="Let a file take the id of one from another folder.")
     ] = False,
+    in_place: Annotated[
+        bool,
+        typer.Option("--in-place", help="Leave the files where they lie, and store no copy."),
+    ] = False,
+    name: Annotated[
+        str | None, typer.Option(help="With --in-place, what the folder's ids start with.")
+    ] = None,
     no_wait: NoWait = False,
     yes: Yes = False,
 ) -> None:
@@ -59,6 +67,20 @@ def add(
     paths = paths or []
     if not paths and not manifest:
         raise refuse("Give something to add: files, folders, archives, or a --manifest.")
+    if name is not None and not (in_place and len(paths) == 1):
+        raise refuse("--name goes with --in-place, and one folder.")
+    if in_place:
+        if not paths or (manifest and (no_wait or dry_run or manifest.startswith(BUCKET))):
+            raise refuse(
+                "--in-place takes folders. Its --manifest is a file on this machine, which is "
+                "applied afterwards, and so goes with neither --no-wait nor --dry-run."
+            )
+        rows = read_rows(Path(manifest), id_column, locale, note) if manifest else {}
+        options = {"labels_from_folders": labels_from_folders, "replace": replace, "prune": prune}
+        adding = InPlaceAdding(Client(), collection, name, options)
+        if dry_run:
+            return adding.rehearse(paths)
+        return adding.run(paths, rows, id_column, no_wait=no_wait, yes=yes)
     if any(path.startswith(BUCKET) for path in paths):
         if len(paths) > 1 or labels_from_folders or dry_run or prune:
             raise refuse(

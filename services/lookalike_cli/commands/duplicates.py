@@ -58,9 +58,22 @@ def duplicates(
     if as_json:
         show_json(groups)
     elif as_csv:
-        header = ("group", "id", "width", "height", "bytes", "label", "role", "collection")
+        header = (
+            "group",
+            "id",
+            "width",
+            "height",
+            "bytes",
+            "label",
+            "role",
+            "collection",
+            "location",
+        )
         rows = _members(groups)
-        show_csv(header, ((n, i.id, i.width, i.height, i.bytes, i.label, *r) for n, i, *r in rows))
+        show_csv(
+            header,
+            ((n, i.id, i.width, i.height, i.bytes, i.label, *r, i.location) for n, i, *r in rows),
+        )
     else:
         _show(groups, kind)
     for notice in notices:
@@ -80,13 +93,15 @@ def _members(groups: list[DuplicateGroup]) -> Iterator[tuple[int, Image, str, st
 
 def _show(groups: list[DuplicateGroup], kind: ScanKind) -> None:
     rows = [
-        (n, role or home, i.id, f"{i.width} x {i.height}", decimal(i.bytes))
+        (n, role or home, i.location or i.id, f"{i.width} x {i.height}", decimal(i.bytes))
         for n, i, role, home in _members(groups)
     ]
     if rows:
         second = "Role" if kind == "duplicates" else "Collection"
         show_table(("Group", second, "Id", "Pixels", "Size"), rows)
     say(f"{plural(len(groups), 'group')} of {kind}, with {plural(len(rows), 'picture')}.")
+    if any(image.location for group in groups for image in group.images):
+        note("Files in place, shown by path, are not deleted for you. Delete them, and then sync.")
 
 
 def _keep_best(
@@ -94,8 +109,8 @@ def _keep_best(
 ) -> None:
     for group in groups:
         _note_fields(group)
-    spares = sum(len(group.ids) - 1 for group in groups)
-    if ask and not confirm(f"Erase {plural(spares, 'spare')} from {collection}?"):
+    spares = sum(not image.location for group in groups for image in group.images[1:])
+    if ask and spares and not confirm(f"Erase {plural(spares, 'spare')} from {collection}?"):
         raise typer.Abort
     done: list[Resolution] = []
     for group in groups:

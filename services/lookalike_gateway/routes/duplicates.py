@@ -33,7 +33,7 @@ def get_duplicates(path: CollectionPath, query: GroupListing) -> DuplicatePage:
 @routes(f"POST {COLLECTION}/duplicates/resolve", "write", Resolution, json=ResolveRequest)
 def resolve_duplicates(path: CollectionPath) -> Resolution:
     """Delete a group's spares, and move their labels and fields to the picture that is kept."""
-    return resolve(collection_store(path.collection), path.collection, json_body(ResolveRequest))
+    return resolve(collection_store(path.collection), json_body(ResolveRequest))
 
 
 def _subject(path: CollectionPath, asked: ScanRequest) -> Subject:

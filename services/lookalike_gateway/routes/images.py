@@ -17,7 +17,7 @@ from lookalike.schemas import (
     Job,
     Page,
 )
-from lookalike.storage.catalog import Catalog, describe_image
+from lookalike.storage.catalog import Catalog
 from lookalike.storage.deletions import preview_deletion
 from lookalike.storage.edits import delete_image, edit_image
 from lookalike.storage.originals import stream_original
@@ -50,7 +50,7 @@ class Listing(Paging):
 def list_images(path: CollectionPath, query: Listing) -> ImagePage:
     """List the searchable images, by id."""
     catalog, conditions = Catalog(collection_store(path.collection)), parse_filter(query.filter)
-    return catalog.page(path.collection, conditions, query.source, query.cursor, query.limit)
+    return catalog.page(conditions, query.source, query.cursor, query.limit)
 
 
 @routes(f"GET {COLLECTION}/labels", "search", Page[Group])
@@ -66,7 +66,7 @@ def list_labels(path: CollectionPath, query: Paging) -> Page[Group]:
 def get_image(path: ImagePath) -> Image:
     """One image's record."""
     catalog, image_id = _locate(path)
-    return describe_image(path.collection, image_id, catalog.current(image_id))
+    return catalog.describe(image_id, catalog.current(image_id))
 
 
 @routes(f"PATCH {COLLECTION}/images/<path:id>", "write", Image, json=ImagePatch)
@@ -76,7 +76,7 @@ def patch_image(path: ImagePath) -> Image:
     if "label" in patch.metadata:
         raise LookalikeError("invalid_metadata", "`label` goes beside `metadata`, not within it.")
     fields = patch.metadata | patch.model_dump(include={"label"}, exclude_unset=True)
-    return describe_image(path.collection, image_id, edit_image(catalog, image_id, fields))
+    return catalog.describe(image_id, edit_image(catalog, image_id, fields))
 
 
 @routes(f"DELETE {COLLECTION}/images/<path:id>", "write", None, 204)

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Filter, Image, ImagePage, ImagePart
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import ImageRecord, Upload
+from lookalike.storage.documents import CollectionRecord, ImageRecord, Upload
 from lookalike.storage.fields import FieldStore, Listed, described
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.ledger import Work
@@ -59,6 +59,9 @@ class Catalog:
                 self.collection.store.reader.read(self.collection.key("records"), digests),
             )
         )
+
+    def describe(self, image_id: str, upload: Upload) -> Image:
+        return describe_image(self.collection.state().record, image_id, upload)
 
     def current(self, image_id: str) -> Upload:
         upload = self.peek([image_id])[0].current
@@ -175,7 +178,6 @@ class Catalog:
 
     def page(
         self,
-        name: str,
         conditions: Filter | None,
         source: str | None,
         after: str | None,
@@ -188,7 +190,8 @@ class Catalog:
         else:
             found = list(islice(self.walk(after, limit + 1), limit + 1))
             total, warnings = self.collection.state().images, []
-        items = [describe_image(name, *each) for each in found[:limit]]
+        home = self.collection.state().record
+        items = [describe_image(home, *each) for each in found[:limit]]
         cursor = items[-1].id if len(found) > limit else None
         return ImagePage(items=items, next_cursor=cursor, total=total, warnings=warnings)
 
@@ -240,10 +243,12 @@ class Catalog:
         return {label: int(found[label]) for label in sorted(found)}
 
 
-def describe_image(collection: str, image_id: str, upload: Upload) -> Image:
+def describe_image(home: CollectionRecord, image_id: str, upload: Upload) -> Image:
+    collection = home.name
     return Image(
         id=image_id,
         **upload.model_dump(include=set(Image.model_fields) - {"parts"}),
+        location=home.locate(upload.origin),
         file=upload.file,
         parts=upload.part_count,
         thumbnail_url=_url(collection, "thumbnails", image_id),

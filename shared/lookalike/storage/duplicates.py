@@ -9,6 +9,7 @@ from lookalike.api.ids import is_discarded
 from lookalike.schemas import DuplicateGroup, DuplicatePage, Image, ScanState
 from lookalike.storage.catalog import Catalog, describe_image
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import CollectionRecord
 from lookalike.storage.index import IndexStore, Snapshot
 from lookalike.storage.jobs import JobStore, active_jobs
 from lookalike.storage.scans import FoundGroup, History, ScanStore, Subject, history
@@ -41,8 +42,10 @@ def list_duplicates(
             unscanned += _unscanned(other, theirs, scan.bitmap("seen-against"))
         unanchored = _count_beyond(scan.bitmap("anchors"), ours.live)
     state = _state(collection, scans, outdated=bool(unscanned or unanchored))
-    names = ours.state.record.name, theirs.state.record.name
-    described = (_describe(group, subject, (collection, other), names) for group in groups[:limit])
+    records = ours.state.record, theirs.state.record
+    described = (
+        _describe(group, subject, (collection, other), records) for group in groups[:limit]
+    )
     return DuplicatePage(
         items=list(filter(None, described)),
         next_cursor=str(groups[limit - 1].first) if len(groups) > limit else None,
@@ -68,19 +71,19 @@ def _describe(
     group: FoundGroup,
     subject: Subject,
     collections: Sequence[CollectionStore],
-    names: Sequence[str],
+    records: Sequence[CollectionRecord],
 ) -> DuplicateGroup | None:
     first = Catalog(collections[0]).by_entry([group.first])
     rest = Catalog(collections[1]).by_entry(list(group.turns))
     if len(first) + len(rest) < 2 or not (first or _is_loose(subject)):
         return None
-    members, homes = [*first.values(), *rest.values()], [names[0]] * len(first)
-    homes += [names[1]] * len(rest)
+    members, homes = [*first.values(), *rest.values()], [records[0]] * len(first)
+    homes += [records[1]] * len(rest)
     images = [describe_image(home, *member) for home, member in zip(homes, members, strict=True)]
     described = DuplicateGroup(
         ids=[image.id for image in images],
         images=images,
-        collections=homes,
+        collections=[home.name for home in homes],
         turns=[0] * len(first) + [group.turns[entry] for entry in rest],
     )
     if subject.kind == "duplicates":

@@ -48,6 +48,7 @@ class JobState(Counts):
     cancelled: float | None = None
     error: Json[Error] | None = None
     stage: str | None = None
+    dry_run: bool = False
     changes: Json[Changes] | None = None
     planned: int = 0
     """Steps of work ever owed: files, bundles, pictures to encode."""
@@ -86,6 +87,7 @@ class JobState(Counts):
             status=status,
             stage=self._stage(),
             counts=counts,
+            dry_run=self.dry_run,
             changes=self.changes,
             unsent=self.unsent,
             selected=self.selected,

@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.schemas import Conflict, Metadata, Resolution, ResolveRequest, ShownImage
-from lookalike.storage.catalog import Catalog, Revision, describe_image
+from lookalike.storage.catalog import Catalog, Revision
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.edits import Editor, fields_of
+from lookalike.storage.layout import digest
+from lookalike.storage.originals import open_original
 from lookalike.storage.scans import ScanStore, Subject, history
 from lookalike.storage.servers.transaction import Transaction
 
 
-def resolve(collection: CollectionStore, name: str, asked: ResolveRequest) -> Resolution:
+def resolve(collection: CollectionStore, asked: ResolveRequest) -> Resolution:
     """A spare that is gone already is passed over, so the request may be sent again."""
     catalog, kept_id = Catalog(collection), normal_id(asked.keep.id)
     shown = {normal_id(spare.id): spare for spare in asked.remove}
@@ -25,19 +27,25 @@ def resolve(collection: CollectionStore, name: str, asked: ResolveRequest) -> Re
         kept = _as_shown(before, asked.keep)
         spares = {r.id: _as_shown(r, shown[r.id]) for r in records if r.uploads}
         _check_confirmed(tx, collection, kept, spares)
+        left = [image_id for image_id, spare in spares.items() if spare.origin]
+        # Those that lie in place pass on their fields too, for when their owner deletes them.
         gains, conflicts = inheritance(kept, spares)
         if asked.conflicts is not None and _loses_more(conflicts, asked.conflicts):
             raise _changed("Labels or fields have been changed")
         after = Editor.of(collection).record(before, gains)
-        removed = list(spares)
+        removed = [image_id for image_id in spares if image_id not in left]
+        if removed and kept.origin:
+            # Stored copies go only if the file is still where it lay.
+            with open_original(collection, digest(kept_id), kept):
+                pass
         if not asked.dry_run:
             # One after the other, so that a rebuild never finds a spare gone and its fields lost.
             catalog.write(tx, [Revision(kept_id, after)])
             catalog.write(tx, [Revision(image_id, ImageRecord()) for image_id in removed])
         return Resolution(
-            kept=describe_image(name, kept_id, after.current or kept),
+            kept=catalog.describe(kept_id, after.current or kept),
             removed=removed,
-            left=[],
+            left=left,
             gains=gains,
             conflicts=conflicts,
         )

@@ -32,7 +32,7 @@ from lookalike.schemas import (
 )
 from lookalike.storage.catalog import Catalog, describe_image, describe_part, image_not_found
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Upload
+from lookalike.storage.documents import CollectionRecord, Upload
 from lookalike.storage.queries import Query
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.descriptors import find_keypoints
@@ -88,7 +88,7 @@ def _search(
     if picture and options.object is not None:
         chosen_object = _object(options.object, picture.objects.outline(options.object))
     return SearchAnswer(
-        results=[_result(view.state.record.name, *found[hit.entry], hit) for hit in hits],
+        results=[_result(view.state.record, *found[hit.entry], hit) for hit in hits],
         truncated=ranking.truncated or bool(missing),
         missing_shards=missing,
         coverage=coverage(view, corpus, request),
@@ -185,10 +185,10 @@ def _group_kind(collection: CollectionStore, asked: GroupKind | None) -> GroupKi
     return asked or ("labels" if labelled else "discovered")
 
 
-def _result(collection: str, image_id: str, upload: Upload, hit: Hit) -> Result:
+def _result(home: CollectionRecord, image_id: str, upload: Upload, hit: Hit) -> Result:
     return Result(
-        **dict(describe_image(collection, image_id, upload))
-        | dict(describe_part(collection, image_id, upload, hit.part)),
+        **dict(describe_image(home, image_id, upload))
+        | dict(describe_part(home.name, image_id, upload, hit.part)),
         score=_score(hit),
         verdict=hit.verdict,
         evidence=describe_evidence(hit),

@@ -26,7 +26,7 @@ def answer_groups(
         raise LookalikeError("group_not_found", f"There is no discovered group {request.group}.")
     entries = np.sort(np.concatenate(view.shards().ask(_members, names.index(request.group), end)))
     found = Catalog(collection).by_entry(entries[start:end].tolist()).values()
-    images = [describe_image(view.state.record.name, *each) for each in found]
+    images = [describe_image(view.state.record, *each) for each in found]
     return Page[Image](items=images, next_cursor=str(end) if len(entries) > end else None)
 
 
@@ -39,7 +39,7 @@ def _list_groups(
     sizes, firsts = tallies[:, 0].sum(axis=0), tallies[:, 1].min(axis=0)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     found = catalog.by_entry(firsts[order[start:end]].tolist())
-    covers = {entry: describe_image(view.state.record.name, *each) for entry, each in found.items()}
+    covers = {entry: describe_image(view.state.record, *each) for entry, each in found.items()}
     groups = [
         DiscoveredGroup(name=names[group], images=sizes[group], cover=covers.get(firsts[group]))
         for group in order[start:end]

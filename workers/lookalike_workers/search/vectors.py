@@ -16,8 +16,8 @@ _DECIMALS = 5
 
 def answer_vectors(collection: CollectionStore, request: VectorsRequest) -> Page[Vector]:
     """A page ends with the file that brings it to `limit` parts."""
-    catalog, name = Catalog(collection), collection.state().record.name
-    listed = catalog.page(name, request.filter, None, request.cursor, request.limit)
+    catalog = Catalog(collection)
+    listed = catalog.page(request.filter, None, request.cursor, request.limit)
     records, cursor = catalog.peek([image.id for image in listed.items]), listed.next_cursor
     found: dict[int, Vector] = {}
     for record in records:

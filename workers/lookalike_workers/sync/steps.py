@@ -163,8 +163,7 @@ class Execution:
 
 def _without_file(record: ImageRecord) -> ImageRecord:
     """An upload of the same id, which replaces the file or was to be replaced by it, stays."""
-    current, pending = (u if u and not u.origin else None for u in (record.current, record.pending))
-    rest = record.but(current=current, pending=pending, removed=None)
+    rest = record.revised(lambda upload: None if upload.origin else upload).but(removed=None)
     return rest if rest.uploads else ImageRecord()
 
 

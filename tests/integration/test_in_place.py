@@ -1,0 +1,215 @@
+"""Folders and buckets that are indexed where they lie."""
+
+import os
+import shutil
+import uuid
+
+import pytest
+
+from lookalike import LookalikeError
+from lookalike.storage.servers.blobs import Blobs
+from tests.api import Api, code, eventually, picture
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(picture(content) if isinstance(content, int) else content)
+
+
+def found(client, job):
+    """Each change's kind by id, or for a move the id that it left."""
+    kinds = ("new", "changed", "moved", "deleted", "kept", "removed", "failed")
+    return {each.id: each.was or kind for kind in kinds for each in client.changes(job, kind)}
+
+
+def refusal(call, *arguments, **options):
+    with pytest.raises(LookalikeError) as caught:
+        call(*arguments, **options)
+    return caught.value.code
+
+
+@pytest.fixture(scope="module")
+def shared_name(client):
+    """One collection serves all these tests, so that only one model is learned."""
+    name = f"in-place-{uuid.uuid4().hex[:8]}"
+    client.add(name, [(f"{seed}.jpg", picture(seed)) for seed in (90, 91)])
+    return name
+
+
+@pytest.fixture
+def name(client, shared_name):
+    yield shared_name
+    for folder in client.folders(shared_name).folders:
+        client.remove_folder(shared_name, folder.name)
+    assert [image.id for image in client.images(shared_name)] == ["90.jpg", "91.jpg"]
+
+
+@pytest.fixture
+def nas(client, name, tmp_path):
+    folder = tmp_path.resolve() / "nas"
+    write(folder, {"a.jpg": 0, "b.jpg": 1, "2019/c.jpg": 2, "2019/c.xmp": b"", "@eaDir/t.jpg": 3})
+    assert client.add_in_place(name, folder).counts.indexed == 3
+    return folder
+
+
+def test_files_are_found_and_served_from_where_they_lie(client, store, name, nas):
+    (first, *_) = client.search(name, picture(2)).results
+    assert (first.id, first.location) == ("nas/2019/c.jpg", f"{nas}/2019/c.jpg")
+    assert client.original(name, first.id) == picture(2)
+    stored = store.blobs.walk(f"collections/{store.redis('HGET', 'collections', name)}/images/")
+    assert sum(blob.path.endswith(".original") for blob in stored) == 2
+
+    os.utime(nas / "a.jpg", (0, 0))
+    assert client.original(name, "nas/a.jpg") == picture(0)
+    write(nas, {"a.jpg": picture(0)[::-1]})
+    assert refusal(client.original, name, "nas/a.jpg") == "original_changed"
+    (nas / "b.jpg").unlink()
+    assert refusal(client.original, name, "nas/b.jpg") == "original_missing"
+
+
+def test_a_sync_follows_every_kind_of_change_and_its_dry_run_lists_them(client, stack, name, nas):
+    client.update(name, "nas/2019/c.jpg", label="kept", metadata={"year": 2019})
+    write(nas, {"a.jpg": 4, "d.jpg": 5, "damaged.jpg": b"no picture"})
+    (nas / "b.jpg").unlink()
+    (nas / "2019").rename(nas / "old")
+    expected = {
+        "nas/a.jpg": "changed",
+        "nas/b.jpg": "deleted",
+        "nas/d.jpg": "new",
+        "nas/damaged.jpg": "new",
+        "nas/old/c.jpg": "nas/2019/c.jpg",
+    }
+    assert (
+        "Moved: 1\n  nas/2019/c.jpg -> nas/old/c.jpg" in stack.cli("sync", name, "--dry-run").stdout
+    )
+    job = client.wait(client.sync(name, wait=False), check=False)
+    assert found(client, job) == expected
+    assert (job.counts.indexed, job.counts.deleted, job.counts.failed) == (3, 1, 1)
+    moved = client.image(name, "nas/old/c.jpg")
+    assert (moved.label, moved.metadata) == ("kept", {"year": 2019})
+    ids = [image.id for image in client.images(name) if image.location]
+    assert ids == ["nas/a.jpg", "nas/d.jpg", "nas/old/c.jpg"]
+
+    # Neither the damaged file nor one with a new time is a change, and each is read only once.
+    os.utime(nas / "d.jpg", (0, 0))
+    for job in (client.sync(name, dry_run=True), client.sync(name)):
+        assert (found(client, job), job.changes.unchanged) == ({}, 4)
+
+
+def test_a_moved_file_is_not_read_again(client, name, nas):
+    before = (nas / "a.jpg").stat()
+    with (nas / "a.jpg").open("r+b") as file:
+        file.write(bytes(before.st_size))
+    os.utime(nas / "a.jpg", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (nas / "a.jpg").rename(nas / "2019/a.jpg")
+    assert client.sync(name).changes.moved == 1
+    assert client.search(name, picture(0), mode="similar").results[0].id == "nas/2019/a.jpg"
+
+
+def test_an_unmounted_folder_erases_nothing_and_can_come_back_elsewhere(client, name, nas):
+    elsewhere = nas.rename(nas.with_name("nas2"))
+    for fault in ("folder_not_found", "folder_empty"):
+        job = client.wait(client.sync(name, wait=False), check=False)
+        assert (job.changes.kept, job.changes.deleted) == (3, 0)
+        assert [item.error.code for item in client.job_items(job, "failed")] == [fault]
+        (nas / "mount point").mkdir(parents=True, exist_ok=True)
+    assert client.search(name, picture(1)).results[0].id == "nas/b.jpg"
+
+    (elsewhere / "a.jpg").unlink()
+    job = client.add_in_place(name, elsewhere, prune=True)
+    assert found(client, job) == {"nas/a.jpg": "deleted"}
+    assert client.image(name, "nas/b.jpg").location == f"{elsewhere}/b.jpg"
+    assert client.original(name, "nas/b.jpg") == picture(1)
+
+
+def test_a_removed_file_stays_out_even_when_it_moves(client, stack, name, nas):
+    client.remove(name, "nas/2019/c.jpg")
+    with Api(stack, name) as api:
+        api.ok("DELETE", "images/nas/a.jpg")
+    (nas / "2019").rename(nas / "old")
+    client.sync(name)
+    assert found(client, client.sync(name)) == {"nas/a.jpg": "removed", "nas/old/c.jpg": "removed"}
+    assert (nas / "a.jpg").read_bytes() == picture(0)
+    assert client.sync(name, readmit=True).counts.indexed == 2
+
+
+def test_no_folder_is_indexed_twice_and_no_id_is_taken_unasked(client, name, nas, tmp_path):
+    assert found(client, client.add_in_place(name, nas / "2019")) == {}
+    assert found(client, client.add_in_place(name, nas.parent)) == {}
+    client.remove_folder(name, nas.parent.name)
+    copy = shutil.copytree(nas, tmp_path / "backup/nas")
+    assert refusal(client.add_in_place, name, copy) == "folder_name_taken"
+    job = client.wait(client.add(name, nas, wait=False), check=False)
+    assert {item.error.code for item in client.job_items(job, "failed")} == {"id_taken"}
+
+    client.update(name, "nas/a.jpg", label="kept")
+    client.add(name, [("nas/a.jpg", picture(0))], replace=True)
+    assert client.image(name, "nas/a.jpg").location is None
+    assert found(client, client.sync(name, dry_run=True)) == {"nas/a.jpg": "failed"}
+    client.add_in_place(name, nas, replace=True)
+    image = client.image(name, "nas/a.jpg")
+    assert (image.location, image.label) == (f"{nas}/a.jpg", "kept")
+
+
+def test_no_link_leads_outside_the_folder(client, name, nas, tmp_path):
+    write(tmp_path, {"outside/c.jpg": 2, "outside/secret.jpg": 6})
+    (nas / "link.jpg").symlink_to(tmp_path / "outside/secret.jpg")
+    (nas / "linked").symlink_to(tmp_path / "outside")
+    assert found(client, client.sync(name)) == {}
+    shutil.rmtree(nas / "2019")
+    (nas / "2019").symlink_to(tmp_path / "outside")
+    assert refusal(client.original, name, "nas/2019/c.jpg") == "original_missing"
+
+
+def test_only_an_admin_of_the_whole_service_registers_a_folder(api, stack, tmp_path):
+    for fields in ({"role": "write"}, {"role": "admin", "collection": api.name}):
+        with Api(stack, api.name, api.ok("POST", "/v1/keys", json=fields)["key"]) as weak:
+            answer = weak.post("sync/folders", json={"location": str(tmp_path)})
+            assert code(answer) == (403, "forbidden")
+    for location, fault in [
+        (str(stack.home / "minio"), "forbidden"),
+        ("s3://lookalike/", "forbidden"),
+        (str(tmp_path / "none"), "folder_not_found"),
+        ("relative/path", "invalid_request"),
+    ]:
+        assert code(api.post("sync/folders", json={"location": location}))[1] == fault
+
+
+def test_a_schedule_syncs_by_itself(client, name, nas):
+    write(nas, {"later.jpg": 7})
+    assert client.schedule_sync(name, 1).every_seconds == 1
+    eventually(lambda: "nas/later.jpg" in [image.id for image in client.images(name)])
+    client.schedule_sync(name, None)
+
+
+def test_a_bucket_is_indexed_in_place(client, stack, name, collection):
+    bucket = Blobs(stack.settings, collection)
+    bucket.create()
+    for key, seed in {"scans/a.jpg": 0, "scans/x/b.jpg": 1, "scans2/c.jpg": 2}.items():
+        bucket.put(key, picture(seed))
+    client.add_in_place(name, f"s3://{collection}/scans", labels_from_folders=True)
+    image = client.image(name, "scans/x/b.jpg")
+    assert (image.location, image.label) == (f"s3://{collection}/scans/x/b.jpg", "x")
+    assert client.original(name, image.id) == picture(1)
+    bucket.copy("scans/a.jpg", "scans/z.jpg")
+    bucket.remove(["scans/a.jpg"])
+    assert found(client, client.sync(name)) == {"scans/z.jpg": "scans/a.jpg"}
+
+
+def test_a_backup_holds_all_but_the_files_and_restores_without_them(
+    client, stack, name, nas, collection, tmp_path
+):
+    client.remove(name, "nas/b.jpg")
+    saved = stack.cli("backup", name, tmp_path / "backup.tar")
+    assert "lacks the originals of 2 files" in saved.stdout + saved.stderr
+    assert picture(0) not in (tmp_path / "backup.tar").read_bytes()
+    with stack.client(client.create_key(role="admin", collection=collection).key) as limited:
+        assert refusal(limited.restore, collection, tmp_path / "backup.tar") == "forbidden"
+
+    away = nas.rename(tmp_path / "away")
+    client.restore(collection, tmp_path / "backup.tar")
+    assert client.search(collection, picture(0)).results[0].id == "nas/a.jpg"
+    away.rename(nas)
+    assert found(client, client.sync(collection)) == {"nas/b.jpg": "removed"}
+    assert client.original(collection, "nas/a.jpg") == picture(0)
