@@ -36,6 +36,12 @@ def test_a_row_joins_through_backslashes_leading_folders_and_letter_case(name):
         assert joined([name], files).files == {name: files[0]}
 
 
+def test_a_catalogue_of_copied_folders_also_joins_them_once_they_are_stored():
+    names, stored = ["Z:/Bilder/1/a.jpg", "Z:/Bilder/2/a.jpg"], ["photos/1/a.jpg", "photos/2/a.jpg"]
+    assert joined(names, [], stored).stored == dict(zip(names, stored, strict=True))
+    assert joined(["Z:/3/a.jpg"], [], stored[:1]).unmatched == ["Z:/3/a.jpg"]
+
+
 def test_the_picture_that_shares_most_of_the_path_wins_and_then_the_same_case():
     assert joined(["a/b.jpg"], ["b.jpg"], ["a/b.jpg"]).stored == {"a/b.jpg": "a/b.jpg"}
     assert joined(["b.jpg"], ["f/B.jpg", "f/b.jpg"]).files == {"b.jpg": "f/b.jpg"}

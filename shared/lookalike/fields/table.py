@@ -13,6 +13,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import JsonValue
 
 from lookalike.api.values import Kind, Term, term_text, terms_equal_to, terms_of, text_term
 from lookalike.compute.arrays import Array
@@ -60,8 +61,16 @@ class Block:
 
     @cached_property
     def names(self) -> set[str]:
-        noted = (file.fields for file in self.notes.values() if file)
-        return {"id", *(name for name, _ in self.stored)}.union(*noted)
+        return {"id", *(name for name, _ in self.stored), *self._values}
+
+    @cached_property
+    def _values(self) -> dict[str, dict[int, JsonValue]]:
+        """The notes, by field and then by place."""
+        values: dict[str, dict[int, JsonValue]] = defaultdict(dict)
+        for place, file in self.notes.items():
+            for name, value in file.fields.items() if file else ():
+                values[name][place] = value
+        return values
 
     def noted_columns(self, name: str) -> dict[Kind, Column]:
         """One field of the notes."""
@@ -85,11 +94,11 @@ class Block:
     def _noted_values(self, name: str) -> Iterator[tuple[list[int], set[Term]]]:
         """Each distinct value is read once: its places, and its terms."""
         plain: dict[tuple[type, str | float], list[int]] = defaultdict(list)
-        for place, file in self.notes.items():
-            if file and name == "id":
+        for place, file in self.notes.items() if name == "id" else ():
+            if file:
                 source = text_term(file.source or "")
                 yield [place], {("path", text_term(file.id)), ("source", source)}
-            value = file.fields.get(name) if file else None
+        for place, value in self._values.get(name, {}).items():
             if isinstance(value, str | int | float):
                 plain[type(value), value].append(place)
             elif value is not None:

@@ -63,18 +63,22 @@ def join(rows: Rows, file_ids: Collection[str], stored_ids: Iterable[str]) -> Jo
         for name, path in paths.items()
         if name not in fits or fits[name].quality[:2] != (path.count("/") + 1, True)
     }
+    held: list[str] = []
     if unsure:
-        taken = {fit.ids[0] for n, fit in fits.items() if n not in unsure and fit.count == 1}
-        own = taken | {i for name in unsure.keys() & fits.keys() for i in fits[name].ids}
-        _find_fits(fits, unsure, (i for i in stored_ids if i not in own), added=False)
+        names, known = set(map(_file_name, unsure.values())), set(file_ids)
+        held = [i for i in stored_ids if _file_name(i) in names and i not in known]
+        _find_fits(fits, unsure, held, added=False)
     # The files have been copied out of the folder that every row names, into one of another name.
     if all(map(_ABSOLUTE.match, rows)):
         while not fits and (paths := _without_shared_folder(paths)):
             _find_fits(fits, paths, file_ids, added=True)
+            # Among all stored pictures, a bare file name could be any other folder's.
+            _find_fits(fits, {n: p for n, p in paths.items() if "/" in p}, held, added=False)
 
     claims = Counter(fit.ids[0] for fit in fits.values() if fit.count == 1)
     files, stored, ambiguous = dict[str, str](), dict[str, str](), {}
-    for name, fit in fits.items():
+    for name in filter(fits.__contains__, rows):
+        fit = fits[name]
         first = fit.ids[0]
         if fit.count > 1:
             ambiguous[name] = (
@@ -111,6 +115,10 @@ def _find_fits(
 
 def _path(name: str) -> str:
     return as_id(name.replace("\\", "/"))
+
+
+def _file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2].casefold()
 
 
 def _ends(path: str) -> list[str]:

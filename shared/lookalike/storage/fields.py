@@ -23,7 +23,7 @@ from lookalike.compute.arrays import Array
 from lookalike.fields.checks import check_filter
 from lookalike.fields.column import BLOCK, Column
 from lookalike.fields.conditions import Combined, Has, Range, compile_filter
-from lookalike.fields.table import Block, Described, Table
+from lookalike.fields.table import Block, ColumnName, Described, Table
 from lookalike.schemas import Filter, FilterWarning
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import Upload
@@ -57,6 +57,7 @@ class _Cache:
 
     latest: tuple[list[str | None], Table] | None = None
     columns: dict[str, Column] = field(default_factory=dict)
+    directories: dict[str | None, dict[ColumnName, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,9 @@ class FieldStore:
         cache, state = _cache_of(self.collection), self._state()
         if (latest := cache.latest) and latest[0][:-1] == state[:-1]:
             return latest[1]
-        blocks = [_block(*found) for found in self._snapshot(range(self._blocks(state)))]
+        found, known = self._snapshot(range(self._blocks(state))), cache.directories
+        cache.directories = known = {d: known.get(d) or _stored_columns(d) for d, _ in found}
+        blocks = [Block(known[directory], _files(notes)) for directory, notes in found]
         keys = {key for block in blocks for key in block.stored.values()}
         cache.columns = {key: each for key, each in cache.columns.copy().items() if key in keys}
         cache.latest = latest = state, Table(blocks, partial(self._load, cache.columns))
@@ -189,7 +192,7 @@ class FieldStore:
         ((before, notes),) = self._snapshot([number])
         if not notes:
             return
-        block, columns = _block(before, notes), dict[str, Column]()
+        block, columns = Block(_stored_columns(before), _files(notes)), dict[str, Column]()
         self._load(columns, list(set(block.stored.values())))
         keys, contents = dict(block.stored), {}
         for name, column in block.folded(columns):
@@ -235,12 +238,10 @@ def _directory(text: str | None) -> _Directory:
     return _Directory.model_validate_json(text) if text else _Directory()
 
 
-@lru_cache(maxsize=4096)
-def _stored_columns(directory: str | None) -> dict[tuple[str, Kind], str]:
+def _stored_columns(directory: str | None) -> dict[ColumnName, str]:
     return {(name, kind): key for name, kind, key in _directory(directory).columns}
 
 
-def _block(directory: str | None, notes: dict[str, str]) -> Block:
+def _files(notes: dict[str, str]) -> dict[int, Described | None]:
     files = json.loads(f"[{','.join(notes.values())}]")
-    by_place = {int(p): f and Described(*f) for p, f in zip(notes, files, strict=True)}
-    return Block(_stored_columns(directory), by_place)
+    return {int(place): file and Described(*file) for place, file in zip(notes, files, strict=True)}
