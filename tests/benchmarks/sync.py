@@ -41,7 +41,7 @@ def enter_stamps(stack: Stack, folder: Path) -> None:
 
     def enter(files, tx) -> None:
         for file in files:
-            origin = Origin.of(folder.name, "", file.stamp, file.inode)
+            origin = Origin.of(folder.name, "", file.stamp, "")
             upload = Upload(number=1, sent=1, job="", sha256="", bytes=file.size, origin=origin)
             stamps.update(tx, ImageRecord(), ImageRecord(id=file.id, current=upload))
 

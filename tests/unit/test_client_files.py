@@ -195,15 +195,15 @@ def test_nothing_is_gone_behind_a_broken_link_or_in_a_damaged_archive(tmp_path, 
 
 
 def test_nothing_is_gone_from_an_unreadable_folder(tmp_path, changes, monkeypatch):
-    listing = os.scandir
+    opening = os.open
 
-    def refusing(folder):  # Permissions would not stop a test that runs as root.
+    def refusing(folder, flags):  # Permissions would not stop a test that runs as root.
         if folder.endswith("disk"):
             raise PermissionError(13, "Permission denied")
-        return listing(folder)
+        return opening(folder, flags)
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "scandir", refusing)
+        patch.setattr(os, "open", refusing)
         assert changes() == {"f/disk/c.jpg": "kept"}
         (failed,) = survey([tmp_path / "f"]).failed
     assert str(failed.error) == "It cannot be read: Permission denied."

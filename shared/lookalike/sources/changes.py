@@ -125,7 +125,7 @@ class Comparison:
             yield Difference(kind, source, _file(row), row["sha256"], row["was"], sure)
 
     def _find(self, source: str, file: ListedFile) -> None:
-        found = {"path": os.fsencode(file.path), "size": file.size, "inode": file.inode}
+        found = {"path": os.fsencode(file.path), "size": file.size, "inode": str(file.inode)}
         self._put(source, file.id, stamp=file.stamp, **found)
 
     def _hold(self, source: str, old: Sequence[str]) -> None:

@@ -1,10 +1,11 @@
 """The walk through a folder, for files that are uploaded and for those that stay in place."""
 
+import errno
 import os
-import stat
 import unicodedata
 from collections.abc import Callable, Generator, Iterator
 from itertools import chain
+from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import NamedTuple
 
 from lookalike.api.errors import LookalikeError
@@ -12,6 +13,7 @@ from lookalike.api.ids import skip_reason
 
 # Files go up through the folders above them in runs, which spares each one a step for each level.
 _RUN = 1000
+_MAX_DEPTH = 200
 
 
 class ListedFile(NamedTuple):
@@ -22,7 +24,7 @@ class ListedFile(NamedTuple):
     size: int = 0
     stamp: str = ""
     """Differs when the file may have changed."""
-    inode: str = ""
+    inode: int | str = ""
     """Stays the same when the file is renamed."""
     skipped: str | None = None
     error: LookalikeError | None = None
@@ -47,47 +49,63 @@ class FolderWalk:
     def _folder(self, path: str, prefix: str) -> Generator[list[ListedFile], None, bool]:
         """Returns whether it holds what may be a picture. A mount point may have a note in it."""
         try:
-            with os.scandir(path) as entries:
-                names = [e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries]
+            if prefix.count("/") > _MAX_DEPTH:
+                raise OSError(errno.ELOOP, f"it lies more than {_MAX_DEPTH} folders deep")
+            folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         except OSError as error:
-            yield [self._unreadable(prefix.removesuffix("/") or as_id(path), path, error)]
-            self.gaps.add(prefix)
+            yield [self._unlisted(prefix, path, error)]
             return False
-        names.sort(key=as_id)
-        run: list[ListedFile] = []
-        base, filled = path.rstrip("/") + "/", False
-        for name in names:
-            name = name.rstrip("/")
-            file = self._file(prefix + as_id(name), base + name)
-            if file:
-                run.append(file)
-                filled = filled or (file.size > 0 and not skip_reason(file.id))
-            if not file or len(run) == _RUN:
-                yield run
-                run = []
-            if not file:
-                filled |= yield from self._folder(base + name, f"{prefix}{as_id(name)}/")
-        yield run
+        try:
+            filled = yield from self._children(folder, path.rstrip("/") + "/", prefix)
+        except OSError as error:
+            filled = False
+            yield [self._unlisted(prefix, path, error)]
+        finally:
+            os.close(folder)
         if not filled:
             self.gaps.add(prefix)
         return filled
 
-    def _file(self, file_id: str, path: str) -> ListedFile | None:
-        """None for a folder to go into."""
-        try:
-            status = os.lstat(path)
-            if not stat.S_ISREG(status.st_mode):
-                link = stat.S_ISLNK(status.st_mode)
-                if reason := self._refusal(file_id, path, link):
-                    return ListedFile(file_id, path, skipped=reason)
-                status = os.stat(path)  # noqa: PTH116
-                if stat.S_ISDIR(status.st_mode):
-                    return None
-                if not stat.S_ISREG(status.st_mode):
-                    return ListedFile(file_id, path, skipped="pipe, socket or device")
-        except OSError as error:
-            return self._unreadable(file_id, path, error)
-        return ListedFile(file_id, path, status.st_size, stamp_of(status), str(status.st_ino))
+    def _children(
+        self, folder: int, base: str, prefix: str
+    ) -> Generator[list[ListedFile], None, bool]:
+        """This loop is most of a sync. Asking by the open folder spares a look-up of the path."""
+        with os.scandir(folder) as entries:
+            names = [e.name + "/" if e.is_dir(follow_symlinks=False) else e.name for e in entries]
+        plain = "".join(names).isascii()
+        names.sort(key=None if plain else as_id)
+        filled = False
+        for start in range(0, len(names), _RUN):
+            run: list[ListedFile] = []
+            for name in names[start : start + _RUN]:
+                name = name.rstrip("/")
+                file_id, path = prefix + (name if plain else as_id(name)), base + name
+                try:
+                    status = os.lstat(name, dir_fd=folder)
+                    if not S_ISREG(status.st_mode):
+                        if reason := self._refusal(file_id, path, S_ISLNK(status.st_mode)):
+                            run.append(ListedFile(file_id, path, skipped=reason))
+                            continue
+                        status = os.stat(name, dir_fd=folder)
+                except OSError as error:
+                    run.append(self._unreadable(file_id, path, error))
+                    continue
+                if S_ISREG(status.st_mode):
+                    size = status.st_size
+                    run.append(ListedFile(file_id, path, size, stamp_of(status), status.st_ino))
+                    filled = filled or (size > 0 and not skip_reason(file_id))
+                elif S_ISDIR(status.st_mode):
+                    yield run
+                    run = []
+                    filled |= yield from self._folder(path, f"{file_id}/")
+                else:
+                    run.append(ListedFile(file_id, path, skipped="pipe, socket or device"))
+            yield run
+        return filled
+
+    def _unlisted(self, prefix: str, path: str, error: OSError) -> ListedFile:
+        self.gaps.add(prefix)
+        return self._unreadable(prefix.removesuffix("/") or as_id(path), path, error)
 
     def _unreadable(self, file_id: str, path: str, error: OSError) -> ListedFile:
         self.gaps.add(f"{file_id}/")

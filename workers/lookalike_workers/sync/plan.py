@@ -129,7 +129,7 @@ class Planning:
 
     def _origin(self, name: str, file: ListedFile) -> Origin:
         path = file.path.removeprefix(self._folders[name].location.rstrip("/") + "/")
-        return Origin.of(name, path, file.stamp, file.inode)
+        return Origin.of(name, path, file.stamp, str(file.inode))
 
     def _fail(self, file_id: str, error: LookalikeError) -> None:
         shown = file_id.replace("\0", "")
