@@ -55,6 +55,14 @@ def test_a_crashed_batch_comes_back_one_item_at_a_time_and_its_holder_cannot_com
     assert store.redis("GET", "effect") is None
 
 
+def test_the_item_at_which_a_turn_ended_goes_on_alone_and_at_no_attempt(store):
+    enqueue(store, LANE, "abcd")
+    lease = claim(store)
+    store.transact(lambda tx: lease.finish(tx, ["a"]))
+    leases = [claim(store), claim(store)]
+    assert [(each.items, each.attempt) for each in leases] == [(["b"], 1), (["c", "d"], 1)]
+
+
 def test_a_renewed_lease_is_not_taken(store):
     enqueue(store, LANE, "a")
     lease = claim(store)

@@ -147,6 +147,19 @@ def set_current(catalog, image_id, upload, tx):
     catalog.apply(tx, digest(image_id), record.but(current=upload))
 
 
+def test_long_documents_hold_up_no_other_job_and_can_be_cancelled(api, store):
+    page, place = scene(161, (32, 24)), Catalog(find_collection(store, api.name)).place
+    pdf = several([page] * 500, "PDF", resolution=4)
+    jobs = [api.send_files({f"long-{number}.pdf": pdf}) for number in range(4)]
+    prefix = place("long-0.pdf").prefix
+    eventually(lambda: any(blob.path.endswith(".parts") for blob in store.blobs.walk(prefix)))
+    assert api.add(pictures([9]))["status"] == "succeeded"
+    assert {api.ok("GET", f"/v1/jobs/{job['id']}")["finished_at"] for job in jobs} == {None}
+    for job in jobs:
+        api.ok("POST", f"/v1/jobs/{job['id']}/cancel")
+    eventually(lambda: all(blob.path.endswith(".record") for blob in store.blobs.walk(prefix)))
+
+
 def test_deleting_a_file_erases_all_its_parts(api, store):
     api.add({"gone.tif": several([scene(seed, (240, 180)) for seed in (121, 122)], "TIFF")})
     prefix = Catalog(find_collection(store, api.name)).place("gone.tif").prefix

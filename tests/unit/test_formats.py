@@ -15,7 +15,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails
 from lookalike.vision.decoding import Limits, decode, open_media
 from tests.media import dng, several, video
-from tests.pictures import encode, scene, tiff
+from tests.pictures import encode, scene, tiff, turned
 
 PICTURE = ImageOps.autocontrast(scene(1, (160, 120)).filter(ImageFilter.GaussianBlur(2)))
 OTHER = ImageOps.invert(PICTURE)
@@ -33,6 +33,11 @@ FORMS = {
     "JXL": lambda picture: bytes(imagecodecs.jpegxl_encode(np.asarray(picture), effort=1)),
     "JXL-16-bit": lambda picture: bytes(
         imagecodecs.jpegxl_encode(np.asarray(picture, np.uint16) * 257, effort=1, usecontainer=True)
+    ),
+    "JXL-12-bit-with-alpha": lambda picture: bytes(
+        imagecodecs.jpegxl_encode(
+            np.asarray(picture.convert("RGBA"), np.uint16) * 16, effort=1, bitspersample=12
+        )
     ),
     "JXL-from-a-jpeg": lambda picture: bytes(imagecodecs.jpegxl_encode_jpeg(encode(picture))),
     "JPEG2000": lambda picture: encode(picture, "JPEG2000"),
@@ -83,6 +88,11 @@ def test_damage_to_any_form_raises_nothing_but_our_error(form):
 def test_the_size_of_a_jpeg_xl_is_read_from_each_kind_of_header(size):
     with open_media(io.BytesIO(FORMS["JXL"](Image.new("RGB", size)))) as media:
         assert media.still().size == size
+
+
+def test_a_jpeg_xl_made_from_a_turned_jpeg_is_upright():
+    data = bytes(imagecodecs.jpegxl_encode_jpeg(turned(PICTURE, 6)))
+    assert difference(decode(io.BytesIO(data)), PICTURE) < 6
 
 
 @pytest.mark.parametrize("resolutions", [1, 6])

@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lookalike.api.names import Pool
 from lookalike.storage.layout import lanes_key, work_key
@@ -116,10 +116,18 @@ class Lease:
             tx.do("RENEW", str(self.lane), item, seconds)
 
     def finish(self, tx: Transaction, items: Sequence[str] | None = None) -> None:
-        """End the lease with `items` (by default, all) done. The others are due again."""
+        """End the lease with `items` (by default, all) done. The others are due again.
+
+        The first of those is where the time ran out, and may be a long file. It is claimed alone,
+        so that the rest of its batch can go to other workers.
+        """
         self.check(tx)
+        left = [item for item in self.items if items is not None and item not in items]
         for item in self.items:
-            self._release(tx, item, 0, *([] if items is None or item in items else [0]))
+            if item not in left:
+                self._release(tx, item, 0)
+            else:
+                self._release(tx, item, "alone" if item == left[0] else 0, 0)
 
     def postpone(self, tx: Transaction, delay: float = 0) -> None:
         """End the lease with progress made, and more to do."""
@@ -132,7 +140,9 @@ class Lease:
         for item in self.held(tx):
             self._release(tx, item, self.attempt - (not at_fault), delay)
 
-    def _release(self, tx: Transaction, item: str, attempts: int, *delay: float) -> None:
+    def _release(
+        self, tx: Transaction, item: str, attempts: int | Literal["alone"], *delay: float
+    ) -> None:
         tx.do("RELEASE", lanes_key(self.lane.pool), str(self.lane), item, attempts, *delay)
 
 

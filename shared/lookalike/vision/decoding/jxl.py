@@ -1,11 +1,12 @@
 """JPEG XL files. The codec tells nothing before it decodes, so the header is read here."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import BinaryIO
 
 import imagecodecs
+import numpy as np
 
 from lookalike.schemas import FileDetails
 from lookalike.vision.decoding import camera
@@ -34,10 +35,15 @@ def open_jxl(file: BinaryIO, limits: Limits) -> Container:
     limits.check_size(frame.size)
     if any(kind == b"jbrd" for kind, _ in found):
         # Made from a JPEG, which can be had back. Only that way does the codec give a profile.
-        return open_jpeg(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(data, numthreads=1)), limits)
+        jpeg = open_jpeg(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(data, numthreads=1)), limits)
+        return Container.of_picture(replace(next(jpeg.sources(0)), frame=frame), jpeg.details)
 
     def load(_: int) -> Raster:
-        return Raster(imagecodecs.jpegxl_decode(data, index=0, keeporientation=True, numthreads=1))
+        samples = imagecodecs.jpegxl_decode(data, index=0, keeporientation=True, numthreads=1)
+        if samples.dtype == np.uint16 and Raster(samples).has_alpha:
+            # 10 or 12 bits come unscaled, and what is opaque would pass for nearly invisible.
+            samples <<= 16 - max(10, int(samples.max()).bit_length())
+        return Raster(samples)
 
     def exif() -> bytes:
         for kind, body in found:

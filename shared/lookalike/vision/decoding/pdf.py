@@ -1,5 +1,6 @@
 """The pages of a PDF, drawn by PDFium. Its build runs no scripts and follows no links."""
 
+from contextlib import closing
 from typing import BinaryIO
 
 import pypdfium2
@@ -27,15 +28,14 @@ def open_pdf(file: BinaryIO, _: Limits) -> Container:
     def page(index: int) -> Source:
         width, height = document.get_page_size(index)
         scale = min(_PIXELS_PER_POINT, _MAX_SIDE / max(width, height))
+        columns, rows = round(width * scale) or 1, round(height * scale) or 1
 
         def load(reduction: int) -> Raster:
-            opened = document[index]
-            try:
-                return Raster(opened.render(scale / reduction, rev_byteorder=True).to_numpy())
-            finally:
-                opened.close()
+            with closing(document[index]) as opened:
+                pixels = opened.render(scale / reduction, rev_byteorder=True).to_numpy()
+            return Raster(pixels[:rows, :columns])  # The bitmap's size is rounded up.
 
-        return Source(Frame((round(width * scale) or 1, round(height * scale) or 1)), None, load)
+        return Source(Frame((columns, rows)), None, load)
 
     pages = Container.of_pages(len(document), page, FileDetails)
     return Container(pages.sources, pages.details, holds_more=True, close=document.close)

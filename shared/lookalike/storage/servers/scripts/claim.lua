@@ -11,7 +11,8 @@ while true do
   local size = batch_sizes[string.match(lane, "^[^:]+")]
   local items, attempt = {}, 1
   for _, item in ipairs(redis.call("ZRANGE", work .. ":due", "-inf", now, "BYSCORE", "LIMIT", 0, size)) do
-    -- What was in a batch that crashed runs alone, so that only the culprit fails.
+    -- What was in a batch that crashed runs alone, so that only the culprit fails. So does a
+    -- long file, which is given a count of 0 for this.
     local suspect = redis.call("HEXISTS", work .. ":attempts", item) == 1
     if suspect and #items > 0 then break end
     table.insert(items, item)

@@ -34,7 +34,7 @@ function own.RELEASE(lanes, lane, item, attempts, delay)
   if attempts == "0" then
     redis.call("HDEL", work .. ":attempts", item)
   else
-    redis.call("HSET", work .. ":attempts", item, attempts)
+    redis.call("HSET", work .. ":attempts", item, attempts == "alone" and 0 or attempts)
   end
   if redis.call("SREM", work .. ":again", item) == 1 and attempts == "0" then delay = 0 end
   if delay then
