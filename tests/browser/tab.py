@@ -2,18 +2,31 @@
 
 import base64
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
-from playwright.sync_api import ConsoleMessage, FilePayload, Locator, Page, Request, expect
+from playwright.sync_api import (
+    ConsoleMessage,
+    Error,
+    FilePayload,
+    Locator,
+    Page,
+    Request,
+    Route,
+    expect,
+)
 
 from lookalike import Client
 from tests.pictures import FORMS, encode, scene
 
 PATIENCE_MS = 90_000
 GALLERY = "gallery"
+PLACES = ("Washington, DC", "Oslo", "Lima", "Lima")
+NO_ANSWER = 0
 MARKUP = "<img src=x onerror=alert(1)> #1 50%?.jpg"
 
 # Headless Chromium has no desktop to drag from and no clipboard, so the events are made by hand.
@@ -40,6 +53,10 @@ def gallery_files() -> dict[str, bytes]:
     }
 
 
+def small(seed: int) -> bytes:
+    return encode(scene(seed, (240, 180)))
+
+
 def payload(name: str, content: bytes) -> FilePayload:
     return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
 
@@ -47,6 +64,7 @@ def payload(name: str, content: bytes) -> FilePayload:
 class Tab:
     def __init__(self, page: Page, client: Client) -> None:
         self.page, self.client = page, client
+        self.origin = client.url
         self.faults: list[str] = []
         self.urls: list[str] = []
         self._expected_statuses: set[int] = set()
@@ -60,9 +78,43 @@ class Tab:
         expect(self.page.get_by_role("navigation", name="Views")).to_be_visible()
         return self.page
 
-    def allow(self, status: int) -> None:
-        """Chromium logs every refused request. This test means to cause one."""
-        self._expected_statuses.add(status)
+    def allow(self, *statuses: int) -> None:
+        """Chromium logs every request that fails. This test means to cause some."""
+        self._expected_statuses.update(statuses)
+
+    @contextmanager
+    def slow(self, pattern: str | re.Pattern[str]) -> Iterator[None]:
+        """Matching requests wait until the block ends."""
+        waiting: list[Route] | None = []
+
+        def handle(route: Route) -> None:
+            with suppress(Error):  # The page may have given it up.
+                route.fallback() if waiting is None else waiting.append(route)
+
+        self.page.route(pattern, handle)
+        yield
+        held, waiting = waiting, None
+        for route in held or ():
+            handle(route)
+
+    @contextmanager
+    def failing(self, pattern: str | re.Pattern[str], status: int = NO_ANSWER) -> Iterator[None]:
+        """Matching requests get this status until the block ends."""
+        self.allow(status)
+        broken = True
+
+        def handle(route: Route) -> None:
+            with suppress(Error):
+                if not broken:
+                    route.fallback()
+                elif status:
+                    route.fulfill(status=status)
+                else:
+                    route.abort()
+
+        self.page.route(pattern, handle)
+        yield
+        broken = False
 
     @property
     def route(self) -> dict[str, list[str]]:
@@ -71,9 +123,30 @@ class Tab:
     def button(self, name: str) -> Locator:
         return self.page.get_by_role("button", name=name, exact=True)
 
+    def view(self, name: str) -> None:
+        self.page.get_by_role("navigation", name="Views").get_by_text(name).click()
+
+    def agree(self, action: str) -> None:
+        self.page.get_by_role("alertdialog").get_by_role("button", name=action, exact=True).click()
+
     def tile(self, image_id: str, within: str = "main") -> Locator:
-        picture = self.page.get_by_alt_text(image_id, exact=True)
-        return self.page.locator(f"{within} .tile").filter(has=picture)
+        link = self.page.locator("a.frame").and_(self.page.get_by_label(image_id, exact=True))
+        return self.page.locator(f"{within} .tile").filter(has=link)
+
+    def open_tile(self, image_id: str) -> Locator:
+        self.tile(image_id).locator("a.frame").click()
+        return self.page.get_by_role("dialog")
+
+    @property
+    def names(self) -> Locator:
+        return self.page.locator(".tile .name")
+
+    def add_condition(self, field: str, comparison: str, value: str) -> None:
+        form = self.page.get_by_role("form", name="Filter")
+        form.get_by_label("Field").select_option(label=field)
+        form.get_by_label("Comparison").select_option(label=comparison)
+        form.get_by_label("Value", exact=True).fill(value)
+        self.button("Apply").click()
 
     def choose(self, button: str, files: Any) -> None:
         with self.page.expect_file_chooser() as chooser:
@@ -85,13 +158,14 @@ class Tab:
         self.page.evaluate(_HAND_OVER, [how, name, base64.b64encode(content).decode()])
 
     def _logged(self, message: ConsoleMessage) -> None:
-        status = re.search(r"responded with a status of (\d+)", message.text)
-        if message.type == "error" and not (status and int(status[1]) in self._expected_statuses):
+        failure = re.search(r"Failed to load resource: (?:.*status of (\d+))?", message.text)
+        expected = failure and int(failure[1] or NO_ANSWER) in self._expected_statuses
+        if message.type == "error" and not expected:
             self.faults.append(message.text)
 
     def _requested(self, request: Request) -> None:
         self.urls.append(request.url)
-        if not request.url.startswith((self.client.url, "blob:", "data:")):
+        if not request.url.startswith((self.origin, "blob:", "data:")):
             self.faults.append(f"A request left for {request.url}")
 
 

@@ -1,21 +1,26 @@
 import re
 from pathlib import Path
 
-from playwright.sync_api import expect
+import pytest
+from playwright.sync_api import Route, expect
 
+from lookalike import Client, LookalikeError
 from tests.browser.tab import GALLERY, Tab
 from tests.pictures import FORMS, scene
 from tests.stack import Stack
 
 
-def test_a_link_signs_in_once_and_leaves_no_code_in_the_url(tab: Tab) -> None:
+def test_a_link_signs_in_once_and_signing_out_ends_its_session(tab: Tab) -> None:
     tab.allow(401)
     link, page = tab.client.sign_in_link(collection=GALLERY), tab.page
     page.goto(link)
     expect(tab.button("Choose a picture")).to_be_visible()
     assert "sign-in" not in tab.route
+    session = page.evaluate("localStorage.getItem('lookalike.key')")
     tab.button("Sign out").click()
     expect(page.get_by_label("API key")).to_be_visible()
+    with pytest.raises(LookalikeError, match="key"), Client(tab.client.url, session) as ended:
+        list(ended.collections())
     page.goto(link)
     expect(page.get_by_role("alert")).to_contain_text("already used")
 
@@ -64,4 +69,48 @@ def test_the_command_line_opens_its_search_on_the_page(
     tab.page.goto(link[0])
     expect(tab.page.locator(".results .name")).to_have_text(["left half of 1.jpg"])
     expect(tab.page.locator(".stage .outline")).to_be_visible()
-    expect(tab.button("Matches")).to_have_attribute("aria-pressed", "true")
+    expect(tab.page.locator(".toolbar .chip")).to_have_text(["Mode: Matches", "rank is above 9"])
+
+
+def test_a_dead_link_leaves_a_good_session_alone(tab: Tab, stack: Stack) -> None:
+    tab.allow(401)
+    key = tab.client.create_key(role="search")
+    with stack.client(key.key) as other:
+        revoked = other.sign_in_link(collection=GALLERY)
+    tab.client.revoke_key(key.id)
+    page = tab.open()
+    for link in (revoked, f"{stack.url}/#sign-in=never-made&collection={GALLERY}"):
+        with page.expect_event("load"):
+            page.evaluate("link => { location.href = link }", link)
+        expect(page.get_by_text("You are still signed in.")).to_be_visible()
+        expect(page.get_by_role("link", name="Add")).to_be_visible()
+
+
+def test_no_dialog_stays_open_over_the_sign_in_form(tab: Tab) -> None:
+    page = tab.open(view="browse", open="scenes/0.jpg")
+    tab.button("Delete this picture").click()
+    expect(page.get_by_role("alertdialog")).to_be_visible()
+    with tab.failing("**/v1/**", 401):
+        expect(page.get_by_label("API key")).to_be_focused()
+    expect(page.locator("dialog")).to_have_count(0)
+
+
+def test_the_page_works_behind_a_path_prefix(tab: Tab) -> None:
+    page, root = tab.page, tab.client.url
+    prefix = f"{root}/team/pictures"
+
+    def proxy(route: Route) -> None:
+        inside = route.request.url.startswith(prefix)
+        route.continue_(url=route.request.url.replace(prefix, root)) if inside else route.abort()
+
+    page.route(f"{root}/**", proxy)
+    tab.origin = prefix
+    page.goto(tab.client.sign_in_link(collection=GALLERY, id="scenes/0.jpg").replace(root, prefix))
+    dialog = tab.open_tile("copies/0.png")
+    expect(dialog.locator("img.loaded[data-sharp]")).to_have_count(2)
+    with page.expect_download():
+        tab.button("Download").click()
+    page.keyboard.press("Escape")
+    page.get_by_role("link", name="API").click()
+    expect(page.get_by_text("/v1/me", exact=True)).to_be_visible()
+    assert page.url == f"{prefix}/docs"

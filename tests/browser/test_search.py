@@ -1,31 +1,41 @@
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.browser.tab import GALLERY, MARKUP, Tab, gallery_files, on_screen, payload, share_of
+from tests.browser.tab import (
+    GALLERY,
+    MARKUP,
+    Tab,
+    gallery_files,
+    on_screen,
+    payload,
+    share_of,
+    small,
+)
 from tests.pictures import FORMS, encode, scene
+from tests.tiny_model import write_model
 
 
 @pytest.mark.parametrize("how", ["choose", "drop", "paste"])
 def test_a_picture_finds_its_copies_apart_from_the_merely_similar(tab: Tab, how: str) -> None:
-    page, content = tab.open(), encode(scene(0), quality=60)
+    page, content = tab.open(), gallery_files()["scenes/0.jpg"]
     if how == "choose":
         tab.choose("Choose a picture", payload("query.jpg", content))
     else:
         tab.hand_over(how, "query.jpg", content)
-    for name in ("scenes/0.jpg", "copies/0.png"):
-        expect(tab.tile(name, ".confirmed").locator(".badge")).to_have_text("Duplicate")
-    expect(page.locator(".confirmed .tile")).to_have_count(2)
-    expect(page.locator(".similar .tile")).to_have_count(len(gallery_files()) - 2)
+    expect(tab.tile("scenes/0.jpg", ".confirmed").locator(".badge")).to_have_text("Duplicate")
+    expect(tab.tile("copies/0.png", ".confirmed")).to_be_visible()
+    expect(page.locator("section .count")).to_have_text(["2", str(len(gallery_files()) - 2)])
 
 
 def test_a_dragged_box_searches_with_that_part_and_back_undoes_it(tab: Tab) -> None:
     page = tab.open()
-    tab.tile("scenes/1.jpg").get_by_role("link").click()
+    tab.tile("scenes/1.jpg").locator("a.frame").click()
     expect(page.locator(".confirmed .tile")).to_have_count(2)
 
     left, top, right, bottom = on_screen(page.locator(".stage"))
@@ -36,11 +46,19 @@ def test_a_dragged_box_searches_with_that_part_and_back_undoes_it(tab: Tab) -> N
     expect(page.locator(".confirmed .name")).to_have_text(["right half of 1.jpg"])
     assert json.loads(f"[{tab.route['box'][0]}]") == pytest.approx([384, 48, 256, 384], abs=3)
 
+    # A drag within the box draws a smaller one.
+    page.mouse.move(left + 0.7 * (right - left), top + 0.25 * (bottom - top))
+    page.mouse.down()
+    page.mouse.move(left + 0.9 * (right - left), top + 0.75 * (bottom - top), steps=3)
+    page.mouse.up()
+    assert json.loads(f"[{tab.route['box'][0]}]") == pytest.approx([448, 120, 128, 240], abs=3)
+
+    page.go_back()
     page.go_back()
     expect(page.locator(".confirmed .tile")).to_have_count(2)
     expect(page.locator(".stage .outline")).to_have_count(0)
     page.go_back()
-    expect(tab.button("Choose a picture")).to_be_visible()
+    expect(page.get_by_role("heading", name="What are you looking for?")).to_be_visible()
 
 
 def test_a_box_can_be_made_by_keyboard(tab: Tab) -> None:
@@ -87,7 +105,7 @@ def test_evidence_outlines_the_matched_part_of_upright_pictures(
     crop = whole.crop(tuple(part * (size * 2)))
     page = tab.open()
     tab.choose("Choose a picture", payload("part", FORMS[query_form](crop)))
-    tab.tile(stored, ".confirmed").get_by_role("link").click()
+    tab.tile(stored, ".confirmed").locator("a.frame").click()
 
     frames = page.get_by_role("dialog").locator(".frame")
     for frame, picture, outlined in (
@@ -117,41 +135,102 @@ def test_an_opened_result_has_its_record_a_download_and_a_way_back(tab: Tab) -> 
 
     page.keyboard.press("ArrowRight")
     expect(dialog.locator("header .badge")).to_have_text("Similar")
+    last = tab.route["open"][0]
     page.go_back()
     expect(dialog).to_be_hidden()
-    expect(tab.tile("copies/0.png").get_by_role("link")).to_be_focused()
+    expect(tab.tile(last).get_by_role("link")).to_be_focused()
 
 
 def test_mode_filter_and_feedback_survive_in_the_url(tab: Tab) -> None:
     page = tab.open(id="scenes/4.jpg")
-    tab.button("Matches").click()
-    expect(page.get_by_text("No confirmed match")).to_be_visible()
-    tab.button("Similar").click()
     tab.button("Filter").click()
-    page.get_by_label("Field").fill("rank")
-    page.get_by_label("Comparison").select_option("is at most")
-    page.get_by_label("Value").fill("3")
-    tab.button("Apply").click()
-    expect(page.locator(".results .tile .name")).to_have_count(4)
+    tab.add_condition("rank", "is at most", "3")
+    expect(tab.names).to_have_count(4)
     tab.tile("scenes/2.jpg").get_by_label("Less like this").click()
-    expect(page.locator(".results .tile .name")).to_have_count(3)
+    expect(tab.names).to_have_count(3)
     tab.tile("scenes/3.jpg").get_by_label("More like this").click()
+    tab.button("Mode").click()
+    page.get_by_role("radio", name="Matches Only").check()
+    expect(page.get_by_text("No match passes the filter.")).to_be_visible()
+    page.get_by_role("radio", name="Similar By").check()
 
     page.reload()
     options = {"like": ["scenes/3.jpg"], "unlike": ["scenes/2.jpg"], "filter": {"rank": {"lte": 3}}}
     expected = tab.client.search(GALLERY, id="scenes/4.jpg", mode="similar", **options).results
-    names = [result.id.removeprefix("scenes/") for result in expected]
-    expect(page.locator(".results .name")).to_have_text(names)
+    expect(tab.names).to_have_text([result.id.removeprefix("scenes/") for result in expected])
     expect(tab.tile("scenes/3.jpg").locator("[aria-pressed=true]")).to_be_visible()
+
+
+def test_what_is_clicked_while_a_search_runs_is_not_lost(tab: Tab) -> None:
+    page = tab.open(id="scenes/4.jpg")
+    expect(tab.tile("scenes/2.jpg")).to_be_visible()
+    with tab.slow("**/search"):
+        for unliked in ("scenes/2.jpg", "scenes/3.jpg"):
+            tab.tile(unliked).get_by_label("Less like this").click()
+        dialog = tab.open_tile("scenes/5.jpg")
+        expect(dialog.get_by_role("heading")).to_have_text("scenes/5.jpg")
+    expect(tab.tile("scenes/2.jpg").or_(tab.tile("scenes/3.jpg"))).to_have_count(0)
+    page.keyboard.press("Escape")
+    expect(dialog).to_be_hidden()
+    assert tab.route["unlike"] == ["scenes/2.jpg", "scenes/3.jpg"]
+
+
+def test_a_link_that_likes_a_deleted_picture_still_searches(tab: Tab) -> None:
+    tab.allow(404)
+    page = tab.open(id="scenes/4.jpg", like=["scenes/3.jpg", "deleted.jpg"])
+    expect(page.locator(".similar")).to_be_visible()
+    assert tab.route["like"] == ["scenes/3.jpg"]
+
+
+def test_an_upload_that_is_chosen_again_has_its_box_and_its_likes(tab: Tab) -> None:
+    page, query = tab.open(), payload("query.jpg", encode(scene(1), quality=60))
+    tab.choose("Choose a picture", query)
+    for key in ("ArrowLeft", "Enter"):
+        page.locator(".stage").press(key)
+    expect(page.locator(".results[aria-busy=false]")).to_be_visible()
+    tab.tile("scenes/1.jpg").get_by_label("More like this").click()
+    before = tab.route
+    assert {"box", "like"} <= set(before)
+
+    page.reload()
+    expect(page.get_by_text("Choose it again")).to_be_visible()
+    tab.choose("Choose a picture", query)
+    expect(page.locator(".stage .outline")).to_be_visible()
+    assert tab.route == before
+
+
+def test_a_query_picture_that_failed_to_load_can_be_loaded_again(tab: Tab) -> None:
+    with tab.failing("**/segment", 500):
+        tab.open(id="scenes/0.jpg")
+        dialog = tab.open_tile("copies/0.png")
+        expect(dialog).to_contain_text("The picture cannot be shown.")
+    dialog.get_by_role("button", name="Load it again").click()
+    expect(dialog.get_by_alt_text("The query")).to_be_visible()
+
+
+def test_a_search_that_got_no_answer_is_tried_again_by_itself(tab: Tab) -> None:
+    with tab.failing("**/search"):
+        page = tab.open(id="scenes/0.jpg")
+        expect(page.get_by_role("alert")).to_contain_text("did not answer")
+    expect(tab.tile("copies/0.png", ".confirmed")).to_be_visible()
+
+
+def test_next_goes_on_past_the_last_result_that_was_loaded(tab: Tab) -> None:
+    ranked = [each.id for each in tab.client.search(GALLERY, id="scenes/4.jpg", limit=4).results]
+    page = tab.open(id="scenes/4.jpg", limit=2)
+    dialog = tab.open_tile(ranked[1])
+    expect(tab.names).to_have_count(4)
+    page.keyboard.press("ArrowRight")
+    expect(dialog.get_by_role("heading")).to_have_text(ranked[2])
 
 
 def test_a_file_named_like_markup_is_shown_as_text(tab: Tab) -> None:
     page = tab.open(view="browse")
     expect(tab.tile(MARKUP).locator(".name")).to_have_text(MARKUP)
     expect(tab.tile(MARKUP).locator("img.loaded")).to_be_visible()
-    tab.tile(MARKUP).get_by_title("Details").click()
-    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(MARKUP)
-    page.get_by_role("link", name="Search with this").click()
+    dialog = tab.open_tile(MARKUP)
+    expect(dialog.get_by_role("heading")).to_have_text(MARKUP)
+    dialog.get_by_role("link", name="Search with this").click()
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     expect(page.locator(".similar")).to_be_visible()
     expect(page.locator("img[src=x]")).to_have_count(0)
@@ -162,21 +241,49 @@ def test_a_query_that_is_no_picture_is_explained(tab: Tab) -> None:
     page = tab.open()
     tab.choose("Choose a picture", payload("letter.jpg", b"Dear reader"))
     expect(page.get_by_role("alert")).to_contain_text("letter.jpg")
-    tab.choose("Another picture", payload("scene.jpg", encode(scene(5))))
+    tab.choose("Choose a picture", payload("scene.jpg", encode(scene(5))))
     expect(tab.tile("scenes/5.jpg", ".confirmed")).to_be_visible()
 
 
-def test_no_view_is_wider_than_a_phone(tab: Tab) -> None:
-    tab.page.set_viewport_size({"width": 340, "height": 700})
-    page = tab.open(id=MARKUP)
-    for view, shown in (
-        (None, ".similar"),
-        ("Browse", ".facets h2"),
-        ("Add", ".job"),
-        ("Duplicates", ".notice"),
-        ("Search", ".hero"),
-    ):
-        if view:
-            page.get_by_role("navigation", name="Views").get_by_text(view).click()
-        expect(page.locator(shown).first).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 340, view
+def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
+    tab: Tab, collection: str, tmp_path: Path
+) -> None:
+    def ranked(**query: str) -> list[str]:
+        return [each.id for each in tab.client.search(collection, **query).results]
+
+    tab.allow(409)
+    tab.client.add(collection, [(f"{seed}.jpg", small(seed)) for seed in range(80, 84)])
+    page = tab.open(collection=collection)
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    page.keyboard.type("a dog on a beach")
+    page.keyboard.press("Enter")
+    # The button asks for the real model. A tiny one stands in for it.
+    tiny = {"embedding_model": str(write_model(tmp_path / "model"))}
+    page.route(f"**/{collection}", lambda route: route.continue_(post_data=tiny), times=1)
+    tab.button("Turn on search by words").click()
+    expect(tab.names).to_have_count(4)
+    tab.client.wait_until_idle(collection)
+    expect(tab.names).to_have_text(ranked(text="a dog on a beach"))
+
+    tab.tile("80.jpg").get_by_label("Search with this").click()
+    expect(page.get_by_role("searchbox")).to_have_value("")
+    page.get_by_role("searchbox").fill("red")
+    tab.button("Search").click()
+    expect(page.get_by_role("region", name="Results").locator(".name")).to_have_text(
+        ranked(id="80.jpg", text="red")
+    )
+    tab.button("Remove the picture").click()
+    expect(tab.names).to_have_text(ranked(text="red"))
+
+
+def test_the_download_and_the_filling_in_show_their_progress(tab: Tab) -> None:
+    gallery = json.loads(tab.client.collection(GALLERY).model_dump_json())
+    gallery["embedding"] = {"state": "downloading", "downloaded": 3e8, "download_size": 1.5e9}
+    tab.page.route("**/v1/collections?*", lambda route: route.fulfill(json={"items": [gallery]}))
+    page = tab.open()
+    bar = page.get_by_role("progressbar", name="300 MB of 1.5 GB")
+    expect(bar).to_have_js_property("value", 0.2)
+    gallery["embedding"] = {"state": "filling", "images": 4}
+    expect(page.get_by_role("progressbar", name="4 of 16")).to_have_js_property("value", 0.25)
+    gallery["embedding"] = {"state": "ready", "images": 16}
+    expect(page.get_by_role("progressbar")).to_have_count(0)

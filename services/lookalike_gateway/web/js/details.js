@@ -1,130 +1,94 @@
-// One picture, opened: its record and, for a search result, the evidence beside the query.
+// One file, opened: its picture, its record and, for a search result, the query beside it.
 
-import { deleteImages, setLabel } from "./collections.js";
-import { fill, h, submitted } from "./dom.js";
-import { asText, dimensions, fileSize, moment } from "./format.js";
-import { icon, iconButton } from "./icons.js";
-import { attempt, toast } from "./notices.js";
-import { download, fetchPreview, overlay, showPreview, spotlight, thumbnail } from "./pictures.js";
-import { change, closePicture, href } from "./route.js";
-import { can } from "./session.js";
+import { useGet } from "./answers.js";
+import { within } from "./api.js";
+import { Button } from "./controls.js";
+import { Dialog, Failure, Notice } from "./notices.js";
+import { PartSlider, useParts } from "./parts.js";
+import { Picture, overlay, spotlight } from "./pictures.js";
+import { Record } from "./record.js";
+import { closeOpened, correct, route } from "./route.js";
+import { html, useState } from "./ui.js";
 
-const STEPS = { ArrowLeft: "previous", ArrowRight: "next" };
-
-const dialog = h("dialog.details", {
-  "aria-labelledby": "details-title",
-  oncancel(event) {
-    event.preventDefault();
-    closePicture();
-  },
-  onclick: (event) => event.target === dialog && closePicture(),
-  onkeydown(event) {
-    if (event.target.matches("input") || event.altKey || event.metaKey) return;
-    dialog.querySelector(`[data-key="${STEPS[event.key]}"]`)?.click();
-  },
-});
-document.body.append(dialog);
-
-export const hideDetails = () => dialog.close();
+const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 /**
- * Open `image`, one of `images`. A `comparison` adds the `query` (a preview) beside it, an outline
- * on each, a `badge` and a `reason`.
+ * The route's opened file, which is usually one of `images`. For a result, `compare(result)` gives
+ * a pane for the `query`, the `outline` of what was found, a `badge` and a `reason`.
  */
-export function showDetails(collection, image, images, signal, comparison = {}) {
-  const { query, queryOutline, imageOutline, badge, reason } = comparison;
-  const picture = thumbnail(image, image.id);
-  fetchPreview(collection, image, signal).then(
-    ({ blob }) => showPreview(picture, blob),
-    () => {}, // The thumbnail stays.
-  );
-  const queryPicture = query && showPreview(h("img.picture", { alt: "The query" }), query.blob);
-  const title = h("h2", { id: "details-title" }, image.id);
-  const close = iconButton("close", "Close", closePicture, {
-    "data-key": "close",
-    autofocus: true,
-  });
-  const panes = h(
-    "div.panes",
-    {},
-    query && pane("Your query", query, queryPicture, queryOutline),
-    pane(query && "Found", image, picture, imageOutline),
-  );
-  fill(
-    dialog,
-    h("header", {}, badge, title, steps(image, images), close),
-    panes,
-    h(
-      "div.record",
-      {},
-      h("div", {}, reason && h("p.reason", {}, reason), facts(image)),
-      h("div", {}, labelForm(collection, image), actions(collection, image)),
-    ),
-  );
-  if (!dialog.open) dialog.showModal();
-  else if (!dialog.contains(document.activeElement)) close.focus();
+export function Details({ images = [], compare }) {
+  const { collection, open: id } = route.value;
+  const place = images.findIndex((image) => image.id === id);
+  const record = useGet(within(collection, "images", id));
+  const listed = images[place];
+  const image = record.value ?? (record.error?.status === 404 ? null : listed);
+  // What a search said of a picture is not true of one that has replaced it.
+  const found = image && listed?.sha256 === image.sha256 ? listed : null;
+  const comparison = (found && compare?.(found)) || {};
+
+  const neighbour = (step) => place >= 0 && images[place + step];
+  const move = (step) => neighbour(step) && correct({ open: neighbour(step).id });
+  const keys = ({ key, target, altKey, metaKey }) =>
+    STEPS[key] && !(target.matches("input") || altKey || metaKey) && move(STEPS[key]);
+  const stepper = (symbol, label, step) =>
+    html`<${Button}
+      symbol=${symbol}
+      label=${label}
+      aria-disabled=${!neighbour(step)}
+      does=${() => move(step)}
+    />`;
+
+  return html`<${Dialog}
+    class="details"
+    aria-labelledby="details-title"
+    close=${closeOpened}
+    onKeyDown=${keys}
+  >
+    <header>
+      ${comparison.badge}
+      <h2 id="details-title">${id}</h2>
+      ${stepper("previous", "Previous picture", -1)}${stepper("next", "Next picture", 1)}
+      <${Button} symbol="close" label="Close" autofocus does=${closeOpened} />
+    </header>
+    ${image
+      ? html`<${Contents}
+          key="${id} ${image.sha256}"
+          image=${image}
+          found=${found}
+          ...${comparison}
+        />`
+      : html`<${Absent} ...${record} />`}
+  <//>`;
 }
 
-function pane(caption, size, picture, outline) {
-  const marks = outline && overlay(size, spotlight(size, outline));
-  const frame = h("div.frame.whole", {}, picture, marks);
-  return h(
-    "figure",
-    { "--ratio": size.width / size.height },
-    frame,
-    caption && h("figcaption", {}, caption),
-  );
+function Absent({ error, retry }) {
+  if (!error) return html`<div class="panes pending" />`;
+  return error.status === 404
+    ? html`<${Notice} symbol="trash" title="This picture is gone" text="It has been deleted." />`
+    : html`<${Failure} title="This picture did not load" error=${error} retry=${retry} />`;
 }
 
-function steps(image, images) {
-  const place = images.indexOf(image);
-  const step = (name, label, other) => {
-    const open = () => change({ open: other.id }, { replace: true });
-    return iconButton(name, label, open, { "data-key": name, disabled: !other });
-  };
-  return (
-    place >= 0 && [
-      step("previous", "Previous picture", images[place - 1]),
-      step("next", "Next picture", images[place + 1]),
-    ]
-  );
+function Contents({ image, found, query, outline, reason }) {
+  const parts = useParts(route.value.collection, image);
+  const [chosen, choose] = useState(null);
+  const hit = parts.findIndex(({ part }) => JSON.stringify(part) === JSON.stringify(found?.part));
+  const number = chosen ?? Math.max(hit, 0);
+  const asFound = chosen === null || chosen === hit;
+  const shown = asFound ? (found ?? image) : parts[number];
+  return html`<div class="panes">
+      ${query}
+      <${Pane} size=${shown} outline=${asFound && outline} caption=${query && "Found"}>
+        <${Picture} key=${shown.thumbnail_url} image=${shown} alt=${image.id} sharp />
+      <//>
+    </div>
+    <${PartSlider} parts=${parts} number=${number} choose=${choose} />
+    <${Record} image=${image} part=${shown.part} reason=${reason} />`;
 }
 
-function facts(image) {
-  const rows = [
-    ["Dimensions", dimensions(image)],
-    ["File", `${image.format}, ${fileSize(image.bytes)}`],
-    ["Added", moment(image.created_at)],
-    ...(image.label && !can("write") ? [["Label", image.label]] : []),
-    ...Object.entries(image.metadata),
-  ];
-  const row = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, asText(value)));
-  return h("dl.facts", {}, rows.map(row));
-}
-
-function labelForm(collection, image) {
-  if (!can("write")) return null;
-  const input = h("input", { value: image.label, maxlength: 256, placeholder: "None" });
-  const save = attempt(async () => {
-    await setLabel(collection, image, input.value.trim());
-    toast(image.label ? "Label saved." : "Label removed.");
-  });
-  return h(
-    "form.label-form",
-    { onsubmit: submitted(save) },
-    h("label.field", {}, "Label", input),
-    h("button.button", {}, "Save"),
-  );
-}
-
-function actions(collection, image) {
-  const search = href({ view: "search", collection, id: image.id });
-  const remove = async () => (await deleteImages(collection, [image.id])) && closePicture();
-  return h(
-    "div.row",
-    {},
-    h("a.button.primary", { href: search }, icon("search"), "Search with this"),
-    h("button.button", { onclick: attempt(() => download(image)) }, icon("download"), "Download"),
-    can("write") && iconButton("trash", "Delete this picture", attempt(remove)),
-  );
+/** A whole picture of this `size`, perhaps with an `outline` on it. */
+export function Pane({ size, outline, caption, children }) {
+  return html`<figure style=${{ "--ratio": size.width / size.height }}>
+    <div class="frame whole">${children}${outline && overlay(size, spotlight(size, outline))}</div>
+    ${caption && html`<figcaption>${caption}</figcaption>`}
+  </figure>`;
 }

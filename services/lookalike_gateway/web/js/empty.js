@@ -1,37 +1,52 @@
 // What to say where there are no pictures to show.
 
-import { collectionNamed, collections } from "./collections.js";
-import { h } from "./dom.js";
 import { capital } from "./format.js";
 import { icon } from "./icons.js";
-import { notice } from "./notices.js";
-import { href } from "./route.js";
+import { Notice } from "./notices.js";
+import { hrefIn, route } from "./route.js";
+import { collection, collections } from "./server.js";
 import { can } from "./session.js";
+import { html } from "./ui.js";
 
 const ASK = "This key can only search. Ask someone with a `write` key to add pictures.";
 
-function addLink(collection, text) {
-  const link = { href: href({ view: "add", collection }) };
-  return can("write") && h("a.button.primary", link, icon("add"), text);
-}
+const addLink = (text) =>
+  can("write") && html`<a class="button primary" href=${hrefIn("add")}>${icon("add")}${text}</a>`;
 
-export function noCollection(name) {
-  if (name && collections.length) {
+export function NoCollection() {
+  const name = route.value.collection;
+  if (name && collections.value.length) {
     const text = "It may have been deleted, or this key may not see it. Choose another above.";
-    return notice("alert", `There is no collection named ${name}`, text);
+    return html`<${Notice}
+      symbol="alert"
+      title="There is no collection named ${name}"
+      text=${text}
+    />`;
   }
-  const text = "Add some pictures, and you can search them within seconds.";
-  const add = addLink(name, "Add pictures");
-  return notice("picture", "No pictures yet", can("write") ? text : ASK, add);
+  const text = can("write") ? "Add some pictures, and you can search them within seconds." : ASK;
+  return html`<${Notice} symbol="picture" title="No pictures yet" text=${text}>
+    ${addLink("Add pictures")}
+  <//>`;
 }
 
-export function noPictures(name) {
-  const { idle, learning, error } = collectionNamed(name) ?? { idle: true };
-  if (error) return notice("alert", "The model could not be learned", error.message);
+export function NoPictures() {
+  const { idle, learning, error } = collection.value;
+  if (error) {
+    return html`<${Notice}
+      symbol="alert"
+      title="The model could not be learned"
+      text=${error.message}
+    />`;
+  }
   if (!idle) {
-    const text = `${capital(learning ?? "reading the first pictures")}. This page updates by itself.`;
-    return notice("wait", "Nearly ready", text, addLink(name, "Watch the job"));
+    const stage = capital(learning ?? "reading the first pictures");
+    const text = `${stage}. This page updates by itself.`;
+    return html`<${Notice} symbol="wait" title="Nearly ready" text=${text}>
+      ${addLink("Watch the job")}
+    <//>`;
   }
   const text = can("write") ? "Add files, a folder or an archive to begin." : ASK;
-  return notice("picture", "This collection is empty", text, addLink(name, "Add pictures"));
+  return html`<${Notice} symbol="picture" title="This collection is empty" text=${text}>
+    ${addLink("Add pictures")}
+  <//>`;
 }

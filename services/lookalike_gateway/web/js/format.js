@@ -23,3 +23,14 @@ export function duration(seconds) {
 export function moment(text) {
   return new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
+
+/** A time within a video: 1:05, or 1:02:03. */
+export function clock(seconds) {
+  const [minutes, rest] = [Math.floor(seconds / 60), Math.floor(seconds % 60)];
+  const two = (n) => `${n}`.padStart(2, "0");
+  const hours = minutes >= 60 ? `${Math.floor(minutes / 60)}:${two(minutes % 60)}` : minutes;
+  return `${hours}:${two(rest)}`;
+}
+
+/** Which page or moment of a file. */
+export const partName = ({ page, seconds }) => (page ? `Page ${count(page)}` : clock(seconds));

@@ -1,6 +1,6 @@
-// Line icons on a 24-unit grid, and the buttons that show them.
+// Line icons on a 24-unit grid.
 
-import { h, svg } from "./dom.js";
+import { html } from "./ui.js";
 
 const circle = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
 const square = (x, y, side) => {
@@ -23,21 +23,18 @@ const PATHS = {
   leave: "M10 4H6Q4 4 4 6v12q0 2 2 2h4M10 12h10M16 8l4 4-4 4",
   like: "M8 11l4-7q2.5 0 2 3l-.5 3H18q2.4 0 2 2.4l-1 5.6q-.4 2-2.4 2H8zM8 11H4v9h4",
   link: "m9.5 14.5 5-5M11 6.5l1-1a4.6 4.6 0 0 1 6.5 6.5l-1 1M13 17.5l-1 1A4.6 4.6 0 0 1 5.5 12l1-1",
+  minus: "M5 12h14",
   next: "m9 5 7 7-7 7",
   picture: `${square(3.5, 3.5, 17)}${circle(9, 9, 1.5)}M5 20l10-8.5 5.5 4.5`,
+  plus: "M5 12h14M12 5v14",
   previous: "m15 5-7 7 7 7",
   search: `${circle(10.5, 10.5, 6.5)}M15.5 15.5 20 20`,
+  settings: `M4 8h9M17 8h3M4 16h3M11 16h9${circle(15, 8, 2)}${circle(9, 16, 2)}`,
+  sync: "M19.5 10A7.7 7.7 0 0 0 5.5 8M5 4v4.5h4.5M4.5 14a7.7 7.7 0 0 0 14 2M19 20v-4.5h-4.5",
   trash: "M4 7h16M9.5 7V4h5v3M6 7l1 11q.2 2 2 2h6q1.8 0 2-2l1-11",
   unlike: "M8 13l4 7q2.5 0 2-3l-.5-3H18q2.4 0 2-2.4L19 6q-.4-2-2.4-2H8zM8 13H4V4h4",
   wait: `${circle(12, 12, 9)}M12 7v5l3 2`,
 };
 
-export function icon(name) {
-  const path = svg("path", { d: PATHS[name] });
-  return svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, path);
-}
-
-export function iconButton(name, label, onclick, attributes = {}) {
-  const named = { type: "button", title: label, "aria-label": label, onclick };
-  return h("button.icon-button", { ...named, ...attributes }, icon(name));
-}
+export const icon = (name) =>
+  html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${PATHS[name]} /></svg> `;

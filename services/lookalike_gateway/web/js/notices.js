@@ -1,87 +1,125 @@
 // Telling people things: empty states, errors, toasts, and questions before harm.
 
-import { h, submitted } from "./dom.js";
 import { count } from "./format.js";
 import { icon } from "./icons.js";
+import { html, signal, submitted, useLayoutEffect, useRef, useState } from "./ui.js";
 
-const TOAST_MILLISECONDS = 5000;
+const TOAST_MILLISECONDS = 6000;
 const NAMES_SHOWN = 5;
+
+const message = signal(null);
+const question = signal(null);
 
 /** A message, with what it quotes in backticks set as code. */
 export function prose(text) {
-  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
+  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? html`<code>${part}</code>` : part));
 }
 
-export function notice(symbol, title, text, ...actions) {
-  return h(
-    "div.notice",
-    {},
-    h("div.emblem", {}, icon(symbol)),
-    h("h2", {}, title),
-    h("p.muted", {}, prose(text)),
-    h("div.row", {}, actions),
-  );
+export function Notice({ symbol, title, text, role, children }) {
+  return html`<div class="notice" role=${role}>
+    <div class="emblem">${icon(symbol)}</div>
+    <h2>${title}</h2>
+    <p class="muted">${prose(text)}</p>
+    <div class="row">${children}</div>
+  </div>`;
 }
 
-export function errorNotice(title, error, retry, ...actions) {
-  const again = retry && h("button.button", { onclick: retry }, "Try again");
-  const element = notice("alert", title, error.message, again, actions);
-  element.setAttribute("role", "alert");
-  return element;
+export function Failure({ title, error, retry, children }) {
+  return html`<${Notice} symbol="alert" role="alert" title=${title} text=${error.message}>
+    ${retry && html`<button class="button" onClick=${retry}>Try again</button>`}${children}
+  <//>`;
+}
+
+export function Warning({ symbol = "alert", text, children }) {
+  return html`<div class="warning">
+    ${icon(symbol)}
+    <p>${prose(text)}</p>
+    ${children}
+  </div>`;
 }
 
 export function toast(text) {
-  document.querySelector(".toast")?.remove();
-  const element = h("div.toast", { role: "status", popover: "manual" }, prose(text));
-  document.body.append(element);
-  element.showPopover();
-  setTimeout(() => element.remove(), TOAST_MILLISECONDS);
+  message.value = { text };
 }
 
-/** A button's handler that runs once at a time, and shows its failure. */
-export function attempt(action) {
-  let busy = false;
-  return async (event) => {
-    if (busy) return;
-    busy = true;
-    try {
-      await action(event);
-    } catch (error) {
-      toast(error.message);
-    } finally {
-      busy = false;
-    }
+export function Toast() {
+  const [shown, element] = [message.value, useRef()];
+  useLayoutEffect(() => {
+    if (!shown) return;
+    // Shown anew, it lies above whatever dialog has opened since.
+    element.current.togglePopover(false);
+    element.current.showPopover();
+    const timer = setTimeout(() => (message.value = null), TOAST_MILLISECONDS);
+    return () => clearTimeout(timer);
+  }, [shown]);
+  return (
+    shown &&
+    html`<div ref=${element} class="toast" role="status" popover="manual">
+      ${prose(shown.text)}
+    </div>`
+  );
+}
+
+/** A modal dialog, which is open for as long as it is drawn. */
+export function Dialog({ close, ...attributes }) {
+  const element = useRef();
+  useLayoutEffect(() => {
+    const dialog = element.current;
+    dialog.showModal();
+    return () => dialog.close();
+  }, []);
+  const outside = (event) => event.target === element.current && close();
+  return html`<dialog
+    ref=${element}
+    onCancel=${submitted(close)}
+    onClick=${outside}
+    ...${attributes}
+  />`;
+}
+
+/**
+ * Ask before something that cannot be undone: `title`, `text` and `action`, and perhaps `names`
+ * to list, more `content`, or a `phrase` that must be typed first.
+ */
+export function confirmed(asked) {
+  return new Promise((resolve) => (question.value = { ...asked, resolve }));
+}
+
+export function Question() {
+  return question.value && html`<${Asking} ...${question.value} />`;
+}
+
+function Asking({ title, text, action, names = [], content, phrase, resolve }) {
+  const [typed, setTyped] = useState();
+  const answer = (yes) => {
+    question.value = null;
+    resolve(yes);
   };
-}
-
-/** Ask before something that cannot be undone. With `phrase`, that must be typed first. */
-export function confirmed({ title, text, action, names = [], phrase }) {
-  const { promise, resolve } = Promise.withResolvers();
-  const proceed = h("button.button.danger", { disabled: Boolean(phrase) }, action);
-  const oninput = (event) => (proceed.disabled = event.target.value !== phrase);
   const shown = names.slice(0, NAMES_SHOWN);
   if (names.length > shown.length) shown.push(`and ${count(names.length - shown.length)} more`);
-  const cancel = h("button.button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const form = h(
-    "form",
-    { onsubmit: submitted(() => dialog.close("yes")) },
-    h("h2", {}, title),
-    shown.length > 0 &&
-      h(
-        "ul.names",
-        {},
-        shown.map((name) => h("li", {}, name)),
-      ),
-    h("p.muted", {}, text),
-    phrase && h("label.field", {}, "Type its name to confirm", h("input", { oninput })),
-    h("div.row.end", {}, cancel, proceed),
-  );
-  const onclose = () => {
-    dialog.remove();
-    resolve(dialog.returnValue === "yes");
-  };
-  const dialog = h("dialog.question", { role: "alertdialog", "aria-label": title, onclose }, form);
-  document.body.append(dialog);
-  dialog.showModal();
-  return promise;
+  return html`<${Dialog}
+    class="question"
+    role="alertdialog"
+    aria-label=${title}
+    close=${() => answer(false)}
+  >
+    <form onSubmit=${submitted(() => answer(true))}>
+      <h2>${title}</h2>
+      ${content}
+      ${shown.length > 0 &&
+      html`<ul class="names">
+        ${shown.map((name) => html`<li>${name}</li>`)}
+      </ul>`}
+      <p class="muted">${text}</p>
+      ${phrase &&
+      html`<label class="field">
+        Type its name to confirm
+        <input onInput=${(event) => setTyped(event.target.value)} />
+      </label>`}
+      <div class="row end">
+        <button class="button" type="button" onClick=${() => answer(false)}>Cancel</button>
+        <button class="button danger" disabled=${typed !== phrase}>${action}</button>
+      </div>
+    </form>
+  <//>`;
 }

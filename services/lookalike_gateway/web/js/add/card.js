@@ -1,21 +1,24 @@
-// One job: its progress, its outcome, and what can be done about it.
+// One job: its progress, what became of each file, and what can be done about it.
 
 import { post } from "../api.js";
-import { refreshCollections } from "../collections.js";
-import { fill, h } from "../dom.js";
-import { count, dotted, fileSize, moment, plural } from "../format.js";
+import { Button } from "../controls.js";
+import { count, fileSize, moment, plural } from "../format.js";
 import { cancelJob, isActive, progressText } from "../jobs.js";
-import { attempt, prose, toast } from "../notices.js";
-import { change, href } from "../route.js";
-import { conflicts, itemList } from "./items.js";
+import { prose, toast } from "../notices.js";
+import { hrefIn } from "../route.js";
+import { refresh } from "../server.js";
+import { html } from "../ui.js";
+import { FileList, TakenNames } from "./items.js";
+import { beginSequel, notes, unfinishedIds } from "./sequels.js";
 import { uploads } from "./upload.js";
 
 const KINDS = {
   ingest: "Upload",
   import: "Import",
+  sync: "Sync",
   deletion: "Deletion",
   retrain: "Retraining",
-  duplicates: "Scan for duplicates",
+  duplicates: "Scan",
   rebuild: "Rebuild",
 };
 const STATUSES = {
@@ -28,93 +31,120 @@ const STATUSES = {
   failed: "Failed",
   cancelled: "Cancelled",
 };
-const OUTCOMES = ["indexed", "updated", "unchanged", "deleted", "skipped", "failed", "queued"];
+const OUTCOMES = ["indexed", "updated", "unchanged", "deleted", "skipped", "queued"];
+const CHANGES = {
+  new: "new",
+  changed: "changed",
+  moved: "moved",
+  deleted: "gone from their folder",
+  kept: "out of reach, and kept",
+  removed: "removed earlier, and left out",
+};
 
-/** `resend(collection, files, options)` starts another upload. */
-export function jobCard(first, resend) {
-  const [head, text, actions] = [h("div.job-head"), h("div.job-text"), h("div.row")];
-  const bar = h("progress", { "aria-label": "Progress" });
-  const items = h("div.job-items");
-  const element = h("li.card.job", {}, head, bar, text, items, actions);
-  const upload = uploads.get(first.id);
-  let [previous, itemsKey] = [null, null];
+export function JobCard({ job }) {
+  const { id, kind, counts, unsent, changes } = job;
+  const upload = uploads.value.get(id);
+  const status = statusOf(job, upload);
+  const sending = status === "sending";
+  const active = sending || (isActive(job) && status !== "interrupted");
+  const { settled, resumed } = notes.value[id] ?? {};
+  const total = counts.total + unsent;
+  const error =
+    status === "interrupted"
+      ? upload?.error.value
+      : job.error?.code !== "all_files_failed" && job.error;
+  const listOf = (title, size, name, query, opened) =>
+    size > 0 &&
+    html`<${FileList}
+      key=${title}
+      title="${count(size)} ${title}"
+      size=${size}
+      path="v1/jobs/${id}/${name}"
+      query=${query}
+      opened=${opened}
+    />`;
+  const resumable = kind === "ingest" && !resumed && ["cancelled", "interrupted"].includes(status);
 
-  const button = (label, action) => {
-    const onclick = attempt(async () => {
-      await action();
-      change({}, { replace: true });
-    });
-    return h("button.button.small", { onclick }, label);
-  };
-  const cancel = button("Cancel", () => {
-    upload?.stop();
-    return cancelJob(first);
-  });
-  const retry = button("Retry the failed files", async () => {
-    const job = await post(`/v1/jobs/${first.id}/retry`);
-    if (!isActive(job)) toast("Trying again changed nothing. Fix the files and add them anew.");
-  });
-  const resume = button("Resume", () => void upload.resume());
-  const next = first.kind === "duplicates" ? "duplicates" : "browse";
-  const target = { href: href({ view: next, collection: first.collection }) };
-  const look = h("a.button.small", target, next === "browse" ? "Browse" : "Review");
-
-  function show(job) {
-    // Drawing the same again would undo a selection of its text.
-    if (!upload && JSON.stringify(job) === JSON.stringify(previous)) return;
-    const { counts, kind } = job;
-    const status = statusOf(job, upload);
-    const active = isActive(job) || status === "sending";
-    if (previous && isActive(previous) && !active) refreshCollections().catch(() => {});
-    previous = job;
-    const title = counts.total ? `${KINDS[kind]} of ${plural(total(job), "file")}` : KINDS[kind];
-    const badge = h(`span.badge.${status}`, {}, STATUSES[status]);
-    fill(head, h("h3", {}, title), badge, h("time.hint", {}, moment(job.created_at)));
-    bar.hidden = !active;
-    bar.value = upload?.sending ? (job.progress + 1) * sentShare() * 0.5 : overall(job);
-    const error = upload?.error ?? (job.error?.code !== "all_files_failed" && job.error);
-    fill(
-      text,
-      h("p", {}, dotted(OUTCOMES.map((name) => counts[name] && `${count(counts[name])} ${name}`))),
-      active && h("p.muted", {}, upload?.sending ? sendingText() : progressText(job)),
-      error && h("p.problem", {}, prose(error.message)),
-    );
-    showItems(job);
-    const buttons = [
-      status === "interrupted" && resume,
-      active && cancel,
-      !active && counts.failed > 0 && status !== "cancelled" && retry,
-      !active && (counts.indexed > 0 || (next === "duplicates" && status === "succeeded")) && look,
-    ].filter(Boolean);
-    const same = buttons.length === actions.children.length && buttons.every((b) => b.parentNode);
-    if (!same) fill(actions, buttons);
-  }
-
-  function showItems(job) {
-    const { failed, skipped } = job.counts;
-    const key = [failed, skipped, isActive(job)].join();
-    if (key === itemsKey || (isActive(job) && items.querySelector("[open]"))) return;
-    itemsKey = key;
-    fill(
-      items,
-      upload && failed > 0 && !isActive(job) && conflicts(job, upload, resend),
-      failed > 0 && itemList(job, "failed", Boolean(upload) && !isActive(job)),
-      skipped > 0 && itemList(job, "skipped", false),
-    );
-  }
-
-  const total = ({ counts }) => Math.max(counts.total, upload?.sending ? upload.files.length : 0);
-  const sentShare = () => upload.sentBytes / (upload.bytes || 1);
-  const sendingText = () => `${fileSize(upload.sentBytes)} of ${fileSize(upload.bytes)} sent`;
-  // Of this tab's own uploads, sending is the first half of the bar.
-  const overall = ({ progress }) => (upload ? (1 + progress) / 2 : progress);
-
-  return { element, show };
+  return html`<li class="card job">
+    <div class="job-head">
+      <h3>
+        ${job.dry_run ? "Check for changes" : KINDS[kind]}${total > 0 &&
+        ` of ${plural(total, "file")}`}
+      </h3>
+      <span class="badge ${status}">${STATUSES[status]}</span>
+      <time class="hint">${moment(job.created_at)}</time>
+    </div>
+    ${active && html`<progress aria-label="Progress" value=${progressOf(job, upload)} />`}
+    <div class="job-text">
+      ${active && html`<p class="muted">${sending ? sentText(upload) : progressText(job)}</p>`}
+      ${error && html`<p class="problem">${prose(error.message)}</p>`}
+      ${resumed && html`<p class="muted">A later job has gone on with it.</p>`}
+      ${changes &&
+      !Object.keys(CHANGES).some((name) => changes[name]) &&
+      html`<p class="muted">Nothing has changed.</p>`}
+    </div>
+    <div class="job-items">
+      ${kind === "ingest" &&
+      !active &&
+      counts.failed > 0 &&
+      !settled &&
+      html`<${TakenNames} job=${job} />`}
+      ${changes &&
+      Object.entries(CHANGES).map(([name, title]) =>
+        listOf(title, changes[name], "changes", { kind: name }),
+      )}
+      ${OUTCOMES.map((name) => listOf(name, counts[name], "items", { status: name }))}
+      ${listOf("not sent", unsent, "unsent")}
+      ${listOf("failed", counts.failed, "items", { status: "failed" }, Boolean(upload) && !active)}
+    </div>
+    <div class="row">
+      ${resumable &&
+      html`<${Button} kind="small primary" does=${() => resume(job, upload)}>Resume<//>`}
+      ${(isActive(job) || sending) &&
+      html`<${Button} kind="small" does=${() => cancel(job, upload)}>Cancel<//>`}
+      ${!active &&
+      counts.failed > 0 &&
+      status !== "cancelled" &&
+      html`<${Button} kind="small" does=${() => retry(job)}>Retry the failed files<//>`}
+      ${!active &&
+      counts.indexed > 0 &&
+      html`<a class="button small" href=${hrefIn("browse")}>Browse</a>`}
+    </div>
+  </li>`;
 }
 
 /** The service ends a job that hears nothing for a while, even if this tab has more to send. */
-function statusOf({ status }, upload) {
-  if (status === "cancelled" || !upload) return status;
-  if (upload.error) return "interrupted";
-  return upload.sending ? "sending" : status;
+function statusOf(job, upload) {
+  if (job.status === "cancelled") return job.status;
+  if (upload?.sending.value) return "sending";
+  // Another browser may still be sending. If this one began the job, nobody is.
+  const abandoned = job.unsent && (!isActive(job) || (!upload && job.id in notes.value));
+  return upload?.error.value || abandoned ? "interrupted" : job.status;
+}
+
+/** Of this tab's own uploads, sending is the first half of the bar. */
+function progressOf({ progress, counts, unsent }, upload) {
+  const share = upload?.bytes
+    ? upload.sentBytes.value / upload.bytes
+    : counts.total / (counts.total + unsent || 1);
+  return share * (upload ? (1 + progress) / 2 : progress);
+}
+
+const sentText = ({ sentBytes, bytes }) =>
+  `${fileSize(sentBytes.value)} of ${fileSize(bytes)} sent`;
+
+async function resume(job, upload) {
+  if (upload?.error.value && job.status !== "cancelled") upload.resume();
+  else await beginSequel(job, "resume", await unfinishedIds(job));
+}
+
+async function cancel(job, upload) {
+  await cancelJob(job.id);
+  upload?.stop();
+}
+
+async function retry({ id }) {
+  const job = await post(`v1/jobs/${id}/retry`);
+  if (!isActive(job)) toast("Trying again changed nothing. Fix the files and add them anew.");
+  await refresh();
 }

@@ -1,61 +1,63 @@
 // Sends any number of files as one job, a batch at a time.
 
-import { postWatched, within } from "../api.js";
-import { pause } from "../timing.js";
+import { form, post, postWatched, within } from "../api.js";
+import { refresh } from "../server.js";
+import { signal } from "../ui.js";
 
-const BATCH = { files: 100, bytes: 32e6 };
+const BATCH = { files: 100, bytes: 32e6, named: 10_000 };
 const RETRY_SECONDS = [1, 2, 4, 8, 15, 30];
-const MANIFEST = /^[^/]+\.(csv|tsv|jsonl|ndjson)$/i;
-const RECORDING = /^(video|audio)\//;
-export const ARCHIVE = /\.(zip|tar|tgz|gz|bz2|xz)$/i;
+
+export const isArchive = ({ id }) => /\.(zip|tar|tgz|gz|bz2|xz)$/i.test(id);
 
 /** This tab's uploads, by the id of their job. */
-export const uploads = new Map();
+export const uploads = signal(new Map());
 
 addEventListener("beforeunload", (event) => {
-  if ([...uploads.values()].some((upload) => upload.sending)) event.preventDefault();
+  if ([...uploads.value.values()].some((upload) => upload.sending.value)) event.preventDefault();
 });
 
 export class Upload {
-  sending = false;
-  sentFiles = 0;
-  sentBytes = 0;
-  error = null;
+  sending = signal(false);
+  sentBytes = signal(0);
+  error = signal(null);
+  #sentFiles = 0;
   #stopper = new AbortController();
   // A browser is not told where files come from, so each upload counts as a new place. The service
   // then refuses to put other bytes under an id that it has, until it is told to `replace` them.
   #source = `web-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
 
-  /** `files` are `{id, file}` or `{id, error}`. A loose table among them is a manifest. */
-  constructor(collection, files, options) {
-    Object.assign(this, { collection, options });
-    this.manifests = files.filter(({ id, file }) => file && MANIFEST.test(id));
-    this.files = files.filter((each) => !this.manifests.includes(each));
-    this.bytes = this.files.reduce((sum, each) => sum + sizeOf(each), 0);
+  /**
+   * `files` are `{id, file}` or `{id, error}`, each perhaps with the `fields` of its row. `rows`
+   * are a catalogue's others, as `{id, fields}`. A `job` is one that was left unfinished.
+   */
+  constructor({ collection, files, rows = [], labels = false, replace = false, job = null }) {
+    Object.assign(this, { collection, files, rows, labels, replace, job });
+    this.bytes = bytesOf(files);
   }
 
   /** Open the job, and go on sending in the background. */
   async start() {
-    // Manifests go first, so that a bad one is refused before any picture is sent.
-    do {
-      const form = this.#form(true);
-      if (this.manifests.length) form.append("manifest", this.manifests.shift().file);
-      this.job = (await this.#post(form, { retries: [] })).id;
-    } while (this.manifests.length);
-    uploads.set(this.job, this);
+    this.job = (await this.#post({ manifest: manifestOf(this.rows) }, { retries: [] })).id;
+    // The job first learns of every file, so that it can name those that never come.
+    for (let from = 0; from < this.files.length; from += BATCH.named) {
+      const ids = this.files.slice(from, from + BATCH.named).map(({ id }) => id);
+      await post(`v1/jobs/${this.job}/unsent`, { json: { ids } });
+    }
+    uploads.value = new Map(uploads.peek()).set(this.job, this);
     this.resume();
   }
 
   /** Send what has not been sent. */
   async resume() {
-    [this.sending, this.error] = [true, null];
+    [this.sending.value, this.error.value] = [true, null];
     try {
-      while (this.sentFiles < this.files.length) await this.#sendBatch(this.#nextBatch());
-      await this.#post(this.#form(false));
+      while (this.#sentFiles < this.files.length) await this.#sendBatch(this.#nextBatch());
+      await this.#post({ more: false });
+      await refresh();
     } catch (error) {
-      if (!this.#stopper.signal.aborted) this.error = error;
+      if (!this.#stopper.signal.aborted) this.error.value = error;
     } finally {
-      this.sending = false;
+      this.sending.value = false;
     }
   }
 
@@ -64,55 +66,68 @@ export class Upload {
   }
 
   #nextBatch() {
-    const next = this.files.slice(this.sentFiles, this.sentFiles + BATCH.files);
+    const next = this.files.slice(this.#sentFiles, this.#sentFiles + BATCH.files);
     let bytes = 0;
-    return next.filter((each, i) => (bytes += sizeOf(each)) <= BATCH.bytes || i === 0);
+    return next.filter((each, i) => (bytes += bytesOf([each])) <= BATCH.bytes || i === 0);
   }
 
   async #sendBatch(batch) {
-    const [form, declared, rows] = [this.#form(true), [], []];
-    for (const { id, file, error } of await Promise.all(batch.map(checked))) {
-      if (error) declared.push({ id, error });
-      else if (RECORDING.test(file.type)) declared.push({ id, skipped: "video or sound file" });
-      else {
-        form.append("images", file, "picture");
-        form.append("ids", id);
-        const label = this.options.labelsFromFolders && id.split("/").at(-2);
-        if (label && !ARCHIVE.test(id)) rows.push(JSON.stringify({ id, label }));
-      }
+    const [before, bytes] = [bytesOf(this.files.slice(0, this.#sentFiles)), bytesOf(batch)];
+    const onProgress = (share) => (this.sentBytes.value = before + share * bytes);
+    try {
+      await this.#post(partsOf(await Promise.all(batch.map(checked))), { onProgress });
+    } catch (error) {
+      // One file that is over the service's limit fails alone.
+      if (error.code !== "too_large" || batch.length > 1) throw error;
+      const { code, message } = error;
+      await this.#post(partsOf([{ id: batch[0].id, error: { code, message } }]));
     }
-    form.append("declared", new Blob([JSON.stringify(declared)]), "declared.json");
-    if (rows.length) form.append("manifest", new Blob([rows.join("\n")]), "labels.jsonl");
-    const before = this.sentBytes;
-    const bytes = batch.reduce((sum, each) => sum + sizeOf(each), 0);
-    await this.#post(form, { onProgress: (share) => (this.sentBytes = before + share * bytes) });
-    this.sentBytes = before + bytes;
-    this.sentFiles += batch.length;
-  }
-
-  #form(more) {
-    const form = new FormData();
-    const fields = { more, source: this.#source, replace: Boolean(this.options.replace) };
-    for (const [name, value] of Object.entries(fields)) form.append(name, value);
-    if (this.job) form.append("job", this.job);
-    return form;
+    onProgress(1);
+    this.#sentFiles += batch.length;
   }
 
   /** A job has one item for each id, so a request can be repeated safely. */
-  async #post(form, { onProgress, retries = RETRY_SECONDS } = {}) {
+  async #post(parts, { onProgress, retries = RETRY_SECONDS } = {}) {
     const { signal } = this.#stopper;
+    const options = { job: this.job, source: this.#source, replace: this.replace };
+    const body = form({ more: true, ...options, labels_from_folders: this.labels, ...parts });
     for (const seconds of [...retries, null]) {
       try {
-        return await postWatched(within(this.collection, "images"), form, { signal, onProgress });
+        return await postWatched(within(this.collection, "images"), body, { signal, onProgress });
       } catch (error) {
         if (!seconds || !error.temporary) throw error;
-        await pause(1000 * seconds, signal);
+        await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
       }
     }
   }
 }
 
-const sizeOf = ({ file }) => (file && !RECORDING.test(file.type) ? file.size : 0);
+const isSound = (file) => file?.type.startsWith("audio/");
+const bytesOf = (files) =>
+  files.reduce((sum, { file }) => sum + (isSound(file) ? 0 : (file?.size ?? 0)), 0);
+
+export const jsonFile = (value) => new File([JSON.stringify(value)], "list.json");
+
+function partsOf(batch) {
+  const { sent = [], declared = [] } = Object.groupBy(batch, ({ file, error }) =>
+    error || isSound(file) ? "declared" : "sent",
+  );
+  return {
+    images: sent.map(({ file }) => new File([file], "picture")),
+    ids: sent.map(({ id }) => id),
+    declared: jsonFile(
+      declared.map(({ id, error }) => (error ? { id, error } : { id, skipped: "sound file" })),
+    ),
+    // A row that travels with its file shares that file's fate.
+    manifest: manifestOf(sent.filter(({ fields }) => fields)),
+    exact_ids: true,
+  };
+}
+
+function manifestOf(rows) {
+  const lines = rows.map(({ id, fields }) => `${JSON.stringify({ ...fields, id })}\n`);
+  return rows.length ? new File(lines, "rows.jsonl") : null;
+}
 
 /** One file that has been moved or locked since it was chosen would fail its whole batch. */
 async function checked(each) {

@@ -1,120 +1,185 @@
 // Adding pictures, and watching the collection's jobs.
 
-import { get } from "../api.js";
-import { collectionNamed, collections, refreshCollections } from "../collections.js";
-import { fill, h, submitted } from "../dom.js";
-import { chooser } from "../files.js";
+import { useList } from "../answers.js";
+import { post, within } from "../api.js";
+import { Button, Check, Chooser } from "../controls.js";
+import { DropTarget } from "../files.js";
+import { plural } from "../format.js";
 import { icon } from "../icons.js";
-import { isActive } from "../jobs.js";
-import { errorNotice, notice, prose, toast } from "../notices.js";
-import { go } from "../route.js";
+import { Failure, Notice, Warning, prose, toast } from "../notices.js";
+import { go, route } from "../route.js";
+import { beat, collection, collections, refresh } from "../server.js";
 import { can, me } from "../session.js";
-import { poll } from "../timing.js";
-import { jobCard } from "./card.js";
-import { Upload, uploads } from "./upload.js";
+import { html, useLayoutEffect, useRef, useState } from "../ui.js";
+import { JobCard } from "./card.js";
+import { Catalogue, isTable } from "./catalogue.js";
+import { InPlace } from "./folders.js";
+import { awaited, sendSequel, startUpload } from "./sequels.js";
+import { uploads } from "./upload.js";
 
-const JOBS_SHOWN = 20;
-const POLL_MILLISECONDS = { busy: 600, idle: 4000 };
+const JOBS_PAGE = 20;
 const NAME_RULE = "Letters, digits, dots, dashes and underscores. A new name makes a collection.";
+const SEQUELS = { resume: "go on with", replace: "replace", keep: "keep both of" };
 
-export function addView(collection) {
+export function AddView() {
   if (!can("write")) {
     const text = "Adding pictures needs a key with the role `write`. Sign out to use another.";
-    return { element: notice("info", "This key can only search", text), show() {} };
+    return html`<${Notice} symbol="info" title="This key can only search" text=${text} />`;
   }
-  const name = h("input", {
-    value: collection ?? "pictures",
-    required: true,
-    readonly: Boolean(me.collection),
-    pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}",
-    title: NAME_RULE,
-    list: "collection-names",
-  });
-  const names = h("datalist", { id: "collection-names" });
-  const labels = h("input", { type: "checkbox" });
-  const problem = h("p.problem", { role: "alert" });
-  const [list, status] = [h("ul.jobs"), h("div")];
-  const cards = new Map();
-  let visit = null;
+  return html`<div class="narrow">
+    <div class="page-head">
+      <div>
+        <h1>Add pictures</h1>
+        <p class="muted">They can be searched as soon as they are indexed.</p>
+      </div>
+    </div>
+    <div class="adding">
+      <${Intake} />
+      <${Jobs} />
+    </div>
+  </div>`;
+}
 
-  async function start(target, files, options) {
-    fill(problem);
+function Intake() {
+  const [name, setName] = useState(route.value.collection ?? "pictures");
+  const [[labels, setLabels], [problem, setProblem]] = [useState(false), useState(null)];
+  const [chosen, setChosen] = useState(null);
+  const field = useRef();
+  const sequel = awaited.value?.job.collection === route.value.collection ? awaited.value : null;
+
+  function arrive() {
+    const { view, collection } = route.value;
+    if (view === "add" && collection !== name) go({ view, collection: name });
+  }
+
+  async function proceed(order) {
     try {
-      await new Upload(target, files, options).start();
-      await refreshCollections();
-      if (!visit.aborted) go({ view: "add", collection: target });
+      await (sequel
+        ? sendSequel(sequel, order)
+        : startUpload({ ...order, collection: name, labels }));
+      setChosen(null);
+      if (!sequel) arrive();
     } catch (error) {
-      fill(problem, prose(error.message));
+      setProblem(error.message);
     }
   }
 
   function take(files) {
+    setProblem(null);
     if (!files.length) return toast("There are no files in that folder.");
-    if (name.reportValidity()) start(name.value, files, { labelsFromFolders: labels.checked });
+    if (!field.current.reportValidity()) return;
+    if (files.some(isTable)) setChosen({ files, key: Math.random() });
+    else proceed({ files });
   }
 
-  async function showJobs(signal) {
-    try {
-      const query = { collection, limit: JOBS_SHOWN };
-      const jobs = collectionNamed(collection)
-        ? (await get("/v1/jobs", { query, signal })).items
-        : [];
-      for (const job of jobs) {
-        if (!cards.has(job.id)) cards.set(job.id, jobCard(job, start));
-        cards.get(job.id).show(job);
-      }
-      const elements = jobs.map((job) => cards.get(job.id).element);
-      if (elements.some((each, i) => each !== list.children[i])) {
-        fill(list, elements);
-        // On a phone the jobs lie below the form, where a new upload would go unseen.
-        if (uploads.has(jobs[0].id)) elements[0].scrollIntoView({ block: "nearest" });
-      }
-      const none = "Nothing yet. Each upload appears here, with its progress and any failures.";
-      fill(status, !jobs.length && h("p.card.blank", {}, none));
-      const busy = jobs.some((job) => isActive(job) || uploads.get(job.id)?.sending);
-      return POLL_MILLISECONDS[busy ? "busy" : "idle"];
-    } catch (error) {
-      if (!signal.aborted) fill(status, errorNotice("The jobs did not load", error));
-      return POLL_MILLISECONDS.idle;
-    }
+  async function register(location) {
+    if (!field.current.reportValidity()) return;
+    await post(within(name, "sync", "folders"), {
+      json: { location, labels_from_folders: labels },
+    });
+    await refresh();
+    arrive();
   }
 
-  const dropZone = h(
-    "div.drop-zone",
-    {},
-    h("div.emblem", {}, icon("add")),
-    h("h2", {}, "Drop files, a folder or an archive"),
-    h("p.muted", {}, "JPEG, PNG, HEIC, TIFF, WebP and more, loose or in a zip or tar."),
-    h(
-      "div.row",
-      {},
-      chooser("button.button.primary", "picture", "Choose files", { multiple: true }, take),
-      chooser("button.button", "folder", "Choose a folder", { webkitdirectory: true }, take),
-    ),
+  return html`<div class="intake">
+    <label class="field">
+      Collection
+      <input
+        ref=${field}
+        value=${name}
+        required
+        readonly=${Boolean(me.value.collection || sequel)}
+        pattern=${"[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}"}
+        title=${NAME_RULE}
+        list="collection-names"
+        onInput=${(event) => setName(event.target.value)}
+      />
+      ${!me.value.collection && html`<span class="hint">${NAME_RULE}</span>`}
+    </label>
+    <datalist id="collection-names">
+      ${collections.value.map((each) => html`<option value=${each.name} />`)}
+    </datalist>
+    ${sequel
+      ? html`<${ChooseAgain} ...${sequel} />`
+      : html`<${Check} checked=${labels} onChange=${setLabels}>
+          Label each picture with its folder's name
+        <//>`}
+    ${chosen
+      ? html`<${Catalogue}
+          ...${chosen}
+          collection=${name}
+          proceed=${proceed}
+          dismiss=${() => setChosen(null)}
+        />`
+      : html`<${DropZone} take=${take} />`}
+    <p class="problem" role="alert">${problem && prose(problem)}</p>
+    <${InPlace} register=${register} />
+    <${DropTarget} prompt="Drop to add these files" take=${take} />
+  </div>`;
+}
+
+function DropZone({ take }) {
+  return html`<div class="drop-zone">
+    <div class="emblem">${icon("add")}</div>
+    <h2>Drop files, a folder or an archive</h2>
+    <p class="muted">
+      Photos, raw files, PDFs and videos. A spreadsheet among them can be their catalogue.
+    </p>
+    <div class="row">
+      <${Chooser} kind="primary" symbol="picture" input=${{ multiple: true }} take=${take}>
+        Choose files
+      <//>
+      <${Chooser} symbol="folder" input=${{ webkitdirectory: true }} take=${take}>
+        Choose a folder
+      <//>
+    </div>
+  </div>`;
+}
+
+function ChooseAgain({ kind, ids }) {
+  const element = useRef();
+  useLayoutEffect(() => element.current.focus(), [ids]);
+  const which = ids.length
+    ? ` to ${SEQUELS[kind]} ${plural(ids.length, "file")}, such as ${ids[0]}`
+    : "";
+  const text = `Choose the same files or folder again${which}. The others are not sent again.`;
+  return html`<div ref=${element} tabindex="-1">
+    <${Warning} symbol="folder" text=${text}>
+      <${Button} kind="small" does=${() => (awaited.value = null)}>Never mind<//>
+    <//>
+  </div>`;
+}
+
+/** The service's own upkeep is listed last, and only while it runs or if it has failed. */
+const isUpkeep = ({ kind }) => kind === "retrain" || kind === "duplicates";
+
+function Jobs() {
+  const name = collection.value?.name;
+  const options = { query: { collection: name }, limit: JOBS_PAGE, version: beat.value };
+  const { items, more, showMore, error, retry } = useList(name && "v1/jobs", options);
+  const upkeep = (items ?? []).filter(
+    (job) => isUpkeep(job) && !["succeeded", "cancelled"].includes(job.status),
   );
-  const manifests = "To add metadata, drop a CSV or JSON Lines file with an `id` column too.";
-  const form = h(
-    "form.intake",
-    { onsubmit: submitted(() => {}) },
-    h("label.field", {}, "Collection", name, !me.collection && h("span.hint", {}, NAME_RULE)),
-    names,
-    h("label.check", {}, labels, "Label each picture with its folder's name"),
-    dropZone,
-    problem,
-    h("p.hint", {}, prose(manifests)),
-  );
-  const about = h("p.muted", {}, "They can be searched as soon as they are indexed.");
-  const head = h("div.page-head", {}, h("div", {}, h("h1", {}, "Add pictures"), about));
-  const jobs = h("section", {}, h("div.section-head", {}, h("h2", {}, "Jobs")), status, list);
-
-  function show(route, signal) {
-    visit = signal;
-    fill(
-      names,
-      collections.map((each) => h("option", { value: each.name })),
-    );
-    poll(signal, () => showJobs(signal));
-  }
-
-  return { element: h("div.narrow", {}, head, h("div.adding", {}, form, jobs)), show, take };
+  const jobs = [...(items ?? []).filter((job) => !isUpkeep(job)), ...upkeep];
+  const list = useRef();
+  useLayoutEffect(() => {
+    // On a phone the jobs lie below the form, where a new upload would go unseen.
+    if (uploads.peek().has(jobs[0]?.id))
+      list.current.firstChild.scrollIntoView({ block: "nearest" });
+  }, [jobs[0]?.id]);
+  return html`<section>
+    <div class="section-head"><h2>Jobs</h2></div>
+    ${!items &&
+    error &&
+    html`<${Failure} title="The jobs did not load" error=${error} retry=${retry} />`}
+    ${!jobs.length &&
+    (items || !name) &&
+    html`<p class="card blank">
+      Nothing yet. Each upload appears here, with its progress and any failures.
+    </p>`}
+    <ul ref=${list} class="jobs">
+      ${jobs.map((job) => html`<${JobCard} key=${job.id} job=${job} />`)}
+    </ul>
+    ${more && html`<footer class="row"><${Button} does=${showMore}>Earlier jobs<//></footer>`}
+  </section>`;
 }

@@ -1,129 +1,103 @@
-// A collection's pictures: all of them, or those of one label or discovered group.
+// A collection's pictures: all of them, or those of a folder, a label or a discovered group.
 
-import { get, within } from "../api.js";
-import { collectionNamed, listen } from "../collections.js";
-import { showDetails } from "../details.js";
-import { fill, h } from "../dom.js";
-import { noPictures } from "../empty.js";
-import { count } from "../format.js";
-import { pagedList, tile } from "../gallery.js";
+import { useList } from "../answers.js";
+import { within } from "../api.js";
+import { Button } from "../controls.js";
+import { Details } from "../details.js";
+import { NoPictures } from "../empty.js";
+import { conditions, filterText, plainly } from "../filter/conditions.js";
+import { FilterForm, RemoveFilter, filterChips, filterWarnings } from "../filter/form.js";
+import { plural } from "../format.js";
+import { Gallery, Placeholders } from "../gallery.js";
 import { icon } from "../icons.js";
-import { notice, toast } from "../notices.js";
-import { href } from "../route.js";
-import { latestOnly } from "../timing.js";
-import { modelPanel } from "./model.js";
+import { Failure, Notice } from "../notices.js";
+import { href, hrefIn, route } from "../route.js";
+import { collection } from "../server.js";
+import { html, useState } from "../ui.js";
+import { Facets } from "./facets.js";
+import { Heading } from "./heading.js";
 
-const PAGE = 60;
-const FACETS = [
-  { field: "label", path: "labels", title: "Labels", name: (name) => name },
-  { field: "group", path: "groups", title: "Discovered groups", name: (name) => `Group ${name}` },
-];
+const PAGE = 200;
 
-export function browseView(collection) {
-  const [facets, content] = [h("nav.facets", { "aria-label": "Labels and groups" }), h("div")];
-  const model = modelPanel(collection);
-  const element = h("div", {}, model.element, h("div.library", {}, facets, content));
-  const nextList = latestOnly();
-  const pages = {};
-  let list = {};
-
-  function show(route, signal, { fresh }) {
-    const refresh = () => loadFacets(route, signal);
-    if (fresh || list.key !== keyOf(route)) showList(route);
-    model.show();
-    showFacets(route);
-    if (route.open) open(route.open, signal).catch((e) => signal.aborted || toast(e.message));
-    else refresh();
-    listen("deleted", signal, (id) => {
-      const place = list.items.findIndex((image) => image.id === id);
-      if (place >= 0) list.items.splice(place, 1);
-    });
-    listen("collections", signal, () => {
-      model.show();
-      refresh();
-      // A long list is left alone, since someone may be far down it.
-      const grown = collectionNamed(collection)?.images > list.images;
-      if (!list.items.length || (grown && list.items.length < PAGE)) showList(route);
-    });
-  }
-
-  function showList(route) {
-    const { label, group } = route;
-    const path = group
-      ? within(collection, "groups", group, "images")
-      : within(collection, "images");
-    const gone = () => notice("picture", "No pictures here", "Choose another label or group.");
-    const paged = pagedList(h("ul.gallery"), path, {
-      query: { filter: label && JSON.stringify({ label }) },
-      limit: PAGE,
-      signal: nextList(),
-      render: (image) => browseTile(image, route),
-      empty: () => (label || group ? gone() : noPictures(collection)),
-    });
-    list = { ...paged, key: keyOf(route), images: collectionNamed(collection)?.images };
-    fill(content, paged.element);
-    scrollTo(0, 0);
-  }
-
-  async function open(id, signal) {
-    await list.started;
-    const listed = list.items.find((image) => image.id === id);
-    const image = listed ?? (await get(within(collection, "images", id), { signal }));
-    if (!signal.aborted) showDetails(collection, image, list.items, signal);
-  }
-
-  function loadFacets(route, signal) {
-    if (!collectionNamed(collection)?.model) return;
-    for (const { path } of FACETS) {
-      const limit = Math.max(pages[path]?.items.length ?? 0, 100);
-      loadFacet(path, { limit: Math.min(limit, 1000) }, route, signal);
-    }
-  }
-
-  async function loadFacet(path, query, route, signal) {
-    try {
-      const page = await get(within(collection, path), { query, signal });
-      if (query.cursor) page.items.unshift(...pages[path].items);
-      pages[path] = page;
-      showFacets(route);
-    } catch (error) {
-      if (!signal?.aborted) toast(`The ${path} did not load. ${error.message}`);
-    }
-  }
-
-  function showFacets(route) {
-    const link = (fields, text, images) => {
-      const target = href({ view: "browse", collection, ...fields });
-      const current = keyOf(fields) === keyOf(route) && "page";
-      const attributes = { href: target, "aria-current": current, "data-key": target, title: text };
-      return h("a", attributes, h("span", {}, text), h("span.count", {}, count(images)));
-    };
-    const section = ({ field, path, title, name }) => {
-      const { items = [], next_cursor: cursor } = pages[path] ?? {};
-      const onclick = () => loadFacet(path, { cursor }, route);
-      return [
-        items.length > 0 && h("h2", {}, title),
-        items.map((each) => link({ [field]: each.name }, name(each.name), each.images)),
-        cursor && h("button.link", { onclick }, `More ${path}`),
-      ];
-    };
-    const all = link({}, "All pictures", collectionNamed(collection)?.images ?? 0);
-    fill(facets, all, FACETS.map(section));
-  }
-
-  return { element, show };
+export function BrowseView() {
+  const { group, open } = route.value;
+  const { name, images } = collection.value;
+  const path = group ? within(name, "groups", group, "images") : within(name, "images");
+  const list = useList(path, { query: { filter: group ? null : wholeFilter() }, limit: PAGE });
+  return html`<${Heading} /> ${images
+      ? html`<div class="library">
+          <${Facets} />
+          <div>
+            ${!group && html`<${Toolbar} total=${list.first?.total} />`}
+            <${Listing} list=${list} />
+          </div>
+        </div>`
+      : html`<${NoPictures} />`}
+    ${open && html`<${Details} images=${list.items} />`}`;
 }
 
-const keyOf = ({ label, group }) => href({ label, group });
+/** The user's filter, within the folder or the label. */
+function wholeFilter() {
+  const { filter, folder, label } = route.value;
+  if (!folder && !label) return filter;
+  const place = [
+    folder && { field: "id", operator: "prefix", operand: folder },
+    label && { field: "label", operator: "in", operand: [label] },
+  ];
+  return filterText([...conditions(), ...place.filter(Boolean)]);
+}
 
-function browseTile(image, route) {
-  const details = { href: href({ ...route, open: image.id }), title: "Details" };
-  return tile(image, {
-    href: href({ view: "search", collection: route.collection, id: image.id }),
-    actions: h(
-      "a.icon-button",
-      { ...details, "aria-label": `Details of ${image.id}` },
-      icon("info"),
-    ),
-  });
+function Toolbar({ total }) {
+  const [open, setOpen] = useState(false);
+  const counted = route.value.filter && Number.isInteger(total);
+  return html`<div class="controls">
+    <div class="toolbar">
+      <${Button} kind="small" symbol="filter" aria-expanded=${open} does=${() => setOpen(!open)}>
+        Filter
+      <//>
+      <ul class="chips">
+        ${filterChips()}
+      </ul>
+      <p class="hint" role="status">${counted && plural(total, "picture")}</p>
+    </div>
+    ${open && html`<${FilterForm} />`}
+  </div>`;
+}
+
+function Listing({ list: { items, first, more, show, error, retry } }) {
+  const refused = error?.code === "invalid_filter";
+  const failure = refused
+    ? html`<${Failure}
+        title="This filter does not work"
+        error=${{ message: plainly(error.message) }}
+      >
+        <${RemoveFilter} />
+      <//>`
+    : error && html`<${Failure} title="This list did not load" error=${error} retry=${retry} />`;
+  if (!items) return failure ?? html`<${Placeholders} />`;
+  const text = route.value.filter
+    ? "None passes the filter."
+    : "Choose another folder, label or group.";
+  return html`${filterWarnings(first)}
+    <${Gallery} images=${items} tile=${tile} onSight=${show} />
+    ${more && (failure ?? html`<${Placeholders} />`)}
+    ${!items.length &&
+    html`<${Notice} symbol="picture" title="No pictures here" text=${text}>
+      <${RemoveFilter}
+    /><//>`}`;
+}
+
+function tile({ id }) {
+  return {
+    href: href({ ...route.value, open: id }),
+    actions: html`<a
+      class="icon-button"
+      href=${hrefIn("search", { id })}
+      title="Search with this"
+      aria-label="Search with this"
+      data-key="search ${id}"
+    >
+      ${icon("search")}
+    </a>`,
+  };
 }

@@ -1,105 +1,135 @@
 // The query's side of the search view: its picture, its objects, and what is selected of it.
 
-import { fill, h } from "../dom.js";
-import { chooser } from "../files.js";
-import { dimensions, fileName } from "../format.js";
-import { icon } from "../icons.js";
-import { attempt, toast } from "../notices.js";
-import { fetchPreview } from "../pictures.js";
-import { change, currentRoute } from "../route.js";
-import { PICTURE_TYPES, boxOf, searchWithFiles } from "./query.js";
-import { stage } from "./stage.js";
+import { answerCache } from "../answers.js";
+import { form, post, within } from "../api.js";
+import { Button, copyText } from "../controls.js";
+import { dimensions, dotted, fileName, partName } from "../format.js";
+import { change, route } from "../route.js";
+import { revision } from "../server.js";
+import { fromBase64 } from "../session.js";
+import { html, useLayoutEffect, useRef, useState } from "../ui.js";
+import { queryBox } from "./query.js";
+import { KEYS, Stage } from "./stage.js";
 
 const SWATCH_PIXELS = 112;
 const HINT = "Drag a box or pick an object to search with a part.";
 
-function onBox(box) {
-  const { mode } = currentRoute();
-  change({ box: box?.join(), object: null, mode: mode === "object" ? null : mode });
+const useSegmented = answerCache(8);
+
+/** The answer that has the query picture's `width`, `height`, `objects` and upright JPEG `blob`. */
+export function useQueryPreview(picture) {
+  const path = within(route.value.collection, "segment");
+  async function load(signal, before) {
+    const body = form({ ...picture.fields, preview: true });
+    const { preview, ...found } = await post(path, { body, signal });
+    if (preview === before?.preview) return before;
+    return { ...found, preview, blob: new Blob([fromBase64(preview)], { type: "image/jpeg" }) };
+  }
+  // A stored picture can be replaced. An upload cannot.
+  const version = picture?.fields.id ? revision.value : null;
+  return useSegmented(picture && JSON.stringify([path, picture.key]), load, version);
 }
 
-const onObject = (object) => change({ mode: "object", object, box: null, like: [] });
+/** `object` is the one that the service searched with, once that is known. */
+export function QueryPanel({ picture, preview: { value: found, error, retry }, object }) {
+  const { mode, object: number = 0 } = route.value;
+  const [lit, light] = useState(null);
+  const box = mode === "object" ? null : queryBox();
+  object = mode === "object" && (queryBox() ? object : found?.objects[number]);
+  const part = box ? "Searching with the box." : object && "Searching with one object.";
+  const choose = (each) => (route.value.text ? setBox(each.box.map(Math.round)) : setObject(each));
+  const swatch = (each) =>
+    html`<${Swatch}
+      key=${each.number}
+      object=${each}
+      found=${found}
+      pressed=${each.number === object?.number}
+      choose=${choose}
+      light=${light}
+    />`;
+  const share = () => copyText(location.href, "Link copied. It opens for anyone who has a key.");
 
-/** Gives the `element`, a promise of the `preview` (null if it failed), and `select`. */
-export function queryPanel(collection, query, signal) {
-  const blank = h("div.frame.whole.pending", { "--ratio": 1.5 });
-  const picture = h("div.query-picture", {}, blank);
-  const [size, hint, swatches] = [h("span.muted"), h("div.selection"), h("div.swatches")];
-  const share = h("button.button.quiet", { onclick: attempt(copyLink) }, icon("link"), "Copy link");
-  const input = { accept: PICTURE_TYPES };
-  const element = h(
-    "aside.query",
-    { "aria-label": "Query" },
-    picture,
-    h("div.query-name", {}, h("h1", { title: query.name }, fileName(query.name)), size),
-    swatches,
-    hint,
-    h(
-      "div.row.query-actions",
-      {},
-      chooser("button.button", "picture", "Another picture", input, searchWithFiles),
-      query.id && share,
-    ),
-  );
-  let board = null;
+  return html`<aside class="query" aria-label="Query">
+    <div class="query-picture">
+      ${found
+        ? html`<${Stage}
+            preview=${found}
+            box=${box}
+            outline=${object?.outline}
+            lit=${lit}
+            onBox=${setBox}
+            onObject=${choose}
+          />`
+        : html`<${NoPreview} error=${error} retry=${retry} />`}
+      <p class="hint keys">${KEYS}</p>
+    </div>
+    <div class="query-name">
+      <h1 title=${picture.name}>${fileName(picture.name)}</h1>
+      <span class="muted">${dotted(partText(), found && dimensions(found))}</span>
+      ${picture.fields.id && html`<${Button} symbol="link" label="Copy link" does=${share} />`}
+    </div>
+    <div class="swatches">${found?.objects.map(swatch)}</div>
+    <div class="selection">
+      ${part || (found && HINT)}
+      ${part && html`<${Button} kind="link" does=${() => setBox(null)}>Use the whole picture<//>`}
+    </div>
+  </aside>`;
+}
 
-  async function load() {
-    const found = await fetchPreview(collection, query, signal);
-    const bitmap = await createImageBitmap(found.blob);
-    board = stage(found, { onBox, onObject });
-    fill(picture, board.element, h("p.hint.keys", {}, board.keys));
-    fill(size, dimensions(found));
-    fill(
-      swatches,
-      found.objects.map((object) => swatch(object, found, bitmap, board)),
-    );
-    bitmap.close();
-    return found;
-  }
+export function NoPreview({ error, retry }) {
+  return html`<div class="frame whole blank ${error ? "" : "pending"}">
+    ${error &&
+    html`<span>The picture cannot be shown.</span>
+      <${Button} kind="small" does=${retry}>Load it again<//>`}
+  </div>`;
+}
 
-  // The search fails for the same reason, and says so.
-  const preview = load().catch(() => {
-    blank.classList.replace("pending", "missing");
+function partText() {
+  try {
+    return partName(JSON.parse(route.value.part));
+  } catch {
     return null;
-  });
-
-  /** Show the route's box, or the `object` that the service searched with. */
-  async function select(route, object) {
-    const found = await preview;
-    if (!found) return;
-    const byObject = route.mode === "object";
-    object ??= byObject && !route.box ? found.objects[route.object ?? 0] : null;
-    const box = byObject ? null : boxOf(route);
-    board.select({ box, outline: object?.outline });
-    [...swatches.children].forEach((each, i) => (each.ariaPressed = i === object?.number));
-    const part = box ? "Searching with the box." : object && "Searching with one object.";
-    const clear = h("button.link", { onclick: () => onBox(null) }, "Use the whole picture");
-    fill(hint, part ? [h("span", {}, part), clear] : HINT);
   }
-
-  return { element, preview, select };
 }
+
+function setBox(box) {
+  const { mode } = route.value;
+  change({
+    box: box?.join(),
+    object: null,
+    ...(mode === "object" && { mode: null, groups: null }),
+  });
+}
+
+const setObject = ({ number }) => change({ mode: "object", object: number, box: null });
 
 /** A button that shows an object, cut out along its outline. */
-function swatch({ number, outline, box: [x, y, across, down] }, { width, height }, bitmap, board) {
-  const canvas = h("canvas", { width: SWATCH_PIXELS, height: SWATCH_PIXELS });
-  const context = canvas.getContext("2d");
+function Swatch({ object, found, pressed, choose, light }) {
+  const canvas = useRef();
+  useLayoutEffect(() => void cutOut(canvas.current, object, found), [found]);
+  const [on, off] = [() => light(object.number), () => light(null)];
+  const events = { onPointerEnter: on, onFocus: on, onPointerLeave: off, onBlur: off };
+  const label = `Search with object ${object.number}`;
+  return html`<button
+    class="swatch"
+    title=${label}
+    aria-label=${label}
+    aria-pressed=${pressed}
+    onClick=${() => choose(object)}
+    ...${events}
+  >
+    <canvas ref=${canvas} width=${SWATCH_PIXELS} height=${SWATCH_PIXELS} />
+  </button>`;
+}
+
+async function cutOut(canvas, { outline, box: [x, y, across, down] }, { width, height, blob }) {
+  const [bitmap, context] = [await createImageBitmap(blob), canvas.getContext("2d")];
   const zoom = SWATCH_PIXELS / Math.max(across, down, 1);
+  context.reset();
   context.translate(SWATCH_PIXELS / 2, SWATCH_PIXELS / 2);
   context.scale(zoom, zoom);
   context.translate(-x - across / 2, -y - down / 2);
   context.clip(new Path2D(`M${outline.join(" ")}Z`));
   context.drawImage(bitmap, 0, 0, width, height);
-  const [light, dim] = [() => board.light(number), () => board.light(null)];
-  const events = { onpointerenter: light, onfocus: light, onpointerleave: dim, onblur: dim };
-  const label = `Search with object ${number}`;
-  const onclick = () => onObject(number);
-  return h("button.swatch", { ...events, onclick, title: label, "aria-label": label }, canvas);
-}
-
-async function copyLink() {
-  // Browsers offer the clipboard only over HTTPS and on localhost.
-  if (!navigator.clipboard) return toast("Copy the address from the browser's bar to share it.");
-  await navigator.clipboard.writeText(location.href);
-  toast("Link copied. It opens for anyone who has a key.");
+  bitmap.close();
 }

@@ -1,37 +1,60 @@
-// The query picture: a stored `id`, or an `upload`, which names a file that this tab holds.
+// The query: `text`, a picture, or both. The picture is a stored `id`, or an `upload`, which names
+// a file that this tab holds.
 
 import { toast } from "../notices.js";
-import { currentRoute, go } from "../route.js";
+import { correct, go, route } from "../route.js";
+import { signal } from "../ui.js";
 
-const uploads = new Map();
+const uploads = signal(new Map());
 
-export const PICTURE_TYPES = "image/*,.heic,.heif,.avif,.tif,.tiff";
+export const QUERY_TYPES = "image/*,video/*,.pdf,.heic,.heif,.avif,.tif,.tiff,.jxl,.jp2,.psd,.dng";
 
-/** Keep a file for as long as the tab lives. Gives its name for the URL. */
-export function holdUpload(file) {
-  const name = crypto.getRandomValues(new Uint32Array(1))[0].toString(36);
-  uploads.set(name, file);
+/** What has been typed in the search box and not yet searched for. Null if nothing has. */
+export const draft = signal(null);
+
+export const ranksByMeaning = (mode = "auto") => mode === "auto" || mode === "similar";
+
+/** Keep a file for as long as the tab lives. Gives its name for the URL, made from its bytes. */
+export async function holdUpload(file) {
+  // FNV-1a. Browsers offer their own hashes only over HTTPS and on localhost.
+  let hash = 0x811c9dc5;
+  const reader = file.stream().getReader();
+  for (let bytes; (bytes = (await reader.read()).value); ) {
+    for (let i = 0; i < bytes.length; i++) hash = Math.imul(hash ^ bytes[i], 0x01000193);
+  }
+  const name = `${file.size.toString(36)}-${(hash >>> 0).toString(36)}`;
+  uploads.value = new Map(uploads.peek()).set(name, file);
   return name;
 }
 
-/** `{id}` or `{file}`, with a `name` to show. Null if the route has none that is at hand. */
-export function queryOf({ id, upload }) {
-  const file = uploads.get(upload);
-  if (file) return { file, name: file.name };
-  return id ? { id, name: id } : null;
+/** The route's picture: its `name`, a `key` that tells it from others, and its request `fields`. */
+export function queryPicture() {
+  const { id, upload, part } = route.value;
+  const image = uploads.value.get(upload);
+  if (image) return { name: image.name, key: [upload, part], fields: { image, part } };
+  return id ? { name: id, key: [id, part], fields: { id, part } } : null;
 }
 
-export function searchWithFiles(files) {
+export async function searchWithFiles(files) {
   if (files.length !== 1 || !files[0].file) {
     return toast("Search with one picture at a time. To add many, drop them on the Add page.");
   }
-  const { view, collection, mode, filter } = currentRoute();
-  const options = view === "search" && { filter, mode: mode === "object" ? null : mode };
-  go({ view: "search", collection, upload: holdUpload(files[0].file), ...options });
+  const upload = await holdUpload(files[0].file).catch((error) => toast(error.message));
+  const { view, collection, mode, filter, text, upload: before } = route.value;
+  // The same picture, chosen again after a reload, finds its box and its likes still there.
+  if (!upload || upload === before) return correct({});
+  const words = (draft.value ?? text)?.trim() || null;
+  const kept = words || mode === "object" ? null : mode;
+  go({
+    view: "search",
+    collection,
+    upload,
+    ...(view === "search" && { text: words, filter, mode: kept }),
+  });
 }
 
 /** The route's box as four numbers, or null. */
-export function boxOf(route) {
-  const box = route.box?.split(",").map(Number);
+export function queryBox() {
+  const box = route.value.box?.split(",").map(Number);
   return box?.length === 4 && box.every(Number.isFinite) ? box : null;
 }

@@ -1,126 +1,157 @@
 // A search's answer: what was confirmed, apart from what only looks alike.
 
-import { h } from "../dom.js";
+import { Button } from "../controls.js";
+import { RemoveFilter, filterWarnings } from "../filter/form.js";
 import { capital, count, dotted, percent, plural } from "../format.js";
-import { tile } from "../gallery.js";
-import { icon, iconButton } from "../icons.js";
-import { notice } from "../notices.js";
-import { corners, overlay, spotlight } from "../pictures.js";
-import { change, go, href } from "../route.js";
-import { takesLikes } from "./controls.js";
-import { boxOf } from "./query.js";
+import { Gallery } from "../gallery.js";
+import { icon } from "../icons.js";
+import { Notice, Warning } from "../notices.js";
+import { overlay, spotlight } from "../pictures.js";
+import { change, correct, go, href, route } from "../route.js";
+import { html, useLayoutEffect, useMemo } from "../ui.js";
+import { ranksByMeaning } from "./query.js";
 
-export const PAGE = 40;
+export const PAGE = 60;
 const MAX_RESULTS = 1000;
-const MEANINGS = {
-  duplicate: "The same whole picture.",
-  match: "The same object, or a part of the same picture.",
-  similar: "It looks alike, but nothing is confirmed.",
+const VERDICTS = {
+  duplicate: { symbol: "duplicates", meaning: "The same whole picture." },
+  copy: { symbol: "duplicates", meaning: "One was made from the other's pixels." },
+  match: { symbol: "check", meaning: "The same object, or a part of the same picture." },
+  similar: { meaning: "It is alike, but nothing is confirmed." },
 };
 
-export function resultSections(route, answer) {
-  const { results, took_ms: took, truncated, group } = answer;
-  const { mode = "auto", limit = PAGE } = route;
-  if (!results.length) return nothingFound(route, truncated);
-  const confirmed = results.filter((result) => result.verdict !== "similar");
-  const similar = results.filter((result) => result.verdict === "similar");
-  const summary = `${plural(results.length, "result")} in ${count(Math.round(took))} ms`;
-  const unconfirmed = mode === "auto" && !confirmed.length;
-  const about = unconfirmed
-    ? "No match was confirmed; these are the nearest"
-    : "The nearest, with nothing confirmed";
-  const more = () => change({ limit: Math.min(2 * limit, MAX_RESULTS) }, { replace: true });
-  const full = results.length >= limit && limit < MAX_RESULTS;
-  return [
-    truncated && h("p.warning", {}, icon("wait"), "Time ran out, so some matches may be missing."),
-    section("confirmed", "The same picture or object, confirmed by geometry", confirmed, route),
-    section("similar", group ? prediction(group) : about, similar, route),
-    h(
-      "footer",
-      {},
-      full && h("button.button", { onclick: more, "data-key": "more" }, "Show more"),
-      h("p.hint", { role: "status" }, summary),
-    ),
+/** `answer.asked` has the fields that were searched with, which the route may have left behind. */
+export function Results({ answer }) {
+  const { results, asked, took_ms: took, truncated, coverage } = answer;
+  const [confirmed, similar] = useMemo(() => {
+    const groups = Object.groupBy(results, ({ verdict }) => verdict === "similar");
+    return [groups.false, groups.true];
+  }, [results]);
+  const full = results.length >= asked.limit && asked.limit < MAX_RESULTS;
+  const more = () => correct({ limit: Math.min(2 * asked.limit, MAX_RESULTS) });
+  const atEnd = full && route.value.open === results.at(-1).id;
+  useLayoutEffect(() => void (atEnd && more()), [atEnd]);
+
+  const warnings = [
+    truncated &&
+      html`<${Warning} symbol="wait" text="Time ran out, so some matches may be missing." />`,
+    coverage && html`<${Warning} symbol="wait" text=${coverage.message} />`,
+    filterWarnings(answer),
   ];
+  if (!results.length)
+    return html`${warnings} <${NothingFound} ...${asked} truncated=${truncated} />`;
+  return html`${warnings}
+    ${confirmed &&
+    html`<${Section}
+      kind="confirmed"
+      title="Confirmed"
+      about="The same picture or object, confirmed by geometry"
+      results=${confirmed}
+    />`}
+    ${similar &&
+    html`<${Section}
+      kind="similar"
+      title=${asked.text ? "Results" : "Similar"}
+      about=${aboutSimilar(answer, confirmed)}
+      results=${similar}
+    />`}
+    <footer>
+      ${full && html`<${Button} does=${more}>Show more<//>`}
+      <p class="hint" role="status">
+        ${plural(results.length, "result")} in ${count(Math.round(took))} ms
+      </p>
+    </footer>`;
 }
 
-/** What the opened result shows beside the query. */
-export function comparison(route, answer, result, query) {
-  const { evidence, verdict, score } = result;
-  const box = boxOf(route);
+function Section({ kind, title, about, results }) {
+  return html`<section class=${kind} aria-label=${title}>
+    <div class="section-head">
+      <h2>
+        ${title}
+        <span class="count">${count(results.length)}</span>
+      </h2>
+      <p class="aside">${about}</p>
+    </div>
+    <${Gallery} images=${results} tile=${tile} />
+  </section>`;
+}
+
+function aboutSimilar({ group, asked: { text, mode = "auto", filter } }, confirmed) {
+  if (text) return "The nearest in meaning come first";
+  if (group) {
+    const kind = group.kind === "labels" ? "label" : "group";
+    return `Predicted ${kind}: ${group.name} (${percent(group.confidence)})`;
+  }
+  if (confirmed || mode !== "auto") return "The nearest, with nothing confirmed";
+  return `No match ${filter ? "passes the filter" : "was confirmed"}; these are the nearest`;
+}
+
+/** What the opened result shows beside its picture. */
+export function comparison(result) {
+  const { evidence, score } = result;
   const agreement = evidence?.inliers > 0 && `${plural(evidence.inliers, "keypoint")} agree`;
   const figures = dotted(agreement, evidence?.mirrored && "mirrored", `score ${score.toFixed(2)}`);
   return {
-    query,
-    queryOutline: evidence?.query_outline ?? answer.object?.outline ?? (box && corners(box)),
-    imageOutline: outlineOf(result),
+    outline: outlineOf(result),
     badge: badge(result),
-    reason: [h("strong", {}, MEANINGS[verdict]), " ", h("span.muted", {}, capital(figures))],
+    reason: html`<strong>${VERDICTS[verdictOf(result)].meaning}</strong>
+      <span class="muted">${capital(figures)}</span>`,
   };
 }
 
-function prediction({ kind, name, confidence }) {
-  return `Predicted ${kind === "labels" ? "label" : "group"}: ${name} (${percent(confidence)})`;
-}
-
 const outlineOf = (result) => result.evidence?.image_outline ?? result.object?.outline;
+const verdictOf = ({ verdict, evidence }) =>
+  verdict === "match" && evidence?.copy ? "copy" : verdict;
 
-function badge({ verdict }) {
-  const symbol = { duplicate: "duplicates", match: "check" }[verdict];
-  return h(`span.badge.${verdict}`, {}, symbol && icon(symbol), capital(verdict));
+function badge(result) {
+  const verdict = verdictOf(result);
+  const { symbol } = VERDICTS[verdict];
+  return html`<span class="badge ${result.verdict}">
+    ${symbol && icon(symbol)}${capital(verdict)}
+  </span>`;
 }
 
-function section(kind, about, results, route) {
-  if (!results.length) return null;
-  const title = h("h2", {}, capital(kind), h("span.count", {}, count(results.length)));
-  return h(
-    `section.${kind}`,
-    { "aria-label": capital(kind) },
-    h("div.section-head", {}, title, h("p.aside", {}, about)),
-    h(
-      "ul.gallery",
-      {},
-      results.map((result) => resultTile(result, route)),
-    ),
-  );
-}
-
-function resultTile(result, route) {
-  const { id, verdict, score } = result;
-  const { collection, like, unlike, mode, filter } = route;
+function tile(result) {
+  const { id, part, verdict, score } = result;
+  const { collection, like, unlike, mode, filter } = route.value;
   const outline = verdict !== "duplicate" && outlineOf(result);
-  const liked = like.includes(id);
-  const others = like.filter((each) => each !== id);
-  const action = (name, label, onclick, more) =>
-    iconButton(name, label, onclick, { "data-key": `${name} ${id}`, ...more });
-  const toggleLike = () => change({ like: liked ? others : [...like, id] });
-  return tile(result, {
-    href: href({ ...route, open: id }),
+  const [liked, others] = [like.includes(id), like.filter((each) => each !== id)];
+  const more = () => change({ like: liked ? others : [...like, id] });
+  const less = () => change({ like: others, unlike: [...new Set([...unlike, id])] });
+  const search = () =>
+    go({ view: "search", collection, id, part: part && JSON.stringify(part), filter });
+  return {
+    href: href({ ...route.value, open: id }),
     note: score.toFixed(2),
     marks: [
       outline && overlay(result, spotlight(result, outline)),
       verdict !== "similar" && badge(result),
     ],
-    actions: [
-      takesLikes(mode) && [
-        action("like", "More like this", toggleLike, { "aria-pressed": `${liked}` }),
-        action("unlike", "Less like this", () => change({ like: others, unlike: [...unlike, id] })),
-      ],
-      action("search", "Search with this", () => go({ view: "search", collection, id, filter })),
-    ],
-  });
+    actions: html`${ranksByMeaning(mode) &&
+      html`<${Button} symbol="like" label="More like this" aria-pressed=${liked} does=${more} />
+        <${Button} symbol="unlike" label="Less like this" does=${less} />`}
+      <${Button}
+        symbol="search"
+        label="Search with this"
+        data-key="search ${id}"
+        does=${search}
+      />`,
+  };
 }
 
-function nothingFound({ mode, filter }, truncated) {
-  const button = (text, fields) => h("button.button", { onclick: () => change(fields) }, text);
-  const unfilter = filter && button("Remove the filter", { filter: null });
-  if (mode === "match") {
-    const text = truncated
-      ? "Time ran out before any was confirmed."
-      : "No picture here shows the same thing. There may be some that look like it.";
-    const widen = button("Show similar pictures", { mode: "auto" });
-    return notice("search", "No confirmed match", text, widen, unfilter);
+function NothingFound({ mode, filter, truncated }) {
+  if (mode !== "match") {
+    const text = filter ? "No picture passes the filter." : "Try another mode, or another picture.";
+    return html`<${Notice} symbol="search" title="Nothing found" text=${text}>
+      <${RemoveFilter}
+    /><//>`;
   }
-  const text = filter ? "No picture passes the filter." : "Try another mode, or another picture.";
-  return notice("search", "Nothing found", text, unfilter);
+  const none = filter
+    ? "No match passes the filter. There may be one among the pictures that it hides."
+    : "No picture here shows the same thing. There may be some that look like it.";
+  const text = truncated ? "Time ran out before any was confirmed." : none;
+  return html`<${Notice} symbol="search" title="No confirmed match" text=${text}>
+    <${RemoveFilter} />
+    <${Button} does=${() => change({ mode: null })}>Show similar pictures<//>
+  <//>`;
 }

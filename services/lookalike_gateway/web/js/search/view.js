@@ -1,93 +1,134 @@
-// The search view. Each of its parts is made again only when what it shows has changed.
+// The search view.
 
-import { post, within } from "../api.js";
-import { collectionNamed, listen } from "../collections.js";
-import { showDetails } from "../details.js";
-import { fill, h } from "../dom.js";
-import { noPictures } from "../empty.js";
-import { placeholders } from "../gallery.js";
-import { errorNotice } from "../notices.js";
-import { queryForm } from "../pictures.js";
-import { change, go, href } from "../route.js";
-import { latestOnly } from "../timing.js";
-import { controls } from "./controls.js";
-import { queryPanel } from "./panel.js";
-import { queryOf } from "./query.js";
-import { PAGE, comparison, resultSections } from "./results.js";
-import { startPage } from "./start.js";
+import { useAnswer } from "../answers.js";
+import { form, get, post, within } from "../api.js";
+import { Button } from "../controls.js";
+import { Details, Pane } from "../details.js";
+import { NoPictures } from "../empty.js";
+import { plainly } from "../filter/conditions.js";
+import { RemoveFilter } from "../filter/form.js";
+import { plural } from "../format.js";
+import { Placeholders } from "../gallery.js";
+import { TurnOnMeaning } from "../meaning.js";
+import { Failure, toast } from "../notices.js";
+import { BlobPicture, corners } from "../pictures.js";
+import { change, correct, route } from "../route.js";
+import { collection } from "../server.js";
+import { html, useRef } from "../ui.js";
+import { SearchBar } from "./bar.js";
+import { Options } from "./options.js";
+import { NoPreview, QueryPanel, useQueryPreview } from "./panel.js";
+import { queryBox, queryPicture, ranksByMeaning } from "./query.js";
+import { PAGE, Results, comparison } from "./results.js";
+import { Suggestions } from "./start.js";
 
-export function searchView(collection) {
-  const element = h("div.search");
-  const results = h("div.results");
-  const options = controls(collection);
-  const [nextPicture, nextSearch] = [latestOnly(), latestOnly()];
-  let picture = {};
-  let search = {};
+const LOST = "An uploaded picture lasts only as long as its tab. Choose it again to go on.";
 
-  async function show(route, signal, { fresh }) {
-    const query = queryOf(route);
-    const { images } = collectionNamed(collection);
-    listen("deleted", signal, () => (search = {}));
-    if (fresh || !images || !query) picture = {};
-    if (!images) {
-      listen("collections", signal, () => change({}, { replace: true }));
-      return fill(element, noPictures(collection));
-    }
-    if (!query) return fill(element, startPage(route, signal));
+export function SearchView() {
+  const { text, upload } = route.value;
+  const [picture, { images }] = [queryPicture(), collection.value];
+  if (!images) return html`<${NoPictures} />`;
+  const lost = upload && !picture;
+  const asked = !lost && (picture || text);
+  return html`<div class="search ${asked ? "" : "starting"}">
+    ${!asked &&
+    html`<div class="hero">
+      <h1>What are you looking for?</h1>
+      <p>Search ${plural(images, "picture")} with words, with a picture, or with both.</p>
+    </div>`}
+    <${SearchBar} />
+    ${lost && html`<p class="problem">${LOST}</p>`}
+    ${asked ? html`<${Workspace} picture=${picture} />` : html`<${Suggestions} />`}
+  </div>`;
+}
 
-    if (picture.key !== (query.file ?? query.id)) showPicture(query);
-    options.show(route);
-    const key = href({ ...route, open: null });
-    if (search.key !== key) {
-      picture.panel.select(route);
-      search = { key, answer: run(route, query, nextSearch()) };
-    }
-    const [answer, preview] = await Promise.all([search.answer, picture.panel.preview]);
-    if (signal.aborted || !answer) return;
-    picture.panel.select(route, answer.object);
-    const opened = answer.results.find((result) => result.id === route.open);
-    if (!opened) return;
-    const beside = comparison(route, answer, opened, preview);
-    showDetails(collection, opened, answer.results, signal, beside);
-  }
+function Workspace({ picture }) {
+  const preview = useQueryPreview(picture);
+  const search = useSearch(picture);
+  const answer = search.value;
+  const compare = (result) => ({
+    ...comparison(result),
+    query: picture && queryPane(preview, result.evidence?.query_outline ?? answer.object?.outline),
+  });
+  return html`<div class="workspace">
+    ${picture &&
+    html`<${QueryPanel}
+      key=${`${picture.key}`}
+      picture=${picture}
+      preview=${preview}
+      object=${answer?.object}
+    />`}
+    <div>
+      <${Options} />
+      <div class="results" aria-busy=${search.busy}>
+        ${answer && html`<${Results} answer=${answer} />`}
+        ${!answer && (search.error ? html`<${Failed} ...${search} />` : html`<${Placeholders} />`)}
+      </div>
+    </div>
+    ${route.value.open && html`<${Details} images=${answer?.results} compare=${compare} />`}
+  </div>`;
+}
 
-  function showPicture(query) {
-    const panel = queryPanel(collection, query, nextPicture());
-    [picture, search] = [{ key: query.file ?? query.id, panel }, {}];
-    fill(results, placeholders());
-    fill(element, h("div.workspace", {}, panel.element, h("div", {}, options.element, results)));
-    scrollTo(0, 0);
-  }
-
-  /** Search, and show the outcome. Gives the answer, or null. */
-  async function run(route, query, signal) {
-    const { mode, box, object, groups, filter, like, unlike, limit = PAGE } = route;
-    const body = queryForm(query, { mode, box, object, groups, filter, like, unlike, limit });
-    results.ariaBusy = true;
+/** The route's search. While a refinement is `busy`, the `value` is that of the search before. */
+function useSearch(picture) {
+  const { collection, text, mode, box, object, groups, filter, unlike, limit = PAGE } = route.value;
+  const like = ranksByMeaning(mode) ? route.value.like : [];
+  const fields = { text, mode, box, object, groups, filter, like, unlike, limit };
+  async function load(signal) {
+    const body = form({ ...picture?.fields, ...fields });
     try {
-      const answer = await post(within(collection, "search"), { body, signal });
-      fill(results, resultSections(route, answer));
-      options.suggest(answer.results);
-      return answer;
+      return { ...(await post(within(collection, "search"), { body, signal })), asked: fields };
     } catch (error) {
-      if (!signal.aborted) fill(results, failure(error, route));
-      return null;
-    } finally {
-      if (!signal.aborted) results.ariaBusy = false;
+      if (error.code === "image_not_found") await forgetDeleted([...like, ...unlike], signal);
+      throw error;
     }
   }
+  const answer = useAnswer(JSON.stringify([collection, picture?.key, fields]), load);
+  const [last, subject] = [useRef({}), `${picture?.key}`];
+  const busy = !answer.value && !answer.error;
+  if (!busy) last.current = { subject, value: answer.value };
+  return { ...answer, busy, value: last.current.subject === subject ? last.current.value : null };
+}
 
-  function failure(error, { view, id, upload, mode, box, filter, like, unlike }) {
-    const retry = () => {
-      picture = {};
-      change({}, { replace: true });
-    };
-    const refined = mode || box || filter || like.length + unlike.length > 0;
-    const onclick = () => go({ view, collection, id, upload });
-    const reset = refined && h("button.button", { onclick }, "Reset the options");
-    const mayPass = error.temporary || error.status >= 500 || error.code === "model_not_ready";
-    return errorNotice("This search did not work", error, mayPass && retry, !mayPass && reset);
+/** Take out of the route those of the liked and unliked pictures that are no longer there. */
+async function forgetDeleted(ids, signal) {
+  const gone = [];
+  for (const id of ids) {
+    const missing = (error) => error.status === 404 && gone.push(id);
+    await get(within(route.value.collection, "images", id), { signal }).catch(missing);
   }
+  if (!gone.length || signal.aborted) return;
+  const left = (name) => route.value[name].filter((id) => !gone.includes(id));
+  correct({ like: left("like"), unlike: left("unlike") });
+  toast(`The search goes on without ${plural(gone.length, "deleted picture")}.`);
+}
 
-  return { element, show };
+function queryPane({ value: found, error, retry }, outline) {
+  if (!found) return html`<figure><${NoPreview} error=${error} retry=${retry} /></figure>`;
+  const box = queryBox();
+  return html`<${Pane}
+    size=${found}
+    outline=${outline ?? (box && corners(box))}
+    caption="Your query"
+  >
+    <${BlobPicture} blob=${found.blob} alt="The query" data-sharp="true" />
+  <//>`;
+}
+
+/** Offers to take back only the part of the search that was refused. */
+function Failed({ error, retry }) {
+  const { code, message, status } = error;
+  const undo = (text, fields) => html`<${Button} does=${() => change(fields)}>${text}<//>`;
+  const ways = {
+    invalid_filter: html`<${RemoveFilter} />`,
+    invalid_box: undo("Use the whole picture", { box: null }),
+    no_embedding_model: html`<${TurnOnMeaning} />`,
+  };
+  const usual =
+    route.value.mode && undo("Use the usual mode", { mode: null, object: null, groups: null });
+  const mayPass = error.temporary || status >= 500 || code === "model_not_ready";
+  const shown = { message: code === "invalid_filter" ? plainly(message) : message };
+  return html`<${Failure} title="This search did not work" error=${shown} retry=${mayPass && retry}>
+    ${!mayPass && (ways[code] ?? usual)}
+  <//>`;
 }

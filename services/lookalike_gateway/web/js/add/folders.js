@@ -1,0 +1,116 @@
+// Folders that are indexed where they lie, and bringing the collection up to date with them.
+
+import { useGet } from "../answers.js";
+import { get, post, send, within } from "../api.js";
+import { Button, Select } from "../controls.js";
+import { duration, plural } from "../format.js";
+import { isActive } from "../jobs.js";
+import { confirmed, prose, toast } from "../notices.js";
+import { route } from "../route.js";
+import { beat, collection, refresh } from "../server.js";
+import { can, me } from "../session.js";
+import { html, submitted, useState } from "../ui.js";
+
+const SCHEDULES = { "": "Only when asked", 3600: "Every hour", 86400: "Every day" };
+const WAIT_SECONDS = 20;
+
+const pathTo = (...parts) => within(route.value.collection, "sync", ...parts);
+
+/** `register(location)` adds a folder. */
+export function InPlace({ register }) {
+  const { folders = [], every_seconds: every } =
+    useGet(collection.value && pathTo(), {}, beat.value).value ?? {};
+  const mayRegister = can("admin") && !me.value.collection;
+  if (!folders.length && !mayRegister) return null;
+  const schedules = { ...(every && { [every]: `Every ${duration(every)}` }), ...SCHEDULES };
+  const options = Object.entries(schedules).sort(([a], [b]) => a - b);
+  const row = (folder) =>
+    html`<li key=${folder.name}>
+      <span>
+        <strong>${folder.location}</strong>
+        <span class="hint">${plural(folder.files, "file")}</span>
+      </span>
+      ${mayRegister &&
+      html`<${Button} symbol="close" label="Remove ${folder.name}" does=${() => remove(folder)} />`}
+    </li>`;
+  return html`<section class="card in-place" aria-label="Folders in place">
+    <h2>Folders in place</h2>
+    <p class="muted">
+      The service reads them where they lie, stores no copy, and never changes a file.
+    </p>
+    ${folders.length > 0 &&
+    html`<ul>
+        ${folders.map(row)}
+      </ul>
+      <div class="row">
+        <${Button} symbol="sync" does=${sync}>Sync now<//>
+        <${Button} does=${() => post(pathTo(), { json: { dry_run: true } }).then(() => refresh())}>
+          Check for changes
+        <//>
+        <${Select}
+          aria-label="Sync by itself"
+          options=${options}
+          value=${`${every ?? ""}`}
+          onChange=${(seconds) => schedule(seconds).catch((error) => toast(error.message))}
+        />
+      </div>`}
+    ${mayRegister && html`<${Registration} register=${register} />`}
+  </section>`;
+}
+
+function Registration({ register }) {
+  const [[location, setLocation], [problem, setProblem]] = [useState(""), useState(null)];
+  async function submit() {
+    setProblem(null);
+    await register(location.trim()).then(
+      () => setLocation(""),
+      (error) => setProblem(error.message),
+    );
+  }
+  return html`<form onSubmit=${submitted(submit)}>
+    <label class="field">
+      A folder on the server, or in a bucket
+      <input
+        required
+        placeholder="/mnt/photos or s3://bucket/prefix"
+        value=${location}
+        onInput=${(event) => setLocation(event.target.value)}
+      />
+    </label>
+    <button class="button">Add in place</button>
+    <p class="problem" role="alert">${problem && prose(problem)}</p>
+  </form>`;
+}
+
+/** A dry run comes first, so that pictures leave the collection only with a yes. */
+async function sync() {
+  const path = pathTo();
+  let check = await post(path, { json: { dry_run: true } });
+  refresh();
+  while (isActive(check))
+    check = await get(`v1/jobs/${check.id}`, { query: { wait: WAIT_SECONDS } });
+  if (!check.changes) throw new Error(check.error?.message ?? "The check was cancelled.");
+  if (check.changes.deleted) {
+    const { items } = await get(`v1/jobs/${check.id}/changes`, {
+      query: { kind: "deleted", limit: 5 },
+    });
+    const title = `Remove ${plural(check.changes.deleted, "picture")}?`;
+    const text = "Their files are gone from the folder. Their labels and fields go with them.";
+    if (!(await confirmed({ title, text, names: items.map(({ id }) => id), action: "Sync" })))
+      return;
+  }
+  await post(path, { json: {} });
+  await refresh();
+}
+
+async function schedule(seconds) {
+  await send(pathTo(), { method: "PUT", json: { every_seconds: Number(seconds) || null } });
+  await refresh();
+}
+
+async function remove({ name, location, files }) {
+  const text = `${plural(files, "picture")} will go, with their labels. The files are not touched.`;
+  if (!(await confirmed({ title: `Remove ${location}?`, text, action: "Remove" }))) return;
+  await send(pathTo("folders", name), { method: "DELETE" });
+  await refresh();
+}

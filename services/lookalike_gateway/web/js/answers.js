@@ -1,0 +1,139 @@
+// The server's answers, which are loaded again when they may have changed. They are kept for a
+// while, so that Back shows a view at once, and then brings it up to date.
+
+import { get } from "./api.js";
+import { beat, revision } from "./server.js";
+import { signal, useLayoutEffect, useMemo, useState } from "./ui.js";
+
+/** The errors of answers that are on screen, but could not be brought up to date. */
+export const setbacks = signal([]);
+
+class Answer {
+  state = signal({});
+  users = 0;
+  #wanted = null;
+  #loaded = null;
+  #running = null;
+
+  /** A load that is under way is left to end, or steady change would let none of them end. */
+  want(wanted) {
+    this.#wanted = wanted;
+    if (!this.#running && wanted.version !== this.#loaded?.version) this.#load();
+  }
+
+  retry = () => this.#running || this.#load();
+
+  release() {
+    if (--this.users) return;
+    this.#running?.abort();
+    this.#running = null;
+    if (this.state.peek().error) [this.state.value, this.#loaded] = [{}, null];
+  }
+
+  async #load() {
+    const [wanted, { signal }] = [this.#wanted, (this.#running = new AbortController())];
+    const before = this.state.peek().value;
+    const state = await wanted.load(signal, before).then(
+      (value) => ({ value }),
+      (error) => ({ error, value: error.temporary ? before : undefined, failed: beat.peek() }),
+    );
+    if (signal.aborted) return;
+    [this.#running, this.#loaded, this.state.value] = [null, wanted, state];
+    this.want(this.#wanted);
+  }
+}
+
+/**
+ * Makes a hook that remembers `size` answers: `use(key, load, version)` gives the `value` or the
+ * `error` of `load(signal, earlierValue)`, and `retry`. Neither is there at first, or with no key.
+ * It loads again when `version` changes, and after a temporary error.
+ */
+export function answerCache(size) {
+  const answers = new Map();
+
+  function answerFor(key) {
+    const answer = answers.get(key) ?? new Answer();
+    answers.delete(key);
+    answers.set(key, answer);
+    if (answers.size > size) answers.delete(answers.keys().next().value);
+    return answer;
+  }
+
+  return function use(key, load, version = revision.value) {
+    const answer = useMemo(() => key && answerFor(key), [key]);
+    const { value, error, failed } = answer ? answer.state.value : {};
+    const due = error?.temporary && beat.value > failed && beat.value;
+    useLayoutEffect(() => {
+      if (!answer) return;
+      answer.users++;
+      return () => answer.release();
+    }, [answer]);
+    useLayoutEffect(() => void (answer && answer.want({ load, version })), [answer, version]);
+    useLayoutEffect(() => void (due && answer.retry()), [due]);
+    useLayoutEffect(() => (value && error ? report(error) : undefined), [value, error]);
+    return { value, error, retry: answer?.retry };
+  };
+}
+
+export const useAnswer = answerCache(100);
+
+/** The answer to a GET. */
+export function useGet(path, query = {}, version = undefined) {
+  const key = path && JSON.stringify([path, query]);
+  return useAnswer(key, (signal) => get(path, { query, signal }), version);
+}
+
+/**
+ * A paged list: its `items` so far, its `first` page whole, and whether there are `more`.
+ * `show(from, to)` says which items are in sight. Only their pages are loaded, or loaded again.
+ */
+export function useList(path, { query = {}, limit = 100, version = revision.value } = {}) {
+  const key = path && JSON.stringify([path, query, limit]);
+  const [sight, setSight] = useState({});
+  const { from, to } = sight.key === key ? sight : { from: 0, to: 0 };
+  const loadPage = async (cursor, signal) => {
+    const page = await get(path, { query: { ...query, cursor, limit }, signal });
+    return { ...page, cursor, version };
+  };
+
+  async function load(signal, earlier = []) {
+    const pages = [...earlier];
+    for (let number = Math.min(from, Math.max(pages.length - 1, 0)); number <= to; number++) {
+      const cursor = number ? pages[number - 1].next_cursor : null;
+      const current = pages[number]?.version === version && pages[number].cursor === cursor;
+      if (!current) pages[number] = await loadPage(cursor, signal);
+      if (!pages[number].next_cursor) pages.length = number + 1;
+      if (!pages[number].next_cursor) break;
+    }
+    return pages.length === earlier.length && pages.every((page, i) => page === earlier[i])
+      ? earlier
+      : pages;
+  }
+
+  const answer = useAnswer(key, load, `${version} ${from} ${to}`);
+  const pages = answer.value;
+  const items = useMemo(() => pages && itemsOf(pages), [pages]);
+  const show = (first, last) => {
+    // The page before as well, since dropping repeats has moved the items a little.
+    const next = { key, from: Math.max(Math.floor(first / limit) - 1, 0) };
+    next.to = Math.floor(last / limit);
+    if (next.from !== from || next.to !== to) setSight(next);
+  };
+  const more = Boolean(pages?.at(-1).next_cursor);
+  const showMore = () => setSight({ key, from: 0, to: pages.length });
+  return { ...answer, items, first: pages?.[0], more, show, showMore };
+}
+
+/** A page that is out of sight may be older than its neighbour, and share some items with it. */
+function itemsOf(pages) {
+  const items = new Map();
+  for (const page of pages) {
+    for (const item of page.items) items.set(item.id ?? item.name ?? item, item);
+  }
+  return [...items.values()];
+}
+
+function report(error) {
+  setbacks.value = [...setbacks.peek(), error];
+  return () => void (setbacks.value = setbacks.peek().filter((each) => each !== error));
+}

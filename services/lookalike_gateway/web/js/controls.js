@@ -1,0 +1,101 @@
+// Buttons, and other small things that every view is built from.
+
+import { icon } from "./icons.js";
+import { toast } from "./notices.js";
+import { html, useRef, useState } from "./ui.js";
+
+/**
+ * A button that `does` something, once at a time, and shows its failure. With a `label` in place
+ * of children, it is a `symbol` alone.
+ */
+export function Button({ does, symbol, label, kind = "", children, ...attributes }) {
+  const [busy, setBusy] = useState(false);
+  async function click() {
+    if (busy) return;
+    setBusy(true);
+    try {
+      await does();
+    } catch (error) {
+      toast(error.message);
+    } finally {
+      setBusy(false);
+    }
+  }
+  const look = label ? "icon-button" : kind === "link" ? "" : "button";
+  const named = label && { title: label, "aria-label": label };
+  return html`<button
+    type="button"
+    class="${look} ${kind}"
+    aria-busy=${busy}
+    onClick=${click}
+    ...${{ ...named, ...attributes }}
+  >
+    ${symbol && icon(symbol)}${children}
+  </button>`;
+}
+
+/** A button that opens the file chooser. `input` holds the attributes of its <input>. */
+export function Chooser({ input, take, ...button }) {
+  const field = useRef();
+  function chosen() {
+    const files = [...field.current.files];
+    field.current.value = "";
+    if (files.length)
+      take(files.map((file) => ({ id: file.webkitRelativePath || file.name, file })));
+  }
+  return html`<${Button} ...${button} does=${() => field.current.click()} />
+    <input ref=${field} type="file" hidden onChange=${chosen} ...${input} />`;
+}
+
+export function Check({ checked, onChange, children }) {
+  return html`<label class="check">
+    <input
+      type="checkbox"
+      checked=${checked}
+      onChange=${(event) => onChange(event.target.checked)}
+    />
+    ${children}
+  </label>`;
+}
+
+/** A menu of `options`, which are pairs of a value and its name. */
+export function Select({ options, onChange, ...attributes }) {
+  return html`<select onChange=${(event) => onChange(event.target.value)} ...${attributes}>
+    ${options.map(([value, name]) => html`<option key=${value} value=${value}>${name}</option>`)}
+  </select>`;
+}
+
+/** The same choice, as a row of buttons. */
+export function Segmented({ options, value, onChange, label }) {
+  const button = ([each, name]) =>
+    html`<button type="button" aria-pressed=${each === value} onClick=${() => onChange(each)}>
+      ${name}
+    </button>`;
+  return html`<div class="segmented" role="group" aria-label=${label}>${options.map(button)}</div>`;
+}
+
+export function Chip({ symbol, text, remove }) {
+  return html`<li class="chip">
+    ${icon(symbol)}
+    <span>${text}</span>
+    <${Button} symbol="close" label="Remove: ${text}" does=${remove} />
+  </li>`;
+}
+
+/** Pairs of a name and a value. Those with no value are left out. */
+export function Facts({ rows }) {
+  const row = ([name, value]) =>
+    value &&
+    html`<div>
+      <dt>${name}</dt>
+      <dd>${value}</dd>
+    </div>`;
+  return html`<dl class="facts">${rows.map(row)}</dl>`;
+}
+
+export async function copyText(text, done) {
+  // Browsers offer the clipboard only over HTTPS and on localhost.
+  if (!navigator.clipboard) return void prompt("Copy this:", text);
+  await navigator.clipboard.writeText(text);
+  toast(done);
+}

@@ -1,0 +1,82 @@
+// One group: its pictures, why the first is the one to keep, and what they disagree on.
+
+import { Button } from "../controls.js";
+import { asText, dimensions, dotted, fileSize, plural } from "../format.js";
+import { Picture } from "../pictures.js";
+import { href, route } from "../route.js";
+import { can } from "../session.js";
+import { html, useState } from "../ui.js";
+import { Conflicts, keepOnly, sparesOf } from "./resolving.js";
+
+const SHOWN_AT_FIRST = 8;
+
+export function Group({ group, kind }) {
+  const { images, reason, conflicts = [] } = group;
+  const [whole, setWhole] = useState(false);
+  const shown = whole ? images : images.slice(0, SHOWN_AT_FIRST);
+  const bytes = sparesOf(group, images[0]).reduce((sum, image) => sum + image.bytes, 0);
+  const inPlace = images.slice(1).some((image) => image.location);
+  const duplicates = kind === "duplicates";
+  return html`<li class="card group">
+    <div class="section-head">
+      <h2>${plural(images.length, "picture")}</h2>
+      <p class="aside">${duplicates && bytes > 0 && `${fileSize(bytes)} to spare`}</p>
+    </div>
+    <${Conflicts} conflicts=${conflicts} />
+    <ul class="copies">
+      ${shown.map(
+        (image, i) =>
+          html`<${Member}
+            key=${image.id + group.collections?.[i]}
+            group=${group}
+            place=${i}
+            duplicates=${duplicates}
+          />`,
+      )}
+    </ul>
+    ${shown.length < images.length &&
+    html`<${Button} kind="link" does=${() => setWhole(true)}>Show all ${images.length}<//>`}
+    ${reason && html`<p class="hint why">${reason}</p>`}
+    ${duplicates &&
+    inPlace &&
+    html`<p class="hint why">
+      Files that lie in place are not deleted for you. Delete them where they are, and sync.
+    </p>`}
+  </li>`;
+}
+
+function Member({ group, place, duplicates }) {
+  const image = group.images[place];
+  const { id, label, metadata } = image;
+  const fields = Object.entries(metadata).map(([name, value]) => `${name}: ${asText(value)}`);
+  return html`<li class="copy">
+    <a
+      class="frame"
+      href=${href({ ...route.value, open: id, beside: group.ids[0] })}
+      aria-label="Compare ${id}"
+      data-key="open ${id}"
+    >
+      <${Picture} image=${image} />
+      ${duplicates && place === 0 && html`<span class="badge match">Best</span>`}
+    </a>
+    <div class="name">${id}</div>
+    <div class="muted">
+      ${dotted(
+        route.value.against && group.collections[place],
+        dimensions(image),
+        fileSize(image.bytes),
+        image.format,
+      )}
+    </div>
+    <div class="fields">${dotted(label, fields)}</div>
+    ${duplicates && html`<div class="row"><${Keep} group=${group} image=${image} /></div>`}
+  </li>`;
+}
+
+export function Keep({ group, image }) {
+  const spares = sparesOf(group, image).length;
+  if (!can("write") || !spares) return null;
+  const look = image === group.images[0] ? "small primary" : "small";
+  const text = spares === group.images.length - 1 ? "Keep only this" : "Keep this";
+  return html`<${Button} kind=${look} does=${() => keepOnly(group, image)}>${text}<//>`;
+}

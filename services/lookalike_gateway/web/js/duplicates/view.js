@@ -1,0 +1,139 @@
+// Scanning for duplicates or for edited copies, and the groups that a scan has found.
+
+import { useGet, useList } from "../answers.js";
+import { post, within } from "../api.js";
+import { Button, Segmented, Select } from "../controls.js";
+import { NoPictures } from "../empty.js";
+import { moment } from "../format.js";
+import { Placeholders } from "../gallery.js";
+import { cancelJob, progressText } from "../jobs.js";
+import { Failure, Notice, Warning } from "../notices.js";
+import { go, route } from "../route.js";
+import { beat, collection, collections, refresh, revision } from "../server.js";
+import { can } from "../session.js";
+import { html } from "../ui.js";
+import { Comparison } from "./comparison.js";
+import { Group } from "./group.js";
+import { ResolveAll } from "./resolving.js";
+
+const PAGE = 20;
+const KINDS = {
+  duplicates: {
+    title: "Duplicates",
+    about: "The same picture in another size or format, or turned. Deleting a spare loses nothing.",
+  },
+  copies: {
+    title: "Copies",
+    about: "Pictures made from one another: cropped, recoloured or captioned. They are for review.",
+  },
+};
+
+export function DuplicatesView() {
+  const { collection: name, against, open, beside } = route.value;
+  const kind = against || route.value.kind === "copies" ? "copies" : "duplicates";
+  const [path, query] = [within(name, "duplicates"), { kind, against }];
+  // A scan begins and ends with no change to the collection, so its state is asked at every beat.
+  const status = useGet(path, { ...query, limit: 1 }, `${beat.value} ${revision.value}`).value;
+  const version = JSON.stringify([revision.value, status?.state, status?.scanned_at]);
+  const list = useList(path, { query, limit: PAGE, version });
+  const scan = list.first;
+  const mayScan = can("write") || kind === "copies";
+  const start = () => post(path, { json: query }).then(() => refresh());
+  const scanButton = (look, text) =>
+    mayScan && html`<${Button} kind=${look} symbol="duplicates" does=${start}>${text}<//>`;
+  const opened = list.items?.find(({ ids }) => ids[0] === beside && ids.includes(open));
+
+  return html`<div class="narrow">
+    <div class="page-head">
+      <div>
+        <h1>${KINDS[kind].title}</h1>
+        <p class="muted">${KINDS[kind].about}</p>
+      </div>
+      <${Scope} kind=${kind} />
+    </div>
+    ${scan?.job &&
+    html`<${ScanState} scan=${scan}>
+      ${scan.state !== "running" && scanButton("", "Scan again")}
+      ${kind === "duplicates" && can("write") && list.items.length > 0 && html`<${ResolveAll} />`}
+    <//>`}
+    ${scan && !scan.job && html`<${NeverScanned}>${scanButton("primary", `Scan for ${kind}`)}<//>`}
+    <${Groups} list=${list} kind=${kind} />
+    ${opened && html`<${Comparison} key=${opened.ids[0]} group=${opened} kind=${kind} />`}
+  </div>`;
+}
+
+function Scope({ kind }) {
+  const { collection: name, against = "" } = route.value;
+  const visit = (fields) => go({ view: "duplicates", collection: name, ...fields });
+  const others = collections.value.map((each) => each.name).filter((each) => each !== name);
+  const places = [
+    ["", "Within this collection"],
+    ...others.map((each) => [each, `Against ${each}`]),
+  ];
+  const kinds = Object.entries(KINDS).map(([value, { title }]) => [value, title]);
+  return html`<div class="row">
+    ${kind === "copies" &&
+    others.length > 0 &&
+    html`<${Select}
+      aria-label="Where to look"
+      options=${places}
+      value=${against}
+      onChange=${(other) => visit({ kind, against: other || null })}
+    />`}
+    <${Segmented}
+      label="Kind"
+      options=${kinds}
+      value=${kind}
+      onChange=${(kind) => visit({ kind })}
+    />
+  </div>`;
+}
+
+function ScanState({ scan: { job, state, notice, scanned_at: scanned }, children }) {
+  return html`${state === "running"
+      ? html`<${Running} id=${job} notice=${notice} />`
+      : notice && html`<${Warning} text=${notice} />`}
+    <div class="row scanned">
+      <p class="hint">${scanned && `Scanned ${moment(scanned)}`}</p>
+      ${children}
+    </div>`;
+}
+
+function Running({ id, notice }) {
+  // A search key may not read jobs.
+  const job = useGet(can("write") && `v1/jobs/${id}`, {}, beat.value).value;
+  return html`<div class="card job scanning">
+    <div class="job-head">
+      <h3>Scanning</h3>
+      ${job && html`<${Button} kind="small" does=${() => cancelJob(id)}>Cancel<//>`}
+    </div>
+    <progress aria-label="Progress" ...${job && { value: job.progress }} />
+    <p class="muted">${job ? progressText(job) : notice}</p>
+  </div>`;
+}
+
+function NeverScanned({ children }) {
+  if (!collection.value.images) return html`<${NoPictures} />`;
+  const text = children
+    ? "A scan compares every picture with the rest. It deletes nothing."
+    : "Starting a scan needs a key with the role `write`.";
+  return html`<${Notice} symbol="duplicates" title="Not scanned yet" text=${text}>${children}<//>`;
+}
+
+function Groups({ list: { items, first, more, showMore, error, retry }, kind }) {
+  if (!items && error)
+    return html`<${Failure} title="The ${kind} did not load" error=${error} retry=${retry} />`;
+  if (!items) return html`<${Placeholders} />`;
+  // Only a scan that is complete, and that has seen every picture, can give the all-clear.
+  if (!items.length && first.state === "current") {
+    return html`<${Notice}
+      symbol="check"
+      title="No ${kind}"
+      text="None remain from the latest scan."
+    />`;
+  }
+  return html`<ul class="groups">
+      ${items.map((group) => html`<${Group} key=${group.ids[0]} group=${group} kind=${kind} />`)}
+    </ul>
+    ${more && html`<footer class="row"><${Button} does=${showMore}>Show more<//></footer>`}`;
+}

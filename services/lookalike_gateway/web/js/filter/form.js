@@ -1,0 +1,140 @@
+// Builds a filter from the fields and values that the collection really has.
+
+import { useAnswer, useGet } from "../answers.js";
+import { get, getAll, within } from "../api.js";
+import { Button, Chip, Select } from "../controls.js";
+import { count } from "../format.js";
+import { Failure, Warning, prose } from "../notices.js";
+import { change, route } from "../route.js";
+import { html, submitted, useState } from "../ui.js";
+import {
+  conditions,
+  fieldName,
+  filterText,
+  inWords,
+  isBuiltIn,
+  operatorName,
+  plainly,
+  setConditions,
+  valuesOf,
+  withCondition,
+  withValues,
+} from "./conditions.js";
+
+const VALUES_OFFERED = 12;
+const COMPARISONS = {
+  text: ["in", "not", "contains", "prefix"],
+  number: ["gte", "lte", "in", "not"],
+  date: ["gte", "lte", "in"],
+};
+// What people most often look for comes first.
+const LEADING = ["label", "file.taken", "file.model"];
+
+export function FilterForm() {
+  const path = within(route.value.collection, "fields");
+  const load = (signal) => getAll(path, { query: { values: 1 }, signal });
+  const { value: fields, error, retry } = useAnswer(path, load);
+  const [chosen, choose] = useState(null);
+  if (!fields) {
+    return error
+      ? html`<${Failure} title="The fields did not load" error=${error} retry=${retry} />`
+      : html`<div class="card panel pending" />`;
+  }
+  const rank = ({ name }) =>
+    LEADING.includes(name) ? LEADING.indexOf(name) - 9 : +isBuiltIn(name);
+  const sorted = fields.toSorted((a, b) => rank(a) - rank(b));
+  const field = sorted.find(({ name }) => name === chosen) ?? sorted[0];
+  const options = sorted.map(({ name }) => [name, fieldName(name)]);
+  const menu = html`<${Select}
+    aria-label="Field"
+    options=${options}
+    value=${field?.name}
+    onChange=${choose}
+  />`;
+  return field && html`<${Condition} field=${field} menu=${menu} />`;
+}
+
+function Condition({ field: { name, type, min, max }, menu }) {
+  const [draft, setDraft] = useState({});
+  const comparisons = name === "id" ? ["contains", "prefix"] : (COMPARISONS[type] ?? ["in", "not"]);
+  const { operator = comparisons[0], operand = "", problem } = draft.name === name ? draft : {};
+  const edit = (more) => setDraft({ name, operator, operand, ...more });
+
+  // A condition that the service refuses never reaches the route, so the view stays as it was.
+  async function apply() {
+    const condition = { field: name, operator, operand: operand.trim() };
+    const query = { filter: filterText(withCondition([], condition)), limit: 1 };
+    try {
+      await get(within(route.value.collection, "images"), { query });
+    } catch (error) {
+      return edit({ problem: plainly(error.message) });
+    }
+    setConditions(withCondition(conditions(), condition));
+    setDraft((now) => (now.operand === operand ? { ...now, operand: "" } : now));
+  }
+
+  const options = comparisons.map((each) => [each, operatorName(each, type === "date")]);
+  const range = (min ?? null) !== null && `From ${min} to ${max}`;
+  return html`<form class="card panel filter" aria-label="Filter" onSubmit=${submitted(apply)}>
+    ${menu}
+    <${Select}
+      aria-label="Comparison"
+      options=${options}
+      value=${operator}
+      onChange=${(operator) => edit({ operator })}
+    />
+    <input
+      aria-label="Value"
+      placeholder="Value"
+      required
+      type=${type === "date" ? "date" : "text"}
+      value=${operand}
+      onInput=${(event) => edit({ operand: event.target.value })}
+    />
+    <button class="button primary">Apply</button>
+    ${problem && html`<p class="problem" role="alert">${prose(problem)}</p>`}
+    ${range && html`<p class="hint">${range}</p>`}
+    ${!range &&
+    name !== "id" &&
+    html`<${Values} key=${name} field=${name} typed=${operand.trim()} />`}
+  </form>`;
+}
+
+/** A field's commonest values that hold what was `typed`. A click turns one on or off. */
+function Values({ field, typed }) {
+  const query = { name: field, values: VALUES_OFFERED, contains: typed || null };
+  const { values = [], more_values: more } =
+    useGet(within(route.value.collection, "fields"), query).value?.items[0] ?? {};
+  const chosen = valuesOf(conditions(), field);
+  const option = ({ value, images }) => {
+    const on = chosen.includes(value);
+    const next = on ? chosen.filter((each) => each !== value) : [...chosen, value];
+    const toggle = () => setConditions(withValues(conditions(), field, next));
+    return html`<li key=${value}>
+      <button type="button" class="value" aria-pressed=${on} onClick=${toggle}>
+        <span>${value}</span>
+        <span class="count">${count(images)}</span>
+      </button>
+    </li>`;
+  };
+  return html`<ul class="values" aria-label="Commonest">
+    ${values.map(option)}${more && html`<li class="hint">Type to find others.</li>`}
+  </ul>`;
+}
+
+export function filterChips() {
+  const list = conditions();
+  return list.map((each) => {
+    const remove = () => setConditions(list.filter((other) => other !== each));
+    return html`<${Chip} symbol="filter" text=${inWords(each)} remove=${remove} />`;
+  });
+}
+
+export function RemoveFilter() {
+  const remove = () => change({ filter: null });
+  return route.value.filter && html`<${Button} does=${remove}>Remove the filter<//>`;
+}
+
+/** What the service remarked of a filter, such as a field that no picture has. */
+export const filterWarnings = ({ warnings = [] } = {}) =>
+  warnings.map(({ message }) => html`<${Warning} text=${plainly(message)} />`);

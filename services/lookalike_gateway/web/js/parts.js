@@ -1,0 +1,43 @@
+// Stepping through the pages of a document, or the shots of a video.
+
+import { useAnswer } from "./answers.js";
+import { getAll, within } from "./api.js";
+import { Button } from "./controls.js";
+import { count, partName } from "./format.js";
+import { html } from "./ui.js";
+
+/** The file as each of its parts shows it. Until they are known, that is the file alone. */
+export function useParts(collection, image) {
+  const path = within(collection, "parts", image.id);
+  const load = async (signal) =>
+    (await getAll(path, { signal })).map((part) => ({ ...image, ...part }));
+  return useAnswer(image.parts > 1 && `${path} ${image.sha256}`, load, null).value ?? [image];
+}
+
+export function PartSlider({ parts, number, choose }) {
+  if (parts.length < 2) return null;
+  const { part } = parts[number];
+  const noun = part.page ? "page" : "shot";
+  const which = part.page ? partName(part) : `${partName(part)}, shot ${count(number + 1)}`;
+  const name = `${which} of ${count(parts.length)}`;
+  const stepper = (symbol, word, other) =>
+    html`<${Button}
+      symbol=${symbol}
+      label="${word} ${noun}"
+      aria-disabled=${!parts[other]}
+      does=${() => parts[other] && choose(other)}
+    />`;
+  return html`<div class="parts">
+    ${stepper("previous", "Previous", number - 1)}
+    <input
+      type="range"
+      aria-label="Which ${noun}"
+      aria-valuetext=${name}
+      max=${parts.length - 1}
+      value=${number}
+      onInput=${(event) => choose(Number(event.target.value))}
+    />
+    ${stepper("next", "Next", number + 1)}
+    <output>${name}</output>
+  </div>`;
+}

@@ -1,0 +1,119 @@
+// What is known of a file, and what can be done to it.
+
+import { get, send, within } from "./api.js";
+import { Button, Facts, copyText } from "./controls.js";
+import { asText, clock, count, dimensions, fileSize, moment } from "./format.js";
+import { icon } from "./icons.js";
+import { confirmed, toast } from "./notices.js";
+import { download } from "./pictures.js";
+import { closeOpened, hrefIn, route } from "./route.js";
+import { refresh } from "./server.js";
+import { can } from "./session.js";
+import { html, submitted, useState } from "./ui.js";
+
+const pathTo = (image) => within(route.value.collection, "images", image.id);
+
+export function Record({ image, part, reason }) {
+  const search = hrefIn("search", { id: image.id, part: part && JSON.stringify(part) });
+  return html`<div class="record">
+    <div>
+      ${reason && html`<p class="reason">${reason}</p>`}
+      <${Facts} rows=${[...fileFacts(image), ...ownFacts(image, !can("write"))]} />
+      ${image.location &&
+      html`<${Facts} rows=${[["Location", copyable(image.location, "location")]]} />`}
+    </div>
+    <div>
+      ${can("write") && html`<${LabelForm} image=${image} />`}
+      <div class="row">
+        <a class="button primary" href=${search}>${icon("search")}Search with this</a>
+        <${Button} symbol="download" does=${() => download(image)}>Download<//>
+        ${can("write") &&
+        html`<${Button} symbol="trash" label="Delete this picture" does=${() => remove(image)} />`}
+      </div>
+    </div>
+  </div>`;
+}
+
+/** What was read from the file itself. */
+export function fileFacts(image) {
+  const { pages, seconds, taken, make, model, latitude, longitude } = image.file ?? {};
+  // Most makers repeat their name in the model's.
+  const camera = model?.startsWith(make) ? model : [make, model].filter(Boolean).join(" ");
+  const position = Number.isFinite(latitude) && `${latitude.toFixed(5)}, ${longitude.toFixed(5)}`;
+  return [
+    ["Dimensions", dimensions(image)],
+    ["File", `${image.format}, ${fileSize(image.bytes)}`],
+    ["Pages", pages && count(pages)],
+    ["Length", seconds && clock(seconds)],
+    ["Taken", taken && moment(taken)],
+    ["Camera", camera],
+    ["Position", position && copyable(position, "position")],
+    ["Added", moment(image.created_at)],
+  ];
+}
+
+/** What its owner has said of it. */
+export function ownFacts({ label, metadata }, withLabel = true) {
+  const fields = Object.entries(metadata).map(([name, value]) => [name, asText(value)]);
+  return [["Label", withLabel && label], ...fields];
+}
+
+function copyable(text, noun) {
+  const copy = () => copyText(text, `Copied the ${noun}.`);
+  return html`<span class="copyable">
+    ${text}
+    <${Button} symbol="duplicates" label="Copy the ${noun}" does=${copy} />
+  </span>`;
+}
+
+function LabelForm({ image }) {
+  // Until something is typed, the field follows the server.
+  const [typed, setTyped] = useState(null);
+  const text = typed ?? image.label ?? "";
+  async function save() {
+    try {
+      await checkUnchanged(image);
+      await send(pathTo(image), { method: "PATCH", json: { label: text.trim() || null } });
+      toast(text.trim() ? "Label saved." : "Label removed.");
+      await refresh();
+    } catch (error) {
+      toast(error.message);
+    }
+  }
+  // What was typed stays until the server says the same.
+  if (typed?.trim() === (image.label ?? "") && typed === typed.trim()) setTyped(null);
+  return html`<form class="label-form" onSubmit=${submitted(save)}>
+    <label class="field">
+      Label
+      <input
+        value=${text}
+        maxlength="256"
+        placeholder="None"
+        onInput=${(event) => setTyped(event.target.value)}
+      />
+    </label>
+    <button class="button">Save</button>
+  </form>`;
+}
+
+async function remove(image) {
+  const text = image.location
+    ? "It leaves the collection, and stays out. The file itself is not touched."
+    : "This erases what was uploaded, and cannot be undone.";
+  if (
+    !(await confirmed({ title: "Delete this picture?", text, names: [image.id], action: "Delete" }))
+  ) {
+    return;
+  }
+  await checkUnchanged(image);
+  await send(pathTo(image), { method: "DELETE" });
+  closeOpened();
+  toast("Deleted 1 picture.");
+  await refresh();
+}
+
+async function checkUnchanged(image) {
+  if ((await get(pathTo(image))).sha256 === image.sha256) return;
+  refresh();
+  throw new Error("Another picture has replaced this one meanwhile, so nothing was changed.");
+}

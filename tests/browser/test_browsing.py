@@ -1,0 +1,143 @@
+"""Browsing and filtering, also while a second user changes the collection."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.long_list import list_many, scroll_to_the_end
+from tests.browser.tab import GALLERY, Tab, small
+
+
+def test_browsing_by_folder_by_label_and_by_group(tab: Tab) -> None:
+    page = tab.open(view="browse")
+    facets = page.get_by_role("navigation", name="Folders, labels and groups")
+    facets.get_by_title("scenes").click()
+    expect(tab.names).to_have_text([f"{seed}.jpg" for seed in range(10)])
+    facets.get_by_title("odd").click()
+    expect(page.locator(".tile .label")).to_have_text(["odd"] * 8)
+    group = facets.get_by_title(re.compile("^Group")).first
+    expect(group.locator("img.loaded")).to_be_visible()
+    group.click()
+    expect(tab.names).to_have_count(int(group.inner_text()))
+    tab.button("Model").click()
+    expect(page.get_by_role("region", name="Model")).to_contain_text("Visual words")
+
+
+def test_conditions_add_up_and_a_refused_one_changes_nothing(tab: Tab) -> None:
+    tab.allow(400)
+    page = tab.open(view="browse")
+    form, chips = page.get_by_role("form", name="Filter"), page.locator(".toolbar .chip")
+    tab.button("Filter").click()
+    tab.add_condition("rank", "is at least", "1")
+    expect(chips).to_have_count(1)
+    tab.add_condition("rank", "is at most", "8")
+    expect(chips).to_have_count(2)
+    form.get_by_label("Field").select_option("place")
+    form.get_by_role("button", name="Washington, DC").click()
+    expect(tab.names).to_have_text(["4.jpg", "8.jpg"])
+    tab.add_condition("place", "is", "Oslo")
+    conditions = ["rank is at least 1", "rank is at most 8", "place is Washington, DC or Oslo"]
+    expect(chips).to_have_text(conditions)
+
+    tab.add_condition("rank", "is at least", "soon")
+    expect(form.get_by_role("alert")).to_contain_text("rank")
+    expect(form.get_by_role("alert")).not_to_contain_text("gte")
+    expect(form.get_by_label("Value", exact=True)).to_have_value("soon")
+    expect(tab.names).to_have_text(["1.jpg", "4.jpg", "5.jpg", "8.jpg"])
+    tab.button("Remove: rank is at most 8").click()
+    expect(chips).to_have_text(conditions[::2])
+
+
+def test_the_page_follows_what_another_user_does(tab: Tab, collection: str) -> None:
+    tab.allow(404)
+    other = tab.client
+    other.add(
+        collection,
+        [("a.jpg", small(40)), ("b.jpg", small(41))],
+        manifest={"a.jpg": {"label": "cat"}, "b.jpg": {"label": "cat"}},
+    )
+    page = tab.open(view="browse", collection=collection, label="cat")
+    expect(tab.names).to_have_text(["a.jpg", "b.jpg"])
+    picker = page.get_by_label("Collection")
+    picker.focus()
+    element = picker.element_handle()
+
+    other.add(
+        collection,
+        [("c.jpg", small(42))],
+        manifest={"c.jpg": {"label": "cat"}, "a.jpg": {"label": "dog"}},
+    )
+    expect(tab.names).to_have_text(["b.jpg", "c.jpg"])
+    assert element.evaluate("picker => picker === document.activeElement")
+
+    dialog = tab.open_tile("b.jpg")
+    expect(dialog).to_contain_text("240 × 180")  # noqa: RUF001
+    other.remove(collection, ids=["b.jpg"])
+    expect(dialog).to_contain_text("This picture is gone")
+
+
+def test_delete_spares_a_picture_that_has_replaced_the_one_shown(tab: Tab, collection: str) -> None:
+    tab.allow(404, 409)
+    tab.client.add(collection, [("a.jpg", small(43)), ("b.jpg", small(44))])
+    page = tab.open(view="browse", collection=collection)
+    dialog = tab.open_tile("a.jpg")
+    tab.button("Delete this picture").click()
+    tab.client.add(collection, [("a.jpg", small(45))], replace=True)
+    tab.agree("Delete")
+    expect(page.locator(".toast")).to_contain_text("replaced")
+    assert len(list(tab.client.images(collection))) == 2
+
+    tab.button("Next picture").click()
+    expect(dialog.get_by_role("heading")).to_have_text("b.jpg")
+    page.get_by_role("textbox", name="Label").fill("spare")
+    tab.button("Save").click()
+    expect(tab.tile("b.jpg").locator(".label")).to_have_text("spare")
+    tab.button("Delete this picture").click()
+    tab.agree("Delete")
+    expect(dialog).to_be_hidden()
+    expect(tab.names).to_have_text(["a.jpg"])
+
+    tab.button("Model").click()
+    tab.button("Delete collection").click()
+    page.get_by_label("Type its name").fill(collection)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text(f"Deleted {collection}.")).to_be_visible()
+    assert collection not in [each.name for each in tab.client.collections()]
+
+
+def test_an_outage_is_shown_over_what_was_loaded_and_passes_by_itself(tab: Tab) -> None:
+    page = tab.open(view="browse")
+    expect(tab.tile("scenes/0.jpg")).to_be_visible()
+    with tab.failing("**/v1/**"):
+        expect(page.get_by_text("This page may be out of date.")).to_be_visible()
+        expect(tab.tile("scenes/0.jpg")).to_be_visible()
+    expect(page.get_by_text("This page may be out of date.")).to_be_hidden()
+
+
+def test_a_long_list_draws_only_what_is_near_and_back_returns_to_the_place(tab: Tab) -> None:
+    list_many(tab.page, tab.client.image(GALLERY, "scenes/0.jpg"), 1000)
+    page = tab.open(view="browse")
+    expect(tab.tile("000000.jpg")).to_be_visible()
+    scroll_to_the_end(page, 1000)
+    assert tab.names.count() < 100
+
+    tab.allow(404)
+    search = tab.tile("000990.jpg").get_by_label("Search with this")
+    search.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("000990.jpg")
+    page.go_back()
+    expect(search).to_be_in_viewport()
+    expect(search).to_be_focused()
+
+
+def test_next_walks_on_through_pages_that_were_not_loaded(tab: Tab) -> None:
+    list_many(tab.page, tab.client.image(GALLERY, "scenes/0.jpg"), 1000)
+    page = tab.open(view="browse", open="000198.jpg")
+    title = page.get_by_role("dialog").get_by_role("heading")
+    for number in (199, 200, 201):
+        expect(tab.button("Next picture")).to_be_enabled()
+        page.keyboard.press("ArrowRight")
+        expect(title).to_have_text(f"{number:06}.jpg")
+    expect(tab.tile("000201.jpg")).to_be_in_viewport()
+    page.keyboard.press("Escape")
+    expect(tab.tile("000201.jpg").locator("a.frame")).to_be_focused()

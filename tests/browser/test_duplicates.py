@@ -1,0 +1,131 @@
+"""Scanning, judging and resolving, each test in a collection of its own."""
+
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import Locator, Page, expect
+
+from tests.browser.tab import Tab
+from tests.pictures import encode, scene
+from tests.stack import Stack
+
+
+def pair(seed: int) -> list[tuple[str, bytes]]:
+    """A picture, and a smaller copy of it that is turned."""
+    turned = scene(seed).resize((480, 360), Image.Resampling.LANCZOS).rotate(90, expand=True)
+    return [
+        (f"{seed}/big.png", encode(scene(seed), "PNG")),
+        (f"{seed}/little.png", encode(turned, "PNG")),
+    ]
+
+
+def scanned(tab: Tab, collection: str, seeds: list[int], rows: dict[str, Any]) -> Page:
+    tab.client.add(collection, [file for seed in seeds for file in pair(seed)], manifest=rows)
+    page = tab.open(view="duplicates", collection=collection)
+    tab.button("Scan for duplicates").click()
+    expect(page.locator(".group")).to_have_count(len(seeds))
+    return page
+
+
+def group_of(page: Page, seed: int) -> Locator:
+    return page.locator(".group", has_text=f"{seed}/big.png")
+
+
+def stored(tab: Tab, collection: str) -> dict[str, str | None]:
+    return {image.id: image.label for image in tab.client.images(collection)}
+
+
+def test_conflicts_come_first_and_are_left_out_of_resolving_all(tab: Tab, collection: str) -> None:
+    tab.allow(404)  # For the thumbnails of what is deleted.
+    labels = {"60/little.png": "gained", "61/big.png": "kept", "61/little.png": "lost"}
+    page = scanned(
+        tab, collection, [60, 61], {name: {"label": each} for name, each in labels.items()}
+    )
+    expect(group_of(page, 61).locator(".conflicts")).to_contain_text("“lost” of 61/little.png")
+
+    tab.button("Keep the best of each").click()
+    expect(page.get_by_role("alertdialog")).to_contain_text("1 group with conflicting labels")
+    tab.agree("Delete")
+    expect(group_of(page, 60)).to_have_count(0)
+    assert stored(tab, collection) == {
+        "60/big.png": "gained",
+        "61/big.png": "kept",
+        "61/little.png": "lost",
+    }
+
+    tab.button("Keep only this").first.click()
+    expect(page.get_by_role("alertdialog")).to_contain_text("“lost” of 61/little.png")
+    tab.agree("Delete")
+    expect(page.get_by_role("heading", name="No duplicates")).to_be_visible()
+    assert stored(tab, collection) == {"60/big.png": "gained", "61/big.png": "kept"}
+
+
+def test_a_spare_stays_if_the_picture_to_keep_went_meanwhile(tab: Tab, collection: str) -> None:
+    tab.allow(404, 409)
+    page = scanned(tab, collection, [62, 63], {})
+    group_of(page, 62).get_by_role("button", name="Keep only this").first.click()
+    expect(page.get_by_role("alertdialog")).to_be_visible()
+    tab.client.remove(collection, ids=["62/big.png"])
+    tab.agree("Delete")
+    expect(page.locator(".toast")).to_contain_text("62/big.png")
+    expect(group_of(page, 62)).to_have_count(0)
+    assert "62/little.png" in stored(tab, collection)
+    expect(group_of(page, 63).get_by_role("button", name="Keep only this").first).to_be_focused()
+
+
+def test_two_pictures_are_compared_upright_zoomed_and_as_a_difference(
+    tab: Tab, collection: str
+) -> None:
+    page = scanned(tab, collection, [64], {})
+    page.get_by_label("Compare 64/little.png").click()
+    dialog = page.get_by_role("dialog")
+    panes = dialog.locator(".viewport")
+    expect(panes.locator("img.loaded[data-sharp]")).to_have_count(2)
+
+    def shown(pane: Locator) -> np.ndarray:
+        picture = Image.open(io.BytesIO(pane.locator(".sheet").screenshot(animations="disabled")))
+        return np.asarray(picture.convert("L").resize((32, 24)), float)
+
+    assert np.corrcoef(shown(panes.first).ravel(), shown(panes.last).ravel())[0, 1] > 0.98
+    tab.button("Difference").click()
+    expect(panes).to_have_count(1)
+    expect(panes.locator("img.loaded[data-sharp]")).to_have_count(2)
+    assert shown(panes).mean() < 40
+
+    tab.button("Side by side").click()
+    tab.button("Zoom in").click()
+    expect(panes.first).not_to_have_js_property("scrollLeft", 0)
+    panes.first.evaluate("pane => pane.scrollTo(7, 11)")
+    expect(panes.last).to_have_js_property("scrollLeft", 7)
+    expect(panes.last).to_have_js_property("scrollTop", 11)
+
+
+def test_only_a_complete_and_current_scan_gives_the_all_clear(
+    tab: Tab, stack: Stack, collection: str
+) -> None:
+    tab.client.add(collection, pair(65)[:1])
+    page = tab.open(view="duplicates", collection=collection)
+    all_clear, warning = page.get_by_role("heading", name="No duplicates"), page.locator(".warning")
+    stack.stop("extract")
+    try:
+        tab.button("Scan for duplicates").click()
+        expect(page.get_by_role("heading", name="Scanning")).to_be_visible()
+        expect(all_clear).to_be_hidden()
+        tab.button("Cancel").click()
+        expect(warning).to_contain_text("cancelled")
+        expect(all_clear).to_be_hidden()
+    finally:
+        stack.start("extract")
+    tab.button("Scan again").click()
+    expect(all_clear).to_be_visible()
+
+    tab.client.add(collection, [("crop.jpg", encode(scene(65).crop((40, 30, 560, 420))))])
+    expect(warning).to_be_visible()
+    expect(all_clear).to_be_hidden()
+
+    tab.button("Copies").click()
+    tab.button("Scan for copies").click()
+    expect(page.locator(".copy .name")).to_have_count(2)
+    expect(page.get_by_role("button", name="Keep")).to_have_count(0)
