@@ -95,7 +95,7 @@ def test_a_result_names_its_closest_object_and_has_its_outline(things):
     for number in range(len(objects)):
         (hit,) = replace(things, grouping=None).search(things.pictures[9], number, limit=1).hits
         assert (hit.row, hit.object, hit.score) == (9, number, pytest.approx(1, abs=0.002))
-        assert (hit.outline == objects.outline(number)).all()
+        assert hit.outline == pytest.approx(objects.outline(number), abs=0.5)
 
 
 @pytest.mark.parametrize("chosen", [0, None], ids=["one object", "all objects"])

@@ -8,8 +8,8 @@ import pytest
 from lookalike.index.rows import Index, entry_of, row_of
 from lookalike.index.segments import Encoded, build_segment, merge_segments
 from lookalike.index.shards import Shard, best_of
-from lookalike.index.sketches import SKETCHED_ROWS, with_sketches
-from lookalike.index.vectors import encode_vector, nearest, vectors_of
+from lookalike.index.sketches import SKETCHED_VECTORS, with_sketches
+from lookalike.index.vectors import encode_vector, nearest, shortlist, vectors_of
 from lookalike.learning.vectors import unit
 
 
@@ -45,7 +45,7 @@ def test_a_file_is_found_once_by_its_nearest_part_and_never_without_a_vector():
 def sketched():
     """Vectors whose length lies mostly in their first numbers, in files of four parts."""
     rng = np.random.default_rng(0)
-    vectors = unit(rng.normal(size=(2 * SKETCHED_ROWS, 124)) * np.r_[[4] * 12, [1] * 112])
+    vectors = unit(rng.normal(size=(2 * SKETCHED_VECTORS, 124)) * np.r_[[4] * 12, [1] * 112])
     parts = [encode_vector("v", vector) for vector in vectors]
     segment = build_segment({n: parts[4 * n : 4 * n + 4] for n in range(len(parts) // 4)})
     return vectors, with_sketches(segment)
@@ -75,3 +75,16 @@ def test_a_sketch_lasts_through_a_cut_and_fills_the_list_despite_a_crowded_owner
     assert half.sketches
     assert found.rows[0] == row_of(2, 1)
     assert sorted(entry_of(found.rows[1:])) == [2040, 2042, 2044, 2046]
+
+
+def test_a_row_is_proposed_for_any_vector_of_its_list(sketched):
+    vectors, _ = sketched
+    lists = np.split(np.rint(127 * vectors).astype(np.int8), 1024)
+    segment = with_sketches(
+        build_segment({n: Encoded(lists={"v": v}) for n, v in enumerate(lists)})
+    )
+    shard = Shard(Index.of(segment), np.arange(1024) != 100)
+    slots, complete = shortlist(shard, "v", vectors[[8 * 7 + 3, 8 * 100, 8 * 900]], 40)
+    assert {7, 900} <= set(slots) - {100} == set(slots)
+    assert len(slots) <= 40
+    assert not complete

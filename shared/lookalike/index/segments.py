@@ -76,14 +76,14 @@ class Postings:
     def invert(cls, words: Array, rows: Array, payloads: Sequence[Array | None]) -> "Postings":
         """Sort postings by word. Their `payloads` may come in several pieces."""
         # NumPy sorts numbers of two bytes by radix, several times faster than longer ones.
-        order = np.argsort(_narrowed(words), kind="stable")
+        order = np.argsort(narrowed(words), kind="stable")
         lengths = np.bincount(words)
         distinct = np.flatnonzero(lengths)
         pieces = [piece for piece in payloads if piece is not None]
         return cls(
             distinct.astype(np.int32),
             np.concatenate([[0], np.cumsum(lengths[distinct])]).astype(np.int32),
-            _narrowed(rows)[order],
+            narrowed(rows)[order],
             np.concatenate(pieces)[order] if pieces else None,
         )
 
@@ -95,12 +95,17 @@ class Postings:
 
 @dataclass(frozen=True)
 class Sketch:
-    """Short codes for a column of vectors: see `sketches.py`. The last two go by row."""
+    """Short codes for vectors: see `sketches.py`. The last two have one item for each vector."""
 
     order: Array
     codebook: Array
     codes: Array
-    present: Array
+    owners: Array
+    """The position of the vector's row."""
+
+    def of_rows(self, keep: Array) -> "Sketch":
+        kept, moved = keep[self.owners], np.cumsum(keep, dtype=np.int32) - 1
+        return replace(self, codes=self.codes[kept], owners=moved[self.owners[kept]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,13 +217,10 @@ def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segmen
         {name: inverted(name) for name in first.postings},
         {name: column(name, like) for name, like in columns.items()},
         {name: Ragged.of([s.lists[name][row] for s, row in rows]) for name in first.lists},
-        {
-            name: replace(each, codes=each.codes[keep[0]], present=each.present[keep[0]])
-            for name, each in first.sketches.items()
-            if len(segments) == 1
-        },
+        {name: each.of_rows(keep[0]) for name, each in first.sketches.items() if len(keep) == 1},
     )
 
 
-def _narrowed(numbers: Array) -> Array:
+def narrowed(numbers: Array) -> Array:
+    """Whole numbers in two bytes, or in four if any needs them."""
     return numbers.astype(np.uint16 if numbers.max(initial=0) < 2**16 else np.uint32)

@@ -44,7 +44,7 @@ def nearest(shards: Shards, column: str, vector: Array, limit: int) -> Ranked:
 def nearest_here(shard: Shard, column: str, vector: Array, limit: int) -> Ranked:
     index, count = shard.index, max(_RESCORED * limit, _FEWEST_RESCORED)
     while True:
-        slots, complete = _shortlist(shard, column, vector, count)
+        slots, complete = shortlist(shard, column, vector[None], count)
         cosines = np.empty(len(slots), np.float32)
         for segment, here, at in index.split(slots):
             cosines[here] = _cosines(segment.columns[column], at, vector)
@@ -55,18 +55,23 @@ def nearest_here(shard: Shard, column: str, vector: Array, limit: int) -> Ranked
         count *= _RESCORED
 
 
-def _shortlist(shard: Shard, column: str, vector: Array, count: int) -> tuple[Array, bool]:
-    """The slots whose vectors are worth reading, and whether those are all that are allowed."""
+def shortlist(shard: Shard, name: str, vectors: Array, count: int) -> tuple[Array, bool]:
+    """The slots whose column or list is worth comparing with these vectors, ascending.
+
+    They are about `count` that sketches propose, and all of the segments without one. Also says
+    whether they are all that are allowed.
+    """
     whole, proposed, rough = [NO_ROWS], [NO_ROWS], [np.empty(0)]
 
     def choose(segment: Segment, span: slice) -> Ranked | Array:
         allowed = shard.allowed[span]
         # What is near tends to arrive together, so each segment gives well over its share.
         wanted = count // _RESCORED + count * len(segment) // len(shard.index)
-        if column in segment.sketches and np.count_nonzero(allowed) > wanted:
-            found = propose(segment, column, vector, allowed, wanted)
+        if name in segment.sketches and np.count_nonzero(allowed) > wanted:
+            found = propose(segment, name, vectors, allowed, wanted)
             return Ranked(span.start + found.rows, found.scores)
-        return span.start + np.flatnonzero(allowed) if column in segment.columns else NO_ROWS
+        held = name in segment.columns or name in segment.lists
+        return span.start + np.flatnonzero(allowed) if held else NO_ROWS
 
     for found in shard.index.scan(choose):
         if isinstance(found, Ranked):
@@ -75,7 +80,7 @@ def _shortlist(shard: Shard, column: str, vector: Array, count: int) -> tuple[Ar
         else:
             whole.append(found)
     best = np.concatenate(proposed)[highest(np.concatenate(rough), count)]
-    return np.concatenate([*whole, best]), len(proposed) == 1
+    return np.unique(np.concatenate([*whole, best])), len(proposed) == 1
 
 
 def _rounded(vector: Array) -> Array:

@@ -6,7 +6,7 @@ from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index
 from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
-from lookalike.index.vectors import nearest_here
+from lookalike.index.vectors import nearest_here, shortlist
 from lookalike.learning.vectors import arc_distances, unit
 from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.look.space import Space
@@ -19,7 +19,8 @@ from lookalike.vision.objects import Objects
 WHOLE_SHARE = 0.5
 # Object vectors hold no negative numbers, so no two are further apart than this.
 RIGHT_ANGLE = np.pi / 2
-# A shard with more rows than this compares only the objects of those that look most like the query.
+# A shard with more rows than this compares only a shortlist: those that are most like the query as
+# a whole if that counts, and otherwise those with the nearest objects.
 COMPARED_IN_FULL, SHORTLIST = 4096, 1024
 # More than any arc distance.
 _TURN = 4
@@ -66,9 +67,11 @@ def _rank(
     index = shard.index
     if np.count_nonzero(shard.allowed) <= COMPARED_IN_FULL:
         slots = np.flatnonzero(shard.allowed)
-    else:
+    elif with_whole:
         near = nearest_here(shard, space.column, space.probe(whole), SHORTLIST)
         slots = np.sort(index.slots(near.rows))
+    else:
+        slots = shortlist(shard, "objects", query.vectors, 2 * SHORTLIST)[0]
     if not len(slots):
         return Ranked()
     turns = line[shard.place(kind, slots)] if len(line) > 1 else np.zeros(len(slots), int)
@@ -86,7 +89,7 @@ def _rank(
 
 
 def _hits(shards: Shards, query: ObjectTable, ranked: Ranked) -> list[Hit]:
-    index, slots = shards.fetch(ranked.rows, ["objects", "outlines"])
+    index, slots = shards.fetch(ranked.rows, ["objects", "outlines", "outline_ends"])
     # A later group may hold a closer object, but scores must not rise down the list.
     scores = np.minimum.accumulate(np.clip(1 - (-ranked.scores % _TURN) / RIGHT_ANGLE, 0, 1))
     numbers = [_best_object(query, index, slot) for slot in slots]

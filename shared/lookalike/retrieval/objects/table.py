@@ -7,7 +7,7 @@ import numpy as np
 
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index
-from lookalike.index.segments import Encoded
+from lookalike.index.segments import Encoded, narrowed
 from lookalike.learning.vectors import unit
 from lookalike.vision.objects import Objects
 
@@ -56,7 +56,8 @@ def encode_objects(objects: Objects) -> Encoded:
         lists={
             "objects": _as_bytes(objects.vectors),
             "object_weights": objects.weights,
-            "outlines": np.column_stack([objects.owners, objects.corners]).astype(np.float32),
+            "outlines": narrowed(np.rint(objects.corners).clip(0)),
+            "outline_ends": np.cumsum(np.bincount(objects.owners)).astype(np.int32),
         }
     )
 
@@ -81,12 +82,11 @@ def batches(slots: Array) -> list[Array]:
 
 
 def stored_outline(index: Index, slot: int, number: int) -> Array:
-    """An object's outline in pixels of the upright original, shape (m, 2)."""
-    outlines = index.list_at("outlines", slot)
-    return np.asarray(outlines[outlines[:, 0] == number, 1:])
+    """An object's outline in whole pixels of the upright original, shape (m, 2)."""
+    return np.split(index.list_at("outlines", slot), index.list_at("outline_ends", slot))[number]
 
 
 def _as_bytes(vectors: Array) -> Array:
     """Only a vector's direction matters, so each is scaled to fill a byte."""
     peaks = np.maximum(vectors.max(axis=1, keepdims=True), 1e-12)
-    return np.asarray(np.rint(vectors * (255 / peaks)), np.uint8)
+    return np.asarray(np.rint(vectors * (127 / peaks)), np.int8)
