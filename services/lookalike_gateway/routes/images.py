@@ -4,7 +4,7 @@ from unicodedata import normalize
 from urllib.parse import quote
 
 from flask import Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import (
@@ -16,6 +16,7 @@ from lookalike.schemas import (
     ImagePatch,
     Job,
     Page,
+    Sha256,
 )
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.deletions import preview_deletion
@@ -39,6 +40,10 @@ _MEDIA_TYPES = {
     "MKV": "video/matroska",
     "OGG": "video/ogg",
 }
+
+
+class Precondition(BaseModel):
+    sha256: Sha256 | None = Field(None, description="Refuse if the id has other bytes by now.")
 
 
 class Listing(Paging):
@@ -70,19 +75,19 @@ def get_image(path: ImagePath) -> Image:
 
 
 @routes(f"PATCH {COLLECTION}/images/<path:id>", "write", Image, json=ImagePatch)
-def patch_image(path: ImagePath) -> Image:
+def patch_image(path: ImagePath, query: Precondition) -> Image:
     """Change an image's label or metadata."""
     patch, (catalog, image_id) = json_body(ImagePatch), _locate(path)
     if "label" in patch.metadata:
         raise LookalikeError("invalid_metadata", "`label` goes beside `metadata`, not within it.")
     fields = patch.metadata | patch.model_dump(include={"label"}, exclude_unset=True)
-    return catalog.describe(image_id, edit_image(catalog, image_id, fields))
+    return catalog.describe(image_id, edit_image(catalog, image_id, fields, query.sha256))
 
 
 @routes(f"DELETE {COLLECTION}/images/<path:id>", "write", None, 204)
-def remove_image(path: ImagePath) -> None:
+def remove_image(path: ImagePath, query: Precondition) -> None:
     """Delete one image. The very next query does not find it."""
-    delete_image(*_locate(path))
+    delete_image(*_locate(path), query.sha256)
 
 
 @routes(f"POST {COLLECTION}/deletions", "write", Job, 202, json=DeletionRequest)

@@ -9,7 +9,7 @@ from flask import Response, g, request
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import (
-    Group,
+    DiscoveredGroup,
     Image,
     Page,
     Part,
@@ -79,7 +79,7 @@ def segment(path: CollectionPath) -> Response:
     return _relayed(_ask(path, picture, name=name, segment=asked))
 
 
-@routes(f"GET {COLLECTION}/groups", "search", Page[Group])
+@routes(f"GET {COLLECTION}/groups", "search", Page[DiscoveredGroup])
 def list_groups(path: CollectionPath, query: CountedPaging) -> Response:
     """List the discovered groups, largest first."""
     asked = GroupsRequest(cursor=int(query.cursor or 0), limit=query.limit)

@@ -65,9 +65,12 @@ def normal_label(text: str) -> str | None:
     return unicodedata.normalize("NFC", text.strip()) or None
 
 
-def edit_image(catalog: Catalog, image_id: str, fields: Metadata) -> Upload:
+def edit_image(
+    catalog: Catalog, image_id: str, fields: Metadata, sha256: str | None = None
+) -> Upload:
     def change(tx: Transaction) -> Upload:
         (before,) = catalog.read(tx, [image_id])
+        _check_unchanged(before, sha256)
         after = Editor.of(catalog.collection).record(before, fields)
         if after.current is None:
             raise image_not_found(image_id)
@@ -78,16 +81,24 @@ def edit_image(catalog: Catalog, image_id: str, fields: Metadata) -> Upload:
     return catalog.collection.store.transact(change, grows=True)
 
 
-def delete_image(catalog: Catalog, image_id: str) -> None:
+def delete_image(catalog: Catalog, image_id: str, sha256: str | None = None) -> None:
     """Delete an id's picture, and any upload of it that is still queued."""
 
     def change(tx: Transaction) -> None:
         (record,) = catalog.read(tx, [image_id])
         if not record.uploads:
             raise image_not_found(image_id)
+        _check_unchanged(record, sha256)
         catalog.write(tx, [Revision(image_id, ImageRecord(removed=record.synced))])
 
     catalog.collection.store.transact(change)
+
+
+def _check_unchanged(record: ImageRecord, sha256: str | None) -> None:
+    """With a `sha256`, a write is for that picture, and for none that has taken its id since."""
+    if sha256 and any(each.sha256 != sha256 and not each.failed for each in record.uploads):
+        message = f"Another picture has replaced {record.id} meanwhile, so nothing was changed."
+        raise LookalikeError("picture_changed", message)
 
 
 def _with_fields(upload: Upload, fields: Metadata, max_bytes: int) -> Upload:

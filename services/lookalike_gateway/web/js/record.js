@@ -1,6 +1,6 @@
 // What is known of a file, and what can be done to it.
 
-import { get, send, within } from "./api.js";
+import { send, within } from "./api.js";
 import { Button, Facts, copyText } from "./controls.js";
 import { asText, clock, count, dimensions, fileSize, moment } from "./format.js";
 import { icon } from "./icons.js";
@@ -10,8 +10,6 @@ import { closeOpened, hrefIn, route } from "./route.js";
 import { refresh } from "./server.js";
 import { can } from "./session.js";
 import { html, submitted, useState } from "./ui.js";
-
-const pathTo = (image) => within(route.value.collection, "images", image.id);
 
 export function Record({ image, part, reason }) {
   const search = hrefIn("search", { id: image.id, part: part && JSON.stringify(part) });
@@ -72,10 +70,8 @@ function LabelForm({ image }) {
   const text = typed ?? image.label ?? "";
   async function save() {
     try {
-      await checkUnchanged(image);
-      await send(pathTo(image), { method: "PATCH", json: { label: text.trim() || null } });
+      await write(image, { method: "PATCH", json: { label: text.trim() || null } });
       toast(text.trim() ? "Label saved." : "Label removed.");
-      await refresh();
     } catch (error) {
       toast(error.message);
     }
@@ -105,15 +101,16 @@ async function remove(image) {
   ) {
     return;
   }
-  await checkUnchanged(image);
-  await send(pathTo(image), { method: "DELETE" });
+  await write(image, { method: "DELETE" });
   closeOpened();
   toast("Deleted 1 picture.");
-  await refresh();
 }
 
-async function checkUnchanged(image) {
-  if ((await get(pathTo(image))).sha256 === image.sha256) return;
-  refresh();
-  throw new Error("Another picture has replaced this one meanwhile, so nothing was changed.");
+/** The service refuses it if another picture has taken this one's id. */
+async function write({ id, sha256 }, options) {
+  try {
+    await send(within(route.value.collection, "images", id), { ...options, query: { sha256 } });
+  } finally {
+    refresh();
+  }
 }

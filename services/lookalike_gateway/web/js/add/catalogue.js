@@ -9,13 +9,15 @@ import { html, useMemo, useState } from "../ui.js";
 import { isArchive, jsonFile } from "./upload.js";
 
 const SHOWN = { joined: 4, loose: 4, columns: 5 };
-const LOCALES = Object.entries({
+const LOCALES = {
   "": "Tell from the values",
-  en_US: "1,200.50 and 06/30/2019",
-  en_GB: "1,200.50 and 30/06/2019",
+  en: "1,200.50",
   de: "1.200,50 and 30.06.2019",
   fr: "1 200,50 and 30/06/2019",
-});
+  "en-GB": "1,200.50 and 30/06/2019",
+  "en-US": "1,200.50 and 06/30/2019",
+  ja: "1,200.50 and 2019/06/30",
+};
 
 /** Spreadsheet programs keep a file of their own, `~$name`, beside an open workbook. */
 export const isTable = ({ id, file }) =>
@@ -87,10 +89,14 @@ export function Catalogue({ collection, files, proceed, dismiss }) {
       </label>
       <label class="field">
         Numbers and dates
-        <${Select} options=${LOCALES} value=${asked.locale} onChange=${ask("locale")} />
+        <${Select}
+          options=${Object.entries(LOCALES)}
+          value=${asked.locale}
+          onChange=${ask("locale")}
+        />
       </label>
     </div>
-    ${error && html`<p class="problem" role="alert">${prose(error.message)}</p>`}
+    ${error && html`<p class="problem" role="alert">${prose(withoutFlags(error.message))}</p>`}
     ${preview && html`<${Preview} ...${preview} pictures=${pictures} packed=${packed} />`}
     ${!preview && !error && html`<p class="muted pending">Reading it…</p>`}
     <div class="row">
@@ -153,4 +159,10 @@ function Preview({ rows, notes, pictures, packed }) {
         ${loose.slice(0, SHOWN.loose).map(miss)}
       </ul>
     </div>`}`;
+}
+
+/** The service's message, with the choices above in place of the command line's. */
+function withoutFlags(message) {
+  const choice = (flag, locale) => (LOCALES[locale] ? `“${LOCALES[locale]}”` : flag);
+  return message.replace(" (--id-column)", "").replace(/--locale ([\w-]+)/g, choice);
 }

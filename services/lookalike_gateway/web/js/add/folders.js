@@ -16,7 +16,7 @@ const WAIT_SECONDS = 20;
 
 const pathTo = (...parts) => within(route.value.collection, "sync", ...parts);
 
-/** `register(location)` adds a folder. */
+/** `register({location, name})` adds a folder. */
 export function InPlace({ register }) {
   const { folders = [], every_seconds: every } =
     useGet(collection.value && pathTo(), {}, beat.value).value ?? {};
@@ -60,12 +60,21 @@ export function InPlace({ register }) {
 
 function Registration({ register }) {
   const [[location, setLocation], [problem, setProblem]] = [useState(""), useState(null)];
+  // A folder goes by its own name, so another is asked for only once that turns out to be taken.
+  const [name, setName] = useState(null);
   async function submit() {
     setProblem(null);
-    await register(location.trim()).then(
-      () => setLocation(""),
-      (error) => setProblem(error.message),
-    );
+    try {
+      await register({ location: location.trim(), name: name?.trim() || null });
+      setLocation("");
+      setName(null);
+    } catch (error) {
+      const taken = error.code === "folder_name_taken";
+      if (taken) setName(name ?? "");
+      setProblem(
+        taken ? "The collection has a folder of that name. Give this one another." : error.message,
+      );
+    }
   }
   return html`<form onSubmit=${submitted(submit)}>
     <label class="field">
@@ -77,6 +86,10 @@ function Registration({ register }) {
         onInput=${(event) => setLocation(event.target.value)}
       />
     </label>
+    ${name !== null &&
+    html`<label class="field">
+      Its name here <input value=${name} onInput=${(event) => setName(event.target.value)} />
+    </label>`}
     <button class="button">Add in place</button>
     <p class="problem" role="alert">${problem && prose(problem)}</p>
   </form>`;
@@ -99,7 +112,7 @@ async function sync() {
     if (!(await confirmed({ title, text, names: items.map(({ id }) => id), action: "Sync" })))
       return;
   }
-  await post(path, { json: {} });
+  await post(path, { json: { prune: check.changes.deleted > 0 } });
   await refresh();
 }
 

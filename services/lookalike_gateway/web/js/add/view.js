@@ -72,10 +72,10 @@ function Intake() {
     else proceed({ files });
   }
 
-  async function register(location) {
+  async function register(folder) {
     if (!field.current.reportValidity()) return;
     await post(within(name, "sync", "folders"), {
-      json: { location, labels_from_folders: labels },
+      json: { ...folder, labels_from_folders: labels },
     });
     await refresh();
     arrive();
