@@ -7,12 +7,13 @@ from lookalike_workers.generations.schedule import (
     EVERYTHING,
     GROUPS,
     WORDS,
+    label_stamp,
     size_to_serve,
     stale_stages,
 )
 
 
-def stale(learned, added, *, deleted=0, busy=False, labels=(), **settings):
+def stale(learned, added, *, deleted=0, busy=False, labels=None, **settings):
     """For a model of `learned` pictures, numbered from 1, after `added` more have come."""
     marks = dict.fromkeys(("vocabulary", "words", "groups"), Mark(images=learned, through=learned))
     state = State.model_construct(
@@ -21,7 +22,9 @@ def stale(learned, added, *, deleted=0, busy=False, labels=(), **settings):
         images=learned + added - deleted,
     )
     settings = state.record.settings
-    return stale_stages(state, settings, labels, lambda number: learned + added - number, busy=busy)
+    return stale_stages(
+        state, settings, labels or {}, lambda number: learned + added - number, busy=busy
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,7 +49,13 @@ def test_a_collection_of_the_same_size_but_other_pictures_is_relearned():
 
 
 def test_new_labels_train_only_their_network():
-    assert stale(5000, 0, labels=["cat"]) == ("label-network",)
+    assert stale(5000, 0, labels={"cat": 1}) == ("label-network",)
+
+
+@pytest.mark.parametrize(("labelled", "trainings"), [(100, 1000), (10_000, 32), (1_000_000, 1)])
+def test_the_more_pictures_have_labels_the_more_edits_a_network_outlasts(labelled, trainings):
+    states = (State.model_construct(relabelled=edits) for edits in range(1000))
+    assert len({label_stamp(state, {"cat": labelled}) for state in states}) == trainings
 
 
 def test_changed_settings_do_not_wait_for_an_ingest():

@@ -34,8 +34,8 @@ def train_for_groups(collection: CollectionStore, build: Build) -> Outcome:
 
 def train_for_labels(collection: CollectionStore, build: Build) -> Outcome:
     # Stamped before the labels are read, so that an edit in between makes the network stale.
-    labels = list(Catalog(collection).labels())
-    stamp = label_stamp(collection.state(), labels)
+    counts = Catalog(collection).labels()
+    labels, stamp = list(counts), label_stamp(collection.state(), counts)
     view = Mirror(collection).draft_view()
     entries = np.flatnonzero(view.live)
     numbers = view.label_numbers(entries, labels) if labels else np.empty(0, int)

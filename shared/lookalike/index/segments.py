@@ -89,8 +89,14 @@ class Postings:
 
     def spans(self, words: Array) -> tuple[Array, Array]:
         """Where each word's list starts and ends. One that no row has is empty."""
-        positions = np.searchsorted(self.words, words), np.searchsorted(self.words, words + 1)
-        return self.offsets[positions[0]], self.offsets[positions[1]]
+        return self._starts.take(words, mode="clip"), self._starts.take(words + 1, mode="clip")
+
+    @cached_property
+    def _starts(self) -> Array:
+        """By word, whether any row has it or not."""
+        return np.repeat(
+            self.offsets, np.diff(self.words, prepend=-1, append=self.words.max(initial=-1) + 1)
+        )
 
 
 @dataclass(frozen=True)

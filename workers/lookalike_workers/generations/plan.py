@@ -88,7 +88,7 @@ def _begin(
     else:
         ingests = [job for job in running if job.kind in ("ingest", "import", "rebuild")]
         busy = any(job.pending or _is_receiving(job) for job in ingests)
-        labels, count_after = list(Catalog(collection).labels()), IndexStore(collection).count_alive
+        labels, count_after = Catalog(collection).labels(), IndexStore(collection).count_alive
         fill_in = not (attempt or busy) and _lacks_meaning(collection, state.serving)
         stages = schedule.stale_stages(
             state, settings, labels, count_after, busy=busy, can_fill_in=fill_in

@@ -5,7 +5,7 @@ bounded sample, so all learning and encoding together stays linear in the collec
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 
 from lookalike.schemas import CollectionSettings
 from lookalike.storage.collections import State
@@ -26,6 +26,7 @@ _BUSY_GROWTH = 3
 # At rest a small collection is cheap to relearn, and its first pictures were rarely typical of it.
 _SMALL_GROWTH, _LARGE_GROWTH = 0.25, 1
 _NEW_WORDS_PICTURES = 8
+_LABELLED_PER_EDIT = 512
 # Rises when labels are learned in a better way, so that stored networks are trained again.
 _LABEL_METHOD = 2
 
@@ -33,7 +34,7 @@ _LABEL_METHOD = 2
 def stale_stages(
     state: State,
     settings: CollectionSettings,
-    labels: Sequence[str],
+    labels: Mapping[str, int],
     count_after: Callable[[int], int],
     *,
     busy: bool,
@@ -78,6 +79,10 @@ def size_to_serve(pictures: int, queued: int) -> int:
     return pictures + min(queued, _BUSY_GROWTH * pictures)
 
 
-def label_stamp(state: State, labels: Sequence[str]) -> str:
-    """Changes when a picture's label does, and when a label comes into or goes out of use."""
-    return digest(json.dumps([_LABEL_METHOD, state.relabelled, labels])) if labels else ""
+def label_stamp(state: State, labels: Mapping[str, int]) -> str:
+    """Changes when a label comes into or goes out of use, and as pictures' labels are edited.
+
+    A picture's own label overrules the network at once, so among many a few edits can wait.
+    """
+    edits = state.relabelled >> (sum(labels.values()) // _LABELLED_PER_EDIT).bit_length()
+    return digest(json.dumps([_LABEL_METHOD, edits, list(labels)])) if labels else ""

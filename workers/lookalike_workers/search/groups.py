@@ -4,13 +4,17 @@ import numpy as np
 
 from lookalike.api.errors import LookalikeError
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import part_of
+from lookalike.index.rows import NO_ROWS, part_of
 from lookalike.index.shards import Shard, lookup
 from lookalike.schemas import DiscoveredGroup, Image, Page
 from lookalike.storage.catalog import Catalog, describe_image
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.queries import GroupsRequest
 from lookalike_workers.mirror.view import CollectionView, mirror_of
+
+# Placing a picture takes about 20 microseconds, once in each process.
+_COUNTED, _PLACED_AT_ONCE = 32_768, 4096
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def answer_groups(
@@ -49,22 +53,34 @@ def _list_groups(
 
 @lookup
 def _tally(shard: Shard, count: int) -> Array:
-    """Each group's size and its lowest entry, shape (2, count)."""
-    entries, groups = _placed(shard)
-    firsts = np.full(count, np.iinfo(np.int64).max)
-    np.minimum.at(firsts, groups, entries)
-    return np.stack([np.bincount(groups, minlength=count), firsts])
+    """Each group's size and its lowest entry, shape (2, count). A large shard counts a sample."""
+    entries, slots = _files(shard)
+    # The sample goes by entry, so that it stays the same as files come and go.
+    step = 2 ** (len(entries) // _COUNTED).bit_length()
+    sampled = np.floor(entries * _GOLDEN_RATIO % 1 * step) == 0
+    groups, firsts = (
+        shard.place("discovered", slots[sampled]),
+        np.full(count, np.iinfo(np.int64).max),
+    )
+    np.minimum.at(firsts, groups, entries[sampled])
+    return np.stack([step * np.bincount(groups, minlength=count), firsts])
 
 
 @lookup
 def _members(shard: Shard, group: int, end: int) -> Array:
     """The lowest entries, and one more than a page that stops at `end` needs."""
-    entries, groups = _placed(shard)
-    return np.sort(entries[groups == group])[: end + 1]
+    (entries, slots), members = _files(shard), NO_ROWS
+    for start in range(0, len(entries), _PLACED_AT_ONCE):
+        run = slice(start, start + _PLACED_AT_ONCE)
+        members = np.append(members, entries[run][shard.place("discovered", slots[run]) == group])
+        if len(members) > end:
+            break
+    return members[: end + 1]
 
 
-def _placed(shard: Shard) -> tuple[Array, Array]:
-    """Each file's entry and group. A file goes by its first part."""
+def _files(shard: Shard) -> tuple[Array, Array]:
+    """The entries, ascending, each with the slot of its first part."""
     slots = np.flatnonzero(shard.allowed)
     rows = shard.index.rows(slots)
-    return rows[part_of(rows) == 0], shard.place("discovered", slots[part_of(rows) == 0])
+    order = np.argsort(rows, kind="stable")[: np.count_nonzero(part_of(rows) == 0)]
+    return rows[order], slots[order]
