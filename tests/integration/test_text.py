@@ -1,6 +1,5 @@
 """Search by text and by meaning, with a tiny model whose answers can be worked out here."""
 
-import io
 import json
 
 import numpy as np
@@ -54,16 +53,14 @@ def model(stack, client, store, tmp_path_factory):
     return CachedModel(stack.settings.model_cache, folder).open()
 
 
-def stored_vectors(client, model):
-    thumbnails = (client.thumbnail(NAME, name) for name in FILES)
-    pixels = (np.asarray(Image.open(io.BytesIO(each))) for each in thumbnails)
-    return model.embed_pictures(list(map(Picture.from_pixels, pixels)))
+def stored_vectors(model):
+    return model.embed_pictures(list(map(Picture.from_pixels, PIXELS.values())))
 
 
 @pytest.mark.parametrize("text", ["a dog on a beach", "Grüße, 犬"])
 def test_a_text_ranks_pictures_by_their_cosine_with_it(client, model, text):
     answer = client.search(NAME, text=text)
-    cosines = dict(zip(FILES, stored_vectors(client, model) @ model.embed_text(text), strict=True))
+    cosines = dict(zip(FILES, stored_vectors(model) @ model.embed_text(text), strict=True))
     expected = [((1 + cosines[image_id]) / 2) ** 3 for image_id in ids(answer)]
     assert [result.score for result in answer.results] == pytest.approx(expected, abs=0.004)
     assert sorted(ids(answer)) == sorted(FILES)
@@ -90,7 +87,7 @@ def test_a_filter_applies_to_a_text(client, model):
 
 
 def test_similar_ranks_by_the_models_vectors(client, model):
-    query, vectors = thing("rings", 100), stored_vectors(client, model)
+    query, vectors = thing("rings", 100), stored_vectors(model)
     answer = client.search(NAME, query, mode="similar")
     nearest = (vectors @ model.embed_pictures([Picture.from_pixels(query)])[0]).argmax()
     assert list(FILES)[nearest] in ids(answer)[:2]

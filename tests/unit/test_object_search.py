@@ -190,9 +190,15 @@ def test_a_stranger_gets_no_label_with_confidence_though_every_picture_has_one(t
     assert whole.search(Seen.of(thing("rings", 100))).group.confidence > 0.7
 
 
-def test_labels_that_cannot_be_predicted_have_little_say(things):
-    assert things.grouping.skill == 1
-    assert things.taught(ALL, (ALL % 4).astype(str)).grouping.skill < 0.3
+def test_labels_that_do_not_show_in_the_pictures_change_nothing(things, monkeypatch):
+    monkeypatch.setattr("lookalike.retrieval.objects.grouping.FEWEST_TRIALS", 5)
+    sold = replace(things.taught(ALL, (ALL % 4).astype(str)), discovered=things.grouping)
+    assert (things.grouping.skill, sold.grouping.visible) == (1, False)
+    bare, query = replace(sold, grouping=None), Seen.of(thing("rings", 100))
+    for mode in ("objects", "similar"):
+        assert found(sold.search(query, mode=mode)) == found(
+            bare.search(query, mode=mode, groups="discovered")
+        )
 
 
 def test_a_stored_grouping_gives_the_same_probabilities(things):

@@ -16,6 +16,7 @@ from lookalike.retrieval.look.space import (
     encode_look,
     encode_meaning,
     learn_space,
+    turned,
 )
 
 
@@ -126,8 +127,10 @@ def test_meaning_finds_what_sets_a_picture_apart_and_skips_rows_without_it():
     vectors, query = np.vstack([kind, bland, other]), unit(axes[0] + 0.3 * axes[1])
     assert min(ranking(vectors @ query, 20)) >= 20
     rows = {i: encode_meaning(vector) for i, vector in enumerate([*vectors, None])}
-    shard, space = Shard.of(Index.of(build_segment(rows))), learn_space(vectors, len(rows))
-    found = similarities(shard, space, space.centred(query), limit=400, also=np.array([340]))
+    shard, space = Shard.of(Index.of(build_segment(rows))), learn_space(turned(vectors), len(rows))
+    found = similarities(
+        shard, space, space.centred(turned(query)), limit=400, also=np.array([340])
+    )
     assert (space.column, count_unembedded(shard)) == (MEANING, 1)
     assert max(found.rows[:20]) < 20
     assert sorted(found.rows) == list(range(340))

@@ -8,7 +8,14 @@ from lookalike.api.errors import LookalikeError
 from lookalike.learning.graph_clustering import discover_groups
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import find_new_words
-from lookalike.retrieval.look.space import LOOK, MEANING, Space, learn_space, learn_space_from
+from lookalike.retrieval.look.space import (
+    LOOK,
+    MEANING,
+    Space,
+    learn_space,
+    learn_space_from,
+    turned,
+)
 from lookalike.retrieval.model import learn_encoder
 from lookalike.retrieval.objects.grouping import grouping_space
 from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
@@ -66,7 +73,7 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
         expected=size_to_serve(len(entries) - len(sample) + len(parts), queued),
         rng=rng,
     )
-    embeddings = [extract.embedding for extract in extracts if extract.embedding is not None]
+    embeddings = [turned(each.embedding) for each in extracts if each.embedding is not None]
     space = learn_space(np.array(embeddings), len(extracts))
     vocabulary = encoder.vocabulary
     steps = zip(

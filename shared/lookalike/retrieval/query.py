@@ -8,7 +8,7 @@ import numpy as np
 from lookalike.compute.arrays import Array
 from lookalike.index.vectors import as_stored
 from lookalike.learning.projection import Look
-from lookalike.retrieval.look.space import Space
+from lookalike.retrieval.look.space import Space, turned
 from lookalike.retrieval.model import Encoder
 from lookalike.vision.appearance import Appearance, describe_appearance
 from lookalike.vision.descriptors import find_keypoints
@@ -75,4 +75,4 @@ class QueryPicture:
             return as_stored(self.look)
         if self.embedding is None:
             return np.zeros_like(space.centre)
-        return space.centred(as_stored(self.embedding))
+        return space.centred(as_stored(turned(self.embedding)))

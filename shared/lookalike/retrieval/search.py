@@ -150,7 +150,9 @@ def _by_objects(corpus: Corpus, query: QueryPicture, options: Options) -> Rankin
     """Where labels cover only some kinds of picture, the discovered groups serve for the rest."""
     ranking = _within_groups(corpus, query, options, options.groups)
     labels, group = corpus.model.groupings.get("labels"), ranking.group
-    if options.groups == "discovered" or (labels and UNLABELLED not in labels.names):
+    if options.groups == "discovered" or (
+        labels and labels.visible and UNLABELLED not in labels.names
+    ):
         return ranking
     discovered = _within_groups(corpus, query, options, "discovered")
     if not (group and group.fits_a_label and ranking.hits):

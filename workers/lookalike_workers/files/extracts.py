@@ -21,7 +21,7 @@ from lookalike.vision.features import Extract, extract_features
 from lookalike.vision.packing import pack_features, unpack_features
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import check_thumbnail, make_thumbnail
-from lookalike_workers.files.stored import StoredUpload
+from lookalike_workers.files.stored import StoredUpload, unless_unreadable
 
 T = TypeVar("T")
 
@@ -144,9 +144,8 @@ class Extraction:
         lacking = [n for n in range(len(known.parts) if known else 0) if self._lacking(upload, n)]
         if known and not lacking and known.resume is None:
             return known
-        if upload.upload.format and {self._lacking(upload, n)[0] for n in lacking} == {
-            *self._kinds[2:]
-        }:
+        kinds = {kind for number in lacking for kind in self._lacking(upload, number)}
+        if known and upload.upload.format and kinds == {*self._kinds[2:]}:
             return known if self._fill_in(upload, lacking) else None
         with upload.open() as media:
             contents = known or self._begin(upload, media)
@@ -161,12 +160,22 @@ class Extraction:
         return contents if contents.resume is None else None
 
     def _fill_in(self, upload: StoredUpload, parts: Sequence[int]) -> bool:
-        """Embed an indexed file's thumbnails, so that its original is not needed. True if all."""
-        for number in parts:
-            self._embed_soon(upload, number, upload.thumbnail(number))
-            if number != parts[-1] and self._is_over():
-                return False
-        return True
+        """Embed parts of an indexed file. False if the turn ends first.
+
+        A thumbnail's vector has a cosine of only 0.95 with the original's. But an original that was
+        left in place may be gone, and must not stop the rest.
+        """
+
+        def embed(picture_of: Callable[[int], Picture]) -> bool:
+            for number in parts:
+                self._embed_soon(upload, number, picture_of(number))
+                if number != parts[-1] and self._is_over():
+                    return False
+            return True
+
+        with unless_unreadable(), upload.open() as media:
+            return embed(lambda number: media.still(upload.upload.part(number).position).picture())
+        return embed(upload.thumbnail)
 
     def _begin(self, upload: StoredUpload, media: Media) -> Contents:
         media.limits.check_length(media.details, 1)

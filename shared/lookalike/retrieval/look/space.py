@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.fft import dct
 
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index, entry_of
@@ -69,11 +70,19 @@ class Space:
 LOOK = Space()
 
 
-def learn_space(embeddings: Array, pictures: int) -> Space:
-    """Meaning, if most of a sample of so many pictures have an embedding. Otherwise look."""
-    if 2 * len(embeddings) <= pictures:
+def turned(embedding: Array) -> Array:
+    """A model's vector as the index holds it: rotated, which keeps every cosine.
+
+    SigLIP's have two numbers ten times the size of the rest. Spread out, they round more finely.
+    """
+    return np.asarray(dct(embedding, norm="ortho"), np.float32)
+
+
+def learn_space(vectors: Array, pictures: int) -> Space:
+    """Meaning, if most of a sample of so many pictures have a turned vector. Otherwise look."""
+    if 2 * len(vectors) <= pictures:
         return LOOK
-    centre = embeddings.sum(axis=0) / (len(embeddings) + _CENTRE_DOUBT)
+    centre = vectors.sum(axis=0) / (len(vectors) + _CENTRE_DOUBT)
     return Space(MEANING, centre.astype(np.float32))
 
 
@@ -92,7 +101,7 @@ def encode_meaning(embedding: Array | None) -> Encoded:
     if embedding is None:
         return Encoded()
     return Encoded.join(
-        encode_vector(MEANING, embedding), Encoded(columns={_EMBEDDED: np.asarray(True)})
+        encode_vector(MEANING, turned(embedding)), Encoded(columns={_EMBEDDED: np.asarray(True)})
     )
 
 

@@ -5,10 +5,11 @@ from lookalike.index.shards import Ranked, Shards
 from lookalike.index.vectors import nearest
 from lookalike.learning.vectors import unit
 from lookalike.retrieval.look.similarity import as_scores
-from lookalike.retrieval.look.space import MEANING
+from lookalike.retrieval.look.space import MEANING, turned
 
 # Beside the text's 1. Cosines among pictures spread several times as far as those with a text.
-PICTURE_WEIGHT = 0.25
+# Asking for a bus or a flower in another colour, 0.05 loses the kind, and 0.5 half of the colour.
+PICTURE_WEIGHT = 0.15
 
 
 def rank_by_text(shards: Shards, text: Array, pictures: Array, limit: int) -> Ranked:
@@ -16,5 +17,5 @@ def rank_by_text(shards: Shards, text: Array, pictures: Array, limit: int) -> Ra
 
     The text is compared as the model was trained to: with uncentred vectors, and no neighbours.
     """
-    found = nearest(shards, MEANING, unit(text + PICTURE_WEIGHT * pictures), limit)
+    found = nearest(shards, MEANING, unit(turned(text) + PICTURE_WEIGHT * pictures), limit)
     return Ranked(found.rows, as_scores(found.scores))

@@ -29,6 +29,8 @@ CONTEXT_DOUBT = 0.2
 
 # A query fits no label when its nearest example has only this share of the usual cosine.
 STRANGE = 0.6
+# Groups with less skill, on at least this many held-out pictures, do not show in the pixels.
+LEAST_SKILL, FEWEST_TRIALS = 0.25, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,8 @@ class Grouping:
     """The share of held-out pictures that were placed rightly, if any could be held out."""
     skill: float = 0
     """How much better than guessing that was, from 0 to 1 (Cohen's kappa)."""
+    visible: bool = True
+    """False for labels that have proved not to show in a picture, such as "sold"."""
     space: Space = LOOK
     """What the whole pictures' vectors are."""
     examples: Examples | None = None
@@ -88,7 +92,7 @@ class Grouping:
         else:
             opinion = self.network.probabilities(table.vectors[[chosen]])
             probabilities = _normalised(opinion * self._context_odds(whole[None], CONTEXT_DOUBT))[0]
-        fit = self.examples.fit(whole) if self.examples else 1
+        fit = self.visible * (self.examples.fit(whole) if self.examples else 1)
         name = str(self.names[probabilities.argmax()])
         return Judgement(probabilities, name, fit * float(probabilities.max()))
 
@@ -139,7 +143,8 @@ def learn_grouping(
     shares = [np.bincount(each, minlength=len(distinct)) / len(each) for each in (predicted, truth)]
     chance = float(shares[0] @ shares[1])
     skill = max(float(right.mean()) - chance, 0) / max(1 - chance, 1e-6)
-    return replace(grouping, accuracy=float(right[named].mean()), skill=skill)
+    visible = preset == "paper" or skill >= LEAST_SKILL or int(named.sum()) < FEWEST_TRIALS
+    return replace(grouping, accuracy=float(right[named].mean()), skill=skill, visible=visible)
 
 
 def place(index: Index, grouping: Grouping, slots: Array, known: Array | None) -> Array:

@@ -24,6 +24,7 @@ from lookalike.vision.embedding.converted import (
     session_options,
 )
 from lookalike.vision.embedding.siglip import (
+    Rounding,
     TowerConfig,
     TowerGraph,
     quantise_rows,
@@ -39,7 +40,7 @@ PUBLISHED_FILES = (CONFIG, WEIGHTS, TOKENIZER)
 # 7 bits cannot. If neither agrees with floats, the floats are kept.
 BITS = (8, 7)
 LEAST_COSINE = 0.98
-_TEXTS = ("a dog on a beach", "Zwei Kinder spielen im Schnee.", "夜の街")
+_TEXTS = ("a dog on a beach", "Zwei Kinder spielen im Schnee, vor einem roten Haus.", "夜の街")
 _TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
 _ROWS_AT_ONCE = 8192
 
@@ -73,24 +74,6 @@ def convert(source: Path, folder: Path) -> dict[str, int | None]:
     }
 
 
-def write_tower(
-    source: Path,
-    config: TowerConfig,
-    path: Path,
-    write: Callable[[TowerGraph, Path], None],
-    bits: int | None,
-) -> None:
-    """One tower's graph at `path`, with its weights beside it."""
-
-    def weights(name: str) -> Array:
-        # Opened for each tensor, so that what has been read does not stay in memory.
-        with safe_open(source / WEIGHTS, "np") as published:
-            return np.asarray(published.get_tensor(name), np.float32)
-
-    with path.with_suffix(".weights").open("wb") as file:
-        write(TowerGraph(weights, config, bits, file), path)
-
-
 def _convert_tower(
     source: Path,
     config: TowerConfig,
@@ -98,18 +81,31 @@ def _convert_tower(
     write: Callable[[TowerGraph, Path], None],
     probes: Callable[[Tower], list[Array]],
 ) -> int | None:
-    def vectors(tower: Tower) -> Array:
-        return np.stack([tower(probe) for probe in probes(tower)])
+    def weights(name: str) -> Array:
+        # Opened for each tensor, so that what has been read does not stay in memory.
+        with safe_open(source / WEIGHTS, "np") as published:
+            return np.asarray(published.get_tensor(name), np.float32)
+
+    def write_draft(rounding: Rounding | None, *, sampling: bool = False) -> None:
+        with draft.with_suffix(".weights").open("wb") as file:
+            write(TowerGraph(weights, config, file, rounding, sampling=sampling), draft)
+
+    def in_floats() -> tuple[list[Array], Array, dict[str, Array]]:
+        write_draft(None, sampling=True)
+        unpacked = session_options(1)
+        unpacked.add_session_config_entry("session.disable_prepacking", "1")
+        tower = Tower(draft, unpacked)
+        inputs = probes(tower)
+        return inputs, np.stack([*map(tower, inputs)]), tower.samples(inputs)
 
     with TemporaryDirectory(dir=path.parent) as scratch:
-        draft, unpacked = Path(scratch) / path.name, session_options(1)
-        unpacked.add_session_config_entry("session.disable_prepacking", "1")
-        write_tower(source, config, draft, write, None)
-        exact = vectors(Tower(draft, unpacked))
+        draft = Path(scratch) / path.name
+        inputs, exact, samples = in_floats()
         for bits in (*BITS, None):
-            write_tower(source, config, draft, write, bits)
+            write_draft(Rounding(bits, samples) if bits else None)
             _pack(draft, path)
-            if np.vecdot(vectors(Tower(path, session_options(1))), exact).min() >= LEAST_COSINE:
+            vectors = np.stack([*map(Tower(path, session_options(1)), inputs)])
+            if np.vecdot(vectors, exact).min() >= LEAST_COSINE:
                 break
     return bits
 

@@ -31,6 +31,12 @@ class Tower:
         vector = self._session.run(None, {"input": tokens[None]})[0].ravel()
         return np.asarray(vector / np.linalg.norm(vector))
 
+    def samples(self, inputs: Sequence[Array]) -> dict[str, Array]:
+        """A sampling graph's further outputs, with the tokens of all the inputs together."""
+        names = [output.name for output in self._session.get_outputs()[1:]]
+        runs = [self._session.run(names, {"input": tokens[None]}) for tokens in inputs]
+        return {name: np.vstack([run[i][0] for run in runs]) for i, name in enumerate(names)}
+
 
 def session_options(threads: int) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
