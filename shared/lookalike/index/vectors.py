@@ -12,6 +12,8 @@ from lookalike.index.sketches import propose
 
 # This many rows that sketches propose are compared exactly, for each that is asked for.
 _RESCORED, _FEWEST_RESCORED = 12, 1024
+# Among 1,000,000, a text finds 91% of its exact ten in 1,024 rows, and 96.5% in 4,096.
+_RESCORED_SHARE = 1 / 200
 
 
 def encode_vector(column: str, vector: Array) -> Encoded:
@@ -42,7 +44,8 @@ def nearest(shards: Shards, column: str, vector: Array, limit: int) -> Ranked:
 
 @lookup
 def nearest_here(shard: Shard, column: str, vector: Array, limit: int) -> Ranked:
-    index, count = shard.index, max(_RESCORED * limit, _FEWEST_RESCORED)
+    index = shard.index
+    count = max(_RESCORED * limit, _FEWEST_RESCORED, int(_RESCORED_SHARE * len(index)))
     while True:
         slots, complete = shortlist(shard, column, vector[None], count)
         cosines = np.empty(len(slots), np.float32)
