@@ -127,7 +127,8 @@ def test_meaning_finds_what_sets_a_picture_apart_and_skips_rows_without_it():
     vectors, query = np.vstack([kind, bland, other]), unit(axes[0] + 0.3 * axes[1])
     assert min(ranking(vectors @ query, 20)) >= 20
     rows = {i: encode_meaning(vector) for i, vector in enumerate([*vectors, None])}
-    shard, space = Shard.of(Index.of(build_segment(rows))), learn_space(turned(vectors), len(rows))
+    shard = Shard.of(Index.of(build_segment(rows)))
+    space = learn_space(shard.index, np.arange(len(rows)))
     found = similarities(
         shard, space, space.centred(turned(query)), limit=400, also=np.array([340])
     )
@@ -137,7 +138,10 @@ def test_meaning_finds_what_sets_a_picture_apart_and_skips_rows_without_it():
 
 
 def test_meaning_waits_until_most_pictures_have_it():
-    assert learn_space(np.eye(4), 8) is LOOK
+    rows = dict(enumerate(map(encode_meaning, [*np.eye(4), *[None] * 4])))
+    index = Index.of(build_segment(rows))
+    assert learn_space(index, np.arange(8)) is LOOK
+    assert learn_space(index, np.arange(7)).is_meaning
 
 
 def test_with_nothing_allowed_all_scores_are_zero(two_kinds):

@@ -8,14 +8,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.learning.graph_clustering import discover_groups
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import find_new_words
-from lookalike.retrieval.look.space import (
-    LOOK,
-    MEANING,
-    Space,
-    learn_space,
-    learn_space_from,
-    turned,
-)
+from lookalike.retrieval.look.space import LOOK, MEANING, learn_space
 from lookalike.retrieval.model import learn_encoder
 from lookalike.retrieval.objects.grouping import grouping_space
 from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
@@ -73,8 +66,6 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
         expected=size_to_serve(len(entries) - len(sample) + len(parts), queued),
         rng=rng,
     )
-    embeddings = [turned(each.embedding) for each in extracts if each.embedding is not None]
-    space = learn_space(np.array(embeddings), len(extracts))
     vocabulary = encoder.vocabulary
     steps = zip(
         vocabulary.sweep_bandwidths.tolist(), vocabulary.sweep_clusters.tolist(), strict=True
@@ -90,7 +81,6 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
         draft = Generation(
             settings=settings,
             encoder=save_component(tx, collection, encoder),
-            space=_save_space(tx, collection, space),
             summary=summary,
         )
         return build.but(
@@ -131,21 +121,18 @@ def find_groups(collection: CollectionStore, build: Build) -> Outcome:
     sample = sample_rows(living, _GROUPS_SAMPLE, rng)
     index, slots = view.shards().fetch(sample, [LOOK.column, MEANING])
     sample, slots = sample[slots >= 0], slots[slots >= 0]
-    space, groups = learn_space_from(index, slots), np.empty(0, int)
+    space, groups = learn_space(index, slots), np.empty(0, int)
     if len(slots):
         grouped_by = grouping_space(space, build.draft.settings.preset)
         groups = discover_groups(grouped_by.at(index, slots), rng)
 
     def outcome(tx: Transaction) -> Build:
         number = save_component(tx, collection, Clusters(sample, groups))
-        draft = build.draft.but(clusters=number, space=_save_space(tx, collection, space))
+        centre = save_component(tx, collection, space) if space.is_meaning else 0
+        draft = build.draft.but(clusters=number, space=centre)
         return build.but(draft=marked(draft, "groups", living))
 
     return outcome
-
-
-def _save_space(tx: Transaction, collection: CollectionStore, space: Space) -> int:
-    return save_component(tx, collection, space) if space.is_meaning else 0
 
 
 def _parts(uploads: Sequence[StoredUpload]) -> list[tuple[StoredUpload, int]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from pydantic import BaseModel
@@ -15,6 +15,7 @@ from lookalike.index.rows import Index, entry_of, part_of
 from lookalike.index.segments import Segment
 from lookalike.index.shards import Shard, Shards
 from lookalike.index.vectors import vectors_at
+from lookalike.retrieval.look.space import MEANING, learn_space
 from lookalike.retrieval.model import Model
 from lookalike.retrieval.objects.grouping import place
 from lookalike.retrieval.query import QueryPicture
@@ -33,6 +34,8 @@ from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.mirror.cache import open_segment
 from lookalike_workers.mirror.remote import RemoteShards
 from lookalike_workers.mirror.stored_arrays import live_mask, load_model
+
+_CENTRE_SAMPLE = 500
 
 
 class Selection(BaseModel):
@@ -62,7 +65,17 @@ class CollectionView:
     """The shards to ask, unless this process has the rows itself."""
 
     def corpus(self, selection: Selection = EVERYTHING) -> Corpus:
-        return Corpus(self.shards(selection), self.model, self.preview)
+        return Corpus(self.shards(selection), self._ranking_model, self.preview)
+
+    @cached_property
+    def _ranking_model(self) -> Model:
+        """Until the embeddings' centre has been learned, that of a few files stands in for it."""
+        if self.generation.space or not self.generation.settings.embedding_model:
+            return self.model
+        entries = np.flatnonzero(self.live)
+        sample = entries[:: 1 + len(entries) // _CENTRE_SAMPLE]
+        index, slots = self.shards().fetch(sample, [MEANING])
+        return replace(self.model, space=learn_space(index, slots[slots >= 0]))
 
     def shards(self, selection: Selection = EVERYTHING) -> Shards:
         if self.layout is None:

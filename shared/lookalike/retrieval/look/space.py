@@ -78,19 +78,15 @@ def turned(embedding: Array) -> Array:
     return np.asarray(dct(embedding, norm="ortho"), np.float32)
 
 
-def learn_space(vectors: Array, pictures: int) -> Space:
-    """Meaning, if most of a sample of so many pictures have a turned vector. Otherwise look."""
-    if 2 * len(vectors) <= pictures:
-        return LOOK
-    centre = vectors.sum(axis=0) / (len(vectors) + _CENTRE_DOUBT)
-    return Space(MEANING, centre.astype(np.float32))
-
-
-def learn_space_from(index: Index, slots: Array) -> Space:
+def learn_space(index: Index, slots: Array) -> Space:
+    """Meaning, if most of a sample of slots have an embedding. Otherwise look."""
     if not any(MEANING in segment.columns for segment in index.segments):
         return LOOK
     vectors = vectors_at(index, MEANING, slots)
-    return learn_space(vectors[vectors.any(axis=1)], len(slots))
+    embedded = np.count_nonzero(vectors.any(axis=1))
+    if 2 * embedded <= len(slots):
+        return LOOK
+    return Space(MEANING, vectors.sum(axis=0) / np.float32(embedded + _CENTRE_DOUBT))
 
 
 def encode_look(vector: Array) -> Encoded:
