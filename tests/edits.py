@@ -5,7 +5,7 @@ from collections.abc import Callable
 from textwrap import wrap
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 from tests.pictures import encode, scene
 
@@ -73,6 +73,82 @@ def collage(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return sheet
 
 
+def trim(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    left, top, right, bottom = rng.uniform(0.01, 0.08, 4) * (image.size * 2)
+    return image.crop((left, top, image.width - right, image.height - bottom))
+
+
+def recolour(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """As a filter does: other hues, saturation and tones."""
+    turn, power = int(rng.integers(10, 60)), rng.choice([0.6, 1.6])
+    hue, saturation, value = image.convert("HSV").split()
+    bands = (
+        hue.point(lambda h: (h + turn) % 256),
+        saturation,
+        value.point(lambda v: 255 * (v / 255) ** power),
+    )
+    return ImageEnhance.Color(Image.merge("HSV", bands).convert("RGB")).enhance(
+        rng.uniform(0.6, 1.5)
+    )
+
+
+def cut_out(image: Image.Image, background: Image.Image) -> Image.Image:
+    """The middle of the picture, as an oval, where it was but on another background."""
+    mask = Image.new("L", image.size)
+    ImageDraw.Draw(mask).ellipse((np.array([0.2, 0.1, 0.8, 0.9]) * (image.size * 2)).tolist(), 255)
+    return Image.composite(image, background.resize(image.size), mask)
+
+
+def portrait(wall: Image.Image, subject: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """A head and shoulders cut from `subject`, before a wall, by a camera that moved a little."""
+    mask, place = Image.new("L", wall.size), np.array(wall.size * 2) * rng.uniform(0.96, 1.04)
+    for shape in ([0.38, 0.12, 0.62, 0.55], [0.24, 0.48, 0.76, 1.5]):
+        ImageDraw.Draw(mask).ellipse((place * shape).tolist(), 255)
+    return _retaken(Image.composite(subject.resize(wall.size), wall, mask), rng, tilt=0.01)
+
+
+def rescan(sheet: Image.Image, rng: np.random.Generator, *, by_hand: bool = False) -> Image.Image:
+    """The same sheet scanned again, or `by_hand`, photographed on a desk in uneven light."""
+    ground = (90, 70, 50) if by_hand else "white"
+    laid = ImageOps.expand(sheet, min(sheet.size) // (6 if by_hand else 30), ground)
+    laid = laid.rotate(rng.uniform(-3, 3), Image.Resampling.BICUBIC, expand=True, fillcolor=ground)
+    pixels = np.asarray(_retaken(laid, rng, tilt=0.08 if by_hand else 0.002), np.float32)
+    if by_hand:
+        pixels *= np.linspace(*rng.uniform(0.6, 1, 2), len(pixels))[:, None, None]
+    return shrink(
+        Image.fromarray(pixels.astype(np.uint8)), int(max(laid.size) * rng.uniform(0.6, 1))
+    )
+
+
+def _retaken(image: Image.Image, rng: np.random.Generator, tilt: float) -> Image.Image:
+    """With corners that move by up to the share `tilt`, and other focus, tones and noise."""
+    corners = np.array([[0, 0], [0, 1], [1, 1], [1, 0]])
+    quad = np.abs(corners - rng.uniform(0, tilt, (4, 2))) * image.size
+    image = image.transform(
+        image.size, Image.Transform.QUAD, quad.ravel().tolist(), Image.Resampling.BICUBIC
+    )
+    pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1))), np.float32)
+    pixels = 255 * (pixels / 255) ** rng.uniform(0.8, 1.3) + rng.normal(
+        0, 3, (*pixels.shape[:2], 1)
+    )
+    return Image.fromarray(np.clip(pixels, 0, 255).astype(np.uint8))
+
+
+def mosaic(images: list[Image.Image]) -> Image.Image:
+    """10 megapixels with real detail all over, from 30 small photos."""
+    sheet = Image.new("RGB", (3900, 2600))
+    for number, image in enumerate(images[:30]):
+        sheet.paste(ImageOps.fit(image, (650, 520)), (number % 6 * 650, number // 6 * 520))
+    return sheet
+
+
+def detail(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """A square of a sixth of the height, from anywhere."""
+    side = image.height // 6
+    left, top = int(rng.integers(image.width - side)), int(rng.integers(image.height - side))
+    return image.crop((left, top, left + side, top + side))
+
+
 EDITS: dict[str, Edit] = {
     "crop to a quarter": crop,
     "shrink to 160 px": lambda image, _: shrink(image),
@@ -84,6 +160,11 @@ EDITS: dict[str, Edit] = {
     "caption": caption,
     "screenshot": lambda image, _: screenshot(image),
     "collage": collage,
+    "trim": trim,
+    "letterbox": lambda image, _: ImageOps.pad(image, (max(image.size) * 5 // 4,) * 2),
+    "recolour": recolour,
+    "tiled watermark": lambda image, _: watermark(image, tiled=True),
+    "another background": lambda image, rng: cut_out(image, scene(int(rng.integers(10**6)) + 999)),
 }
 
 

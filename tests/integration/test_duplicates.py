@@ -99,7 +99,7 @@ def test_a_search_calls_duplicates_what_the_scan_does(shared, client):
     assert verdicts(id="raw.dng") == {"raw-again.dng": "duplicate", "developed.jpg": "match"}
 
 
-def test_a_scan_that_is_not_current_says_so_and_the_last_result_stays(shared, client, stack):
+def test_a_scan_that_is_out_of_date_says_so(shared, client):
     def state():
         page = shared.ok("GET", "duplicates")
         assert len(page["items"]) == len(before)
@@ -112,10 +112,6 @@ def test_a_scan_that_is_not_current_says_so_and_the_last_result_stays(shared, cl
     with pytest.warns(ScanWarning, match="out of date"):
         client.duplicates(shared.name, scan=False)
     shared.ok("DELETE", "images/new.jpg")
-    job = client.scan_duplicates(shared.name, wait=False)
-    assert state() == ("running", 0)
-    client.cancel(job)
-    assert state() == ("cancelled", 0)
 
 
 def test_resolving_moves_fields_and_passes_over_a_spare_that_is_gone(shared, client, trio):
@@ -154,7 +150,7 @@ def test_resolving_refuses_whatever_could_lose_something(shared, client, trio):
     assert shared.ok("GET", "duplicates")["state"] == "outdated"
 
 
-def test_the_command_shows_conflicts_and_keeps_the_best(shared, stack, trio):
+def test_the_commands_dry_run_shows_conflicts_and_erases_nothing(shared, stack, trio):
     options = ("duplicates", shared.name, "--no-scan", "--keep-best")
     before, done = shared.ids(), stack.cli(*options, "--dry-run", "--csv")
     roles = {row["id"]: row["role"] for row in csv.DictReader(io.StringIO(done.stdout))}

@@ -60,7 +60,10 @@ class Collection:
             vectors = descriptor_vectors(keypoints.descriptors, matcher.descriptor, matcher.preset)
             words = matcher.vocabulary.nearest(vectors)[:, 0]
             thumbnails.append(
-                open_thumbnail(make_thumbnail(picture), picture.width, picture.height)
+                replace(
+                    open_thumbnail(make_thumbnail(picture), picture.width, picture.height),
+                    finer=lambda picture=picture: picture,
+                )
             )
             rows.append(encode_keypoints(matcher, keypoints, words, thumbnails[-1]))
         return cls(matcher, rows, thumbnails)
@@ -112,6 +115,7 @@ def test_an_edited_copy_finds_its_original_alone(ten, name):
     partial = name not in ("shrink to 160 px", "JPEG quality 15", "turn by 90", "mirror")
     assert (hit.row, hit.verdict) == (3, "match" if partial else "duplicate")
     assert hit.evidence.mirrored == (name == "mirror")
+    assert hit.evidence.copy
     assert hit.evidence.inliers >= 10
 
 
@@ -156,8 +160,9 @@ def test_a_box_searches_with_its_part_and_is_at_best_a_match(ten):
     assert bounds(hit.evidence.query_outline) == pytest.approx([400, 0, 800, 300], abs=2)
 
 
-def test_a_view_from_the_side_is_a_match(ten):
-    assert ten.verdicts(from_the_side(photo(3))) == {3: "match"}
+def test_a_view_from_the_side_is_a_match_and_no_copy(ten):
+    (hit,) = ten.search(from_the_side(photo(3))).hits
+    assert (hit.row, hit.verdict, hit.evidence.copy) == (3, "match", False)
 
 
 def test_two_shots_of_one_scene_are_not_duplicates(ten):
@@ -213,11 +218,40 @@ def test_pages_in_one_typeface_do_not_match():
     assert collection.verdicts(edits.shrink(edits.page(1))) == {1: "duplicate"}
 
 
-def test_a_shared_frame_or_form_makes_no_duplicate():
-    collection = Collection.of([edits.screenshot(photo(1), 0.3), edits.form(1)])
-    for query in (edits.screenshot(photo(2), 0.3), edits.form(2)):
-        assert "duplicate" not in collection.verdicts(query).values()
-    assert collection.verdicts(edits.recompress(edits.form(1))) == {1: "duplicate"}
+def test_a_shared_frame_or_wall_is_no_match():
+    rng = np.random.default_rng(0)
+    one, other = (edits.portrait(photo(3), photo(seed), rng) for seed in (1, 2))
+    collection = Collection.of([edits.screenshot(photo(1), 0.5), one])
+    assert collection.verdicts(edits.screenshot(photo(2), 0.5)) == {}
+    assert collection.verdicts(other) == {}
+
+
+def test_a_form_matches_its_rescan_and_its_photo_but_no_other_filling():
+    rng, signed = np.random.default_rng(0), edits.form(1)
+    ImageDraw.Draw(signed).line([(300, 400), (420, 330), (380, 460), (600, 380)], "navy", 3)
+    collection = Collection.of([edits.form(1), edits.form(2)])
+    assert collection.verdicts(edits.rescan(signed, rng)) == {0: "match"}
+    assert collection.verdicts(edits.rescan(edits.form(2), rng, by_hand=True)) == {1: "match"}
+    assert collection.verdicts(edits.form(3)) == {}
+    assert collection.verdicts(edits.recompress(edits.form(1))) == {0: "duplicate"}
+
+
+def test_a_plain_logo_is_found_within_a_photo_and_a_cut_out_on_another_ground():
+    logo, holder = Image.new("RGB", (400, 400), "white"), scene(4, (800, 540))
+    draw = ImageDraw.Draw(logo)
+    draw.ellipse((15, 15, 385, 385), "firebrick")
+    draw.line([(110, 210), (175, 275), (295, 120)], "white", 40)
+    holder.paste(edits.shrink(logo, 220), (290, 160))
+    on_white, on_black = (edits.cut_out(photo(2), Image.new("RGB", SIZE, c)) for c in ("#fff", 0))
+    collection = Collection.of([holder, on_black])
+    assert collection.verdicts(logo) == {0: "match"}
+    assert collection.search(on_white).hits[0].evidence.copy
+
+
+def test_a_small_detail_finds_its_large_photo():
+    large = scene(5, (3300, 2200))
+    (hit,) = Collection.of([photo(1), large]).search(large.crop((1500, 800, 1866, 1166))).hits
+    assert bounds(hit.evidence.image_outline) == pytest.approx([1500, 800, 1866, 1166], abs=15)
 
 
 def test_pictures_without_keypoints_find_their_own_copies_only():
@@ -227,7 +261,7 @@ def test_pictures_without_keypoints_find_their_own_copies_only():
     images += [Image.new("RGB", (1, 1), "blue"), scene(7, (900, 2))]
     collection = Collection.of(images)
     for slot, image in enumerate(images[:6]):
-        for copy in (edits.shrink(image), edits.recompress(image)):
+        for copy in (edits.shrink(image), edits.recompress(image, 40)):
             assert collection.verdicts(copy) == {slot: "duplicate"}
     assert collection.verdicts(ImageOps.grayscale(images[4])) == {4: "match"}
     assert collection.verdicts(images[6]) == {6: "duplicate"}

@@ -58,7 +58,6 @@ class State(BaseModel):
     sync: str | None = None
     synced: float = 0
     """When that sync, the latest, began."""
-    scan: str | None = None
 
     @property
     def generations(self) -> list[Generation]:

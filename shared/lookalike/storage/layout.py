@@ -50,8 +50,6 @@ CollectionPart = Literal[
     "jobs",
     "active",
     "retrains",
-    "pairs",
-    "paired",
     "scans",
 ]
 ScanPart = Literal["items", "notes", "groups", "anchors", "seen", "seen-against"]

@@ -39,6 +39,9 @@ class Picture:
         """The longer side of the pixels."""
         return int(max(self.pixels.shape[:2]))
 
+    def finest(self) -> "Picture":
+        return self.finer() if self.finer else self
+
     def grey(self) -> Array:
         return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
 

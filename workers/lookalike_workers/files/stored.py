@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO, BinaryIO, cast
 
@@ -59,7 +59,17 @@ class StoredUpload:
     def thumbnail(self, part: int = 0) -> Picture:
         content = self.get("thumbnail", part)
         with self.parsing("thumbnail", part):
-            return open_thumbnail(content, *self.upload.part(part)[:2])
+            return self.refinable(open_thumbnail(content, *self.upload.part(part)[:2]), part)
+
+    def refinable(self, thumbnail: Picture, part: int) -> Picture:
+        """A part's thumbnail, which can now turn to the original for a closer look."""
+
+        def finer() -> Picture:
+            with unless_unreadable():
+                return self.picture(self.upload.part(part).position)
+            return thumbnail
+
+        return replace(thumbnail, finer=finer)
 
     @contextmanager
     def parsing(self, kind: str, part: int) -> Iterator[None]:

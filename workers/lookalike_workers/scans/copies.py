@@ -6,18 +6,19 @@ from collections.abc import Iterator
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from lookalike.api.errors import LookalikeError
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Options, search
-from lookalike.storage.collections import CollectionStore
+from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.scans import FoundGroup
 from lookalike_workers.files.extracts import obtain_extract
 from lookalike_workers.files.stored import stored_uploads, unless_unreadable
-from lookalike_workers.mirror.view import Selection, mirror_of
+from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
 from lookalike_workers.scans.steps import Stage, Step
 
-_SECONDS_PER_QUERY = 5
+_SECONDS = 5
 # Within a collection, the copies that one picture's query leaves out are linked by the others'.
-_LIMIT_WITHIN, _LIMIT_AGAINST = 20, 200
+_LIMIT_WITHIN, _LIMIT_AGAINST = 100, 200
 _RECORDS_PER_READ = 1000
 
 
@@ -32,20 +33,30 @@ def _parts(step: Step) -> Iterator[str]:
 
 def _search(step: Step, item: str) -> bool:
     entry, part = map(int, item.split())
-    collection, against = step.scan.collection, step.subject.against
-    view = mirror_of(CollectionStore(collection.store, against or collection.uid)).view()
+    view, against, query = _view(step), step.subject.against, None
     # Features of the kind that the other collection has, which are made now if need be.
     settings = view.generation.settings.model_copy(update={"embedding_model": None})
-    corpus = view.corpus(Selection(without=[] if against else [entry]))
-    for stored in stored_uploads(collection, [entry]).values():
+    for stored in stored_uploads(step.scan.collection, [entry]).values():
         with unless_unreadable():
             query = QueryPicture.stored(view.model.encoder, obtain_extract(stored, settings, part))
-            limit = _LIMIT_AGAINST if against else _LIMIT_WITHIN
-            options = Options("match", limit, time.monotonic() + _SECONDS_PER_QUERY)
-            hits = search(corpus, query, options).hits
-            if copies := [hit.entry for hit in hits if hit.evidence and hit.evidence.copy]:
-                step.notes[f"copies {item}"] = json.dumps(copies)
+            query.picture = stored.refinable(query.picture, part)
+    if query:
+        corpus = view.corpus(Selection(without=[] if against else [entry]))
+        limit = _LIMIT_AGAINST if against else _LIMIT_WITHIN
+        hits = search(corpus, query, Options("match", limit, time.monotonic() + _SECONDS)).hits
+        if copies := [hit.entry for hit in hits if hit.evidence and hit.evidence.copy]:
+            step.notes[f"copies {item}"] = json.dumps(copies)
     return True
+
+
+def _view(step: Step) -> CollectionView:
+    if not step.subject.against:
+        return mirror_of(step.scan.collection).view()
+    try:
+        return mirror_of(CollectionStore(step.scan.collection.store, step.subject.against)).view()
+    except CollectionGoneError:
+        # As it stands, this would read as our own collection's end, and the job would never end.
+        raise LookalikeError("collection_not_found", "The other collection is gone.") from None
 
 
 def _group(step: Step) -> list[str]:

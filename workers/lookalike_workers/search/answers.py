@@ -146,9 +146,11 @@ def _query_picture(view: CollectionView, file: QueryFile, request: SearchRequest
     if isinstance(file, StoredUpload) and not box:
         part = file.upload.find_part(request.part)
         try:
-            return view.query_of(row_of(file.number, part), obtain_extract(file, settings, part))
+            query = view.query_of(row_of(file.number, part), obtain_extract(file, settings, part))
         except MissingBlobError:
             raise image_not_found(str(request.id)) from None
+        query.picture = file.refinable(query.picture, part)
+        return query
     picture = file.picture(request.part, box)
     return QueryPicture(encoder, picture, lambda: embed_picture(view, picture))
 

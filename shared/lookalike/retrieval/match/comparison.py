@@ -9,17 +9,15 @@ import cv2
 import numpy as np
 
 from lookalike.compute.arrays import Array
+from lookalike.retrieval.match.tiles import blurred, resized
 from lookalike.retrieval.match.transforms import area, move_points
 from lookalike.vision.picture import Picture
 
-# Levels are of 255 throughout.
-_FINE_TILES, _COARSE_TILES, _COARSE_SIDE = 8, 4, 40
-# Tiles of two pages in one typeface pass this one time in 100; those of a copy nearly always.
-_CORRELATED = 0.55
-# A tile whose gradients reach this many levels a pixel counts in full.
-_TEXTURED = 2.0
-# Below this many, gradients that run one way may be mere noise.
-_FAINT = 0.5
+_COARSE_SIDE = 40
+# A slope of this many levels of 255 a pixel counts in full.
+_STEEP = 2
+# Two slopes agree when the cosine between them is this high. By chance, 18 in 100 do.
+_PARALLEL = 0.85
 
 
 @dataclass(frozen=True)
@@ -58,16 +56,16 @@ class Overlay:
         return cls(warped, stored.pixels[top : bottom + 1, left : right + 1], mask)
 
     def agreement(self) -> tuple[float, float]:
-        """The share of the overlay that shows the same thing: in detail, and in layout.
+        """How much of one picture the other shows too, from 0 to 1: in detail, and in layout.
 
-        Pages in one typeface agree only in layout, and pictures under one watermark only in
+        Pages in one typeface agree only in layout, and smooth pictures under one watermark only in
         detail.
         """
-        planes = [grey_of(self.query), grey_of(self.stored), self.mask.astype(np.float32)]
+        greys = (cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) for pixels in (self.query, self.stored))
+        planes = [plane.astype(np.float32) for plane in (*greys, self.mask)]
         shrink = min(1, _COARSE_SIDE / np.sqrt(self.mask.size))
         size = [max(1, round(n * shrink)) for n in self.mask.shape[::-1]]
-        small = [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes]
-        return _agreement(planes, _FINE_TILES), _agreement(small, _COARSE_TILES)
+        return _agreement(*planes), _agreement(*(resized(plane, size) for plane in planes))
 
 
 def _to_pixels(picture: Picture) -> Array:
@@ -76,37 +74,27 @@ def _to_pixels(picture: Picture) -> Array:
     return np.array([[across, 0, -0.5], [0, down, -0.5], [0, 0, 1]])
 
 
-def grey_of(pixels: Array) -> Array:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32, copy=False)
+def _agreement(ours: Array, theirs: Array, mask: Array) -> float:
+    """The share of one picture's slopes that the other has too, for the one with the higher share.
+
+    So a caption or a watermark costs a copy only what it hides, and a new tone curve nothing.
+    """
+    slopes = [_slopes(grey) for grey in (ours, theirs)]
+    lengths = cv2.magnitude(*slopes[0]) * cv2.magnitude(*slopes[1])
+    agree = (slopes[0] * slopes[1]).sum(axis=0) > _PARALLEL * lengths
+    # Banners, frames and backgrounds keep to the edges, and subjects to the middle.
+    rows, columns = (np.hanning(n + 2)[1:-1].astype(np.float32) ** 2 for n in mask.shape)
+    middle, shares = mask * rows[:, None] * columns, []
+    for slope in slopes:
+        weights = np.minimum(np.square(slope / _STEEP), 1) * middle
+        sums = np.array([(weights * agree).sum(axis=(1, 2)), weights.sum(axis=(1, 2))])
+        # Any two horizons or lines of text agree across them, so the worse direction decides.
+        agreeing, whole = sums + 0.03 * sums.sum(axis=1, keepdims=True)
+        shares.append(float(min(agreeing / (whole + 1e-6))))
+    return max(shares)
 
 
-def blur(pixels: Array, sigma: int) -> Array:
-    return cv2.GaussianBlur(pixels, (4 * sigma + 1,) * 2, sigma)
-
-
-def _agreement(planes: list[Array], tiles: int) -> float:
-    """The weighted share of tiles whose gradients correlate, given two greys and a mask."""
-    *greys, mask = planes
-    columns, rows = (int(np.clip(n // 8, 1, tiles)) for n in mask.shape[::-1])
-    height, width = mask.shape[0] // rows * rows, mask.shape[1] // columns * columns
-
-    def by_tile(values: Array) -> Array:
-        return cv2.resize(values[:height, :width], (columns, rows), interpolation=cv2.INTER_AREA)
-
-    greys = [blur(grey, 1) for grey in greys]
-    sums = []
-    for direction in ((1, 0), (0, 1)):
-        a, b = (cv2.Sobel(grey, -1, *direction, scale=1 / 8) * mask for grey in greys)
-        sums.append([by_tile(a * a), by_tile(b * b), by_tile(a * b)])
-    ours, theirs, both = np.swapaxes(sums, 0, 1) + 1e-6
-    # Any two pages correlate across their lines, so each direction with a say must agree.
-    energy = np.sqrt(ours * theirs)
-    minor = energy < np.minimum(0.03 * energy.sum(axis=0) + _FAINT**2, 0.15 * energy.sum(axis=0))
-    agrees = ((both > _CORRELATED * energy) | minor).all(axis=0)
-
-    fainter, stronger = np.sort(np.sqrt([ours.sum(axis=0), theirs.sum(axis=0)]), axis=0)
-    # A tile with detail in one picture alone, as under a caption, counts half.
-    weights = (np.minimum(fainter / _TEXTURED, 1) + np.minimum(stronger / _TEXTURED, 1)) / 2
-    # Banners and frames keep to the edges, and subjects to the middle.
-    weights *= np.outer(np.hanning(rows + 2)[1:-1], np.hanning(columns + 2)[1:-1])
-    return float(weights[agrees & (fainter > 0.05)].sum() / weights.sum())
+def _slopes(grey: Array) -> Array:
+    """Across and down, shape (2, rows, columns)."""
+    soft = blurred(grey, 1)
+    return np.array([cv2.Sobel(soft, -1, *way, scale=1 / 8) for way in ((1, 0), (0, 1))])

@@ -3,11 +3,13 @@
 Searches, scans and comparisons all come here. What cannot be confirmed is not a duplicate.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 
+from lookalike.api.errors import LookalikeError
 from lookalike.retrieval.match.detail import is_enlargement
 from lookalike.retrieval.match.sameness import Rendering, likely_turns, same_picture, sketch
 from lookalike.vision.decoding import Media, Still
@@ -16,6 +18,8 @@ from lookalike.vision.decoding import Media, Still
 _ROUNDINGS = {"WEBP": 2, "AVIF": 2, "HEIF": 2, "JXL": 2, "JPEG2000": 2, "GIF": 3}
 # GIF counts a frame's time in hundredths of a second.
 _TIMING_SLACK = 0.011
+# A comparison holds about 20 bytes for each pixel.
+_MOST_PIXELS = 110_000_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Original:
         return chain([self.first], map(self._render, islice(self.media.stills(), 1, None)))
 
     def _render(self, still: Still) -> Rendering:
+        if math.prod(still.size) > _MOST_PIXELS:
+            raise LookalikeError("too_large", "The picture is too large to be compared whole.")
         picture, source = still.picture(side=None), still.source
         rounding = source.rounding or _ROUNDINGS.get(self.media.format, 0)
         return Rendering(picture.pixels, rounding, picture.transparent, source.lasts)

@@ -22,7 +22,7 @@ from lookalike.retrieval.match.expansion import expand
 from lookalike.retrieval.match.fingerprints import propose_copies
 from lookalike.retrieval.match.matcher import Matcher, QueryView, encode_keypoints, query_views
 from lookalike.retrieval.match.transforms import inside, move_points
-from lookalike.retrieval.match.verdicts import Finding, Trial
+from lookalike.retrieval.match.verdicts import Finding, Probe, Trial
 from lookalike.retrieval.match.verification import Consensus, align, find_consensus, unexplained
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
@@ -85,7 +85,7 @@ def find_matches(
     `deadline` is on the clock of `time.monotonic`, and `preview` opens a row's thumbnail.
     """
     views = query_views(matcher, keypoints, picture)
-    search = _Search(shards, picture, math.ceil(limit / _DEPTH), deadline, preview)
+    search = _Search(shards, Probe(picture), math.ceil(limit / _DEPTH), deadline, preview)
     candidates = find_candidates(shards, views, search.depth * _CANDIDATES)
     search.verify(views, candidates)
     search.compare_fingerprints()
@@ -117,7 +117,7 @@ class _Search:
     """One query's progress. Its mappings go by row."""
 
     shards: Shards
-    picture: Picture
+    query: Probe
     depth: int
     """In multiples of `_DEPTH`."""
     deadline: float
@@ -157,7 +157,7 @@ class _Search:
 
     def compare_fingerprints(self) -> None:
         failures = 0
-        rows, turns = propose_copies(self.shards, self.picture, self.depth * _DEPTH)
+        rows, turns = propose_copies(self.shards, self.query.thumbnail, self.depth * _DEPTH)
         self._fetch(rows)
         for row, turn in zip(rows, turns, strict=True):
             if failures == _PATIENCE or self._late():
@@ -166,7 +166,7 @@ class _Search:
             # A symmetric picture is also its own mirror image, but is not to be reported so.
             if known and _is_duplicate(known) and not (known.mirrored and turn < 4):
                 continue
-            finding = self._trial(int(row)).judge_copy(turn)
+            finding = self._trial(int(row)).judge_whole(turn)
             if known and not _is_duplicate(finding):
                 finding = None
             if finding and known:
@@ -188,8 +188,10 @@ class _Search:
                 leads.append((weight, row, trial, found))
         failures = 0
         for weight, row, trial, found in sorted(leads, key=lambda lead: -lead[0]):
-            if weight < _LEAST_CONSENSUS or failures == _PATIENCE or self.done():
+            if weight < _CHANCE_CONSENSUS or failures == _PATIENCE or self.done():
                 return
+            if not any(_is_worth_aligning(consensus) for _, consensus in found):
+                continue
             best = None
             for view, consensus in found:
                 if consensus.weight >= _RIVAL_VIEW * weight and not _is_duplicate(best):
@@ -201,16 +203,15 @@ class _Search:
     def _judge(
         self, row: int, trial: Trial, view: QueryView, consensus: Consensus
     ) -> Finding | None:
-        """Judge the best alignment, and the next if that fails: the first may be a watermark's."""
+        """Judge the best alignment, and the next if that fails: the first may be a background's."""
         for _ in range(2):
-            alignment = align(consensus) if consensus.weight >= _LEAST_CONSENSUS else None
+            alignment = align(consensus) if _is_worth_aligning(consensus) else None
             if alignment is None:
                 break
             if finding := trial.judge(alignment, alignment.transform @ view.from_query):
                 return finding
-            if not alignment.exact:
-                break
-            self.overlaid.add(row)
+            if alignment.exact:
+                self.overlaid.add(row)
             consensus = find_consensus(unexplained(consensus.pairs, alignment))
         return None
 
@@ -222,7 +223,7 @@ class _Search:
                 self.stored[row] = SignedKeypoints.stored(index, slot)
 
     def _trial(self, row: int) -> Trial:
-        return Trial(self.picture, self.stored[row], partial(self.preview, row))
+        return Trial(self.query, self.stored[row], partial(self.preview, row))
 
     def _late(self) -> bool:
         self.truncated = time.monotonic() > self.deadline
@@ -235,6 +236,12 @@ def _standing(candidates: Candidates, consensus: Mapping[int, float]) -> Ranked:
     weights = np.array([consensus.get(row, 0) for row in candidates.rows.tolist()])
     standing += _CONSENSUS_WORTH * np.maximum(weights - _CHANCE_CONSENSUS, 0)
     return Ranked(candidates.rows, standing).take(np.argsort(-standing, kind="stable"))
+
+
+def _is_worth_aligning(consensus: Consensus) -> bool:
+    if consensus.weight >= _LEAST_CONSENSUS:
+        return True
+    return consensus.weight >= _CHANCE_CONSENSUS and consensus.is_of_a_part
 
 
 def _is_duplicate(finding: Finding | None) -> bool:

@@ -30,7 +30,7 @@ _SKETCH_SIDE = 256
 _SOFTENINGS = (0.2, 0.5, 1, 2, 4, 8)
 _FEWEST_PEERS = 40
 # A thumbnail does not say how its original was saved, so it may have been JPEG at quality 10.
-_WORST_ROUNDING = 6
+_WORST_ROUNDING = 5
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]])
 
 
@@ -58,7 +58,7 @@ class _Allowance(NamedTuple):
 _STROKES = _Allowance(levels=4.5, roundings=2, share=0.035, peers=2.8)
 _COLOURS = _Allowance(levels=4, roundings=2.5, share=0.075, peers=3.5)
 _AREAS = _Allowance(levels=1.7, roundings=1, share=0.025)
-_TONES = _Allowance(levels=0.6, roundings=0.3, share=0.008)
+_TONES = _Allowance(levels=0.6, roundings=0.15, share=0.008)
 
 
 @dataclass(frozen=True)

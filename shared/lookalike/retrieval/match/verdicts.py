@@ -1,14 +1,16 @@
-"""From an alignment to a verdict: `duplicate`, `match`, or nothing confirmed.
+"""From an alignment to a verdict: a copy, another photograph, or nothing confirmed.
 
 Inliers alone make no verdict, since a shared banner has hundreds. Where they show the very same
 pixels, the pictures are either copies or share an overlay, and the remaining pixels tell which.
 Two photographs of a solid object never align pixel by pixel, so there geometry has to decide.
+The figures beside the thresholds are from the pictures that docs/matching.md names as tuned on.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from lookalike.api.names import Verdict
@@ -17,30 +19,31 @@ from lookalike.retrieval.match import transforms
 from lookalike.retrieval.match.comparison import Overlay
 from lookalike.retrieval.match.correspondences import SignedKeypoints
 from lookalike.retrieval.match.sameness import may_be_same, turned
+from lookalike.retrieval.match.sheets import Print, own_content
 from lookalike.retrieval.match.transforms import area, corners, inside, move_points
-from lookalike.retrieval.match.verification import Alignment
+from lookalike.retrieval.match.verification import FEWEST_INLIERS, Alignment
 from lookalike.vision.picture import Picture
-from lookalike.vision.thumbnails import THUMBNAIL_SIDE
+from lookalike.vision.thumbnails import shrunk_to_thumbnail
 
 # The overlap must be this share of one picture. Less is one's banner laid on the other's.
 _LEAST_OVERLAP = 0.25
 # And this share of the other, or too few of its thumbnail's pixels are left to compare.
 _LEAST_PART = 0.002
-# The middle of the overlap, as a share of its width and height.
-_MIDDLE = 0.6
 # Geometry alone confirms a match with this much. The best of 1,000 unrelated pairs of photos had a
 # support of 1.7 from 9 inliers; 98 in 100 phone photos of covers had 9 from 25.
 _SURE_SUPPORT, _SURE_INLIERS = 3.0, 9
-# Pages in one typeface reach that too, but from at most 0.05 of their pairs' weight, where views of
-# one object have 0.09 or more.
-_SURE_SHARE = 0.08
-# The inliers' hull, as a share of the overlap, and how many lie in its middle. Covers with the same
-# Blu-ray banner reach 0.04, and have none there.
-_SURE_SPREAD, _SURE_MIDDLE = 0.04, 3
-# So many keypoints in the middle, and no inlier, settle it without a look at the pixels.
-_BUSY_MIDDLE = 30
-# Shared banners and watermarks reach one of these agreements at times, but not both.
-_DETAIL, _LAYOUT = 0.5, 0.4
+# The middle of the overlap, as a share of its width and height, and how well it must be matched
+# beside the whole. Two people before one wall reach 0.4, and 19 in 20 views of one thing more.
+_MIDDLE, _CENTRED = 0.35, 0.42
+# Agreement in detail. Shared walls, frames and watermarks reach 0.5, and edited copies 0.75.
+_SAME_THING, _SAME_PIXELS = 0.6, 0.7
+_SAME_LAYOUT = 0.35
+# With hardly any inliers, pixels are all the evidence there is.
+_SAME_PIXELS_ALONE = 0.88
+# Receipts and forms have over 0.8 of their thin strokes on even ground, and photos under 0.7.
+_ON_PAPER = 0.75
+# Rescans have up to 0.001 of content of their own, and other sheets from 0.007.
+_OWN_CONTENT = 0.005
 # How far, in unit coordinates, a corner may seem to lie from where a whole copy would have it.
 _CORNER_SLACK = 0.03
 # Inliers spread over this share of the overlap stand for all of it in the outlines.
@@ -49,14 +52,17 @@ _FILLED = 0.3
 
 @dataclass(frozen=True)
 class Finding:
-    """A confirmed relation. `outline` is the shared part, in the query's unit coordinates."""
+    """A confirmed relation. `outline` is the shared part, in the query's unit coordinates.
+
+    A `duplicate` is one only as far as thumbnails can tell.
+    """
 
     verdict: Verdict
     transform: Array
     outline: Array
+    copy: bool = True
     inliers: int = 0
     support: float = 0
-    copy: bool = True
 
     @property
     def mirrored(self) -> bool:
@@ -64,10 +70,38 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One query and one candidate, whose thumbnail is fetched only if it is needed."""
+class Probe:
+    """A query's picture, with what all its trials need to know of it."""
 
-    query: Picture
+    picture: Picture
+
+    @cached_property
+    def frame(self) -> Array:
+        return np.asarray(np.divide(self.picture.box[2:], max(self.picture.box[2:])))
+
+    @cached_property
+    def thumbnail(self) -> Picture:
+        return shrunk_to_thumbnail(self.picture)
+
+    @cached_property
+    def finest(self) -> Picture:
+        return self.picture.finest()
+
+    @cached_property
+    def _print(self) -> Print:
+        return Print.of(self.thumbnail.pixels)
+
+    def is_printed(self, outline: Array) -> bool:
+        mask = np.zeros(self.thumbnail.pixels.shape[:2], np.uint8)
+        cv2.fillConvexPoly(mask, np.rint(outline * self.thumbnail.side).astype(np.int32), 1)
+        return self._print.on_paper(mask) >= _ON_PAPER
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One query and one candidate, whose pixels are fetched only if they are needed."""
+
+    query: Probe
     stored: SignedKeypoints
     preview: Callable[[], Picture]
 
@@ -76,63 +110,75 @@ class Trial:
         return self.preview()
 
     @cached_property
-    def frame(self) -> Array:
-        return np.asarray(np.divide(self.query.box[2:], max(self.query.box[2:])))
-
-    @cached_property
     def symmetries(self) -> Array:
-        return transforms.symmetries(self.frame, self.stored.frame)
+        return transforms.symmetries(self.query.frame, self.stored.frame)
 
-    def judge_copy(self, turn: int) -> Finding | None:
+    def judge_whole(self, turn: int) -> Finding | None:
         """Whether the query is the whole candidate, laid on it by one of the 8 symmetries."""
-        transform, whole = self.symmetries[turn], corners(self.frame)
-        small = self.query.resized(min(self.query.side, THUMBNAIL_SIDE))
-        if may_be_same(turned(small.pixels, turn), self.thumbnail.pixels):
+        transform, whole = self.symmetries[turn], corners(self.query.frame)
+        if self._may_be_same(turn):
             return Finding("duplicate", transform, whole)
-        detail, layout = Overlay.of(self.query, self.thumbnail, transform, whole).agreement()
-        if detail >= _DETAIL and layout >= _LAYOUT:
-            return Finding("match", transform, whole)
+        if self._agreement(transform, whole) >= _SAME_PIXELS:
+            return self._unless_another_sheet(Finding("match", transform, whole), whole)
         return None
 
     def judge(self, alignment: Alignment, transform: Array) -> Finding | None:
         """`transform` is the alignment's, after any mirroring of the query."""
-        shared = transforms.overlap(transform, self.frame, self.stored.frame)
+        frames = self.query.frame, self.stored.frame
+        shared = transforms.overlap(transform, *frames)
         target = move_points(transform, shared)
-        shares = area(shared) / self.frame.prod(), area(target) / self.stored.frame.prod()
+        shares = area(shared) / frames[0].prod(), area(target) / frames[1].prod()
         if max(shares) < _LEAST_OVERLAP or min(shares) < _LEAST_PART:
             return None
         points = alignment.inliers.stored[:, :2]
-        middle = transforms.shrunk(target, _MIDDLE)
-        central = np.count_nonzero(inside(middle, points))
-        if not central and inside(middle, self.stored.geometry[:, :2]).sum() >= _BUSY_MIDDLE:
-            return None
-        counts = len(points), alignment.support
-
-        turn = self._as_whole(transform)
-        if turn is not None and (whole := self.judge_copy(turn)) and whole.verdict == "duplicate":
-            return replace(whole, inliers=len(points), support=alignment.support)
-
-        reached = transforms.hull(points)
-        spread = area(reached) / area(target)
+        found = Finding("match", transform, shared, False, len(points), alignment.support)
+        if (turn := self._as_whole(transform)) is not None and self._may_be_same(turn):
+            whole = {"transform": self.symmetries[turn], "outline": corners(frames[0])}
+            return replace(found, verdict="duplicate", copy=True, **whole)
         if (
             not alignment.exact
             and alignment.support >= _SURE_SUPPORT
             and len(points) >= _SURE_INLIERS
-            and alignment.share >= _SURE_SHARE
-            and spread >= _SURE_SPREAD
-            and central >= max(_SURE_MIDDLE, 0.1 * len(points))
+            and self._centred(target, points) >= _CENTRED
         ):
-            if spread < _FILLED:
-                shared = move_points(np.linalg.inv(transform), reached)
-            return Finding("match", transform, shared, *counts, copy=False)
-        detail, layout = Overlay.of(self.query, self.thumbnail, transform, shared).agreement()
-        if detail >= _DETAIL and layout >= _LAYOUT:
-            return Finding("match", transform, shared, *counts, copy=alignment.exact)
-        return None
+            if area(reached := transforms.hull(points)) < _FILLED * area(target):
+                found = replace(found, outline=move_points(np.linalg.inv(transform), reached))
+        elif (agreement := self._agreement(transform, shared)) >= _needed(len(points)):
+            found = replace(found, copy=alignment.exact and agreement >= _SAME_PIXELS)
+        else:
+            return None
+        return self._unless_another_sheet(found, shared)
+
+    def _may_be_same(self, turn: int) -> bool:
+        return may_be_same(turned(self.query.thumbnail.pixels, turn), self.thumbnail.pixels)
+
+    def _agreement(self, transform: Array, shared: Array) -> float:
+        overlay = Overlay.of(self.query.picture, self.thumbnail, transform, shared)
+        detail, layout = overlay.agreement()
+        return detail if layout >= _SAME_LAYOUT else 0
+
+    def _centred(self, target: Array, points: Array) -> float:
+        """The inliers in the overlap's middle, over those that an even spread would put there."""
+        middle, keypoints = transforms.shrunk(target, _MIDDLE), self.stored.geometry[:, :2]
+        matched = len(points) / max(inside(target, keypoints).sum(), 1)
+        expected = matched * inside(middle, keypoints).sum()
+        return float((inside(middle, points).sum() + 1) / (expected + 1))
+
+    def _unless_another_sheet(self, found: Finding, shared: Array) -> Finding | None:
+        """Thumbnails cannot show a digit, so print is read from the originals."""
+        if not self.query.is_printed(shared):
+            return found
+        overlay = Overlay.of(self.query.finest, self.thumbnail.finest(), found.transform, shared)
+        own = own_content(Print.of(overlay.query), Print.of(overlay.stored), overlay.mask)
+        return found if own < _OWN_CONTENT else None
 
     def _as_whole(self, transform: Array) -> int | None:
         """The symmetry that a whole copy would have, if this transform comes close to any."""
-        ours = corners(self.frame)
+        ours = corners(self.query.frame)
         placed = ours @ self.symmetries[:, :2, :2].mT + self.symmetries[:, None, :2, 2]
         misses = np.abs(placed - move_points(transform, ours)).max(axis=(1, 2))
         return int(misses.argmin()) if misses.min() < _CORNER_SLACK else None
+
+
+def _needed(inliers: int) -> float:
+    return _SAME_THING if inliers >= FEWEST_INLIERS else _SAME_PIXELS_ALONE

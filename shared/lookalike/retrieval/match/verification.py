@@ -6,6 +6,7 @@ What survives is refined to an affine map, and to a homography where the inliers
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numba
@@ -21,6 +22,7 @@ FEWEST_INLIERS = 4
 _TOLERANCE = 0.02
 _MAX_TURN = np.radians(30)
 _MAX_GROWTH = 1.7
+_SMALL_PART = 1 / 3
 _SEEDS = 24
 # One keypoint's scale and angle are rough, so its predictions worsen with distance at this rate.
 _DRIFT = 0.25
@@ -38,6 +40,16 @@ class Consensus:
     pairs: Correspondences
     members: Array
     weight: float
+
+    @cached_property
+    def scale(self) -> float:
+        growths = self.pairs.stored[self.members, 2] / self.pairs.query[self.members, 2]
+        return float(np.median(growths)) if len(growths) else 1
+
+    @property
+    def is_of_a_part(self) -> bool:
+        """Whether one picture would be so small within the other that few keypoints can agree."""
+        return not _SMALL_PART < self.scale < 1 / _SMALL_PART
 
 
 @dataclass(frozen=True)
@@ -66,15 +78,15 @@ def find_consensus(pairs: Correspondences) -> Consensus:
 def align(consensus: Consensus) -> Alignment | None:
     """Refine a consensus, or return None if no plausible transform explains it."""
     pairs, inliers = consensus.pairs, consensus.pairs.take(consensus.members)
-    if len(inliers) < FEWEST_INLIERS:
+    fewest = 2 if consensus.is_of_a_part else FEWEST_INLIERS
+    if len(inliers) < fewest:
         return None
-    scale = float(np.median(inliers.stored[:, 2] / inliers.query[:, 2]))
-    tolerance = _TOLERANCE * min(1, np.sqrt(scale))
+    tolerance = _TOLERANCE * min(1, np.sqrt(consensus.scale))
     transform = _fit_affine(inliers, tolerance)
     fitted = 0
     while transform is not None:
         inliers = _inliers(transform, pairs, tolerance)
-        if len(inliers) < FEWEST_INLIERS or not _plausible(transform, inliers):
+        if len(inliers) < fewest or not _plausible(transform, inliers):
             return None
         if len(inliers) < _FOR_HOMOGRAPHY or len(inliers) < 1.1 * fitted:
             return _sharpen(transform, inliers, pairs)

@@ -1,0 +1,66 @@
+"""Telling one sheet from another on the same template: receipts, forms, screens of text.
+
+Nearly all keypoints of two such sheets agree. What differs is a few words or digits, where each has
+ink that the other lacks. A stamp, a signature or a bolder scan adds ink to only one of them.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lookalike.compute.arrays import Array
+from lookalike.retrieval.match.tiles import blurred
+
+# A window of pixels that is wider than a stroke, and about as wide as a letter.
+_LETTER = np.ones((11, 11), np.uint8)
+# As shares of the ground's brightness: the faintest print, and how much even ground may vary.
+_FAINT, _EVEN = 0.16, 0.12
+# In shares of the nearby ink's strength. Scans of one sheet differ by under 0.1 nearly everywhere.
+_OWN_INK = 0.25
+
+
+@dataclass(frozen=True)
+class Print:
+    """A picture as thin strokes on a ground, whether dark on light or light on dark."""
+
+    ink: Array
+    """From 0 to 1, where 1 is the strongest nearby."""
+    even: Array
+    """Where the ground is even, as paper is."""
+
+    @classmethod
+    def of(cls, pixels: Array) -> "Print":
+        grey = blurred(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), 0.7)
+        # Strokes are few and far from the mean around them, on the side that tells their kind.
+        relief = cv2.subtract(grey, cv2.blur(grey, (15, 15)), dtype=cv2.CV_32F)[::2, ::2]
+        grey = ~grey if np.sum(relief * relief * relief) > 0 else grey
+        closed = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _LETTER)
+        ground = closed.astype(np.float32) + 1
+        ink = (closed - grey) / ground
+        strongest = cv2.blur(cv2.dilate(ink, _LETTER), (7, 7))
+        slope = cv2.morphologyEx(closed, cv2.MORPH_GRADIENT, _LETTER)
+        return cls(ink / np.maximum(strongest, _FAINT), slope < _EVEN * ground)
+
+    def on_paper(self, mask: Array) -> float:
+        """The share of the ink within `mask` that lies on even ground."""
+        inked = (self.ink > 0.5) & (mask > 0)
+        return np.count_nonzero(inked & self.even) / max(np.count_nonzero(inked), 1)
+
+
+def own_content(ours: Print, theirs: Print, mask: Array) -> float:
+    """The share of two aligned pictures' print in which each has ink that the other lacks."""
+    if min(mask.shape) < 64:
+        return 0
+    # Paper curls, so each patch is moved into place: patches too large to bend a letter.
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    flow.setFinestScale(1)
+    flow.setPatchSize(16)
+    flow.setPatchStride(8)
+    first, second = (cv2.convertScaleAbs(each.ink, alpha=255) for each in (ours, theirs))
+    places = flow.calc(first, second, None) + np.dstack(np.indices(mask.shape, np.float32)[::-1])
+    ink = cv2.remap(theirs.ink, places, None, cv2.INTER_LINEAR)
+    apart = blurred(ours.ink - ink, 0.7)
+    own = np.minimum(cv2.dilate(apart, _LETTER), cv2.dilate(-apart, _LETTER)) > _OWN_INK
+    printed = (cv2.dilate(np.minimum(ours.ink, ink), _LETTER) > 0.5) & (mask > 0)
+    return np.count_nonzero(own & printed & ours.even & theirs.even) / max(printed.sum(), 1)
