@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from lookalike.retrieval.match.detail import richness
 from lookalike.retrieval.match.duplicates import Original, confirm, covers
 from lookalike.retrieval.match.sameness import TURNS, turned
 from lookalike.vision.decoding import open_media
@@ -104,10 +103,12 @@ def test_a_flattened_copy_does_not_cover_a_transparent_one():
     assert not covers(found.theirs, found.ours)
 
 
-def test_saving_a_poor_jpeg_as_png_does_not_make_it_richer():
-    def rich(data):
+def test_saving_a_jpeg_as_png_gives_it_no_merit():
+    def merit(data):
         with open_media(io.BytesIO(data)) as media:
-            return richness(Original(media).first)
+            return Original(media).merit
 
-    padded = encode(edits.recompress(PHOTO, 30), "PNG")
-    assert rich(encode(PHOTO, "PNG")) > rich(encode(PHOTO, quality=90)) > rich(padded)
+    photo = PHOTO.crop((0, 0, 501, 333))
+    sideways = encode(edits.recompress(photo, 30).rotate(90, expand=True), "PNG")
+    files = encode(photo, "PNG"), encode(photo, quality=90), encode(photo, quality=30), sideways
+    assert [*map(merit, files)] == sorted(set(map(merit, files)), reverse=True)

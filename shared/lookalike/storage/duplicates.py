@@ -102,7 +102,7 @@ def _reason(kept: Image, *spares: Image) -> str:
         return "It has the most detail: what has more pixels is an enlargement."
     if max(sizes) < kept.width * kept.height:
         return "It has the most pixels."
-    return "Among those of its size, it has lost the least to compression."
+    return "None of its size has lost less to compression."
 
 
 def _unscanned(collection: CollectionStore, snapshot: Snapshot, seen: bytes) -> int:

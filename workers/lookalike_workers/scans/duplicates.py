@@ -17,7 +17,6 @@ from pydantic import BaseModel
 from lookalike.api.ids import is_discarded
 from lookalike.compute.arrays import Array
 from lookalike.retrieval.match import crowds
-from lookalike.retrieval.match.detail import richness
 from lookalike.retrieval.match.duplicates import Duplication, Original, confirm, covers
 from lookalike.retrieval.match.sameness import likely_turns, may_be_same, sketch, turned
 from lookalike.storage.catalog import Catalog
@@ -40,8 +39,7 @@ class _Look(BaseModel):
 
 
 class _Measure(BaseModel):
-    merit: tuple[int, bool, float]
-    """Its pixels, whether it is transparent, and its richness."""
+    merit: tuple[float, ...]
     peculiarity: str
 
 
@@ -106,7 +104,7 @@ def _measure(step: Step, item: str) -> bool:
 
 @dataclass(frozen=True)
 class _Pages:
-    merit: tuple[int, bool, float]
+    merit: tuple[float, ...]
     sketches: list[Array]
 
 
@@ -116,11 +114,9 @@ def _first_pages(collection: CollectionStore, entry: int) -> _Pages | None:
         with unless_unreadable(), stored.open() as media:
             if media.holds_more:
                 return None
-            pages = Original(media).pages()
-            first = next(pages)
-            merit = first.pixels.size, first.transparent, round(richness(first), 3)
-            later = (sketch(page.pixels) for page in islice(pages, _MEASURED_PAGES - 1))
-            return _Pages(merit, [sketch(first.pixels), *later])
+            original = Original(media)
+            pages = islice(original.pages(), _MEASURED_PAGES)
+            return _Pages(original.merit, [sketch(page.pixels) for page in pages])
     return None
 
 

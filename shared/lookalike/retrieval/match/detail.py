@@ -5,31 +5,32 @@ import numpy as np
 from scipy.fft import dctn
 
 from lookalike.compute.arrays import Array
-from lookalike.retrieval.match.sameness import Rendering
 from lookalike.retrieval.match.tiles import TILE, blurred, busiest
 
-_SAMPLED_ROWS = 16
+_SAMPLED = 32
 # Rounding to whole levels leaves coefficients below this.
 _LEAST_COEFFICIENT = 1.5
 # What JPEG at quality 50 adds to an enlargement, as a standard deviation in levels.
 _GRAIN = 2
 
 
-def richness(rendering: Rendering) -> float:
+def richness(pixels: Array) -> float:
     """Orders duplicates of one size, by their share of cosine coefficients that are not zero.
 
     Compression zeroes the faint ones, and saving again, even as PNG, does not bring them back.
     """
-    pixels = rendering.pixels
-    rows, columns = (length // TILE for length in pixels.shape[:2])
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    rows, columns = (length // TILE for length in grey.shape)
     if not rows * columns:
         return 0
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[: rows * TILE, : columns * TILE]
-    blocks = grey.reshape(rows, TILE, columns, TILE)[:: 1 + rows // _SAMPLED_ROWS]
-    coefficients = dctn(blocks.astype(np.float32), axes=(1, 3), norm="ortho")
-    # Palettes, and codecs with other blocks, make coefficients of their own.
-    inflation = max(1, rendering.rounding) ** 1.5
-    return float(np.mean(np.abs(coefficients) > _LEAST_COEFFICIENT) / inflation)
+    shares = []
+    # After a turn, the codec's blocks begin at another corner.
+    for view in (grey, grey[::-1], grey[:, ::-1], grey[::-1, ::-1]):
+        blocks = view[: rows * TILE, : columns * TILE].reshape(rows, TILE, columns, TILE)
+        sample = blocks[:: 1 + rows // _SAMPLED, :, :: 1 + columns // _SAMPLED]
+        coefficients = dctn(sample.astype(np.float32), axes=(1, 3), norm="ortho")
+        shares.append(float(np.mean(np.abs(coefficients) > _LEAST_COEFFICIENT)))
+    return min(shares)
 
 
 def is_enlargement(large: Array, small: Array) -> bool:

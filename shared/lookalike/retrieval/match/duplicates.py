@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain, islice, zip_longest
 
 from lookalike.api.errors import LookalikeError
-from lookalike.retrieval.match.detail import is_enlargement
+from lookalike.retrieval.match.detail import is_enlargement, richness
 from lookalike.retrieval.match.sameness import Rendering, likely_turns, same_picture, sketch
 from lookalike.vision.decoding import Media, Still
 
@@ -41,6 +41,17 @@ class Original:
     @cached_property
     def first(self) -> Rendering:
         return self._render(next(self.media.stills()))
+
+    @property
+    def merit(self) -> tuple[float, ...]:
+        """Orders duplicates, the one to keep highest, but for enlargements: `covers` sees those."""
+        first = self.first
+        # Palettes, and codecs with other blocks than JPEG's, make coefficients of their own.
+        rich = richness(first.pixels) / _ROUNDINGS.get(self.media.format, 1) ** 1.5
+        details = self.media.details
+        # Of two with the very same pixels, the lossy one is the source of the other.
+        provenance = bool(details.taken or details.make), bool(first.rounding)
+        return first.pixels.size, first.transparent, round(rich, 3), *provenance
 
     def pages(self) -> Iterator[Rendering]:
         """Every page or frame, at full resolution."""

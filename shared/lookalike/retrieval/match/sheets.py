@@ -45,7 +45,7 @@ class Print:
     def on_paper(self, mask: Array) -> float:
         """The share of the ink within `mask` that lies on even ground."""
         inked = (self.ink > 0.5) & (mask > 0)
-        return np.count_nonzero(inked & self.even) / max(np.count_nonzero(inked), 1)
+        return _share(self.even, inked)
 
 
 def own_content(ours: Print, theirs: Print, mask: Array) -> float:
@@ -58,9 +58,14 @@ def own_content(ours: Print, theirs: Print, mask: Array) -> float:
     flow.setPatchSize(16)
     flow.setPatchStride(8)
     first, second = (cv2.convertScaleAbs(each.ink, alpha=255) for each in (ours, theirs))
-    places = flow.calc(first, second, None) + np.dstack(np.indices(mask.shape, np.float32)[::-1])
-    ink = cv2.remap(theirs.ink, places, None, cv2.INTER_LINEAR)
+    moves = flow.calc(first, second, np.zeros((*mask.shape, 2), np.float32))
+    rows, columns = np.indices(mask.shape, np.float32)
+    ink = cv2.remap(theirs.ink, columns + moves[..., 0], rows + moves[..., 1], cv2.INTER_LINEAR)
     apart = blurred(ours.ink - ink, 0.7)
     own = np.minimum(cv2.dilate(apart, _LETTER), cv2.dilate(-apart, _LETTER)) > _OWN_INK
     printed = (cv2.dilate(np.minimum(ours.ink, ink), _LETTER) > 0.5) & (mask > 0)
-    return np.count_nonzero(own & printed & ours.even & theirs.even) / max(printed.sum(), 1)
+    return _share(own & ours.even & theirs.even, printed)
+
+
+def _share(part: Array, whole: Array) -> float:
+    return float(part[whole].mean()) if whole.any() else 0
