@@ -225,13 +225,10 @@ class Run:
         """A later edit of the field rescues a picture that the job has not reached."""
         year = f"{self.tag}-{self.rng.choice(VALUES['year'][:2])}"
         ids = [name for name, each in self.model.items() if each.fields.get("year") == year]
-        answer = self.api.post("deletions", json={"filter": {"year": year}}).json()
-        if answer.get("error") and answer["error"]["code"] == "unknown_field":
-            return
         self.busy |= set(self.ids)
         self.unsure |= set(ids)
         self.log.append(("erase", year))
-        self.jobs.append(answer["id"])
+        self.jobs.append(self.api.ok("POST", "deletions", json={"filter": {"year": year}})["id"])
         for name in ids:
             del self.model[name]
 
@@ -254,7 +251,7 @@ def shared(tmp_path_factory):
         Stack(tmp_path_factory.mktemp("home"), lease_seconds=600) as stack,
         Api(stack, "model") as api,
     ):
-        api.add({"first.jpg": GOOD[0]}, b"id,year\nfirst.jpg,1900\n")
+        api.add({"first.jpg": GOOD[0]}, b"id,year\nfirst.jpg,long ago\n")
         api.idle()
         for pool in ("extract", "cluster", "train", "search"):
             stack.stop(pool)

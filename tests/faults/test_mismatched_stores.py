@@ -142,6 +142,14 @@ def test_a_lost_key_is_noticed_and_erases_nothing(store, api, lost):
     assert_holds(api, EARLY)
 
 
+def test_a_rebuild_mends_an_index_that_has_lost_a_piece(store, api):
+    api.idle()
+    assert rebuild(api) == []
+    store.blobs.remove(path for path in objects(store, api) if path.endswith(".columns"))
+    assert [job["status"] for job in rebuild(api)] == ["succeeded"]
+    assert api.found(picture(1), mode="match") == ["early/1.jpg"]
+
+
 def test_a_rebuild_during_a_copy_loses_nothing_that_arrives_later(store, api, monkeypatch):
     api.add(LATE)
     api.idle()

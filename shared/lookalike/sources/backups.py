@@ -6,6 +6,7 @@ The list is in the form that `sha256sum --check` reads. A backup of format 1 has
 import hashlib
 import io
 import tarfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from itertools import zip_longest
@@ -102,14 +103,14 @@ def invalid_backup(cause: str) -> LookalikeError:
 
 def _members(stream: IO[bytes]) -> Iterator[Member]:
     try:
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=64 * 1024) as archive:
+        with tarfile.open(fileobj=stream, mode="r|*", bufsize=64 * 1024) as archive:
             while info := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]  # It remembers them all.
                 file = archive.extractfile(info) if info.isreg() and not info.issparse() else None
                 if file is None:
                     raise invalid_backup(f"it holds {info.name!a}")
                 yield Member(info.name, _chunks(file))
-    except tarfile.TarError as error:
+    except (tarfile.TarError, EOFError, zlib.error) as error:
         raise invalid_backup(str(error)) from None
 
 

@@ -4,6 +4,7 @@ import math
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from pydantic import ValidationError
 from lookalike.api.errors import LookalikeError
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import CollectionRecord, ImageRecord, Upload
+from lookalike.storage.fields import FieldStore
+from lookalike.storage.index import IndexStore, Snapshot
 from lookalike.storage.layout import (
     COLLECTIONS,
     COLLECTIONS_PATH,
@@ -20,6 +23,7 @@ from lookalike.storage.layout import (
     Name,
     collection_path,
 )
+from lookalike.storage.postings import StoredPostings
 from lookalike.storage.records import parse_record, read_record
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.store import Store
@@ -138,6 +142,30 @@ def differences(collection: CollectionStore, seconds: float = math.inf) -> Itera
                     yield found
     if unseen > 0:
         yield Difference(False, f"The bucket lacks {unseen:,} of Redis's records.")
+
+
+def index_is_whole(collection: CollectionStore) -> bool:
+    """Whether all that searches and listings are served from is there."""
+    index, store = IndexStore(collection), collection.store
+    before = index.snapshot()
+    stored = {Name.of(path).number for path in stored_paths(collection, "index")}
+    lost = _in_use(before) - stored
+    for number, info in before.segments.items():
+        if not StoredPostings(store, collection.uid, number, info.in_cluster).is_there():
+            lost.add(number)
+    listed = None
+    with suppress(LookalikeError):
+        listed = FieldStore(collection).select(None, None, 1).total
+    # What was replaced meanwhile is not lost.
+    after = index.snapshot()
+    images, is_still = after.state.images, after.state.version == before.state.version
+    unlisted = is_still and listed != images
+    return not (lost & _in_use(after) or unlisted or (images and not after.segments))
+
+
+def _in_use(snapshot: Snapshot) -> set[int]:
+    serving = snapshot.state.serving
+    return {*snapshot.segments, *(serving.components if serving else ())}
 
 
 class Known(NamedTuple):

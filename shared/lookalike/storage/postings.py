@@ -47,6 +47,9 @@ class StoredPostings:
     def entries(self) -> bytes:
         return self._get("entries")
 
+    def is_there(self) -> bool:
+        return bool(self._redis("EXISTS", self._key))
+
     def _set(self, field: str, content: bytes) -> None:
         self._redis.script("piece", field, content, key=self._key, flags="allow-oom")
 

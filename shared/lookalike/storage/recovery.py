@@ -18,6 +18,7 @@ from lookalike.storage.audit import (
     check_whole,
     differences,
     image_folders,
+    index_is_whole,
     stored_collections,
     stored_paths,
     stored_record,
@@ -35,7 +36,7 @@ from lookalike.storage.installation import (
     take_bucket,
 )
 from lookalike.storage.intake import CHUNK, error_of
-from lookalike.storage.jobs import JobStore, activate, new_job, start_job
+from lookalike.storage.jobs import JobStore, activate, active_jobs, new_job, start_job
 from lookalike.storage.layout import (
     COLLECTIONS,
     DOOMED,
@@ -132,11 +133,14 @@ def _mend(found: StoredCollection, name: str, seconds: float) -> JobStore | None
 def _needs_rebuild(collection: CollectionStore, name: str, seconds: float = math.inf) -> bool:
     try:
         check_whole(collection, name, writing=True)
+        unfinished = {job.id for job in active_jobs(collection) if not job.ended}
     except LookalikeError as error:
-        if error.code != "rebuild_needed":
+        if error.code not in ("rebuild_needed", "job_not_found"):
             raise
         return True
-    return not collection.rebuild_job() and any(differences(collection, seconds))
+    if collection.rebuild_job() in unfinished:
+        return False
+    return not index_is_whole(collection) or any(differences(collection, seconds))
 
 
 def _recover(found: StoredCollection) -> JobStore | None:

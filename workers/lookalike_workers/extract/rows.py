@@ -71,6 +71,8 @@ def _own(queued: dict[int, Bundle], job: JobStore) -> list[Bundle]:
 
 def _admit_some(collection: CollectionStore, job: JobStore, bundle: Bundle) -> int | None:
     """Returns how many rows are done by the end of the turn, or None once all are."""
+    if (state := job.state()).cancelled and not state.total:
+        return None
     intake = Intake(Catalog(collection), job, bundle.options, sent=bundle.sent)
     done, started = int(bundle.position or 0), time.monotonic()
     with TemporaryFile() as file:
