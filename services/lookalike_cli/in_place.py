@@ -35,7 +35,11 @@ class InPlaceAdding:
         for path in paths:
             if prune and not yes:
                 ask_before_pruning(client, partial(self._start, path))
+            before = self._locations()
             job = self._start(path, False)
+            for name, location in self._locations().items():
+                if before.get(name, location) != location:
+                    note(f"This is the folder {name}, which was at {before[name]}. Its ids stay.")
             if no_wait:
                 say(job.id)
             else:
@@ -56,6 +60,9 @@ class InPlaceAdding:
                 if error.code != "collection_not_found" or not Path(path).is_dir():
                     raise
                 self._rehearse_here(os.path.abspath(path))  # noqa: PTH100
+
+    def _locations(self) -> dict[str, str]:
+        return {each.name: each.location for each in self.client.folders_in_place(self.collection)}
 
     def _start(self, path: str, dry_run: bool) -> Job:
         return self.client.add_in_place(

@@ -93,7 +93,8 @@ class JobProgress(CollectionProgress):
             self._asked = time.monotonic()
             with suppress(LookalikeError):
                 self.show_model(self._client.collection(job.collection))
-        known, total = job.counts.total, max(job.counts.total, self._expected)
+        found = sum(job.changes.model_dump(exclude={"kept"}).values()) if job.changes else 0
+        known, total = job.counts.total, max(job.counts.total, self._expected, found)
         if self._expected:
             self.show("Sending", known, total, f"{known:,}/{total:,}")
         done = known - job.counts.queued
@@ -104,8 +105,8 @@ class JobProgress(CollectionProgress):
             details.append(f"{job.rate:.1f}/s")
         if left:
             details.append(f"{duration(left)} left")
-        share = job.progress * (known / total if total else 1)
-        name = "Indexing" if job.kind in ("ingest", "import") else "Working"
+        share = job.progress * (known / total if self._expected else 1)
+        name = "Indexing" if job.kind in ("ingest", "import", "sync") else "Working"
         self.show(name, share, 1, ", ".join([*details, job.stage]))
 
 

@@ -1,17 +1,18 @@
-"""A stack in an unfriendly shell: no forks, and other programs' variables."""
+"""A stack in an unfriendly shell: no forks, other programs' variables, and a path prefix."""
 
 import os
 from pathlib import Path
 
 import psutil
 
+from lookalike import Client
 from lookalike.api.names import POOLS
 from tests.api import Api, code, picture, pictures
 from tests.stack import Stack
 
 
 def test_it_works_with_spawned_processes_and_heeds_no_stray_variable(tmp_path: Path) -> None:
-    stack = Stack(tmp_path, api_key="a-clients-key")
+    stack = Stack(tmp_path, api_key="a-clients-key", path_prefix="/look")
     paths = [str(Path(__file__).with_name("spawn")), os.environ.get("PYTHONPATH")]
     stack.user_environment |= {
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
@@ -22,6 +23,9 @@ def test_it_works_with_spawned_processes_and_heeds_no_stray_variable(tmp_path: P
         api.idle()
         assert api.found(picture(1))[0] == "1.jpg"
         assert code(stranger.get("")) == (401, "unauthorized")
+        with Client(f"{stack.url}/look", stack.key) as behind_a_proxy:
+            assert behind_a_proxy.image("spawned", "1.jpg").original_url.startswith("/look/v1/")
+        assert api.ok("GET", "/look/openapi.json")["servers"] == [{"url": "/look"}]
         for pool in POOLS:
             children = psutil.Process(stack.pid(pool)).children()
             assert any("spawn_main" in " ".join(child.cmdline()) for child in children)

@@ -140,7 +140,8 @@ def test_no_folder_is_indexed_twice_and_no_id_is_taken_unasked(client, name, nas
     client.remove_folder(name, nas.parent.name)
     copy = shutil.copytree(nas, tmp_path / "backup/nas")
     assert refusal(client.add_in_place, name, copy) == "folder_name_taken"
-    job = client.wait(client.add(name, nas, wait=False), check=False)
+    assert refusal(client.add, name, nas / "2019") == "id_taken"
+    job = client.wait(client.add(name, copy, wait=False), check=False)
     assert {item.error.code for item in client.job_items(job, "failed")} == {"id_taken"}
 
     client.update(name, "nas/a.jpg", label="kept")

@@ -9,7 +9,7 @@ from lookalike.client import Client
 from lookalike.schemas import Job
 from lookalike_cli.changes import ask_before_pruning, rehearse, see_through
 from lookalike_cli.options import AsJson, CollectionName, NoWait, Yes, refuse
-from lookalike_cli.output import confirm, duration, say, show_json, show_table
+from lookalike_cli.output import confirm, say, show_json, show_table
 from lookalike_cli.progress import conclude
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
@@ -91,4 +91,5 @@ def _parse_interval(text: str) -> int | None:
 def _describe_schedule(collection: str, seconds: int | None) -> str:
     if seconds is None:
         return f"{collection} is synced only when you run `lookalike sync`."
-    return f"{collection} is synced every {duration(seconds)}."
+    unit = next(unit for unit in reversed(_SECONDS) if seconds % _SECONDS[unit] == 0)
+    return f"{collection} is synced every {seconds // _SECONDS[unit]}{unit}."

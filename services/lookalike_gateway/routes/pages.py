@@ -3,7 +3,7 @@
 from importlib.resources import files
 from typing import Any, cast
 
-from flask import Blueprint, Response, current_app, send_from_directory
+from flask import Blueprint, Response, current_app, request, send_from_directory
 from flask_openapi import OpenAPI
 
 blueprint = Blueprint("pages", __name__)
@@ -28,4 +28,5 @@ def swagger_file(name: str) -> Response:
 
 @blueprint.get("/openapi.json")
 def openapi_document() -> dict[str, Any]:
-    return cast(OpenAPI, current_app).api_doc
+    servers = {"servers": [{"url": request.script_root}]} if request.script_root else {}
+    return {**cast(OpenAPI, current_app).api_doc, **servers}

@@ -15,11 +15,12 @@ from lookalike.client.export_folder import exported_manifest
 from lookalike.client.fields import warn_of
 from lookalike.client.files import Addable, Walk, check_paths
 from lookalike.client.inputs import FilePath, plain
-from lookalike.client.jobs import JobVerbs, OnProgress
+from lookalike.client.jobs import OnProgress
 from lookalike.client.joining import read_rows
 from lookalike.client.known_folders import KnownFolders
 from lookalike.client.parts import image_route
 from lookalike.client.survey import Survey, UploadPlan, survey
+from lookalike.client.sync import SyncVerbs
 from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
     DeletionPreview,
@@ -32,12 +33,14 @@ from lookalike.schemas import (
     ImportRequest,
     Job,
     Page,
+    SourceFolder,
 )
 from lookalike.sources.changes import HeldFile
+from lookalike.sources.in_place import is_within
 from lookalike.sources.joining import Join, Rows, join
 
 
-class PictureVerbs(JobVerbs):
+class PictureVerbs(SyncVerbs):
     def add(
         self,
         collection: str,
@@ -103,6 +106,8 @@ class PictureVerbs(JobVerbs):
         Only with `verify` are the files read that have a stored picture, and so told apart into
         changed and unchanged.
         """
+        if paths and not replace:
+            self._refuse_in_place(collection, paths)
         stored = partial(self._stored, collection)
         names = self._top_folders(collection) if paths else set()
         files = survey(paths, KnownFolders(names, stored, replace=replace))
@@ -188,6 +193,23 @@ class PictureVerbs(JobVerbs):
         """A dry run of `remove`."""
         path = route("collections", collection, "deletions", "preview")
         return self._connection.call(DeletionPreview, "POST", path, json=_selection(ids, filter))
+
+    def folders_in_place(self, collection: str) -> list[SourceFolder]:
+        """Unlike `folders`, this bears a collection that does not exist yet."""
+        with _ignoring("collection_not_found"):
+            return self.folders(collection).folders
+        return []
+
+    def _refuse_in_place(self, collection: str, paths: Sequence[FilePath]) -> None:
+        """Forgetting `in place` would otherwise upload a second copy of an archive."""
+        for folder in self.folders_in_place(collection):
+            for path in map(os.path.realpath, paths):
+                if is_within(path, folder.location) or is_within(folder.location, path):
+                    raise LookalikeError(
+                        "id_taken",
+                        f"{collection} indexes {folder.location} in place, and `lookalike sync` "
+                        "follows it. To upload its files instead, give --replace.",
+                    )
 
     def _stored(self, collection: str, prefix: str = "") -> Iterator[Image]:
         """A listing is in order of id, and its cursor is the id to go on after."""

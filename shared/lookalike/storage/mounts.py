@@ -57,7 +57,7 @@ class DiskMount:
         try:
             os.scandir(location).close()
         except OSError as error:
-            message = f"The service cannot read the folder {location}: {error.strerror}."
+            message = f"The service cannot open {location} as a folder: {error.strerror}."
             raise LookalikeError("folder_not_found", message, 404) from None
 
     def files(self, others: Sequence[str]) -> tuple[Iterator[ListedFile], set[str]]:
@@ -147,7 +147,7 @@ def changed(path: str) -> LookalikeError:
 
 
 def missing(path: str, cause: object) -> LookalikeError:
-    message = f"{as_id(path)} cannot be read where it lies: {str(cause).rstrip('.')}."
+    message = f"{as_id(path)} cannot be read where it lies. {str(cause).rstrip('.')}."
     return LookalikeError("original_missing", message, 404)
 
 
@@ -175,7 +175,7 @@ def _open_beneath(folder: str, path: str) -> io.FileIO:
     # Without O_NONBLOCK, a pipe in a file's place would hang this.
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     if path.startswith("/") or ".." in Path(path).parts or "\0" in path:
-        raise missing(path, "the path leads outside its folder")
+        raise missing(path, "The path leads outside its folder")
     *folders, last = Path(folder), *Path(path).parts
     above = None
     with ExitStack() as opened:
