@@ -21,8 +21,9 @@ from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
 from lookalike.learning.signatures import LANE, selectivity, sign
 
 _WORTH = selectivity(LANE)
-# A picture is posted under this many of its words, or this share of them if that is more.
-POSTED_WORDS, _POSTED_SHARE = 256, 0.25
+# A picture is posted under all but its weakest words, and under no fewer than 256. A large one
+# needs the many: a quarter of them proposed 75 of 104 small details, and three quarters 99.
+POSTED_WORDS, _UNPOSTED_WORDS = 256, 600
 # The index is asked for this share of a query's words, but for no fewer than this many.
 _ASKED_SHARE, _ASKED_WORDS = 0.5, 256
 # The furthest that two signatures may be for a vote: in the index, and among the candidates.
@@ -106,7 +107,7 @@ def aggregate(words: Array, residuals: Array) -> tuple[Array, Array]:
 
 def encode_signatures(words: Array, signatures: Array) -> Encoded:
     """A picture's postings, from what `aggregate` makes of its keypoints, the strongest first."""
-    posted = slice(max(POSTED_WORDS, int(_POSTED_SHARE * len(words))))
+    posted = slice(max(POSTED_WORDS, len(words) - _UNPOSTED_WORDS))
     sizes = np.array([len(words[posted]), len(words)], np.int32)
     return Encoded({"signed": Posted(words[posted], signatures[posted])}, {"word_counts": sizes})
 
