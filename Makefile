@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-browser test-faults test-ecosystem test-deep lint format
+.PHONY: demo test test-browser test-firefox test-faults test-ecosystem test-deep lint format
 
 # `make demo IMAGES=folder` uses your own pictures.
 demo: .venv/has-lookalike
@@ -18,6 +18,10 @@ test: .venv/has-test
 # Needs Chromium on PATH.
 test-browser: .venv/has-dev
 	$(BIN)/python -m pytest tests/browser
+
+# The web page's main paths. Needs Firefox on PATH.
+test-firefox: .venv/has-firefox
+	$(BIN)/python -m pytest tests/firefox
 
 # Breaks stacks on purpose, and runs deploy/. Some of it needs root and iproute2.
 test-faults: .venv/has-dev

@@ -1,7 +1,7 @@
 // When the control that has the keyboard is taken off the page, its nearest neighbour gets it.
 
-// No text fields: one would call up a phone's keyboard.
-const CONTROLS = "a[href], button:enabled, select, summary";
+// No fields: one would call up a phone's keyboard, or change at the next arrow key.
+const CONTROLS = "a[href], button:enabled, summary";
 
 export function keepFocus(root) {
   let [focused, heirs] = [null, []];

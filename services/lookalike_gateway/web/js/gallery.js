@@ -70,11 +70,16 @@ function ratioOf({ width, height }) {
 function arrange(images, { width, row, gap, below }) {
   const rows = [];
   for (let from = 0, top = 0; from < images.length; ) {
-    let [to, ratios] = [from, 0];
-    const fitted = () => (width - gap * (to - from - 1)) / ratios;
-    do ratios += ratioOf(images[to++]);
-    while (to < images.length && fitted() > 1.2 * row);
-    const height = Math.min(fitted(), 1.2 * row);
+    let [to, ratios, height] = [from, 0, Infinity];
+    for (; to < images.length; to++) {
+      ratios += ratioOf(images[to]);
+      const lower = (width - gap * (to - from)) / ratios;
+      // With one more, the row would fall further below the wanted height than it is above it.
+      if (row / lower > height / row) break;
+      height = lower;
+    }
+    // The last row has too few pictures to fill the width.
+    if (to === images.length) height = Math.min(height, 1.25 * row);
     rows.push({ from, to, top, height, bottom: top + height + below });
     [from, top] = [to, top + height + below];
   }

@@ -16,7 +16,7 @@ const FULL_SIDE = 16_384;
 const ZOOM = { step: 2, most: 4 }; // The most is in screen pixels to one of the picture's.
 const LOOKS = Object.entries({ sides: "Side by side", difference: "Difference" });
 const ABOUT_DIFFERENCE =
-  "Black is the same in both. Faint outlines come from resizing and compression.";
+  "Black is the same in both. Thin outlines come from resizing and compression.";
 
 export function Comparison({ group, kind }) {
   const { images, ids, turns, reason, conflicts = [] } = group;

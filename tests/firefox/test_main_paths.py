@@ -1,0 +1,55 @@
+from marionette_driver.keys import Keys
+
+from tests.pictures import encode, scene
+
+
+def test_adding_searching_filtering_and_resolving(window, client, collection, tmp_path):
+    files = {
+        "big.png": encode(scene(0), "PNG"),
+        "turned.png": encode(scene(0).reduce(2).rotate(90, expand=True), "PNG"),
+        "left.jpg": encode(scene(1).crop((0, 0, 320, 480))),
+        "right.jpg": encode(scene(1).crop((320, 0, 640, 480))),
+        "list.csv": b"id,label\nleft.jpg,west\nright.jpg,east\n",
+    }
+    for name, content in (files | {"query.jpg": encode(scene(1))}).items():
+        (tmp_path / name).write_bytes(content)
+
+    window.open(client.sign_in_link(view="add", collection=collection))
+    window.find("input[multiple]").send_keys("\n".join(str(tmp_path / name) for name in files))
+    window.find(".catalogue table")
+    window.click("Add with the catalogue")
+    window.expect(".job summary", ["4 indexed"])
+    client.wait_until_idle(collection)
+
+    window.click("Browse")
+    window.expect(".tile:has(.loaded) .name", ["big.png", "left.jpg", "right.jpg", "turned.png"])
+    window.click("Filter")
+    window.click("west1")
+    window.expect(".tile .name", ["left.jpg"])
+
+    window.click("Search")
+    window.find(".search-bar input[type=file]").send_keys(str(tmp_path / "query.jpg"))
+    window.expect(".confirmed .count", ["2"])
+    stage = window.find(".stage:has(.loaded)")
+    mouse = window.driver.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
+    mouse.pointer_move(40, -110, origin=stage).pointer_down()
+    mouse.pointer_move(170, 110, origin=stage).pointer_up().perform()
+    window.expect(".confirmed .name", ["right.jpg"])
+    window.click("right.jpg")
+    window.expect(
+        "dialog figure:has(.loaded[data-sharp], .outline) figcaption", ["Your query", "Found"]
+    )
+    window.find("dialog [aria-label=Close]").send_keys(Keys.ESCAPE)
+    window.expect("dialog", [])
+
+    window.click("Duplicates")
+    window.click("Scan for duplicates")
+    window.click("Compare turned.png")
+    window.click("Difference")
+    window.find(".difference .layer + .layer .loaded[data-sharp]")
+    window.click("Close")
+    window.expect("dialog", [])
+    window.click("Keep only this")
+    window.click("Delete")
+    window.expect(".notice h2", ["No duplicates"])
+    assert [image.id for image in client.images(collection)] == ["big.png", "left.jpg", "right.jpg"]
