@@ -1,7 +1,7 @@
 """How well pages and moments are found, and what a video and a long PDF cost.
 
     python -m tests.benchmarks.parts accuracy PHOTOS_DIR [--seed N]
-    python -m tests.benchmarks.parts speed PHOTOS_DIR
+    python -m tests.benchmarks.parts speed PHOTOS_DIR [--pages 500]
 
 Magazines and films are made up from the JPEGs under PHOTOS_DIR, which should all differ, and go
 through the gateway of a stack of the benchmark's own, with no embedding model.
@@ -67,7 +67,7 @@ def _frames(name, data, starts, rng):
                 yield frame.to_image(), name, starts[shot] - 0.001, starts[shot + 1] - 0.001
 
 
-def speed(stack, client, photos, rng):
+def speed(stack, client, photos, rng, pages):
     def extracting(files):
         """The extract pool's CPU seconds for these files."""
 
@@ -86,7 +86,7 @@ def speed(stack, client, photos, rng):
 
     # Enough pictures that nothing below makes the collection learn again.
     client.add(NAME, [(f"{n}.jpg", encode(next(photos).reduce(4))) for n in range(200)])
-    data, _ = film(3, photos, rng, (1920, 1080), 30, (8, 12))
+    data, _ = film(4, photos, rng, (1920, 1080), 30, (9, 12))
     started = time.process_time()
     with av.open(io.BytesIO(data)) as container:
         container.streams.video[0].thread_count = 1
@@ -101,13 +101,13 @@ def speed(stack, client, photos, rng):
     )
 
     alone, waits = small_job("alone.jpg"), []
-    pdf, started = magazine(500, photos, rng)[0], time.perf_counter()
+    pdf, started = magazine(pages, photos, rng)[0], time.perf_counter()
     job = client.add(NAME, [("long.pdf", pdf)], wait=False)
     while not client.job(job.id).finished_at:
         waits.append(small_job(f"beside/{len(waits)}.jpg"))
         time.sleep(2)
     print(
-        f"A PDF of 500 pages: {time.perf_counter() - started:.0f} s. A job of one picture takes "
+        f"A PDF of {pages} pages: {time.perf_counter() - started:.0f} s. A job of one picture takes "
         f"{alone:.1f} s alone; beside it, {np.median(waits):.1f} s, and at most {max(waits):.1f} s"
     )
 
@@ -117,6 +117,7 @@ def main():
     parser.add_argument("measure", choices=["accuracy", "speed"])
     parser.add_argument("photos", type=Path)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--pages", type=int, default=500)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
     paths = rng.permutation(sorted(options.photos.rglob("*.jpg")))
@@ -129,7 +130,7 @@ def main():
         if options.measure == "accuracy":
             accuracy(client, photos, rng)
         else:
-            speed(stack, client, photos, rng)
+            speed(stack, client, photos, rng, options.pages)
 
 
 if __name__ == "__main__":
