@@ -107,8 +107,9 @@ def speed(stack, client, photos, rng, pages):
         waits.append(small_job(f"beside/{len(waits)}.jpg"))
         time.sleep(2)
     print(
-        f"A PDF of {pages} pages: {time.perf_counter() - started:.0f} s. A job of one picture takes "
-        f"{alone:.1f} s alone; beside it, {np.median(waits):.1f} s, and at most {max(waits):.1f} s"
+        f"A PDF of {pages} pages: {time.perf_counter() - started:.0f} s. A job of one picture "
+        f"takes {alone:.1f} s alone; beside it, {np.median(waits):.1f} s, and at most "
+        f"{max(waits):.1f} s"
     )
 
 

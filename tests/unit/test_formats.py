@@ -177,6 +177,7 @@ def test_camera_data_is_read_from_a_jpeg_xl_and_from_the_first_of_several_pages(
     [
         ({"taken": "0000:00:00 00:00:00"}, {"taken"}),
         ({"taken": "    :  :     :  :  "}, {"taken"}),
+        ({"taken": "0001:01:01 00:00:00"}, {"taken"}),
         ({"latitude": (95, 0, 0)}, {"latitude", "longitude"}),
         ({"make": "\0junk"}, {"make"}),
     ],

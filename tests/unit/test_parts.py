@@ -165,6 +165,13 @@ def test_slides_on_one_template_are_parts_of_their_own():
         assert [still.seconds for still in parts_of(media)] == pytest.approx([0, 2, 4], abs=0.45)
 
 
+def test_an_avi_keeps_the_frames_that_it_stores_out_of_order(monkeypatch):
+    monkeypatch.setitem(CODECS, "avi", "libx264")
+    with open_media(io.BytesIO(video(cuts(1), "avi"))) as media:
+        assert len(list(media.stills())) >= 97  # The first few share one time.
+        assert [shown(still) for still in parts_of(media)] == [0, 1, 2, 3]
+
+
 def test_a_phone_held_upright_gives_upright_frames():
     sideways = SCENES[0].transpose(Image.Transpose.ROTATE_90)
     with open_media(io.BytesIO(video([sideways] * 3, turn=-90))) as media:

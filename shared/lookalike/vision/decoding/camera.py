@@ -17,6 +17,7 @@ _MAX_NAME_LENGTH = 100
 _ISO_6709 = re.compile(r"([+-]\d+(?:\.\d*)?)([+-]\d+(?:\.\d*)?)")
 # What a clock that was never set says: the start of QuickTime's time, and of Unix's.
 _UNSET = (datetime(1904, 1, 1), datetime(1970, 1, 1))
+_FIRST_PHOTOGRAPH = datetime(1826, 1, 1)
 
 
 def from_image(image: Image.Image) -> FileDetails:
@@ -106,7 +107,7 @@ def _time(value: object) -> datetime | None:
     with suppress(ValueError):
         time = datetime.fromisoformat(re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", _text(value) or ""))
         time = time.replace(tzinfo=None, microsecond=0)
-        return None if time in _UNSET else time
+        return None if time in _UNSET or time < _FIRST_PHOTOGRAPH else time
     return None
 
 

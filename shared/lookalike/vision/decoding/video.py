@@ -102,7 +102,7 @@ def _packets(
     video: InputContainer, stream: av.VideoStream
 ) -> Iterator["av.Packet[av.VideoStream]"]:
     """As far as they go. The last is empty, which makes a decoder give up what it holds back."""
-    with suppress(av.InvalidDataError, av.EOFError):
+    with suppress(av.FFmpegError):
         yield from video.demux(stream)
 
 
@@ -120,11 +120,12 @@ def _frames(
     if start > 0 and stream.time_base:
         with suppress(av.FFmpegError):  # Then it is read from its beginning.
             video.seek(round((origin + start) / stream.time_base), stream=stream)
-    stretch = stream.sample_aspect_ratio or 1
+    stretch, tick = float(stream.sample_aspect_ratio or 1), float(stream.time_base or 0)
     for packet in _packets(video, stream):
-        with suppress(av.InvalidDataError):
+        with suppress(av.FFmpegError):
             for frame in packet.decode():
-                seconds = max(0, round((frame.time or 0) - origin, 3))
+                # In an AVI, the frames' own times are out of order.
+                seconds = max(0, round((frame.best_effort_timestamp or 0) * tick - origin, 3))
                 if (seconds // pace > latest // pace) if pace else seconds > latest:
                     latest, size = seconds, (round(frame.width * stretch), frame.height)
                     yield Source(
@@ -132,7 +133,7 @@ def _frames(
                         CodePoints(frame.color_primaries, frame.color_trc),
                         partial(_load, scaler, frame, size),
                         seconds=seconds,
-                        lasts=float(frame.duration * (stream.time_base or 0)),
+                        lasts=frame.duration * tick,
                     )
 
 
