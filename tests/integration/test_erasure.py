@@ -1,5 +1,7 @@
 """What is deleted really leaves the stores."""
 
+import subprocess
+
 from lookalike.storage.collections import find_collection
 from lookalike.storage.index import IndexStore
 from lookalike.storage.layout import Name, collection_key, collection_path
@@ -18,7 +20,7 @@ def indexed_entries(stored):
     return [entry for number in index.snapshot().segments for entry in index.entries(number)]
 
 
-def test_a_deletion_job_ends_when_bytes_features_and_metadata_are_gone(api, store):
+def test_a_deletion_job_ends_when_bytes_features_and_metadata_are_gone(api, stack, store):
     api.add(pictures(range(4)), b"id,owner\n1.jpg,secret-owner\n2.jpg,secret-owner\n")
     api.idle()
     job = api.wait(api.ok("POST", "deletions", json={"filter": {"owner": "secret-owner"}}))
@@ -34,6 +36,8 @@ def test_a_deletion_job_ends_when_bytes_features_and_metadata_are_gone(api, stor
         IndexStore(stored).snapshot().segments
     )
     assert sorted(api.found(picture(1))) == ["0.jpg", "3.jpg"]
+    search_log = ["grep", "-rq", "secret-owner", stack.home / "redis"]
+    eventually(lambda: subprocess.run(search_log).returncode == 1)
 
 
 def test_a_deletion_covers_uploads_and_archives_that_are_still_queued(api, stack):

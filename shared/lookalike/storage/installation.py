@@ -173,6 +173,8 @@ def _compare(store: Store) -> Pairing:
     marked = store.marks.pairing().marked
     try:
         marks = store.marks.stored()
+        if all(mark.clock < marked for mark in marks):
+            marks = store.marks.stored()  # A burst of writes can outrun one listing.
     except LookalikeError:
         check_not_vacant(store)
         if store.blobs.exists():
