@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 from weakref import WeakSet
 
+import numba
 import numpy as np
 
 from lookalike.compute.arrays import Array
@@ -87,29 +88,32 @@ class Index:
 
     def slots(self, rows: Array) -> Array:
         """Each row's slot, a living one if it has one, or -1."""
-        slots, entries, parts = np.full(len(rows), -1), entry_of(rows), part_of(rows)
-        for segment, span in self.spans():
-            at = segment.positions(entries, parts)
-            found = (at >= 0) & (self.alive[span][at] | (slots < 0))
-            slots[found] = span.start + at[found]
-        return slots
+        return np.asarray(_find(self._rows, self.starts, self.alive, rows.astype(np.int64)))
 
     def rows(self, slots: Array) -> Array:
-        rows = np.empty(len(slots), np.int64)
-        for segment, here, at in self.split(slots):
-            rows[here] = row_of(segment.entries[at], segment.parts[at].astype(np.int64))
-        return rows
+        return np.asarray(self._rows[slots])
+
+    @cached_property
+    def _rows(self) -> Array:
+        for segment in self.segments:
+            if "rows" not in segment.memo:
+                segment.memo["rows"] = row_of(segment.entries, segment.parts.astype(np.int64))
+        return np.concatenate([NO_ROWS, *(segment.memo["rows"] for segment in self.segments)])
 
     def split(self, slots: Array) -> Iterator[tuple[Segment, Array, Array]]:
         """Each segment that holds some of the slots, which of them, and where in it they are."""
         numbers = np.searchsorted(self.starts, slots, side="right") - 1
         order = np.argsort(numbers, kind="stable")
-        held, firsts = np.unique(numbers[order], return_index=True)
-        for number, here in zip(held.tolist(), np.split(order, firsts[1:]), strict=False):
-            yield self.segments[number], here, slots[here] - self.starts[number]
+        ends, positions = (
+            np.cumsum(np.bincount(numbers)).tolist(),
+            (slots - self.starts[numbers])[order],
+        )
+        for segment, start, end in zip(self.segments, [0, *ends], ends, strict=False):
+            if end > start:
+                yield segment, order[start:end], positions[start:end]
 
     def locate(self, slot: int) -> tuple[Segment, int]:
-        number = int(np.searchsorted(self.starts, slot, side="right")) - 1
+        number = int(self.starts.searchsorted(slot, side="right")) - 1
         return self.segments[number], int(slot - self.starts[number])
 
     def take(self, column: str, slots: Array) -> Array:
@@ -121,9 +125,39 @@ class Index:
                 taken[here] = segment.columns[column][at]
         return taken
 
+    def lists(self, name: str, slots: Array) -> list[Array]:
+        """A list at each of these slots."""
+        found = [NO_ROWS] * len(slots)
+        for segment, here, at in self.split(slots):
+            ragged = segment.lists[name]
+            bounds = ragged.offsets[at].tolist(), ragged.offsets[at + 1].tolist()
+            for place, start, end in zip(here.tolist(), *bounds, strict=True):
+                found[place] = ragged.values[start:end]
+        return found
+
     def list_at(self, name: str, slot: int) -> Array:
         segment, row = self.locate(slot)
         return segment.lists[name][row]
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _find(held: Array, starts: Array, alive: Array, rows: Array) -> Array:
+    """A binary search in each segment, whose rows are in the order of entry and then of part."""
+    slots, mask = np.full(len(rows), -1), (1 << _ENTRY_BITS) - 1
+    for segment in range(len(starts) - 1):
+        first, last = starts[segment], starts[segment + 1] - 1
+        for i, row in enumerate(rows):
+            if held[first] & mask <= row & mask <= held[last] & mask:
+                low, high = first, last
+                while low < high:
+                    middle = (low + high) // 2
+                    if (held[middle] & mask, held[middle]) < (row & mask, row):
+                        low = middle + 1
+                    else:
+                        high = middle
+                if held[low] == row and (alive[low] or slots[i] < 0):
+                    slots[i] = low
+    return slots
 
 
 def by_row(by_entry: Array, segment: Segment) -> Array:

@@ -14,8 +14,6 @@ import numpy as np
 
 from lookalike.compute.arrays import Array, Arrays
 
-_MOST_PARTS = 2**20
-
 
 @dataclass(frozen=True)
 class Posted:
@@ -76,14 +74,14 @@ class Postings:
     def invert(cls, words: Array, rows: Array, payloads: Sequence[Array | None]) -> "Postings":
         """Sort postings by word. Their `payloads` may come in several pieces."""
         # NumPy sorts numbers of two bytes by radix, several times faster than longer ones.
-        order = np.argsort(narrowed(words), kind="stable")
+        order = np.argsort(_narrowed(words), kind="stable")
         lengths = np.bincount(words)
         distinct = np.flatnonzero(lengths)
         pieces = [piece for piece in payloads if piece is not None]
         return cls(
             distinct.astype(np.int32),
             np.concatenate([[0], np.cumsum(lengths[distinct])]).astype(np.int32),
-            narrowed(rows)[order],
+            _narrowed(rows)[order],
             np.concatenate(pieces)[order] if pieces else None,
         )
 
@@ -132,16 +130,6 @@ class Segment:
 
     def __len__(self) -> int:
         return len(self.entries)
-
-    def positions(self, entries: Array, parts: Array) -> Array:
-        """Where each of these rows is, or -1."""
-        wanted = entries * _MOST_PARTS + parts
-        at = np.searchsorted(self._order, wanted).clip(max=len(self) - 1)
-        return np.where(self._order[at] == wanted, at, -1)
-
-    @cached_property
-    def _order(self) -> Array:
-        return np.asarray(self.entries * _MOST_PARTS + self.parts)
 
     @cached_property
     def memo(self) -> dict[str, Any]:
@@ -227,6 +215,6 @@ def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segmen
     )
 
 
-def narrowed(numbers: Array) -> Array:
+def _narrowed(numbers: Array) -> Array:
     """Whole numbers in two bytes, or in four if any needs them."""
     return numbers.astype(np.uint16 if numbers.max(initial=0) < 2**16 else np.uint32)

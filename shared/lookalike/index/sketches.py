@@ -48,7 +48,8 @@ def propose(segment: Segment, name: str, vectors: Array, allowed: Array, count: 
         plain.is_trained = True
         plain.add_sa_codes(np.ascontiguousarray(sketch.codes))
         segment.memo[key] = faiss.IndexPQFastScan(plain)  # type: ignore[arg-type]
-    bitmap = np.packbits(allowed.take(sketch.owners), bitorder="little")
+    one_each = name in segment.columns and len(sketch.owners) == len(segment)
+    bitmap = np.packbits(allowed if one_each else allowed.take(sketch.owners), bitorder="little")
     # faiss keeps only pointers to the bitmap and the selector, so both are held by name.
     selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
     parameters = faiss.SearchParameters()

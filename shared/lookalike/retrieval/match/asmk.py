@@ -150,7 +150,8 @@ def _poll(shard: Shard, words: Array, signatures: Array, limit: int) -> _Poll:
 
     votes = np.concatenate([np.empty((0, 3), np.int32), *index.scan(vote)])
     if "asmk" not in index.memo:
-        sizes = np.concatenate([NO_ROWS, *(s.columns["word_counts"][:, 0] for s in index.segments)])
+        counts = [segment.columns["word_counts"][:, 0] for segment in index.segments]
+        sizes = np.concatenate([np.empty(0, np.int32), *counts])
         some = [index.rows(span.start + _sample(s, index.alive[span])) for s, span in index.spans()]
         living = np.count_nonzero(index.alive)
         index.memo["asmk"] = sizes, _arbitrary(np.concatenate([NO_ROWS, *some])), living
@@ -163,21 +164,16 @@ def _poll(shard: Shard, words: Array, signatures: Array, limit: int) -> _Poll:
     rows = shard.best(slots, scores[slots], limit, _ROWS_PER_OWNER).rows
     positions = np.zeros(len(index), np.int32)
     positions[slots := index.slots(rows)] = np.arange(1, len(rows) + 1)
-    votes = votes[positions[votes[:, 1]] > 0]
+    votes = votes[np.flatnonzero(positions.take(votes[:, 1]))]
     votes[:, 1] = positions[votes[:, 1]] - 1
     return _Poll(rows, sizes[slots], votes, cast, bystanders, living)
 
 
 def _score_keypoints(index: Index, slots: Array, views: Sequence[SignedWords]) -> Array:
     """Each slot's similarity to each view, by all keypoints, shape (len(views), len(slots))."""
-    words = [index.list_at("keypoint_words", slot) for slot in slots]
-    signatures = [index.list_at("keypoint_signatures", slot) for slot in slots]
+    words, signatures = (index.lists(f"keypoint_{name}", slots) for name in ("words", "signatures"))
     ends = np.cumsum([len(each) for each in words])
-    stored = (
-        np.concatenate(words).ravel(),
-        np.concatenate(signatures).reshape(ends[-1], -1 if ends[-1] else 1)[:, 0].copy(),
-        ends,
-    )
+    stored = np.concatenate(words).ravel(), np.concatenate(signatures).ravel(), ends
     sizes, scores = index.take("word_counts", slots)[:, 1], []
     for view in views:
         votes = _compare(*stored, view.words, view.signatures)
@@ -204,9 +200,12 @@ def _shuffle(rows: Array) -> Array:
     return rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
 
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _cast(votes: Array, voters: int) -> Array:
-    strong = votes[votes[:, 2] <= _STRONG]
-    return np.bincount(strong[:, 0], _WORTH[strong[:, 2]], voters).astype(np.float64)
+    cast = np.zeros(voters)
+    for i in range(len(votes)):
+        cast[votes[i, 0]] += _WORTH[votes[i, 2]] * (votes[i, 2] <= _STRONG)
+    return cast
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]

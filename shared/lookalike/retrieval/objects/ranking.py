@@ -89,7 +89,9 @@ def _rank(
 
 
 def _hits(shards: Shards, query: ObjectTable, ranked: Ranked) -> list[Hit]:
-    index, slots = shards.fetch(ranked.rows, ["objects", "outlines", "outline_ends"])
+    index, slots = shards.fetch(
+        ranked.rows, ["objects", "outlines", "outline_ends", "outline_step"]
+    )
     # A later group may hold a closer object, but scores must not rise down the list.
     scores = np.minimum.accumulate(np.clip(1 - (-ranked.scores % _TURN) / RIGHT_ANGLE, 0, 1))
     numbers = [_best_object(query, index, slot) for slot in slots]

@@ -7,7 +7,7 @@ import numpy as np
 
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index
-from lookalike.index.segments import Encoded, narrowed
+from lookalike.index.segments import Encoded
 from lookalike.learning.vectors import unit
 from lookalike.vision.objects import Objects
 
@@ -52,13 +52,16 @@ class ObjectTable:
 
 
 def encode_objects(objects: Objects) -> Encoded:
+    # Outlines are traced in a picture of 160 pixels, so a byte is fine enough for a coordinate.
+    step = np.array(max(objects.corners.max(), 1) / 255, np.float32)
     return Encoded(
+        columns={"outline_step": step},
         lists={
             "objects": _as_bytes(objects.vectors),
             "object_weights": objects.weights,
-            "outlines": narrowed(np.rint(objects.corners).clip(0)),
+            "outlines": np.rint(objects.corners.clip(0) / step).astype(np.uint8),
             "outline_ends": np.cumsum(np.bincount(objects.owners)).astype(np.int32),
-        }
+        },
     )
 
 
@@ -82,8 +85,9 @@ def batches(slots: Array) -> list[Array]:
 
 
 def stored_outline(index: Index, slot: int, number: int) -> Array:
-    """An object's outline in whole pixels of the upright original, shape (m, 2)."""
-    return np.split(index.list_at("outlines", slot), index.list_at("outline_ends", slot))[number]
+    """An object's outline in pixels of the upright original, shape (m, 2)."""
+    outlines = np.split(index.list_at("outlines", slot), index.list_at("outline_ends", slot))
+    return np.asarray(outlines[number] * index.take("outline_step", np.array([slot])))
 
 
 def _as_bytes(vectors: Array) -> Array:
