@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from lookalike import LookalikeError
+from lookalike.storage.collections import find_collection
+from lookalike.storage.layout import collection_path
 from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.servers.store import Store
 from tests.faults.traffic import Api, archive, frozen, picture, pictures, until, wipe_and_rebuild
@@ -107,6 +109,14 @@ def test_the_stack_resumes_after_its_logs_met_a_full_disk(stack: Stack, api: Api
         time.sleep(2)
     stack.wait_until_ready()
     api.add(QUEUED)
+
+
+def test_a_collection_can_be_erased_from_a_full_object_store(stack: Stack, api: Api) -> None:
+    stored = find_collection(Store(stack.settings), api.collection)
+    with filled(stack.home / "minio"):
+        job = api.client.delete_collection(api.collection, wait=False)
+        assert api.outcome(job).status == "succeeded"
+        assert not any(stored.store.blobs.walk(collection_path(stored.uid)))
 
 
 def test_a_refusal_by_our_own_bucket_is_an_outage_and_fails_no_file(stack: Stack) -> None:
