@@ -63,7 +63,7 @@ def shot(page: Page, awaited: list[str], top: int, last: str) -> Image.Image:
     blank = "a.frame:not(:has(.picture.loaded))"
     expect(page.locator(blank)).to_have_count(0, timeout=120_000)
     bottom = page.locator(last).first.evaluate("each => each.getBoundingClientRect().bottom")
-    clip = {"x": 0, "y": top, "width": _WIDTH, "height": bottom + 12 - top}
+    clip = {"x": 0, "y": top, "width": _WIDTH, "height": bottom - top}
     return Image.open(io.BytesIO(page.screenshot(animations="disabled", clip=clip)))
 
 

@@ -278,7 +278,8 @@ def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
 
 def test_the_download_and_the_filling_in_show_their_progress(tab: Tab) -> None:
     gallery = json.loads(tab.client.collection(GALLERY).model_dump_json())
-    gallery["embedding"] = {"state": "downloading", "downloaded": 3e8, "download_size": 1.5e9}
+    gallery["embedding"] = {"state": "downloading", "images": 0}
+    gallery["embedding"] |= {"downloaded": 3e8, "download_size": 1.5e9}
     tab.page.route("**/v1/collections?*", lambda route: route.fulfill(json={"items": [gallery]}))
     page = tab.open()
     bar = page.get_by_role("progressbar", name="300 MB of 1.5 GB")
