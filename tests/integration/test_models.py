@@ -1,8 +1,10 @@
+import signal
+
 import pytest
 
 from lookalike.storage.collections import find_collection
 from lookalike.storage.index import IndexStore
-from tests.api import code, picture, pictures
+from tests.api import code, eventually, picture, pictures
 from tests.pictures import encode, scene
 
 
@@ -13,12 +15,21 @@ def test_the_model_shows_its_estimate_of_the_bandwidth(api):
     assert model["bandwidth"] in [step["bandwidth"] for step in model["sweep"]]
 
 
-def test_search_goes_on_through_a_retraining(api):
+def test_search_goes_on_through_a_retraining(api, stack):
     api.add(pictures(range(6)))
     before = api.idle()["model"]["generation"]
-    job = api.ok("POST", "retrain")
-    while not api.ok("GET", f"/v1/jobs/{job['id']}")["finished_at"]:
-        assert sorted(api.found(picture(0), mode="similar")) == api.ids()
+    # With its last stages held up, the new generation is encoded while the old one serves.
+    stack.kill("train", signal.SIGSTOP)
+    try:
+        job = api.ok("POST", "retrain")
+        eventually(lambda: "network" in (api.ok("GET")["learning"] or ""))
+        api.add(pictures([6]))
+        assert (
+            sorted(api.found(picture(0), mode="similar")) == api.ids() == sorted(pictures(range(7)))
+        )
+        assert api.ok("GET")["model"]["generation"] == before
+    finally:
+        stack.kill("train", signal.SIGCONT)
     assert api.wait(job)["status"] == "succeeded"
     assert api.idle()["model"]["generation"] == before + 1
     assert api.found(picture(3), mode="tfidf")[0] == "3.jpg"
@@ -43,7 +54,8 @@ def test_changed_settings_reindex_in_the_background(api, settings):
     after = api.idle()
     assert after | settings == after
     assert after["model"]["generation"] > before["generation"]
-    assert after["model"]["bandwidth"] == settings.get("bandwidth", after["model"]["bandwidth"])
+    estimates = [step["bandwidth"] for step in after["model"]["sweep"]]
+    assert after["model"]["bandwidth"] in ([200] if "bandwidth" in settings else estimates)
     for mode in ("tfidf", "auto"):
         assert api.found(picture(2), mode=mode)[0] == "2.jpg"
 

@@ -58,6 +58,8 @@ def _shard_beside(concurrency: int) -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if shard.returncode:
+            raise SystemExit(f"The shard's process ended with status {shard.returncode}.")
         shard.terminate()
         shard.wait()
 

@@ -1,7 +1,7 @@
 """A collection's index: its segments, its model components, and which entries are alive."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -83,16 +83,24 @@ class IndexStore:
         return self.collection.store.blobs.get(self.place.path(number, kind))
 
     def add_segment(
-        self, tx: Transaction, encoder: int, entries: list[int], postings: bytes, columns: bytes
+        self,
+        tx: Transaction,
+        encoder: int,
+        entries: Sequence[tuple[int, int]],
+        postings: bytes,
+        columns: bytes,
     ) -> None:
+        """`entries` has one item for each row: its entry and when it was written, or 0 for now."""
         number = self.write(tx, "columns", columns)
         stored = self._postings(number, self.collection.store.cluster is not None)
         info = SegmentInfo(
             encoder=encoder,
             rows=len(entries),
-            first_entry=min(entries),
-            last_entry=max(entries),
-            pieces=stored.write(postings, json.dumps(entries).encode()),
+            first_entry=entries[0][0],
+            last_entry=entries[-1][0],
+            pieces=stored.write(
+                postings, json.dumps({e: written or number for e, written in entries}).encode()
+            ),
             in_cluster=stored.in_cluster,
             postings_bytes=len(postings),
             columns_bytes=len(columns),
@@ -106,11 +114,12 @@ class IndexStore:
             tx.set(self.collection.key("segments"), str(number), None)
         self.collection.changed(tx)
 
-    def entries(self, number: int) -> list[int]:
+    def entries(self, number: int) -> dict[int, int]:
+        """A segment's entries, each with a number that is higher for a later encoding."""
         text = self.collection.store.redis("HGET", self.collection.key("segments"), number)
         info = SegmentInfo.model_validate_json(text)
-        entries: list[int] = json.loads(self._postings(number, info.in_cluster).entries())
-        return entries
+        found = json.loads(self._postings(number, info.in_cluster).entries())
+        return {int(entry): written for entry, written in found.items()}
 
     def postings(self, number: int, info: SegmentInfo) -> bytes:
         return self._postings(number, info.in_cluster).read(info.pieces)

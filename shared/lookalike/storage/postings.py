@@ -9,8 +9,9 @@ from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.connection import RedisConnection
 from lookalike.storage.servers.store import Store
 
-# Postings go in and out of Redis in pieces, so that a large segment never stalls it.
-_PIECE = MB
+# Postings go in and out of Redis in pieces, so that a large segment never stalls it. With
+# Redis's own header, a piece of a whole megabyte would take jemalloc's next size, a quarter more.
+_PIECE = MB - 64
 
 
 @dataclass(frozen=True)

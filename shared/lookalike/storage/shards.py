@@ -65,10 +65,10 @@ def is_sharded(store: Store) -> bool:
     return store.broker.shard_count() > 1
 
 
-def shares_in_use(store: Store) -> set[Share]:
-    """Those of the running workers."""
-    shards = [Share.parse(text) for text, _ in store.broker.workers("shard").values()]
-    return {*shards, *([WHOLE] if store.broker.shard_count() == 1 else [])}
+def shard_counts(store: Store) -> set[int]:
+    """The numbers of shards that running workers go by."""
+    shares = [Share.parse(text) for text, _ in store.broker.workers("shard").values()]
+    return {store.broker.shard_count(), *(share.shards for share in shares)}
 
 
 def current_layout(store: Store) -> Layout:

@@ -186,8 +186,10 @@ def _switch(tx: Transaction, collection: CollectionStore, state: State, build: B
     index, before = IndexStore(collection), state.serving
     count = before.summary.generation + 1 if before else 1
     draft = build.draft.but(summary=build.draft.summary.model_copy(update={"generation": count}))
-    if before and before.encoder != draft.encoder:
+    # A new space means that embeddings were filled in, by encoding their pictures again.
+    if before and (before.encoder, before.space) != (draft.encoder, draft.space):
         index.want_purge(tx)
+    if before and before.encoder != draft.encoder:
         collection.embedded(before.encoder).forget(tx)
     collection.put(tx, serving=draft.but(number=index.write(tx, "generation", draft.dump())))
     collection.changed(tx)

@@ -16,7 +16,7 @@ from lookalike.service.shares import Share
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.servers.store import Store
-from lookalike.storage.shards import shares_in_use
+from lookalike.storage.shards import shard_counts
 from lookalike_workers.mirror.stored_arrays import load_segment
 
 # A smaller segment is quick to fetch when a query needs it, and will soon be merged away.
@@ -38,11 +38,11 @@ def open_segment(
 def refresh_cache(store: Store, share: Share | None) -> None:
     """Remove what the index no longer holds, deleted pictures with it, and fetch a `share` ahead.
 
-    A worker with a share also removes the shares that no running worker has.
+    A worker with a share also removes the files of a number of shards that is no longer in use.
     """
     root, long_ago, kept = store.settings.home / "cache", time.time() - GRACE_SECONDS, set()
     cached = {folder.name.partition("-")[0] for folder in root.glob("*")}
-    used = {each.name for each in (share, *shares_in_use(store))} if share else None
+    used = {share.shards, *shard_counts(store)} if share else None
     for uid in collection_uids(store).values():
         if not (share or uid in cached):
             continue
@@ -50,8 +50,8 @@ def refresh_cache(store: Store, share: Share | None) -> None:
         snapshot = IndexStore(collection).snapshot()
         kept.add(folder := _folder(store, snapshot))
         for path in folder.glob("*"):
-            stem, _, name = path.stem.partition("-")
-            if int(stem) not in snapshot.segments or (used and name not in used):
+            words = path.stem.split("-")
+            if int(words[0]) not in snapshot.segments or (used and int(words[-1]) not in used):
                 _remove_if_older(path, long_ago)
         for number, info in snapshot.segments.items():
             if share and info.rows >= _FETCH_AHEAD_ROWS:

@@ -41,7 +41,8 @@ def save_segment(
 ) -> None:
     """Its postings go to Redis, and the rest, which is too bulky for that, to the object store."""
     postings, rest = arrays.dump(segment.postings), arrays.dump(replace(segment, postings={}))
-    IndexStore(collection).add_segment(tx, encoder, segment.entries.tolist(), postings, rest)
+    entries = list(zip(segment.entries.tolist(), segment.written.tolist(), strict=True))
+    IndexStore(collection).add_segment(tx, encoder, entries, postings, rest)
 
 
 def load_segment(collection: CollectionStore, number: int, info: SegmentInfo) -> Segment:

@@ -1,10 +1,11 @@
-"""Merging segments of similar size, and rewriting those that hold deleted pictures."""
+"""Merging segments of similar size, and rewriting those with deleted or replaced rows."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
-from lookalike.index.rows import Index
+import numpy as np
+
 from lookalike.index.segments import merge_segments
 from lookalike.index.sketches import with_sketches
 from lookalike.service.settings import KB
@@ -12,7 +13,7 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.ledger import Lease
 from lookalike.storage.servers.transaction import Transaction
-from lookalike_workers.mirror.stored_arrays import live_mask, load_segment, save_segment
+from lookalike_workers.mirror.stored_arrays import load_segment, save_segment
 
 # Larger segments have longer lists, which are quicker to scan. But a merge holds about three times
 # its result in memory, and erasing one picture rewrites its segment.
@@ -31,9 +32,10 @@ def merge(collection: CollectionStore, lease: Lease) -> None:
     if outdated := [n for n, info in snapshot.segments.items() if info.encoder not in in_use]:
         _replace(collection, lease, snapshot, outdated, keep=False)
     elif state.purge_wanted > state.purged:
-        for number in snapshot.segments:
-            if not all(map(snapshot.is_alive, index.entries(number))):
+        for number in list(snapshot.segments):
+            if _obsolete(index, snapshot, number):
                 _replace(collection, lease, snapshot, [number])
+                snapshot = index.snapshot()
         index.erase_unused()
 
         def purged(tx: Transaction) -> None:
@@ -62,6 +64,19 @@ def choose_merge(segments: dict[int, SegmentInfo]) -> list[int]:
     return []
 
 
+def _obsolete(index: IndexStore, snapshot: Snapshot, number: int) -> list[int]:
+    """A segment's entries that are deleted, or that a later encoding in another has replaced."""
+    ours, written = snapshot.segments[number], index.entries(number)
+    obsolete = [entry for entry in written if not snapshot.is_alive(entry)]
+    for other, info in snapshot.segments.items():
+        overlaps = info.first_entry <= ours.last_entry and ours.first_entry <= info.last_entry
+        if overlaps and other != number and info.encoder == ours.encoder:
+            obsolete += [
+                e for e, when in index.entries(other).items() if when > written.get(e, when)
+            ]
+    return obsolete
+
+
 def _replace(
     collection: CollectionStore,
     lease: Lease,
@@ -71,17 +86,18 @@ def _replace(
     keep: bool = True,
 ) -> None:
     """Replace segments with one of their living rows, or unless they are to `keep`, with none."""
-    segments = [load_segment(collection, n, snapshot.segments[n]) for n in numbers] if keep else []
-    index = Index.open(segments, live_mask(snapshot))
-    masks = [index.alive[span] for _, span in index.spans()]
-    merged = with_sketches(merge_segments(segments, masks)) if index.alive.any() else None
-    del segments, index
+    index, segments, masks = IndexStore(collection), [], []
+    for number in numbers if keep else ():
+        segments.append(load_segment(collection, number, snapshot.segments[number]))
+        masks.append(~np.isin(segments[-1].entries, _obsolete(index, snapshot, number)))
+    merged = with_sketches(merge_segments(segments, masks)) if any(map(np.any, masks)) else None
+    del segments
 
     def commit(tx: Transaction) -> None:
         lease.check(tx)
-        IndexStore(collection).drop_segments(tx, numbers)
+        index.drop_segments(tx, numbers)
         if merged:
             save_segment(tx, collection, snapshot.segments[numbers[0]].encoder, merged)
 
     collection.store.transact(commit)
-    IndexStore(collection).erase([(number, "columns") for number in numbers])
+    index.erase([(number, "columns") for number in numbers])
