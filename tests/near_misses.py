@@ -96,7 +96,7 @@ def dark(family: int, member: int) -> Pages:
 
 def near_blank(family: int, member: int) -> Pages:
     """An empty sheet with its number in pencil."""
-    return _written(Image.new("L", (850, 1100), 235 + family % 20), str(member), 24, 170)
+    return _written(Image.new("L", (850, 1100), 255 - family % 8 * 4), str(member), 24, 170)
 
 
 KINDS: dict[str, Callable[[int, int], Pages]] = {

@@ -41,3 +41,10 @@ def test_the_command_says_the_verdict_first(stack, tmp_path):
     edits.watermark(PHOTO, tiled=False).save(tmp_path / "b.jpg")
     said = stack.cli("compare", tmp_path / "a.png", tmp_path / "b.jpg").stdout
     assert said.startswith("match: one is an edited copy.")
+
+
+def test_a_faint_night_sky_does_not_match_a_black_frame(client):
+    black, stars = (Image.new("RGB", (1600, 1200)) for _ in range(2))
+    for number in range(1, 12):
+        stars.putpixel((number * 137, number * 97), (160, 160, 160))
+    assert client.compare(black, stars).verdict == "similar"

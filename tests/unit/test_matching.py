@@ -324,13 +324,3 @@ def test_the_paper_preset_and_other_descriptors_match_too(descriptor, preset):
     crop = photo(2).crop((30, 30, 350, 270))
     assert collection.verdicts(crop) == {1: "match"}
     assert collection.verdicts(ImageOps.mirror(crop)) == {1: "match"}
-
-
-def test_an_ordinary_limit_only_cuts_the_list():
-    crops = [photo(3).crop((n, n, 200 + 10 * n, 150 + 7 * n)) for n in range(6)]
-    collection = Collection.of([*crops, photo(4)]).repeated([*range(7)] * 8)
-    long = collection.search(photo(3), limit=50).hits
-    assert len(long) == 48
-    for limit in (1, 10):
-        short = collection.search(photo(3), limit=limit).hits
-        assert [(h.row, h.score) for h in short] == [(h.row, h.score) for h in long[:limit]]

@@ -61,7 +61,7 @@ class DuplicateVerbs(JobVerbs):
         path, params = _path(collection), given(kind=kind, against=against, limit=1)
         first = self._connection.call(DuplicatePage, "GET", path, params=params)
         if first.notice and not first.items:
-            message = f"{collection} may have {kind or 'duplicates'}. {first.notice}"
+            message = f"{collection} has no groups so far, which does not mean none. {first.notice}"
             raise LookalikeError("not_scanned", message)
         if first.notice:
             warnings.warn(first.notice, ScanWarning, stacklevel=2)

@@ -18,7 +18,7 @@ from lookalike_workers.scans.steps import Stage, Step
 
 _SECONDS = 5
 # Within a collection, the copies that one picture's query leaves out are linked by the others'.
-_LIMIT_WITHIN, _LIMIT_AGAINST = 100, 200
+_LIMIT_WITHIN, _LIMIT_AGAINST = 20, 200
 _RECORDS_PER_READ = 1000
 
 

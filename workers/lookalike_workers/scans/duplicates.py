@@ -21,7 +21,7 @@ from lookalike.retrieval.match.duplicates import Duplication, Original, confirm,
 from lookalike.retrieval.match.sameness import likely_turns, may_be_same, sketch, turned
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.scans import FoundGroup
+from lookalike.storage.scans import FoundGroup, ScanStore
 from lookalike_workers.files.stored import stored_uploads, unless_unreadable
 from lookalike_workers.scans.steps import Stage, Step
 
@@ -94,8 +94,8 @@ def _looks(step: Step, entries: list[int]) -> Iterator[tuple[int, _Look]]:
 
 def _measure(step: Step, item: str) -> bool:
     entry, reference = map(int, item.split())
-    if measured := _first_pages(step.scan.collection, entry):
-        usual = _first_pages(step.scan.collection, reference) or measured
+    if measured := _first_pages(step.scan, entry):
+        usual = _first_pages(step.scan, reference) or measured
         peculiarity = _text(crowds.peculiarity(measured.sketches, usual.sketches))
         measure = _Measure(merit=measured.merit, peculiarity=peculiarity)
         step.notes[f"measure {entry}"] = measure.model_dump_json()
@@ -109,8 +109,8 @@ class _Pages:
 
 
 @lru_cache(maxsize=4)
-def _first_pages(collection: CollectionStore, entry: int) -> _Pages | None:
-    for stored in stored_uploads(collection, [entry]).values():
+def _first_pages(scan: ScanStore, entry: int) -> _Pages | None:
+    for stored in stored_uploads(scan.collection, [entry]).values():
         with unless_unreadable(), stored.open() as media:
             if media.holds_more:
                 return None

@@ -16,6 +16,7 @@ from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import row_of
 from lookalike.retrieval.hits import Hit
+from lookalike.retrieval.match.matching import MATCH_SCORE
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.rounds import in_rounds
 from lookalike.retrieval.search import Options, search, search_text
@@ -78,7 +79,9 @@ def _search(
     settle = partial(_settled, collection, None if request.box else file, options.deadline)
     ranking = in_rounds(corpus.shards, rank, options, min_score=request.min_score, settle=settle)
     page = ranking.hits[request.offset : options.limit]
-    hits = [hit for hit in page if _score(hit) >= request.min_score]
+    # The originals may have shown that what the thumbnails proposed is not even a match.
+    least = max(request.min_score, MATCH_SCORE if request.mode == "match" else 0)
+    hits = [hit for hit in page if _score(hit) >= least]
     # Records are read last, so a picture that was deleted during the query is left out.
     found = Catalog(collection).by_entry([hit.entry for hit in hits])
     hits = [hit for hit in hits if hit.entry in found]

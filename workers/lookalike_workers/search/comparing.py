@@ -25,5 +25,5 @@ def answer_comparison(store: Store, query: Query, request: PairRequest) -> Compa
         if not (hit := match_pair(one.picture(), other.picture())):
             return Comparison(verdict="similar", score=0, evidence=None, truncated=False)
         (hit,), late = settle_duplicates(one, [hit], {0: other}, time.monotonic() + _SECONDS)
-    score, evidence = round(hit.score, 6), describe_evidence(hit)
+    score, evidence = round(hit.score, 6) if hit.evidence else 0, describe_evidence(hit)
     return Comparison(verdict=hit.verdict, score=score, evidence=evidence, truncated=late)

@@ -5,7 +5,6 @@ as matches keep coming. Fingerprints add the copies that keypoints miss, and wha
 expands the query for one more round.
 """
 
-import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +22,13 @@ from lookalike.retrieval.match.fingerprints import propose_copies
 from lookalike.retrieval.match.matcher import Matcher, QueryView, encode_keypoints, query_views
 from lookalike.retrieval.match.transforms import inside, move_points
 from lookalike.retrieval.match.verdicts import Finding, Probe, Trial
-from lookalike.retrieval.match.verification import Consensus, align, find_consensus, unexplained
+from lookalike.retrieval.match.verification import (
+    FEWEST_INLIERS,
+    Consensus,
+    align,
+    find_consensus,
+    unexplained,
+)
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 
@@ -32,12 +37,13 @@ __all__ = ["MATCH_SCORE", "Matcher", "Matches", "as_confirmed", "encode_keypoint
 MATCH_SCORE, DUPLICATE_SCORE = 0.6, 0.9
 """The lowest score of each verdict."""
 
+_JUST_BELOW = 0.001
 _STORED = ("original_size", "keypoint_geometry", "keypoint_words", "keypoint_signatures")
 _BATCH = 32
-# Verification aims at a multiple of this many matches, so an ordinary limit only cuts the list.
-_DEPTH = 100
-# For each `_DEPTH`: how many files the index proposes, and how many in a row may have no match.
-_CANDIDATES, _BARREN = 150, 24
+# How many files the index proposes, beyond those asked for.
+_SPARE_CANDIDATES = 128
+# The search ends after as many candidates with no match as were asked for, or this many.
+_BARREN = 96
 # How many candidates in a row may fail before the rest of a batch is given up.
 _PATIENCE = 5
 # The weight of consensus that unrelated photos reach one time in 10, and one time in 200.
@@ -85,12 +91,13 @@ def find_matches(
     `deadline` is on the clock of `time.monotonic`, and `preview` opens a row's thumbnail.
     """
     views = query_views(matcher, keypoints, picture)
-    search = _Search(shards, Probe(picture), math.ceil(limit / _DEPTH), deadline, preview)
-    candidates = find_candidates(shards, views, search.depth * _CANDIDATES)
+    # A few more than asked for are verified, since the order of verification is only a guess.
+    search = _Search(shards, Probe(picture), limit + _PATIENCE, deadline, preview)
+    candidates = find_candidates(shards, views, limit + _SPARE_CANDIDATES)
     search.verify(views, candidates)
     search.compare_fingerprints()
     if not search.done() and (expanded := expand(views[0], search.findings, search.stored)):
-        reached = find_candidates(shards, [expanded], search.depth * _CANDIDATES, candidates.rows)
+        reached = find_candidates(shards, [expanded], limit + _SPARE_CANDIDATES, candidates.rows)
         candidates = reached.plus(candidates)
         search.verify_expanded(expanded, candidates)
     hits = [_hit(search.sizes[row], picture, row, found) for row, found in search.findings.items()]
@@ -108,8 +115,10 @@ def as_confirmed(hit: Hit, duplicate: bool) -> Hit:
     if duplicate and hit.evidence:
         evidence, score = replace(hit.evidence, copy=True), max(hit.score, DUPLICATE_SCORE)
         return replace(hit, score=score, verdict="duplicate", evidence=evidence)
+    if hit.verdict == "duplicate" and not (hit.evidence and hit.evidence.copy):
+        return Hit(hit.row, MATCH_SCORE - _JUST_BELOW)
     # What came so close stays ahead of the other matches.
-    return replace(hit, score=min(hit.score, DUPLICATE_SCORE - 0.001), verdict="match")
+    return replace(hit, score=min(hit.score, DUPLICATE_SCORE - _JUST_BELOW), verdict="match")
 
 
 @dataclass
@@ -118,8 +127,7 @@ class _Search:
 
     shards: Shards
     query: Probe
-    depth: int
-    """In multiples of `_DEPTH`."""
+    wanted: int
     deadline: float
     preview: Callable[[int], Picture]
     stored: dict[int, SignedKeypoints] = field(default_factory=dict)
@@ -132,14 +140,14 @@ class _Search:
 
     def done(self) -> bool:
         found = np.fromiter(self.findings, np.int64)
-        return count_owners(self.shards, found) >= self.depth * _DEPTH or self._late()
+        return count_owners(self.shards, found) >= self.wanted or self._late()
 
     def verify(self, views: Sequence[QueryView], candidates: Candidates) -> None:
         """Go down the ranking until matches stop coming."""
         waiting = np.flatnonzero(~np.isin(candidates.rows, list(self.findings)))
         promising, barren = candidates.by_view >= _RIVAL_VIEW * candidates.scores, 0
         for start in range(0, len(waiting), _BATCH):
-            if barren >= self.depth * _BARREN or self.done():
+            if barren >= min(self.wanted, _BARREN) or self.done():
                 return
             batch = waiting[start : start + _BATCH]
             self._verify_batch(candidates.rows[batch], views, promising[:, batch])
@@ -157,18 +165,21 @@ class _Search:
 
     def compare_fingerprints(self) -> None:
         failures = 0
-        rows, turns = propose_copies(self.shards, self.query.thumbnail, self.depth * _DEPTH)
+        rows, turns = propose_copies(self.shards, self.query.thumbnail, self.wanted + _BATCH)
         self._fetch(rows)
         for row, turn in zip(rows, turns, strict=True):
-            if failures == _PATIENCE or self._late():
+            duplicates = sum(map(_is_duplicate, self.findings.values()))
+            if failures == _PATIENCE or duplicates >= self.wanted or self._late():
                 return
             known = self.findings.get(int(row))
             # A symmetric picture is also its own mirror image, but is not to be reported so.
             if known and _is_duplicate(known) and not (known.mirrored and turn < 4):
                 continue
-            finding = self._trial(int(row)).judge_whole(turn)
-            if known and not _is_duplicate(finding):
-                finding = None
+            trial = self._trial(int(row))
+            finding = None if known or row in self.overlaid else trial.as_copy(turn)
+            if same := trial.as_duplicate(turn):
+                # Two dark or blank thumbnails may share nothing but that they show next to nothing.
+                finding = replace(same, copy=bool(finding or known))
             if finding and known:
                 finding = replace(finding, inliers=known.inliers, support=known.support)
             if finding:
@@ -210,7 +221,7 @@ class _Search:
                 break
             if finding := trial.judge(alignment, alignment.transform @ view.from_query):
                 return finding
-            if alignment.exact:
+            if alignment.exact and len(alignment.inliers) >= FEWEST_INLIERS:
                 self.overlaid.add(row)
             consensus = find_consensus(unexplained(consensus.pairs, alignment))
         return None

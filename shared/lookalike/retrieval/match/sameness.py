@@ -5,7 +5,9 @@ one place, or else too wide or too steady for them to explain. So the picture is
 each tile's error is held against that of the other tiles that are as busy. Levels are of 255.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -55,7 +57,7 @@ class _Allowance(NamedTuple):
 
 
 # Set on 1,200 pairs, half of them copies: drawn pages and screens, and photos of wang and logos.
-_STROKES = _Allowance(levels=4.5, roundings=2, share=0.035, peers=2.8)
+_STROKES = _Allowance(levels=4.2, roundings=1.8, share=0.03, peers=2.5)
 _COLOURS = _Allowance(levels=4, roundings=2.5, share=0.075, peers=3.5)
 _AREAS = _Allowance(levels=1.7, roundings=1, share=0.025)
 _TONES = _Allowance(levels=0.6, roundings=0.15, share=0.008)
@@ -116,7 +118,7 @@ def may_be_same(one: Array, other: Array) -> bool:
 
 
 def _agree(pair: list[Array], rounding: float) -> bool:
-    greys = [blurred(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), 1) for pixels in pair]
+    greys = [blurred(_grey(pixels), 1) for pixels in pair]
     ours, theirs = (cv2.transform(tile_means(pixels), _TO_YCC) for pixels in pair)
     # The lesser contrast, so that what only one of them shows earns no allowance.
     light = np.minimum(*map(tile_contrasts, greys))
@@ -127,25 +129,36 @@ def _agree(pair: list[Array], rounding: float) -> bool:
         # Codecs keep less of colour than of brightness, so it is compared by whole tiles.
         and _COLOURS.covers(_length(apart[..., 1:]), 2 * colour + light / 4, rounding)
         and _AREAS.covers(_length(blurred(apart, 4)), busy, rounding)
-        and _TONES.covers(*_change_of_tone(ours, apart, busy), rounding)
+        and all(
+            _TONES.covers(_tone_error(each, apart), busy.mean(), rounding)
+            for each in (ours, theirs)
+        )
     )
 
 
 def _shrunk_like(small: Array, large: Array) -> Array:
     """`large` at the size of `small`, by the common way of shrinking that comes closest to it."""
-    size = small.shape[1::-1]
-    ways = (
-        resized(large, size),
-        cv2.resize(large, size, interpolation=cv2.INTER_LINEAR),
-        cv2.resize(large, size, interpolation=cv2.INTER_NEAREST_EXACT),
-        np.asarray(Image.fromarray(large).resize(size, Image.Resampling.BOX)),
-    )
-    return min(ways, key=lambda shrunk: cv2.norm(shrunk, small))
+    size, (ours, theirs) = small.shape[1::-1], (_grey(small), _grey(large))
+    return min(_SHRINKINGS, key=lambda shrink: cv2.norm(shrink(theirs, size), ours))(large, size)
+
+
+def _by_pillow(method: Image.Resampling, pixels: Array, size: tuple[int, int]) -> Array:
+    return np.asarray(Image.fromarray(pixels).resize(size, method))
+
+
+_SHRINKINGS: list[Callable[..., Array]] = [
+    *(partial(cv2.resize, interpolation=each) for each in (cv2.INTER_AREA, cv2.INTER_LINEAR)),
+    *(partial(_by_pillow, each) for each in Image.Resampling if each != Image.Resampling.HAMMING),
+]
+
+
+def _grey(pixels: Array) -> Array:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
 def _equally_soft(pair: list[Array]) -> list[Array]:
     """Both, with the sharper one blurred as far as that brings it closer to the other."""
-    greys = [cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) for pixels in pair]
+    greys = list(map(_grey, pair))
     window = busiest(greys[0])
     samples = [blurred(grey[window].astype(np.float32), 1) for grey in greys]
     sharper = int(np.argmax([cv2.norm(cv2.Laplacian(sample, -1)) for sample in samples]))
@@ -167,11 +180,11 @@ def _usual(errors: Array, contrasts: Array) -> Array:
     return np.asarray(np.maximum.accumulate(quartiles)[octaves])
 
 
-def _change_of_tone(colours: Array, apart: Array, contrasts: Array) -> tuple[Array, Array]:
-    """The mean error that follows from the tiles' colours, as after a filter; and mean contrast."""
+def _tone_error(colours: Array, apart: Array) -> Array:
+    """The mean error that follows from the tiles' colours, as after a filter."""
     terms = colours.reshape(-1, 3) - colours.mean(axis=(0, 1), dtype=float)
     factors = np.linalg.lstsq(terms.T @ terms, terms.T @ apart.reshape(-1, 3))[0]
-    return _length(terms @ factors).mean(), contrasts.mean()
+    return np.asarray(_length(terms @ factors).mean())
 
 
 def _colour_contrasts(colours: Array) -> Array:

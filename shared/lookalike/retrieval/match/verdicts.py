@@ -113,14 +113,18 @@ class Trial:
     def symmetries(self) -> Array:
         return transforms.symmetries(self.query.frame, self.stored.frame)
 
-    def judge_whole(self, turn: int) -> Finding | None:
-        """Whether the query is the whole candidate, laid on it by one of the 8 symmetries."""
-        transform, whole = self.symmetries[turn], corners(self.query.frame)
-        if self._may_be_same(turn):
-            return Finding("duplicate", transform, whole)
-        if self._agreement(transform, whole) >= _SAME_PIXELS:
-            return self._unless_another_sheet(Finding("match", transform, whole), whole)
+    def as_duplicate(self, turn: int) -> Finding | None:
+        """Whether thumbnails cannot tell the two apart, under one of the 8 symmetries."""
+        if may_be_same(turned(self.query.thumbnail.pixels, turn), self.thumbnail.pixels):
+            return Finding("duplicate", self.symmetries[turn], corners(self.query.frame))
         return None
+
+    def as_copy(self, turn: int) -> Finding | None:
+        """Whether the query is an edit of the whole candidate, by pixels alone."""
+        found = Finding("match", self.symmetries[turn], corners(self.query.frame))
+        if self._agreement(found.transform, found.outline) < _SAME_PIXELS:
+            return None
+        return self._unless_another_sheet(found, found.outline)
 
     def judge(self, alignment: Alignment, transform: Array) -> Finding | None:
         """`transform` is the alignment's, after any mirroring of the query."""
@@ -132,9 +136,8 @@ class Trial:
             return None
         points = alignment.inliers.stored[:, :2]
         found = Finding("match", transform, shared, False, len(points), alignment.support)
-        if (turn := self._as_whole(transform)) is not None and self._may_be_same(turn):
-            whole = {"transform": self.symmetries[turn], "outline": corners(frames[0])}
-            return replace(found, verdict="duplicate", copy=True, **whole)
+        if (turn := self._as_whole(transform)) is not None and (same := self.as_duplicate(turn)):
+            return replace(same, inliers=found.inliers, support=found.support)
         if (
             not alignment.exact
             and alignment.support >= _SURE_SUPPORT
@@ -148,9 +151,6 @@ class Trial:
         else:
             return None
         return self._unless_another_sheet(found, shared)
-
-    def _may_be_same(self, turn: int) -> bool:
-        return may_be_same(turned(self.query.thumbnail.pixels, turn), self.thumbnail.pixels)
 
     def _agreement(self, transform: Array, shared: Array) -> float:
         overlay = Overlay.of(self.query.picture, self.thumbnail, transform, shared)
