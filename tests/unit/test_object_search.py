@@ -192,7 +192,8 @@ def test_a_stranger_gets_no_label_with_confidence_though_every_picture_has_one(t
 
 def test_labels_that_do_not_show_in_the_pictures_change_nothing(things, monkeypatch):
     monkeypatch.setattr("lookalike.retrieval.objects.grouping.FEWEST_TRIALS", 5)
-    sold = replace(things.taught(ALL, (ALL % 4).astype(str)), discovered=things.grouping)
+    # Each label has one picture of each kind.
+    sold = replace(things.taught(ALL, (ALL % EACH).astype(str)), discovered=things.grouping)
     assert (things.grouping.skill, sold.grouping.visible) == (1, False)
     bare, query = replace(sold, grouping=None), Seen.of(thing("rings", 100))
     for mode in ("objects", "similar"):

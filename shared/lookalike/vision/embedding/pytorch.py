@@ -38,8 +38,6 @@ class PytorchModel:
         device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         self._folder, self._network = folder, network.to(device).eval()
         self._settings = _preprocessing(folder)
-        # CLIP and its relatives pair an image tower with a text tower.
-        self._reads = hasattr(network, "get_text_features")
         # A text or audio model loads without complaint, and fails only when it sees pixels.
         self.embed_pictures([Picture.from_pixels(np.zeros((1, 1, 3), np.uint8))])
 
@@ -48,15 +46,16 @@ class PytorchModel:
         return np.concatenate([self._embed_batch(pictures[i : i + BATCH_SIZE]) for i in starts])
 
     def embed_text(self, text: str) -> Array:
-        if not self._reads:
+        # Only SigLIP's two towers end in one space. CLIP's are each projected once more.
+        if self._network.config.model_type != "siglip":
             raise CannotReadError
         length = self._network.config.text_config.max_position_embeddings
         words, marks = " ".join(text.lower().split()), self._tokenizer.num_special_tokens_to_add()
         check_length(len(self._tokenizer.tokenize(words)), length - marks)
-        # SigLIP was trained on padded texts, with no mask. To CLIP, padding makes no difference.
+        # SigLIP was trained on padded texts, with no mask.
         tokens = self._tokenizer([words], padding="max_length", max_length=length)["input_ids"]
-        output = self._run(self._network.get_text_features, input_ids=np.array(tokens))
-        return np.asarray(_unit(getattr(output, "pooler_output", output))[0])
+        output = self._run(self._network.text_model, input_ids=np.array(tokens))
+        return np.asarray(_unit(output.pooler_output)[0])
 
     def prepare(self, picture: Picture) -> Array:
         """The whole picture, squeezed into shape (3, side, side)."""
@@ -68,11 +67,10 @@ class PytorchModel:
         return np.asarray(scaled.transpose(2, 0, 1), np.float32)
 
     def _embed_batch(self, pictures: Sequence[Picture]) -> Array:
-        network, batch = self._network, np.stack([self.prepare(picture) for picture in pictures])
-        output = self._run(
-            network.get_image_features if self._reads else network, pixel_values=batch
-        )
-        pooled = getattr(output, "pooler_output", output if self._reads else None)
+        # CLIP and its relatives pair an image tower with a text tower.
+        network = getattr(self._network, "vision_model", self._network)
+        output = self._run(network, pixel_values=np.stack(list(map(self.prepare, pictures))))
+        pooled = getattr(output, "pooler_output", None)
         # ViT checkpoints come without weights for their pooling layer, which is then random.
         if pooled is None or hasattr(getattr(network, "pooler", None), "dense"):
             pooled = output.last_hidden_state[:, 0]
