@@ -1,87 +1,156 @@
 """Synthetic pictures, to take a collection of real ones to a size that cannot be photographed.
 
-A filler picture is runs of descriptors from real photos, with noise on them and at random places,
-so posting lists keep their real skew and bursts. It goes through the service's own encoding of
-keypoints, its catalog and its segments. It has no original. Only where it is to be retrained does
-it have features in the object store, since those take six times the room of the rest.
+A filler picture is runs of keypoints from real photos, the *donors*, with noise on their signatures
+and at random places, so posting lists keep their real skew and bursts. Its look vector is a mix of
+six donors', and its objects and label are those of the first of them. It has as many keypoints as
+the real photos. It has a record, but no original, thumbnail or features.
 
-The photos must be others than those in the collection. Otherwise each query has thousands of
+The donors must be other photos than those in the collection. Otherwise each query has thousands of
 partial copies among the filler, which is not what a large collection is like.
 """
 
-import math
+import io
 import multiprocessing
-import resource
-import time
+import pickle
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from functools import cache, partial
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 
 import cv2
 import numpy as np
+from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from lookalike.compute import arrays
 from lookalike.compute.cores import CORES
 from lookalike.index.segments import Encoded, build_segment
-from lookalike.learning.mean_shift import sample_rows
-from lookalike.learning.projection import Look
+from lookalike.index.sketches import with_sketches
+from lookalike.learning.vectors import unit
 from lookalike.retrieval.look.space import encode_look
-from lookalike.retrieval.match.matching import encode_keypoints
-from lookalike.retrieval.model import learn_encoder
-from lookalike.retrieval.objects.table import encode_objects
+from lookalike.retrieval.match.asmk import encode_signatures
+from lookalike.retrieval.model import Encoder, Model, learn_encoder
 from lookalike.retrieval.tfidf import encode_counts
-from lookalike.schemas import FileDetails
+from lookalike.schemas import FileDetails, ModelSummary
 from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Build, Generation, ImageRecord, Mark, Upload
 from lookalike.storage.layout import digest
 from lookalike.storage.servers.store import Store
 from lookalike.vision.decoding import decode
-from lookalike.vision.features import Extract, Features, extract_features
-from lookalike.vision.keypoints import Keypoints
-from lookalike.vision.picture import Picture
+from lookalike.vision.features import Extract, extract_features
 from lookalike.vision.thumbnails import make_thumbnail
-from lookalike_workers.__main__ import keep_freed_memory
-from lookalike_workers.files.extracts import feature_kinds, obtain_extracts
-from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.generations.builds import enter_stage
-from lookalike_workers.generations.schedule import VOCABULARY_SAMPLE
-from lookalike_workers.mirror.stored_arrays import (
-    living_entries,
-    load_model,
-    save_component,
-    save_segment,
-)
+from lookalike_workers.mirror.stored_arrays import save_component, save_segment
+from lookalike_workers.pool.tasks import keep_freed_memory
 from lookalike_workers.upkeep.merge import MAX_ROWS
 
-RUN = 25
-NOISE = 10
+RUN = 20
 LOOKS_MIXED = 6
+LOTS = 1000
+RECORDS_AT_ONCE = 2048
 
 
-class Filler:
-    def __init__(self, settings, name, photos):
-        self.settings, self.name = settings, name
-        self.stored = find_collection(Store(settings), name)
-        self.sources = settings.home.parent / "sources"
-        self.sources.mkdir()
-        self._run(_extract, photos, [self.sources / str(n) for n in range(len(photos))])
+def fields(number):
+    """A picture's metadata. `half` passes one in two, and `lot` one in a thousand."""
+    return {
+        "half": number % 2,
+        "lot": number % LOTS,
+        "price": number % 9973 / 4,
+        "sku": f"A-{number}",
+    }
 
-    def fill(self, size, *, features):
-        have = self.stored.state().images
-        rows = min(MAX_ROWS, math.ceil((size - have) / CORES))
-        batches = [range(start, min(start + rows, size)) for start in range(have, size, rows)]
-        self._run(partial(_write, self.settings, self.name, self.sources, features), batches)
 
-    def learn_for(self, size):
-        """Learn from a sample as the service would at this size, and have it encode all again."""
-        return self._run(partial(_learn, self.settings, self.name), [size])[0]
+@dataclass(frozen=True)
+class Donors:
+    encoder: Encoder
+    rows: list
+    labels: list
 
-    def _run(self, function, *arguments):
-        with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), _one_thread) as pool:
-            return list(pool.map(function, *arguments))
+    @classmethod
+    def learn(cls, photos, like, size):
+        """Also learns the encoder from them and the real photos `like`, for `size` pictures.
+
+        The donors keep as many keypoints as those photos have, rank for rank.
+        """
+        with _pool() as pool:
+            extracts = list(pool.map(_extract, photos, chunksize=16))
+            real = list(pool.map(_extract, like))
+        counts, sample = [len(each.features.keypoints) for each in real], extracts + real
+        rng = np.random.default_rng(0)
+        encoder = learn_encoder(sample, "sift", "default", bandwidth=None, expected=size, rng=rng)
+        model = Model(encoder, encoder.vocabulary.centres[:0])
+        ranks = np.argsort(np.argsort([len(each.features.keypoints) for each in extracts]))
+        kept = np.sort(counts)[ranks * len(counts) // len(ranks)]
+        rows = list(map(model.encode, map(_thinned, extracts, kept)))
+        # A copy, without the faiss index that cannot be pickled.
+        encoder = replace(encoder, vocabulary=replace(encoder.vocabulary))
+        return cls(encoder, rows, [photo.parent.name for photo in photos])
+
+    @cached_property
+    def runs(self):
+        """The words and the signatures of all their keypoints, each in rows of `RUN`."""
+        names = ("keypoint_words", "keypoint_signatures")
+        pooled = [np.concatenate([row.lists[name] for row in self.rows]) for name in names]
+        return [each[: len(each) // RUN * RUN].reshape(-1, RUN) for each in pooled]
+
+    def segment(self, entries, rng):
+        """Filler under these entry numbers, and each one's label."""
+        looks = unit(np.array([row.columns["look"] for row in self.rows]))
+        mixes = rng.integers(len(looks), size=(len(entries), LOOKS_MIXED))
+        shares = -np.sort(-rng.dirichlet(np.ones(LOOKS_MIXED), len(entries))).astype(np.float32)
+        # One bit in sixteen is flipped.
+        noise = np.bitwise_and.reduce(rng.integers(2**64, size=(4, 2**15, RUN), dtype=np.uint64))
+        rows = {}
+        for entry, mix, share in zip(entries, mixes, shares, strict=True):
+            donor = self.rows[mix[0]]
+            count, shape = len(donor.lists["keypoint_words"]), donor.lists["keypoint_words"].shape
+            occurrences = len(donor.postings["occurrences"].words)
+            chosen = rng.integers(len(self.runs[0]), size=occurrences // RUN + 1)
+            words = self.runs[0][chosen].ravel()[:occurrences]
+            flips = noise[rng.integers(len(noise), size=len(chosen))]
+            signatures = (self.runs[1][chosen] ^ flips).ravel()[:count]
+            keypoints = {"keypoint_words": words[:count], "keypoint_signatures": signatures}
+            rows[entry] = Encoded.join(
+                donor,
+                encode_counts(words),
+                encode_signatures(words[:count], signatures),
+                Encoded(lists={name: each.reshape(shape) for name, each in keypoints.items()}),
+                encode_look(share @ looks[mix]),
+            )
+        return with_sketches(build_segment(rows)), [self.labels[first] for first in mixes[:, 0]]
+
+
+def serve(settings, name, encoder, size):
+    """Give an empty collection this encoder, as if it had been learned from `size` pictures."""
+    stored = find_collection(Store(settings), name)
+    vocabulary = encoder.vocabulary
+    summary = ModelSummary(
+        generation=0, words=len(vocabulary.centres), bandwidth=vocabulary.bandwidth, sweep=[]
+    )
+
+    def begin(tx):
+        draft = Generation(
+            settings=stored.state().record.settings,
+            encoder=save_component(tx, stored, encoder),
+            # The filler has no features to learn from again.
+            marks=dict.fromkeys(("vocabulary", "words"), Mark(images=size, through=10**9)),
+            summary=summary,
+        )
+        enter_stage(tx, stored, Build(draft=draft, stages=(), jobs=()))
+
+    stored.store.transact(begin)
+
+
+def fill(settings, name, donors, size):
+    """Up to `size` pictures, in segments as large as merging makes. `donors` is their file."""
+    have = find_collection(Store(settings), name).state().images
+    batches = [range(start, min(start + MAX_ROWS, size)) for start in range(have, size, MAX_ROWS)]
+    with _pool() as pool:
+        for _ in pool.map(partial(_write, settings, name, donors), batches):
+            print(".", end="", flush=True)
+
+
+def _pool():
+    return ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn"), _one_thread)
 
 
 def _one_thread():
@@ -90,104 +159,50 @@ def _one_thread():
     keep_freed_memory()
 
 
-def _extract(photo, target):
-    with photo.open("rb") as file:
-        picture = decode(file)
-    target.write_bytes(arrays.dump(extract_features(picture, "sift", "default")))
-    target.with_suffix(".jpg").write_bytes(make_thumbnail(picture))
+def _extract(photo):
+    Image.open(photo).resize((640, 480)).save(file := io.BytesIO(), "JPEG", quality=90)
+    picture = decode(file)
+    return Extract(extract_features(picture, "sift", "default"), make_thumbnail(picture))
 
 
-def _learn(settings, name, size):
-    stored, rng = find_collection(Store(settings), name), np.random.default_rng(0)
-    started, serving = time.perf_counter(), stored.state().serving
-    sample = sample_rows(living_entries(stored), VOCABULARY_SAMPLE, rng).tolist()
-    uploads = [(upload, 0) for upload in stored_uploads(stored, sample).values()]
-    extracts = obtain_extracts(uploads, serving.settings)
-    encoder = learn_encoder(extracts, "sift", "default", bandwidth=None, expected=size, rng=rng)
-    seconds = time.perf_counter() - started
-
-    def begin(tx):
-        draft = Generation(
-            settings=serving.settings,
-            encoder=save_component(tx, stored, encoder),
-            # As if learned from the whole collection: the filler to come has no features.
-            marks=dict.fromkeys(("vocabulary", "words"), Mark(images=size, through=10**9)),
-            summary=serving.summary.model_copy(update={"words": len(encoder.vocabulary.centres)}),
-        )
-        enter_stage(tx, stored, Build(draft=draft, stages=("encode",), jobs=(), queue_from=0))
-
-    stored.store.transact(begin)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    return {"seconds": round(seconds, 1), "largest_process_mb": peak}
+def _thinned(extract, count):
+    keypoints = extract.features.keypoints.take(slice(count))
+    return replace(extract, features=replace(extract.features, keypoints=keypoints))
 
 
 @cache
-def _material(settings, name, sources):
-    stored, rng = find_collection(Store(settings), name), np.random.default_rng(0)
-    serving = stored.state().serving
-    model = load_model(stored, serving)
-    paths = sorted(sources.glob("*.jpg"))
-    photos = [arrays.load(Features, path.with_suffix("").read_bytes()) for path in paths]
-    extracts = list(map(Extract, photos, map(Path.read_bytes, paths)))
-    project, vectors = model.encoder.projection.project, model.encoder.vectors
-    looks = np.array([project(Look(each.appearance, vectors(each.keypoints))) for each in photos])
-    clean = np.concatenate([photo.keypoints.descriptors for photo in photos])
-    noisy = (clean + rng.integers(-NOISE, NOISE + 1, clean.shape, np.int16)).clip(0, 255)
-    descriptors = np.where(clean > NOISE, noisy, clean).astype(np.uint8)
-    words = np.concatenate(
-        [
-            model.words(model.encoder.vectors(Keypoints(np.empty((len(part), 4)), part)))[0]
-            for part in np.array_split(descriptors, 50)
-        ]
+def _donors(path):
+    return pickle.loads(path.read_bytes())
+
+
+def _write(settings, name, donors, batch):
+    stored = find_collection(Store(settings), name)
+    entries, encoder = stored.numbers(len(batch)), stored.state().serving.encoder
+    segment, labels = _donors(donors).segment(entries, np.random.default_rng(batch.start))
+    stored.store.transact(lambda tx: save_segment(tx, stored, encoder, segment))
+    records = list(map(_record, batch, entries, labels))
+
+    def enter(some, tx):
+        tx.read(stored.key("records"), [digest(record.id) for record in some])
+        for record in some:
+            Catalog(stored).apply(tx, digest(record.id), record)
+
+    for start in range(0, len(records), RECORDS_AT_ONCE):
+        stored.store.transact(partial(enter, records[start : start + RECORDS_AT_ONCE]))
+
+
+def _record(position, entry, label):
+    upload = Upload(
+        number=entry,
+        sent=entry,
+        job="0" * 21,
+        sha256=2 * digest(str(entry)),
+        bytes=70_000 + position % 9000,
+        label=label,
+        metadata=fields(position),
+        width=640,
+        height=480,
+        format="JPEG",
+        details=FileDetails(),
     )
-    return stored, serving, model, extracts, looks, descriptors, words
-
-
-def _write(settings, name, sources, features, batch):
-    stored, serving, model, photos, looks, descriptors, words = _material(settings, name, sources)
-    rng, rows, records = np.random.default_rng(batch.start), {}, {}
-    for position, number in zip(batch, stored.numbers(len(batch)), strict=True):
-        photo = photos[rng.integers(len(photos))]
-        like = photo.features
-        length = len(like.keypoints)
-        starts = rng.integers(len(words) - RUN, size=length // RUN + 1)
-        chosen = (starts[:, None] + np.arange(RUN)).ravel()[:length]
-        keypoints = Keypoints(rng.permutation(like.keypoints.geometry), descriptors[chosen])
-        blots = rng.integers(0, 256, (12, 16, 3), np.uint8)
-        picture = Picture(blots, like.width, like.height, (0, 0, like.width, like.height))
-        look = rng.dirichlet(np.ones(LOOKS_MIXED)) @ rng.choice(looks, LOOKS_MIXED)
-        rows[number] = Encoded.join(
-            encode_counts(words[chosen]),
-            encode_keypoints(model.encoder.matcher, keypoints, words[chosen], picture),
-            encode_look(look / np.linalg.norm(look)),
-            encode_objects(like.objects),
-        )
-        upload = Upload(
-            number=number,
-            sent=number,
-            job="0" * 21,
-            sha256=2 * digest(str(number)),
-            bytes=70_000,
-            width=like.width,
-            height=like.height,
-            format="JPEG",
-            details=FileDetails(),
-        )
-        image_id = f"filler/{position:07d}.jpg"
-        records[digest(image_id)] = ImageRecord(
-            number=number, sent=number, id=image_id, current=upload
-        )
-        if features:
-            file = StoredUpload(stored, digest(image_id), upload)
-            file.put("thumbnail", photo.thumbnail)
-            (kind,) = feature_kinds(serving.settings)
-            file.put(kind, arrays.dump(replace(like, keypoints=keypoints)))
-    segment = build_segment(rows)
-
-    def commit(tx):
-        tx.read(stored.key("records"), list(records))
-        for image, record in records.items():
-            Catalog(stored).apply(tx, image, record)
-        save_segment(tx, stored, serving.encoder, segment)
-
-    stored.store.transact(commit)
+    return ImageRecord(number=entry, id=f"filler/{position:07d}.jpg", current=upload)

@@ -1,5 +1,6 @@
 """What Lookalike is measured against: the floor, and COLMAP's vocabulary tree."""
 
+import multiprocessing
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -8,7 +9,7 @@ import cv2
 import numpy as np
 
 from lookalike.compute.cores import CORES
-from lookalike_workers.__main__ import keep_freed_memory
+from lookalike_workers.pool.tasks import keep_freed_memory
 
 KEYPOINTS = 1000
 COLMAP_WORDS, COLMAP_QUERIES = 8192, 25
@@ -28,7 +29,8 @@ def _bare_loop(paths):
 
 def floor(photos):
     """Decode plus SIFT: the median on one core with the others idle, and the rate on all."""
-    with ProcessPoolExecutor(CORES) as pool:
+    # OpenCV hangs in the fork of a process that has used its threads.
+    with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn")) as pool:
         alone = pool.submit(_bare_loop, photos[::2]).result()
         together = list(pool.map(_bare_loop, [photos[core::CORES] for core in range(CORES)]))
     return {

@@ -28,6 +28,11 @@ def spread(times):
     return {"median": round(np.median(times), 1), "p99": round(np.percentile(times, 99), 1)}
 
 
+def redis_bytes(store):
+    lines = store.redis("INFO", "memory").split()
+    return next(int(line.split(":")[1]) for line in lines if line.startswith("used_memory:"))
+
+
 def processes(stack, *parts):
     return [psutil.Process(pid) for part in parts for pid in stack.pids(part)]
 
@@ -65,11 +70,7 @@ class Bench:
         self.photos = {str(n): path.read_bytes() for n, path in enumerate(photos)}
         self.groups = {str(n): path.parent.name for n, path in enumerate(photos)}
         self.queries = [(path.parent.name, path.read_bytes()) for path in queries]
-        self.empty_redis = self.redis_bytes()
-
-    def redis_bytes(self):
-        lines = Store(self.stack.settings).redis("INFO", "memory").split()
-        return next(int(line.split(":")[1]) for line in lines if line.startswith("used_memory:"))
+        self.empty_redis = redis_bytes(Store(self.stack.settings))
 
     def search(self, image=None, **options):
         return milliseconds(self.client.search, self.name, image, **options)
@@ -90,17 +91,6 @@ class Bench:
         figures = {}
         with watching(self.stack, figures):
             self.client.retrain(self.name)
-            self.client.wait_until_idle(self.name)
-        return figures
-
-    def grow(self, fill):
-        """Measure what the service learns by itself after `fill`, during which it plans nothing."""
-        figures = {}
-        self.stack.stop("extract")
-        fill()
-        self.stack.start("extract")
-        self.stack.wait_until_ready()
-        with watching(self.stack, figures):
             self.client.wait_until_idle(self.name)
         return figures
 
@@ -126,7 +116,10 @@ class Bench:
             "id_ms": spread([self.search(id=str(n))[0] for n in range(100)]),
             "eight_clients_ms": spread([ms for ms, _ in crowd]),
             "eight_clients_per_second": round(1000 * len(crowd) / took, 1),
-            "redis_kb": round((self.redis_bytes() - self.empty_redis) / state.images / 1024, 1),
+            "redis_kb": round(
+                (redis_bytes(Store(self.stack.settings)) - self.empty_redis) / state.images / 1024,
+                1,
+            ),
             "search_processes_mb": self.search_memory(),
             "other_modes_ms": {mode: self.in_mode(mode, contents[::10]) for mode in OTHER_MODES},
         }
