@@ -16,6 +16,11 @@ from lookalike.retrieval.match.matching import MATCH_SCORE, Matches
 _WORTH = 0.04
 # The best scores that chance gives grow with the log of the collection: 2.8 at 1,000 pictures.
 _CHANCE = 0.4
+# Past about this many deviations a score counts ever less. If it meant more, it would be verified.
+_SATURATION = 8
+# The postings know only a picture's strongest keypoints, so this many of the most alike are scored
+# by all of theirs. The two together raise ukbench among 1,000,000 by 0.02.
+_APPRAISED = 48
 # The query is averaged with this many verified views. Ten gain 0.005 on buildings over three.
 _EXAMPLES = 10
 _CONVINCING = 3
@@ -32,9 +37,12 @@ def fuse(shards: Shards, matches: Matches, similar: Ranked, limit: int) -> list[
     `similar` holds the rows that look most alike, and those of `matches.standing`.
     """
     standing = np.zeros(len(similar), np.float32)
-    _, ours, theirs = np.intersect1d(similar.rows, matches.standing.rows, return_indices=True)
-    standing[ours] = matches.standing.scores[theirs]
-    scores = similar.scores + _WORTH * np.maximum(standing - _CHANCE * np.log(matches.among), 0)
+    others = np.setdiff1d(similar.rows[:_APPRAISED], matches.standing.rows)
+    for known in (matches.standing, matches.appraise(others) if len(others) else Ranked()):
+        _, ours, theirs = np.intersect1d(similar.rows, known.rows, return_indices=True)
+        standing[ours] = known.scores[theirs]
+    excess = np.maximum(standing - _CHANCE * np.log(matches.among), 0)
+    scores = similar.scores + _WORTH * _SATURATION * np.log1p(excess / _SATURATION)
     # Several verified views say that the query is of a thing that the collection is rich in, such
     # as a landmark. Then faint traces of it count too.
     conviction = np.clip((len(examples(matches)) - 1) / (_CONVINCING - 1), 0, 1)

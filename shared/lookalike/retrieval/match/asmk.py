@@ -128,8 +128,7 @@ def find_candidates(
     if not len(rows := np.union1d(found, bystanders)):
         return Candidates(NO_ROWS, np.zeros((len(views), 0)), 0, 0, 1)
 
-    index, slots = shards.fetch(rows, ["keypoint_words", "keypoint_signatures", "word_counts"])
-    by_view = _score_keypoints(index, slots, views)
+    by_view = score_keypoints(shards, views, rows)
     scores = by_view.max(axis=0)
     # Quantiles, since the matches themselves would inflate a mean and a deviation.
     typical, high = np.quantile(scores[np.isin(rows, bystanders)], [0.5, 0.84]).tolist()
@@ -169,8 +168,9 @@ def _poll(shard: Shard, words: Array, signatures: Array, limit: int) -> _Poll:
     return _Poll(rows, sizes[slots], votes, cast, bystanders, living)
 
 
-def _score_keypoints(index: Index, slots: Array, views: Sequence[SignedWords]) -> Array:
-    """Each slot's similarity to each view, by all keypoints, shape (len(views), len(slots))."""
+def score_keypoints(shards: Shards, views: Sequence[SignedWords], rows: Array) -> Array:
+    """Each row's similarity to each view, by all keypoints, shape (len(views), len(rows))."""
+    index, slots = shards.fetch(rows, ["keypoint_words", "keypoint_signatures", "word_counts"])
     words, signatures = (index.lists(f"keypoint_{name}", slots) for name in ("words", "signatures"))
     ends = np.cumsum([len(each) for each in words])
     stored = np.concatenate(words).ravel(), np.concatenate(signatures).ravel(), ends

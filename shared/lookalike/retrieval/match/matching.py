@@ -15,7 +15,7 @@ import numpy as np
 from lookalike.compute.arrays import Array
 from lookalike.index.shards import Ranked, Shards, count_owners
 from lookalike.retrieval.hits import Hit, SharedArea, collapse
-from lookalike.retrieval.match.asmk import Candidates, find_candidates
+from lookalike.retrieval.match.asmk import Candidates, find_candidates, score_keypoints
 from lookalike.retrieval.match.correspondences import SignedKeypoints, correspond
 from lookalike.retrieval.match.expansion import expand
 from lookalike.retrieval.match.fingerprints import propose_copies
@@ -74,6 +74,8 @@ class Matches:
     """The number of rows that were searched."""
     truncated: bool
     """Whether the deadline cut verification short."""
+    appraise: Callable[[Array], Ranked] = lambda _: Ranked()
+    """The standing of one or more other rows, which the postings did not propose."""
 
 
 def find_matches(
@@ -93,7 +95,7 @@ def find_matches(
     views = query_views(matcher, keypoints, picture)
     # A few more than asked for are verified, since the order of verification is only a guess.
     search = _Search(shards, Probe(picture), limit + _PATIENCE, deadline, preview)
-    candidates = find_candidates(shards, views, limit + _SPARE_CANDIDATES)
+    candidates = first = find_candidates(shards, views, limit + _SPARE_CANDIDATES)
     search.verify(views, candidates)
     search.compare_fingerprints()
     if not search.done() and (expanded := expand(views[0], search.findings, search.stored)):
@@ -105,9 +107,14 @@ def find_matches(
     standing = _standing(candidates, search.consensus)
     if len(search.overlaid - search.findings.keys()) > max(len(hits), 1):
         # The keypoint scores say who else has this watermark, which is not what was asked.
-        standing = Ranked()
-    hits = collapse(shards, hits, limit)
-    return Matches(hits, standing, candidates.among, search.truncated)
+        return Matches(collapse(shards, hits, limit), Ranked(), first.among, search.truncated)
+
+    def appraise(rows: Array) -> Ranked:
+        return _standing(
+            replace(first, rows=rows, by_view=score_keypoints(shards, views, rows)), {}
+        )
+
+    return Matches(collapse(shards, hits, limit), standing, first.among, search.truncated, appraise)
 
 
 def as_confirmed(hit: Hit, duplicate: bool) -> Hit:
