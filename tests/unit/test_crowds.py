@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import ImageDraw
 
-from lookalike.retrieval.match.crowds import LAYOUT_LENGTH, Neighbours, gather, layout, peculiarity
+from lookalike.retrieval.match.crowds import LAYOUT_LENGTH, Lineage, gather, layout
 from lookalike.retrieval.match.sameness import TURNS, sketch, turned
 from tests import edits
 from tests.pictures import scene
@@ -24,18 +24,17 @@ def test_near_layouts_always_share_a_crowd_and_lone_ones_have_none():
     assert gather(layouts[:1]) == gather(layouts[300:500]) == []
 
 
-def test_a_copy_is_nearest_to_its_own_original_in_a_crowd():
-    def tagged(number):
+def test_a_copy_is_nearest_to_its_own_original_in_a_crowd_of_several_families():
+    def tagged(photo, number):
         image = photo.copy()
         ImageDraw.Draw(image).text((300, 200), f"{number:03}", "white", font_size=14)
         return image
 
-    def place(image):
-        return peculiarity([sketch(np.asarray(image))], [sketch(np.asarray(originals[0]))])
-
-    photo = scene(2)
-    originals = [tagged(number) for number in range(40)]
+    photos = scene(2), scene(3)
+    originals = [tagged(photo, number) for number in range(20) for photo in photos]
     copies = [edits.recompress(edits.shrink(each, 480), 60).rotate(180) for each in originals]
-    neighbours = Neighbours([place(image) for image in originals + copies])
-    for number in range(40):
-        assert number in neighbours.nearest(40 + number, np.arange(40), 3)
+    sketches = [[sketch(np.asarray(image))] for image in originals + copies]
+    lineage = Lineage(sketches.__getitem__, 0)
+    for number in range(1, 40):
+        lineage.add(number, lineage.place(number)[1])
+    assert all(number in lineage.place(40 + number)[0] for number in range(40))

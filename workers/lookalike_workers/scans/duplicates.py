@@ -5,10 +5,10 @@ best first: each becomes the spare of one of the nearest that are kept, or is ke
 """
 
 import base64
+import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -25,22 +25,15 @@ from lookalike.storage.scans import FoundGroup, ScanStore
 from lookalike_workers.files.stored import stored_uploads, unless_unreadable
 from lookalike_workers.scans.steps import Stage, Step
 
-# How many of the nearest kept pictures each one is compared with.
-_RIVALS = 3
 _SECONDS_PER_PAIR = 30
 # The pages or frames by which the members of a crowd are told apart, before all are compared.
-_MEASURED_PAGES = 8
+_SKETCHED_PAGES = 8
 
 
 class _Look(BaseModel):
     layout: str
     sha256: str
     discarded: bool
-
-
-class _Measure(BaseModel):
-    merit: tuple[float, ...]
-    peculiarity: str
 
 
 class _Crowd(BaseModel):
@@ -52,6 +45,10 @@ class _Crowd(BaseModel):
     kept: dict[int, dict[int, int]] = {}
     """The spares of each file that is kept so far, with their turns."""
     displaced: set[int] = set()
+    side: int = 0
+    """Of the sketches by which they are told apart."""
+    lineage: list[int] = []
+    """All that have ever been kept, in that order."""
 
 
 def _look(step: Step, item: str) -> bool:
@@ -59,7 +56,10 @@ def _look(step: Step, item: str) -> bool:
     for entry, (image_id, upload) in Catalog(collection).by_entry([int(item)]).items():
         # A raw file is never a spare, and its preview proves nothing about another file.
         if upload.format != "RAW" and (thumbnail := _thumbnail(collection, entry)) is not None:
-            layout, discarded = _text(crowds.layout(sketch(thumbnail))), is_discarded(image_id)
+            layout, discarded = (
+                _text(crowds.layout(sketch(thumbnail)).tobytes()),
+                is_discarded(image_id),
+            )
             look = _Look(layout=layout, sha256=upload.sha256, discarded=discarded)
             step.notes[f"look {entry}"] = look.model_dump_json()
     return True
@@ -82,7 +82,7 @@ def _gather(step: Step) -> Iterator[str]:
         crowd = _Crowd(twins=twins, discarded={each for each in twins if looks[each].discarded})
         step.notes[f"crowd {number}"] = crowd.model_dump_json()
         if len(twins) > 1:
-            yield from (f"{entry} {min(twins)}" for entry in twins)
+            yield from map(str, twins)
 
 
 def _looks(step: Step, entries: list[int]) -> Iterator[tuple[int, _Look]]:
@@ -93,31 +93,11 @@ def _looks(step: Step, entries: list[int]) -> Iterator[tuple[int, _Look]]:
 
 
 def _measure(step: Step, item: str) -> bool:
-    entry, reference = map(int, item.split())
-    if measured := _first_pages(step.scan, entry):
-        usual = _first_pages(step.scan, reference) or measured
-        peculiarity = _text(crowds.peculiarity(measured.sketches, usual.sketches))
-        measure = _Measure(merit=measured.merit, peculiarity=peculiarity)
-        step.notes[f"measure {entry}"] = measure.model_dump_json()
-    return True
-
-
-@dataclass(frozen=True)
-class _Pages:
-    merit: tuple[float, ...]
-    sketches: list[Array]
-
-
-@lru_cache(maxsize=4)
-def _first_pages(scan: ScanStore, entry: int) -> _Pages | None:
-    for stored in stored_uploads(scan.collection, [entry]).values():
+    for stored in stored_uploads(step.scan.collection, [int(item)]).values():
         with unless_unreadable(), stored.open() as media:
-            if media.holds_more:
-                return None
-            original = Original(media)
-            pages = islice(original.pages(), _MEASURED_PAGES)
-            return _Pages(original.merit, [sketch(page.pixels) for page in pages])
-    return None
+            if not media.holds_more:
+                step.notes[f"merit {item}"] = json.dumps(Original(media).merit)
+    return True
 
 
 def _list_crowds(step: Step) -> Iterator[str]:
@@ -126,24 +106,40 @@ def _list_crowds(step: Step) -> Iterator[str]:
 
 def _settle(step: Step, item: str) -> bool:
     crowd = _Crowd.model_validate_json(next(step.scan.notes([f"crowd {item}"])) or "")
-    notes = zip(crowd.twins, step.scan.notes(f"measure {e}" for e in crowd.twins), strict=True)
-    measures = {entry: _Measure.model_validate_json(note) for entry, note in notes if note}
     if crowd.waiting is None:
-        best_first = sorted(measures, key=lambda entry: measures[entry].merit, reverse=True)
+        notes = zip(crowd.twins, step.scan.notes(f"merit {e}" for e in crowd.twins), strict=True)
+        merits = {entry: json.loads(note) for entry, note in notes if note}
+        best_first = sorted(merits, key=merits.__getitem__, reverse=True)
         crowd.waiting = sorted(best_first, key=crowd.discarded.__contains__)
-    entries, rows = list(measures), {entry: row for row, entry in enumerate(measures)}
-    neighbours = crowds.Neighbours([_cells(each.peculiarity) for each in measures.values()])
+        crowd.side = crowds.sketch_side(max((merit[0] for merit in merits.values()), default=0))
+    lineage = _lineage(step, crowd)
     while crowd.waiting:
-        entry, kept = crowd.waiting.pop(0), np.array([rows[each] for each in crowd.kept], int)
-        rivals = neighbours.nearest(rows[entry], kept, _RIVALS)
-        joined = any(_join(step, crowd, entry, entries[rival]) for rival in rivals)
+        entry = crowd.waiting.pop(0)
+        nearest, peculiarity = lineage.place(entry) if lineage else (list(crowd.kept), None)
+        joined = any(_join(step, crowd, entry, rival) for rival in nearest if rival in crowd.kept)
         if not joined and entry not in crowd.discarded:
             crowd.kept[entry] = {}
+        if lineage and peculiarity and entry in crowd.kept and entry not in crowd.lineage:
+            lineage.add(entry, peculiarity)
+            crowd.lineage.append(entry)
+            step.notes[f"peculiarity {entry}"] = _text(peculiarity.dump())
         if crowd.waiting and step.is_over:
             step.notes[f"crowd {item}"] = crowd.model_dump_json()
             return False
     step.groups += _groups(crowd)
     return True
+
+
+def _lineage(step: Step, crowd: _Crowd) -> crowds.Lineage | None:
+    """As the steps so far have left it. A crowd of two has no choice of what to compare."""
+    if len(crowd.twins) <= 2 or not crowd.waiting:
+        return None
+    crowd.lineage = crowd.lineage or crowd.waiting[:1]
+    first, *rest = crowd.lineage
+    lineage = crowds.Lineage(partial(_sketches, step.scan, crowd.side), first)
+    for entry, note in zip(rest, step.scan.notes(f"peculiarity {e}" for e in rest), strict=True):
+        lineage.add(entry, crowds.Peculiarity.load(base64.b64decode(note or "")))
+    return lineage
 
 
 def _join(step: Step, crowd: _Crowd, entry: int, kept: int) -> bool:
@@ -201,12 +197,17 @@ def _thumbnail(collection: CollectionStore, entry: int) -> Array | None:
     return None
 
 
-def _text(values: Array) -> str:
-    return base64.b64encode(values.tobytes()).decode()
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()
 
 
-def _cells(text: str) -> Array:
-    return np.frombuffer(base64.b64decode(text), np.int32).reshape(2, -1)
+@lru_cache(maxsize=16)
+def _sketches(scan: ScanStore, side: int, entry: int) -> list[Array]:
+    for stored in stored_uploads(scan.collection, [entry]).values():
+        with unless_unreadable(), stored.open() as media:
+            pages = islice(Original(media).pages(), _SKETCHED_PAGES)
+            return [sketch(page.pixels, side) for page in pages]
+    return []
 
 
 STAGES = (

@@ -1,19 +1,20 @@
 """Finding the few pairs that are worth testing for duplicates, without trying all of them.
 
-Coarse layouts gather pictures into crowds. Within a crowd, what sets a picture apart from the first
-one says which others are nearest, however small that is: a time stamp, a digit on a page.
+Coarse layouts gather pictures into crowds. Within a crowd, what sets a picture apart from the
+others says which of them are nearest, however small that is: a time stamp, a digit on a page.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass, field
+from typing import Self
 
 import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from lookalike.compute.arrays import Array
-from lookalike.retrieval.match.sameness import TURNS, turned
+from lookalike.retrieval.match.sameness import TURNS, likely_turns, turned
 from lookalike.retrieval.match.tiles import resized
 
 _GRID = 8
@@ -22,23 +23,26 @@ LAYOUT_LENGTH = _GRID**2 + 2
 _RADIUS = 3.6 * _GRID
 _AXES = 16
 _QUERIES_PER_STEP = 10_000
-# Compression moves few flat cells of a sketch by more levels than this.
-_NOISE = 2
-# Edges add to that with their height, and those of colour more than those of brightness.
-_EDGE_NOISE = np.array([0.02, 0.2, 0.2], np.float32)
-_PECULIAR_CELLS = 192
-
-# Cells that the turns take to each other have the same number.
-_ORBITS = np.min(
-    [turned(np.arange(_GRID**2, dtype=np.uint8).reshape(_GRID, _GRID), turn) for turn in TURNS], 0
-).ravel()
+# How much an edge's height adds to the noise: those of colour more than those of brightness.
+_EDGE_NOISE = np.array([0.002, 0.02, 0.02], np.float32)
+_PECULIAR_CELLS, _NEAREST = 192, 3
+# A difference that no compression makes in so many cells, in tenths of a level.
+_LARGE = 60
 
 
-def layout(sketch: Array) -> Array:
-    """66 bytes that no turn changes: the brightness of a grid's cells, and the mean colour."""
-    cells = cv2.cvtColor(resized(sketch, (_GRID, _GRID)), cv2.COLOR_RGB2YCrCb).reshape(-1, 3)
-    greys = cells[np.lexsort((cells[:, 0], _ORBITS)), 0]
+def layout(sketch: Array, grid: int = _GRID) -> Array:
+    """Bytes that no turn changes: the brightness of a grid's cells, and the mean colour."""
+    cells = cv2.cvtColor(resized(sketch, (grid, grid)), cv2.COLOR_RGB2YCrCb).reshape(-1, 3)
+    numbers = np.arange(grid**2, dtype=np.int32).reshape(grid, grid)
+    # Cells that the turns take to each other are sorted among themselves.
+    orbits = np.min([turned(numbers, turn) for turn in TURNS], axis=0).ravel()
+    greys = cells[np.lexsort((cells[:, 0], orbits)), 0]
     return np.append(greys, np.rint(cells[:, 1:].mean(axis=0))).astype(np.uint8)
+
+
+def sketch_side(pixels: float) -> int:
+    """For a crowd whose largest member has this many pixels: fine enough to show one word."""
+    return int(np.clip(np.sqrt(pixels) / 1.5, 64, 640))
 
 
 def gather(layouts: Array, check: Callable[[], None] = lambda: None) -> list[Array]:
@@ -74,37 +78,98 @@ def gather(layouts: Array, check: Callable[[], None] = lambda: None) -> list[Arr
     return list(map(np.array, members.values()))
 
 
-def peculiarity(sketches: Sequence[Array], usual: Sequence[Array]) -> Array:
-    """The few cells in which a file's pages differ most from its crowd's `usual` ones.
+@dataclass(frozen=True)
+class Peculiarity:
+    """The few cells in which a file's sketches differ most from those of a `relative`."""
 
-    int32 (2, n): their numbers, and by how many levels. Noise is spread too thinly to get in.
+    relative: int
+    cells: Array
+    levels: Array
+    layout: Array
+    """A fine one, which serves where a file has little in common with any other."""
+
+    def dump(self) -> bytes:
+        return np.hstack(astuple(self), dtype=np.int32).tobytes()
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        ends = 1 + _PECULIAR_CELLS * np.arange(3)
+        relative, *arrays = np.split(np.frombuffer(data, np.int32), ends)
+        return cls(int(relative[0]), *arrays)
+
+
+@dataclass
+class Lineage:
+    """Finds the files of a crowd that are nearest to one more. Files go by any numbers.
+
+    Each is known by how it differs from the first. Where many differ from that in one large way,
+    as the invoices of another firm do, they are known by how they differ from the first of them.
     """
-    turn = min(TURNS, key=lambda turn: cv2.norm(usual[0], turned(sketches[0], turn)))
-    pages = [cv2.cvtColor(turned(page, turn), cv2.COLOR_RGB2YCrCb) for page in sketches]
-    apart = np.array(pages, np.float32)
-    for page, theirs in zip(apart, usual, strict=False):
-        theirs = cv2.cvtColor(theirs, cv2.COLOR_RGB2YCrCb)
-        edges = cv2.morphologyEx(theirs, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        page -= theirs
-        page /= 1 + edges * _EDGE_NOISE
-    sizes = np.abs(apart).ravel()
-    cells = np.flatnonzero(sizes > _NOISE)
-    cells = cells[np.argsort(-sizes[cells], kind="stable")[:_PECULIAR_CELLS]]
-    return np.array([cells, np.rint(apart.ravel()[cells])], np.int32)
+
+    sketches: Callable[[int], Sequence[Array]]
+    """Gives those of a file's first pages; none if it is gone."""
+    first: int
+    _known: dict[int, list[tuple[int, Peculiarity]]] = field(default_factory=dict)
+    _layouts: dict[int, Array] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._layouts[self.first] = _fine_layout(self.sketches(self.first))
+
+    def add(self, file: int, peculiarity: Peculiarity) -> None:
+        self._known.setdefault(peculiarity.relative, []).append((file, peculiarity))
+        self._layouts[file] = peculiarity.layout
+
+    def place(self, file: int) -> tuple[list[int], Peculiarity]:
+        """The few nearest files, the nearest first; and what this one would be added with."""
+        ours, relative, nearest = self.sketches(file), self.first, list[int]()
+        while True:
+            known = self._known.get(relative, [])
+            files = np.array([relative, *(other for other, _ in known)])
+            cells, levels = np.zeros((2, len(files), _PECULIAR_CELLS), np.int32)
+            for row, (_, each) in enumerate(known, 1):
+                cells[row], levels[row] = each.cells, each.levels
+            apart, gains, misses = max(
+                (_fit(each, cells, levels) for each in _differences(ours, self.sketches(relative))),
+                key=lambda fit: fit[1].max(),
+            )
+            nearest = [*files[np.argsort(-gains, kind="stable")[:_NEAREST]].tolist(), *nearest[:1]]
+            # Where even the weakest cell is strong, the cells hold only a part of the difference.
+            shared = misses < 0.1 * np.square(levels).sum(axis=1)
+            if not len(kin := np.flatnonzero(shared & (np.abs(levels).min(axis=1) >= _LARGE))):
+                break
+            relative = int(files[kin[0]])
+        most = np.argpartition(-np.abs(apart), _PECULIAR_CELLS)[:_PECULIAR_CELLS].astype(np.int32)
+        own = Peculiarity(relative, most, apart[most].astype(np.int32), _fine_layout(ours))
+        gaps = np.square(np.array(list(self._layouts.values())) - own.layout).sum(axis=1)
+        return list(dict.fromkeys([*nearest, list(self._layouts)[gaps.argmin()]])), own
 
 
-class Neighbours:
-    """Which members of a crowd are nearest to each other, by their peculiarities."""
+def _fine_layout(sketches: Sequence[Array]) -> Array:
+    first = sketches[0] if sketches else np.zeros((1, 1, 3), np.uint8)
+    return layout(first, 2 * _GRID).astype(np.int32)
 
-    def __init__(self, peculiarities: Sequence[Array]) -> None:
-        cells, levels = np.hstack([np.empty((2, 0), np.int32), *peculiarities])
-        starts = np.cumsum([0, *(each.shape[1] for each in peculiarities)])
-        columns = np.unique(cells, return_inverse=True)[1]
-        shape = len(peculiarities), columns.max(initial=0) + 1
-        self._rows = csr_array((levels.astype(np.float32), columns, starts), shape=shape)
-        self._columns = self._rows.T.tocsr()
-        self._squares = self._rows.power(2).sum(axis=1)
 
-    def nearest(self, member: int, among: Array, count: int) -> Array:
-        products = (self._rows[[member]] @ self._columns).toarray()[0]
-        return among[np.argsort((self._squares - 2 * products)[among], kind="stable")[:count]]
+def _fit(apart: Array, cells: Array, levels: Array) -> tuple[Array, Array, Array]:
+    """A difference, with how much of it each peculiarity explains, and by how much it misses.
+
+    In those few cells, the noise of a copy's own resizing and compression counts for little.
+    """
+    found = np.where(cells < len(apart), apart.take(cells, mode="clip"), 0)
+    misses = np.square(found - levels).sum(axis=1)
+    return apart, np.square(found).sum(axis=1) - misses, misses
+
+
+def _differences(ours: Sequence[Array], theirs: Sequence[Array]) -> Iterator[Array]:
+    """For each likely turn, by cell: in tenths of a level, and less at edges, which are noisy."""
+    if not (ours and theirs):
+        yield np.zeros(_PECULIAR_CELLS + 1, np.float32)
+        return
+    turns, count = likely_turns(theirs[0], ours[0]), min(len(ours), len(theirs))
+    ours, theirs = (
+        [cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb) for p in s[:count]] for s in (ours, theirs)
+    )
+    edges = [cv2.morphologyEx(page, cv2.MORPH_GRADIENT, np.ones((3, 3))) for page in theirs]
+    weights = 1 / (0.1 + np.array(edges) * _EDGE_NOISE)
+    for turn in turns:
+        apart = np.subtract([turned(page, turn) for page in ours], theirs, dtype=np.float32)
+        yield (apart * weights).ravel()

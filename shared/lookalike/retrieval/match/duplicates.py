@@ -44,14 +44,14 @@ class Original:
 
     @property
     def merit(self) -> tuple[float, ...]:
-        """Orders duplicates, the one to keep highest, but for enlargements: `covers` sees those."""
+        """Its pixels, and what else orders duplicates. Only `covers` can tell an enlargement."""
         first = self.first
         # Palettes, and codecs with other blocks than JPEG's, make coefficients of their own.
         rich = richness(first.pixels) / _ROUNDINGS.get(self.media.format, 1) ** 1.5
         details = self.media.details
         # Of two with the very same pixels, the lossy one is the source of the other.
         provenance = bool(details.taken or details.make), bool(first.rounding)
-        return first.pixels.size, first.transparent, round(rich, 3), *provenance
+        return math.prod(first.pixels.shape[:2]), first.transparent, round(rich, 3), *provenance
 
     def pages(self) -> Iterator[Rendering]:
         """Every page or frame, at full resolution."""

@@ -84,15 +84,15 @@ def turned(pixels: Array, turn: int) -> Array:
     return cv2.rotate(mirrored, 3 - turn % 4) if turn % 4 else mirrored
 
 
-def sketch(pixels: Array) -> Array:
+def sketch(pixels: Array, side: int = _SKETCH_SIDE) -> Array:
     """The picture squeezed to a small square."""
-    return resized(pixels, (_SKETCH_SIDE, _SKETCH_SIDE))
+    return resized(pixels, (side, side))
 
 
 def likely_turns(ours: Array, theirs: Array) -> list[int]:
-    """Given two sketches, the turns that lay theirs best on ours: several, if it is symmetric."""
+    """Given two sketches, the turn that lays theirs best on ours, and any that do nearly as well."""
     errors = [cv2.norm(ours, turned(theirs, turn)) for turn in TURNS]
-    return [turn for turn in TURNS if errors[turn] <= 1.2 * min(errors)]
+    return sorted((t for t in TURNS if errors[t] <= 1.2 * min(errors)), key=errors.__getitem__)
 
 
 def same_picture(one: Rendering, other: Rendering) -> bool:
