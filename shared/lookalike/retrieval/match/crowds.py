@@ -42,7 +42,7 @@ def layout(sketch: Array, grid: int = _GRID) -> Array:
 
 def sketch_side(pixels: float) -> int:
     """For a crowd whose largest member has this many pixels: fine enough to show one word."""
-    return int(np.clip(np.sqrt(pixels) / 1.5, 64, 640))
+    return int(np.clip(np.sqrt(pixels) / 4, 256, 640))
 
 
 def gather(layouts: Array, check: Callable[[], None] = lambda: None) -> list[Array]:

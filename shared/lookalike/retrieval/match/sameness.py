@@ -90,7 +90,7 @@ def sketch(pixels: Array, side: int = _SKETCH_SIDE) -> Array:
 
 
 def likely_turns(ours: Array, theirs: Array) -> list[int]:
-    """Given two sketches, the turn that lays theirs best on ours, and any that do nearly as well."""
+    """Given two sketches, the turn that lays theirs best on ours, and any nearly as good."""
     errors = [cv2.norm(ours, turned(theirs, turn)) for turn in TURNS]
     return sorted((t for t in TURNS if errors[t] <= 1.2 * min(errors)), key=errors.__getitem__)
 
