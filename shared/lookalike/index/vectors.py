@@ -13,7 +13,7 @@ from lookalike.index.sketches import propose
 # This many rows that sketches propose are compared exactly, for each that is asked for.
 _RESCORED, _FEWEST_RESCORED = 12, 1024
 # Among 1,000,000, a text finds 91% of its exact ten in 1,024 rows, and 96.5% in 4,096.
-_RESCORED_SHARE = 1 / 200
+_RESCORED_SHARE = 1 / 100
 
 
 def encode_vector(column: str, vector: Array) -> Encoded:
