@@ -11,7 +11,9 @@ from tests.stack import Stack
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Stack]:
-    with Stack(tmp_path_factory.mktemp("home")) as running:
+    # Whatever folder a test names, only the tests' own files can be indexed in place.
+    home, own = tmp_path_factory.mktemp("home"), tmp_path_factory.getbasetemp()
+    with Stack(home, source_roots=own) as running:
         yield running
 
 

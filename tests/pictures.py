@@ -17,7 +17,7 @@ pillow_heif.register_heif_opener()
 def scene(seed: int, size: tuple[int, int] = (640, 480)) -> Image.Image:
     """Shapes scattered over a coloured wash: rich in keypoints, and different for each seed.
 
-    A seed gives the same layout at every size, so two sizes of it are duplicates.
+    A seed gives the same layout at every size, so two sizes of it match.
     """
     rng = np.random.default_rng(seed)
     tint = rng.uniform(40, 215, 3)

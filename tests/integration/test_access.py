@@ -49,7 +49,7 @@ def test_a_search_key_changes_nothing(operations):
     posts = {
         path.rpartition("/")[2] for m, path, role in operations if role == "search" and m != "get"
     }
-    assert posts == {"search", "segment", "links", "session"}
+    assert posts == {"search", "segment", "compare", "links", "session"}
 
 
 def test_a_key_for_one_collection_sees_no_other(api, stack, operations):
@@ -60,6 +60,7 @@ def test_a_key_for_one_collection_sees_no_other(api, stack, operations):
             whole = ("/v1/keys", "/v1/sessions", "/v1/rebuild", "/v1/jobs/", "/metrics")
             if "{collection}" in path or path.startswith(whole):
                 path = filled(path.replace("{job}", job["id"]), api.name)
+                path += "?kind=new" if path.endswith("/changes") else ""
                 assert code(limited.request(method, path)) == (403, "forbidden"), (method, path)
         assert code(limited.post("imports", json={"bucket": "other"})) == (403, "forbidden")
         assert [each["name"] for each in limited.listing("/v1/collections")] == ["its-own"]
@@ -134,7 +135,7 @@ def test_without_a_key_the_probes_say_only_ready_or_not(api, stack):
     for path in ("/healthz", "/readyz"):
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             answer = httpx.get(stack.url + path, headers=headers).json()
-            assert answer == {"ready": True, "checks": {}, "error": None}
+            assert answer == {"ready": True, "checks": {}, "warnings": [], "error": None}
     assert api.ok("GET", "/readyz")["checks"]["redis"] == "ok"
 
 

@@ -36,7 +36,7 @@ def pets(stack, tmp_path_factory) -> str:
     """A labelled collection that no test changes."""
     files = {"cats/a.jpg": 0, "cats/[red]b.jpg": 1, "dogs/c.jpg": 2}
     folder = write(tmp_path_factory.mktemp("cli") / "pets", files)
-    scene(2, (240, 180)).save(folder / "dogs/=small.png")
+    scene(2, SIZE).resize((240, 180)).save(folder / "dogs/=small.png")
     name = f"pets-{uuid.uuid4().hex[:8]}"
     stack.cli("add", name, folder, "--labels-from-folders")
     return name

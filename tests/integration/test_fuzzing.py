@@ -14,7 +14,8 @@ EXAMPLES = 15
 
 
 @pytest.mark.parametrize("mode", GenerationMode, ids=["valid", "invalid"])
-def test_no_request_gives_a_500(api, stack, mode):
+def test_no_request_gives_a_500(api, client, stack, mode):
+    before = {each.name for each in client.collections()}
     real = {"collection": api.name, "id": "0.jpg", "group": "0"}
     real["job"] = api.add(pictures(range(3)))["id"]
 
@@ -31,6 +32,9 @@ def test_no_request_gives_a_500(api, stack, mode):
         # Made-up names never get past "not found". Only what would spoil the rest keeps them.
         if case.method not in ("DELETE", "PUT") and data.draw(st.integers(0, 3)):
             case.path_parameters = {k: real.get(k, v) for k, v in case.path_parameters.items()}
+        # A made-up model would be looked for on Hugging Face.
+        if isinstance(case.body, dict) and isinstance(case.body.get("embedding_model"), str):
+            case.body["embedding_model"] = "none"
         case.call_and_validate(
             headers={"Authorization": f"Bearer {stack.key}"},
             checks=[not_a_server_error, response_schema_conformance],
@@ -42,3 +46,6 @@ def test_no_request_gives_a_500(api, stack, mode):
     for operation in operations:
         if mode is GenerationMode.POSITIVE or operation.query or operation.body:
             fuzz(operation)
+    # Their schedules would keep the workers busy during the other tests.
+    for name in {each.name for each in client.collections()} - before:
+        client.delete_collection(name, wait=False)
