@@ -4,10 +4,10 @@ from flask import current_app, g
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import CollectionSettings, Job, Key
-from lookalike.storage.audit import check_whole
 from lookalike.storage.collections import CollectionStore, ensure_collection, find_collection
-from lookalike.storage.jobs import JobStore
+from lookalike.storage.recovery.audit import check_whole
 from lookalike.storage.servers.store import Store
+from lookalike.storage.work.jobs import JobStore
 
 
 def store() -> Store:

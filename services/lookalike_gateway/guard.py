@@ -4,9 +4,9 @@ from flask import current_app, g, request
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import Role
-from lookalike.storage.access import find_key, hash_secret
-from lookalike.storage.installation import check_installation
-from lookalike.storage.sessions import find_session
+from lookalike.storage.access.keys import find_key, hash_secret
+from lookalike.storage.access.sessions import find_session
+from lookalike.storage.recovery.installation import check_installation
 from lookalike_gateway.context import caller, store
 
 _RANKS: dict[Role, int] = {"search": 0, "write": 1, "admin": 2}

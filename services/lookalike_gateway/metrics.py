@@ -14,11 +14,11 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from lookalike.api.names import POOLS
-from lookalike.storage import ledger
 from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
-from lookalike.storage.index import IndexStore
-from lookalike.storage.measurements import failed_files, histograms
+from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.store import Store
+from lookalike.storage.work import ledger
+from lookalike.storage.work.measurements import failed_files, histograms
 
 _HISTOGRAMS = {
     "query": ("lookalike_query_seconds", "Time to answer a search.", "mode"),

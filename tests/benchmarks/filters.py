@@ -17,10 +17,10 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import ensure_collection, find_collection
 from lookalike.storage.documents import ImageRecord, Upload
-from lookalike.storage.fields import FieldStore
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.layout import digest
 from lookalike.storage.servers.store import Store
 from tests.api import Api

@@ -20,8 +20,8 @@ import psutil
 from lookalike.sources.in_place import walk_in_place
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import ImageRecord, Origin, Upload
+from lookalike.storage.in_place.stamps import Stamps
 from lookalike.storage.servers.store import Store
-from lookalike.storage.stamps import Stamps
 from tests.stack import Stack
 
 PER_FOLDER, TARGET = 200, 3

@@ -10,11 +10,11 @@ import pytest
 import redis
 
 from lookalike import LookalikeError
-from lookalike.storage import migration
 from lookalike.storage.collections import find_collection
-from lookalike.storage.installation import check_installation
-from lookalike.storage.ledger import Work, claim
+from lookalike.storage.recovery import migration
+from lookalike.storage.recovery.installation import check_installation
 from lookalike.storage.servers.store import Store
+from lookalike.storage.work.ledger import Work, claim
 from tests.api import eventually, picture
 from tests.stack import Stack
 

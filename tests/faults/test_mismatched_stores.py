@@ -7,11 +7,11 @@ from contextlib import contextmanager
 import pytest
 
 from lookalike import LookalikeError
-from lookalike.storage import recovery
 from lookalike.storage.collections import find_collection
-from lookalike.storage.erasure import erase_orphans
-from lookalike.storage.installation import check_installation
+from lookalike.storage.files.erasure import erase_orphans
 from lookalike.storage.layout import MARKS_PATH, PAIRING, Name, collection_path, digest
+from lookalike.storage.recovery import rebuilding
+from lookalike.storage.recovery.installation import check_installation
 from lookalike.storage.servers.store import Store
 from tests.api import Api, code, eventually
 from tests.faults.traffic import picture, pictures
@@ -107,7 +107,7 @@ def test_an_older_bucket_is_refused_until_it_has_caught_up(store, api):
 
 def test_a_mistyped_bucket_is_neither_made_nor_used(stack, api):
     mistyped = Store(stack.settings.model_copy(update={"s3_bucket": "lookalkie"}))
-    for attempt in (check_installation, recovery.start_rebuild):
+    for attempt in (check_installation, rebuilding.start_rebuild):
         with pytest.raises(LookalikeError, match="lookalkie does not exist") as caught:
             attempt(mistyped)
         assert caught.value.code == "wrong_bucket"
@@ -121,7 +121,7 @@ def test_two_installations_never_write_to_one_bucket(stack, api):
     with pytest.raises(LookalikeError, match="another installation"):
         check_installation(second)
     api.idle()
-    recovery.start_rebuild(second)
+    rebuilding.start_rebuild(second)
     assert code(api.patch("images/early/0.jpg", json={})) == REFUSED
     rebuild(api)
     assert_holds(api, EARLY)
@@ -168,9 +168,9 @@ def test_a_rebuild_during_a_copy_loses_nothing_that_arrives_later(store, api, mo
         api.idle()
         erase_orphans(find_collection(store, api.name), [], before=10**9)
     # With no time to compare them, it leaves that to a worker, as for a large collection.
-    monkeypatch.setattr(recovery, "AUDIT_SECONDS", -1)
+    monkeypatch.setattr(rebuilding, "AUDIT_SECONDS", -1)
     for expected in (4, 0):
-        (job,) = recovery.start_rebuild(store)
+        (job,) = rebuilding.start_rebuild(store)
         assert api.wait({"id": job.id})["counts"]["indexed"] == expected
         api.idle()
     assert_holds(api, EARLY | LATE)

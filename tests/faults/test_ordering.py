@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pytest
 
 from lookalike.schemas import DeletionRequest
-from lookalike.storage.bundles import Bundles
-from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Build, Bundle, ImageRecord
+from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction

@@ -2,8 +2,8 @@
 
 import pytest
 
+from lookalike.storage.search.shards import current_layout
 from lookalike.storage.servers.store import Store
-from lookalike.storage.shards import current_layout
 from tests.api import Api, code, eventually, picture, pictures
 from tests.faults.traffic import running
 from tests.pictures import encode, scene

@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from lookalike import Client, LookalikeError
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
 from tests.api import Api, code, picture, pictures
 from tests.integration.test_ingest import zipped

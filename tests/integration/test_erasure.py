@@ -3,8 +3,8 @@
 import subprocess
 
 from lookalike.storage.collections import find_collection
-from lookalike.storage.index import IndexStore
 from lookalike.storage.layout import Name, collection_key, collection_path
+from lookalike.storage.search.index import IndexStore
 from tests.api import code, eventually, picture, pictures
 from tests.integration.test_ingest import zipped
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection
-from lookalike.storage.fields import FieldStore
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.layout import notes_key
 from tests.api import Api, code, eventually, picture
 

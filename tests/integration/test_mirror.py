@@ -11,7 +11,7 @@ from lookalike.compute import arrays
 from lookalike.index.segments import merge_segments
 from lookalike.service.shares import WHOLE, Share
 from lookalike.storage.collections import find_collection
-from lookalike.storage.index import IndexStore
+from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.store import Store
 from lookalike_workers.mirror import cache
 from lookalike_workers.mirror.stored_arrays import load_segment, save_segment

@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from lookalike.storage.collections import find_collection
-from lookalike.storage.index import IndexStore
+from lookalike.storage.search.index import IndexStore
 from tests.api import code, eventually, picture, pictures
 from tests.pictures import encode, scene
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
 from lookalike_workers.files.encodings import encode_files
 from lookalike_workers.files.extracts import Extraction

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lookalike.storage.bundles import Bundles
-from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Bundle, ImageRecord, Upload
+from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.layout import Name, Place, collection_path, digest
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction

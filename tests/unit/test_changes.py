@@ -5,7 +5,7 @@ from contextlib import closing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookalike.sources.changes import Comparison, HeldFile
+from lookalike.sources.changes import FolderComparison, HeldFile
 from lookalike.sources.folders import FolderWalk, ListedFile
 
 ids = st.lists(st.sampled_from("ab"), min_size=1, max_size=3).map("/".join)
@@ -26,7 +26,7 @@ def compared(before, after, gaps=(), order=sorted, inodes=None):
         return [HeldFile(1, before[name][0], inodes.get(name, "")) for name in names]
 
     files = [ListedFile(n, n, 1, "".join(after[n]), inodes.get(n, "")) for n in order(after)]
-    with closing(Comparison()) as comparison:
+    with closing(FolderComparison()) as comparison:
         comparison.add("", files, [(name, "".join(before[name])) for name in sorted(before)], gaps)
         found = list(comparison.differences(describe, digests, verify=True))
         return found, comparison.unchanged, read

@@ -7,8 +7,8 @@ import pytest
 
 from lookalike import LookalikeError
 from lookalike.service.settings import Settings
-from lookalike.storage import mounts
 from lookalike.storage.documents import FolderRecord
+from lookalike.storage.in_place import mounts
 
 
 @pytest.fixture

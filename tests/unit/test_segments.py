@@ -8,7 +8,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.compute import arrays
 from lookalike.index.rows import Index, row_of
 from lookalike.index.segments import Encoded, Posted, Segment, build_segment, merge_segments
-from lookalike.storage.index import SegmentInfo
+from lookalike.storage.search.index import SegmentInfo
 from lookalike_workers.upkeep.merge import MAX_ROWS, choose_merge
 
 

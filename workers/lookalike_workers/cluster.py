@@ -12,22 +12,22 @@ from lookalike.retrieval.look.space import LOOK, MEANING, learn_space
 from lookalike.retrieval.model import learn_encoder
 from lookalike.retrieval.objects.grouping import grouping_space
 from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
-from lookalike.storage.catalog import Catalog
+from lookalike.storage.adding.waiting import parked
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Build, Generation, Mark
-from lookalike.storage.jobs import active_jobs
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
-from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.waiting import parked
+from lookalike.storage.work.jobs import active_jobs
+from lookalike.storage.work.ledger import Work
 from lookalike.vision.features import Extract
 from lookalike_workers.files.extracts import obtain_extracts
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.generations.builds import Outcome, marked, seeded, stage_handler
 from lookalike_workers.generations.schedule import VOCABULARY_SAMPLE, size_to_serve
 from lookalike_workers.mirror.stored_arrays import (
-    Block,
+    AddedWords,
     Clusters,
     living_entries,
     load_model,
@@ -108,7 +108,7 @@ def add_words(collection: CollectionStore, build: Build) -> Outcome:
             return build.but(draft=done)
         counts = {"words": done.summary.words, "added_words": done.summary.added_words}
         summary = done.summary.model_copy(update={k: n + len(block) for k, n in counts.items()})
-        blocks = (*done.blocks, save_component(tx, collection, Block(block)))
+        blocks = (*done.blocks, save_component(tx, collection, AddedWords(block)))
         return build.but(draft=done.but(blocks=blocks, summary=summary), queue_from=fresh[0])
 
     return outcome

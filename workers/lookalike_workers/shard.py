@@ -10,8 +10,14 @@ from lookalike.api.errors import LookalikeError
 from lookalike.index.wire import answer_question
 from lookalike.service.shares import Share
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.search.shards import (
+    Question,
+    arguments_of,
+    index_changed,
+    send_answer,
+    send_error,
+)
 from lookalike.storage.servers.store import Store
-from lookalike.storage.shards import Question, arguments_of, index_changed, send_answer, send_error
 from lookalike_workers.mirror.view import Mirror, Selection, mirror_of_share
 
 # Importing the search pool also makes all its lookups known.

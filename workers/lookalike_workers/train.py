@@ -13,11 +13,11 @@ from lookalike.retrieval.objects.grouping import (
 )
 from lookalike.retrieval.objects.labels import learn_labels
 from lookalike.schemas import Network
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Build
-from lookalike.storage.ledger import Work
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.ledger import Work
 from lookalike_workers.generations.builds import Outcome, marked, seeded, stage_handler
 from lookalike_workers.generations.schedule import label_stamp
 from lookalike_workers.mirror.stored_arrays import Clusters, load_component, save_component

@@ -90,7 +90,7 @@ def evaluate(
         started = time.monotonic()
         collection = _load(client, name, dataset, labels)
         seconds = time.monotonic() - started
-        trial = Trial(client, name, dataset, k, depth, groups)
+        trial = Evaluation(client, name, dataset, k, depth, groups)
         asked: list[Mode] = modes or ["auto"]
         scores = {mode: trial.run(mode) for mode in dict.fromkeys(asked)}
         report = Report(k, depth, labels, collection, seconds, scores)
@@ -119,7 +119,7 @@ def _load(client: Client, name: str, dataset: Dataset, labels: bool) -> Collecti
 
 
 @dataclass(frozen=True)
-class Trial:
+class Evaluation:
     client: Client
     collection: str
     dataset: Dataset

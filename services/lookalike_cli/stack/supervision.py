@@ -16,7 +16,7 @@ STOP_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class Part:
+class Program:
     name: str
     state: str
     pid: int | None
@@ -77,9 +77,9 @@ class Supervisor:
         address = f"{HOST}:{plan.ports['supervisor']}"
         self._url = f"http://lookalike:{plan.secrets.supervisor}@{address}/RPC2"
 
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[Program]:
         found = [
-            Part(
+            Program(
                 name=info["name"],
                 state=info["statename"].lower(),
                 pid=info["pid"] or None,

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from lookalike.schemas import Key, KeyRequest, Link, NewKey, Page, Session, SignIn, SignInRequest
 from lookalike.service.settings import KB
-from lookalike.storage import access, sessions
+from lookalike.storage.access import keys, sessions
 from lookalike_gateway.context import caller, store
 from lookalike_gateway.guard import refuse_session
 from lookalike_gateway.parsing import json_body
@@ -35,20 +35,20 @@ def get_own_key() -> Key:
 @routes("GET /v1/keys", "admin", Page[Key])
 def list_keys(query: Paging) -> Page[Key]:
     """List keys, without their secrets."""
-    return _page(access.list_keys(store()), query)
+    return _page(keys.list_keys(store()), query)
 
 
 @routes("POST /v1/keys", "admin", NewKey, 201, json=KeyRequest)
 def create_key() -> NewKey:
     """Make a key."""
     refuse_session()
-    return access.create_key(store(), json_body(KeyRequest))
+    return keys.create_key(store(), json_body(KeyRequest))
 
 
 @routes("DELETE /v1/keys/<key>", "admin", None, 204)
 def revoke_key(path: KeyPath) -> None:
     """Revoke a key, by its id, and the browser sessions that it began."""
-    access.revoke_key(store(), path.key)
+    keys.revoke_key(store(), path.key)
 
 
 @routes("POST /v1/links", "search", Link, 201, parts={"image": FILE})

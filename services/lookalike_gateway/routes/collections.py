@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Collection, CollectionSettings, Job, Page
+from lookalike.storage.adding.requests import accept_retrain
 from lookalike.storage.collections import (
     CollectionGoneError,
     CollectionStore,
     collection_uids,
     find_collection,
 )
-from lookalike.storage.erasure import delete_collection
-from lookalike.storage.requests import accept_retrain
+from lookalike.storage.files.erasure import delete_collection
 from lookalike_gateway.context import (
     caller,
     collection_store,

@@ -9,7 +9,7 @@ from flask import g, request
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Comparison, Request
 from lookalike.service.settings import MB
-from lookalike.storage.queries import PairRequest, Query, ask
+from lookalike.storage.search.queries import PairRequest, Query, ask
 from lookalike_gateway.context import store
 from lookalike_gateway.parsing import form_fields, within
 from lookalike_gateway.routing import FILE, Routes

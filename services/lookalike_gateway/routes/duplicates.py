@@ -1,9 +1,9 @@
 """Scans for duplicates and for copies, and deleting spares."""
 
 from lookalike.schemas import DuplicatePage, Job, Resolution, ResolveRequest, ScanRequest
-from lookalike.storage.duplicates import list_duplicates
-from lookalike.storage.scans import Subject, start_scan
-from lookalike.storage.spares import resolve
+from lookalike.storage.scans.duplicates import list_duplicates
+from lookalike.storage.scans.history import Subject, start_scan
+from lookalike.storage.scans.spares import resolve
 from lookalike_gateway.context import collection_store, started
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import json_body

@@ -7,7 +7,7 @@ from pydantic import Field
 from lookalike.fields.summaries import subfolders, summarize
 from lookalike.fields.table import Table
 from lookalike.schemas import FieldSummary, Group, Page
-from lookalike.storage.fields import FieldStore
+from lookalike.storage.files.fields import FieldStore
 from lookalike_gateway.context import collection_store
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes
 

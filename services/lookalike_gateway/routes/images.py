@@ -18,11 +18,11 @@ from lookalike.schemas import (
     Page,
     Sha256,
 )
-from lookalike.storage.catalog import Catalog
-from lookalike.storage.deletions import preview_deletion
-from lookalike.storage.edits import delete_image, edit_image
-from lookalike.storage.originals import stream_original
-from lookalike.storage.requests import accept_deletion
+from lookalike.storage.adding.requests import accept_deletion
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.deletions import preview_deletion
+from lookalike.storage.files.edits import delete_image, edit_image
+from lookalike.storage.files.originals import stream_original
 from lookalike_gateway.context import collection_store, started
 from lookalike_gateway.parsing import json_body, parse_filter
 from lookalike_gateway.routing import COLLECTION, CollectionPath, ImagePath, Paging, Routes

@@ -23,13 +23,18 @@ from lookalike.schemas import (
 )
 from lookalike.service.settings import MB
 from lookalike.sources.previews import preview
-from lookalike.storage.admission import Incoming
-from lookalike.storage.catalog import Catalog
+from lookalike.storage.adding.admission import Incoming
+from lookalike.storage.adding.intake import missing_files
+from lookalike.storage.adding.requests import (
+    accept_import,
+    accept_upload,
+    sort_incoming,
+    source_bucket,
+)
+from lookalike.storage.adding.rows import sort_rows
 from lookalike.storage.collections import collection_uids
-from lookalike.storage.fields import FieldStore
-from lookalike.storage.intake import missing_files
-from lookalike.storage.requests import accept_import, accept_upload, sort_incoming, source_bucket
-from lookalike.storage.rows import sort_rows
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.fields import FieldStore
 from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import form_fields, json_body, manifest_rows, within

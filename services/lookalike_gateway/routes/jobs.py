@@ -15,11 +15,11 @@ from lookalike.schemas import (
     Page,
     UnsentFile,
 )
+from lookalike.storage.adding.requests import cancel_job, retry_job
+from lookalike.storage.adding.unsent import expect_files, list_unsent
 from lookalike.storage.collections import CollectionStore, collection_uids
-from lookalike.storage.jobs import JobStore, list_jobs
-from lookalike.storage.requests import cancel_job, retry_job
-from lookalike.storage.syncs import SyncJob
-from lookalike.storage.unsent import expect_files, list_unsent
+from lookalike.storage.in_place.syncs import SyncJob
+from lookalike.storage.work.jobs import JobStore, list_jobs
 from lookalike_gateway.context import caller, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import json_body

@@ -10,9 +10,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import POOLS, Pool
 from lookalike.schemas import Error, Readiness
-from lookalike.storage.installation import check_bucket, check_collections, check_installation
+from lookalike.storage.recovery.installation import (
+    check_bucket,
+    check_collections,
+    check_installation,
+)
+from lookalike.storage.search.shards import current_layout, is_sharded
 from lookalike.storage.servers.durability import redis_warnings
-from lookalike.storage.shards import current_layout, is_sharded
 from lookalike_gateway.context import store
 from lookalike_gateway.failures import RETRY_SECONDS
 from lookalike_gateway.guard import identify, require_scope

@@ -7,9 +7,9 @@ from flask import Response, g
 from pydantic import BaseModel, Field
 
 from lookalike.schemas import ImagePart, Page, Part
-from lookalike.storage.catalog import Catalog, describe_part
 from lookalike.storage.documents import Upload
-from lookalike.storage.queries import Preview, PreviewRequest, Query, ask
+from lookalike.storage.files.catalog import Catalog, describe_part
+from lookalike.storage.search.queries import PartPreviewRequest, Preview, Query, ask
 from lookalike_gateway.context import collection_store, store
 from lookalike_gateway.routing import COLLECTION, CountedPaging, ImagePath, Routes
 
@@ -54,7 +54,7 @@ def get_thumbnail(path: ImagePath, query: Position) -> Response:
 def get_preview(path: ImagePath, query: SizedPosition) -> Response:
     """A larger view, which a search worker makes from the original."""
     catalog, image_id, _ = _find(path)
-    asked = PreviewRequest(id=image_id, part=query.part, side=query.side)
+    asked = PartPreviewRequest(id=image_id, part=query.part, side=query.side)
     answer = ask(store(), Query(request=g.request_id, uid=catalog.collection.uid, preview=asked))
     jpeg = base64.b64decode(Preview.model_validate_json(answer).jpeg)
     return Response(jpeg, mimetype="image/jpeg")

@@ -3,8 +3,8 @@
 from flask import Response, request
 
 from lookalike.schemas import Job, Page
-from lookalike.storage.backups import restore_backup, write_backup
-from lookalike.storage.recovery import start_rebuild
+from lookalike.storage.recovery.backups import restore_backup, write_backup
+from lookalike.storage.recovery.rebuilding import start_rebuild
 from lookalike_gateway.context import caller, collection_store, started, store
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Routes
 

@@ -19,9 +19,9 @@ from lookalike.schemas import (
     SegmentRequest,
 )
 from lookalike.service.settings import MB
-from lookalike.storage.fields import FieldStore
-from lookalike.storage.measurements import observe
-from lookalike.storage.queries import GroupsRequest, Query, ask
+from lookalike.storage.files.fields import FieldStore
+from lookalike.storage.search.queries import GroupsRequest, Query, ask
+from lookalike.storage.work.measurements import observe
 from lookalike_gateway.context import collection_store, store
 from lookalike_gateway.parsing import form_fields, json_body, parse_filter, within
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, CountedPaging, Routes

@@ -1,8 +1,8 @@
 """Folders that are indexed in place, and their syncs."""
 
 from lookalike.schemas import FolderRequest, Job, Schedule, SyncRequest, SyncState
-from lookalike.storage import folders
-from lookalike.storage.syncs import Orders, accept_sync
+from lookalike.storage.in_place import folders
+from lookalike.storage.in_place.syncs import Orders, accept_sync
 from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import json_body

@@ -4,7 +4,7 @@ from flask import Response, g
 from pydantic import Field
 
 from lookalike.schemas import Page, Vector
-from lookalike.storage.queries import Query, VectorsRequest, ask
+from lookalike.storage.search.queries import Query, VectorsRequest, ask
 from lookalike_gateway.context import collection_store, store
 from lookalike_gateway.parsing import parse_filter
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes

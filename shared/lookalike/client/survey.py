@@ -12,7 +12,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.client.files import Addable, FoundFile, Walk
 from lookalike.client.known_folders import KnownFolders
 from lookalike.schemas import ChangeKind
-from lookalike.sources.changes import Comparison, Difference, HeldFile
+from lookalike.sources.changes import Difference, FolderComparison, HeldFile
 from lookalike.sources.folders import ListedFile
 
 
@@ -45,7 +45,7 @@ class Survey:
         # An archive that is too broken to be recognised is now a plain file.
         present = [*self.sizes, *(entry.id for entry in self.failed)]
         gaps = self.walk.gaps | {f"{name}/" for name in present}
-        with closing(Comparison()) as comparison:
+        with closing(FolderComparison()) as comparison:
             comparison.add("", files, ((name, "") for name in sorted(held)), gaps)
             found = comparison.differences(
                 lambda ids: map(held.get, ids), self._digests, verify=verify

@@ -48,7 +48,7 @@ Digests = Callable[[Iterator[tuple[str, ListedFile]]], Iterable[tuple[str, str, 
 """Reads files, each given with its source. Gives source, id and SHA-256 of those that it could."""
 
 
-class Comparison:
+class FolderComparison:
     """Give it each source's two sides with `add`, and then ask for the `differences`."""
 
     def __init__(self) -> None:

@@ -9,12 +9,12 @@ from pydantic import BaseModel, Json
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Collection, CollectionSettings, EmbeddingStatus, Error, ModelProgress
 from lookalike.storage.documents import Build, CollectionRecord, Generation
-from lookalike.storage.embeddings import EmbeddedEntries
 from lookalike.storage.layout import COLLECTIONS, PAIRING, CollectionPart, Place, collection_key
-from lookalike.storage.ledger import Lane, Work
+from lookalike.storage.search.embeddings import EmbeddedEntries
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.ledger import Lane, Work
 
 STAGE_NAMES = {
     "vocabulary": "learning the vocabulary",

@@ -173,7 +173,7 @@ class Upload(Frozen):
     label: str | None = None
     metadata: Metadata = {}
     stamps: dict[str, int] = {}
-    """For a field, the latest bundle that must leave it alone. See `storage/edits.py`."""
+    """For a field, the latest bundle that must leave it alone. See `storage/files/edits.py`."""
     default_label: str | None = None
     """The label to fall back on, should an unfinished deletion take the one that it inherited."""
     move: Move | None = None

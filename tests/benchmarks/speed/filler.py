@@ -30,9 +30,9 @@ from lookalike.retrieval.match.asmk import encode_signatures
 from lookalike.retrieval.model import Encoder, Model, learn_encoder
 from lookalike.retrieval.tfidf import encode_counts
 from lookalike.schemas import FileDetails, ModelSummary
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Build, Generation, ImageRecord, Mark, Upload
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
 from lookalike.storage.servers.store import Store
 from lookalike.vision.decoding import decode

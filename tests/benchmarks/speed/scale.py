@@ -21,8 +21,8 @@ from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Options, search
 from lookalike.service.shares import WHOLE, Share
 from lookalike.storage.collections import find_collection
-from lookalike.storage.index import IndexStore
 from lookalike.storage.layout import collection_path
+from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.store import Store
 from lookalike.vision.decoding import decode
 from lookalike_workers.mirror.view import Mirror

@@ -1,8 +1,8 @@
 """The extract pool: everything that is done picture by picture, and the upkeep of the index."""
 
-from lookalike.storage.ledger import Work
-from lookalike.storage.migration import migrate
-from lookalike.storage.recovery import rebuild_collection
+from lookalike.storage.recovery.migration import migrate
+from lookalike.storage.recovery.rebuilding import rebuild_collection
+from lookalike.storage.work.ledger import Work
 from lookalike_workers import scans, sync
 from lookalike_workers.extract import ingest, rows, unpack
 from lookalike_workers.generations import embedding, encode, plan

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from lookalike.api.errors import LookalikeError
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.schemas import Error
-from lookalike.storage.admission import SUPERSEDED
-from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.adding.admission import SUPERSEDED
+from lookalike.storage.adding.intake import error_of, withdrawn
+from lookalike.storage.adding.waiting import park
 from lookalike.storage.collections import CollectionStore, State, generations_of
 from lookalike.storage.documents import Contents, FileOutcome, Generation, ImageRecord, Upload
-from lookalike.storage.intake import error_of, withdrawn
-from lookalike.storage.jobs import CANCELLED, JobStore
+from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.moves import finish_move
 from lookalike.storage.layout import digest
-from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.moves import finish_move
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.waiting import park
+from lookalike.storage.work.jobs import CANCELLED, JobStore
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.files.encodings import encode_files
 from lookalike_workers.files.stored import StoredUpload
 from lookalike_workers.generations.embedding import mark_embedded

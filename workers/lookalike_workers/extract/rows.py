@@ -12,17 +12,17 @@ from typing import IO
 
 from lookalike.schemas import Error, Metadata
 from lookalike.sources.joining import Join, as_id, join
-from lookalike.storage.admission import Incoming
-from lookalike.storage.bundles import Bundles
-from lookalike.storage.catalog import Catalog
+from lookalike.storage.adding.admission import Incoming
+from lookalike.storage.adding.bundles import Bundles
+from lookalike.storage.adding.intake import CHUNK, Intake
+from lookalike.storage.adding.rows import row_names, spare_rows
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle
-from lookalike.storage.fields import FieldStore
-from lookalike.storage.intake import CHUNK, Intake
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease
-from lookalike.storage.rows import row_names, spare_rows
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease
 from lookalike_workers.upkeep.deletion import is_purging
 
 _TURN_SECONDS, _PAUSE_SECONDS, _OPEN_JOB_SECONDS = 3, 0.25, 2

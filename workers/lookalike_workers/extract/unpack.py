@@ -17,17 +17,17 @@ from lookalike.schemas import Error
 from lookalike.service.settings import MB
 from lookalike.sources.archives import read_archive
 from lookalike.sources.spool import Spool
-from lookalike.storage.admission import Incoming
-from lookalike.storage.bundles import Bundles
-from lookalike.storage.catalog import Catalog
+from lookalike.storage.adding.admission import Incoming
+from lookalike.storage.adding.bundles import Bundles
+from lookalike.storage.adding.intake import CHUNK, Intake, error_of
+from lookalike.storage.adding.requests import queue_bundle, sort_incoming, source_bucket
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle, FileOutcome
-from lookalike.storage.intake import CHUNK, Intake, error_of
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.requests import queue_bundle, sort_incoming, source_bucket
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.upkeep.deletion import carry_out_deletion
 
 Step = tuple[str, Incoming]

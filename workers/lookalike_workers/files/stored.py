@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails, Part
 from lookalike.service.settings import Settings
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import Contents, Upload
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.originals import open_original
 from lookalike.storage.layout import Place, digest
-from lookalike.storage.originals import open_original
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.decoding import WORKING_SIDE, Limits, Media, open_media
 from lookalike.vision.picture import Box, Picture

@@ -8,9 +8,9 @@ from lookalike.compute.arrays import Array
 from lookalike.schemas import Error
 from lookalike.storage.collections import STAGE_NAMES, CollectionStore
 from lookalike.storage.documents import Build, Generation, Mark, Stage
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.pool.runner import Handler
 
 Outcome = Callable[[Transaction], Build]

@@ -7,8 +7,8 @@ from lookalike.index.segments import Segment
 from lookalike.retrieval.look.space import unembedded_entries
 from lookalike.schemas import CollectionSettings
 from lookalike.storage.collections import CollectionStore, State
-from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike.vision.embedding.cache import Attempt
 from lookalike_workers.files.embedders import request_model
 

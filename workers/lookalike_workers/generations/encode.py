@@ -5,13 +5,13 @@ import logging
 from lookalike.api.errors import LookalikeError
 from lookalike.index.segments import build_segment
 from lookalike.schemas import Error
-from lookalike.storage.catalog import Catalog
+from lookalike.storage.adding.intake import error_of
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.documents import FileOutcome, Generation
-from lookalike.storage.intake import error_of
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.files.encodings import EncodedFile, encode_files
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build

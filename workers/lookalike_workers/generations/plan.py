@@ -8,15 +8,22 @@ import time
 from collections.abc import Sequence
 
 from lookalike.schemas import CollectionSettings
-from lookalike.storage.catalog import Catalog
+from lookalike.storage.adding.requests import take_retrains
+from lookalike.storage.adding.waiting import parked, resume
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.documents import Build, Generation, Stage
-from lookalike.storage.index import IndexStore
-from lookalike.storage.jobs import CANCELLED, JobState, JobStore, active_jobs, retire, start_job
-from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.requests import take_retrains
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.waiting import parked, resume
+from lookalike.storage.work.jobs import (
+    CANCELLED,
+    JobState,
+    JobStore,
+    active_jobs,
+    retire,
+    start_job,
+)
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike.vision.embedding.cache import Attempt
 from lookalike_workers.generations import embedding, schedule
 from lookalike_workers.generations.builds import end_build, enter_stage

@@ -14,9 +14,9 @@ from lookalike.index.partition import concerns, cut
 from lookalike.index.segments import Segment
 from lookalike.service.shares import Share
 from lookalike.storage.collections import CollectionStore, collection_uids
-from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
+from lookalike.storage.search.index import IndexStore, SegmentInfo, Snapshot
+from lookalike.storage.search.shards import shard_counts
 from lookalike.storage.servers.store import Store
-from lookalike.storage.shards import shard_counts
 from lookalike_workers.mirror.stored_arrays import load_segment
 
 # A smaller segment is quick to fetch when a query needs it, and will soon be merged away.

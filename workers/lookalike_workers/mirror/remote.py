@@ -12,8 +12,8 @@ from lookalike.index.rows import Index, entry_of
 from lookalike.index.shards import Shard
 from lookalike.index.wire import Lookup, copy_rows, read_answer, write_question
 from lookalike.storage.collections import CollectionStore, State
-from lookalike.storage.index import IndexStore
-from lookalike.storage.shards import Layout, Question, ask_shards, index_changed
+from lookalike.storage.search.index import IndexStore
+from lookalike.storage.search.shards import Layout, Question, ask_shards, index_changed
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -14,7 +14,7 @@ from lookalike.retrieval.model import Encoder, Model
 from lookalike.retrieval.objects.grouping import Grouping
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Generation
-from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
+from lookalike.storage.search.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
 
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Block:
+class AddedWords:
     """Words that Algorithm 3 added together."""
 
     centres: Array
@@ -84,7 +84,7 @@ def load_model(
 def _blocks(collection: CollectionStore, numbers: tuple[int, ...]) -> list[Array]:
     """Kept together, since hundreds of tiny blocks would crowd the other components out."""
     stored = in_parallel(lambda number: IndexStore(collection).read(number, "model"), numbers)
-    return [arrays.load(Block, content).centres for content in stored]
+    return [arrays.load(AddedWords, content).centres for content in stored]
 
 
 def live_mask(snapshot: Snapshot) -> Array:

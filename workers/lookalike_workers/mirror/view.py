@@ -24,10 +24,10 @@ from lookalike.schemas import Filter
 from lookalike.service.shares import WHOLE, Share
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.documents import Generation
-from lookalike.storage.fields import FieldStore
-from lookalike.storage.index import IndexStore, Snapshot
+from lookalike.storage.files.fields import FieldStore
+from lookalike.storage.search.index import IndexStore, Snapshot
+from lookalike.storage.search.shards import Layout, Question, current_layout, is_sharded
 from lookalike.storage.servers.blobs import MissingBlobError
-from lookalike.storage.shards import Layout, Question, current_layout, is_sharded
 from lookalike.vision.features import Extract
 from lookalike.vision.picture import Picture
 from lookalike_workers.files.stored import stored_uploads

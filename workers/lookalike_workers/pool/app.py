@@ -21,8 +21,8 @@ from lookalike.api.names import Pool
 from lookalike.service.queues import celery_app
 from lookalike.service.settings import Settings
 from lookalike.service.shares import WHOLE, Share
-from lookalike.storage import ledger
-from lookalike.storage.shards import FETCHING, READY
+from lookalike.storage.search.shards import FETCHING, READY
+from lookalike.storage.work import ledger
 from lookalike_workers.files.embedders import request_models_in_use
 from lookalike_workers.mirror.cache import refresh_cache
 from lookalike_workers.pool import tasks

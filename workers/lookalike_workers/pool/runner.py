@@ -11,15 +11,15 @@ from lookalike.api.errors import LookalikeError, is_disk_full
 from lookalike.api.names import Pool
 from lookalike.schemas import Error
 from lookalike.service.logs import log_context
-from lookalike.storage import ledger
+from lookalike.storage.adding.intake import error_of
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
-from lookalike.storage.erasure import doom, is_doomed
-from lookalike.storage.installation import check_installation
-from lookalike.storage.intake import error_of
-from lookalike.storage.ledger import Lease, LeaseLostError, Work
-from lookalike.storage.measurements import observe
+from lookalike.storage.files.erasure import doom, is_doomed
+from lookalike.storage.recovery.installation import check_installation
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work import ledger
+from lookalike.storage.work.ledger import Lease, LeaseLostError, Work
+from lookalike.storage.work.measurements import observe
 
 log = logging.getLogger(__name__)
 

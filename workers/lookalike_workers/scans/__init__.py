@@ -2,10 +2,10 @@
 
 from lookalike.schemas import Error
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease
-from lookalike.storage.scans import ScanStore
+from lookalike.storage.scans.history import ScanStore
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease
 from lookalike_workers.scans import copies, duplicates
 from lookalike_workers.scans.steps import take_step
 

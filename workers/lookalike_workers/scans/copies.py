@@ -10,7 +10,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.search import Options, search
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
-from lookalike.storage.scans import FoundGroup
+from lookalike.storage.scans.history import FoundGroup
 from lookalike_workers.files.extracts import obtain_extract
 from lookalike_workers.files.stored import stored_uploads, unless_unreadable
 from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of

@@ -19,9 +19,9 @@ from lookalike.compute.arrays import Array
 from lookalike.retrieval.match import crowds
 from lookalike.retrieval.match.duplicates import Duplication, Original, confirm, covers
 from lookalike.retrieval.match.sameness import likely_turns, may_be_same, sketch, turned
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.scans import FoundGroup, ScanStore
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.scans.history import FoundGroup, ScanStore
 from lookalike_workers.files.stored import stored_uploads, unless_unreadable
 from lookalike_workers.scans.steps import Stage, Step
 

@@ -11,10 +11,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.scans import FoundGroup, ScanStore, Subject
+from lookalike.storage.scans.history import FoundGroup, ScanStore, Subject
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease, Work
 
 _TURN_SECONDS = 1
 _CHECK_SECONDS = 0.5

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
 from lookalike.service.logs import log_context
+from lookalike.storage.adding.intake import error_of
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.intake import error_of
-from lookalike.storage.queries import Query, Reply, send_reply
+from lookalike.storage.search.queries import Query, Reply, send_reply
 from lookalike.storage.servers.store import Store
 from lookalike_workers.search.answers import answer_search, answer_segment
 from lookalike_workers.search.comparing import answer_comparison

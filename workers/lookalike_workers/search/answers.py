@@ -31,10 +31,10 @@ from lookalike.schemas import (
     SegmentAnswer,
     SegmentRequest,
 )
-from lookalike.storage.catalog import Catalog, describe_image, describe_part, image_not_found
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord, Upload
-from lookalike.storage.queries import Query
+from lookalike.storage.files.catalog import Catalog, describe_image, describe_part, image_not_found
+from lookalike.storage.search.queries import Query
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.objects import find_objects

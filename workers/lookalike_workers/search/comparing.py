@@ -7,7 +7,7 @@ from tempfile import SpooledTemporaryFile
 from lookalike.retrieval.match.pairs import match_pair
 from lookalike.schemas import Comparison
 from lookalike.service.settings import MB
-from lookalike.storage.queries import PairRequest, Query, uploaded_picture
+from lookalike.storage.search.queries import PairRequest, Query, uploaded_picture
 from lookalike.storage.servers.store import Store
 from lookalike_workers.search.answers import describe_evidence
 from lookalike_workers.search.query_files import SentFile, settle_duplicates

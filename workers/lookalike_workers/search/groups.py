@@ -7,9 +7,9 @@ from lookalike.compute.arrays import Array
 from lookalike.index.rows import NO_ROWS, part_of
 from lookalike.index.shards import Shard, lookup
 from lookalike.schemas import DiscoveredGroup, Image, Page
-from lookalike.storage.catalog import Catalog, describe_image
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.queries import GroupsRequest
+from lookalike.storage.files.catalog import Catalog, describe_image
+from lookalike.storage.search.queries import GroupsRequest
 from lookalike_workers.mirror.view import CollectionView, mirror_of
 
 # Placing a picture takes about 20 microseconds, once in each process.

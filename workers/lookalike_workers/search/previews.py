@@ -6,17 +6,17 @@ import math
 
 from PIL import Image
 
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
-from lookalike.storage.queries import Preview, PreviewRequest
+from lookalike.storage.search.queries import PartPreviewRequest, Preview
 from lookalike_workers.files.stored import StoredUpload
 
 # More than any ordinary camera gives, and few enough for the broker to carry.
 _MAX_PIXELS = 64_000_000
 
 
-def answer_preview(collection: CollectionStore, request: PreviewRequest) -> Preview:
+def answer_preview(collection: CollectionStore, request: PartPreviewRequest) -> Preview:
     upload = Catalog(collection).current(request.id)
     shorter, longer = sorted(upload.part(upload.find_part(request.part))[:2])
     side = min(request.side, math.isqrt(_MAX_PIXELS * longer // shorter))

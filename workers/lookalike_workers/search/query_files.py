@@ -15,10 +15,10 @@ from lookalike.retrieval.match.duplicates import Original, confirm
 from lookalike.retrieval.match.matching import as_confirmed
 from lookalike.schemas import Part
 from lookalike.service.settings import Settings
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
-from lookalike.storage.queries import Query, uploaded_picture
+from lookalike.storage.search.queries import Query, uploaded_picture
 from lookalike.vision.decoding import Media
 from lookalike.vision.picture import Box, Picture
 from lookalike_workers.files.stored import StoredUpload, open_guarded, unless_unreadable

@@ -5,9 +5,9 @@ import numpy as np
 from lookalike.index.rows import row_of
 from lookalike.index.vectors import vectors_of
 from lookalike.schemas import Page, Vector
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.queries import VectorsRequest
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.search.queries import VectorsRequest
 from lookalike_workers.mirror.view import mirror_of
 
 # The index holds a byte for each number.

@@ -6,10 +6,10 @@ from contextlib import suppress
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.in_place.syncs import Orders, SyncJob, start_sync
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.syncs import Orders, SyncJob, start_sync
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.sync.plan import Planning
 from lookalike_workers.sync.steps import Execution, end
 

@@ -8,20 +8,20 @@ from itertools import islice
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Changes
-from lookalike.sources.changes import Comparison, Difference, HeldFile
+from lookalike.sources.changes import Difference, FolderComparison, HeldFile
 from lookalike.sources.folders import ListedFile
 from lookalike.sources.in_place import judged
-from lookalike.storage.admission import held_elsewhere
-from lookalike.storage.catalog import Catalog
+from lookalike.storage.adding.admission import held_elsewhere
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FolderRecord, ImageRecord, Origin
-from lookalike.storage.ledger import Lease
-from lookalike.storage.mounts import mount
-from lookalike.storage.originals import sha256_of
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.originals import sha256_of
+from lookalike.storage.in_place.mounts import mount
+from lookalike.storage.in_place.stamps import Stamps
+from lookalike.storage.in_place.syncs import SyncJob, SyncStep
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.stamps import Stamps
-from lookalike.storage.syncs import Step, SyncJob
+from lookalike.storage.work.ledger import Lease
 from lookalike_workers.files.extracts import or_error
 from lookalike_workers.sync.steps import CARRIED_OUT, end
 
@@ -39,11 +39,11 @@ class Planning:
             record = record.with_folder(self._orders.added)
         self._folders = {folder.name: folder for folder in record.folders}
         self._counts = Counter[str]()
-        self._unwritten: list[Step] = []
+        self._unwritten: list[SyncStep] = []
 
     def run(self) -> None:
         self._store.transact(self._begin)
-        with closing(Comparison()) as comparison:
+        with closing(FolderComparison()) as comparison:
             for folder in self._folders.values():
                 if self._orders.leaving == folder.name:
                     comparison.add(folder.name, [], Stamps(self._collection).of(folder.name), ())
@@ -65,7 +65,7 @@ class Planning:
         self._sync.clear(tx)
         self._sync.job.report(tx, "comparing")
 
-    def _compare(self, comparison: Comparison, folder: FolderRecord) -> None:
+    def _compare(self, comparison: FolderComparison, folder: FolderRecord) -> None:
         source, held = mount(self._store.settings, folder), self._held(folder)
         if fault := or_error(partial(source.check, _WAKING_SECONDS)):
             self._fail(f"{folder.name}/", fault)
@@ -82,7 +82,7 @@ class Planning:
             if not file[2]:
                 yield file
             elif not self._orders.request.readmit:
-                self._note(Step(kind="removed", id=file[0]))
+                self._note(SyncStep(kind="removed", id=file[0]))
                 yield file
 
     def _wanted(self, gaps: set[str], file: ListedFile) -> bool:
@@ -119,9 +119,9 @@ class Planning:
             return self._fail(file.id, fault)
         hidden = kind != "new" and record.removed is not None and record.synced is record.removed
         if kind == "kept":
-            return None if hidden else self._note(Step(kind=kind, id=file.id))
+            return None if hidden else self._note(SyncStep(kind=kind, id=file.id))
         origin = self._origin(name, file)
-        step = Step(kind=kind, id=file.id, origin=origin, sha256=sha256, was=was, sure=sure)
+        step = SyncStep(kind=kind, id=file.id, origin=origin, sha256=sha256, was=was, sure=sure)
         self._note(step.but(hidden=hidden))
         carried_out = kind in CARRIED_OUT and (kind != "deleted" or request.prune)
         self._counts["steps"] += hidden or carried_out
@@ -133,10 +133,10 @@ class Planning:
 
     def _fail(self, file_id: str, error: LookalikeError) -> None:
         shown = file_id.replace("\0", "")
-        self._note(Step(kind="failed", id=shown, code=error.code, reason=error.message))
+        self._note(SyncStep(kind="failed", id=shown, code=error.code, reason=error.message))
         self._counts["steps"] += 1
 
-    def _note(self, step: Step) -> None:
+    def _note(self, step: SyncStep) -> None:
         self._counts[step.kind] += not step.hidden
         self._unwritten.append(step)
         if len(self._unwritten) == _BATCH:

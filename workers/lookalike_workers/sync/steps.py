@@ -7,19 +7,19 @@ from itertools import groupby
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Changes, Error, IngestOptions
 from lookalike.service.settings import MB
-from lookalike.storage.admission import Incoming
-from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.adding.admission import Incoming
+from lookalike.storage.adding.intake import CHUNK, Intake, error_of
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FileOutcome, ImageRecord, SyncedFile
-from lookalike.storage.folders import unregister
-from lookalike.storage.intake import CHUNK, Intake, error_of
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.mounts import mount
-from lookalike.storage.originals import sha256_of
+from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.originals import sha256_of
+from lookalike.storage.in_place.folders import unregister
+from lookalike.storage.in_place.mounts import mount
+from lookalike.storage.in_place.syncs import SyncJob, SyncStep
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.syncs import Step, SyncJob
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.files.extracts import or_error
 
 CARRIED_OUT = ("failed", "hidden", "moved", "deleted", "changed", "new")
@@ -58,7 +58,7 @@ class Execution:
                 break
         return self._store.transact(lambda tx: self._lease.postpone(tx, ahead * _PAUSE_SECONDS))
 
-    def _next_steps(self) -> list[Step]:
+    def _next_steps(self) -> list[SyncStep]:
         group, after = self._store.reader.read(self._job.key, ["group", "after"])
         for each in CARRIED_OUT[CARRIED_OUT.index(group) if group else 0 :]:
             steps = self._sync.steps(each, after if each == group else None, CHUNK)
@@ -66,7 +66,7 @@ class Execution:
                 return _readable_at_once(steps)
         return []
 
-    def _advance(self, steps: list[Step], touched: list[Step], tx: Transaction) -> None:
+    def _advance(self, steps: list[SyncStep], touched: list[SyncStep], tx: Transaction) -> None:
         job, last = self._job, steps[-1]
         self._lease.check(tx)
         tx.do("HSET", job.key, "group", "hidden" if last.hidden else last.kind, "after", last.id)
@@ -85,7 +85,7 @@ class Execution:
             unregister(tx, self._collection, self._orders.leaving)
         end(tx, self._collection, self._lease)
 
-    def _carry_out(self, steps: list[Step]) -> list[Step]:
+    def _carry_out(self, steps: list[SyncStep]) -> list[SyncStep]:
         """Returns those whose files turned out to have only a new time."""
         first = steps[0]
         if first.hidden or first.kind in ("deleted", "failed"):
@@ -109,7 +109,7 @@ class Execution:
             Intake(self._catalog, self._job, options).admit(arrival for _, arrival in pairs)
         return touched
 
-    def _arrival(self, step: Step) -> Incoming:
+    def _arrival(self, step: SyncStep) -> Incoming:
         found = or_error(partial(self._read, step))
         if isinstance(found, LookalikeError):
             return Incoming(step.id, error=error_of(found))
@@ -122,7 +122,7 @@ class Execution:
             readmit=self._orders.request.readmit,
         )
 
-    def _read(self, step: Step) -> SyncedFile:
+    def _read(self, step: SyncStep) -> SyncedFile:
         """The file as it is now, which may be long after it was listed."""
         assert step.origin
         source = mount(self._store.settings, self._record.folder(step.origin.folder))
@@ -132,13 +132,13 @@ class Execution:
             sha256 = known or sha256_of(file)
             return SyncedFile(id=step.id, sha256=sha256, bytes=file.size, origin=origin)
 
-    def _report(self, steps: list[Step], tx: Transaction) -> None:
+    def _report(self, steps: list[SyncStep], tx: Transaction) -> None:
         self._lease.check(tx)
         for step in steps:
             error = Error(code=step.code or "", message=step.reason or "")
             self._job.record(tx, FileOutcome(id=step.id, status="failed", error=error))
 
-    def _revise(self, steps: list[Step], tx: Transaction) -> None:
+    def _revise(self, steps: list[SyncStep], tx: Transaction) -> None:
         """Drop the records of deleted files, and follow the files that are to stay out."""
         self._lease.check(tx)
         revisions = []
@@ -167,11 +167,11 @@ def _without_file(record: ImageRecord) -> ImageRecord:
     return rest if rest.uploads else ImageRecord()
 
 
-def _folder(step: Step) -> str:
+def _folder(step: SyncStep) -> str:
     return step.origin.folder if step.origin else ""
 
 
-def _readable_at_once(steps: list[Step]) -> list[Step]:
+def _readable_at_once(steps: list[SyncStep]) -> list[SyncStep]:
     """The first few, if their files are large. A stamp begins with the file's size."""
     size = 0
     for count, step in enumerate(steps, 1):

@@ -9,18 +9,18 @@ from itertools import compress
 
 from lookalike.fields.conditions import compile_filter, field_conditions
 from lookalike.schemas import DeletionRequest, Error, Filter
-from lookalike.storage.bundles import Bundles
-from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.adding.bundles import Bundles
+from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle, FileOutcome, ImageRecord, Upload
-from lookalike.storage.edits import Editor, fields_of
-from lookalike.storage.fields import FieldStore, meeting
-from lookalike.storage.index import IndexStore
-from lookalike.storage.intake import CHUNK
-from lookalike.storage.jobs import JobStore
+from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.edits import Editor, fields_of
+from lookalike.storage.files.fields import FieldStore, meeting
 from lookalike.storage.layout import digest
-from lookalike.storage.ledger import Work
+from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Work
 
 _PURGE = "purge "
 _TURN_SECONDS, _PAUSE_SECONDS = 3, 0.25

@@ -1,8 +1,8 @@
 """Folding the notes on changed entries into the columns on which filters run."""
 
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.fields import FOLD_SECONDS, FieldStore
-from lookalike.storage.ledger import Lease
+from lookalike.storage.files.fields import FOLD_SECONDS, FieldStore
+from lookalike.storage.work.ledger import Lease
 
 
 def fold(collection: CollectionStore, lease: Lease) -> None:

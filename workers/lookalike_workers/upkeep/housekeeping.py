@@ -5,17 +5,22 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from lookalike.storage.audit import check_whole, differences, is_wanted
-from lookalike.storage.catalog import Catalog, Revision
+from lookalike.storage.adding.requests import failed_ids
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
-from lookalike.storage.erasure import erase_collection, erase_leftovers, erase_orphans, is_doomed
-from lookalike.storage.index import IndexStore
-from lookalike.storage.jobs import JobStore
-from lookalike.storage.ledger import Lease
-from lookalike.storage.queries import erase_stray_queries
-from lookalike.storage.requests import failed_ids
+from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.erasure import (
+    erase_collection,
+    erase_leftovers,
+    erase_orphans,
+    is_doomed,
+)
+from lookalike.storage.recovery.audit import check_whole, differences, is_wanted
+from lookalike.storage.search.index import IndexStore
+from lookalike.storage.search.queries import erase_stray_queries
 from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log, compact_log_daily
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.ledger import Lease
 from lookalike_workers.files.extracts import feature_kinds
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from lookalike.index.segments import merge_segments
 from lookalike.index.sketches import with_sketches
 from lookalike.service.settings import KB
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.index import IndexStore, SegmentInfo, Snapshot
-from lookalike.storage.ledger import Lease
+from lookalike.storage.search.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.ledger import Lease
 from lookalike_workers.mirror.stored_arrays import load_segment, save_segment
 
 # Larger segments have longer lists, which are quicker to scan. But a merge holds about three times

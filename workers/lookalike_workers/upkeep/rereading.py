@@ -9,12 +9,12 @@ from dataclasses import replace
 from lookalike.api.errors import LookalikeError
 from lookalike.index.segments import build_segment
 from lookalike.schemas import Error
-from lookalike.storage.catalog import Catalog
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Contents
-from lookalike.storage.ledger import Lease, Work
-from lookalike.storage.records import parse_record
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.records import parse_record
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.files.encodings import EncodedFile, encode_files
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.generations.embedding import mark_embedded

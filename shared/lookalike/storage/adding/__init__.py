@@ -1,0 +1,1 @@
+"""From a request to queued files: uploads, archives, imports and manifests."""

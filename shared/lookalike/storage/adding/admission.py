@@ -1,0 +1,241 @@
+"""What becomes of one file or manifest row that arrives for an id. These rules touch no store."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import IO, NamedTuple
+
+from lookalike.api.errors import LookalikeError
+from lookalike.schemas import MAX_LABEL_LENGTH, Error, IngestOptions, Metadata
+from lookalike.storage.documents import FileOutcome, ImageRecord, Move, SyncedFile, Upload
+from lookalike.storage.files.catalog import Revision
+from lookalike.storage.files.edits import Editor, fields_of, normal_label
+from lookalike.storage.files.moves import carried_fields, folder_of
+
+SUPERSEDED = Error(code="superseded", message="A later request replaced or deleted this id.")
+_NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
+_REMOVED = Error(code="removed", message="It was removed from the collection, and stays out.")
+_DUPLICATE = Error(code="duplicate_id", message="Another file in this job has the same id.")
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A file (with or without its bytes), one that is refused, or else a manifest's row."""
+
+    id: str
+    file: IO[bytes] | None = None
+    sha256: str | None = None
+    fields: Metadata = field(default_factory=dict)
+    skipped: str | None = None
+    error: Error | None = None
+    moved_from: str | None = None
+    """The id under which the collection holds these bytes."""
+    keep_old: bool = False
+    in_place: SyncedFile | None = None
+    """Where the bytes lie, if they are to stay there."""
+    readmit: bool = False
+    """Take such a file even if a user has removed it from the collection."""
+
+    @property
+    def is_row(self) -> bool:
+        return not (self.sha256 or self.skipped or self.error)
+
+
+class Decision(NamedTuple):
+    item: FileOutcome
+    revision: Revision
+
+
+@dataclass(frozen=True)
+class Admission:
+    job: str
+    options: IngestOptions
+    editor: Editor
+    records: Mapping[str, ImageRecord]
+    closed: bool
+    """Whether the job's sender has said that no more files will come."""
+
+    def decide(self, arrival: Incoming, earlier: FileOutcome | None) -> Decision:
+        """`earlier` is the job's item for that id so far."""
+        item = FileOutcome(id=arrival.id, status="queued", sha256=arrival.sha256)
+        record = self.records[arrival.id]
+        if arrival.error:
+            item = item.but(status="failed", error=arrival.error)
+        elif arrival.skipped:
+            reason = Error(code="not_a_picture", message=arrival.skipped)
+            item = item.but(status="skipped", error=reason)
+        elif earlier and earlier.sha256 and arrival.sha256 not in (None, earlier.sha256):
+            item = item.but(status="failed", error=_DUPLICATE)
+        elif earlier and earlier.sha256:
+            item, record = self._row_of_file(arrival, earlier, record)
+        else:
+            fields = (earlier.fields or {} if earlier else {}) | arrival.fields
+            if arrival.sha256:
+                return self._file(replace(arrival, fields=fields), item, record)
+            item, record = self._lone_row(fields, earlier or item, record)
+        return Decision(item, Revision(arrival.id, record))
+
+    def _row_of_file(
+        self, arrival: Incoming, item: FileOutcome, record: ImageRecord
+    ) -> tuple[FileOutcome, ImageRecord]:
+        """The row goes where its file went, and on to a later picture that took the file's id."""
+        uploads = record.uploads
+        own = next((each for each in reversed(uploads) if each.sha256 == item.sha256), None)
+        is_from_job = own and self.job in (own.job, *own.other_jobs)
+        if self.editor.is_overruled(record.cleared) and not is_from_job:
+            return item, record
+        if own is None and item.error and item.error != SUPERSEDED:
+            return item, record
+        reached = uploads[uploads.index(own) :] if own else uploads
+
+        def edited(upload: Upload) -> Upload:
+            if upload is own:
+                return self._described(upload, arrival)
+            return self.editor.upload(upload, arrival.fields) if upload in reached else upload
+
+        after = record.revised(edited)
+        changed = item.status == "unchanged" and _differ(record.current, after.current)
+        return item.but(status="updated") if changed else item, after
+
+    def _lone_row(
+        self, fields: Metadata, item: FileOutcome, record: ImageRecord
+    ) -> tuple[FileOutcome, ImageRecord]:
+        """A row for which its job has taken no file edits the picture that was there before it."""
+        if item.status == "failed" or (item.error and item.error.code == "not_a_picture"):
+            return item, record
+        latest, overruled = record.latest, self.editor.is_overruled
+        if overruled(record.cleared):
+            return item.but(status="skipped", error=SUPERSEDED, fields=None), record
+        if latest is None or (self.closed and overruled(record.born)):
+            return item.but(status="unmatched", error=_NO_FILE, fields=fields), record
+        if not self.closed:
+            # The job broke off, so the row may belong to a file that would have been refused.
+            self._check_source(latest)
+        after = self.editor.record(record, fields)
+        changed = item.status == "updated" or _differ(latest, after.latest)
+        return FileOutcome(id=item.id, status="updated" if changed else "unchanged"), after
+
+    def _file(self, arrival: Incoming, item: FileOutcome, record: ImageRecord) -> Decision:
+        editor, latest = self.editor, record.latest
+        superseded = item.but(status="skipped", error=SUPERSEDED)
+        if editor.is_overruled(record.cleared):
+            return Decision(superseded, Revision(item.id, record))
+        folder = arrival.in_place.origin.folder if arrival.in_place else None
+        if folder and record.removed and not (record.uploads or arrival.readmit):
+            return Decision(item.but(status="skipped", error=_REMOVED), Revision(item.id, record))
+        if not self.options.replace and (fault := held_elsewhere(record, folder)):
+            raise fault
+        if folder:
+            record = record.but(removed=None)
+        record = record.but(born=min(record.born, editor.barrier) if latest else editor.barrier)
+        if latest and latest.sha256 != arrival.sha256:
+            self._check_source(latest)
+            if 0 < editor.sent < latest.sent:
+                return Decision(superseded, Revision(item.id, record))
+        for upload in record.uploads:
+            if upload.sha256 == arrival.sha256 and bool(upload.origin) == bool(folder):
+                item, record = self._known(arrival, item, record, upload)
+                return Decision(item, Revision(item.id, record))
+        return Decision(item, self._new(arrival, record))
+
+    def _known(
+        self, arrival: Incoming, item: FileOutcome, record: ImageRecord, before: Upload
+    ) -> tuple[FileOutcome, ImageRecord]:
+        """The id holds these bytes already."""
+        upload = before if before.failed else _inherited(before, record.latest)
+        upload = self._described(upload, arrival)
+        if arrival.in_place:
+            upload = upload.but(origin=arrival.in_place.origin)
+        # A copy in another folder does not make a picture that folder's to replace or to prune.
+        if self.options.source and self.options.replace:
+            upload = upload.but(source=self.options.source)
+        # The bytes count as sent now, if an unfinished bundle lies between.
+        if upload.sent < self.editor.barrier:
+            upload = upload.but(sent=self.editor.sent)
+        if before is not record.current:
+            # Already queued, or failed before: this job ends when it does.
+            others = () if upload.failed else {upload.job, *upload.other_jobs} - {self.job}
+            upload = upload.but(job=self.job, other_jobs=tuple(sorted(others)), failed=False)
+            queue = [each for each in record.queued if each is not before]
+            return item, record.with_queue([*queue, upload])
+        status = "updated" if _differ(before, upload) else "unchanged"
+        return item.but(status=status), record.but(current=upload).with_queue([])
+
+    def _new(self, arrival: Incoming, record: ImageRecord) -> Revision:
+        old = self.records.get(arrival.moved_from or "", ImageRecord())
+        moved = old.current if old.current and old.current.sha256 == arrival.sha256 else None
+        # A file in place has no original to pass on, and needs none.
+        moved = moved if moved and bool(moved.origin) == bool(arrival.in_place) else None
+        if arrival.in_place:
+            size = arrival.in_place.bytes
+        elif moved:
+            size = moved.bytes
+        elif arrival.file:
+            size = arrival.file.seek(0, io.SEEK_END)
+        else:
+            raise LookalikeError("bytes_needed", "The service does not have this file; send it.")
+        upload = Upload(
+            number=0,
+            sent=self.editor.sent,
+            job=self.job,
+            sha256=arrival.sha256 or "",
+            bytes=size,
+            source=self.options.source,
+            origin=arrival.in_place.origin if arrival.in_place else None,
+        )
+        upload = _inherited(upload, record.latest)
+        if moved:
+            fields = carried_fields(old.id, moved, by_folder=self.options.labels_from_folders)
+            leaves = old.latest is moved and not arrival.keep_old
+            move = Move(id=old.id, record=old.number) if leaves else None
+            upload = self.editor.upload(upload, fields).but(move=move)
+        record = record.with_queue([*record.queued, self._described(upload, arrival)])
+        if moved:
+            return Revision(arrival.id, record, copy_of=old)
+        return Revision(arrival.id, record, arrival.file)
+
+    def _described(self, upload: Upload, arrival: Incoming) -> Upload:
+        """With the file's row and, if it then has no label, with its folder's name."""
+        upload, options = self.editor.upload(upload, arrival.fields), self.options
+        label = (options.labels_from_folders and folder_of(arrival.id)) or options.default_label
+        label = normal_label(label[:MAX_LABEL_LENGTH]) if label else None
+        if self.editor.barrier:
+            upload = upload.but(default_label=label)
+        # It bears no stamp, since any row that is still on its way is to win over it.
+        unlabelled = upload.label is None and self.editor.may_set(upload, "label")
+        return upload.but(label=label) if unlabelled else upload
+
+    def _check_source(self, rival: Upload) -> None:
+        source = self.options.source
+        if source and rival.source != source and not self.options.replace:
+            raise LookalikeError(
+                "id_taken",
+                "A different picture from another folder has this id. Rename one of them, or "
+                "ask to replace it (--replace).",
+            )
+
+
+def held_elsewhere(record: ImageRecord, folder: str | None) -> LookalikeError | None:
+    """Why a file of this folder in place, or with none an upload, cannot have the record's id."""
+    latest = record.latest
+    holder = latest and latest.origin and latest.origin.folder
+    if latest is None or holder == folder:
+        return None
+    if holder is None:
+        why = "An uploaded picture has this id. With --replace, its stored copy is erased instead."
+    elif folder is None:
+        why = "This id is indexed in place, and `lookalike sync` follows it. --replace uploads it."
+    else:
+        why = f"A file of the folder {holder} has this id. --replace lets this one take it."
+    return LookalikeError("id_taken", why)
+
+
+def _inherited(upload: Upload, before: Upload | None) -> Upload:
+    """Labels and metadata stay with an id when its picture is replaced."""
+    if before is None:
+        return upload
+    return upload.but(label=before.label, metadata=before.metadata, stamps=before.stamps)
+
+
+def _differ(before: Upload | None, after: Upload | None) -> bool:
+    return (before and fields_of(before)) != (after and fields_of(after))

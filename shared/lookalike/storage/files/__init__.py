@@ -1,0 +1,1 @@
+"""A collection's files: their records, originals and fields, and changes to them."""

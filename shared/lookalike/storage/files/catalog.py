@@ -1,0 +1,291 @@
+"""The catalog: one record for each image id, in the object store first and then in Redis."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import IO
+from urllib.parse import quote, urlencode
+
+from lookalike.api.errors import LookalikeError
+from lookalike.schemas import Filter, Image, ImagePage, ImagePart
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import CollectionRecord, ImageRecord, Upload
+from lookalike.storage.files.fields import FieldStore, Listed, described
+from lookalike.storage.files.records import parse_record
+from lookalike.storage.in_place.stamps import Stamps
+from lookalike.storage.layout import Place, digest
+from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
+from lookalike.storage.servers.connection import pairs
+from lookalike.storage.servers.transaction import Reader, Transaction
+from lookalike.storage.work.ledger import Work
+
+_PAGE = 500
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A record to write. With either of the last two, its pending upload is new."""
+
+    id: str
+    record: ImageRecord
+    file: IO[bytes] | None = None
+    """The pending upload's bytes."""
+    copy_of: ImageRecord | None = None
+    """Another id's record, whose current picture has the objects that the pending one needs."""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    collection: CollectionStore
+
+    def place(self, image_id: str) -> Place:
+        return Place(self.collection.uid, "images", digest(image_id))
+
+    def read(self, tx: Transaction, ids: Sequence[str]) -> list[ImageRecord]:
+        """An id that was never seen has a blank record."""
+        return list(
+            map(parse_record, tx.read(self.collection.key("records"), list(map(digest, ids))))
+        )
+
+    def peek(self, ids: Sequence[str]) -> list[ImageRecord]:
+        return self.by_digest(list(map(digest, ids)))
+
+    def by_digest(self, digests: Sequence[str]) -> list[ImageRecord]:
+        return list(
+            map(
+                parse_record,
+                self.collection.store.reader.read(self.collection.key("records"), digests),
+            )
+        )
+
+    def describe(self, image_id: str, upload: Upload) -> Image:
+        return describe_image(self.collection.state().record, image_id, upload)
+
+    def current(self, image_id: str) -> Upload:
+        upload = self.peek([image_id])[0].current
+        if upload is None:
+            raise image_not_found(image_id)
+        return upload
+
+    def living(self, tx: Reader, entries: Sequence[int]) -> dict[int, str]:
+        """The digests of those entries that are alive. A transaction holds them so."""
+        found = tx.read(self.collection.key("entries"), list(map(str, entries)))
+        return {entry: image for entry, image in zip(entries, found, strict=True) if image}
+
+    def digests(self, entries: Sequence[int]) -> dict[int, str]:
+        return self.living(self.collection.store.reader, entries)
+
+    def by_entry(self, entries: Sequence[int]) -> dict[int, tuple[str, Upload]]:
+        """The id and upload of those entries that are alive, in the order given."""
+        living = self.digests(entries)
+        return {
+            entry: (record.id, record.current)
+            for entry, record in zip(living, self.by_digest(list(living.values())), strict=True)
+            if record.current and record.current.number == entry
+        }
+
+    def write(self, tx: Transaction, revisions: Sequence[Revision], job: str = "") -> None:
+        """Number the records and store them. They hold once the transaction commits.
+
+        Numbers are taken after the records were read, so a commit always carries a higher number
+        than the record that it replaces, and a rebuild can simply take the highest.
+        """
+        if not revisions:
+            return
+        self.read(tx, [revision.id for revision in revisions])
+        objects: dict[str, bytes | IO[bytes]] = {}
+        copies: dict[str, str] = {}
+        numbers = self.collection.numbers(len(revisions), [digest(each.id) for each in revisions])
+        for revision, number in zip(revisions, numbers, strict=True):
+            record, place = _numbered(revision, number), self.place(revision.id)
+            if revision.file:
+                objects[place.path(number, "original")] = revision.file
+            if revision.copy_of:
+                copies |= self._copies(revision.copy_of, place, number)
+            objects[place.path(number, "record")] = record.dump()
+            self.apply(tx, place.image, record, job)
+            tx.do("UNMARK", self.collection.key("unsettled"), place.image, number)
+        blobs = self.collection.store.blobs
+        tx.undo.append(lambda: blobs.remove([*objects, *copies]))
+
+        def copy(path: str) -> None:
+            # Only a change of the other record erases these, and that stops this commit.
+            with suppress(MissingBlobError):
+                blobs.copy(copies[path], path)
+
+        in_parallel(copy, copies)
+        # Originals go first: a record must never be found without the bytes that it names.
+        for kind in ("original", "record"):
+            paths = [path for path in objects if path.endswith(kind)]
+            in_parallel(lambda path: blobs.put(path, objects[path]), paths)
+
+    def _copies(self, old: ImageRecord, place: Place, number: int) -> dict[str, str]:
+        """The paths of a record's current objects, by the paths of their copies."""
+        assert old.current
+        stem = self.place(old.id).path(old.current.number, "")
+        kinds = [blob.path.removeprefix(stem) for blob in self.collection.store.blobs.walk(stem)]
+        return {place.path(number, kind): stem + kind for kind in kinds if kind != "record"}
+
+    def unsettled(self, ids: Sequence[str]) -> set[str]:
+        """The ids whose latest write has not committed, and perhaps never will.
+
+        A rebuild would take the record that it left in the object store. So a request that agrees
+        with Redis, and would write nothing, must write its record again before it is acknowledged.
+        """
+        marks = self.collection.store.redis(
+            "HMGET", self.collection.key("unsettled"), *map(digest, ids)
+        )
+        return {image_id for image_id, mark in zip(ids, marks, strict=True) if mark}
+
+    def apply(self, tx: Transaction, image: str, record: ImageRecord, job: str = "") -> None:
+        """Put a record in Redis, and bring everything that is derived from it up to date."""
+        collection = self.collection
+        collection.check(tx)
+        before = parse_record(tx.get(collection.key("records"), image))
+        tx.set(collection.key("records"), image, record.model_dump_json(exclude_defaults=True))
+        if before.number and (before.number != record.number or before.current):
+            collection.lane(Work.ERASE, job).enqueue(tx, [image])
+        Stamps(collection).update(tx, before, record)
+        old, new = before.current, record.current
+        if old == new:
+            return
+        if old:
+            self._count(tx, before.id, old, None)
+        if new:
+            self._count(tx, record.id, new, image)
+        if old and not (new and old.number == new.number):
+            FieldStore(collection).note(tx, old.number, None)
+        if new:
+            FieldStore(collection).note(tx, new.number, described(record.id, new))
+        if old and new and old.number == new.number:
+            tx.do("HINCRBY", collection.key(), "relabelled", int(old.label != new.label))
+        collection.changed(tx)
+
+    def _count(self, tx: Transaction, image_id: str, upload: Upload, image: str | None) -> None:
+        """Enter an upload as searchable under the digest `image`, or with none, strike it out."""
+        collection, step = self.collection, 1 if image else -1
+        tx.set(collection.key("entries"), str(upload.number), image)
+        tx.do("SETBIT", collection.key("live"), upload.number, int(bool(image)))
+        tx.do(
+            *(("ZADD", collection.key("ids"), 0) if image else ("ZREM", collection.key("ids"))),
+            image_id,
+        )
+        tx.do("HINCRBY", collection.key(), "images", step)
+        if upload.label is not None:
+            tx.do("TALLY", collection.key("labels"), upload.label, step)
+
+    def page(
+        self,
+        conditions: Filter | None,
+        source: str | None,
+        after: str | None,
+        limit: int,
+    ) -> ImagePage:
+        """Searchable images by id: those that pass a filter, and came from a `source`."""
+        if conditions or source is not None:
+            found, listed = self._select(conditions, source, after, limit + 1)
+            total, warnings = listed.total, listed.warnings
+        else:
+            found = list(islice(self.walk(after, limit + 1), limit + 1))
+            total, warnings = self.collection.state().images, []
+        home = self.collection.state().record
+        items = [describe_image(home, *each) for each in found[:limit]]
+        cursor = items[-1].id if len(found) > limit else None
+        return ImagePage(items=items, next_cursor=cursor, total=total, warnings=warnings)
+
+    def _select(
+        self, conditions: Filter | None, source: str | None, after: str | None, limit: int
+    ) -> tuple[list[tuple[str, Upload]], Listed]:
+        listed = FieldStore(self.collection).select(conditions, after, limit, source)
+        # By id, so that a picture which is replaced at this moment leaves no gap.
+        records = self.peek(listed.ids)
+        found = [(record.id, record.current) for record in records if record.current]
+        if len(found) < len(records) == limit:
+            found += self._select(conditions, source, listed.ids[-1], limit - len(found))[0]
+        return found, listed
+
+    def walk(self, after: str | None = None, step: int = _PAGE) -> Iterator[tuple[str, Upload]]:
+        redis, key = self.collection.store.redis, self.collection.key("ids")
+        while ids := redis("ZRANGE", key, f"({after or ''}", "+", "BYLEX", "LIMIT", 0, step):
+            yield from ((record.id, record.current) for record in self.peek(ids) if record.current)
+            after = ids[-1]
+
+    def scan(self, cursor: str = "0") -> tuple[str | None, Mapping[str, ImageRecord]]:
+        """Some records by digest, queued uploads included, and the cursor to go on from."""
+        key = self.collection.key("records")
+        cursor, found = self.collection.store.redis("HSCAN", key, cursor, "COUNT", _PAGE)
+        records = {image: parse_record(text) for image, text in pairs(found).items()}
+        return None if cursor == "0" else cursor, records
+
+    def refill_fields(self) -> None:
+        """Make the filters' columns from the records. It may run beside writers, or run again."""
+        fields = FieldStore(self.collection)
+
+        def note(images: Sequence[str], tx: Transaction) -> None:
+            for record in map(parse_record, tx.read(self.collection.key("records"), images)):
+                if record.current:
+                    fields.note(tx, record.current.number, described(record.id, record.current))
+            self.collection.changed(tx)
+
+        cursor: str | None = "0"
+        while cursor:
+            cursor, records = self.scan(cursor)
+            self.collection.store.transact(partial(note, list(records)))
+        fields.fold()
+
+    def has_labels(self) -> bool:
+        return bool(self.collection.store.redis("EXISTS", self.collection.key("labels")))
+
+    def labels(self) -> dict[str, int]:
+        found = self.collection.store.redis.fields(self.collection.key("labels"))
+        return {label: int(found[label]) for label in sorted(found)}
+
+
+def describe_image(home: CollectionRecord, image_id: str, upload: Upload) -> Image:
+    collection = home.name
+    return Image(
+        id=image_id,
+        **upload.model_dump(include=set(Image.model_fields) - {"parts"}),
+        location=home.locate(upload.origin),
+        file=upload.file,
+        parts=upload.part_count,
+        thumbnail_url=_url(collection, "thumbnails", image_id),
+        preview_url=_url(collection, "previews", image_id),
+        original_url=_url(collection, "originals", image_id),
+    )
+
+
+def describe_part(collection: str, image_id: str, upload: Upload, number: int) -> ImagePart:
+    part = upload.part(number)
+    query = f"?{urlencode(part.position.model_dump())}" if part.position else ""
+    return ImagePart(
+        part=part.position,
+        width=part.width,
+        height=part.height,
+        thumbnail_url=_url(collection, "thumbnails", image_id) + query,
+        preview_url=_url(collection, "previews", image_id) + query,
+    )
+
+
+def _url(collection: str, route: str, image_id: str) -> str:
+    return f"/v1/collections/{collection}/{route}/{quote(image_id)}"
+
+
+def image_not_found(image_id: str) -> LookalikeError:
+    return LookalikeError("image_not_found", f"The collection has no image {image_id}.")
+
+
+def _numbered(revision: Revision, number: int) -> ImageRecord:
+    """Fill in the new number. A `sent` of 0 stands for it too, and a blank record is a deletion."""
+    record = revision.record
+    current, pending = (
+        upload and upload.but(sent=upload.sent or number)
+        for upload in (record.current, record.pending)
+    )
+    if pending and not pending.number:
+        pending = pending.but(number=number)
+    cleared = number if record.but(removed=None) == ImageRecord() else record.cleared
+    image_id = revision.id if record.uploads else ""
+    return record.but(number=number, cleared=cleared, current=current, pending=pending, id=image_id)

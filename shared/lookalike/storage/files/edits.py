@@ -1,0 +1,121 @@
+"""Changes to labels and metadata, which take effect in the order of their requests.
+
+A bundle is carried out some time after it is acknowledged. Whatever is written meanwhile is stamped
+with the bundle's number, and the bundle leaves such fields alone.
+"""
+
+import json
+import unicodedata
+from dataclasses import dataclass
+from typing import Self
+
+from lookalike.api.errors import LookalikeError
+from lookalike.api.nesting import check_nesting
+from lookalike.schemas import MAX_LABEL_LENGTH, Metadata
+from lookalike.storage.adding.bundles import Bundles
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import ImageRecord, Upload
+from lookalike.storage.files.catalog import Catalog, Revision, image_not_found
+from lookalike.storage.servers.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Editor:
+    """Writes fields on behalf of one request."""
+
+    max_bytes: int
+    sent: int
+    """The number of the request's bundle, or 0 for one that is carried out as it is made."""
+    barrier: int
+    """The latest bundle before the request that is still unfinished, or 0."""
+
+    @classmethod
+    def of(cls, collection: CollectionStore, sent: int = 0) -> Self:
+        limit = collection.store.settings.max_metadata_bytes
+        return cls(limit, sent, Bundles(collection).barrier(sent))
+
+    def is_overruled(self, stamp: int) -> bool:
+        """Whether what bears this stamp was done by a later request."""
+        return 0 < self.sent <= stamp
+
+    def may_set(self, upload: Upload, name: str) -> bool:
+        return not self.is_overruled(upload.stamps.get(name, 0))
+
+    def upload(self, upload: Upload, fields: Metadata) -> Upload:
+        """Merge in `label` and metadata fields. A null removes one."""
+        fields = {name: value for name, value in fields.items() if self.may_set(upload, name)}
+        after = _with_fields(upload, fields, self.max_bytes)
+        if self.barrier:
+            stamps = {name: max(self.barrier, upload.stamps.get(name, 0)) for name in fields}
+            return after.but(stamps=upload.stamps | stamps)
+        # With no bundle left to outlast, old stamps go with the next change.
+        return after if self.sent or after == upload else after.but(stamps={})
+
+    def record(self, record: ImageRecord, fields: Metadata) -> ImageRecord:
+        """The record with the fields merged into its picture, and into any that will replace it."""
+        return record.revised(lambda upload: self.upload(upload, fields))
+
+
+def fields_of(upload: Upload) -> Metadata:
+    """Its label and metadata, as a manifest's row would give them."""
+    return upload.metadata | ({"label": upload.label} if upload.label else {})
+
+
+def normal_label(text: str) -> str | None:
+    return unicodedata.normalize("NFC", text.strip()) or None
+
+
+def edit_image(
+    catalog: Catalog, image_id: str, fields: Metadata, sha256: str | None = None
+) -> Upload:
+    def change(tx: Transaction) -> Upload:
+        (before,) = catalog.read(tx, [image_id])
+        _check_unchanged(before, sha256)
+        after = Editor.of(catalog.collection).record(before, fields)
+        if after.current is None:
+            raise image_not_found(image_id)
+        if after != before or catalog.unsettled([image_id]):
+            catalog.write(tx, [Revision(image_id, after)])
+        return after.current
+
+    return catalog.collection.store.transact(change, grows=True)
+
+
+def delete_image(catalog: Catalog, image_id: str, sha256: str | None = None) -> None:
+    """Delete an id's picture, and any upload of it that is still queued."""
+
+    def change(tx: Transaction) -> None:
+        (record,) = catalog.read(tx, [image_id])
+        if not record.uploads:
+            raise image_not_found(image_id)
+        _check_unchanged(record, sha256)
+        catalog.write(tx, [Revision(image_id, ImageRecord(removed=record.synced))])
+
+    catalog.collection.store.transact(change)
+
+
+def _check_unchanged(record: ImageRecord, sha256: str | None) -> None:
+    """With a `sha256`, a write is for that picture, and for none that has taken its id since."""
+    if sha256 and any(each.sha256 != sha256 and not each.failed for each in record.uploads):
+        message = f"Another picture has replaced {record.id} meanwhile, so nothing was changed."
+        raise LookalikeError("picture_changed", message)
+
+
+def _with_fields(upload: Upload, fields: Metadata, max_bytes: int) -> Upload:
+    label = fields.get("label", upload.label)
+    given = {name: value for name, value in fields.items() if name != "label"}
+    metadata = {k: v for k, v in (upload.metadata | given).items() if v is not None}
+    try:
+        check_nesting(given)
+        size = len(json.dumps(metadata, ensure_ascii=False, allow_nan=False).encode())
+        text = None if label is None else normal_label(str(label))
+        (text or "").encode()
+    except ValueError as error:
+        raise LookalikeError("invalid_metadata", f"The fields cannot be kept: {error}.") from None
+    if size > max_bytes:
+        message = f"The metadata has {size:,} bytes; the limit is {max_bytes:,}."
+        raise LookalikeError("too_large", message)
+    if text and len(text) > MAX_LABEL_LENGTH:
+        message = f"The label has {len(text):,} characters; the limit is {MAX_LABEL_LENGTH}."
+        raise LookalikeError("too_large", message)
+    return upload.but(label=text, metadata=metadata)

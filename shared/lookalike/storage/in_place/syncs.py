@@ -1,0 +1,109 @@
+"""A sync job's orders, and the changes that it has found and then carries out."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lookalike.api.errors import LookalikeError
+from lookalike.schemas import Change, ChangeKind, Page, SyncRequest
+from lookalike.storage.adding.requests import check_backlog
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import FolderRecord, Frozen, Origin
+from lookalike.storage.in_place.folders import register
+from lookalike.storage.layout import job_key
+from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore, start_job
+from lookalike.storage.work.ledger import Work
+
+
+class Orders(Frozen):
+    request: SyncRequest = SyncRequest()
+    added: FolderRecord | None = None
+    """The folder that was registered with this sync, or on a dry run would have been."""
+    replace: bool = False
+    """Whether that folder may take other pictures' ids."""
+    leaving: str | None = None
+    """The name of a folder to drop, with its pictures. No other is looked at."""
+
+
+class SyncStep(Frozen):
+    """One change, with what it takes to carry it out."""
+
+    kind: ChangeKind
+    id: str
+    origin: Origin | None = None
+    """The file as it was listed. Of a deleted one, only the folder and the stamp that is held."""
+    sha256: str | None = None
+    was: str | None = None
+    sure: bool = True
+    code: str | None = None
+    reason: str | None = None
+    hidden: bool = False
+    """It concerns a file that a user removed, and only keeps that file out."""
+
+
+@dataclass(frozen=True)
+class SyncJob:
+    job: JobStore
+
+    def orders(self) -> Orders:
+        return Orders.model_validate_json(self.job.store.redis("HGET", self.job.key, "orders"))
+
+    def clear(self, tx: Transaction) -> None:
+        tx.do("UNLINK", self._key)
+
+    def add(self, tx: Transaction, steps: Iterable[SyncStep]) -> None:
+        for step in steps:
+            tx.do("ZADD", self._key, 0, _member(step))
+
+    def discard(self, tx: Transaction, step: SyncStep) -> None:
+        tx.do("ZREM", self._key, _member(step))
+
+    def steps(self, group: str, after: str | None, limit: int) -> list[SyncStep]:
+        """Those of one kind, or of the group `hidden`, by id."""
+        start = f"({group}\0{after}\1" if after else f"({group}\0"
+        found = self.job.store.redis(
+            "ZRANGE", self._key, start, f"({group}\1", "BYLEX", "LIMIT", 0, limit
+        )
+        return [SyncStep.model_validate_json(member.rpartition("\0")[2]) for member in found]
+
+    def page(self, kind: ChangeKind, cursor: str | None, limit: int) -> Page[Change]:
+        steps = self.steps(kind, cursor, limit + 1)
+        items = [Change(**step.model_dump(include=set(Change.model_fields))) for step in steps]
+        return Page(items=items[:limit], next_cursor=items[limit - 1].id if items[limit:] else None)
+
+    @property
+    def _key(self) -> str:
+        return job_key(self.job.id, "changes")
+
+
+def accept_sync(collection: CollectionStore, orders: Orders) -> JobStore:
+    record = collection.state().record
+    if orders.leaving:
+        record.folder(orders.leaving)
+    elif orders.added or record.folders:
+        check_backlog(collection.store)
+    else:
+        message = f"{record.name} has no folder to sync. Add one with `lookalike add --in-place`."
+        raise LookalikeError("no_folders", message, 409)
+    return collection.store.transact(lambda tx: start_sync(tx, collection, orders), grows=True)
+
+
+def start_sync(tx: Transaction, collection: CollectionStore, orders: Orders) -> JobStore:
+    job = start_job(tx, collection, "sync")
+    if not orders.request.dry_run:
+        if orders.added:
+            register(tx, collection, orders.added)
+        # Syncs take turns: two at once would read the same files.
+        tx.do("HSET", job.key, "follows", tx.get(collection.key(), "sync") or "")
+        collection.put(tx, sync=job.id, synced=str(time.time()))
+    tx.do("HSET", job.key, "orders", orders.model_dump_json())
+    tx.do("HSET", job.key, "dry_run", int(orders.request.dry_run))
+    job.owe(tx)
+    collection.lane(Work.SYNC, job.id).enqueue(tx)
+    return job
+
+
+def _member(step: SyncStep) -> str:
+    group = "hidden" if step.hidden else step.kind
+    return "\0".join([group, step.id, step.model_dump_json(exclude_defaults=True)])

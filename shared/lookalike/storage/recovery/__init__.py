@@ -1,0 +1,1 @@
+"""Keeping data whole: checking the stores, rebuilding, backups and the migration."""

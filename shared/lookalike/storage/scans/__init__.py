@@ -1,0 +1,1 @@
+"""Scans for duplicates and copies, and deleting the spares."""

@@ -1,0 +1,138 @@
+"""A scan's result as users see it: the groups that still stand, and how far it can be trusted."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import is_discarded
+from lookalike.schemas import DuplicateGroup, DuplicatePage, Image, ScanState
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import CollectionRecord
+from lookalike.storage.files.catalog import Catalog, describe_image
+from lookalike.storage.scans.history import FoundGroup, History, ScanStore, Subject, history
+from lookalike.storage.scans.spares import inheritance
+from lookalike.storage.search.index import IndexStore, Snapshot
+from lookalike.storage.work.jobs import JobStore, active_jobs
+
+_NOTICES: dict[ScanState, str] = {
+    "none": "There has been no such scan.",
+    "running": "A scan is running.",
+    "cancelled": "The latest scan was cancelled.",
+    "failed": "The latest scan failed.",
+    "outdated": "The scan is out of date.",
+}
+
+
+def list_duplicates(
+    collection: CollectionStore, subject: Subject, after: int, limit: int
+) -> DuplicatePage:
+    """The groups of the latest complete scan. Deleted pictures drop out."""
+    store = collection.store
+    scans = history(store.reader, collection, subject)
+    other = CollectionStore(store, subject.against or collection.uid)
+    ours, theirs = IndexStore(collection).snapshot(), IndexStore(other).snapshot()
+    groups, unscanned, unanchored = [], 0, 0
+    if scans.complete:
+        scan = ScanStore(collection, scans.complete.job)
+        standing = (g for g in scan.groups(after) if _stands(g, subject, ours, theirs))
+        groups = list(islice(standing, limit + 1))
+        unscanned = _unscanned(collection, ours, scan.bitmap("seen"))
+        if subject.against:
+            unscanned += _unscanned(other, theirs, scan.bitmap("seen-against"))
+        unanchored = _count_beyond(scan.bitmap("anchors"), ours.live)
+    state = _state(collection, scans, outdated=bool(unscanned or unanchored))
+    records = ours.state.record, theirs.state.record
+    described = (
+        _describe(group, subject, (collection, other), records) for group in groups[:limit]
+    )
+    return DuplicatePage(
+        items=list(filter(None, described)),
+        next_cursor=str(groups[limit - 1].first) if len(groups) > limit else None,
+        job=scans.latest.job if scans.latest else None,
+        state=state,
+        notice=_notice(state, scans, unscanned),
+        scanned_at=scans.complete.began if scans.complete else None,
+        unscanned=unscanned,
+    )
+
+
+def _stands(group: FoundGroup, subject: Subject, ours: Snapshot, theirs: Snapshot) -> bool:
+    rest = sum(map(theirs.is_alive, group.turns))
+    return rest > 0 if ours.is_alive(group.first) else rest > 1 and _is_loose(subject)
+
+
+def _is_loose(subject: Subject) -> bool:
+    """Whether a group is still one without its first picture."""
+    return subject == Subject(kind="copies")
+
+
+def _describe(
+    group: FoundGroup,
+    subject: Subject,
+    collections: Sequence[CollectionStore],
+    records: Sequence[CollectionRecord],
+) -> DuplicateGroup | None:
+    first = Catalog(collections[0]).by_entry([group.first])
+    rest = Catalog(collections[1]).by_entry(list(group.turns))
+    if len(first) + len(rest) < 2 or not (first or _is_loose(subject)):
+        return None
+    members, homes = [*first.values(), *rest.values()], [records[0]] * len(first)
+    homes += [records[1]] * len(rest)
+    images = [describe_image(home, *member) for home, member in zip(homes, members, strict=True)]
+    described = DuplicateGroup(
+        ids=[image.id for image in images],
+        images=images,
+        collections=[home.name for home in homes],
+        turns=[0] * len(first) + [group.turns[entry] for entry in rest],
+    )
+    if subject.kind == "duplicates":
+        described.reason = _reason(*images)
+        described.gains, described.conflicts = inheritance(members[0][1], dict(members[1:]))
+    return described
+
+
+def _reason(kept: Image, *spares: Image) -> str:
+    if not (rivals := [spare for spare in spares if not is_discarded(spare.id)]):
+        return "The others are in a recycle bin."
+    sizes = [spare.width * spare.height for spare in rivals if spare.sha256 != kept.sha256]
+    if not sizes:
+        return "The files are the same, byte for byte, and this one came first."
+    if max(sizes) > kept.width * kept.height:
+        return "It has the most detail: what has more pixels is an enlargement."
+    if max(sizes) < kept.width * kept.height:
+        return "It has the most pixels."
+    return "None of its size has lost less to compression."
+
+
+def _unscanned(collection: CollectionStore, snapshot: Snapshot, seen: bytes) -> int:
+    queued = sum(job.queued for job in active_jobs(collection) if not job.ended)
+    return queued + _count_beyond(snapshot.live, seen)
+
+
+def _count_beyond(bitmap: bytes, other: bytes) -> int:
+    """How many bits are set in the one, and not in the other."""
+    return (int.from_bytes(bitmap, "little") & ~int.from_bytes(other, "little")).bit_count()
+
+
+def _state(collection: CollectionStore, scans: History, *, outdated: bool) -> ScanState:
+    if scans.latest is None:
+        return "none"
+    if scans.latest == scans.complete:
+        return "outdated" if outdated else "current"
+    with suppress(LookalikeError):  # Jobs expire.
+        job = JobStore(collection.store, scans.latest.job).state()
+        if not job.cancelled:
+            return "failed" if job.error else "running"
+    return "cancelled"
+
+
+def _notice(state: ScanState, scans: History, unscanned: int) -> str | None:
+    sentences = [_NOTICES[state]] if state in _NOTICES else []
+    if scans.latest != scans.complete:
+        sentences += ["The groups are an earlier scan's." if scans.complete else "None has ended."]
+    if unscanned:
+        sentences += [f"Pictures added since it began, and not compared: {unscanned:,}."]
+    elif state == "outdated":
+        sentences += ["A picture to keep has been deleted, so its spares must be compared anew."]
+    return " ".join(sentences) or None

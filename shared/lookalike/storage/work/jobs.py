@@ -1,0 +1,314 @@
+"""Jobs, and the outcome of each file in them.
+
+A job's status is never stored. It follows from its counters, which change in the same transactions
+as the work that they count, so a job cannot be left unfinished or miscounted by a crash.
+"""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pydantic import Json
+
+from lookalike.api.errors import LookalikeError
+from lookalike.schemas import (
+    Changes,
+    Counts,
+    Error,
+    ItemStatus,
+    Job,
+    JobItem,
+    JobKind,
+    JobStatus,
+    Page,
+)
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import CollectionRecord, FileOutcome
+from lookalike.storage.layout import COUNTERS, JOBS, job_key
+from lookalike.storage.servers.store import Store
+from lookalike.storage.servers.transaction import Reader, Transaction
+from lookalike.storage.work.ledger import Work
+
+CANCELLED = Error(code="cancelled", message="The job was cancelled.")
+
+
+class JobState(Counts):
+    """A job's hash in Redis. Times are seconds since 1970."""
+
+    id: str
+    kind: JobKind
+    collection: str
+    uid: str
+    created: float
+    touched: float
+    started: float | None = None
+    open_until: float | None = None
+    cancelled: float | None = None
+    error: Json[Error] | None = None
+    stage: str | None = None
+    dry_run: bool = False
+    changes: Json[Changes] | None = None
+    planned: int = 0
+    """Steps of work ever owed: files, bundles, pictures to encode."""
+    pending: int = 0
+    """Steps still owed."""
+    waiting: int = 0
+    """Those of them that wait for the collection's first model."""
+    unmatched: int = 0
+    unsent: int = 0
+    selected: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.open_until is not None and self.open_until > time.time()
+
+    @property
+    def ended(self) -> bool:
+        return bool(self.cancelled) or not (self.is_open or self.pending)
+
+    def describe(self) -> Job:
+        counts = self._counts()
+        status = self._status(counts)
+        finished = self.cancelled or max(self.touched, self.open_until or 0)
+        done = self.planned - self.pending
+        seconds = (finished if self.ended else time.time()) - (self.started or self.created)
+        rate = (done + self.waiting) / seconds if self.planned > 1 and seconds > 0 else 0
+        error = self.error
+        if status == "failed" and not error:
+            error = Error(
+                code="all_files_failed", message="Every file failed; see the job's items."
+            )
+        return Job(
+            id=self.id,
+            kind=self.kind,
+            collection=self.collection,
+            status=status,
+            stage=self._stage(),
+            counts=counts,
+            dry_run=self.dry_run,
+            changes=self.changes,
+            unsent=self.unsent,
+            selected=self.selected,
+            progress=1 if self.ended else done / max(self.planned, 1),
+            rate=round(rate, 2) or None,
+            seconds_left=round(self.pending / rate, 1) if rate and not self.ended else None,
+            created_at=_time(self.created),
+            started_at=_time(self.started or finished) if self.started or self.ended else None,
+            finished_at=_time(finished) if self.ended else None,
+            error=error,
+        )
+
+    def _counts(self) -> Counts:
+        counts = Counts(**self.model_dump(include=set(Counts.model_fields)))
+        if self.ended:
+            counts.failed += self.unmatched
+            # Those of a cancelled job, which can no longer be indexed.
+            counts.skipped, counts.queued = counts.skipped + counts.queued, 0
+        else:
+            counts.queued += self.unmatched
+        return counts
+
+    def _status(self, counts: Counts) -> JobStatus:
+        if self.cancelled:
+            return "cancelled"
+        if not self.ended:
+            return "running" if self.started else "queued"
+        # A retraining lists only the pictures that it passed over.
+        none_left = counts.failed + counts.skipped == counts.total and self.kind != "retrain"
+        if self.error or (counts.failed and none_left):
+            return "failed"
+        return "partial" if counts.failed or self.unsent else "succeeded"
+
+    def _stage(self) -> str:
+        if self.ended:
+            return "done"
+        if self.waiting and self.waiting == self.pending and not self.is_open:
+            return "learning the first model"
+        return self.stage or ("receiving" if self.is_open and not self.pending else "queued")
+
+
+@dataclass(frozen=True)
+class JobStore:
+    """Where one job is kept."""
+
+    store: Store
+    id: str
+
+    @property
+    def key(self) -> str:
+        return job_key(self.id, "state")
+
+    def state(self) -> JobState:
+        fields = self.store.redis.fields(self.key)
+        if "id" not in fields:
+            raise LookalikeError("job_not_found", "There is no such job. It may have expired.")
+        return JobState.model_validate(fields)
+
+    def is_cancelled(self, tx: Reader) -> bool:
+        return tx.get(self.key, "cancelled") is not None
+
+    def cancel(self, tx: Transaction) -> None:
+        tx.do("HSETNX", self.key, "cancelled", time.time())
+
+    def owe(self, tx: Transaction, steps: int = 1) -> None:
+        tx.do("HINCRBY", self.key, "planned", steps)
+        tx.do("HINCRBY", self.key, "pending", steps)
+
+    def settle(self, tx: Transaction, steps: int = 1, error: Error | None = None) -> None:
+        tx.do("HINCRBY", self.key, "pending", -steps)
+        tx.do("HSET", self.key, "touched", time.time())
+        if error:
+            tx.do("HSET", self.key, "error", error.model_dump_json())
+
+    def report(self, tx: Transaction, stage: str, since: float | None = None) -> None:
+        tx.do("HSETNX", self.key, "started", since or time.time())
+        tx.do("HSET", self.key, "stage", stage)
+
+    def hold_open(self, tx: Transaction) -> None:
+        """Let further requests join, for a while. One that was abandoned opens again."""
+        if self.is_cancelled(tx) or tx.get(self.key, "closed"):
+            raise LookalikeError("job_closed", f"Job {self.id} takes no more files.")
+        until = time.time() + self.store.settings.open_job_seconds
+        tx.do("HSET", self.key, "open_until", until, "touched", time.time())
+
+    def close(self, tx: Transaction) -> None:
+        if not tx.get(self.key, "closed"):
+            tx.do("HSET", self.key, "closed", 1, "touched", time.time())
+            tx.do("HDEL", self.key, "open_until")
+
+    def items(self, tx: Reader, keys: Sequence[str]) -> list[FileOutcome | None]:
+        found = tx.read(job_key(self.id, "items"), keys)
+        return [FileOutcome.model_validate_json(text) if text else None for text in found]
+
+    def record(self, tx: Transaction, item: FileOutcome, key: str | None = None) -> None:
+        """Set a file's outcome, and with it the counters. `key` is for an id that is taken."""
+        key = key or item.id
+        (before,) = self.items(tx, [key])
+        order = job_key(self.id, "order")
+        if before:
+            tx.do("ZREM", order, _rank(before, key))
+        tx.do("ZADD", order, 0, _rank(item, key))
+        tx.do("HINCRBY", self.key, before.status if before else "total", -1 if before else 1)
+        tx.do("HINCRBY", self.key, item.status, 1)
+        tx.set(job_key(self.id, "items"), key, item.model_dump_json(exclude_none=True))
+        # Only a queued file is a step, or unchanged ones would flatter the rate and the time left.
+        was_queued = before is not None and before.status == "queued"
+        if item.status == "queued":
+            self.owe(tx, int(not was_queued))
+        else:
+            self.settle(tx, int(was_queued))
+        if item.status == "failed":
+            tx.do("HINCRBY", COUNTERS, "failed_files", 1)
+
+    def tally(self, tx: Transaction, **counts: int) -> None:
+        """Count files by outcome that get no item, as the many that a sync leaves alone."""
+        for status, count in counts.items():
+            tx.do("HINCRBY", self.key, status, count)
+            tx.do("HINCRBY", self.key, "total", count)
+
+    def page(self, status: ItemStatus | None, cursor: str | None, limit: int) -> Page[JobItem]:
+        """Items by status, and within that by id."""
+        # What a cancelled job has queued counts as skipped. The two lie side by side.
+        cancelled = self.is_cancelled(self.store.reader)
+        if cancelled and status == "queued":
+            return Page(items=[])
+        lowest = "queued" if cancelled and status == "skipped" else status
+        first, last = (f"[{lowest}\0", f"({status}\1") if status else ("-", "+")
+        start = f"({cursor}" if cursor and cursor >= (lowest or "") else first
+        order = job_key(self.id, "order")
+        ranks = self.store.redis("ZRANGE", order, start, last, "BYLEX", "LIMIT", 0, limit + 1)
+        keys = [rank.partition("\0")[2] for rank in ranks[:limit]]
+        items = [
+            item.but(status="skipped", error=CANCELLED)
+            if cancelled and item.status == "queued"
+            else item
+            for item in filter(None, self.items(self.store.reader, keys))
+        ]
+        return Page(
+            items=[
+                JobItem.model_validate({"id": item.id, "status": _shown(item), "error": item.error})
+                for item in items
+            ],
+            next_cursor=ranks[limit - 1] if len(ranks) > limit else None,
+        )
+
+    def enlist(self, tx: Transaction, collection: CollectionStore) -> None:
+        """List it, until it expires."""
+        tx.do("ZADD", JOBS, 0, self.id)
+        tx.do("ZADD", collection.key("jobs"), 0, self.id)
+        retention = self.store.settings.job_retention_seconds
+        collection.lane(Work.EXPIRE).enqueue(tx, [self.id], retention)
+
+    def forget(self, tx: Transaction, collection: CollectionStore) -> None:
+        tx.do("UNLINK", self.key, job_key(self.id, "items"), job_key(self.id, "order"))
+        tx.do("UNLINK", job_key(self.id, "unsent"), job_key(self.id, "changes"))
+        tx.do("ZREM", JOBS, self.id)
+        tx.do("ZREM", collection.key("jobs"), self.id)
+        tx.do("SREM", collection.key("active"), self.id)
+
+
+def start_job(tx: Transaction, collection: CollectionStore, kind: JobKind) -> JobStore:
+    """A new job. It has ended at once unless the same transaction opens it or owes it a step."""
+    collection.check(tx)
+    name = CollectionRecord.model_validate_json(tx.get(collection.key(), "record") or "").name
+    job = new_job(tx, collection, name, kind)
+    activate(tx, collection, job)
+    return job
+
+
+def new_job(tx: Transaction, collection: CollectionStore, name: str, kind: JobKind) -> JobStore:
+    """The same, whether or not Redis has the collection."""
+    created = time.time()
+    # Ids sort by age, so that a list of jobs needs nothing else.
+    job = JobStore(collection.store, f"{int(created * 1000):011x}{secrets.token_hex(5)}")
+    tx.do("HSET", job.key, "id", job.id, "kind", kind, "collection", name, "uid", collection.uid)
+    tx.do("HSET", job.key, "created", created, "touched", created)
+    job.enlist(tx, collection)
+    return job
+
+
+def activate(tx: Transaction, collection: CollectionStore, job: JobStore) -> None:
+    """The collection is not idle until this job ends, and may try a failed build again."""
+    collection.put(tx, error=None)
+    tx.do("SADD", collection.key("active"), job.id)
+    collection.lane(Work.PLAN).enqueue(tx)
+
+
+def active_jobs(collection: CollectionStore) -> list[JobState]:
+    ids = collection.store.redis("SMEMBERS", collection.key("active"))
+    return [JobStore(collection.store, job).state() for job in ids]
+
+
+def retire(tx: Transaction, collection: CollectionStore, job: JobState) -> None:
+    """Take an ended job off the active list, unless it has just begun again."""
+    key = JobStore(collection.store, job.id).key
+    planned, open_until = tx.read(key, ["planned", "open_until"])
+    if int(planned or 0) == job.planned and float(open_until or 0) == (job.open_until or 0):
+        tx.do("SREM", collection.key("active"), job.id)
+
+
+def list_jobs(
+    store: Store, collection: CollectionStore | None, cursor: str | None, limit: int
+) -> Page[Job]:
+    """Newest first."""
+    key, start = collection.key("jobs") if collection else JOBS, f"({cursor}" if cursor else "+"
+    ids = store.redis("ZRANGE", key, start, "-", "BYLEX", "REV", "LIMIT", 0, limit + 1)
+    found = [store.redis.fields(job_key(job, "state")) for job in ids[:limit]]
+    return Page(
+        items=[JobState.model_validate(fields).describe() for fields in found if "id" in fields],
+        next_cursor=ids[limit - 1] if len(ids) > limit else None,
+    )
+
+
+def _shown(item: FileOutcome) -> str:
+    return "failed" if item.status == "unmatched" else item.status
+
+
+def _rank(item: FileOutcome, key: str) -> str:
+    return f"{_shown(item)}\0{key}"
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
