@@ -216,6 +216,8 @@ class Run:
     def erase(self):
         ids = self.some_ids()
         self.busy |= set(ids)
+        # Until the job has reached it, another source's picture still holds its id.
+        self.unsure |= {i for i in ids if i in self.model and self.model[i].source != "here"}
         self.log.append(("erase", ids))
         self.jobs.append(self.api.ok("POST", "deletions", json={"ids": ids})["id"])
         for name in ids:

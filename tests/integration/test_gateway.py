@@ -92,7 +92,7 @@ def test_the_docs_page_loads_nothing_from_outside(api):
         "/docs/css/swagger-ui.css",
         "/static/docs/start.js",
     ):
-        assert path in page.text
+        assert f'"{path[1:]}"' in page.text
         assert api.get(path).status_code == 200
 
 

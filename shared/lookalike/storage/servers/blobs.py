@@ -14,6 +14,7 @@ import urllib3
 from minio.commonconfig import CopySource
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
+from minio.helpers import check_bucket_name
 
 from lookalike.api.errors import LookalikeError
 from lookalike.service.settings import MB, Settings
@@ -51,6 +52,12 @@ class Blobs:
 
     def __init__(self, settings: Settings, bucket: str | None = None) -> None:
         self.bucket = bucket or settings.s3_bucket
+        try:
+            check_bucket_name(self.bucket)
+        except ValueError:
+            raise LookalikeError(
+                "invalid_request", f"No bucket can be named {self.bucket}."
+            ) from None
         self._explained = partial(_explained, own=bucket is None)
         self._client = connect(settings, 4 * _THREADS)
 
