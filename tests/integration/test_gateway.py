@@ -28,6 +28,7 @@ from tests.api import code, picture, pictures
         ("POST", "images", {"data": {"images": "a.jpg"}}, (400, "invalid_request")),
         ("POST", "images", {"files": {"manifest": ("m.csv", b"a,b\n")}}, (400, "invalid_manifest")),
         ("POST", "images", {"files": {"manifest": ("m.xlsx", b"PK")}}, (400, "invalid_manifest")),
+        ("POST", "imports", {"json": {"bucket": "a.-b"}}, (400, "invalid_request")),
         ("POST", "deletions", {"json": {}}, (400, "invalid_request")),
         ("POST", "deletions", {"json": {"filter": {}}}, (400, "invalid_request")),
     ],

@@ -109,7 +109,9 @@ def test_the_object_modes_name_the_group_and_outline_each_result(api, mode):
     assert {result["label"] for result in answer["results"]} == {"blue"}
     first = answer["results"][0]
     objects = api.ok("POST", "segment", json={"id": first["id"]})["objects"]
-    assert first["object"] == objects[first["object"]["number"]]
+    # The index keeps an outline's corners to a 255th of the longer side.
+    found, exact = first["object"], objects[first["object"]["number"]]
+    assert np.allclose(found["outline"], exact["outline"], atol=max(SIZE) / 255)
 
 
 def test_a_picture_has_the_same_objects_stored_or_uploaded(api):

@@ -1,1 +1,1 @@
-"""The rules that every side of the HTTP API shares: errors, names, ids and filters."""
+"""The rules that every side of the HTTP API shares: errors, names, ids and values."""

@@ -1,1 +1,1 @@
-"""Where files come from: archives, and the manifests that describe them."""
+"""Where files come from: folders, archives, and the manifests that describe them."""
