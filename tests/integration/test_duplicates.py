@@ -87,6 +87,17 @@ def test_groups_hold_only_what_is_confirmed_against_the_best(shared, client):
     assert "enlargement" in sharp.reason
 
 
+def test_a_link_is_not_kept_although_it_was_added_before_its_file(shared, client, tmp_path):
+    real, link = tmp_path / "real.jpg", tmp_path / "link.jpg"
+    real.write_bytes(encode(photo(12)))
+    link.symlink_to(real)
+    for path in (link, real):
+        client.add(shared.name, [path])
+    groups = [group.ids for group in client.duplicates(shared.name)]
+    shared.wait(shared.ok("POST", "deletions", json={"ids": ["real.jpg", "link.jpg"]}))
+    assert ["real.jpg", "link.jpg"] in groups
+
+
 def test_a_search_calls_duplicates_what_the_scan_does(shared, client):
     def verdicts(query=None, **options):
         results = client.search(shared.name, query, mode="match", **options).results

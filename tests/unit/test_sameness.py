@@ -2,16 +2,18 @@
 
 import io
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from lookalike.retrieval.match.duplicates import Original, confirm, covers
+from lookalike.retrieval.match.duplicates import Original, closest, confirm, covers
 from lookalike.retrieval.match.sameness import TURNS, turned
 from lookalike.vision.decoding import open_media
 from tests import edits, near_misses
 from tests.pictures import encode, scene
+from tests.pictures import turned as stored_turned
 
 PHOTO = near_misses.figure(1, 0)[0]
 # The large kinds are cut down, with their type as large as before.
@@ -44,16 +46,64 @@ def test_one_small_change_makes_another_picture_and_saving_again_does_not(kind):
         lambda image: image.convert("L"),
         lambda image: ImageEnhance.Brightness(image).enhance(1.06),
         lambda image: ImageEnhance.Color(image).enhance(1.2),
+        lambda image: ImageEnhance.Color(image).enhance(1.03),
         lambda image: image.filter(ImageFilter.GaussianBlur(3)),
         lambda image: image.crop((3, 3, 640, 480)),
         lambda image: edits.watermark(image, tiled=False),
     ],
-    ids=["grey", "brighter", "more colourful", "blurred", "trimmed", "watermarked"],
+    ids=[
+        "grey",
+        "brighter",
+        "more colourful",
+        "a little more",
+        "blurred",
+        "trimmed",
+        "watermarked",
+    ],
 )
 def test_an_edit_of_the_whole_picture_is_no_duplicate_either_way(edit):
     files = encode(PHOTO, quality=90), encode(edit(PHOTO), quality=90)
     assert not compare(*files)
     assert not compare(*files[::-1])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_nothing_is_left_of_a_jpeg_copy_however_it_is_stored(orientation):
+    rng = np.random.default_rng(orientation)
+    small = PHOTO.resize((213, 161), Image.Resampling(int(rng.integers(6))))
+    options = {"quality": int(rng.integers(30, 95)), "subsampling": int(rng.integers(3))}
+    files = encode(PHOTO, "PNG"), stored_turned(small, orientation, **options)
+    assert compare(*files).residue == compare(*files[::-1]).residue == 0
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_nothing_much_is_left_of_a_tiff_with_jpeg_inside(mode):
+    photo = PHOTO.convert(mode)
+    copy = encode(photo.resize((213, 160)), "TIFF", compression="jpeg", quality=40)
+    assert compare(encode(photo, "PNG"), copy).residue < 2
+
+
+@pytest.mark.parametrize("draw", [near_misses.time_stamp, near_misses.near_blank])
+def test_a_copy_with_a_tiny_digit_goes_with_its_own_original(draw):
+    rng = np.random.default_rng(0)
+    family = {member: near_misses.saved(draw(5, member), rng) for member in (8, 0, 9)}
+    image = Image.open(io.BytesIO(family[9]))
+    copy = encode(image.resize((image.width // 3, image.height // 3)), quality=40)
+    assert closest((member, compare(file, copy)) for member, file in family.items())[0] == 9
+
+
+def test_a_faint_mark_counts_where_nothing_else_differs():
+    eight, nine = (near_misses.near_blank(5, member)[0] for member in (8, 9))
+    assert not compare(encode(eight, "PNG"), encode(nine.resize((283, 367)), quality=85))
+
+
+@pytest.mark.parametrize(
+    ("residues", "chosen"),
+    [([], None), ([None, 9], 1), ([9, 3, 8], 1), ([3, 9, 3.2], None), ([9, 3.2, 3], None)],
+)
+def test_a_copy_that_passes_for_several_goes_with_the_clearly_closest_or_none(residues, chosen):
+    found = closest(enumerate(each and SimpleNamespace(residue=each) for each in residues))
+    assert (found and found[0]) == chosen
 
 
 @pytest.mark.parametrize("turn", TURNS)

@@ -39,6 +39,8 @@ class FoundFile:
     open: Callable[[], BinaryIO] | None = None
     skipped: str | None = None
     error: LookalikeError | None = None
+    linked: bool = False
+    """It is a symbolic link, or lies in a folder that was reached through one."""
 
 
 class Walk:
@@ -146,7 +148,9 @@ class Walk:
                 yield from self._members(path, entry, given) if self._unpack else packed
             else:
                 check_size(entry.size, self._limits.max_file_bytes)
-                yield replace(entry, open=lambda: path.open("rb"))
+                yield replace(
+                    entry, open=lambda: path.open("rb"), linked=_real(path) != path.absolute()
+                )
         except LookalikeError as error:
             yield replace(entry, error=error)
         except OSError as error:

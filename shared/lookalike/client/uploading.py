@@ -38,6 +38,7 @@ class JobLine:
     fields: Metadata | None = None
     folder: str | None = None
     """The name of the file's folder, where its id does not give that."""
+    linked: bool = False
 
 
 def make_items(entries: Iterable[FoundFile], rows: Join) -> Iterator[JobLine]:
@@ -74,7 +75,7 @@ def _read(entry: FoundFile) -> JobLine:
     except LookalikeError as error:
         return _failed(entry.id, entry.source, error)
     declared = DeclaredFile(id=entry.id, sha256=digest.hexdigest())
-    return JobLine(entry.id, entry.source, declared, content, entry.size)
+    return JobLine(entry.id, entry.source, declared, content, entry.size, linked=entry.linked)
 
 
 def _content(file: IO[bytes], size: int) -> bytes | IO[bytes]:
@@ -189,6 +190,8 @@ class Sender:
         for item in batch:
             if item.source:
                 options["source"] = item.source
+            if item.linked:
+                options["linked"] = True
             if item.folder and self.labels_from_folders:
                 options["default_label"] = item.folder
             if item.content is not None:
@@ -209,12 +212,12 @@ class Sender:
 
 
 def batches(items: Iterable[JobLine]) -> Iterator[list[JobLine]]:
-    """A request names one source, so a batch holds the files of one."""
+    """A request names one source, and says whether its files are links. So a batch is of a kind."""
     batch: list[JobLine] = []
     size = 0
     for item in items:
         full = len(batch) == BATCH_FILES or size + item.size > BATCH_BYTES
-        if batch and (full or item.source != batch[0].source):
+        if batch and (full or (item.source, item.linked) != (batch[0].source, batch[0].linked)):
             yield batch
             batch, size = [], 0
         batch.append(item)

@@ -49,6 +49,7 @@ class IngestOptions(Request):
         False, description="Label a file that would have no label by the last folder in its id."
     )
     default_label: Label | None = Field(None, description="For a file that would still have none.")
+    linked: bool = Field(False, description="The files were reached through symbolic links.")
 
 
 class UploadOptions(IngestOptions):

@@ -169,6 +169,8 @@ class Upload(Frozen):
     source: str | None = None
     origin: Origin | None = None
     """For a file that was left in place. The object store then has no original."""
+    linked: bool = False
+    """Its sender reached it through a symbolic link."""
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
     metadata: Metadata = {}

@@ -1,7 +1,7 @@
 """The scan for duplicates. It reads thumbnails and originals, and needs no index.
 
 Pictures are gathered into crowds by their layouts. A crowd's members are measured, and then taken
-best first: each becomes the spare of one of the nearest that are kept, or is kept itself.
+best first: each becomes the spare of the closest that is kept, or is kept itself.
 """
 
 import base64
@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from lookalike.api.ids import is_discarded
 from lookalike.compute.arrays import Array
 from lookalike.retrieval.match import crowds
-from lookalike.retrieval.match.duplicates import Duplication, Original, confirm, covers
+from lookalike.retrieval.match.duplicates import Duplication, Original, closest, confirm, covers
 from lookalike.retrieval.match.sameness import likely_turns, may_be_same, sketch, turned
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.catalog import Catalog
@@ -34,6 +34,7 @@ class _Look(BaseModel):
     layout: str
     sha256: str
     discarded: bool
+    linked: bool = False
 
 
 class _Crowd(BaseModel):
@@ -45,8 +46,7 @@ class _Crowd(BaseModel):
     kept: dict[int, dict[int, int]] = {}
     """The spares of each file that is kept so far, with their turns."""
     displaced: set[int] = set()
-    side: int = 0
-    """Of the sketches by which they are told apart."""
+    pixels: dict[int, int] = {}
     lineage: list[int] = []
     """All that have ever been kept, in that order."""
 
@@ -60,7 +60,9 @@ def _look(step: Step, item: str) -> bool:
                 _text(crowds.layout(sketch(thumbnail)).tobytes()),
                 is_discarded(image_id),
             )
-            look = _Look(layout=layout, sha256=upload.sha256, discarded=discarded)
+            look = _Look(
+                layout=layout, sha256=upload.sha256, discarded=discarded, linked=upload.linked
+            )
             step.notes[f"look {entry}"] = look.model_dump_json()
     return True
 
@@ -76,7 +78,7 @@ def _gather(step: Step) -> Iterator[str]:
     step.notes["crowds"] = str(len(found))
     for number, rows in enumerate(found):
         looks, same = dict(_looks(step, [entries[row] for row in rows])), dict[str, list[int]]()
-        for entry in sorted(looks, key=lambda entry: looks[entry].discarded):
+        for entry in sorted(looks, key=lambda each: (looks[each].discarded, looks[each].linked)):
             same.setdefault(looks[entry].sha256, []).append(entry)
         twins = {first: rest for first, *rest in same.values()}
         crowd = _Crowd(twins=twins, discarded={each for each in twins if looks[each].discarded})
@@ -111,12 +113,16 @@ def _settle(step: Step, item: str) -> bool:
         merits = {entry: json.loads(note) for entry, note in notes if note}
         best_first = sorted(merits, key=merits.__getitem__, reverse=True)
         crowd.waiting = sorted(best_first, key=crowd.discarded.__contains__)
-        crowd.side = crowds.sketch_side(max((merit[0] for merit in merits.values()), default=0))
-    lineage = _lineage(step, crowd)
+        crowd.pixels = {entry: merit[0] for entry, merit in merits.items()}
+    most = max(crowd.pixels.values(), default=0)
+    lineage = _lineage(step, crowd, crowds.sketch_side(most))
     while crowd.waiting:
         entry = crowd.waiting.pop(0)
-        nearest, peculiarity = lineage.place(entry) if lineage else (list(crowd.kept), None)
-        joined = any(_join(step, crowd, entry, rival) for rival in nearest if rival in crowd.kept)
+        shrunk = crowd.pixels[entry] < most
+        nearest, peculiarity = lineage.place(entry, shrunk) if lineage else (list(crowd.kept), None)
+        rivals = [rival for rival in nearest if rival in crowd.kept]
+        found = closest((rival, _compare(step, rival, entry)) for rival in rivals)
+        joined = found and _join(crowd, entry, *found)
         if not joined and entry not in crowd.discarded:
             crowd.kept[entry] = {}
         if lineage and peculiarity and entry in crowd.kept and entry not in crowd.lineage:
@@ -130,22 +136,20 @@ def _settle(step: Step, item: str) -> bool:
     return True
 
 
-def _lineage(step: Step, crowd: _Crowd) -> crowds.Lineage | None:
+def _lineage(step: Step, crowd: _Crowd, side: int) -> crowds.Lineage | None:
     """As the steps so far have left it. A crowd of two has no choice of what to compare."""
     if len(crowd.twins) <= 2 or not crowd.waiting:
         return None
     crowd.lineage = crowd.lineage or crowd.waiting[:1]
     first, *rest = crowd.lineage
-    lineage = crowds.Lineage(partial(_sketches, step.scan, crowd.side), first)
+    lineage = crowds.Lineage(partial(_sketches, step.scan, side), first)
     for entry, note in zip(rest, step.scan.notes(f"peculiarity {e}" for e in rest), strict=True):
         lineage.add(entry, crowds.Peculiarity.load(base64.b64decode(note or "")))
     return lineage
 
 
-def _join(step: Step, crowd: _Crowd, entry: int, kept: int) -> bool:
+def _join(crowd: _Crowd, entry: int, kept: int, found: Duplication) -> bool:
     """Make a file the spare of one that is kept or, if it is the better, put it in its place."""
-    if not (found := _compare(step, kept, entry)):
-        return False
     if entry in crowd.discarded or covers(found.ours, found.theirs):
         crowd.kept[kept][entry] = found.turn
     elif entry not in crowd.displaced and covers(found.theirs, found.ours):

@@ -26,6 +26,8 @@ _QUERIES_PER_STEP = 10_000
 # How much an edge's height adds to the noise: those of colour more than those of brightness.
 _EDGE_NOISE = np.array([0.002, 0.02, 0.02], np.float32)
 _PECULIAR_CELLS, _NEAREST = 192, 3
+# A shrunk file's sketches tell less, so it meets more files: by peculiarity, and by layout.
+_NEAREST_TO_SHRUNK = 12
 # A difference that no compression makes in so many cells, in tenths of a level.
 _LARGE = 60
 
@@ -119,9 +121,10 @@ class Lineage:
         self._known.setdefault(peculiarity.relative, []).append((file, peculiarity))
         self._layouts[file] = peculiarity.layout
 
-    def place(self, file: int) -> tuple[list[int], Peculiarity]:
+    def place(self, file: int, shrunk: bool = False) -> tuple[list[int], Peculiarity]:
         """The few nearest files, the nearest first; and what this one would be added with."""
         ours, relative, nearest = self.sketches(file), self.first, list[int]()
+        count, alike = (_NEAREST_TO_SHRUNK,) * 2 if shrunk else (_NEAREST, 1)
         while True:
             known = self._known.get(relative, [])
             files = np.array([relative, *(other for other, _ in known)])
@@ -132,7 +135,7 @@ class Lineage:
                 (_fit(each, cells, levels) for each in _differences(ours, self.sketches(relative))),
                 key=lambda fit: fit[1].max(),
             )
-            nearest = [*files[np.argsort(-gains, kind="stable")[:_NEAREST]].tolist(), *nearest[:1]]
+            nearest = [*files[np.argsort(-gains, kind="stable")[:count]].tolist(), *nearest[:1]]
             # Where even the weakest cell is strong, the cells hold only a part of the difference.
             shared = misses < 0.1 * np.square(levels).sum(axis=1)
             if not len(kin := np.flatnonzero(shared & (np.abs(levels).min(axis=1) >= _LARGE))):
@@ -141,7 +144,8 @@ class Lineage:
         most = np.argpartition(-np.abs(apart), _PECULIAR_CELLS)[:_PECULIAR_CELLS].astype(np.int32)
         own = Peculiarity(relative, most, apart[most].astype(np.int32), _fine_layout(ours))
         gaps = np.square(np.array(list(self._layouts.values())) - own.layout).sum(axis=1)
-        return list(dict.fromkeys([*nearest, list(self._layouts)[gaps.argmin()]])), own
+        nearest += np.array(list(self._layouts))[np.argsort(gaps, kind="stable")[:alike]].tolist()
+        return list(dict.fromkeys(nearest)), own
 
 
 def _fine_layout(sketches: Sequence[Array]) -> Array:

@@ -143,7 +143,7 @@ class Admission:
     ) -> tuple[FileOutcome, ImageRecord]:
         """The id holds these bytes already."""
         upload = before if before.failed else _inherited(before, record.latest)
-        upload = self._described(upload, arrival)
+        upload = self._described(upload, arrival).but(linked=self.options.linked)
         if arrival.in_place:
             upload = upload.but(origin=arrival.in_place.origin)
         # A copy in another folder does not make a picture that folder's to replace or to prune.
@@ -181,6 +181,7 @@ class Admission:
             sha256=arrival.sha256 or "",
             bytes=size,
             source=self.options.source,
+            linked=self.options.linked,
             origin=arrival.in_place.origin if arrival.in_place else None,
         )
         upload = _inherited(upload, record.latest)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from PIL import Image
 from PIL.ExifTags import Base
+from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails
@@ -43,6 +44,15 @@ class Limits:
             raise _too_large(f"The file has at least {parts:,} shots", f"{self.parts:,}")
 
 
+class Quantisation(NamedTuple):
+    """How JPEG has rounded a picture."""
+
+    tables: list[list[int]]
+    """The steps of a block's 64 coefficients, by rows: for brightness, and then for colour."""
+    subsampling: int
+    """Of colour, as Pillow numbers it."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A picture, a page or a frame. `load(n)` decodes it, perhaps up to n times smaller."""
@@ -53,18 +63,18 @@ class Source:
     page: int | None = None
     seconds: float | None = None
     lasts: float = 0
-    rounding: float = 0
-    """The levels by which compression may have moved a flat colour, where the file says so."""
+    quantisation: Quantisation | None = None
 
     @classmethod
     def from_pillow(
         cls, image: Image.Image, load: Callable[[int], Raster] | None = None
     ) -> "Source":
         frame = Frame(image.size, orientation(image))
-        # A JPEG table's first step is that of a block's mean, in eighths of a level.
-        steps = [table[0] for table in getattr(image, "quantization", {}).values()]
+        quantisation = None
+        if isinstance(image, JpegImageFile) and (tables := sorted(image.quantization.items())):
+            quantisation = Quantisation([table for _, table in tables[:3]], get_sampling(image))
         load = load or (lambda _: Raster(image))
-        return cls(frame, image.info.get("icc_profile"), load, rounding=max(steps, default=0) / 16)
+        return cls(frame, image.info.get("icc_profile"), load, quantisation=quantisation)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -10,6 +11,7 @@ from typing import BinaryIO
 import numpy as np
 import tifffile
 from PIL.ExifTags import IFD, Base
+from PIL.JpegImagePlugin import zigzag_index
 from PIL.TiffImagePlugin import TiffImageFile
 
 from lookalike.api.errors import LookalikeError
@@ -20,6 +22,7 @@ from lookalike.vision.decoding.source import (
     HUGE_PIXELS,
     Container,
     Limits,
+    Quantisation,
     Source,
     content,
     orientation,
@@ -31,6 +34,8 @@ _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _PREMULTIPLIED, _STRAIGHT_ALPHA = 1, 2
 # Thumbnails, a pyramid's smaller levels and masks are no pages.
 _DERIVED = tifffile.FILETYPE.REDUCEDIMAGE | tifffile.FILETYPE.MASK
+_JPEG_TABLE = re.compile(rb"\xff\xdb\x00\x43.(.{64})", re.S)
+_LONGEST_JPEG_SIDE = 65_500
 
 
 def open_tiff(file: BinaryIO, limits: Limits) -> Container:
@@ -94,7 +99,18 @@ def _open_with_pillow(image: TiffImageFile, index: int) -> Source:
         image.load()
         return Raster(image, negative=tags.get(Base.PhotometricInterpretation) == _WHITE_IS_ZERO)
 
-    return Source(frame, tags.get(Base.InterColorProfile), load)
+    return Source(frame, tags.get(Base.InterColorProfile), load, quantisation=_quantisation(image))
+
+
+def _quantisation(image: TiffImageFile) -> Quantisation | None:
+    shared = image.tag_v2.get(Base.JPEGTables)
+    if image.info["compression"] != "jpeg" or not isinstance(shared, bytes):
+        return None
+    tables = [[found[i] for i in zigzag_index] for found in _JPEG_TABLE.findall(shared)[:3]]
+    if not tables or max(image.size) > _LONGEST_JPEG_SIDE:
+        return None
+    # A single table serves grey or RGB, and neither is subsampled.
+    return Quantisation(tables, -1 if len(tables) > 1 else 0)
 
 
 def _is_better_as_array(image: TiffImageFile) -> bool:
