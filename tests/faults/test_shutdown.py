@@ -62,13 +62,11 @@ def test_a_batch_in_hand_is_finished(stack: Stack, api: Api) -> None:
     redis = Store(stack.settings).redis
     with frozen(stack, "extract"):
         job = api.upload(pictures("more/", range(10, 50)))
-        stack.kill("minio", signal.SIGSTOP)
-    try:
-        until(lambda: redis("KEYS", "work:*:leases"), "a lease")
+    until(lambda: redis("KEYS", "work:extract:*:leases"), "a lease")
+    # A batch cannot end without the object store.
+    with frozen(stack, "minio"):
         pid = terminate(stack, "extract")
         time.sleep(1)
-    finally:
-        stack.kill("minio", signal.SIGCONT)
     assert_clean_exit(stack, "extract", pid)
     assert api.outcome(job).counts.indexed == 40
 
