@@ -1,11 +1,14 @@
 """What a route can reach."""
 
-from flask import current_app, g
+from typing import IO, Any
+
+from flask import Response, current_app, g
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import CollectionSettings, Job, Key
 from lookalike.storage.collections import CollectionStore, ensure_collection, find_collection
 from lookalike.storage.recovery.audit import check_whole
+from lookalike.storage.search.queries import Query, ask
 from lookalike.storage.servers.store import Store
 from lookalike.storage.work.jobs import JobStore
 
@@ -27,6 +30,16 @@ def collection_store(name: str) -> CollectionStore:
 
 def new_or_old_collection(name: str, settings: CollectionSettings | None = None) -> CollectionStore:
     return _usable(ensure_collection(store(), name, settings), name)
+
+
+def ask_about(collection: str, picture: IO[bytes] | None = None, **fields: Any) -> str:
+    """The search pool's answer, as JSON, to a query with these fields."""
+    query = Query(request=g.request_id, uid=collection_store(collection).uid, **fields)
+    return ask(store(), query, picture)
+
+
+def relayed(answer: str) -> Response:
+    return Response(answer, mimetype="application/json")
 
 
 def started(job: JobStore) -> Job:

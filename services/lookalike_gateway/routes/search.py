@@ -20,9 +20,9 @@ from lookalike.schemas import (
 )
 from lookalike.service.settings import MB
 from lookalike.storage.files.fields import FieldStore
-from lookalike.storage.search.queries import GroupsRequest, Query, ask
+from lookalike.storage.search.queries import GroupsRequest
 from lookalike.storage.work.measurements import observe
-from lookalike_gateway.context import collection_store, store
+from lookalike_gateway.context import ask_about, collection_store, relayed, store
 from lookalike_gateway.parsing import form_fields, json_body, parse_filter, within
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, CountedPaging, Routes
 
@@ -58,7 +58,7 @@ def search(path: CollectionPath) -> SearchAnswer:
     ids = {
         field: [normalize("NFC", i) for i in getattr(asked, field)] for field in ("like", "unlike")
     }
-    found = _ask(path, picture, name=name, search=asked.model_copy(update=ids))
+    found = ask_about(path.collection, picture, name=name, search=asked.model_copy(update=ids))
     seconds = time.monotonic() - g.started
     observe(store(), "query", asked.mode, seconds)
     answer = SearchAnswer.model_validate_json(found)
@@ -76,21 +76,21 @@ def search(path: CollectionPath) -> SearchAnswer:
 def segment(path: CollectionPath) -> Response:
     """The objects of a picture, most prominent first."""
     asked, picture, name = _query(SegmentRequest)
-    return _relayed(_ask(path, picture, name=name, segment=asked))
+    return relayed(ask_about(path.collection, picture, name=name, segment=asked))
 
 
 @routes(f"GET {COLLECTION}/groups", "search", Page[DiscoveredGroup])
 def list_groups(path: CollectionPath, query: CountedPaging) -> Response:
     """List the discovered groups, largest first."""
     asked = GroupsRequest(cursor=int(query.cursor or 0), limit=query.limit)
-    return _relayed(_ask(path, groups=asked))
+    return relayed(ask_about(path.collection, groups=asked))
 
 
 @routes(f"GET {COLLECTION}/groups/<group>/images", "search", Page[Image])
 def list_members(path: GroupPath, query: CountedPaging) -> Page[Image]:
     """List the members of a discovered group."""
     asked = GroupsRequest(group=path.group, cursor=int(query.cursor or 0), limit=query.limit)
-    return Page[Image].model_validate_json(_ask(path, groups=asked))
+    return Page[Image].model_validate_json(ask_about(path.collection, groups=asked))
 
 
 def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
@@ -150,12 +150,3 @@ def _with_clean_text(asked: SearchRequest, text: str, *, has_picture: bool) -> S
     if (asked.box or asked.part) and not has_picture:
         raise LookalikeError("invalid_request", "`box` and `part` go with a picture.")
     return asked.model_copy(update={"text": normalize("NFC", text)})
-
-
-def _ask(path: CollectionPath, picture: IO[bytes] | None = None, **fields: Any) -> str:
-    query = Query(request=g.request_id, uid=collection_store(path.collection).uid, **fields)
-    return ask(store(), query, picture)
-
-
-def _relayed(answer: str) -> Response:
-    return Response(answer, mimetype="application/json")

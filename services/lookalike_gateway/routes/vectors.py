@@ -1,11 +1,11 @@
 """The vectors by which pictures are similar, which only the search pool holds."""
 
-from flask import Response, g
+from flask import Response
 from pydantic import Field
 
 from lookalike.schemas import Page, Vector
-from lookalike.storage.search.queries import Query, VectorsRequest, ask
-from lookalike_gateway.context import collection_store, store
+from lookalike.storage.search.queries import VectorsRequest
+from lookalike_gateway.context import ask_about, relayed
 from lookalike_gateway.parsing import parse_filter
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes
 
@@ -22,6 +22,4 @@ def list_vectors(path: CollectionPath, query: VectorListing) -> Response:
     asked = VectorsRequest(
         filter=parse_filter(query.filter), cursor=query.cursor, limit=query.limit
     )
-    uid = collection_store(path.collection).uid
-    answer = ask(store(), Query(request=g.request_id, uid=uid, vectors=asked))
-    return Response(answer, mimetype="application/json")
+    return relayed(ask_about(path.collection, vectors=asked))

@@ -19,6 +19,7 @@ from lookalike.client.connection import route
 from lookalike.client.export_folder import MANIFEST, NOTE, VECTORS, ExportNote, Paths
 from lookalike.client.inputs import FilePath, plain
 from lookalike.client.parallel import in_order
+from lookalike.client.parts import image_route
 from lookalike.client.pictures import PictureVerbs
 from lookalike.client.vectors import write_vectors
 from lookalike.schemas import Filter, Image, Page, Vector
@@ -106,7 +107,7 @@ class ExportVerbs(PictureVerbs):
         """Whether it had to be written."""
         if _holds(root / path, image):
             return False
-        address = route("collections", collection, "originals", *image.id.split("/"))
+        address = image_route(collection, "originals", image.id)
         digest = hashlib.sha256()
         try:
             with (
