@@ -44,7 +44,7 @@ def thing(kind: str, seed: int) -> Array:
 
 
 def in_grey(pixels: Array) -> Array:
-    return np.repeat(Picture.from_pixels(pixels).grey()[..., None], 3, axis=2)
+    return np.repeat(Picture.from_pixels(pixels).in_grey().pixels[..., None], 3, axis=2)
 
 
 @dataclass(frozen=True)

@@ -195,7 +195,7 @@ def logo(left, right, hidden=(0, 0, 0), size=200):
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 @pytest.mark.parametrize("colours", [("black", "black"), ("white", "white"), ("black", "white")])
 def test_a_black_or_white_logo_stays_visible(mode, colours):
-    grey = read(encode(logo(*colours).convert(mode), "PNG")).grey().astype(int)
+    grey = read(encode(logo(*colours).convert(mode), "PNG")).in_grey().pixels.astype(int)
     assert min(abs(grey[100, x] - grey[0, 0]) for x in (50, 150)) > 120
 
 

@@ -9,11 +9,11 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 from weakref import WeakSet
 
-import numba
 import numpy as np
 
 from lookalike.compute.arrays import Array
 from lookalike.compute.cores import side_by_side
+from lookalike.compute.kernels import kernel
 from lookalike.index.segments import Segment
 
 T = TypeVar("T")
@@ -140,7 +140,7 @@ class Index:
         return segment.lists[name][row]
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _find(held: Array, starts: Array, alive: Array, rows: Array) -> Array:
     """A binary search in each segment, whose rows are in the order of entry and then of part."""
     slots, mask = np.full(len(rows), -1), (1 << _ENTRY_BITS) - 1

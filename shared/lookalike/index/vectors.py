@@ -1,10 +1,9 @@
 """Columns of vectors, at one byte a number, and finding the rows nearest to a query."""
 
 import numpy as np
-from numba import njit
 
 from lookalike.compute.arrays import Array
-from lookalike.compute.intrinsics import prefetch
+from lookalike.compute.kernels import float_kernel, prefetch
 from lookalike.index.rows import NO_ROWS, Index
 from lookalike.index.segments import Encoded, Segment
 from lookalike.index.shards import Ranked, Shard, Shards, best_of, highest, lookup
@@ -95,7 +94,7 @@ def _unit(codes: Array) -> Array:
     return np.asarray(values / np.maximum(np.sqrt(np.vecdot(values, values)), 1)[..., None])
 
 
-@njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+@float_kernel
 def _cosines(codes: Array, rows: Array, vector: Array) -> Array:
     """Of some rows with a unit vector, without a float copy of them. -2 for a row of zeros."""
     cosines = np.empty(len(rows), np.float32)

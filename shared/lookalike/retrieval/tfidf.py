@@ -6,10 +6,10 @@ without rewriting a segment. Equation 5's denominator scales a whole vector: the
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from lookalike.compute.arrays import Array
+from lookalike.compute.kernels import kernel
 from lookalike.index.segments import Encoded, Posted, Segment
 from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
 
@@ -119,7 +119,7 @@ def _weighted_sums(segment: Segment, words: Array, factors: Array, *, squared: b
     return sums
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _accumulate(
     starts: Array, ends: Array, rows: Array, factors: Array, step: int, sums: Array
 ) -> None:
@@ -131,7 +131,7 @@ def _accumulate(
             sums[row] += factors[i] * np.float32(times)
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _count_alive(offsets: Array, rows: Array, alive: Array) -> Array:
     lengths = np.zeros(len(offsets) - 1, np.int32)
     for i in range(len(lengths)):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.vision.picture import Picture
+from lookalike.vision.picture import Picture, resize
 
 # About 140 x 96 pixels: the kind of a picture shows at this size, and describing it takes 6 ms.
 MINIATURE_AREA = 13_000
@@ -49,9 +49,7 @@ def make_miniature(pixels: Array) -> Array:
     width, height = (
         BLOCK * round(np.sqrt(MINIATURE_AREA * ratio) / BLOCK) for ratio in (aspect, 1 / aspect)
     )
-    shrinks = pixels.shape[0] > height or pixels.shape[1] > width
-    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
-    return cv2.resize(pixels, (width, height), interpolation=method)
+    return resize(pixels, width, height)
 
 
 def quantise_colours(pixels: Array) -> Array:

@@ -1,9 +1,9 @@
 """Felzenszwalb and Huttenlocher's segmentation of a graph (2004), of pixels or of pictures."""
 
-import numba
 import numpy as np
 
 from lookalike.compute.arrays import Array
+from lookalike.compute.kernels import kernel
 
 
 def segment_graph(ends: Array, weights: Array, vertices: int, scale: float, smallest: int) -> Array:
@@ -17,7 +17,7 @@ def segment_graph(ends: Array, weights: Array, vertices: int, scale: float, smal
     return np.asarray(_join(ends, weights, np.argsort(weights), vertices, float(scale), smallest))
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _join(
     ends: Array, weights: Array, order: Array, vertices: int, scale: float, smallest: int
 ) -> Array:

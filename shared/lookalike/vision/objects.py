@@ -105,7 +105,7 @@ def _regions_at(keypoints: Keypoints, small: Picture, regions: Array) -> Array:
 
 def _with_surface(means: Array, small: Picture, regions: Array) -> Array:
     """Rooted shares of mean descriptor, colours and textures, side by side."""
-    grey = small.grey()
+    grey = small.in_grey().pixels
     textures = [_histograms(regions, _textures(grey, step), TEXTURES) for step in TEXTURE_STEPS]
     colours = _histograms(regions, quantise_colours(small.pixels), COLOURS)
     parts = [means, colours, np.hstack(textures)]

@@ -42,19 +42,30 @@ class Picture:
     def finest(self) -> "Picture":
         return self.finer() if self.finer else self
 
-    def grey(self) -> Array:
-        return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+    def in_grey(self) -> "Picture":
+        """The same view with one channel, and no third axis."""
+        return replace(self, pixels=cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY))
 
     def resized(self, side: int) -> "Picture":
         """The same view, shrunk or enlarged until its longer side is `side`."""
         if side == self.side:
             return self
         rows, columns = (max(1, round(n * side / self.side)) for n in self.pixels.shape[:2])
-        method = cv2.INTER_AREA if side < self.side else cv2.INTER_CUBIC
-        return replace(self, pixels=cv2.resize(self.pixels, (columns, rows), interpolation=method))
+        return replace(self, pixels=resize(self.pixels, columns, rows))
 
     def to_original(self, points: Array) -> Array:
         """Map x and y, shape (n, 2), to the original. In both, (0, 0) is the top left corner."""
         x, y, width, height = self.box
         scale = np.array([width, height]) / self.pixels.shape[1::-1]
         return np.asarray(points * scale + (x, y), dtype=np.float32)
+
+
+def resize(pixels: Array, columns: int, rows: int) -> Array:
+    """Averaged where it shrinks, and bicubic where it only grows."""
+    height, width = pixels.shape[:2]
+    if height <= rows and width <= columns:
+        return cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_CUBIC)
+    # Halving is much faster than any other averaging, and this far above the goal blurs nothing.
+    if not (height % 2 or width % 2) and min(height / rows, width / columns) >= 4:
+        return resize(cv2.resize(pixels, (width // 2, height // 2)), columns, rows)
+    return cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA)

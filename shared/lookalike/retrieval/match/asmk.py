@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
 
 from lookalike.compute.arrays import Array
-from lookalike.compute.intrinsics import count_ones, prefetch
+from lookalike.compute.kernels import count_ones, kernel, prefetch
 from lookalike.index.rows import NO_ROWS, Index
 from lookalike.index.segments import Encoded, Posted, Segment
 from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
@@ -200,7 +199,7 @@ def _shuffle(rows: Array) -> Array:
     return rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _cast(votes: Array, voters: int) -> Array:
     cast = np.zeros(voters)
     for i in range(len(votes)):
@@ -208,7 +207,7 @@ def _cast(votes: Array, voters: int) -> Array:
     return cast
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _tally(votes: Array, cast: Array, sizes: Array) -> Array:
     """Each row's votes, over the root of its number of words.
 
@@ -224,7 +223,7 @@ def _tally(votes: Array, cast: Array, sizes: Array) -> Array:
     return totals
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _vote(
     starts: Array,
     ends: Array,
@@ -257,7 +256,7 @@ def _vote(
     return votes[:kept].copy()
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _compare(
     stored_words: Array, stored: Array, ends: Array, words: Array, signatures: Array
 ) -> Array:

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.compute.intrinsics import count_ones
+from lookalike.compute.kernels import count_ones, kernel
 from lookalike.index.rows import Index
 from lookalike.index.segments import Encoded
 from lookalike.learning.signatures import LANE, selectivity
@@ -103,7 +102,7 @@ def correspond(query: SignedKeypoints, stored: SignedKeypoints) -> Correspondenc
     return Correspondences(query.geometry[ours], stored.geometry[theirs], weights)
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _pair(
     words: Array, signatures: Array, stored_words: Array, stored_signatures: Array
 ) -> tuple[Array, Array, Array]:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
-import numba
 import numpy as np
 
 from lookalike.compute.arrays import Array
+from lookalike.compute.kernels import kernel
 from lookalike.retrieval.match.correspondences import Correspondences
 from lookalike.retrieval.match.transforms import linear_part, move_keypoints, move_points
 
@@ -159,7 +159,7 @@ def _plausible(transform: Array, inliers: Correspondences) -> bool:
     return bool(np.square(linear).sum() < growth * (_MAX_STRETCH + 1 / _MAX_STRETCH))
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _agree(query: Array, stored: Array, weights: Array, seeds: Array) -> tuple[Array, float]:
     # As complex numbers, each pair's scale and turn are one factor.
     sources = np.empty(len(weights), np.complex128)

@@ -42,7 +42,7 @@ def find_keypoints(
     picture: Picture, descriptor: DescriptorName, preset: Preset, *, query: bool = False
 ) -> Keypoints:
     """A picture's keypoints, placed in the upright original. Large ones get more."""
-    limit = None
+    picture, limit = picture.in_grey(), None
     if preset != "paper":
         side, limit = _working_side(picture), QUERY_KEYPOINTS
         if not query:
@@ -50,7 +50,7 @@ def find_keypoints(
             side = round(np.interp(extent, _LARGE_EXTENTS, (side, max(side, picture.side))))
             limit = round(np.interp(extent, _LARGE_EXTENTS, (STORED_KEYPOINTS, MOST_KEYPOINTS)))
         picture = picture.resized(side)
-    found = _module(descriptor).extract(picture.grey(), limit)
+    found = _module(descriptor).extract(picture.pixels, limit)
     geometry = found.geometry.copy()
     geometry[:, :2] = picture.to_original(found.points)
     geometry[:, 2] *= max(picture.box[2:]) / picture.side

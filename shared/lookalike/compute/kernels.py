@@ -1,10 +1,24 @@
-"""Two processor instructions that Numba has no name for. They can be called only from kernels."""
+"""Loops that Numba compiles, and two processor instructions that it has no name for."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
+import numba
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compiled when first called, and kept on disk. It runs without the GIL."""
+    return cast(F, numba.njit(cache=True, nogil=True)(function))
+
+
+def float_kernel(function: F) -> F:
+    """A kernel that may reorder sums and assume finite numbers, so that it can be vectorised."""
+    return cast(F, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
