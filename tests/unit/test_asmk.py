@@ -104,6 +104,8 @@ def test_a_descriptor_that_is_its_own_word_has_a_stable_signature(length):
     vectors = rng.standard_normal((400, length), np.float32)
     signer = learn_signer(vectors, Vocabulary(vectors, 1.0, np.empty(0), np.empty(0)), rng)
     noisy = vectors + 0.1 * rng.standard_normal(vectors.shape, np.float32)
-    ours, theirs = (sign(signer.residuals(each, vectors)) for each in (vectors, noisy))
+    ours, theirs = (
+        sign(signer.project(each) - signer.origins(vectors)) for each in (vectors, noisy)
+    )
     assert np.bitwise_count(ours ^ theirs).sum(axis=1).mean() < 8
     assert np.bitwise_count(ours ^ theirs[::-1]).sum(axis=1).mean() > 28

@@ -51,7 +51,9 @@ def collection():
         Extract(extract_features(p, "sift", "default"), make_thumbnail(p)) for p in pictures
     ]
     rng = np.random.default_rng(0)
-    encoder = learn_encoder(extracts[:6], "sift", "default", bandwidth=250, expected=18, rng=rng)
+    encoder = learn_encoder(
+        [e.features for e in extracts[:6]], "sift", "default", bandwidth=250, expected=18, rng=rng
+    )
     model = Model(encoder, encoder.vocabulary.centres[:0])
     rows = list(map(model.encode, extracts))
     segments = [

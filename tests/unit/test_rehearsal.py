@@ -7,10 +7,13 @@ from numba.core.dispatcher import Dispatcher
 from lookalike_workers.search import rehearsal
 
 rehearsal().join()
-for name, module in list(sys.modules.items()):
-    for kernel in vars(module).values() if name.startswith("lookalike.") else ():
-        if isinstance(kernel, Dispatcher):
-            print(kernel.__name__, len(kernel.signatures))
+modules = [module for name, module in sys.modules.items() if name.startswith("lookalike.")]
+kernels = {k for module in modules for k in vars(module).values() if isinstance(k, Dispatcher)}
+# One that another kernel calls is compiled as a part of that one.
+called = {name for kernel in kernels for name in kernel.py_func.__code__.co_names}
+for kernel in kernels:
+    if kernel.__name__ not in called:
+        print(kernel.__name__, len(kernel.signatures))
 print("sklearn", int("sklearn" not in sys.modules))
 """
 

@@ -21,8 +21,8 @@ from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import active_jobs
 from lookalike.storage.work.ledger import Work
-from lookalike.vision.features import Extract
-from lookalike_workers.files.extracts import obtain_extracts
+from lookalike.vision.features import Features
+from lookalike_workers.files.extracts import obtain_features
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.generations.builds import Outcome, marked, seeded, stage_handler
 from lookalike_workers.generations.schedule import VOCABULARY_SAMPLE, size_to_serve
@@ -37,7 +37,6 @@ from lookalike_workers.mirror.view import Mirror
 
 _NEW_WORDS_SAMPLE = 256
 _GROUPS_SAMPLE = 20_000
-_BATCH = 16
 
 
 def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
@@ -54,12 +53,12 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
     sample = sample_rows(entries, VOCABULARY_SAMPLE, rng).tolist()
     uploads = waiting | stored_uploads(collection, sample)
     parts = _parts([uploads[entry] for entry in sample if entry in uploads])
-    extracts = _extracts(parts[:VOCABULARY_SAMPLE], settings)
-    if not extracts:
+    features = _features(parts[:VOCABULARY_SAMPLE], settings)
+    if not features:
         raise LookalikeError("empty_collection", "The collection has no pictures to learn from.")
     queued = sum(job.queued - job.waiting for job in active_jobs(collection) if not job.ended)
     encoder = learn_encoder(
-        extracts,
+        features,
         settings.descriptor,
         settings.preset,
         bandwidth=settings.bandwidth,
@@ -98,8 +97,8 @@ def add_words(collection: CollectionStore, build: Build) -> Outcome:
         -_NEW_WORDS_SAMPLE:
     ].tolist()
     parts = _parts(list(stored_uploads(collection, fresh).values()))
-    extracts = _extracts(parts[:_NEW_WORDS_SAMPLE], draft.settings)
-    vectors = [model.encoder.vectors(extract.features.keypoints) for extract in extracts]
+    features = _features(parts[:_NEW_WORDS_SAMPLE], draft.settings)
+    vectors = [model.encoder.vectors(each.keypoints) for each in features]
     block = find_new_words(model.encoder.vocabulary, model.added_words, vectors, seeded())
 
     def outcome(tx: Transaction) -> Build:
@@ -145,20 +144,16 @@ def _parts(uploads: Sequence[StoredUpload]) -> list[tuple[StoredUpload, int]]:
     return [(uploads[file], part) for _, file, part in turns]
 
 
-def _extracts(
+def _features(
     parts: Sequence[tuple[StoredUpload, int]], settings: CollectionSettings
-) -> list[Extract]:
+) -> list[Features]:
     """Any that cannot be had are left out. Encoding reports them."""
-    found = [
-        result
-        for start in range(0, len(parts), _BATCH)
-        for result in obtain_extracts(parts[start : start + _BATCH], settings)
-    ]
-    extracts = [result for result in found if isinstance(result, Extract)]
-    for result in () if extracts else found:
+    found = obtain_features(parts, settings)
+    features = [result for result in found if isinstance(result, Features)]
+    for result in () if features else found:
         if isinstance(result, LookalikeError) and not isinstance(result, MissingBlobError):
             raise result
-    return extracts
+    return features
 
 
 HANDLERS = {

@@ -16,7 +16,6 @@ _ONE_ROUND = 256
 # Only a heap of identical points, which no split can part, is due more in the second round.
 _MAX_SHARE = 2048
 _POINTS_PER_BRANCH = 64
-_LLOYD_PASSES = 2
 _BLOCK = 16_384
 
 
@@ -24,11 +23,9 @@ def balance(modes: Array, points: Array, count: int, rng: np.random.Generator) -
     """At most `count` centres: each mode is split in proportion to its points, or dropped."""
     families = _share_out(modes, points, np.arange(len(points)), count)
     centres = np.concatenate([_split(points, rows, share, rng) for rows, share in families])
-    # Splitting cannot move a point across the border of its mode. These passes can.
-    quantiser = learn_quantiser(centres, rng)
-    for _ in range(_LLOYD_PASSES):
-        centres = _means(points, CentreIndex(centres, quantiser).nearest(points)[:, 0])
-    return centres
+    # Splitting cannot move a point across the border of its mode. One of Lloyd's passes can.
+    nearest = CentreIndex(centres, learn_quantiser(centres, rng)).nearest(points)
+    return _means(points, nearest[:, 0])
 
 
 def _split(points: Array, rows: Array, count: int, rng: np.random.Generator) -> Array:

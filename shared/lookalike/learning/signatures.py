@@ -26,12 +26,13 @@ class Signer:
     """How far each centre is moved towards `mean`, 0 to 1. The centre of a word with one
     descriptor is that descriptor, whose residual would be zero and its signature noise."""
 
-    def residuals(self, vectors: Array, centres: Array) -> Array:
-        """Projected residuals, shape (n, 64), of n vectors from the centres of their words."""
-        residuals = vectors - (1 - self.pull) * centres
-        residuals -= self.pull * self.mean
+    def project(self, vectors: Array) -> Array:
+        """Shape (n, 64). A vector's residual is this, less its word's `origins`."""
         # A projection of format 1 has more columns.
-        return np.asarray(residuals @ self.projection[:, :LANE])
+        return np.asarray(vectors @ self.projection[:, :LANE])
+
+    def origins(self, centres: Array) -> Array:
+        return self.project((1 - self.pull) * centres + self.pull * self.mean)
 
 
 def sign(residuals: Array) -> Array:

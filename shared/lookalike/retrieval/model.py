@@ -12,16 +12,22 @@ from lookalike.compute.arrays import Array
 from lookalike.index.segments import Encoded
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import assign_new_words
-from lookalike.learning.projection import Look, Projection, learn_projection
+from lookalike.learning.projection import (
+    PICTURES_FOR_AXES,
+    STRONGEST_KEYPOINTS,
+    Look,
+    Projection,
+    learn_projection,
+)
 from lookalike.learning.signatures import Signer, learn_signer
-from lookalike.learning.vocabulary import Vocabulary, learn_vocabulary
+from lookalike.learning.vocabulary import Vocabulary, learn_vocabulary, points_needed
 from lookalike.retrieval.look.space import LOOK, Space, encode_look, encode_meaning
 from lookalike.retrieval.match.matching import Matcher, encode_keypoints
 from lookalike.retrieval.objects.grouping import Grouping
 from lookalike.retrieval.objects.table import encode_objects
 from lookalike.retrieval.tfidf import encode_counts
 from lookalike.vision.descriptors import descriptor_vectors
-from lookalike.vision.features import Extract
+from lookalike.vision.features import Extract, Features
 from lookalike.vision.keypoints import Keypoints
 
 # Bounds the memory of learning: 1,000 pictures at this many descriptors take half a gigabyte.
@@ -43,7 +49,7 @@ class Encoder:
         return Matcher(self.descriptor, self.preset, self.vocabulary, self.signer)
 
     def vectors(self, keypoints: Keypoints) -> Array:
-        return descriptor_vectors(keypoints.descriptors, self.descriptor, self.preset)
+        return self.matcher.vectors(keypoints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +83,7 @@ class Model:
 
 
 def learn_encoder(
-    extracts: Sequence[Extract],
+    pictures: Sequence[Features],
     descriptor: DescriptorName,
     preset: Preset,
     *,
@@ -86,16 +92,19 @@ def learn_encoder(
     rng: np.random.Generator,
 ) -> Encoder:
     """From a sample of one or more pictures, for a collection of `expected` pictures."""
-    descriptors = [
-        sample_rows(extract.features.keypoints.descriptors, _DESCRIPTORS_PER_PICTURE, rng)
-        for extract in extracts
-    ]
-    vectors = descriptor_vectors(np.concatenate(descriptors), descriptor, preset)
-    by_picture = np.split(vectors, np.cumsum([len(rows) for rows in descriptors])[:-1])
-    looks = [
-        Look(extract.features.appearance, rows)
-        for extract, rows in zip(extracts, by_picture, strict=True)
-    ]
+    descriptors = np.concatenate(
+        [
+            sample_rows(each.keypoints.descriptors, _DESCRIPTORS_PER_PICTURE, rng)
+            for each in pictures
+        ]
+    )
+    sample = sample_rows(descriptors, points_needed(expected), rng)
+    vectors, looks = descriptor_vectors(sample, descriptor, preset), []
+    for number in rng.permutation(len(pictures))[:PICTURES_FOR_AXES]:
+        strongest = pictures[number].keypoints.descriptors[:STRONGEST_KEYPOINTS]
+        looks += [
+            Look(pictures[number].appearance, descriptor_vectors(strongest, descriptor, preset))
+        ]
     # The two halves know nothing of each other, and neither keeps several cores busy by itself.
     with ThreadPoolExecutor(1) as pool:
         projection = pool.submit(learn_projection, looks, rng.spawn(1)[0])

@@ -1,6 +1,7 @@
 """A query picture, from which each mode takes only what it needs."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +24,7 @@ class QueryPicture:
         self, encoder: Encoder, picture: Picture, embed: Callable[[], Array | None] = lambda: None
     ) -> None:
         self.encoder, self.picture, self._embed = encoder, picture, embed
+        self._project = lambda: encoder.projection.project(Look(self.appearance, self.vectors))
 
     @classmethod
     def stored(cls, encoder: Encoder, extract: Extract) -> "QueryPicture":
@@ -34,6 +36,15 @@ class QueryPicture:
         query.keypoints = query.match_keypoints = features.keypoints
         query.objects, query.appearance = features.objects, features.appearance
         return query
+
+    def prepare(self, pool: Executor, *, by_meaning: bool) -> None:
+        """Find the keypoints to match, while `pool` makes the vector that ranks the rest."""
+        if by_meaning:
+            self._embed = pool.submit(self._embed).result
+        elif "look" not in vars(self):
+            pool.submit(lambda: self.appearance)
+            _ = self.match_keypoints
+            self._project = pool.submit(self._project).result
 
     @cached_property
     def match_keypoints(self) -> Keypoints:
@@ -62,7 +73,7 @@ class QueryPicture:
 
     @cached_property
     def look(self) -> Array:
-        return self.encoder.projection.project(Look(self.appearance, self.vectors))
+        return self._project()
 
     @cached_property
     def embedding(self) -> Array | None:

@@ -76,7 +76,9 @@ class Donors:
             real = list(pool.map(_extract, like))
         counts, sample = [len(each.features.keypoints) for each in real], extracts + real
         rng = np.random.default_rng(0)
-        encoder = learn_encoder(sample, "sift", "default", bandwidth=None, expected=size, rng=rng)
+        encoder = learn_encoder(
+            [e.features for e in sample], "sift", "default", bandwidth=None, expected=size, rng=rng
+        )
         model = Model(encoder, encoder.vocabulary.centres[:0])
         ranks = np.argsort(np.argsort([len(each.features.keypoints) for each in extracts]))
         kept = np.sort(counts)[ranks * len(counts) // len(ranks)]

@@ -17,7 +17,7 @@ from lookalike.storage.layout import digest
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.vision.decoding import Media, Still
 from lookalike.vision.embedding import Embedder
-from lookalike.vision.features import Extract, extract_features
+from lookalike.vision.features import Extract, Features, extract_features
 from lookalike.vision.packing import pack_features, unpack_features
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import check_thumbnail, make_thumbnail
@@ -44,21 +44,27 @@ def feature_kinds(settings: CollectionSettings) -> list[str]:
     return [f"features-{settings.preset}-{settings.descriptor}", *embedding]
 
 
-def obtain_extracts(
-    parts: Sequence[tuple[StoredUpload, int]], settings: CollectionSettings
-) -> list[Extract | LookalikeError]:
-    """The extract of each upload's part, or why it has none. Features that are lacking are made.
-
-    It has an embedding only if that is stored.
-    """
-    return Extraction(settings, None, math.inf).obtain(parts)
-
-
 def obtain_extract(upload: StoredUpload, settings: CollectionSettings, part: int = 0) -> Extract:
-    (result,) = obtain_extracts([(upload, part)], settings)
-    if isinstance(result, LookalikeError):
-        raise result
-    return result
+    """Features that are lacking are made. It has an embedding only if that is stored."""
+    return Extraction(settings, None, math.inf).obtain(upload, part)
+
+
+def obtain_features(
+    parts: Sequence[tuple[StoredUpload, int]], settings: CollectionSettings
+) -> list[Features | LookalikeError]:
+    """The features of each upload's part, or why it has none."""
+    kind = feature_kinds(settings)[0]
+
+    def stored(upload: StoredUpload, part: int) -> Features | None:
+        with suppress(MissingBlobError), upload.parsing(kind, part):
+            return unpack_features(upload.get(kind, part))
+        return None
+
+    def made(upload: StoredUpload, part: int) -> Features:
+        return obtain_extract(upload, settings, part).features
+
+    found = in_parallel(lambda each: stored(*each), parts)
+    return [f or or_error(partial(made, *each)) for f, each in zip(found, parts, strict=True)]
 
 
 class Extraction:
@@ -103,25 +109,25 @@ class Extraction:
             numbers = range(len(contents.parts))[start : start + _PARTS_PER_READ]
             yield from in_parallel(partial(self._load, upload), numbers)
 
-    def obtain(self, parts: Sequence[tuple[StoredUpload, int]]) -> list[Extract | LookalikeError]:
-        def make(upload: StoredUpload, part: int) -> None:
-            if self._lacking(upload, part):
-                position = known.parts[part].position if (known := upload.contents()) else None
-                with upload.open() as media:
-                    self._make(upload, part, media.still(position))
-
-        in_parallel(lambda each: self._read(*each), parts)
-        errors = [or_error(partial(make, *each)) for each in parts]
-        self._write()
-        return [error or self._load(*each) for each, error in zip(parts, errors, strict=True)]
+    def obtain(self, upload: StoredUpload, part: int) -> Extract:
+        self._read(upload, part)
+        if self._lacking(upload, part):
+            position = known.parts[part].position if (known := upload.contents()) else None
+            with upload.open() as media:
+                self._make(upload, part, media.still(position))
+            self._write()
+        return self._load(upload, part)
 
     def _take_stock(self, upload: StoredUpload) -> Contents | None:
-        """Find out which objects exist. Those of a long file are only listed, not read."""
+        """Find out which objects exist. Those of a long file are only listed, not read.
+
+        A file whose contents are unknown is taken to have none.
+        """
         known = upload.contents()
         if known and len(known.parts) > 1:
             blobs = upload.collection.store.blobs.walk(upload.path(""))
             self._listed.update([blob.path for blob in blobs])
-        else:
+        elif known:
             self._read(upload, 0)
         return known
 
@@ -180,10 +186,6 @@ class Extraction:
     def _begin(self, upload: StoredUpload, media: Media) -> Contents:
         media.limits.check_length(media.details, 1)
         first = media.still()
-        # What format 1 stored for these shows something else: a small preview, or a blank frame.
-        if media.format == "RAW" or first.seconds:
-            for kind in self._kinds:
-                self._objects.pop(upload.path(kind), None)
         self._make(upload, 0, first)
         part = _record(first)
         resume = first.offset if part.position else None

@@ -126,7 +126,7 @@ def _lacks_meaning(collection: CollectionStore, serving: Generation) -> bool:
 
 
 def _can_learn_first_model(state: State, jobs: Sequence[JobState]) -> bool:
-    enough = sum(job.waiting for job in jobs) >= schedule.FIRST_MODEL_PICTURES
+    enough = schedule.is_early_model_due(sum(j.waiting for j in jobs), sum(j.queued for j in jobs))
     extracted = any(job.waiting == job.pending > 0 and not _is_receiving(job) for job in jobs)
     return enough or extracted or state.images > 0
 

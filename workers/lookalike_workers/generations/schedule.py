@@ -12,7 +12,7 @@ from lookalike.storage.collections import State
 from lookalike.storage.documents import Mark, Stage
 from lookalike.storage.layout import digest
 
-FIRST_MODEL_PICTURES = 300
+_FIRST_MODEL_PICTURES = 300
 VOCABULARY_SAMPLE = 1000
 
 FIRST: tuple[Stage, ...] = ("vocabulary", "encode")
@@ -57,7 +57,7 @@ def stale_stages(
     if serving.settings != settings:
         return EVERYTHING
     if busy:
-        return EVERYTHING if has_grown("vocabulary", _BUSY_GROWTH, FIRST_MODEL_PICTURES) else ()
+        return EVERYTHING if has_grown("vocabulary", _BUSY_GROWTH, _FIRST_MODEL_PICTURES) else ()
     small = serving.marks["vocabulary"].images < VOCABULARY_SAMPLE
     if has_grown("vocabulary", _SMALL_GROWTH if small else _LARGE_GROWTH):
         return EVERYTHING
@@ -72,6 +72,16 @@ def stale_stages(
     if relabelled or (labels and has_grown("label-network", _SMALL_GROWTH)):
         stages += ("label-network",)
     return stages
+
+
+def is_early_model_due(extracted: int, queued: int) -> bool:
+    """Whether to learn a first model from some of the `queued` pictures, and not wait for all.
+
+    Unless many more are to come, it would be replaced almost as soon as it was there.
+    """
+    return (
+        extracted >= _FIRST_MODEL_PICTURES and queued > (1 + _BUSY_GROWTH) * _FIRST_MODEL_PICTURES
+    )
 
 
 def size_to_serve(pictures: int, queued: int) -> int:

@@ -63,21 +63,26 @@ def _search(
     without = unlike + _entries(view, [request.id] if request.id else [])
     selection = Selection(filter=request.filter, without=without, group_by=request.group_by)
     # A filter's columns may have to be fetched, which can go on while the query is described.
-    with ThreadPoolExecutor(1) as meanwhile:
+    with ThreadPoolExecutor(2) as meanwhile:
         selected = meanwhile.submit(view.corpus, selection)
         picture = _query_picture(view, file, request) if file else None
         options = Options(request.mode, request.offset + request.limit)
         if picture and request.text is None:
+            if request.mode == "auto":
+                by_meaning = bool(view.generation.settings.embedding_model)
+                picture.prepare(meanwhile, by_meaning=by_meaning)
             options = _for_mode(collection, picture, request, options)
         corpus = selected.result()
-    options = replace(options, like=view.indexed(like), unlike=view.indexed(unlike))
-    if request.text is not None:
-        rank = partial(search_text, corpus, embed_text(view, corpus, request.text), picture)
-    else:
-        assert picture
-        rank = partial(search, corpus, picture)
-    settle = partial(_settled, collection, None if request.box else file, options.deadline)
-    ranking = in_rounds(corpus.shards, rank, options, min_score=request.min_score, settle=settle)
+        options = replace(options, like=view.indexed(like), unlike=view.indexed(unlike))
+        if request.text is not None:
+            rank = partial(search_text, corpus, embed_text(view, corpus, request.text), picture)
+        else:
+            assert picture
+            rank = partial(search, corpus, picture)
+        settle = partial(_settled, collection, None if request.box else file, options.deadline)
+        ranking = in_rounds(
+            corpus.shards, rank, options, min_score=request.min_score, settle=settle
+        )
     page = ranking.hits[request.offset : options.limit]
     # The originals may have shown that what the thumbnails proposed is not even a match.
     least = max(request.min_score, MATCH_SCORE if request.mode == "match" else 0)

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -47,8 +48,10 @@ def _rehearse() -> None:
     for array in flatten(segment).values():
         array.flags.writeable = False
     shard = Shard.of(Index([segment], np.array([True, True, False])))
+    # Against a thumbnail that differs, so that it goes the whole way of a match.
+    edited = replace(picture, pixels=picture.pixels // 2)
     find_matches(
-        shard, matcher, keypoints, picture, limit=1, deadline=math.inf, preview=lambda _: picture
+        shard, matcher, keypoints, picture, limit=9, deadline=math.inf, preview=lambda _: edited
     )
     similarities(shard, LOOK, look, limit=1)
     rank_tfidf(shard, words, 1)

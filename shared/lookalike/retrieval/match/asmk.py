@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from lookalike.compute.arrays import Array
 from lookalike.compute.kernels import count_ones, kernel, prefetch
@@ -95,13 +94,8 @@ class _Poll:
 
 def aggregate(words: Array, residuals: Array) -> tuple[Array, Array]:
     """The distinct words as they first occur, and for each the signs of its summed residuals."""
-    distinct, firsts, groups = np.unique(words, return_index=True, return_inverse=True)
-    members = csr_array(
-        (np.ones(len(words), np.float32), (groups, np.arange(len(words)))),
-        shape=(len(distinct), len(words)),
-    )
-    order = np.argsort(firsts)
-    return distinct[order].astype(np.int32), sign(members @ residuals[:, :LANE])[order, 0]
+    distinct, sums = _add_up(words.astype(np.int32), np.ascontiguousarray(residuals, np.float32))
+    return distinct, sign(sums)[:, 0]
 
 
 def encode_signatures(words: Array, signatures: Array) -> Encoded:
@@ -197,6 +191,20 @@ def _arbitrary(rows: Array) -> Array:
 def _shuffle(rows: Array) -> Array:
     """Knuth's multiplicative hash."""
     return rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def _add_up(words: Array, residuals: Array) -> tuple[Array, Array]:
+    places = np.full(words.max() + 1 if len(words) else 0, -1, np.int32)
+    distinct, sums, count = np.empty_like(words), np.zeros_like(residuals), 0
+    for i, word in enumerate(words):
+        if places[word] < 0:
+            places[word], distinct[count] = count, word
+            count += 1
+        total = sums[places[word]]
+        for bit in range(len(total)):
+            total[bit] += residuals[i, bit]
+    return distinct[:count], sums[:count]
 
 
 @kernel

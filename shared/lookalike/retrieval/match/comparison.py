@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from lookalike.compute.arrays import Array
+from lookalike.compute.kernels import float_kernel
 from lookalike.retrieval.match.tiles import blurred, resized
 from lookalike.retrieval.match.transforms import area, move_points
 from lookalike.vision.picture import Picture
@@ -22,7 +23,7 @@ _PARALLEL = 0.85
 
 @dataclass(frozen=True)
 class Overlay:
-    """The part that two pictures share, as RGB pixels of one shape, and where both are valid."""
+    """The part that two pictures share, as grey pixels of one shape, and where both are valid."""
 
     query: Array
     stored: Array
@@ -34,8 +35,8 @@ class Overlay:
         target = move_points(transform, shared)
         scale = np.sqrt(area(target) / area(shared))
         side = min(stored.side, query.side / scale)
-        stored = stored.resized(max(1, round(side)))
-        query = query.resized(max(1, round(side * scale)))
+        stored = stored.in_grey().resized(max(1, round(side)))
+        query = query.in_grey().resized(max(1, round(side * scale)))
         to_pixels = _to_pixels(stored)
         outline = move_points(to_pixels, target)
         last = np.array(stored.pixels.shape[1::-1]) - 1
@@ -61,8 +62,7 @@ class Overlay:
         Pages in one typeface agree only in layout, and smooth pictures under one watermark only in
         detail.
         """
-        greys = (cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) for pixels in (self.query, self.stored))
-        planes = [plane.astype(np.float32) for plane in (*greys, self.mask)]
+        planes = [plane.astype(np.float32) for plane in (self.query, self.stored, self.mask)]
         shrink = min(1, _COARSE_SIDE / np.sqrt(self.mask.size))
         size = [max(1, round(n * shrink)) for n in self.mask.shape[::-1]]
         return _agreement(*planes), _agreement(*(resized(plane, size) for plane in planes))
@@ -79,22 +79,32 @@ def _agreement(ours: Array, theirs: Array, mask: Array) -> float:
 
     So a caption or a watermark costs a copy only what it hides, and a new tone curve nothing.
     """
-    slopes = [_slopes(grey) for grey in (ours, theirs)]
-    lengths = cv2.magnitude(*slopes[0]) * cv2.magnitude(*slopes[1])
-    agree = (slopes[0] * slopes[1]).sum(axis=0) > _PARALLEL * lengths
     # Banners, frames and backgrounds keep to the edges, and subjects to the middle.
     rows, columns = (np.hanning(n + 2)[1:-1].astype(np.float32) ** 2 for n in mask.shape)
-    middle, shares = mask * rows[:, None] * columns, []
-    for slope in slopes:
-        weights = np.minimum(np.square(slope / _STEEP), 1) * middle
-        sums = np.array([(weights * agree).sum(axis=(1, 2)), weights.sum(axis=(1, 2))])
-        # Any two horizons or lines of text agree across them, so the worse direction decides.
-        agreeing, whole = sums + 0.03 * sums.sum(axis=1, keepdims=True)
-        shares.append(float(min(agreeing / (whole + 1e-6))))
-    return max(shares)
+    sums = _weigh(*_slopes(ours), *_slopes(theirs), (mask * rows[:, None] * columns).ravel())
+    # Any two horizons or lines of text agree across them, so the worse direction decides.
+    agreeing, whole = sums + 0.03 * sums.sum(axis=2, keepdims=True)
+    return float((agreeing / (whole + 1e-6)).min(axis=1).max())
 
 
-def _slopes(grey: Array) -> Array:
-    """Across and down, shape (2, rows, columns)."""
+def _slopes(grey: Array) -> list[Array]:
+    """Across and down, flat, and in units of `_STEEP`."""
     soft = blurred(grey, 1)
-    return np.array([cv2.Sobel(soft, -1, *way, scale=1 / 8) for way in ((1, 0), (0, 1))])
+    return [cv2.Sobel(soft, -1, *way, scale=1 / 8 / _STEEP).ravel() for way in ((1, 0), (0, 1))]
+
+
+@float_kernel
+def _weigh(our_x: Array, our_y: Array, their_x: Array, their_y: Array, weights: Array) -> Array:
+    """The slopes that agree, and all: shape (2, picture, direction)."""
+    agree, sums = np.empty_like(weights), np.empty((2, 2, 2))
+    for i in range(len(weights)):
+        lengths = (our_x[i] ** 2 + our_y[i] ** 2) * (their_x[i] ** 2 + their_y[i] ** 2)
+        along = our_x[i] * their_x[i] + our_y[i] * their_y[i]
+        agree[i] = along > np.float32(_PARALLEL) * np.sqrt(lengths)
+    for number, slopes in enumerate((our_x, our_y, their_x, their_y)):
+        agreeing = whole = np.float32(0)
+        for i in range(len(weights)):
+            weight = weights[i] * min(slopes[i] ** 2, np.float32(1))
+            agreeing, whole = agreeing + weight * agree[i], whole + weight
+        sums[0, number // 2, number % 2], sums[1, number // 2, number % 2] = agreeing, whole
+    return sums

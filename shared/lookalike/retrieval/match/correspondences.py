@@ -56,13 +56,10 @@ class SignedKeypoints:
     def stored(cls, index: Index, slot: int) -> "SignedKeypoints":
         segment, row = index.locate(slot)
         size = segment.columns["original_size"][row]
-        steps = segment.lists["keypoint_geometry"][row][:, None] >> _SHIFTS & 2**_BITS - 1
-        geometry = (steps.astype(np.float32) + 0.5) * _STEPS + _STARTS
-        geometry[:, 2] = np.exp2(geometry[:, 2])
+        # Copies, so that Numba compiles for one kind of array, memory-mapped or not.
         return cls(
             size / size.max(),
-            geometry,
-            # Copies, so that Numba compiles for one kind of array, memory-mapped or not.
+            _unpack(segment.lists["keypoint_geometry"][row].copy()),
             segment.lists["keypoint_words"][row].astype(np.int32),
             segment.lists["keypoint_signatures"][row].copy(),
         )
@@ -100,6 +97,18 @@ def correspond(query: SignedKeypoints, stored: SignedKeypoints) -> Correspondenc
     """Pair each query keypoint with the few most alike that share one of its words."""
     ours, theirs, weights = _pair(query.words, query.signatures, stored.words, stored.signatures)
     return Correspondences(query.geometry[ours], stored.geometry[theirs], weights)
+
+
+@kernel
+def _unpack(packed: Array) -> Array:
+    geometry = np.empty((len(packed), 4), np.float32)
+    for i, bits in enumerate(packed):
+        for j in range(4):
+            geometry[i, j] = ((bits >> _SHIFTS[j] & (1 << _BITS[j]) - 1) + 0.5) * _STEPS[
+                j
+            ] + _STARTS[j]
+        geometry[i, 2] = np.exp2(geometry[i, 2])
+    return geometry
 
 
 @kernel

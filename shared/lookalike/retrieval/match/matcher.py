@@ -1,7 +1,7 @@
 """The part of a model that matching needs, and how it encodes pictures and queries."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from lookalike.api.names import DescriptorName, Preset
 from lookalike.compute.arrays import Array
 from lookalike.compute.cores import side_by_side
 from lookalike.index.segments import Encoded
-from lookalike.learning.signatures import Signer, sign
+from lookalike.learning.signatures import LANE, Signer, sign
 from lookalike.learning.vocabulary import Vocabulary
 from lookalike.retrieval.match.asmk import aggregate, encode_signatures
 from lookalike.retrieval.match.correspondences import SignedKeypoints
@@ -35,6 +35,13 @@ class Matcher:
     vocabulary: Vocabulary
     signer: Signer
 
+    @cached_property
+    def origins(self) -> Array:
+        return self.signer.origins(self.vocabulary.centres)
+
+    def vectors(self, keypoints: Keypoints) -> Array:
+        return descriptor_vectors(keypoints.descriptors, self.descriptor, self.preset)
+
 
 @dataclass(frozen=True)
 class QueryView:
@@ -53,7 +60,8 @@ def encode_keypoints(
     """Matching's share of a picture. `words`, shape (n,), holds each keypoint's nearest."""
     count = max(_FEW, round(_INDEXED_SHARE * min(len(keypoints), MOST_KEYPOINTS)))
     keypoints = keypoints.take(slice(count))
-    view = _view(matcher, keypoints, picture, words[: len(keypoints), None])
+    vectors, words = matcher.vectors(keypoints), words[: len(keypoints), None]
+    view = _view(matcher, keypoints, vectors, words, picture)
     return Encoded.join(
         encode_signatures(view.words, view.signatures),
         view.keypoints.encode((picture.width, picture.height)),
@@ -69,27 +77,25 @@ def query_views(matcher: Matcher, keypoints: Keypoints, picture: Picture) -> lis
         few.geometry * (-1, 1, 1, -1) + (2 * left + width, 0, 0, 180),
         mirror_descriptors(few.descriptors, matcher.descriptor),
     )
-    views = [
-        partial(_view, matcher, keypoints.take(slice(MOST_KEYPOINTS)), picture),
-        partial(_view, matcher, mirrored, picture, mirrored=True),
+    upright = keypoints.take(slice(MOST_KEYPOINTS))
+    vectors = np.concatenate([matcher.vectors(upright), matcher.vectors(mirrored)])
+    nearest = partial(matcher.vocabulary.nearest, k=_WORDS_PER_KEYPOINT)
+    halves = [partial(nearest, half) for half in np.array_split(vectors, 2)]
+    words, count = np.concatenate(side_by_side(halves, len(halves))), len(upright)
+    view = _view(matcher, mirrored, vectors[count:], words[count:], picture)
+    return [
+        _view(matcher, upright, vectors[:count], words[:count], picture),
+        replace(view, from_query=mirroring(view.keypoints.frame)),
     ]
-    return side_by_side(views, len(views))
 
 
 def _view(
-    matcher: Matcher,
-    keypoints: Keypoints,
-    picture: Picture,
-    words: Array | None = None,
-    *,
-    mirrored: bool = False,
+    matcher: Matcher, keypoints: Keypoints, vectors: Array, words: Array, picture: Picture
 ) -> QueryView:
-    vectors = descriptor_vectors(keypoints.descriptors, matcher.descriptor, matcher.preset)
-    if words is None:
-        words = matcher.vocabulary.nearest(vectors, _WORDS_PER_KEYPOINT)
+    """`words` has shape (n, k)."""
     words = np.ascontiguousarray(words, np.int32)
-    residuals = matcher.signer.residuals(
-        np.repeat(vectors, words.shape[1], axis=0), matcher.vocabulary.centres[words.ravel()]
+    residuals = (matcher.signer.project(vectors)[:, None] - matcher.origins[words]).reshape(
+        -1, LANE
     )
     left, top, width, height = picture.box
     side = max(width, height)
@@ -97,5 +103,4 @@ def _view(
     frame = np.array([width, height]) / side
     signatures = sign(residuals).reshape(words.shape)
     signed = SignedKeypoints(frame, geometry.astype(np.float32), words, signatures)
-    transform = mirroring(frame) if mirrored else np.eye(3)
-    return QueryView(signed, *aggregate(words.ravel(), residuals), transform)
+    return QueryView(signed, *aggregate(words.ravel(), residuals), np.eye(3))

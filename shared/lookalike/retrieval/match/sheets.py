@@ -30,8 +30,8 @@ class Print:
     """Where the ground is even, as paper is."""
 
     @classmethod
-    def of(cls, pixels: Array) -> "Print":
-        grey = blurred(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), 0.7)
+    def of(cls, grey: Array) -> "Print":
+        grey = blurred(grey, 0.7)
         # Strokes are few and far from the mean around them, on the side that tells their kind.
         relief = cv2.subtract(grey, cv2.blur(grey, (15, 15)), dtype=cv2.CV_32F)[::2, ::2]
         grey = ~grey if np.sum(relief * relief * relief) > 0 else grey

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from lookalike.compute.arrays import Array
+from lookalike.compute.kernels import kernel
 
 _UNIT_SQUARE = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
 _QUARTER_TURN = np.array([[0, 1, 0], [-1, 0, 1], [0, 0, 1]])
@@ -21,20 +22,21 @@ def move_points(transform: Array, points: Array) -> Array:
     return np.asarray(moved[:, :2] / moved[:, 2:])
 
 
+@kernel
 def move_keypoints(transform: Array, geometry: Array) -> Array:
     """Map x, y, diameter and angle in radians, shape (n, 4)."""
     # As complex numbers, a keypoint is a place and a short arrow.
-    x, y, size, angle = geometry.T
-    arrow = size * np.exp(1j * angle)
     along_x, along_y, offset = transform[0] + 1j * transform[1]
-    depth = transform[2, 0] * x + transform[2, 1] * y + transform[2, 2]
-    place = (along_x * x + along_y * y + offset) / depth
-    arrow = (
-        (along_x - place * transform[2, 0]) * arrow.real
-        + (along_y - place * transform[2, 1]) * arrow.imag
-    ) / depth
-    moved = place.real, place.imag, np.abs(arrow), np.angle(arrow)
-    return np.column_stack(moved).astype(np.float32)
+    moved = np.empty((len(geometry), 4), np.float32)
+    for i, (x, y, size, angle) in enumerate(geometry):
+        # A keypoint on the horizon lands far away.
+        depth = transform[2, 0] * x + transform[2, 1] * y + transform[2, 2] + 1e-300
+        place = (along_x * x + along_y * y + offset) / depth
+        across, down = along_x - place * transform[2, 0], along_y - place * transform[2, 1]
+        arrow = (across * np.cos(angle) + down * np.sin(angle)) * size / depth
+        moved[i, 0], moved[i, 1], moved[i, 2] = place.real, place.imag, abs(arrow)
+        moved[i, 3] = np.arctan2(arrow.imag, arrow.real)
+    return moved
 
 
 def linear_part(transform: Array, point: Array) -> Array:

@@ -23,7 +23,7 @@ from lookalike.retrieval.match.sheets import Print, own_content
 from lookalike.retrieval.match.transforms import area, corners, inside, move_points
 from lookalike.retrieval.match.verification import FEWEST_INLIERS, Alignment
 from lookalike.vision.picture import Picture
-from lookalike.vision.thumbnails import shrunk_to_thumbnail
+from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail, shrunk_to_thumbnail
 
 # The overlap must be this share of one picture. Less is one's banner laid on the other's.
 _LEAST_OVERLAP = 0.25
@@ -84,12 +84,17 @@ class Probe:
         return shrunk_to_thumbnail(self.picture)
 
     @cached_property
+    def as_stored(self) -> Array:
+        """The pixels of the thumbnail that the index would have of it."""
+        return open_thumbnail(make_thumbnail(self.thumbnail), 0, 0).pixels
+
+    @cached_property
     def finest(self) -> Picture:
         return self.picture.finest()
 
     @cached_property
     def _print(self) -> Print:
-        return Print.of(self.thumbnail.pixels)
+        return Print.of(self.thumbnail.in_grey().pixels)
 
     def is_printed(self, outline: Array) -> bool:
         mask = np.zeros(self.thumbnail.pixels.shape[:2], np.uint8)
@@ -115,7 +120,9 @@ class Trial:
 
     def as_duplicate(self, turn: int) -> Finding | None:
         """Whether thumbnails cannot tell the two apart, under one of the 8 symmetries."""
-        if may_be_same(turned(self.query.thumbnail.pixels, turn), self.thumbnail.pixels):
+        theirs = self.thumbnail.pixels
+        is_same = not turn and np.array_equal(self.query.as_stored, theirs)
+        if is_same or may_be_same(turned(self.query.thumbnail.pixels, turn), theirs):
             return Finding("duplicate", self.symmetries[turn], corners(self.query.frame))
         return None
 

@@ -14,7 +14,7 @@ import numpy as np
 from lookalike.compute.arrays import Array
 from lookalike.compute.kernels import kernel
 from lookalike.retrieval.match.correspondences import Correspondences
-from lookalike.retrieval.match.transforms import linear_part, move_keypoints, move_points
+from lookalike.retrieval.match.transforms import linear_part, move_keypoints
 
 FEWEST_INLIERS = 4
 
@@ -44,7 +44,7 @@ class Consensus:
     @cached_property
     def scale(self) -> float:
         growths = self.pairs.stored[self.members, 2] / self.pairs.query[self.members, 2]
-        return float(np.median(growths)) if len(growths) else 1
+        return _median(growths) if len(growths) else 1
 
     @property
     def is_of_a_part(self) -> bool:
@@ -109,7 +109,7 @@ def _sharpen(transform: Array, inliers: Correspondences, pairs: Correspondences)
     reach = _PRECISION * inliers.stored[:, 2]
     needed = max(0.5, 0.85 * float(np.mean(_errors(transform, inliers) < reach)))
     for stretch in (False, True):
-        flat = _fit_affine(inliers, float(np.median(reach)), stretch=stretch)
+        flat = _fit_affine(inliers, _median(reach), stretch=stretch)
         if flat is None or np.mean(_errors(flat, inliers) < reach) < needed:
             continue
         across, down = flat[:2, :2].T
@@ -119,13 +119,17 @@ def _sharpen(transform: Array, inliers: Correspondences, pairs: Correspondences)
     return Alignment(transform, inliers, share, exact=False)
 
 
+def _median(values: Array) -> float:
+    """The upper one. NumPy's own takes ten times as long for so few."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
 def _points(pairs: Correspondences) -> tuple[Array, Array]:
     return pairs.query[:, :2].copy(), pairs.stored[:, :2].copy()
 
 
 def _errors(transform: Array, pairs: Correspondences) -> Array:
-    misses = move_points(transform, pairs.query[:, :2]) - pairs.stored[:, :2]
-    return np.asarray(np.hypot(*misses.T))
+    return _misses(transform, pairs.query, pairs.stored)
 
 
 def _fit_affine(pairs: Correspondences, tolerance: float, *, stretch: bool = True) -> Array | None:
@@ -157,6 +161,19 @@ def _plausible(transform: Array, inliers: Correspondences) -> bool:
     linear = linear_part(transform, inliers.query[:, :2].mean(axis=0))
     growth = linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]
     return bool(np.square(linear).sum() < growth * (_MAX_STRETCH + 1 / _MAX_STRETCH))
+
+
+@kernel
+def _misses(transform: Array, query: Array, stored: Array) -> Array:
+    misses = np.full(len(query), np.inf)
+    for i in range(len(query)):
+        x, y = query[i, 0], query[i, 1]
+        depth = transform[2, 0] * x + transform[2, 1] * y + transform[2, 2]
+        if abs(depth) > 0:
+            across = (transform[0, 0] * x + transform[0, 1] * y + transform[0, 2]) / depth
+            down = (transform[1, 0] * x + transform[1, 1] * y + transform[1, 2]) / depth
+            misses[i] = np.sqrt((across - stored[i, 0]) ** 2 + (down - stored[i, 1]) ** 2)
+    return misses
 
 
 @kernel
