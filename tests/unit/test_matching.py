@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from lookalike.index.rows import Index
 from lookalike.index.segments import build_segment
@@ -246,6 +246,30 @@ def test_a_plain_logo_is_found_within_a_photo_and_a_cut_out_on_another_ground():
     collection = Collection.of([holder, on_black])
     assert collection.verdicts(logo) == {0: "match"}
     assert collection.search(on_white).hits[0].evidence.copy
+
+
+def test_a_logo_with_a_handful_of_keypoints_is_placed_by_its_pixels():
+    logo, holder = Image.new("RGB", (400, 400), "white"), scene(5, (800, 540))
+    draw = ImageDraw.Draw(logo)
+    draw.polygon([(20, 360), (150, 70), (230, 230), (290, 150), (380, 360)], "navy")
+    draw.ellipse((280, 40, 360, 120), "orange")
+    holder.paste(edits.shrink(logo, 280), (290, 160))
+    (hit,) = Collection.of([holder, photo(6)]).search(logo).hits
+    assert hit.evidence.image_outline.min(axis=0) == pytest.approx((290, 160), abs=6)
+    assert hit.evidence.image_outline.max(axis=0) == pytest.approx((570, 440), abs=6)
+
+
+def misty(seed):
+    return ImageEnhance.Contrast(photo(seed).filter(ImageFilter.GaussianBlur(2))).enhance(0.3)
+
+
+def test_a_caption_on_a_misty_photo_leaves_a_copy_and_ties_it_to_no_other_caption():
+    rng = np.random.default_rng(0)
+    captioned = [edits.caption(misty(seed), rng) for seed in range(8)]
+    collection = Collection.of([*map(misty, range(4)), *captioned[4:]])
+    for seed in range(4):
+        hits = collection.search(captioned[seed]).hits
+        assert [(hit.row, hit.evidence.copy) for hit in hits] == [(seed, True)]
 
 
 def test_a_small_detail_finds_its_large_photo():

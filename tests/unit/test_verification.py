@@ -27,7 +27,7 @@ def planted(rng, transform, inliers, outliers):
     query, stored = (random_geometry(rng, inliers + outliers) for _ in range(2))
     stored[:inliers] = move_keypoints(transform, query[:inliers])
     stored[:, :2] += rng.normal(0, 0.001, (len(stored), 2))
-    return Correspondences(query, stored, rng.random(len(query), np.float32))
+    return Correspondences(query, stored, rng.random(len(query), np.float32), (1000, 1000))
 
 
 def signed(rng, words):
@@ -56,7 +56,10 @@ def test_random_pairs_have_no_alignment(outliers):
 
 def test_pairs_in_one_spot_have_no_alignment():
     geometry = np.tile(np.float32([0.5, 0.5, 0.02, 1]), (20, 1))
-    assert align(find_consensus(Correspondences(geometry, geometry, np.ones(20, "f4")))) is None
+    assert (
+        align(find_consensus(Correspondences(geometry, geometry, np.ones(20, "f4"), (1000, 1000))))
+        is None
+    )
 
 
 def test_keypoints_pair_when_word_and_signature_agree():

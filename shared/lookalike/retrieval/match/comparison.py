@@ -3,6 +3,7 @@
 Keypoints show that something is shared. Pixels show whether the rest is.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import cv2
@@ -19,6 +20,23 @@ _COARSE_SIDE = 40
 _STEEP = 2
 # Two slopes agree when the cosine between them is this high. By chance, 18 in 100 do.
 _PARALLEL = 0.85
+_REFINING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How much of one picture the other shows too, from 0 to 1.
+
+    Pages in one typeface agree only in layout, and smooth pictures under one watermark only in
+    detail.
+    """
+
+    detail: float
+    layout: float
+
+    @property
+    def whole(self) -> float:
+        return float(np.sqrt(self.detail * self.layout))
 
 
 @dataclass(frozen=True)
@@ -28,6 +46,8 @@ class Overlay:
     query: Array
     stored: Array
     mask: Array
+    placement: Array
+    """From the stored picture's unit coordinates to these pixels."""
 
     @classmethod
     def of(cls, query: Picture, stored: Picture, transform: Array, shared: Array) -> "Overlay":
@@ -54,18 +74,32 @@ class Overlay:
         if min(mask.shape) > 32:
             # Near the outline, blurring mixes in whatever lies beyond it.
             mask = cv2.erode(mask, np.ones((7, 7), np.uint8), borderValue=0).astype(np.uint8)
-        return cls(warped, stored.pixels[top : bottom + 1, left : right + 1], mask)
+        return cls(warped, stored.pixels[top : bottom + 1, left : right + 1], mask, to_pixels)
 
-    def agreement(self) -> tuple[float, float]:
-        """How much of one picture the other shows too, from 0 to 1: in detail, and in layout.
+    def correction(self) -> Array:
+        """What to follow the transform with, so that the pixels fit best.
 
-        Pages in one typeface agree only in layout, and smooth pictures under one watermark only in
-        detail.
+        Evangelidis and Psarakis's enhanced correlation (2008), with a shift, a scale and a shear.
         """
-        planes = [plane.astype(np.float32) for plane in (self.query, self.stored, self.mask)]
+        back = np.eye(3, dtype=np.float32)
+        with suppress(cv2.error):  # It does not converge.
+            _, back[:2] = cv2.findTransformECC(
+                self.stored, self.query, back[:2].copy(), cv2.MOTION_AFFINE, _REFINING, self.mask, 5
+            )
+        return np.asarray(np.linalg.inv(back @ self.placement) @ self.placement)
+
+    def agreement(self) -> Agreement:
+        planes = self.query, self.stored, self.mask
         shrink = min(1, _COARSE_SIDE / np.sqrt(self.mask.size))
-        size = [max(1, round(n * shrink)) for n in self.mask.shape[::-1]]
-        return _agreement(*planes), _agreement(*(resized(plane, size) for plane in planes))
+        size = np.maximum(np.rint(np.multiply(self.mask.shape[::-1], shrink)), 1).astype(int)
+
+        def coarse(plane: Array) -> Array:
+            # Thin strokes, such as a watermark's, are no part of the layout.
+            plain = cv2.medianBlur(resized(plane, (3 * size).tolist()), 5)
+            return resized(plain.astype(np.float32), size.tolist())
+
+        fine = (plane.astype(np.float32) for plane in planes)
+        return Agreement(_agreement(*fine), _agreement(*map(coarse, planes)))
 
 
 def _to_pixels(picture: Picture) -> Array:

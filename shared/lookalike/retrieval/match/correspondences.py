@@ -85,18 +85,21 @@ class Correspondences:
     stored: Array
     weights: Array
     """Up to 1, for identical descriptors that resemble nothing else in the other picture."""
+    among: tuple[int, int]
+    """How many keypoints the query and the stored picture have."""
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def take(self, rows: Array) -> "Correspondences":
-        return Correspondences(self.query[rows], self.stored[rows], self.weights[rows])
+        return Correspondences(self.query[rows], self.stored[rows], self.weights[rows], self.among)
 
 
 def correspond(query: SignedKeypoints, stored: SignedKeypoints) -> Correspondences:
     """Pair each query keypoint with the few most alike that share one of its words."""
     ours, theirs, weights = _pair(query.words, query.signatures, stored.words, stored.signatures)
-    return Correspondences(query.geometry[ours], stored.geometry[theirs], weights)
+    among = len(query), len(stored)
+    return Correspondences(query.geometry[ours], stored.geometry[theirs], weights, among)
 
 
 @kernel

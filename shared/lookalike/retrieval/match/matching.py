@@ -259,7 +259,7 @@ def _standing(candidates: Candidates, consensus: Mapping[int, float]) -> Ranked:
 def _is_worth_aligning(consensus: Consensus) -> bool:
     if consensus.weight >= _LEAST_CONSENSUS:
         return True
-    return consensus.weight >= _CHANCE_CONSENSUS and consensus.is_of_a_part
+    return consensus.weight >= _CHANCE_CONSENSUS and consensus.is_sparse
 
 
 def _is_duplicate(finding: Finding | None) -> bool:

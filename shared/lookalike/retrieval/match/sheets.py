@@ -18,6 +18,8 @@ _LETTER = np.ones((11, 11), np.uint8)
 _FAINT, _EVEN = 0.16, 0.12
 # In shares of the nearby ink's strength. Scans of one sheet differ by under 0.1 nearly everywhere.
 _OWN_INK = 0.25
+# Print reaches this along the middle of its strokes. The soft shadows of a misty photo do not.
+_CORE = 0.8
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,9 @@ class Print:
     """Where the ground is even, as paper is."""
 
     @classmethod
-    def of(cls, grey: Array) -> "Print":
-        grey = blurred(grey, 0.7)
-        # Strokes are few and far from the mean around them, on the side that tells their kind.
-        relief = cv2.subtract(grey, cv2.blur(grey, (15, 15)), dtype=cv2.CV_32F)[::2, ::2]
-        grey = ~grey if np.sum(relief * relief * relief) > 0 else grey
+    def of(cls, grey: Array, *, light: bool) -> "Print":
+        """With `light`, as light strokes on a dark ground."""
+        grey = blurred(~grey if light else grey, 0.7)
         closed = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _LETTER)
         ground = closed.astype(np.float32) + 1
         ink = (closed - grey) / ground
@@ -48,10 +48,18 @@ class Print:
         return _share(self.even, inked)
 
 
-def own_content(ours: Print, theirs: Print, mask: Array) -> float:
-    """The share of two aligned pictures' print in which each has ink that the other lacks."""
+def has_light_strokes(grey: Array) -> bool:
+    """Strokes are few and far from the mean around them, on the side that tells their kind."""
+    relief = cv2.subtract(blurred(grey, 0.7), cv2.blur(grey, (15, 15)), dtype=cv2.CV_32F)[::2, ::2]
+    return bool(np.sum(relief * relief * relief) > 0)
+
+
+def own_content(one: Array, other: Array, mask: Array) -> float:
+    """The share of two aligned grey pictures' print in which each has ink that the other lacks."""
     if min(mask.shape) < 64:
         return 0
+    light = has_light_strokes(one)
+    ours, theirs = Print.of(one, light=light), Print.of(other, light=light)
     # Paper curls, so each patch is moved into place: patches too large to bend a letter.
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(1)
@@ -62,7 +70,12 @@ def own_content(ours: Print, theirs: Print, mask: Array) -> float:
     rows, columns = np.indices(mask.shape, np.float32)
     ink = cv2.remap(theirs.ink, columns + moves[..., 0], rows + moves[..., 1], cv2.INTER_LINEAR)
     apart = blurred(ours.ink - ink, 0.7)
-    own = np.minimum(cv2.dilate(apart, _LETTER), cv2.dilate(-apart, _LETTER)) > _OWN_INK
+    only_ours, only_theirs = (
+        (apart > _OWN_INK) & (ours.ink > _CORE),
+        (apart < -_OWN_INK) & (ink > _CORE),
+    )
+    near = (cv2.dilate(each.view(np.uint8), _LETTER) for each in (only_ours, only_theirs))
+    own = np.logical_and(*near)
     printed = (cv2.dilate(np.minimum(ours.ink, ink), _LETTER) > 0.5) & (mask > 0)
     return _share(own & ours.even & theirs.even, printed)
 

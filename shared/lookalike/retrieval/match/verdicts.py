@@ -16,10 +16,10 @@ import numpy as np
 from lookalike.api.names import Verdict
 from lookalike.compute.arrays import Array
 from lookalike.retrieval.match import transforms
-from lookalike.retrieval.match.comparison import Overlay
+from lookalike.retrieval.match.comparison import Agreement, Overlay
 from lookalike.retrieval.match.correspondences import SignedKeypoints
 from lookalike.retrieval.match.sameness import may_be_same, turned
-from lookalike.retrieval.match.sheets import Print, own_content
+from lookalike.retrieval.match.sheets import Print, has_light_strokes, own_content
 from lookalike.retrieval.match.transforms import area, corners, inside, move_points
 from lookalike.retrieval.match.verification import FEWEST_INLIERS, Alignment
 from lookalike.vision.picture import Picture
@@ -35,15 +35,18 @@ _SURE_SUPPORT, _SURE_INLIERS = 3.0, 9
 # The middle of the overlap, as a share of its width and height, and how well it must be matched
 # beside the whole. Two people before one wall reach 0.4, and 19 in 20 views of one thing more.
 _MIDDLE, _CENTRED = 0.35, 0.42
-# Agreement in detail. Shared walls, frames and watermarks reach 0.5, and edited copies 0.75.
-_SAME_THING, _SAME_PIXELS = 0.6, 0.7
-_SAME_LAYOUT = 0.35
-# With hardly any inliers, pixels are all the evidence there is.
-_SAME_PIXELS_ALONE = 0.88
-# Receipts and forms have over 0.8 of their thin strokes on even ground, and photos under 0.7.
-_ON_PAPER = 0.75
-# Rescans have up to 0.001 of content of their own, and other sheets from 0.007.
-_OWN_CONTENT = 0.005
+# Agreement of pixels. Shared walls, frames and watermarks stay below this, and edited copies above.
+_SAME_THING = 0.6
+# An edit hides a part of the layout, or it roughens the keypoints. A second photograph does some of
+# both. So a copy may be the rougher, the more of the layout it keeps: 356 of 360 edits were within
+# this line, and 7 of 765 other photographs.
+_COPY_LAYOUTS, _COPY_ROUGHNESSES = (0.86, 1), (0.08, 0.17)
+# The same where pixels are all the evidence: for a whole picture, and for a part.
+_SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.92
+# Receipts and forms have over 0.9 of their thin strokes on even ground, and most photos under 0.7.
+_ON_PAPER = 0.8
+# Rescans have up to 0.0002 of content of their own, and other receipts from 0.016.
+_OWN_CONTENT = 0.004
 # How far, in unit coordinates, a corner may seem to lie from where a whole copy would have it.
 _CORNER_SLACK = 0.03
 # Inliers spread over this share of the overlap stand for all of it in the outlines.
@@ -94,7 +97,8 @@ class Probe:
 
     @cached_property
     def _print(self) -> Print:
-        return Print.of(self.thumbnail.in_grey().pixels)
+        grey = self.thumbnail.in_grey().pixels
+        return Print.of(grey, light=has_light_strokes(grey))
 
     def is_printed(self, outline: Array) -> bool:
         mask = np.zeros(self.thumbnail.pixels.shape[:2], np.uint8)
@@ -129,19 +133,15 @@ class Trial:
     def as_copy(self, turn: int) -> Finding | None:
         """Whether the query is an edit of the whole candidate, by pixels alone."""
         found = Finding("match", self.symmetries[turn], corners(self.query.frame))
-        if self._agreement(found.transform, found.outline) < _SAME_PIXELS:
+        if self._agreement(found.transform, found.outline).whole < _SAME_PIXELS:
             return None
         return self._unless_another_sheet(found, found.outline)
 
     def judge(self, alignment: Alignment, transform: Array) -> Finding | None:
         """`transform` is the alignment's, after any mirroring of the query."""
-        frames = self.query.frame, self.stored.frame
-        shared = transforms.overlap(transform, *frames)
-        target = move_points(transform, shared)
-        shares = area(shared) / frames[0].prod(), area(target) / frames[1].prod()
-        if max(shares) < _LEAST_OVERLAP or min(shares) < _LEAST_PART:
+        if (shared := self._shared(transform)) is None:
             return None
-        points = alignment.inliers.stored[:, :2]
+        target, points = move_points(transform, shared), alignment.inliers.stored[:, :2]
         found = Finding("match", transform, shared, False, len(points), alignment.support)
         if (turn := self._as_whole(transform)) is not None and (same := self.as_duplicate(turn)):
             return replace(same, inliers=found.inliers, support=found.support)
@@ -153,19 +153,42 @@ class Trial:
         ):
             if area(reached := transforms.hull(points)) < _FILLED * area(target):
                 found = replace(found, outline=move_points(np.linalg.inv(transform), reached))
-        elif (agreement := self._agreement(transform, shared)) >= _needed(len(points)):
-            found = replace(found, copy=alignment.exact and agreement >= _SAME_PIXELS)
+        elif (agreement := self._agreement(transform, shared)).whole >= _SAME_THING:
+            if len(points) < FEWEST_INLIERS:
+                return self._by_pixels_alone(found)
+            allowed = np.interp(agreement.layout, _COPY_LAYOUTS, _COPY_ROUGHNESSES)
+            found = replace(found, copy=alignment.exact and bool(alignment.roughness <= allowed))
         else:
             return None
         return self._unless_another_sheet(found, shared)
 
-    def _agreement(self, transform: Array, shared: Array) -> float:
-        overlay = Overlay.of(self.query.picture, self.thumbnail, transform, shared)
-        detail, layout = overlay.agreement()
-        return detail if layout >= _SAME_LAYOUT else 0
+    def _by_pixels_alone(self, found: Finding) -> Finding | None:
+        """Two or three inliers prove nothing, and place a picture only roughly."""
+        overlay = Overlay.of(self.query.picture, self.thumbnail, found.transform, found.outline)
+        transform = overlay.correction() @ found.transform
+        shared = self._shared(transform)
+        if shared is None or self._agreement(transform, shared).whole < _SAME_PIXELS_ALONE:
+            return None
+        found = replace(found, transform=transform, outline=shared, copy=True)
+        return self._unless_another_sheet(found, shared)
+
+    def _shared(self, transform: Array) -> Array | None:
+        """The part of the query that lies in the candidate, if that is enough to judge."""
+        ours, theirs = self.query.frame, self.stored.frame
+        shared = transforms.overlap(transform, ours, theirs)
+        shares = area(shared) / ours.prod(), area(move_points(transform, shared)) / theirs.prod()
+        return shared if max(shares) >= _LEAST_OVERLAP and min(shares) >= _LEAST_PART else None
+
+    def _agreement(self, transform: Array, shared: Array) -> Agreement:
+        return Overlay.of(self.query.picture, self.thumbnail, transform, shared).agreement()
 
     def _centred(self, target: Array, points: Array) -> float:
-        """The inliers in the overlap's middle, over those that an even spread would put there."""
+        """The inliers in the overlap's middle, over those that an even spread would put there.
+
+        A few would miss a small middle by chance, but they would not all keep to the rim.
+        """
+        if not inside(transforms.shrunk(target, np.sqrt(_MIDDLE)), points).any():
+            return 0
         middle, keypoints = transforms.shrunk(target, _MIDDLE), self.stored.geometry[:, :2]
         matched = len(points) / max(inside(target, keypoints).sum(), 1)
         expected = matched * inside(middle, keypoints).sum()
@@ -173,10 +196,11 @@ class Trial:
 
     def _unless_another_sheet(self, found: Finding, shared: Array) -> Finding | None:
         """Thumbnails cannot show a digit, so print is read from the originals."""
-        if not self.query.is_printed(shared):
+        target = move_points(found.transform, shared)
+        if not (self.query.is_printed(shared) and Probe(self.thumbnail).is_printed(target)):
             return found
         overlay = Overlay.of(self.query.finest, self.thumbnail.finest(), found.transform, shared)
-        own = own_content(Print.of(overlay.query), Print.of(overlay.stored), overlay.mask)
+        own = own_content(overlay.query, overlay.stored, overlay.mask)
         return found if own < _OWN_CONTENT else None
 
     def _as_whole(self, transform: Array) -> int | None:
@@ -185,7 +209,3 @@ class Trial:
         placed = ours @ self.symmetries[:, :2, :2].mT + self.symmetries[:, None, :2, 2]
         misses = np.abs(placed - move_points(transform, ours)).max(axis=(1, 2))
         return int(misses.argmin()) if misses.min() < _CORNER_SLACK else None
-
-
-def _needed(inliers: int) -> float:
-    return _SAME_THING if inliers >= FEWEST_INLIERS else _SAME_PIXELS_ALONE

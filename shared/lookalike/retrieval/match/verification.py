@@ -22,7 +22,7 @@ FEWEST_INLIERS = 4
 _TOLERANCE = 0.02
 _MAX_TURN = np.radians(30)
 _MAX_GROWTH = 1.7
-_SMALL_PART = 1 / 3
+_FEW_KEYPOINTS = 110
 _SEEDS = 24
 # One keypoint's scale and angle are rough, so its predictions worsen with distance at this rate.
 _DRIFT = 0.25
@@ -47,9 +47,12 @@ class Consensus:
         return _median(growths) if len(growths) else 1
 
     @property
-    def is_of_a_part(self) -> bool:
-        """Whether one picture would be so small within the other that few keypoints can agree."""
-        return not _SMALL_PART < self.scale < 1 / _SMALL_PART
+    def is_sparse(self) -> bool:
+        """Whether only a few keypoints can agree: one picture is plain, or small in the other."""
+        ours, theirs = self.pairs.among
+        return (
+            min(ours / max(self.scale, 1) ** 2, theirs * min(self.scale, 1) ** 2) < _FEW_KEYPOINTS
+        )
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,17 @@ class Alignment:
     transform: Array
     inliers: Correspondences
     """At most one in any spot, so that a tight cluster counts for little."""
-    share: float
-    """The inliers' part of the weight of all pairs."""
     exact: bool
     """Whether the inliers show the same pixels, scaled and turned, and not another photograph."""
 
     @property
     def support(self) -> float:
         return float(self.inliers.weights.sum())
+
+    @property
+    def roughness(self) -> float:
+        """By how much of its diameter a typical inlier misses its partner."""
+        return _median(_errors(self.transform, self.inliers) / self.inliers.stored[:, 2])
 
 
 def find_consensus(pairs: Correspondences) -> Consensus:
@@ -78,7 +84,7 @@ def find_consensus(pairs: Correspondences) -> Consensus:
 def align(consensus: Consensus) -> Alignment | None:
     """Refine a consensus, or return None if no plausible transform explains it."""
     pairs, inliers = consensus.pairs, consensus.pairs.take(consensus.members)
-    fewest = 2 if consensus.is_of_a_part else FEWEST_INLIERS
+    fewest = 2 if consensus.is_sparse else FEWEST_INLIERS
     if len(inliers) < fewest:
         return None
     tolerance = _TOLERANCE * min(1, np.sqrt(consensus.scale))
@@ -89,7 +95,7 @@ def align(consensus: Consensus) -> Alignment | None:
         if len(inliers) < fewest or not _plausible(transform, inliers):
             return None
         if len(inliers) < _FOR_HOMOGRAPHY or len(inliers) < 1.1 * fitted:
-            return _sharpen(transform, inliers, pairs)
+            return _sharpen(transform, inliers)
         fitted = len(inliers)
         transform, _ = cv2.findHomography(*_points(inliers))
         if transform is not None:
@@ -103,9 +109,8 @@ def unexplained(pairs: Correspondences, alignment: Alignment) -> Correspondences
     return pairs.take(_errors(alignment.transform, pairs) > 2 * _TOLERANCE)
 
 
-def _sharpen(transform: Array, inliers: Correspondences, pairs: Correspondences) -> Alignment:
+def _sharpen(transform: Array, inliers: Correspondences) -> Alignment:
     """Prefer a map with no shear or perspective, if it fits to a fraction of a keypoint."""
-    share = float(inliers.weights.sum() / pairs.weights.sum())
     reach = _PRECISION * inliers.stored[:, 2]
     needed = max(0.5, 0.85 * float(np.mean(_errors(transform, inliers) < reach)))
     for stretch in (False, True):
@@ -115,8 +120,8 @@ def _sharpen(transform: Array, inliers: Correspondences, pairs: Correspondences)
         across, down = flat[:2, :2].T
         square = abs(across @ down) < _MAX_SHEAR * np.linalg.norm(across) * np.linalg.norm(down)
         if square and _plausible(flat, inliers):
-            return Alignment(flat, inliers, share, exact=True)
-    return Alignment(transform, inliers, share, exact=False)
+            return Alignment(flat, inliers, exact=True)
+    return Alignment(transform, inliers, exact=False)
 
 
 def _median(values: Array) -> float:
