@@ -14,13 +14,10 @@ import time
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import psutil
-from huggingface_hub import snapshot_download
 
-from lookalike.api.names import DEFAULT_MODEL
 from lookalike.index.rows import Index
 from lookalike.index.segments import Segment
 from lookalike.index.shards import Shard
@@ -31,8 +28,8 @@ from lookalike.retrieval.look.text import rank_by_text
 from lookalike.vision.decoding import decode
 from lookalike.vision.embedding import conversion
 from lookalike.vision.embedding.converted import ConvertedModel
-from lookalike.vision.embedding.preparation import REVISIONS
 from lookalike_workers.upkeep.merge import MAX_ROWS
+from tests.benchmarks.speed.peers import published_model, write_float_model
 from tests.stack import Stack
 
 QUERIES = 100
@@ -43,13 +40,7 @@ FAMILY_LIKENESS = 0.4
 class Material:
     def __init__(self, data: Path, model: Path | None, scratch: Path) -> None:
         self.scratch = scratch
-        self.published = model or Path(
-            snapshot_download(
-                DEFAULT_MODEL,
-                revision=REVISIONS[DEFAULT_MODEL],
-                allow_patterns=list(conversion.PUBLISHED_FILES),
-            )
-        )
+        self.published = model or Path(published_model())
         with (data / "captions/captions.csv").open(encoding="utf-8") as file:
             self.captions = list(csv.DictReader(file))
         self.files = [data / "captions/index" / row["id"] for row in self.captions]
@@ -64,17 +55,13 @@ class Material:
 
     @cached_property
     def rounded(self):
-        return self._convert("rounded")
+        (folder := self.scratch / "rounded").mkdir()
+        conversion.convert(self.published, folder)
+        return ConvertedModel(folder)
 
     @cached_property
     def floats(self):
-        with patch.object(conversion, "BITS", ()):
-            return self._convert("floats")
-
-    def _convert(self, name):
-        (folder := self.scratch / name).mkdir()
-        conversion.convert(self.published, folder)
-        return ConvertedModel(folder)
+        return ConvertedModel(write_float_model(self.published, self.scratch / "floats"))
 
 
 def milliseconds(action, arguments):

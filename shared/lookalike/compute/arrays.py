@@ -71,6 +71,13 @@ def load_mapped(kind: type[T], path: Path) -> T:
     return assemble(kind, {name: record[name] for name in record.dtype.names})
 
 
+def read_only(value: T) -> T:
+    """Like one that is mapped. Numba would compile its kernels again for writeable arrays."""
+    for array in flatten(value).values():
+        array.flags.writeable = False
+    return value
+
+
 _hints = cache(get_type_hints)
 
 

@@ -24,7 +24,7 @@ class QueryPicture:
         self, encoder: Encoder, picture: Picture, embed: Callable[[], Array | None] = lambda: None
     ) -> None:
         self.encoder, self.picture, self._embed = encoder, picture, embed
-        self._project = lambda: encoder.projection.project(Look(self.appearance, self.vectors))
+        self._look: Callable[[], Array] = self._project
 
     @classmethod
     def stored(cls, encoder: Encoder, extract: Extract) -> "QueryPicture":
@@ -44,7 +44,7 @@ class QueryPicture:
         elif "look" not in vars(self):
             pool.submit(lambda: self.appearance)
             _ = self.match_keypoints
-            self._project = pool.submit(self._project).result
+            self._look = pool.submit(self._project).result
 
     @cached_property
     def match_keypoints(self) -> Keypoints:
@@ -73,7 +73,10 @@ class QueryPicture:
 
     @cached_property
     def look(self) -> Array:
-        return self._project()
+        return self._look()
+
+    def _project(self) -> Array:
+        return self.encoder.projection.project(Look(self.appearance, self.vectors))
 
     @cached_property
     def embedding(self) -> Array | None:

@@ -100,7 +100,7 @@ def _pool(layers: Array, blobs: Array, angles: Array) -> Array:
 
 
 @float_kernel
-def _share(strengths: Array, angles: Array, towards: float, votes: Array) -> None:
+def _share(strengths: Array, angles: Array, towards: np.float32, votes: Array) -> None:
     for i in range(len(votes)):
         apart = _HALF - abs(_HALF - abs(angles[i] - towards))
         votes[i] = strengths[i] * (_ONE - min(apart * np.float32(_DIRECTIONS), _ONE))
@@ -130,7 +130,12 @@ def _read(layers: Array, blob: Array, angle: float, spacing: float, scratch: Arr
 
 @float_kernel
 def _lay_out(
-    centre: float, along: float, across: float, last: float, places: Array, inside: Array
+    centre: float,
+    along: np.float32,
+    across: np.float32,
+    last: np.float32,
+    places: Array,
+    inside: Array,
 ) -> None:
     for i in range(len(places)):
         place = centre + along * _ALONG[i] + across * _ACROSS[i]
@@ -159,7 +164,7 @@ def _gradients(values: Array, inside: Array, strengths: Array, angles: Array) ->
 
 
 @float_kernel
-def _turns(x: float, y: float) -> float:
+def _turns(x: np.float32, y: np.float32) -> np.float32:
     """The arc tangent from 0 to 1, within a tenth of a degree (Rajan et al., 2006)."""
     f = np.float32
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), f(1e-9))
@@ -167,4 +172,4 @@ def _turns(x: float, y: float) -> float:
     angle = ratio * (f(1 / 8) + (f(1) - ratio) * bulge)
     angle = f(1 / 4) - angle if abs(y) > abs(x) else angle
     angle = f(1 / 2) - angle if x < 0 else angle
-    return f(1) - angle if y < 0 else angle  # type: ignore[return-value]
+    return f(1) - angle if y < 0 else angle

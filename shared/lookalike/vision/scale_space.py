@@ -71,7 +71,7 @@ def find_blobs(layers: Array, contrast: float) -> Array:
 
 
 @float_kernel
-def _mark_peaks(layers: Array, layer: int, y: int, least: float, peaks: Array) -> None:
+def _mark_peaks(layers: Array, layer: int, y: int, least: np.float32, peaks: Array) -> None:
     """Which of a row's samples beat 10 of their 26 neighbours. This loop is vectorised."""
     fine, coarse = layers[layer], layers[layer + 1]
     finer, coarser = layers[layer - 1, y], layers[layer + 2, y]

@@ -1,71 +1,111 @@
-"""python -m tests.benchmarks.speed DATA_DIR [--no-colmap] [--out FILE.json]
+"""python -m tests.benchmarks.speed DATA_DIR [--only plain model colmap]
 
-Measures ingest, queries and retraining on DATA_DIR/ukbench, in a stack of its own. Nothing else
-should run. `scale.py` measures large collections.
+Ingest and queries on DATA_DIR/ukbench, in stacks of its own, beside what a user could assemble.
+Nothing else should run. `features` times everything else, and `scale` large collections.
 """
 
 import argparse
-import json
-import subprocess
+import csv
 import tempfile
-import time
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from lookalike.api.names import DEFAULT_MODEL
+from lookalike.compute.cores import CORES
+from lookalike.service.settings import Settings
 from tests.benchmarks.speed import peers
-from tests.benchmarks.speed.service import Bench
-from tests.stack import LOOKALIKE, Stack
+from tests.benchmarks.speed.service import Bench, in_turns
+from tests.stack import Stack
 
 
-def timed(action):
-    started = time.perf_counter()
-    action()
-    return round(time.perf_counter() - started, 2)
+def report(title, ours, theirs=None, unit="ms"):
+    beside = f"{theirs:.1f} {unit} | {ours / theirs:.2f}" if theirs else " | "
+    print(f"| {title} | {ours:.1f} {unit} | {beside} |", flush=True)
 
 
-def measure(arguments, home, report):
-    def find(folder):
-        return sorted((arguments.data / folder).rglob("*.jpg"))
+class Comparison:
+    def __init__(self, data, scratch):
+        self.data, self.scratch, self.plain_figures = data, scratch, None
+        self.photos = sorted(data.glob("ukbench/index/*/*"))
+        self.query_files = sorted(data.glob("ukbench/queries/*/*"))
+        self.queries = [path.read_bytes() for path in self.query_files]
 
-    def floor():
-        """Taken several times, and the fastest kept: a slow moment would flatter every ratio."""
-        floors.append(peers.floor(photos[::8]))
-        ms, rates = ([each[name] for each in floors] for name in ("ms", "per_second"))
-        report("floor", {"ms": min(ms), "per_second": max(rates), "all_ms": ms})
+    @contextmanager
+    def bench(self, name, **settings):
+        with Stack(self.scratch / name, **settings) as stack, stack.client() as client:
+            bench = Bench(stack, client, self.photos)
+            bench.warm_up()
+            yield bench
 
-    photos, queries, floors = find("ukbench/index"), find("ukbench/queries"), []
-    floor()
+    def ingest(self, bench, first, count, model=None):
+        """The loop runs before and after, and its faster rate counts."""
+        bare_rate = partial(peers.bare_rate, self.photos[:: 25 if model else 8], model)
+        before, later, after = bare_rate(), bench.later_rate(count), bare_rate()
+        report("Ingest, against the loop", later, max(before, after), "a second")
+        report("The first 1,000 until idle, against that", first, later, "a second")
+        return later
 
-    with Stack(home / "stack") as stack, stack.client() as client:
-        stack.down()
-        usage = [*LOOKALIKE, "--help"]
-        report("help_seconds", timed(lambda: subprocess.check_output(usage)))
-        report("up_seconds", timed(stack.up))
-        bench = Bench(stack, client, photos, queries)
-        report("first_ingest", bench.first_ingest())
-        report("large_query", bench.large_query())
-        report(len(photos), bench.at_this_size())
-        report(f"retrain_{len(photos)}", bench.retrain())
-        floor()
-    if not arguments.no_colmap:
-        report("colmap", peers.colmap(arguments.data / "ukbench/index", home / "colmap"))
-    floor()
+    def by_picture(self, bench, queries, model=None):
+        crowd = bench.crowd_rate(queries, bench.search)  # Every search process opens the index.
+        loops = [peers.BareLoop(model, threads) for threads in (1, CORES)]
+        ours, one, every = in_turns([bench.search, *loops], queries)
+        report("Query, against the loop on one core", ours, one)
+        report("Query, against the loop on all cores", ours, every)
+        report("Queries from eight clients", crowd, unit="a second")
+        print(f"| Right among the first 4 | {bench.right_of_4(self.query_files):.3f} | | |")
+        return ours
+
+    def plain(self):
+        with self.bench("plain") as bench:
+            first, query = bench.first_rate(), self.by_picture(bench, self.queries[::2])
+            for mode in ("match", "similar", "tfidf", "objects"):
+                actions = partial(bench.search, mode=mode), peers.BareLoop()
+                report(
+                    f"`{mode}`, against the loop on one core", *in_turns(actions, self.queries[::8])
+                )
+            report("Query by id", *in_turns([lambda n: bench.search(id=str(n))], range(50)))
+            self.plain_figures = self.ingest(bench, first, 500), query
+            quiet, busy = bench.during_ingest(self.queries[::3], 490)
+            for share in (50, 99):
+                title = f"Query during an ingest, p{share} against the quiet median"
+                report(title, np.percentile(busy, share), np.median(quiet))
+
+    def model(self):
+        floats = peers.write_float_model(Path(peers.published_model()), self.scratch / "floats")
+        with (self.data / "captions/captions.csv").open(encoding="utf-8") as file:
+            texts = [row["en"] for row in csv.DictReader(file)][:60]
+        cache = Settings().model_cache
+        with self.bench("model", embedding_model=DEFAULT_MODEL, model_cache=cache) as bench:
+            first = bench.first_rate()
+            self.by_picture(bench, self.queries[::6], floats)
+            towers = [peers.BareLoop(floats, threads).model.embed_text for threads in (1, CORES)]
+            ours, one, every = in_turns([lambda text: bench.search(text=text), *towers], texts)
+            report("Text, against the float tower on one core", ours, one)
+            report("Text, against the float tower on all cores", ours, every)
+            self.ingest(bench, first, 300, floats)
+
+    def colmap(self):
+        rate, query = peers.colmap(self.data / "ukbench/index", self.scratch / "colmap")
+        report("Ingest, against COLMAP", self.plain_figures[0], rate, "a second")
+        report("Query, against COLMAP", self.plain_figures[1], query)
 
 
 def main():
+    parts = ["plain", "colmap", "model"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--no-colmap", action="store_true")
-    parser.add_argument("--out", type=Path, help="also write the figures here, as JSON")
-    arguments, figures = parser.parse_args(), {}
-
-    def report(name, value):
-        figures[name] = value
-        print(name, json.dumps(value), flush=True)
-        if arguments.out:
-            arguments.out.write_text(json.dumps(figures, indent=1))
-
-    with tempfile.TemporaryDirectory() as home:
-        measure(arguments, Path(home), report)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    if "colmap" in options.only and "plain" not in options.only:
+        parser.error("colmap is compared with plain, and needs it")
+    with tempfile.TemporaryDirectory() as scratch:
+        comparison = Comparison(options.data, Path(scratch))
+        for part in filter(options.only.__contains__, parts):
+            print(f"\n| {part} | Lookalike | The other | Ratio |\n|---|---|---|---|")
+            getattr(comparison, part)()
 
 
 if __name__ == "__main__":

@@ -1,42 +1,81 @@
-"""What Lookalike is measured against: the floor, and COLMAP's vocabulary tree."""
+"""What Lookalike is measured against: a bare loop, and COLMAP's vocabulary tree."""
 
 import multiprocessing
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
+from unittest.mock import patch
 
 import cv2
 import numpy as np
+from huggingface_hub import snapshot_download
 
+from lookalike.api.names import DEFAULT_MODEL
 from lookalike.compute.cores import CORES
+from lookalike.vision.embedding import conversion
+from lookalike.vision.embedding.converted import ConvertedModel
+from lookalike.vision.embedding.preparation import REVISIONS
+from lookalike.vision.picture import Picture
 from lookalike_workers.pool.tasks import keep_freed_memory
 
 KEYPOINTS = 1000
 COLMAP_WORDS, COLMAP_QUERIES = 8192, 25
 
 
-def _bare_loop(paths):
-    cv2.setNumThreads(1)
-    # As in the workers. Without it, the loop takes nearly twice as long in some processes.
-    keep_freed_memory()
-    sift, seconds = cv2.SIFT_create(KEYPOINTS), []
+def published_model():
+    """The folder of the default model's files, from Hugging Face."""
+    files = list(conversion.PUBLISHED_FILES)
+    return snapshot_download(DEFAULT_MODEL, revision=REVISIONS[DEFAULT_MODEL], allow_patterns=files)
+
+
+def write_float_model(published, folder):
+    """The same graphs as the service runs, with their fused operators, but with no rounding."""
+    folder.mkdir()
+    with patch.object(conversion, "BITS", ()):
+        conversion.convert(published, folder)
+    return folder
+
+
+class BareLoop:
+    """Decoding, OpenCV's SIFT and, given a float model's folder, the embedding."""
+
+    def __init__(self, model=None, threads=1):
+        # As in the workers. Without it, the loop takes nearly twice as long in some processes.
+        keep_freed_memory()
+        self.sift, self.threads = cv2.SIFT_create(KEYPOINTS), threads
+        self.model = model and ConvertedModel(model, threads)
+
+    def __call__(self, content):
+        cv2.setNumThreads(self.threads)
+        mode = cv2.IMREAD_COLOR_RGB if self.model else cv2.IMREAD_GRAYSCALE
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
+        self.sift.detectAndCompute(pixels, None)
+        if self.model:
+            self.model.embed_pictures([Picture.from_pixels(pixels)])
+
+
+def _seconds_each(paths, model):
+    loop, seconds = BareLoop(model), []
     for path in paths:
         started = time.perf_counter()
-        sift.detectAndCompute(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), None)
+        loop(path.read_bytes())
         seconds.append(time.perf_counter() - started)
-    return seconds
+    return seconds[1:]
 
 
-def floor(photos):
-    """Decode plus SIFT: the median on one core with the others idle, and the rate on all."""
+def floor_ms(photos):
+    """The median of the loop without a model, on one core."""
+    return 1000 * statistics.median(_seconds_each(photos, None))
+
+
+def bare_rate(photos, model=None):
+    """Pictures a second, with a loop on every core."""
+    shares = [photos[core::CORES] for core in range(CORES)]
     # OpenCV hangs in the fork of a process that has used its threads.
     with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn")) as pool:
-        alone = pool.submit(_bare_loop, photos[::2]).result()
-        together = list(pool.map(_bare_loop, [photos[core::CORES] for core in range(CORES)]))
-    return {
-        "ms": round(1000 * statistics.median(alone), 1),
-        "per_second": round(sum(len(seconds) / sum(seconds) for seconds in together), 1),
-    }
+        return sum(
+            len(each) / sum(each) for each in pool.map(_seconds_each, shares, [model] * CORES)
+        )
 
 
 def _frames(keypoints):
@@ -46,7 +85,7 @@ def _frames(keypoints):
 
 
 def colmap(folder, scratch):
-    """Adding, on all cores, into a vocabulary that is already built; queries, on one core."""
+    """Pictures a second on all cores, into a vocabulary that is built; a query's ms on one."""
     import pycolmap
 
     def extract(database, names, threads):
@@ -86,8 +125,4 @@ def colmap(folder, scratch):
     started = time.perf_counter()
     assert generator.all_pairs()
     querying += time.perf_counter() - started
-    return {
-        "per_second": round(len(images) / adding, 1),
-        "query_ms": round(1000 * querying / len(asked), 1),
-        "index_kb": round((scratch / "tree.bin").stat().st_size / len(images) / 1024, 1),
-    }
+    return len(images) / adding, 1000 * querying / len(asked)

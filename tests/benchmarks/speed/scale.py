@@ -98,7 +98,7 @@ class Scale:
         return timed
 
     def queries_at_rest(self):
-        floor = min(peers.floor(self.photos[::16])["ms"] for _ in range(2))
+        floor = min(peers.floor_ms(self.photos[::32]) for _ in range(2))
         self.warm(self.large)
         plain = self.ask()
         usual = median(ms for ms, _ in plain)

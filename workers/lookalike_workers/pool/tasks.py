@@ -41,9 +41,9 @@ def store() -> Store:
 
 
 def keep_freed_memory() -> None:
-    """SIFT takes and frees up to 70 MB a picture, which glibc would return to the kernel each time.
+    """Each picture takes and frees tens of megabytes, which glibc would return to the kernel.
 
-    Faulting it in again is a quarter of extraction. Blocks as large as Pillow's still go back.
+    Faulting them in again costs as much as filling them. Blocks as large as Pillow's still go back.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt

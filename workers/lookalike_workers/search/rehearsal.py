@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from lookalike.compute.arrays import flatten
+from lookalike.compute.arrays import read_only
 from lookalike.index.rows import Index
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.index.shards import Shard
@@ -43,10 +43,7 @@ def _rehearse() -> None:
         encode_keypoints(matcher, keypoints, words, picture),
         encode_look(look),
     )
-    segment = build_segment(dict.fromkeys(range(3), encoded))
-    # Numba compiles a kernel for each type of argument, and mapped segments are read-only.
-    for array in flatten(segment).values():
-        array.flags.writeable = False
+    segment = read_only(build_segment(dict.fromkeys(range(3), encoded)))
     shard = Shard.of(Index([segment], np.array([True, True, False])))
     # Against a thumbnail that differs, so that it goes the whole way of a match.
     edited = replace(picture, pixels=picture.pixels // 2)

@@ -137,8 +137,9 @@ def _poll(shard: Shard, words: Array, signatures: Array, limit: int) -> _Poll:
 
     def vote(segment: Segment, span: slice) -> Array:
         postings = segment.postings["signed"]
+        assert postings.payloads is not None
         lists = *postings.spans(words), postings.rows, postings.payloads
-        return np.asarray(_vote(*lists, signatures, index.alive[span], span.start))
+        return _vote(*lists, signatures, index.alive[span], span.start)
 
     votes = np.concatenate([np.empty((0, 3), np.int32), *index.scan(vote)])
     if "asmk" not in index.memo:

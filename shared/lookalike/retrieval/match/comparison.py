@@ -121,10 +121,11 @@ def _agreement(ours: Array, theirs: Array, mask: Array) -> float:
     return float((agreeing / (whole + 1e-6)).min(axis=1).max())
 
 
-def _slopes(grey: Array) -> list[Array]:
+def _slopes(grey: Array) -> tuple[Array, Array]:
     """Across and down, flat, and in units of `_STEEP`."""
     soft = blurred(grey, 1)
-    return [cv2.Sobel(soft, -1, *way, scale=1 / 8 / _STEEP).ravel() for way in ((1, 0), (0, 1))]
+    across, down = (cv2.Sobel(soft, -1, *way, scale=1 / 8 / _STEEP) for way in ((1, 0), (0, 1)))
+    return across.ravel(), down.ravel()
 
 
 @float_kernel

@@ -42,7 +42,9 @@ _SAME_THING = 0.6
 # this line, and 7 of 765 other photographs.
 _COPY_LAYOUTS, _COPY_ROUGHNESSES = (0.86, 1), (0.08, 0.17)
 # The same where pixels are all the evidence: for a whole picture, and for a part.
-_SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.92
+_SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.88
+# Fewer pixels can agree that well by chance.
+_FEWEST_PIXELS = 32**2
 # Receipts and forms have over 0.9 of their thin strokes on even ground, and most photos under 0.7.
 _ON_PAPER = 0.8
 # Rescans have up to 0.0002 of content of their own, and other receipts from 0.016.
@@ -165,6 +167,8 @@ class Trial:
     def _by_pixels_alone(self, found: Finding) -> Finding | None:
         """Two or three inliers prove nothing, and place a picture only roughly."""
         overlay = Overlay.of(self.query.picture, self.thumbnail, found.transform, found.outline)
+        if np.count_nonzero(overlay.mask) < _FEWEST_PIXELS:
+            return None
         transform = overlay.correction() @ found.transform
         shared = self._shared(transform)
         if shared is None or self._agreement(transform, shared).whole < _SAME_PIXELS_ALONE:
