@@ -190,6 +190,24 @@ def watermark(image: Image.Image, *, tiled: bool) -> Image.Image:
     return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
 
 
+def logo(rng: np.random.Generator) -> Image.Image:
+    """Two or three plain shapes on white."""
+    image = Image.new("RGB", (1200, 1200), "white")
+    draw = ImageDraw.Draw(image)
+    for shape in rng.integers(3, size=rng.integers(2, 4)):
+        colour, radius = tuple(rng.integers(220, size=3).tolist()), rng.uniform(120, 330)
+        centre = rng.uniform(350, 850, 2).tolist()
+        if shape == 0:
+            draw.circle(centre, radius, colour)
+        elif shape == 1:
+            draw.regular_polygon(
+                (centre, radius), int(rng.integers(3, 6)), rng.uniform(0, 360), colour
+            )
+        else:
+            draw.line(rng.uniform(200, 1000, 6).tolist(), colour, 90)
+    return shrink(image, 400)
+
+
 def page(seed: int) -> Image.Image:
     """A page of text. All pages have the same typeface, margins and lines."""
     image, rng = Image.new("RGB", (850, 1100), "white"), np.random.default_rng(seed)

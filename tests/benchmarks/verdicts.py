@@ -2,15 +2,16 @@
 
     python -m tests.benchmarks.verdicts DATA_DIR
 
-DATA_DIR holds the sets `wang`, `ukbench`, `covers`, `receipts` and `captions`. Apart from the
-receipts, the pictures taken from them are not those that the thresholds were set on. All go through
-the gateway of a running stack, into one scratch collection.
+DATA_DIR holds the sets `wang`, `ukbench`, `buildings`, `covers`, `receipts` and `captions`. Apart
+from the receipts, the pictures taken from them are not those that the thresholds were set on. All
+go through the gateway of a running stack, into one scratch collection.
 """
 
 import argparse
 from collections import Counter
-from collections.abc import Iterable
-from itertools import cycle, islice
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from tests import edits
 from tests.benchmarks.duplicates import scratch
 from tests.pictures import encode
 
-_COPIES_PER_EDIT, _WALLS, _LARGE, _DETAILS_EACH = 10, 20, 6, 10
+_COPIES_PER_EDIT, _WALLS, _LARGE, _DETAILS_EACH, _LOGOS = 20, 20, 6, 10, 30
 
 
 def opened(path: Path) -> Image.Image:
@@ -45,6 +46,9 @@ class Cases:
         self._large(photos, rng)
         for thing in sorted(data.glob("ukbench/index/*"))[140:200]:
             self.files |= {f"object/{thing.name}/{p.name}": p.read_bytes() for p in thing.iterdir()}
+        self._logos(photos, rng)
+        for path in sorted(data.glob("buildings/index/*/*"))[1::3]:
+            self.files[f"building/oxford/{path.name}"] = path.read_bytes()
         for cover in sorted(data.glob("covers/index/*"))[1::2]:
             self.files[f"cover/{cover.name}/cover"] = min(cover.iterdir()).read_bytes()
             for path in sorted((data / "covers" / "queries" / cover.name).iterdir()):
@@ -76,12 +80,32 @@ class Cases:
             for which, subject in enumerate(subjects):
                 self.files[f"wall/{number}-{which}/shot"] = jpeg(edits.portrait(wall, subject, rng))
 
+    def _logos(self, photos: Iterable[Path], rng: np.random.Generator) -> None:
+        for number, path in enumerate(islice(photos, _LOGOS)):
+            logo, photo = edits.logo(rng), opened(path).resize((800, 560))
+            side = int(rng.integers(150, 280))
+            photo.paste(
+                edits.shrink(logo, side), rng.integers(np.array(photo.size) - side).tolist()
+            )
+            self.files[f"logo/{number}/photo"] = jpeg(photo)
+            self._ask("Plain logos", f"logo/{number}", encode(logo, "PNG"))
+
     def _large(self, photos: Iterable[Path], rng: np.random.Generator) -> None:
         for number in range(_LARGE):
             large = edits.mosaic(list(map(opened, islice(photos, 30))))
             self.files[f"large/{number}/whole"] = jpeg(large)
             for _ in range(_DETAILS_EACH):
                 self._ask("Details of 10 MP", f"large/{number}", jpeg(edits.detail(large, rng)))
+
+
+def unrelated_queries(data: Path) -> Iterator[tuple[str, bytes]]:
+    """The photos of `captions`, and then nine crops of each, of two thirds of its side."""
+    paths = sorted(data.glob("captions/index/*.jpg"))
+    yield from ((path.name, path.read_bytes()) for path in paths)
+    for left, top, path in product(range(3), range(3), paths):
+        photo = opened(path)
+        box = np.array([left, top, left + 4, top + 4]) * (photo.size * 2) // 6
+        yield f"{path.name} {left},{top}", jpeg(photo.crop(box.tolist()))
 
 
 def thing_of(image_id: str) -> str:
@@ -97,14 +121,18 @@ def report_scan(client: Client, collection: str, ids: list[str]) -> None:
     together = {i for group in groups for i in group if f"{thing_of(i)}/original" in group}
     copies = [i for i in ids if i.startswith("copy/") and not i.endswith("/original")]
     report("Edited copies that the scan lists", len(together.intersection(copies)), len(copies))
-    others, listed = [i for i in ids if i.startswith("object/")], set().union(*groups)
-    report("Other photographs that it leaves out", len(set(others) - listed), len(others))
+    listed = set().union(*groups)
+    for kind in ("object", "building"):
+        others = {i for i in ids if i.startswith(f"{kind}/")}
+        report(f"Photographs of one {kind} that it leaves out", len(others - listed), len(others))
     mixed = [group for group in groups if len(set(map(thing_of, group))) > 1]
     missed = Counter(i.rpartition("/")[2] for i in copies if i not in together)
     print("Missed:", dict(missed), "\nGroups of different things:", mixed, flush=True)
 
 
-def report_searches(client: Client, collection: str, cases: Cases, unrelated: list[Path]) -> None:
+def report_searches(
+    client: Client, collection: str, cases: Cases, unrelated: dict[str, bytes]
+) -> None:
     def matched(picture: bytes | Path | None = None, stored: str | None = None) -> list[str]:
         results = client.search(collection, picture, id=stored, mode="match").results
         return [thing_of(result.id) for result in results]
@@ -115,7 +143,9 @@ def report_searches(client: Client, collection: str, cases: Cases, unrelated: li
     for title, queries in cases.queries.items():
         found = sum(matched(picture)[:1] == [thing] for thing, picture in queries)
         report(f"{title} that find their picture first", found, len(queries))
-    wrong = {path.name: things for path in unrelated if (things := matched(path))}
+    with ThreadPoolExecutor(3) as pool:
+        found = zip(unrelated, pool.map(matched, unrelated.values()), strict=True)
+        wrong = {name: things for name, things in found if things}
     report("Unrelated queries with no match", len(unrelated) - len(wrong), len(unrelated))
     print("Matched:", wrong)
 
@@ -123,14 +153,14 @@ def report_searches(client: Client, collection: str, cases: Cases, unrelated: li
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA_DIR")
-    parser.add_argument("--unrelated", type=int, default=1000, help="queries, from `captions`")
+    parser.add_argument("--unrelated", type=int, default=10_000, help="how many such queries")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for name in ("wang", "ukbench", "covers", "receipts", "captions"):
+    for name in ("wang", "ukbench", "buildings", "covers", "receipts", "captions"):
         if not (options.data / name).is_dir():
             parser.error(f"{options.data / name} is not a folder")
     cases = Cases(options.data, np.random.default_rng(options.seed))
-    unrelated = sorted(options.data.glob("captions/**/*.jpg"))[: options.unrelated]
+    unrelated = dict(islice(unrelated_queries(options.data), options.unrelated))
     with Client() as client, scratch(client) as collection:
         client.add(collection, cases.files.items())
         client.wait_until_idle(collection)

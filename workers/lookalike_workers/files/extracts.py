@@ -119,16 +119,13 @@ class Extraction:
         return self._load(upload, part)
 
     def _take_stock(self, upload: StoredUpload) -> Contents | None:
-        """Find out which objects exist. Those of a long file are only listed, not read.
-
-        A file whose contents are unknown is taken to have none.
-        """
-        known = upload.contents()
+        """Find out which objects exist. Those of a long file's later parts are only listed."""
+        self._read(upload, 0)
+        is_new = not upload.upload.format and upload.path(self._kinds[0]) not in self._objects
+        known = None if is_new else upload.contents()
         if known and len(known.parts) > 1:
             blobs = upload.collection.store.blobs.walk(upload.path(""))
             self._listed.update([blob.path for blob in blobs])
-        elif known:
-            self._read(upload, 0)
         return known
 
     def _read(self, upload: StoredUpload, part: int) -> None:
@@ -186,6 +183,10 @@ class Extraction:
     def _begin(self, upload: StoredUpload, media: Media) -> Contents:
         media.limits.check_length(media.details, 1)
         first = media.still()
+        # What format 1 stored for these shows something else: a small preview, or a blank frame.
+        if media.format == "RAW" or first.seconds:
+            for kind in self._kinds:
+                self._objects.pop(upload.path(kind), None)
         self._make(upload, 0, first)
         part = _record(first)
         resume = first.offset if part.position else None
