@@ -7,6 +7,7 @@ from lookalike_workers.generations.schedule import (
     EVERYTHING,
     GROUPS,
     WORDS,
+    is_early_model_due,
     label_stamp,
     size_to_serve,
     stale_stages,
@@ -67,3 +68,9 @@ def test_an_encoder_is_sized_for_the_queue_only_as_far_as_it_will_serve():
     added = size_to_serve(300, 10**6) - 300
     assert stale(300, added, busy=True) == EVERYTHING
     assert stale(300, added - 1, busy=True) == ()
+
+
+def test_a_job_learns_its_first_model_early_only_if_that_model_will_serve_for_a_while():
+    assert not is_early_model_due(300, queued=1000)
+    assert not is_early_model_due(299, queued=50_000)
+    assert is_early_model_due(300, queued=50_000)

@@ -38,9 +38,9 @@ _MIDDLE, _CENTRED = 0.35, 0.42
 # Agreement of pixels. Shared walls, frames and watermarks stay below this, and edited copies above.
 _SAME_THING = 0.6
 # An edit hides a part of the layout, or it roughens the keypoints. A second photograph does some of
-# both. So a copy may be the rougher, the more of the layout it keeps: 356 of 360 edits were within
-# this line, and 7 of 765 other photographs.
-_COPY_LAYOUTS, _COPY_ROUGHNESSES = (0.86, 1), (0.08, 0.17)
+# both. So a copy may be the rougher, the more of the layout it keeps: about 99 in 100 edits are
+# within this line, and 1 or 2 in 100 other photographs.
+_COPY_LAYOUTS, _COPY_ROUGHNESSES = (0.87, 1), (0.09, 0.17)
 # The same where pixels are all the evidence: for a whole picture, and for a part.
 _SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.88
 # Fewer pixels can agree that well by chance.
