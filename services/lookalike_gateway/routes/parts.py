@@ -3,14 +3,14 @@
 import base64
 from unicodedata import normalize
 
-from flask import Response, g
+from flask import Response
 from pydantic import BaseModel, Field
 
 from lookalike.schemas import ImagePart, Page, Part
 from lookalike.storage.documents import Upload
 from lookalike.storage.files.catalog import Catalog, describe_part
-from lookalike.storage.search.queries import PartPreviewRequest, Preview, Query, ask
-from lookalike_gateway.context import collection_store, store
+from lookalike.storage.search.queries import PartPreviewRequest, Preview
+from lookalike_gateway.context import ask_about, collection_store, store
 from lookalike_gateway.routing import COLLECTION, CountedPaging, ImagePath, Routes
 
 routes = Routes("parts")
@@ -53,9 +53,9 @@ def get_thumbnail(path: ImagePath, query: Position) -> Response:
 @routes(f"GET {COLLECTION}/previews/<path:id>", "search", "image/jpeg")
 def get_preview(path: ImagePath, query: SizedPosition) -> Response:
     """A larger view, which a search worker makes from the original."""
-    catalog, image_id, _ = _find(path)
+    _, image_id, _ = _find(path)
     asked = PartPreviewRequest(id=image_id, part=query.part, side=query.side)
-    answer = ask(store(), Query(request=g.request_id, uid=catalog.collection.uid, preview=asked))
+    answer = ask_about(path.collection, preview=asked)
     jpeg = base64.b64decode(Preview.model_validate_json(answer).jpeg)
     return Response(jpeg, mimetype="image/jpeg")
 
