@@ -36,10 +36,10 @@ from lookalike_gateway.routes import (
 log = logging.getLogger(__name__)
 
 _HEADERS = {
-    # The page runs its own modules and nothing else. Pictures come as blobs, fetched with the key.
+    # The page runs its own modules and nothing else. Media come as blobs, fetched with the key.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self' blob: data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'",
+    "img-src 'self' blob: data:; media-src blob:; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cross-Origin-Resource-Policy": "same-origin",

@@ -51,6 +51,9 @@ def test_a_search_key_is_offered_no_edits_and_is_signed_out_when_revoked(tab: Ta
     expect(views).to_have_text(["Search", "Browse", "Duplicates"])
     views.last.click()
     expect(page.get_by_text("Starting a scan needs a key")).to_be_visible()
+    with page.expect_response(re.compile("kind=copies.*limit=20")):
+        tab.button("Copies").click()
+    expect(page.get_by_text("Starting a scan needs a key")).to_be_visible()
 
     tab.allow(401)
     tab.client.revoke_key(key.id)

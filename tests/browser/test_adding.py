@@ -205,29 +205,3 @@ def test_a_taken_name_is_never_overwritten_unasked(tab: Tab, collection: str) ->
     tab.choose("Choose files", payload("a.jpg", small(38)))
     expect_jobs("Done", "Failed", "Done", "Failed", "Done")
     assert stored()["a.jpg"] == (38, None)
-
-
-def test_a_folder_is_added_in_place_and_a_sync_asks_before_it_removes(
-    tab: Tab, collection: str, tmp_path: Path
-) -> None:
-    tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    (folder := tmp_path.resolve() / "archive").mkdir()
-    for seed in (53, 54):
-        (folder / f"{seed}.jpg").write_bytes(small(seed))
-    page = tab.open(view="add", collection=collection)
-    page.get_by_label("A folder on the server").fill(str(folder))
-    tab.button("Add in place").click()
-    expect(page.locator(".job", has_text="2 indexed").locator(".badge")).to_have_text("Done")
-
-    (folder / "54.jpg").unlink()
-    tab.button("Sync now").click()
-    expect(page.get_by_role("alertdialog")).to_contain_text("archive/54.jpg")
-    assert len(list(tab.client.images(collection))) == 2
-    tab.agree("Sync")
-    expect(page.locator(".job").first).to_contain_text("1 deleted")
-
-    tab.view("Browse")
-    expect(tab.names).to_have_text(["53.jpg"])
-    tab.open_tile("archive/53.jpg").get_by_label("Copy the location").click()
-    expect(page.locator(".toast")).to_have_text("Copied the location.")
-    assert page.evaluate("navigator.clipboard.readText()") == str(folder / "53.jpg")

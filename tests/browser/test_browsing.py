@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.long_list import list_many, scroll_to_the_end
+from tests.browser.long_list import LongList
 from tests.browser.tab import GALLERY, Tab, small
 
 
@@ -114,11 +114,13 @@ def test_an_outage_is_shown_over_what_was_loaded_and_passes_by_itself(tab: Tab) 
     expect(page.get_by_text("This page may be out of date.")).to_be_hidden()
 
 
+def long_list(tab: Tab) -> LongList:
+    return LongList(tab.page, tab.client.image(GALLERY, "scenes/0.jpg"), 1000)
+
+
 def test_a_long_list_draws_only_what_is_near_and_back_returns_to_the_place(tab: Tab) -> None:
-    list_many(tab.page, tab.client.image(GALLERY, "scenes/0.jpg"), 1000)
-    page = tab.open(view="browse")
-    expect(tab.tile("000000.jpg")).to_be_visible()
-    scroll_to_the_end(page, 1000)
+    listing, page = long_list(tab), tab.open(view="browse")
+    listing.scroll_down_to(999)
     assert tab.names.count() < 100
 
     tab.allow(404)
@@ -130,8 +132,52 @@ def test_a_long_list_draws_only_what_is_near_and_back_returns_to_the_place(tab: 
     expect(search).to_be_focused()
 
 
+def test_a_long_list_keeps_its_place_at_another_width(tab: Tab) -> None:
+    listing, page = long_list(tab), tab.open(view="browse")
+    listing.scroll_down_to(599)
+    middle = tab.tile("000590.jpg")
+    middle.evaluate("tile => tile.scrollIntoView({block: 'center'})")
+    for width in (800, 1280):
+        before = middle.get_attribute("style") or ""
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(middle).not_to_have_attribute("style", before)
+        expect(middle).to_be_in_viewport()
+
+
+def test_a_long_list_reaches_its_end_after_deletions_far_above(tab: Tab, collection: str) -> None:
+    tab.client.add(collection, [("a.jpg", small(46))])
+    listing, page = long_list(tab), tab.open(view="browse", collection=collection)
+    listing.scroll_down_to(399)
+    page.evaluate("scrollTo(0, 0)")
+    expect(tab.names.first).to_have_text("000000.jpg")
+    del listing.numbers[:5]
+    tab.client.update(collection, "a.jpg", label="changed")
+    expect(tab.names.first).to_have_text("000005.jpg")
+    listing.scroll_down_to(999)
+    expect(tab.names.last).to_have_text("000999.jpg")
+
+
+def test_a_dialog_closes_at_a_click_outside_and_not_at_a_drag_that_ends_there(tab: Tab) -> None:
+    page = tab.open(view="browse", open="scenes/0.jpg")
+    page.get_by_role("dialog").get_by_role("heading").hover()
+    page.mouse.down()
+    page.mouse.move(5, 5)
+    page.mouse.up()
+    assert "open" in tab.route
+    page.mouse.click(5, 5)
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def test_back_withdraws_a_question(tab: Tab) -> None:
+    page = tab.open(view="browse")
+    tab.open_tile("scenes/0.jpg").get_by_label("Delete this picture").click()
+    expect(page.get_by_role("alertdialog")).to_be_visible()
+    page.go_back()
+    expect(page.locator("dialog")).to_have_count(0)
+
+
 def test_next_walks_on_through_pages_that_were_not_loaded(tab: Tab) -> None:
-    list_many(tab.page, tab.client.image(GALLERY, "scenes/0.jpg"), 1000)
+    long_list(tab)
     page = tab.open(view="browse", open="000198.jpg")
     title = page.get_by_role("dialog").get_by_role("heading")
     for number in (199, 200, 201):

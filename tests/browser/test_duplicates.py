@@ -83,6 +83,7 @@ def test_two_pictures_are_compared_upright_zoomed_and_as_a_difference(
     dialog = page.get_by_role("dialog")
     panes = dialog.locator(".viewport")
     expect(panes.locator("img.loaded[data-sharp]")).to_have_count(2)
+    expect(dialog.get_by_role("status")).to_contain_text("The best to keep is 64/big.png. It has")
 
     def shown(pane: Locator) -> np.ndarray:
         picture = Image.open(io.BytesIO(pane.locator(".sheet").screenshot(animations="disabled")))
@@ -129,3 +130,25 @@ def test_only_a_complete_and_current_scan_gives_the_all_clear(
     tab.button("Scan for copies").click()
     expect(page.locator(".copy .name")).to_have_count(2)
     expect(page.get_by_role("button", name="Keep")).to_have_count(0)
+
+
+def test_copies_in_another_collection_are_named_by_it_and_follow_it(
+    tab: Tab, collection: str
+) -> None:
+    tab.allow(404)
+    other = f"{collection}-web"
+    tab.client.add(collection, [("a.jpg", encode(scene(66)))])
+    crops = {"a.jpg": (40, 30, 560, 420), "b.jpg": (80, 60, 640, 480)}
+    tab.client.add(other, [(name, encode(scene(66).crop(box))) for name, box in crops.items()])
+    page = tab.open(view="duplicates", collection=collection, kind="copies")
+    page.get_by_label("Where to look").select_option(other)
+    tab.button("Scan for copies").click()
+    expect(page.locator(".copy", has_text=other)).to_have_count(2)
+
+    page.locator(".copy", has_text=other).get_by_label("Compare a.jpg").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator("h3")).to_have_text([f"a.jpg in {collection}", f"a.jpg in {other}"])
+    expect(dialog.locator("img.loaded[data-sharp]")).to_have_count(2)
+    tab.button("Close").click()
+    tab.client.remove(other, ids=["b.jpg"])
+    expect(page.locator(".copy .name")).to_have_text(["a.jpg", "a.jpg"])

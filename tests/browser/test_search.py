@@ -245,6 +245,13 @@ def test_a_query_that_is_no_picture_is_explained(tab: Tab) -> None:
     expect(tab.tile("scenes/5.jpg", ".confirmed")).to_be_visible()
 
 
+def test_words_that_cannot_be_searched_for_can_be_left_out(tab: Tab) -> None:
+    tab.allow(409)
+    tab.open(id="scenes/0.jpg", text="at night")
+    tab.button("Search without the words").click()
+    expect(tab.tile("copies/0.png", ".confirmed")).to_be_visible()
+
+
 def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
     tab: Tab, collection: str, tmp_path: Path
 ) -> None:
@@ -257,6 +264,7 @@ def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
     expect(page.get_by_role("searchbox")).to_be_focused()
     page.keyboard.type("a dog on a beach")
     page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Search by words is off")).to_be_visible()
     # The button asks for the real model. A tiny one stands in for it.
     tiny = {"embedding_model": str(write_model(tmp_path / "model"))}
     page.route(f"**/{collection}", lambda route: route.continue_(post_data=tiny), times=1)

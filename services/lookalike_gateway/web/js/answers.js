@@ -3,7 +3,7 @@
 
 import { get } from "./api.js";
 import { beat, revision } from "./server.js";
-import { signal, useLayoutEffect, useMemo, useState } from "./ui.js";
+import { signal, useLayoutEffect, useMemo } from "./ui.js";
 
 /** The errors of answers that are on screen, but could not be brought up to date. */
 export const setbacks = signal([]);
@@ -81,56 +81,6 @@ export const useAnswer = answerCache(100);
 export function useGet(path, query = {}, version = undefined) {
   const key = path && JSON.stringify([path, query]);
   return useAnswer(key, (signal) => get(path, { query, signal }), version);
-}
-
-/**
- * A paged list: its `items` so far, its `first` page whole, and whether there are `more`.
- * `show(from, to)` says which items are in sight. Only their pages are loaded, or loaded again.
- */
-export function useList(path, { query = {}, limit = 100, version = revision.value } = {}) {
-  const key = path && JSON.stringify([path, query, limit]);
-  const [sight, setSight] = useState({});
-  const { from, to } = sight.key === key ? sight : { from: 0, to: 0 };
-  const loadPage = async (cursor, signal) => {
-    const page = await get(path, { query: { ...query, cursor, limit }, signal });
-    return { ...page, cursor, version };
-  };
-
-  async function load(signal, earlier = []) {
-    const pages = [...earlier];
-    for (let number = Math.min(from, Math.max(pages.length - 1, 0)); number <= to; number++) {
-      const cursor = number ? pages[number - 1].next_cursor : null;
-      const current = pages[number]?.version === version && pages[number].cursor === cursor;
-      if (!current) pages[number] = await loadPage(cursor, signal);
-      if (!pages[number].next_cursor) pages.length = number + 1;
-      if (!pages[number].next_cursor) break;
-    }
-    return pages.length === earlier.length && pages.every((page, i) => page === earlier[i])
-      ? earlier
-      : pages;
-  }
-
-  const answer = useAnswer(key, load, `${version} ${from} ${to}`);
-  const pages = answer.value;
-  const items = useMemo(() => pages && itemsOf(pages), [pages]);
-  const show = (first, last) => {
-    // The page before as well, since dropping repeats has moved the items a little.
-    const next = { key, from: Math.max(Math.floor(first / limit) - 1, 0) };
-    next.to = Math.floor(last / limit);
-    if (next.from !== from || next.to !== to) setSight(next);
-  };
-  const more = Boolean(pages?.at(-1).next_cursor);
-  const showMore = () => setSight({ key, from: 0, to: pages.length });
-  return { ...answer, items, first: pages?.[0], more, show, showMore };
-}
-
-/** A page that is out of sight may be older than its neighbour, and share some items with it. */
-function itemsOf(pages) {
-  const items = new Map();
-  for (const page of pages) {
-    for (const item of page.items) items.set(item.id ?? item.name ?? item, item);
-  }
-  return [...items.values()];
 }
 
 function report(error) {

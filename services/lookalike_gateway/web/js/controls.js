@@ -34,6 +34,16 @@ export function Button({ does, symbol, label, kind = "", children, ...attributes
   </button>`;
 }
 
+/** To the previous `noun` or to the next, as `step` is -1 or 1. */
+export function Stepper({ step, noun, possible, does }) {
+  return html`<${Button}
+    symbol=${step < 0 ? "previous" : "next"}
+    label="${step < 0 ? "Previous" : "Next"} ${noun}"
+    aria-disabled=${!possible}
+    does=${() => possible && does()}
+  />`;
+}
+
 /** A button that opens the file chooser. `input` holds the attributes of its <input>. */
 export function Chooser({ input, take, ...button }) {
   const field = useRef();

@@ -2,13 +2,14 @@
 
 import { useGet } from "./answers.js";
 import { within } from "./api.js";
-import { Button } from "./controls.js";
+import { Button, Stepper } from "./controls.js";
 import { Dialog, Failure, Notice } from "./notices.js";
 import { PartSlider, useParts } from "./parts.js";
 import { Picture, overlay, spotlight } from "./pictures.js";
 import { Record } from "./record.js";
 import { closeOpened, correct, route } from "./route.js";
-import { html, useState } from "./ui.js";
+import { html, useMemo, useState } from "./ui.js";
+import { PlayBar, Screen, useVideo } from "./video.js";
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
@@ -18,7 +19,7 @@ const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
  */
 export function Details({ images = [], compare }) {
   const { collection, open: id } = route.value;
-  const place = images.findIndex((image) => image.id === id);
+  const place = useMemo(() => images.findIndex((image) => image.id === id), [images, id]);
   const record = useGet(within(collection, "images", id));
   const listed = images[place];
   const image = record.value ?? (record.error?.status === 404 ? null : listed);
@@ -29,12 +30,12 @@ export function Details({ images = [], compare }) {
   const neighbour = (step) => place >= 0 && images[place + step];
   const move = (step) => neighbour(step) && correct({ open: neighbour(step).id });
   const keys = ({ key, target, altKey, metaKey }) =>
-    STEPS[key] && !(target.matches("input") || altKey || metaKey) && move(STEPS[key]);
-  const stepper = (symbol, label, step) =>
-    html`<${Button}
-      symbol=${symbol}
-      label=${label}
-      aria-disabled=${!neighbour(step)}
+    STEPS[key] && !(target.matches("input, video") || altKey || metaKey) && move(STEPS[key]);
+  const stepper = (step) =>
+    html`<${Stepper}
+      step=${step}
+      noun="picture"
+      possible=${neighbour(step)}
       does=${() => move(step)}
     />`;
 
@@ -47,7 +48,7 @@ export function Details({ images = [], compare }) {
     <header>
       ${comparison.badge}
       <h2 id="details-title">${id}</h2>
-      ${stepper("previous", "Previous picture", -1)}${stepper("next", "Next picture", 1)}
+      ${stepper(-1)}${stepper(1)}
       <${Button} symbol="close" label="Close" autofocus does=${closeOpened} />
     </header>
     ${image
@@ -75,12 +76,20 @@ function Contents({ image, found, query, outline, reason }) {
   const number = chosen ?? Math.max(hit, 0);
   const asFound = chosen === null || chosen === hit;
   const shown = asFound ? (found ?? image) : parts[number];
+  const video = useVideo(image);
+  const playback = { video, seconds: shown.part?.seconds ?? 0 };
   return html`<div class="panes">
       ${query}
-      <${Pane} size=${shown} outline=${asFound && outline} caption=${query && "Found"}>
+      <${Pane}
+        size=${shown}
+        outline=${asFound && !video?.url && outline}
+        caption=${query && "Found"}
+      >
         <${Picture} key=${shown.thumbnail_url} image=${shown} alt=${image.id} sharp />
+        ${video?.url && html`<${Screen} ...${playback} />`}
       <//>
     </div>
+    ${video && !video.url && html`<${PlayBar} ...${playback} />`}
     <${PartSlider} parts=${parts} number=${number} choose=${choose} />
     <${Record} image=${image} part=${shown.part} reason=${reason} />`;
 }

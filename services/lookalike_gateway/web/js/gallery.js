@@ -1,23 +1,27 @@
 // Rows of thumbnails. Only the rows near the screen are drawn, however long the list is.
 
-import { fileName, partName } from "./format.js";
+import { clock, fileName, partName, plural } from "./format.js";
+import { icon } from "./icons.js";
 import { Picture } from "./pictures.js";
 import { route } from "./route.js";
+import { arrange, ratioOf, rowAt, rowWith } from "./rows.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "./ui.js";
 
-// A strip would take a whole row, or leave no room for its name, so it is cropped.
-const RATIOS = { least: 0.75, most: 2.2 };
 const PLACEHOLDER_RATIOS = [1.5, 1, 1.33, 1.5, 0.8, 1.33, 1.5, 1, 1.5, 1.33, 0.8, 1.5];
 const MARGIN_PIXELS = 700;
+// A narrower tile has no room for a whole badge.
+const SLIM_PIXELS = 116;
 
 /**
- * `tile(image)` gives the props of each image's `Tile`. `onSight(from, to)` hears which are near
- * the screen. The opened one is kept in sight, and gets the keyboard when it is closed.
+ * `tile(image)` gives a thumbnail's `href`, and perhaps `marks` on it, `actions` and a `note`.
+ * `onSight(from, to)` hears which are near the screen. The opened one is kept in sight, and gets
+ * the keyboard when it is closed.
  */
 export function Gallery({ images, tile, onSight, kind = "" }) {
   const list = useRef();
   const sizes = useSizes(list);
-  const rows = useMemo(() => (sizes ? arrange(images, sizes) : []), [images, sizes]);
+  const rows = useRows(images, sizes);
+  useKeptPlace(list, rows, sizes);
   const near = useRowsInSight(list, rows);
   const [from, to] = [near[0]?.from, near.at(-1)?.to];
   useLayoutEffect(() => void (near.length && onSight?.(from, to)), [from, to, images]);
@@ -26,10 +30,9 @@ export function Gallery({ images, tile, onSight, kind = "" }) {
   const tiles = near.flatMap(({ from, to, top, height }) => {
     let left = 0;
     return images.slice(from, to).map((image) => {
-      const width = height * ratioOf(image);
-      const style = { left: `${left}px`, top: `${top}px`, width: `${width}px` };
-      left += width + sizes.gap;
-      return html`<${Tile} key=${image.id} image=${image} style=${style} ...${tile(image)} />`;
+      const place = { left, top, width: height * ratioOf(image) };
+      left += place.width + sizes.gap;
+      return html`<${Tile} key=${image.id} image=${image} tile=${tile} ...${place} />`;
     });
   });
   const height = `${rows.at(-1)?.bottom ?? 0}px`;
@@ -38,13 +41,19 @@ export function Gallery({ images, tile, onSight, kind = "" }) {
   </ul>`;
 }
 
-/** A thumbnail that links to `href`, with `marks` drawn on it and `actions` at hand. */
-function Tile({ image, style, href, marks, actions, note }) {
-  const { id, label, part } = image;
-  return html`<li class="tile" data-id=${id} style=${{ ...style, "--ratio": ratioOf(image) }}>
+/** It is drawn again only when one of its props changes, or a signal that `tile` reads. */
+function Tile({ image, tile, left, top, width }) {
+  const [{ id, label }, extent] = [image, extentOf(image)];
+  const { href, marks, actions, note } = tile(image);
+  const box = { left: `${left}px`, top: `${top}px`, width: `${width}px` };
+  return html`<li
+    class="tile ${width < SLIM_PIXELS ? "slim" : ""}"
+    data-id=${id}
+    style=${{ ...box, "--ratio": ratioOf(image) }}
+  >
     <a class="frame" href=${href} aria-label=${id} data-key="open ${id}">
       <${Picture} image=${image} />
-      ${marks} ${part && html`<span class="badge part">${partName(part)}</span>`}
+      ${marks} ${extent && html`<span class="badge part">${extent}</span>`}
     </a>
     <div class="name" title=${id}>${fileName(id)}</div>
     <div class="caption">
@@ -55,6 +64,13 @@ function Tile({ image, style, href, marks, actions, note }) {
   </li>`;
 }
 
+/** The page or the moment that was found, or else how long a document or a video is. */
+function extentOf({ part, file: { pages, seconds } }) {
+  if (part) return partName(part);
+  if (pages > 1) return plural(pages, "page");
+  return seconds ? [icon("play"), clock(seconds)] : null;
+}
+
 export function Placeholders() {
   const blank = (ratio) => html`<li class="frame" style=${{ "--ratio": ratio }} />`;
   return html`<ul class="placeholders" role="status" aria-label="Loading">
@@ -62,28 +78,12 @@ export function Placeholders() {
   </ul>`;
 }
 
-function ratioOf({ width, height }) {
-  return Math.min(Math.max(width / height, RATIOS.least), RATIOS.most);
-}
-
-/** Rows that fill the width, each as near to the wanted height as its pictures allow. */
-function arrange(images, { width, row, gap, below }) {
-  const rows = [];
-  for (let from = 0, top = 0; from < images.length; ) {
-    let [to, ratios, height] = [from, 0, Infinity];
-    for (; to < images.length; to++) {
-      ratios += ratioOf(images[to]);
-      const lower = (width - gap * (to - from)) / ratios;
-      // With one more, the row would fall further below the wanted height than it is above it.
-      if (row / lower > height / row) break;
-      height = lower;
-    }
-    // The last row has too few pictures to fill the width.
-    if (to === images.length) height = Math.min(height, 1.25 * row);
-    rows.push({ from, to, top, height, bottom: top + height + below });
-    [from, top] = [to, top + height + below];
-  }
-  return rows;
+function useRows(images, sizes) {
+  const layout = useRef();
+  return useMemo(() => {
+    if (sizes) layout.current = arrange(images, sizes, layout.current);
+    return layout.current?.rows ?? [];
+  }, [images, sizes]);
 }
 
 /** The list's width, and the sizes that the style sheet gives its rows. */
@@ -111,23 +111,44 @@ function useSizes(list) {
   return sizes;
 }
 
-function useRowsInSight(list, rows) {
-  const [span, setSpan] = useState("0,0");
+/** Tells `look` how far the screen's top lies below the list's, now and whenever that changes. */
+function useScrolling(list, rows, look) {
   useLayoutEffect(() => {
-    const look = () => {
-      const top = -list.current.getBoundingClientRect().top;
-      const rowAt = (y) => rows.findLastIndex((row) => row.top <= y);
-      const first = Math.max(rowAt(top - MARGIN_PIXELS), 0);
-      // The first row is always drawn, so that Tab can enter a list that lies far down.
-      setSpan(`${first},${Math.max(rowAt(top + innerHeight + MARGIN_PIXELS), 0) + 1}`);
-    };
+    const tell = () => rows.length && look(-list.current.getBoundingClientRect().top);
     const listening = new AbortController();
     for (const kind of ["scroll", "resize"])
-      addEventListener(kind, look, { signal: listening.signal });
-    look();
+      addEventListener(kind, tell, { signal: listening.signal });
+    tell();
     return () => listening.abort();
   }, [rows]);
-  return rows.slice(...span.split(",").map(Number));
+}
+
+function useRowsInSight(list, rows) {
+  // They are noted by their pictures, which are still the ones in sight after a new layout.
+  const [[first, setFirst], [last, setLast]] = [useState(0), useState(0)];
+  useScrolling(list, rows, (top) => {
+    setFirst(rows[rowAt(rows, top - MARGIN_PIXELS)].from);
+    // The first row is always drawn, so that Tab can enter a list that lies far down.
+    setLast(rows[rowAt(rows, top + innerHeight + MARGIN_PIXELS)].from);
+  });
+  return rows.slice(rowWith(rows, first), rowWith(rows, last) + 1);
+}
+
+/** At another width every row moves. The picture in the middle of the screen stays where it is. */
+function useKeptPlace(list, rows, sizes) {
+  const kept = useRef(null);
+  useLayoutEffect(() => {
+    if (!kept.current || !rows.length) return;
+    const { top } = rows[rowWith(rows, kept.current.place)];
+    scrollBy(0, list.current.getBoundingClientRect().top + top - kept.current.top);
+  }, [sizes]);
+  useScrolling(list, rows, (top) => {
+    const middle = top + innerHeight / 2;
+    const row = rows[rowAt(rows, middle)];
+    const { place: before } = kept.current ?? {};
+    const place = row.from <= before && before < row.to ? before : row.from;
+    kept.current = top > 0 && middle < row.bottom ? { place, top: row.top - top } : null;
+  });
 }
 
 function useOpened(list, images, rows, opened) {
@@ -135,7 +156,7 @@ function useOpened(list, images, rows, opened) {
   useLayoutEffect(() => {
     if (opened) {
       const place = images.findIndex((image) => image.id === opened);
-      const row = rows.find(({ from, to }) => from <= place && place < to);
+      const row = place >= 0 ? rows[rowWith(rows, place)] : undefined;
       const top = row && list.current.getBoundingClientRect().top + row.top;
       if (top < 0 || top + row?.height > innerHeight) scrollBy(0, top - innerHeight / 2);
     } else if (last.current) {

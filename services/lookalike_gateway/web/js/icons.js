@@ -26,6 +26,7 @@ const PATHS = {
   minus: "M5 12h14",
   next: "m9 5 7 7-7 7",
   picture: `${square(3.5, 3.5, 17)}${circle(9, 9, 1.5)}M5 20l10-8.5 5.5 4.5`,
+  play: "M7.5 4.5v15l12-7.5z",
   plus: "M5 12h14M12 5v14",
   previous: "m15 5-7 7 7 7",
   search: `${circle(10.5, 10.5, 6.5)}M15.5 15.5 20 20`,

@@ -1,10 +1,19 @@
-// How any job reads while it runs.
+// What all jobs have in common: being shown, being cancelled, and how they read while they run.
 
 import { post } from "./api.js";
 import { capital, dotted, duration } from "./format.js";
 import { refresh } from "./server.js";
+import { signal } from "./ui.js";
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
+
+/** The id of the job that this tab has just started, until its card has been brought into sight. */
+export const justStarted = signal(null);
+
+export async function showJob({ id }) {
+  justStarted.value = id;
+  await refresh();
+}
 
 export async function cancelJob(id) {
   await post(`v1/jobs/${id}/cancel`);

@@ -3,7 +3,7 @@
 import { send, within } from "./api.js";
 import { Button } from "./controls.js";
 import { count, fileSize, plural } from "./format.js";
-import { Warning, toast } from "./notices.js";
+import { Notice, Warning, toast } from "./notices.js";
 import { collection, refresh } from "./server.js";
 import { can } from "./session.js";
 import { html } from "./ui.js";
@@ -31,6 +31,17 @@ export function MeaningProgress() {
     <span>${text}</span>
     <progress key=${state} ...${Number.isFinite(share) && { value: share }} />
   </label>`;
+}
+
+/** For a search by words in a collection that has no model, or one that reads no text. */
+export function NoMeaning({ error, children }) {
+  const remedy = can("write")
+    ? "It needs a model, which the service downloads once (1.5 GB) and runs on every picture."
+    : "Someone with a `write` key can turn it on. Until then, search with a picture.";
+  const text = collection.value.embedding_model ? error.message : remedy;
+  return html`<${Notice} symbol="info" title="Search by words is off here" text=${text}>
+    <${TurnOnMeaning} />${children}
+  <//>`;
 }
 
 export function TurnOnMeaning() {

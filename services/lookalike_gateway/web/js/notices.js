@@ -62,17 +62,23 @@ export function Toast() {
 
 /** A modal dialog, which is open for as long as it is drawn. */
 export function Dialog({ close, ...attributes }) {
-  const element = useRef();
+  const [element, pressedOutside] = [useRef(), useRef(false)];
   useLayoutEffect(() => {
     const dialog = element.current;
     dialog.showModal();
     return () => dialog.close();
   }, []);
-  const outside = (event) => event.target === element.current && close();
+  // The dialog is also the target of a drag that ends outside it, and of a click on its blank parts.
+  function press({ clientX: x, clientY: y }) {
+    const { left, top, right, bottom } = element.current.getBoundingClientRect();
+    const within = left <= x && x <= right && top <= y && y <= bottom;
+    pressedOutside.current = !within;
+  }
   return html`<dialog
     ref=${element}
     onCancel=${submitted(close)}
-    onClick=${outside}
+    onPointerDown=${press}
+    onClick=${({ target }) => target === element.current && pressedOutside.current && close()}
     ...${attributes}
   />`;
 }
@@ -85,16 +91,20 @@ export function confirmed(asked) {
   return new Promise((resolve) => (question.value = { ...asked, resolve }));
 }
 
+function answer(yes) {
+  question.peek()?.resolve(yes);
+  question.value = null;
+}
+
+// After Back, a yes would be given in another view, and perhaps in another collection.
+addEventListener("popstate", () => answer(false));
+
 export function Question() {
   return question.value && html`<${Asking} ...${question.value} />`;
 }
 
-function Asking({ title, text, action, names = [], content, phrase, resolve }) {
+function Asking({ title, text, action, names = [], content, phrase }) {
   const [typed, setTyped] = useState();
-  const answer = (yes) => {
-    question.value = null;
-    resolve(yes);
-  };
   const shown = names.slice(0, NAMES_SHOWN);
   if (names.length > shown.length) shown.push(`and ${count(names.length - shown.length)} more`);
   return html`<${Dialog}

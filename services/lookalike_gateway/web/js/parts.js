@@ -2,7 +2,7 @@
 
 import { useAnswer } from "./answers.js";
 import { getAll, within } from "./api.js";
-import { Button } from "./controls.js";
+import { Stepper } from "./controls.js";
 import { count, partName } from "./format.js";
 import { html } from "./ui.js";
 
@@ -20,15 +20,15 @@ export function PartSlider({ parts, number, choose }) {
   const noun = part.page ? "page" : "shot";
   const which = part.page ? partName(part) : `${partName(part)}, shot ${count(number + 1)}`;
   const name = `${which} of ${count(parts.length)}`;
-  const stepper = (symbol, word, other) =>
-    html`<${Button}
-      symbol=${symbol}
-      label="${word} ${noun}"
-      aria-disabled=${!parts[other]}
-      does=${() => parts[other] && choose(other)}
+  const stepper = (step) =>
+    html`<${Stepper}
+      step=${step}
+      noun=${noun}
+      possible=${parts[number + step]}
+      does=${() => choose(number + step)}
     />`;
   return html`<div class="parts">
-    ${stepper("previous", "Previous", number - 1)}
+    ${stepper(-1)}
     <input
       type="range"
       aria-label="Which ${noun}"
@@ -37,7 +37,7 @@ export function PartSlider({ parts, number, choose }) {
       value=${number}
       onInput=${(event) => choose(Number(event.target.value))}
     />
-    ${stepper("next", "Next", number + 1)}
+    ${stepper(1)}
     <output>${name}</output>
   </div>`;
 }

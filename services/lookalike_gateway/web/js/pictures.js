@@ -73,10 +73,13 @@ export function corners([x, y, width, height]) {
   ];
 }
 
+/** A blob has this page's origin and none of the service's headers, so its `type` must be inert. */
+export async function getOriginal(image, type, options) {
+  return new Blob([await getBlob(pathOf(image.original_url), options)], { type });
+}
+
 export async function download(image) {
-  const original = await getBlob(pathOf(image.original_url));
-  // A blob has this page's origin and none of the service's headers, so it must never be shown.
-  const href = URL.createObjectURL(new Blob([original], { type: "application/octet-stream" }));
+  const href = URL.createObjectURL(await getOriginal(image, "application/octet-stream"));
   Object.assign(document.createElement("a"), { href, download: fileName(image.id) }).click();
   setTimeout(() => URL.revokeObjectURL(href), URL_MILLISECONDS);
 }

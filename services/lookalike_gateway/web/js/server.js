@@ -15,8 +15,9 @@ export const collectionNamed = (name) => collections.value.find((each) => each.n
 /** The route's collection, if it exists. */
 export const collection = computed(() => collectionNamed(route.value.collection));
 
-/** Changes when that collection's pictures, their fields or its model have. */
-export const revision = computed(() => revisions.value[route.value.collection]);
+/** Changes when a collection's pictures, their fields or its model have. */
+export const revisionOf = (name) => revisions.value[name];
+export const revision = computed(() => revisionOf(route.value.collection));
 
 /** Rises whenever the server is asked. It is for what has no revision, such as jobs. */
 export const beat = signal(0);

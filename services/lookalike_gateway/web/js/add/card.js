@@ -3,11 +3,11 @@
 import { post } from "../api.js";
 import { Button } from "../controls.js";
 import { count, fileSize, moment, plural } from "../format.js";
-import { cancelJob, isActive, progressText } from "../jobs.js";
+import { cancelJob, isActive, justStarted, progressText } from "../jobs.js";
 import { prose, toast } from "../notices.js";
 import { hrefIn } from "../route.js";
 import { refresh } from "../server.js";
-import { html } from "../ui.js";
+import { html, useLayoutEffect, useRef } from "../ui.js";
 import { FileList, TakenNames } from "./items.js";
 import { beginSequel, notes, unfinishedIds } from "./sequels.js";
 import { uploads } from "./upload.js";
@@ -44,7 +44,7 @@ const CHANGES = {
 export function JobCard({ job }) {
   const { id, kind, counts, unsent, changes } = job;
   const upload = uploads.value.get(id);
-  const status = statusOf(job, upload);
+  const [status, card] = [statusOf(job, upload), useShown(id)];
   const sending = status === "sending";
   const active = sending || (isActive(job) && status !== "interrupted");
   const { settled, resumed } = notes.value[id] ?? {};
@@ -65,7 +65,7 @@ export function JobCard({ job }) {
     />`;
   const resumable = kind === "ingest" && !resumed && ["cancelled", "interrupted"].includes(status);
 
-  return html`<li class="card job">
+  return html`<li ref=${card} class="card job">
     <div class="job-head">
       <h3>
         ${job.dry_run ? "Check for changes" : KINDS[kind]}${total > 0 &&
@@ -111,6 +111,17 @@ export function JobCard({ job }) {
       html`<a class="button small" href=${hrefIn("browse")}>Browse</a>`}
     </div>
   </li>`;
+}
+
+/** The jobs may lie above the button that started one, or on a phone below it. */
+function useShown(id) {
+  const [card, due] = [useRef(), justStarted.value === id];
+  useLayoutEffect(() => {
+    if (!due) return;
+    card.current.scrollIntoView({ block: "nearest" });
+    justStarted.value = null;
+  }, [due]);
+  return card;
 }
 
 /** The service ends a job that hears nothing for a while, even if this tab has more to send. */

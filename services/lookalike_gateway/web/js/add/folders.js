@@ -3,16 +3,17 @@
 import { useGet } from "../answers.js";
 import { get, post, send, within } from "../api.js";
 import { Button, Select } from "../controls.js";
-import { duration, plural } from "../format.js";
-import { isActive } from "../jobs.js";
+import { dotted, duration, plural } from "../format.js";
+import { isActive, showJob } from "../jobs.js";
 import { confirmed, prose, toast } from "../notices.js";
 import { route } from "../route.js";
 import { beat, collection, refresh } from "../server.js";
 import { can, me } from "../session.js";
-import { html, submitted, useState } from "../ui.js";
+import { html, submitted, useLayoutEffect, useRef, useState } from "../ui.js";
 
-const SCHEDULES = { "": "Only when asked", 3600: "Every hour", 86400: "Every day" };
+const SCHEDULES = { "": "Sync only when asked", 3600: "Sync every hour", 86400: "Sync every day" };
 const WAIT_SECONDS = 20;
+const LOCATION_RULE = "A full path, which starts with a slash, or s3://bucket/prefix.";
 
 const pathTo = (...parts) => within(route.value.collection, "sync", ...parts);
 
@@ -22,16 +23,16 @@ export function InPlace({ register }) {
     useGet(collection.value && pathTo(), {}, beat.value).value ?? {};
   const mayRegister = can("admin") && !me.value.collection;
   if (!folders.length && !mayRegister) return null;
-  const schedules = { ...(every && { [every]: `Every ${duration(every)}` }), ...SCHEDULES };
+  const schedules = { ...(every && { [every]: `Sync every ${duration(every)}` }), ...SCHEDULES };
   const options = Object.entries(schedules).sort(([a], [b]) => a - b);
   const row = (folder) =>
     html`<li key=${folder.name}>
       <span>
         <strong>${folder.location}</strong>
-        <span class="hint">${plural(folder.files, "file")}</span>
+        <span class="hint">${dotted(folder.name, plural(folder.files, "file"))}</span>
       </span>
       ${mayRegister &&
-      html`<${Button} symbol="close" label="Remove ${folder.name}" does=${() => remove(folder)} />`}
+      html`<${Button} symbol="trash" label="Remove ${folder.name}" does=${() => remove(folder)} />`}
     </li>`;
   return html`<section class="card in-place" aria-label="Folders in place">
     <h2>Folders in place</h2>
@@ -44,11 +45,9 @@ export function InPlace({ register }) {
       </ul>
       <div class="row">
         <${Button} symbol="sync" does=${sync}>Sync now<//>
-        <${Button} does=${() => post(pathTo(), { json: { dry_run: true } }).then(() => refresh())}>
-          Check for changes
-        <//>
+        <${Button} does=${() => start({ dry_run: true })}>Check for changes<//>
         <${Select}
-          aria-label="Sync by itself"
+          aria-label="Schedule"
           options=${options}
           value=${`${every ?? ""}`}
           onChange=${(seconds) => schedule(seconds).catch((error) => toast(error.message))}
@@ -61,19 +60,23 @@ export function InPlace({ register }) {
 function Registration({ register }) {
   const [[location, setLocation], [problem, setProblem]] = [useState(""), useState(null)];
   // A folder goes by its own name, so another is asked for only once that turns out to be taken.
-  const [name, setName] = useState(null);
+  const [[name, setName], nameField] = [useState(null), useRef()];
+  const asksName = name !== null;
+  useLayoutEffect(() => nameField.current?.focus(), [asksName]);
+  function locate(text) {
+    setLocation(text);
+    setName(null);
+    setProblem(null);
+  }
   async function submit() {
     setProblem(null);
     try {
       await register({ location: location.trim(), name: name?.trim() || null });
-      setLocation("");
-      setName(null);
+      locate("");
     } catch (error) {
-      const taken = error.code === "folder_name_taken";
-      if (taken) setName(name ?? "");
-      setProblem(
-        taken ? "The collection has a folder of that name. Give this one another." : error.message,
-      );
+      if (error.code !== "folder_name_taken") setProblem(error.message);
+      else if (asksName) setProblem("That name is taken too.");
+      else setName("");
     }
   }
   return html`<form onSubmit=${submitted(submit)}>
@@ -81,25 +84,41 @@ function Registration({ register }) {
       A folder on the server, or in a bucket
       <input
         required
+        pattern=" *(/|s3://).*"
+        title=${LOCATION_RULE}
         placeholder="/mnt/photos or s3://bucket/prefix"
         value=${location}
-        onInput=${(event) => setLocation(event.target.value)}
+        onInput=${(event) => locate(event.target.value)}
       />
     </label>
-    ${name !== null &&
+    ${asksName &&
     html`<label class="field">
-      Its name here <input value=${name} onInput=${(event) => setName(event.target.value)} />
+      The collection has a folder of that name. Give this one another.
+      <input
+        ref=${nameField}
+        required
+        pattern=${"[^\\/]+"}
+        title="A name with no slash. The ids of its pictures start with it."
+        maxlength="200"
+        value=${name}
+        onInput=${(event) => setName(event.target.value)}
+      />
     </label>`}
     <button class="button">Add in place</button>
     <p class="problem" role="alert">${problem && prose(problem)}</p>
   </form>`;
 }
 
+async function start(json, path = pathTo()) {
+  const job = await post(path, { json });
+  await showJob(job);
+  return job;
+}
+
 /** A dry run comes first, so that pictures leave the collection only with a yes. */
 async function sync() {
   const path = pathTo();
-  let check = await post(path, { json: { dry_run: true } });
-  refresh();
+  let check = await start({ dry_run: true }, path);
   while (isActive(check))
     check = await get(`v1/jobs/${check.id}`, { query: { wait: WAIT_SECONDS } });
   if (!check.changes) throw new Error(check.error?.message ?? "The check was cancelled.");
@@ -112,8 +131,7 @@ async function sync() {
     if (!(await confirmed({ title, text, names: items.map(({ id }) => id), action: "Sync" })))
       return;
   }
-  await post(path, { json: { prune: check.changes.deleted > 0 } });
-  await refresh();
+  await start({ prune: check.changes.deleted > 0 }, path);
 }
 
 async function schedule(seconds) {
@@ -121,9 +139,10 @@ async function schedule(seconds) {
   await refresh();
 }
 
-async function remove({ name, location, files }) {
-  const text = `${plural(files, "picture")} will go, with their labels. The files are not touched.`;
-  if (!(await confirmed({ title: `Remove ${location}?`, text, action: "Remove" }))) return;
-  await send(pathTo("folders", name), { method: "DELETE" });
-  await refresh();
+async function remove({ name, location }) {
+  const text = "Its pictures leave the collection, with their labels. The files are not touched.";
+  const question = { title: "Remove this folder?", names: [location], text, action: "Remove" };
+  if (!(await confirmed(question))) return;
+  const response = await send(pathTo("folders", name), { method: "DELETE" });
+  await showJob(await response.json());
 }

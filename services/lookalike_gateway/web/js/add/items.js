@@ -1,9 +1,10 @@
 // A job's files by what became of them, and the choice to make where a name was taken.
 
-import { useAnswer, useList } from "../answers.js";
+import { useAnswer } from "../answers.js";
 import { getAll } from "../api.js";
 import { Button } from "../controls.js";
 import { capital, plural } from "../format.js";
+import { useList } from "../lists.js";
 import { confirmed, prose } from "../notices.js";
 import { html, useState } from "../ui.js";
 import { beginSequel } from "./sequels.js";

@@ -2,7 +2,7 @@
 // was taken. A tab that no longer holds the files asks for them again.
 
 import { getAll, within } from "../api.js";
-import { refresh } from "../server.js";
+import { showJob } from "../jobs.js";
 import { remembered } from "../storage.js";
 import { signal } from "../ui.js";
 import { Upload, isArchive, uploads } from "./upload.js";
@@ -28,7 +28,7 @@ export async function startUpload(order) {
   const upload = new Upload(order);
   await upload.start();
   note(upload.job, { labels: upload.labels, replace: upload.replace });
-  await refresh();
+  await showJob({ id: upload.job });
   return upload;
 }
 

@@ -20,7 +20,7 @@ export class Upload {
   sending = signal(false);
   sentBytes = signal(0);
   error = signal(null);
-  #sentFiles = 0;
+  #sent = { files: 0, bytes: 0 };
   #stopper = new AbortController();
   // A browser is not told where files come from, so each upload counts as a new place. The service
   // then refuses to put other bytes under an id that it has, until it is told to `replace` them.
@@ -51,7 +51,7 @@ export class Upload {
   async resume() {
     [this.sending.value, this.error.value] = [true, null];
     try {
-      while (this.#sentFiles < this.files.length) await this.#sendBatch(this.#nextBatch());
+      while (this.#sent.files < this.files.length) await this.#sendBatch(this.#nextBatch());
       await this.#post({ more: false });
       await refresh();
     } catch (error) {
@@ -66,13 +66,13 @@ export class Upload {
   }
 
   #nextBatch() {
-    const next = this.files.slice(this.#sentFiles, this.#sentFiles + BATCH.files);
+    const next = this.files.slice(this.#sent.files, this.#sent.files + BATCH.files);
     let bytes = 0;
     return next.filter((each, i) => (bytes += bytesOf([each])) <= BATCH.bytes || i === 0);
   }
 
   async #sendBatch(batch) {
-    const [before, bytes] = [bytesOf(this.files.slice(0, this.#sentFiles)), bytesOf(batch)];
+    const [before, bytes] = [this.#sent.bytes, bytesOf(batch)];
     const onProgress = (share) => (this.sentBytes.value = before + share * bytes);
     try {
       await this.#post(partsOf(await Promise.all(batch.map(checked))), { onProgress });
@@ -83,7 +83,7 @@ export class Upload {
       await this.#post(partsOf([{ id: batch[0].id, error: { code, message } }]));
     }
     onProgress(1);
-    this.#sentFiles += batch.length;
+    this.#sent = { files: this.#sent.files + batch.length, bytes: before + bytes };
   }
 
   /** A job has one item for each id, so a request can be repeated safely. */

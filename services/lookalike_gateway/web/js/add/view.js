@@ -1,21 +1,21 @@
 // Adding pictures, and watching the collection's jobs.
 
-import { useList } from "../answers.js";
 import { post, within } from "../api.js";
 import { Button, Check, Chooser } from "../controls.js";
 import { DropTarget } from "../files.js";
 import { plural } from "../format.js";
 import { icon } from "../icons.js";
+import { showJob } from "../jobs.js";
+import { useList } from "../lists.js";
 import { Failure, Notice, Warning, prose, toast } from "../notices.js";
 import { go, route } from "../route.js";
-import { beat, collection, collections, refresh } from "../server.js";
+import { beat, collection, collections } from "../server.js";
 import { can, me } from "../session.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 import { JobCard } from "./card.js";
 import { Catalogue, isTable } from "./catalogue.js";
 import { InPlace } from "./folders.js";
 import { awaited, sendSequel, startUpload } from "./sequels.js";
-import { uploads } from "./upload.js";
 
 const JOBS_PAGE = 20;
 const NAME_RULE = "Letters, digits, dots, dashes and underscores. A new name makes a collection.";
@@ -74,10 +74,8 @@ function Intake() {
 
   async function register(folder) {
     if (!field.current.reportValidity()) return;
-    await post(within(name, "sync", "folders"), {
-      json: { ...folder, labels_from_folders: labels },
-    });
-    await refresh();
+    const json = { ...folder, labels_from_folders: labels };
+    await showJob(await post(within(name, "sync", "folders"), { json }));
     arrive();
   }
 
@@ -161,12 +159,6 @@ function Jobs() {
     (job) => isUpkeep(job) && !["succeeded", "cancelled"].includes(job.status),
   );
   const jobs = [...(items ?? []).filter((job) => !isUpkeep(job)), ...upkeep];
-  const list = useRef();
-  useLayoutEffect(() => {
-    // On a phone the jobs lie below the form, where a new upload would go unseen.
-    if (uploads.peek().has(jobs[0]?.id))
-      list.current.firstChild.scrollIntoView({ block: "nearest" });
-  }, [jobs[0]?.id]);
   return html`<section>
     <div class="section-head"><h2>Jobs</h2></div>
     ${!items &&
@@ -177,7 +169,7 @@ function Jobs() {
     html`<p class="card blank">
       Nothing yet. Each upload appears here, with its progress and any failures.
     </p>`}
-    <ul ref=${list} class="jobs">
+    <ul class="jobs">
       ${jobs.map((job) => html`<${JobCard} key=${job.id} job=${job} />`)}
     </ul>
     ${more && html`<footer class="row"><${Button} does=${showMore}>Earlier jobs<//></footer>`}

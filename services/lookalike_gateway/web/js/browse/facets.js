@@ -1,10 +1,10 @@
 // The ways into a collection: its folders, its labels, and the groups that were discovered in it.
 
-import { useList } from "../answers.js";
 import { within } from "../api.js";
 import { Button } from "../controls.js";
 import { count, plural } from "../format.js";
 import { icon } from "../icons.js";
+import { useList } from "../lists.js";
 import { Picture } from "../pictures.js";
 import { hrefIn, route } from "../route.js";
 import { collection } from "../server.js";

@@ -1,6 +1,5 @@
 // A collection's pictures: all of them, or those of a folder, a label or a discovered group.
 
-import { useList } from "../answers.js";
 import { within } from "../api.js";
 import { Button } from "../controls.js";
 import { Details } from "../details.js";
@@ -10,6 +9,7 @@ import { FilterForm, RemoveFilter, filterChips, filterWarnings } from "../filter
 import { plural } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
 import { icon } from "../icons.js";
+import { useList } from "../lists.js";
 import { Failure, Notice } from "../notices.js";
 import { href, hrefIn, route } from "../route.js";
 import { collection } from "../server.js";

@@ -1,7 +1,7 @@
 // Two pictures of a group at full resolution: side by side, or as their difference. Both panes zoom
 // and scroll as one.
 
-import { Button, Facts, Segmented } from "../controls.js";
+import { Button, Facts, Segmented, Stepper } from "../controls.js";
 import { percent } from "../format.js";
 import { Dialog, Warning } from "../notices.js";
 import { PartSlider, useParts } from "../parts.js";
@@ -9,7 +9,7 @@ import { BlobPicture, Picture, usePreview } from "../pictures.js";
 import { fileFacts, ownFacts } from "../record.js";
 import { closeOpened, correct, route } from "../route.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
-import { Keep } from "./group.js";
+import { Keep, whyBest } from "./group.js";
 import { Conflicts } from "./resolving.js";
 
 const FULL_SIDE = 16_384;
@@ -19,7 +19,7 @@ const ABOUT_DIFFERENCE =
   "Black is the same in both. Thin outlines come from resizing and compression.";
 
 export function Comparison({ group, kind }) {
-  const { images, ids, turns, reason, conflicts = [] } = group;
+  const { images, ids, turns, conflicts = [] } = group;
   const place = Math.max(ids.lastIndexOf(route.value.open), 1);
   const [[look, setLook], [number, setNumber]] = [useState("sides"), useState(0)];
   const [first, other] = [useSide(group, 0, number), useSide(group, place, number)];
@@ -27,11 +27,13 @@ export function Comparison({ group, kind }) {
   const turn = aligned ? turns[place] : 0;
   const zoom = useZoom(first.shown.width);
 
-  const move = (step) =>
-    ids[place + step] && place + step > 0 && correct({ open: ids[place + step] });
-  const stepper = (symbol, label, step) =>
-    images.length > 2 &&
-    html`<${Button} symbol=${symbol} label=${label} does=${() => move(step)} />`;
+  const stepper = (step) =>
+    html`<${Stepper}
+      step=${step}
+      noun="picture"
+      possible=${place + step > 0 && ids[place + step]}
+      does=${() => correct({ open: ids[place + step] })}
+    />`;
   const pane = (label, size, ...layers) =>
     html`<div
       key=${label}
@@ -68,15 +70,15 @@ export function Comparison({ group, kind }) {
         <//>
         <${Button} symbol="plus" label="Zoom in" does=${() => zoom.by(ZOOM.step)} />
       </div>
-      ${stepper("previous", "Previous picture", -1)}${stepper("next", "Next picture", 1)}
+      ${images.length > 2 && [stepper(-1), stepper(1)]}
       <${Button} symbol="close" label="Close" autofocus does=${closeOpened} />
     </header>
     <div ref=${zoom.element} class="viewports" style=${{ "--zoom": zoom.factor }}>
       ${look === "difference"
         ? pane("The difference", first.shown, a, b)
         : [
-            pane(first.image.id, first.shown, a),
-            pane(`${other.image.id} `, aligned ? first.shown : other.shown, b),
+            pane(first.name, first.shown, a),
+            pane(other.name, aligned ? first.shown : other.shown, b),
           ]}
     </div>
     <${PartSlider} parts=${first.parts} number=${number} choose=${setNumber} />
@@ -86,7 +88,7 @@ export function Comparison({ group, kind }) {
           ? "Loading the pictures at full resolution…"
           : look === "difference"
             ? ABOUT_DIFFERENCE
-            : reason}
+            : aligned && whyBest(group)}
       </p>
       ${failed &&
       html`<${Warning} text="Only a thumbnail is shown. ${failed.error.message}">
@@ -94,10 +96,10 @@ export function Comparison({ group, kind }) {
       <//>`}
       <${Conflicts} conflicts=${conflicts} />
       ${[first, other].map(
-        ({ image }) =>
+        ({ image, name }) =>
           html`<section>
             <div class="section-head">
-              <h3>${image.id}</h3>
+              <h3>${name}</h3>
               ${aligned && html`<${Keep} group=${group} image=${image} />`}
             </div>
             <${Facts}
@@ -109,12 +111,13 @@ export function Comparison({ group, kind }) {
   <//>`;
 }
 
-/** A picture of the group, its `parts`, the one `shown`, and the answer that has that in `full`. */
+/** A picture of the group, its `parts`, the one `shown`, and the answer that has it in `full`. */
 function useSide({ images, collections }, place, number) {
-  const image = images[place];
-  const parts = useParts(collections?.[place] ?? route.value.collection, image);
+  const [image, collection] = [images[place], collections[place]];
+  const name = route.value.against ? `${image.id} in ${collection}` : image.id;
+  const parts = useParts(collection, image);
   const shown = parts[number] ?? image;
-  return { image, parts, shown, full: usePreview(shown, FULL_SIDE) };
+  return { image, name, parts, shown, full: usePreview(shown, FULL_SIDE) };
 }
 
 /** `turn` is quarter turns anticlockwise, after mirroring if it is 4 or more. */

@@ -11,7 +11,7 @@ import { Conflicts, keepOnly, sparesOf } from "./resolving.js";
 const SHOWN_AT_FIRST = 8;
 
 export function Group({ group, kind }) {
-  const { images, reason, conflicts = [] } = group;
+  const { images, conflicts = [] } = group;
   const [whole, setWhole] = useState(false);
   const shown = whole ? images : images.slice(0, SHOWN_AT_FIRST);
   const bytes = sparesOf(group, images[0]).reduce((sum, image) => sum + image.bytes, 0);
@@ -27,7 +27,7 @@ export function Group({ group, kind }) {
       ${shown.map(
         (image, i) =>
           html`<${Member}
-            key=${image.id + group.collections?.[i]}
+            key=${image.id + group.collections[i]}
             group=${group}
             place=${i}
             duplicates=${duplicates}
@@ -36,7 +36,7 @@ export function Group({ group, kind }) {
     </ul>
     ${shown.length < images.length &&
     html`<${Button} kind="link" does=${() => setWhole(true)}>Show all ${images.length}<//>`}
-    ${reason && html`<p class="hint why">${reason}</p>`}
+    ${duplicates && html`<p class="hint why">${whyBest(group)}</p>`}
     ${duplicates &&
     inPlace &&
     html`<p class="hint why">
@@ -44,6 +44,8 @@ export function Group({ group, kind }) {
     </p>`}
   </li>`;
 }
+
+export const whyBest = ({ ids, reason }) => `The best to keep is ${ids[0]}. ${reason}`;
 
 function Member({ group, place, duplicates }) {
   const image = group.images[place];

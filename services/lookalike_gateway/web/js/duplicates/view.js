@@ -1,15 +1,16 @@
 // Scanning for duplicates or for edited copies, and the groups that a scan has found.
 
-import { useGet, useList } from "../answers.js";
+import { useGet } from "../answers.js";
 import { post, within } from "../api.js";
 import { Button, Segmented, Select } from "../controls.js";
 import { NoPictures } from "../empty.js";
 import { moment } from "../format.js";
 import { Placeholders } from "../gallery.js";
 import { cancelJob, progressText } from "../jobs.js";
+import { useList } from "../lists.js";
 import { Failure, Notice, Warning } from "../notices.js";
 import { go, route } from "../route.js";
-import { beat, collection, collections, refresh, revision } from "../server.js";
+import { beat, collection, collections, refresh, revisionOf } from "../server.js";
 import { can } from "../session.js";
 import { html } from "../ui.js";
 import { Comparison } from "./comparison.js";
@@ -32,15 +33,15 @@ export function DuplicatesView() {
   const { collection: name, against, open, beside } = route.value;
   const kind = against || route.value.kind === "copies" ? "copies" : "duplicates";
   const [path, query] = [within(name, "duplicates"), { kind, against }];
+  const revisions = [name, against].map(revisionOf);
   // A scan begins and ends with no change to the collection, so its state is asked at every beat.
-  const status = useGet(path, { ...query, limit: 1 }, `${beat.value} ${revision.value}`).value;
-  const version = JSON.stringify([revision.value, status?.state, status?.scanned_at]);
+  const status = useGet(path, { ...query, limit: 1 }, `${beat.value} ${revisions}`).value;
+  const version = JSON.stringify([revisions, status?.state, status?.scanned_at]);
   const list = useList(path, { query, limit: PAGE, version });
   const scan = list.first;
-  const mayScan = can("write") || kind === "copies";
   const start = () => post(path, { json: query }).then(() => refresh());
   const scanButton = (look, text) =>
-    mayScan && html`<${Button} kind=${look} symbol="duplicates" does=${start}>${text}<//>`;
+    can("write") && html`<${Button} kind=${look} symbol="duplicates" does=${start}>${text}<//>`;
   const opened = list.items?.find(({ ids }) => ids[0] === beside && ids.includes(open));
 
   return html`<div class="narrow">

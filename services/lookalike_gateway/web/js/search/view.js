@@ -9,7 +9,7 @@ import { plainly } from "../filter/conditions.js";
 import { RemoveFilter } from "../filter/form.js";
 import { plural } from "../format.js";
 import { Placeholders } from "../gallery.js";
-import { TurnOnMeaning } from "../meaning.js";
+import { NoMeaning } from "../meaning.js";
 import { Failure, toast } from "../notices.js";
 import { BlobPicture, corners } from "../pictures.js";
 import { change, correct, route } from "../route.js";
@@ -119,10 +119,13 @@ function queryPane({ value: found, error, retry }, outline) {
 function Failed({ error, retry }) {
   const { code, message, status } = error;
   const undo = (text, fields) => html`<${Button} does=${() => change(fields)}>${text}<//>`;
+  if (code === "no_embedding_model") {
+    const pictureAlone = queryPicture() && undo("Search without the words", { text: null });
+    return html`<${NoMeaning} error=${error}>${pictureAlone}<//>`;
+  }
   const ways = {
     invalid_filter: html`<${RemoveFilter} />`,
     invalid_box: undo("Use the whole picture", { box: null }),
-    no_embedding_model: html`<${TurnOnMeaning} />`,
   };
   const usual =
     route.value.mode && undo("Use the usual mode", { mode: null, object: null, groups: null });

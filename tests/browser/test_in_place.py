@@ -1,0 +1,81 @@
+"""Folders that are indexed where they lie."""
+
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.browser.tab import Tab, small
+
+
+def test_a_folder_is_added_in_place_and_a_sync_asks_before_it_removes(
+    tab: Tab, collection: str, tmp_path: Path
+) -> None:
+    tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    (folder := tmp_path.resolve() / "archive").mkdir()
+    for seed in (53, 54):
+        (folder / f"{seed}.jpg").write_bytes(small(seed))
+    page = tab.open(view="add", collection=collection)
+    page.get_by_label("A folder on the server").fill(str(folder))
+    tab.button("Add in place").click()
+    expect(page.locator(".job", has_text="2 indexed").locator(".badge")).to_have_text("Done")
+
+    (folder / "54.jpg").unlink()
+    tab.button("Sync now").click()
+    expect(page.get_by_role("alertdialog")).to_contain_text("archive/54.jpg")
+    assert len(list(tab.client.images(collection))) == 2
+    tab.agree("Sync")
+    expect(page.locator(".job").first).to_contain_text("1 deleted")
+
+    tab.view("Browse")
+    expect(tab.names).to_have_text(["53.jpg"])
+    tab.open_tile("archive/53.jpg").get_by_label("Copy the location").click()
+    expect(page.locator(".toast")).to_have_text("Copied the location.")
+    assert page.evaluate("navigator.clipboard.readText()") == str(folder / "53.jpg")
+
+
+def test_a_second_folder_of_one_name_is_renamed_scheduled_and_removed(
+    tab: Tab, collection: str, tmp_path: Path
+) -> None:
+    tab.allow(409)
+    first, second = (tmp_path.resolve() / disk / "archive" for disk in "ab")
+    for seed, folder in enumerate((first, second), 55):
+        folder.mkdir(parents=True)
+        (folder / f"{seed}.jpg").write_bytes(small(seed))
+    tab.client.add_in_place(collection, first)
+    page = tab.open(view="add", collection=collection)
+    location = page.get_by_label("A folder on the server")
+    location.fill("archive")
+    assert not location.evaluate("field => field.checkValidity()")
+
+    location.fill(str(second))
+    page.keyboard.press("Enter")
+    name = page.get_by_label("Give this one another")
+    expect(name).to_be_focused()
+    name.fill("archive")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("That name is taken too.")).to_be_visible()
+    name.fill("old disk")
+    page.keyboard.press("Enter")
+    expect(page.locator(".in-place li .hint")).to_have_text(
+        ["archive · 1 file", "old disk · 1 file"]
+    )
+    expect(page.locator(".job", has_text="Sync").locator(".badge")).to_have_text(["Done", "Done"])
+    assert [each.id for each in tab.client.images(collection)] == [
+        "archive/55.jpg",
+        "old disk/56.jpg",
+    ]
+
+    schedule = page.get_by_label("Schedule")
+    with page.expect_response(lambda response: response.request.method == "PUT"):
+        schedule.select_option(label="Sync every day")
+    assert tab.client.folders(collection).every_seconds == 86_400
+    tab.client.schedule_sync(collection, 1800)
+    expect(schedule.locator(":checked")).to_have_text("Sync every 30 min")
+
+    tab.button("Remove old disk").click()
+    expect(page.get_by_role("alertdialog")).to_contain_text(str(second))
+    tab.agree("Remove")
+    expect(page.locator(".in-place li")).to_have_count(1)
+    expect(page.locator(".job", has_text="1 deleted")).to_be_in_viewport()
+    assert [each.id for each in tab.client.images(collection)] == ["archive/55.jpg"]
+    assert (second / "56.jpg").exists()
