@@ -137,4 +137,6 @@ if __name__ == "__main__":
         for measure, size in ((browsing, FLOOR), (browsing, most), (searching, MOST_RESULTS)):
             with browser.new_context(viewport={"width": WIDTH, "height": HEIGHT}) as context:
                 figures = measure(context.new_page(), client, size)
-            print(f"{measure.__name__} {size:,}:", figures, flush=True)
+            print(f"{measure.__name__.capitalize()} {size:,} pictures")
+            for name, figure in figures.items():
+                print(f"  {name:<18} {figure:>6}", flush=True)

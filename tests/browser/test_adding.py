@@ -101,6 +101,7 @@ def test_an_upload_that_a_reload_cut_short_says_so_and_can_be_resumed(
         let_pass(tab, 2)  # One opens the job, and one carries a batch.
         tab.choose("Choose a folder", folder)
         expect(job.locator("summary")).to_have_text(["100 skipped", "30 not sent"])
+        expect(job).to_contain_text("Trying again")
         page.reload()
     expect(job.locator(".badge")).to_have_text("Interrupted")
     expect(job.get_by_role("heading")).to_have_text("Upload of 130 files")

@@ -19,6 +19,14 @@ def test_a_folder_is_added_in_place_and_a_sync_asks_before_it_removes(
     tab.button("Add in place").click()
     expect(page.locator(".job", has_text="2 indexed").locator(".badge")).to_have_text("Done")
 
+    tab.client.add(collection, [("archive/taken.jpg", small(57))])
+    (folder / "taken.jpg").write_bytes(small(58))
+    tab.button("Check for changes").click()
+    page.get_by_text("1 would fail").click()
+    expect(page.locator(".item-list .muted")).to_have_text(["An uploaded picture has this id."])
+    (folder / "taken.jpg").unlink()
+    tab.client.remove(collection, ids=["archive/taken.jpg"])
+
     (folder / "54.jpg").unlink()
     tab.button("Sync now").click()
     expect(page.get_by_role("alertdialog")).to_contain_text("archive/54.jpg")
@@ -76,6 +84,8 @@ def test_a_second_folder_of_one_name_is_renamed_scheduled_and_removed(
     expect(page.get_by_role("alertdialog")).to_contain_text(str(second))
     tab.agree("Remove")
     expect(page.locator(".in-place li")).to_have_count(1)
-    expect(page.locator(".job", has_text="1 deleted")).to_be_in_viewport()
+    removal = page.locator(".job", has_text="1 deleted")
+    expect(removal).to_be_in_viewport()
+    expect(removal).not_to_contain_text("gone from")
     assert [each.id for each in tab.client.images(collection)] == ["archive/55.jpg"]
     assert (second / "56.jpg").exists()

@@ -1,5 +1,6 @@
 from marionette_driver.keys import Keys
 
+from tests.media import video
 from tests.pictures import encode, scene
 
 
@@ -53,3 +54,13 @@ def test_adding_searching_filtering_and_resolving(window, client, collection, tm
     window.click("Delete")
     window.expect(".notice h2", ["No duplicates"])
     assert [image.id for image in client.images(collection)] == ["big.png", "left.jpg", "right.jpg"]
+
+
+def test_a_video_plays_from_the_chosen_shot(window, client, collection):
+    frames = [frame for seed in (2, 3) for frame in [scene(seed, (240, 180))] * 20]
+    client.add(collection, [("film.webm", video(frames, "webm", rate=5))])
+    window.open(client.sign_in_link(view="browse", collection=collection, open="film.webm"))
+    window.click("Next shot")
+    window.click("Play from 0:04")
+    window.find("video:focus")
+    assert 4 <= window.run("return document.querySelector('video').currentTime") <= 8

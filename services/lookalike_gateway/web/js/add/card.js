@@ -39,15 +39,17 @@ const CHANGES = {
   deleted: "gone from their folder",
   kept: "out of reach, and kept",
   removed: "removed earlier, and left out",
+  failed: "would fail",
 };
 
 export function JobCard({ job }) {
-  const { id, kind, counts, unsent, changes } = job;
+  const { id, kind, counts, unsent } = job;
   const upload = uploads.value.get(id);
   const [status, card] = [statusOf(job, upload), useShown(id)];
   const sending = status === "sending";
   const active = sending || (isActive(job) && status !== "interrupted");
   const { settled, resumed } = notes.value[id] ?? {};
+  const changes = changesOf(job);
   const total = counts.total + unsent;
   const error =
     status === "interrupted"
@@ -79,8 +81,8 @@ export function JobCard({ job }) {
       ${active && html`<p class="muted">${sending ? sentText(upload) : progressText(job)}</p>`}
       ${error && html`<p class="problem">${prose(error.message)}</p>`}
       ${resumed && html`<p class="muted">A later job has gone on with it.</p>`}
-      ${changes &&
-      !Object.keys(CHANGES).some((name) => changes[name]) &&
+      ${job.changes &&
+      !Object.keys(CHANGES).some((name) => job.changes[name]) &&
       html`<p class="muted">Nothing has changed.</p>`}
     </div>
     <div class="job-items">
@@ -89,8 +91,7 @@ export function JobCard({ job }) {
       counts.failed > 0 &&
       !settled &&
       html`<${TakenNames} job=${job} />`}
-      ${changes &&
-      Object.entries(CHANGES).map(([name, title]) =>
+      ${Object.entries(CHANGES).map(([name, title]) =>
         listOf(title, changes[name], "changes", { kind: name }),
       )}
       ${OUTCOMES.map((name) => listOf(name, counts[name], "items", { status: name }))}
@@ -104,7 +105,7 @@ export function JobCard({ job }) {
       html`<${Button} kind="small" does=${() => cancel(job, upload)}>Cancel<//>`}
       ${!active &&
       counts.failed > 0 &&
-      status !== "cancelled" &&
+      !["cancelled", "interrupted"].includes(status) &&
       html`<${Button} kind="small" does=${() => retry(job)}>Retry the failed files<//>`}
       ${!active &&
       counts.indexed > 0 &&
@@ -133,6 +134,12 @@ function statusOf(job, upload) {
   return upload?.error.value || abandoned ? "interrupted" : job.status;
 }
 
+/** What a sync has found, less what its files' outcomes already say. */
+function changesOf({ changes, counts, dry_run: dry }) {
+  if (!changes || dry) return changes ?? {};
+  return { ...changes, failed: 0, deleted: counts.deleted ? 0 : changes.deleted };
+}
+
 /** Of this tab's own uploads, sending is the first half of the bar. */
 function progressOf({ progress, counts, unsent }, upload) {
   const share = upload?.bytes
@@ -141,8 +148,10 @@ function progressOf({ progress, counts, unsent }, upload) {
   return share * (upload ? (1 + progress) / 2 : progress);
 }
 
-const sentText = ({ sentBytes, bytes }) =>
-  `${fileSize(sentBytes.value)} of ${fileSize(bytes)} sent`;
+function sentText({ sentBytes, bytes, stalled }) {
+  if (stalled.value) return "The service does not answer. Trying again…";
+  return `${fileSize(sentBytes.value)} of ${fileSize(bytes)} sent`;
+}
 
 async function resume(job, upload) {
   if (upload?.error.value && job.status !== "cancelled") upload.resume();

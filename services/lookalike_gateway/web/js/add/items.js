@@ -35,17 +35,17 @@ export function FileList({ title, size, path, query, opened = false }) {
   </details>`;
 }
 
+function why({ id, error, was, reason = error?.message }) {
+  if (was) return `Was ${was}`;
+  if (isTaken({ error })) return "A different picture already has this name.";
+  // The service's words may end by suggesting a flag of the command line.
+  return capital(reason?.replace(`${id}: `, "").replace(/ [^.]*--replace[^.]*\.$/, "") ?? "");
+}
+
 function row(item) {
-  const { id, error, was, reason = error?.message } = item;
-  // The service's own words for a taken name suggest a flag of the command line.
-  const why = isTaken(item)
-    ? "A different picture already has this name."
-    : was
-      ? `Was ${was}`
-      : reason;
-  return html`<li key=${id}>
-    <span class="item-id">${id}</span>
-    <span class="muted">${prose(capital(why?.replace(`${id}: `, "") ?? ""))}</span>
+  return html`<li key=${item.id}>
+    <span class="item-id">${item.id}</span>
+    <span class="muted">${prose(why(item))}</span>
   </li>`;
 }
 

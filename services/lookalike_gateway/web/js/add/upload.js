@@ -19,6 +19,8 @@ addEventListener("beforeunload", (event) => {
 export class Upload {
   sending = signal(false);
   sentBytes = signal(0);
+  /** Whether it is waiting to repeat a request. */
+  stalled = signal(false);
   error = signal(null);
   #sent = { files: 0, bytes: 0 };
   #stopper = new AbortController();
@@ -96,7 +98,9 @@ export class Upload {
         return await postWatched(within(this.collection, "images"), body, { signal, onProgress });
       } catch (error) {
         if (!seconds || !error.temporary) throw error;
+        this.stalled.value = true;
         await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+        this.stalled.value = false;
       }
     }
   }

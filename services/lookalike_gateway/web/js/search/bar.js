@@ -32,6 +32,7 @@ export function SearchBar() {
     ${icon("search")}
     ${picture &&
     html`<span class="chip">
+      ${icon("picture")}
       <span>${fileName(picture.name)}</span>
       <${Button} symbol="close" label="Remove the picture" does=${() => change(NO_PICTURE)} />
     </span>`}
