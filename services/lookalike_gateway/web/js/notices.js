@@ -68,7 +68,7 @@ export function Dialog({ close, ...attributes }) {
     dialog.showModal();
     return () => dialog.close();
   }, []);
-  // The dialog is also the target of a drag that ends outside it, and of a click on its blank parts.
+  // The dialog also hears a drag that ends outside it, and a click on its blank parts.
   function press({ clientX: x, clientY: y }) {
     const { left, top, right, bottom } = element.current.getBoundingClientRect();
     const within = left <= x && x <= right && top <= y && y <= bottom;

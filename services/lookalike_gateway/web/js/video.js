@@ -1,4 +1,4 @@
-// Playing a video. A <video> cannot send the key, so the file is fetched whole, and only when asked.
+// Playing a video. A <video> cannot send the key, so the file is fetched whole, when asked for.
 
 import { Button } from "./controls.js";
 import { clock, fileSize } from "./format.js";
@@ -9,7 +9,7 @@ import { html, useLayoutEffect, useRef, useState } from "./ui.js";
 const TYPES = { MP4: "video/mp4", MOV: "video/mp4", MKV: "video/webm" };
 const UNPLAYABLE = "This browser cannot play this video. Download it to watch it.";
 
-/** Null, unless the file may play. Else the `share` fetched, then its `url`, or else a `problem`. */
+/** Nothing, unless the file may play. Else the `share` fetched, then its `url` or a `problem`. */
 export function useVideo(image) {
   const [state, setState] = useState({});
   const fetching = useRef(null);
