@@ -1,11 +1,11 @@
 """Pictures that differ in one small way, and the harmless ways in which files get saved again.
 
 A kind draws the members of a family: `KINDS[kind](family, member)` gives the pages or frames of one
-file. Any two members of a family differ, and so are not duplicates.
+file. Any two members of a family differ, and so are not duplicates. `MARKS` draws single pairs.
 """
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -16,10 +16,12 @@ from tests.pictures import encode, scene
 
 MEMBERS = 10
 """How many different members a family can have."""
+SCALES = (1, 0.8, 0.5, 0.33)
 
 Pages = list[Image.Image]
 
 _STATES = ["open", "shut", "paid", "sent", "held", "void", "done", "late", "lost", "kept"]
+_PAPERS = ["white", "#f4f6fa", "#e8e4d8"]
 _font = lru_cache(ImageFont.load_default)
 
 
@@ -110,6 +112,45 @@ KINDS: dict[str, Callable[[int, int], Pages]] = {
     "near-blank": near_blank,
 }
 
+
+def _like_digits(draw: Callable[[int, int], Pages], seed: int) -> Pages:
+    return [draw(seed, member)[0] for member in ((3, 8), (5, 6), (9, 8), (0, 8))[seed % 4]]
+
+
+def _form(texts: tuple[str, str], seed: int) -> Pages:
+    """A page in 16 pixel type, with each of two texts after an empty check box."""
+    page = ImageOps.colorize(_printed(seed, (640, 400), 16), "black", _PAPERS[seed % 3])
+    ImageDraw.Draw(page).rectangle((360, 355, 372, 367), outline="#222")
+    return [_written(page, text, 16, "#222")[0] for text in texts]
+
+
+def _ruled(points: tuple[int, ...], seed: int) -> Pages:
+    pair = _form(("Total 1250",) * 2, seed)
+    ImageDraw.Draw(pair[1]).line(points, "#222")
+    return pair
+
+
+def _dots(seed: int) -> Pages:
+    pair = _form(("Total 1250",) * 2, seed)
+    for page, colour in zip(pair, ("#d33", "#2a4"), strict=True):
+        ImageDraw.Draw(page).ellipse((480 + seed % 16, 358, 487 + seed % 16, 365), colour)
+    return pair
+
+
+MARKS: dict[str, Callable[[int], Pages]] = {
+    "a like digit in a time stamp": partial(_like_digits, time_stamp),
+    "a like digit on a near-blank sheet": partial(_like_digits, near_blank),
+    "a like digit on a page": lambda seed: _like_digits(
+        lambda _, digit: _form((f"Total 12{digit}0",) * 2, seed), seed
+    ),
+    "a decimal point": partial(_form, ("Total 12 50", "Total 12.50")),
+    "a minus sign": partial(_form, ("Total 1250", "Total 1250-")),
+    "a tick in a check box": partial(_ruled, (363, 361, 365, 364, 370, 357)),
+    "an underline of 1 pixel": partial(_ruled, (384, 369, 420, 369)),
+    "a dot of 8 pixels, red or green": _dots,
+}
+"""From a seed, two pictures that differ by about the least that a reader would notice."""
+
 _FORMATS: list[Callable[[Image.Image], bytes]] = [
     *(partial(encode, quality=quality) for quality in (95, 85, 75, 60, 40)),
     partial(encode, format="PNG", compress_level=1),
@@ -126,10 +167,10 @@ def saved(pages: Pages, rng: np.random.Generator) -> bytes:
     return encode(pages[0], "TIFF", save_all=True, append_images=pages[1:], compression=compression)
 
 
-def saved_again(data: bytes, rng: np.random.Generator) -> bytes:
+def saved_again(data: bytes, rng: np.random.Generator, scales: Sequence[float] = SCALES) -> bytes:
     """A harmless copy: mostly smaller, at times turned or mirrored, in any ordinary format."""
     file, pages = Image.open(io.BytesIO(data)), []
-    scale, method = rng.choice([1, 0.8, 0.5, 0.33]), _FILTERS[rng.integers(len(_FILTERS))]
+    scale, method = rng.choice(scales), _FILTERS[rng.integers(len(_FILTERS))]
     turn = Image.Transpose(int(rng.integers(7))) if rng.random() < 0.25 else None
     for number in range(getattr(file, "n_frames", 1)):
         file.seek(number)

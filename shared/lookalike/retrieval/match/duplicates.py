@@ -72,9 +72,8 @@ class Original:
             # A table's first step is that of a block's mean, in eighths of a level.
             rounding = max(table[0] for table in quantisation.tables) / 16
         turns = _UPRIGHTINGS.get(source.frame.orientation, ())
-        return Rendering(
-            picture.pixels, rounding, picture.transparent, source.lasts, quantisation, turns
-        )
+        saving = quantisation, turns, self.media.format
+        return Rendering(picture.pixels, rounding, picture.transparent, source.lasts, *saving)
 
 
 def confirm(

@@ -3,21 +3,21 @@
 The better one is shrunk and saved as the other was, which leaves little or nothing of a true copy.
 What cannot be done again in that way errs all over a picture, and by more where it is busier. A
 change is in one place, or else too wide or too steady. So the picture is cut into tiles, and each
-tile's error is held against that of the other tiles that are as busy. Levels are of 255.
+tile's error is held against that of the others. Where the error is so large that a changed stroke
+could hide in it, nothing is confirmed. Levels are of 255.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from itertools import product, starmap
+from functools import reduce
+from itertools import chain, islice, product, starmap
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from lookalike.compute.arrays import Array
-from lookalike.retrieval.match.recoding import recoded, unexplained
+from lookalike.retrieval.match.recoding import SHRINKINGS, is_saved_from, recoded, unexplained
 from lookalike.retrieval.match.tiles import (
     blurred,
     busiest,
@@ -34,19 +34,36 @@ TURNS = range(8)
 _SKETCH_SIDE = 256
 # The blur that a resized copy may have gained, as variances in the smaller picture's pixels.
 _SOFTENINGS = (0.2, 0.5, 1, 2, 4, 8)
+# Softening hides marks too, so it must bring two originals so many times closer.
+_CLEARLY_SOFTER = 1.5
 _FEWEST_PEERS = 40
+# Errors are root mean squares over a square of this side, which a stroke of small print fills.
+_STROKE_SIDE = 4
 # Pixels are whole levels, so smaller residues than this tell nothing apart.
 _LEAST_RESIDUE = 0.5
+# Codecs keep colour so coarsely that one step of theirs can move a dot's by this much.
+_LEAST_RECOLOURING = 12
+# Strong colours are clipped when a file is decoded, which moves brightness by this share of them.
+_CLIPPED_SHARE = 0.02
+# The worst place may err so many times as much as the worst that is over two tiles from it.
+_STANDING_OUT = 1.5
+# No more error can be put down to noise than a full stop makes, which fades as its area shrinks.
+# Even a copy that is too small for that still shows a changed digit by about the second figure.
+_FULL_STOP, _SMALL_DIGIT = 25, 4
+# To that comes the error of a codec that is not accounted for: so many times its rounding.
+_HIDDEN_ROUNDINGS = 3.5
+# How many ways of shrinking are tried to the end, for a copy that the closest does not explain.
+_TRIED_WAYS = 10
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]])
-_GAMMA = 2.2
-_TO_LIGHT = np.linspace(0, 1, 256, dtype=np.float32) ** _GAMMA
+
+_Pair = tuple[Array, Array]
 
 
 class _Allowance(NamedTuple):
     """The error that a tile may have."""
 
     levels: float
-    roundings: float
+    roundings: float = 0
     """So many times what a codec that is not accounted for may do to a flat colour."""
     share: float = 0
     """Of the tile's contrast."""
@@ -55,7 +72,7 @@ class _Allowance(NamedTuple):
     elsewhere: float = 0
     """So many times the worst error outside the four worst tiles, which one small mark may span."""
 
-    def covers(self, errors: Array, contrasts: Array, rounding: float) -> bool:
+    def covers(self, errors: Array, contrasts: Array, rounding: float = 0) -> bool:
         allowed = self.share * contrasts
         if self.elsewhere:
             allowed = allowed + self.elsewhere * np.sort(errors, axis=None)[-5:][0]
@@ -66,25 +83,18 @@ class _Allowance(NamedTuple):
         return bool((errors <= self.levels + self.roundings * rounding + allowed).all())
 
 
-class _Codecs(NamedTuple):
-    """The copy's tables, if it is a JPEG, and the roundings that they leave unexplained."""
-
-    quantisation: Quantisation | None
-    in_strokes: float
-    in_flats: float
-
-
-# Set on 1,500 pairs, half of them copies: drawn pages and screens, and photos of wang and logos.
-_STROKES = _Allowance(levels=3.5, roundings=3, share=0.005, peers=3)
-_MARKS = _Allowance(levels=0.7, roundings=2.5, share=0.003, elsewhere=1.5)
+# Set on 1,750 pairs: tests/near_misses.MARKS, and copies of those and of photos by many programs.
+_STROKES = _Allowance(levels=1.5, roundings=1.5, share=0.005, peers=3)
 _COLOURS = _Allowance(levels=4, roundings=2.5, share=0.075, peers=3.5)
 _AREAS = _Allowance(levels=1.7, roundings=1, share=0.025)
 _TONES = _Allowance(levels=0.6, roundings=0.15, share=0.008)
 # Codecs blur colour, but hardly move it over wide areas as a change of hue or saturation does.
 _TINTS = _Allowance(levels=0.25, roundings=0.16)
-_CASTS = _Allowance(levels=0.7, roundings=0.4)
+_CASTS = _Allowance(levels=1.3, roundings=0.4)
 # A thumbnail does not say how its original was saved, so it may have been JPEG at quality 10.
-_WORST_CODECS = _Codecs(None, in_strokes=8, in_flats=5)
+_THUMBNAIL_STROKES = _Allowance(levels=27.5, share=0.005, peers=3)
+_THUMBNAIL_MARKS = _Allowance(levels=20.7, share=0.003, elsewhere=1.5)
+_THUMBNAIL_ROUNDING = 5
 
 
 @dataclass(frozen=True)
@@ -100,6 +110,7 @@ class Rendering:
     quantisation: Quantisation | None = None
     turns: tuple[int, ...] = ()
     """Those that lead from the pixels as the file stores them to these."""
+    format: str = ""
 
     def turned(self, turn: int) -> "Rendering":
         if not turn:
@@ -134,16 +145,30 @@ def residue(one: Rendering, other: Rendering) -> float | None:
         return None
     if np.array_equal(copy.pixels, source.pixels):
         return 0
-    ours, scale = _turned_back(copy.pixels, copy.turns), len(copy.pixels) / len(source.pixels)
-    same_size = copy.pixels.shape == source.pixels.shape
-    theirs = _turned_back(source.pixels, copy.turns) if same_size else _shrunk_like(copy, source)
+    ours, ways = _turned_back(copy.pixels, copy.turns), _shrunk_like(copy, source)
+    theirs = next(ways)
     if np.array_equal(ours, again := recoded(theirs, copy.quantisation)):
         return 0
-    pair = [ours, theirs] if same_size else _equally_soft([ours, theirs])
-    pairs, rounding = ([pair, [ours, again]], 0.0) if copy.quantisation else ([pair], copy.rounding)
+    scale = len(copy.pixels) / len(source.pixels)
+    pairs = [(ours, theirs) if scale == 1 else _equally_soft(ours, theirs, gain=_CLEARLY_SOFTER)]
+    strokes, rounding = _stroke_errors(*pairs[0], copy.quantisation), copy.rounding
+    if copy.quantisation:
+        # Recoding also clips black and white as the codec did, but a level more or less can tip
+        # one of its coefficients over a whole step. So a tile may be explained either way.
+        pairs.append((ours, again))
+        strokes, rounding = np.minimum(strokes, _stroke_errors(ours, again)), 0
+    worst = float(strokes.max())
+    most = max(_FULL_STOP * scale**2, _SMALL_DIGIT) + _HIDDEN_ROUNDINGS * rounding
     # Shrinking averages the source's error away, except in flat colours.
-    in_strokes = max(rounding, scale * source.rounding)
-    return _residue(pairs, _Codecs(copy.quantisation, in_strokes, max(rounding, source.rounding)))
+    roundings = max(rounding, scale * source.rounding), max(rounding, source.rounding)
+    if worst <= most and _is_noise(strokes, pairs, *roundings):
+        return _LEAST_RESIDUE + worst
+    if worst > 2 * most:
+        return None
+    # Even much error is no change, if it can be made again.
+    if _is_made_of(copy, chain([theirs], islice(ways, _TRIED_WAYS - 1))):
+        return 0
+    return 0 if scale == 1 and _is_made_of(source, _shrunk_like(source, copy)) else None
 
 
 def may_be_same(one: Array, other: Array) -> bool:
@@ -151,53 +176,88 @@ def may_be_same(one: Array, other: Array) -> bool:
     size = np.minimum(one.shape, other.shape)[1::-1]
     # The smaller may be its original, with the jagged edges of a crude resizing.
     size = size if one.shape == other.shape or max(size) < _SKETCH_SIDE else (size + 1) // 2
-    pair = [resized(pixels, size.tolist()) for pixels in (one, other)]
-    return _residue([_equally_soft(pair)], _WORST_CODECS) is not None
+    pair = _equally_soft(resized(one, size.tolist()), resized(other, size.tolist()))
+    errors = tile_maxima(np.abs(blurred(unexplained(_grey(pair[0]), _grey(pair[1]), None), 0.6)))
+    light, colour = _contrasts(pair)
+    return all(
+        each.covers(errors, light + colour) for each in (_THUMBNAIL_STROKES, _THUMBNAIL_MARKS)
+    ) and _colours_agree(pair, light, colour, _THUMBNAIL_ROUNDING)
 
 
-def _residue(pairs: list[list[Array]], codecs: _Codecs) -> float | None:
-    """`pairs` has the two pictures and then, for a JPEG, the copy beside its source's recoding."""
-    greys = [list(map(_grey, pair)) for pair in pairs]
-    colours = [[cv2.transform(tile_means(pixels), _TO_YCC) for pixels in pair] for pair in pairs]
-    # The lesser contrast, so that what only one of them shows earns no allowance.
-    light = np.minimum(*(tile_contrasts(blurred(grey, 1)) for grey in greys[0]))
-    colour = np.minimum(*map(_colour_contrasts, colours[0]))
-    busy, rounding = light + colour, codecs.in_flats
+def _is_made_of(copy: Rendering, sources: Iterator[Array]) -> bool:
+    ours = _turned_back(copy.pixels, copy.turns)
+    return is_saved_from(ours, sources, copy.format, copy.quantisation)
 
-    def colours_agree(ours: Array, theirs: Array) -> bool:
-        apart = ours - theirs
-        wide = blurred(apart, 4)
-        tint = _tone_error(blurred(ours + theirs, 4) / 2, wide[..., 1:])
-        return (
-            # Codecs keep less of colour than of brightness, so it is compared by whole tiles.
-            _COLOURS.covers(_length(apart[..., 1:]), 2 * colour + light / 4, rounding)
-            and _AREAS.covers(_length(wide), busy, rounding)
-            and _CASTS.covers(_length(apart[..., 1:].mean(axis=(0, 1))), busy.mean(), rounding)
-            and _TINTS.covers(tint, busy.mean(), rounding)
-            and all(
-                _TONES.covers(_tone_error(each, apart), busy.mean(), rounding)
-                for each in (ours, theirs)
-            )
+
+def _is_noise(strokes: Array, pairs: list[_Pair], in_strokes: float, in_flats: float) -> bool:
+    """Whether errors are spread as a codec's are, given the roundings that are not explained.
+
+    `pairs` has the two pictures and then, for a JPEG, the copy beside its source's recoding.
+    """
+    light, colour = _contrasts(pairs[0])
+    busy, clipped = light + colour, _CLIPPED_SHARE * colour
+    return (
+        _STROKES.covers(strokes, busy, in_strokes)
+        and not _stands_out(strokes, busy, _LEAST_RESIDUE + clipped)
+        and not _stands_out(
+            reduce(np.minimum, starmap(_dot_errors, pairs)), busy, _LEAST_RECOLOURING
         )
-
-    # Recoding also clips black and white as the codec did, but a level more or less can tip one
-    # of its coefficients over a whole step. So a tile may be explained either way.
-    strokes = np.minimum.reduce(
-        [_stroke_errors(greys[0], codecs.quantisation), *map(_stroke_errors, greys[1:])]
+        and any(_colours_agree(pair, light, colour, in_flats) for pair in pairs)
     )
-    if not all(each.covers(strokes, busy, codecs.in_strokes) for each in (_STROKES, _MARKS)):
-        return None
-    return _LEAST_RESIDUE + float(strokes.max()) if any(starmap(colours_agree, colours)) else None
 
 
-def _stroke_errors(greys: list[Array], quantisation: Quantisation | None = None) -> Array:
-    apart = unexplained(np.subtract(greys[0], greys[1], dtype=np.float32), quantisation)
-    apart = blurred(apart, 0.6)
-    return tile_maxima(np.abs(apart, out=apart))
+def _stands_out(errors: Array, contrasts: Array, least: Array | float) -> bool:
+    """Whether one place errs by `least` more than the noise that is seen elsewhere would allow."""
+    worst = np.unravel_index((beyond := errors - least).argmax(), errors.shape)
+    elsewhere = np.ones(errors.shape, bool)
+    elsewhere[tuple(slice(max(each - 2, 0), each + 3) for each in worst)] = False
+    # A few strokes on a blank sheet may all have changed, so they cannot vouch for each other.
+    peers = np.count_nonzero(contrasts[elsewhere] >= contrasts[worst] / 4)
+    noise = errors[elsewhere].max() if peers >= _FEWEST_PEERS else 0
+    return bool(beyond[worst] > _STANDING_OUT * noise)
 
 
-def _shrunk_like(copy: Rendering, source: Rendering) -> Array:
-    """`source` as `copy` is stored, by the common way of shrinking that comes closest to it."""
+def _stroke_errors(ours: Array, theirs: Array, quantisation: Quantisation | None = None) -> Array:
+    apart = unexplained(_grey(ours), _grey(theirs), quantisation)
+    squares = cv2.blur(np.square(apart, out=apart), (_STROKE_SIDE, _STROKE_SIDE))
+    return np.asarray(np.sqrt(tile_maxima(squares).clip(0)))
+
+
+def _dot_errors(ours: Array, theirs: Array) -> Array:
+    """Of colour, in spots that are smaller than a tile."""
+    ours, theirs = (blurred(cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb), 2) for p in (ours, theirs))
+    return _length(tile_maxima(cv2.absdiff(ours, theirs))[..., 1:])
+
+
+def _contrasts(pair: _Pair) -> tuple[Array, Array]:
+    """Of brightness and of colour. The lesser, so that what only one shows earns no allowance."""
+    light = np.minimum(*(tile_contrasts(blurred(_grey(pixels), 1)) for pixels in pair))
+    gradients = (cv2.morphologyEx(_colours(p), cv2.MORPH_GRADIENT, np.ones((5, 5))) for p in pair)
+    return light, np.minimum(*(_length(each[..., 1:]) for each in gradients))
+
+
+def _colours_agree(pair: _Pair, light: Array, colour: Array, rounding: float) -> bool:
+    (ours, theirs), busy = map(_colours, pair), light + colour
+    apart = ours - theirs
+    wide = blurred(apart, 4)
+    tint = _tone_error(blurred(ours + theirs, 4) / 2, wide[..., 1:])
+    return (
+        # Codecs keep less of colour than of brightness, so it is compared by whole tiles.
+        _COLOURS.covers(_length(apart[..., 1:]), 2 * colour + light / 4, rounding)
+        and _AREAS.covers(_length(wide), busy, rounding)
+        and _CASTS.covers(_length(apart[..., 1:].mean(axis=(0, 1))), busy.mean(), rounding)
+        and _TINTS.covers(tint, busy.mean(), rounding)
+        and all(
+            _TONES.covers(_tone_error(each, apart), busy.mean(), rounding)
+            for each in (ours, theirs)
+        )
+    )
+
+
+def _shrunk_like(copy: Rendering, source: Rendering) -> Iterator[Array]:
+    """`source` as `copy` is stored, by each common way of shrinking, the closest to it first."""
+    if copy.pixels.shape == source.pixels.shape:
+        return iter([_turned_back(source.pixels, copy.turns)])
     ours, theirs = _grey(_turned_back(copy.pixels, copy.turns)), _grey(source.pixels)
     window = busiest(ours)  # It begins at a block's corner.
 
@@ -211,8 +271,8 @@ def _shrunk_like(copy: Rendering, source: Rendering) -> Array:
         return cv2.norm(recoded(shrunk(theirs, *way)[window], copy.quantisation), ours[window])
 
     # It may have been turned before or after, and filters round differently each way.
-    ways = product(_SHRINKINGS, dict.fromkeys([source.turns, copy.turns]))
-    return shrunk(source.pixels, *min(ways, key=error))
+    ways = product(SHRINKINGS, dict.fromkeys([source.turns, copy.turns]))
+    return (shrunk(source.pixels, *way) for way in sorted(ways, key=error))
 
 
 def _turned_back(pixels: Array, turns: tuple[int, ...]) -> Array:
@@ -220,39 +280,29 @@ def _turned_back(pixels: Array, turns: tuple[int, ...]) -> Array:
     return reduce(turned, (turn if turn >= 4 else -turn % 4 for turn in turns[::-1]), pixels)
 
 
-def _by_pillow(method: Image.Resampling, pixels: Array, size: tuple[int, int]) -> Array:
-    return np.asarray(Image.fromarray(pixels).resize(size, method))
-
-
-def _in_linear_light(method: Image.Resampling, pixels: Array, size: tuple[int, int]) -> Array:
-    planes = [_by_pillow(method, cv2.LUT(plane, _TO_LIGHT), size) for plane in cv2.split(pixels)]
-    return np.asarray(np.rint(255 * cv2.merge(planes).clip(0, 1) ** (1 / _GAMMA)), np.uint8)
-
-
-_SHRINKINGS: list[Callable[..., Array]] = [
-    resized,
-    *(partial(cv2.resize, interpolation=each) for each in (cv2.INTER_LINEAR, cv2.INTER_CUBIC)),
-    *(partial(_by_pillow, each) for each in Image.Resampling),
-    *(partial(_in_linear_light, each) for each in (Image.Resampling.BOX, Image.Resampling.BICUBIC)),
-]
-
-
 def _grey(pixels: Array) -> Array:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
-def _equally_soft(pair: list[Array]) -> list[Array]:
-    """Both, with the sharper one blurred as far as that brings it closer to the other."""
-    greys = list(map(_grey, pair))
+def _colours(pixels: Array) -> Array:
+    return cv2.transform(tile_means(pixels), _TO_YCC)
+
+
+def _equally_soft(ours: Array, theirs: Array, gain: float = 1) -> _Pair:
+    """Both, with the sharper one blurred if that brings it more than `gain` times closer."""
+    greys = _grey(ours), _grey(theirs)
     window = busiest(greys[0])
     samples = [blurred(grey[window].astype(np.float32), 1) for grey in greys]
     sharper = int(np.argmax([cv2.norm(cv2.Laplacian(sample, -1)) for sample in samples]))
-    best, least = 0.0, cv2.norm(samples[0], samples[1])
+    apart = cv2.norm(samples[0], samples[1])
+    best, least = 0.0, apart
     for variance in _SOFTENINGS:
         if (error := cv2.norm(blurred(samples[sharper], variance), samples[1 - sharper])) >= least:
             break
         best, least = variance, error
-    return [blurred(pair[sharper], best), pair[1 - sharper]] if best else pair
+    if gain * least >= apart:
+        return ours, theirs
+    return (ours, blurred(theirs, best)) if sharper else (blurred(ours, best), theirs)
 
 
 def _usual(errors: Array, contrasts: Array) -> Array:
@@ -270,10 +320,6 @@ def _tone_error(colours: Array, apart: Array) -> Array:
     terms = colours.reshape(-1, 3) - colours.mean(axis=(0, 1), dtype=float)
     factors = np.linalg.lstsq(terms.T @ terms, terms.T @ apart.reshape(len(terms), -1))[0]
     return np.asarray(_length(terms @ factors).mean())
-
-
-def _colour_contrasts(colours: Array) -> Array:
-    return _length(cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, np.ones((5, 5)))[..., 1:])
 
 
 def _length(vectors: Array) -> Array:
