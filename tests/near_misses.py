@@ -6,8 +6,11 @@ file. Any two members of a family differ, and so are not duplicates. `MARKS` dra
 
 import io
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import lru_cache, partial
 
+import av
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
@@ -137,9 +140,17 @@ def _dots(seed: int) -> Pages:
     return pair
 
 
+def _far_digits(seed: int) -> Pages:
+    pair = _like_digits(near_blank, seed)
+    for sheet in pair:
+        sheet.paste(sheet.crop((500, 1020, 540, 1060)), (100, 100))
+    return pair
+
+
 MARKS: dict[str, Callable[[int], Pages]] = {
     "a like digit in a time stamp": partial(_like_digits, time_stamp),
     "a like digit on a near-blank sheet": partial(_like_digits, near_blank),
+    "two like digits, far apart on such a sheet": _far_digits,
     "a like digit on a page": lambda seed: _like_digits(
         lambda _, digit: _form((f"Total 12{digit}0",) * 2, seed), seed
     ),
@@ -177,3 +188,74 @@ def saved_again(data: bytes, rng: np.random.Generator, scales: Sequence[float] =
         page = file.resize((round(file.width * scale), round(file.height * scale)), method)
         pages.append(page if turn is None else page.transpose(turn))
     return saved(pages, rng)
+
+
+def _opened(data: bytes, rng: np.random.Generator) -> tuple[Image.Image, tuple[int, int]]:
+    """A picture, and a size to shrink it to."""
+    image, scale = Image.open(io.BytesIO(data)).convert("RGB"), rng.choice(SCALES[1:])
+    return image, (round(image.width * scale), round(image.height * scale))
+
+
+def by_ffmpeg(data: bytes, rng: np.random.Generator) -> bytes:
+    """As by `ffmpeg -vf scale -q:v N` for N from 2 to 8, which keeps a JPEG's planes apart."""
+    image, size = _opened(data, rng)
+    frame = av.VideoFrame.from_image(image)
+    if data.startswith(b"\xff\xd8"):
+        (frame,) = av.CodecContext.create("mjpeg", "r").decode(av.Packet(data))
+    codec = av.CodecContext.create("mjpeg", "w")
+    (codec.width, codec.height), codec.pix_fmt, codec.time_base = size, "yuvj420p", Fraction(1)
+    codec.qmin = codec.qmax = int(rng.integers(2, 9))
+    return bytes(codec.encode(frame.reformat(*size, "yuvj420p", interpolation="BICUBIC"))[0])
+
+
+def by_opencv(data: bytes, rng: np.random.Generator) -> bytes:
+    image, size = _opened(data, rng)
+    method = rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_AREA, cv2.INTER_LANCZOS4])
+    return saved([Image.fromarray(cv2.resize(np.asarray(image), size, interpolation=method))], rng)
+
+
+def in_linear_light(data: bytes, rng: np.random.Generator) -> bytes:
+    image, size = _opened(data, rng)
+    levels = np.asarray(image, np.float32) / 255
+    light = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    planes = [Image.fromarray(plane).resize(size, _FILTERS[0]) for plane in cv2.split(light)]
+    light = np.dstack(planes).clip(0, 1)
+    levels = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
+    return saved([Image.fromarray(np.rint(255 * levels).astype(np.uint8))], rng)
+
+
+def by_another_filter(data: bytes, rng: np.random.Generator) -> bytes:
+    """Blurred and then sampled, as by scikit-image: a way that the test cannot repeat."""
+    image, size = _opened(data, rng)
+    soft = cv2.GaussianBlur(np.asarray(image, np.float32), (0, 0), (image.width / size[0] - 1) / 2)
+    return saved([Image.fromarray(np.rint(cv2.resize(soft, size)).astype(np.uint8))], rng)
+
+
+def as_webp(data: bytes, rng: np.random.Generator) -> bytes:
+    image, size = _opened(data, rng)
+    quality = int(rng.choice([60, 75, 80, 90]))
+    return encode(image.resize(size, _FILTERS[0]), "WEBP", quality=quality)
+
+
+def as_avif(data: bytes, rng: np.random.Generator) -> bytes:
+    image, size = _opened(data, rng)
+    return encode(image.resize(size, _FILTERS[0]), "AVIF", speed=10)
+
+
+def as_gif(data: bytes, rng: np.random.Generator) -> bytes:
+    image, size = _opened(data, rng)
+    return encode(image.resize(size, _FILTERS[0]), "GIF")
+
+
+def as_thumbnail(data: bytes, _: np.random.Generator) -> bytes:
+    image = Image.open(io.BytesIO(data))
+    image.thumbnail((128, 128))
+    return encode(image, quality=80)
+
+
+def marked_pair(mark: str, seed: int, scale: float) -> tuple[bytes, bytes]:
+    """One picture of a pair of `MARKS`, and a copy of the other, each saved in its own way."""
+    rng = np.random.default_rng(seed)
+    pair = MARKS[mark](seed)
+    one, other = (saved([pair[index]], rng) for index in rng.permutation(2))
+    return one, saved_again(other, rng, [scale])

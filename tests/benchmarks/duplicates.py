@@ -1,28 +1,45 @@
 """Whether the scan for duplicates is safe, complete and quick, on pictures that it draws itself.
 
-    python -m tests.benchmarks.duplicates [groups] [crowd]
+    python -m tests.benchmarks.duplicates [groups] [crowd] [pairs] [--photos FOLDER ...]
 
 `groups` scans families whose members differ in one small way, with a harmless copy of some members.
 `crowd` scans one photo under hundreds of small tags. Both go through the gateway of a running
-stack, into scratch collections that are deleted afterwards.
+stack, into scratch collections that are deleted afterwards. `pairs` needs no stack: it gives single
+pairs to the test itself, so that no better rival can save a copy from the wrong picture.
 """
 
 import argparse
+import io
 import math
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
-from PIL import ImageDraw
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from lookalike import Client
-from tests.near_misses import KINDS, MEMBERS, invoice, saved, saved_again, screen
+from lookalike.retrieval.match.duplicates import Original, confirm
+from lookalike.vision.decoding import open_media
+from tests import near_misses
+from tests.near_misses import KINDS, MARKS, MEMBERS, SCALES, invoice, saved, saved_again, screen
 from tests.pictures import encode, scene
 
 _CROWD, _COPIES_IN_CROWD = 500, 20
+_COPIES: dict[str, Callable[[bytes, np.random.Generator], bytes]] = {
+    "Saved again as above": saved_again,
+    "By OpenCV": near_misses.by_opencv,
+    "By FFmpeg": near_misses.by_ffmpeg,
+    "In linear light": near_misses.in_linear_light,
+    "As a thumbnail of 128 pixels": near_misses.as_thumbnail,
+    "As WebP at quality 60 to 90": near_misses.as_webp,
+    "As GIF": near_misses.as_gif,
+    "As AVIF": near_misses.as_avif,
+    "By a filter that the test lacks": near_misses.by_another_filter,
+}
 
 
 def families(count: int, seed: int) -> dict[str, bytes]:
@@ -80,6 +97,67 @@ def report_crowd(client: Client, seed: int) -> None:
     print(f"{right} of {_COPIES_IN_CROWD} copies grouped, and {len(groups) - right} wrong groups.")
 
 
+def report_marks(count: int, seed: int) -> None:
+    print(f"| Wrong duplicates, of {count} | At", " | ".join(map(str, SCALES)), "|")
+    print("|---" * (1 + len(SCALES)) + "|")
+    for number, mark in enumerate(MARKS):
+        first = 100_000 * seed + 1000 * number
+        wrong = (
+            sum(
+                are_duplicates(*near_misses.marked_pair(mark, first + n, scale))
+                for n in range(count)
+            )
+            for scale in SCALES
+        )
+        print(f"| {mark} |", " | ".join(map(str, wrong)), "|", flush=True)
+
+
+def report_copies(count: int, seed: int, folders: list[Path]) -> None:
+    """Of drawn pictures and of photos. Those are drawn too, unless there are folders of JPEGs."""
+    rng, draws = np.random.default_rng(seed), list(MARKS.values())
+    drawn = [saved(draws[n % len(draws)](100_000 * seed + n)[:1], rng) for n in range(count)]
+    paths = sorted(path for folder in folders for path in folder.rglob("*.jpg"))
+    photos = [paths[n].read_bytes() for n in rng.permutation(len(paths))[:count]] or [
+        encode(near_misses.figure(100_000 * seed + n, 0)[0], quality=90) for n in range(count)
+    ]
+    print(f"\n| Called duplicates | Of {count} drawn | Of {len(photos)} photos |\n|---|---|---|")
+    for name, copy in _COPIES.items():
+        found = (sum(are_duplicates(f, copy(f, rng)) for f in files) for files in (drawn, photos))
+        print(f"| {name} |", " | ".join(map(str, found)), "|", flush=True)
+    found = (
+        sum(are_duplicates(saved_again(f, rng, [1]), saved_again(f, rng)) for f in files)
+        for files in (drawn, photos)
+    )
+    print("| Two copies, without their source |", " | ".join(map(str, found)), "|")
+    for name, edit in (("saturation", saturated), ("hue", hue_moved), ("a spot", spot_blurred)):
+        images = (Image.open(io.BytesIO(photo)).convert("RGB") for photo in photos)
+        copies = (saved_again(encode(edit(image, rng), "BMP"), rng) for image in images)
+        print(f"| Not copies: {name} | | {sum(map(are_duplicates, photos, copies))} |", flush=True)
+
+
+def saturated(image: Image.Image, _: np.random.Generator) -> Image.Image:
+    return ImageEnhance.Color(image).enhance(1.2)
+
+
+def hue_moved(image: Image.Image, _: np.random.Generator) -> Image.Image:
+    """By 10 degrees."""
+    hues, *rest = image.convert("HSV").split()
+    return Image.merge("HSV", [hues.point(lambda hue: (hue + 7) % 256), *rest]).convert("RGB")
+
+
+def spot_blurred(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """A square of 30 pixels, anywhere, even where there is no detail to lose."""
+    left, top = (int(rng.integers(length - 30)) for length in image.size)
+    box, edited = (left, top, left + 30, top + 30), image.copy()
+    edited.paste(image.filter(ImageFilter.GaussianBlur(3)).crop(box), box)
+    return edited
+
+
+def are_duplicates(one: bytes, other: bytes) -> bool:
+    with open_media(io.BytesIO(one)) as ours, open_media(io.BytesIO(other)) as theirs:
+        return confirm(Original(ours), Original(theirs)) is not None
+
+
 @contextmanager
 def scratch(client: Client) -> Iterator[str]:
     collection = f"duplicates-{uuid.uuid4().hex[:8]}"
@@ -92,15 +170,21 @@ def scratch(client: Client) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["groups", "crowd"], metavar="PART")
+    parser.add_argument("parts", nargs="*", default=["groups", "crowd", "pairs"], metavar="PART")
     parser.add_argument("--families", type=int, default=4, help="of each kind")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--pairs", type=int, default=40, help="of each kind and scale")
+    parser.add_argument("--photos", type=Path, nargs="+", default=[], metavar="FOLDER")
     options = parser.parse_args()
-    with Client() as client:
-        if "groups" in options.parts:
+    if "groups" in options.parts:
+        with Client() as client:
             report_groups(client, options.families, options.seed)
-        if "crowd" in options.parts:
+    if "crowd" in options.parts:
+        with Client() as client:
             report_crowd(client, options.seed)
+    if "pairs" in options.parts:
+        report_marks(options.pairs, options.seed)
+        report_copies(options.pairs, options.seed, options.photos)
 
 
 if __name__ == "__main__":

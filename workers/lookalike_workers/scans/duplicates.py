@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -37,6 +38,11 @@ class _Look(BaseModel):
     linked: bool = False
 
 
+class _Thumbnail(NamedTuple):
+    pixels: Array
+    sketch: Array
+
+
 class _Crowd(BaseModel):
     """Each distinct file goes by one entry, and its `twins` have the same bytes."""
 
@@ -55,11 +61,9 @@ def _look(step: Step, item: str) -> bool:
     collection = step.scan.collection
     for entry, (image_id, upload) in Catalog(collection).by_entry([int(item)]).items():
         # A raw file is never a spare, and its preview proves nothing about another file.
-        if upload.format != "RAW" and (thumbnail := _thumbnail(collection, entry)) is not None:
-            layout, discarded = (
-                _text(crowds.layout(sketch(thumbnail)).tobytes()),
-                is_discarded(image_id),
-            )
+        if upload.format != "RAW" and (thumbnail := _thumbnail(collection, entry)):
+            layout = _text(crowds.layout(thumbnail.sketch).tobytes())
+            discarded = is_discarded(image_id)
             look = _Look(
                 layout=layout, sha256=upload.sha256, discarded=discarded, linked=upload.linked
             )
@@ -172,8 +176,8 @@ def _compare(step: Step, kept: int, entry: int) -> Duplication | None:
     ours, theirs = (_thumbnail(collection, each) for each in (kept, entry))
     if ours is None or theirs is None:
         return None
-    turns = likely_turns(sketch(ours), sketch(theirs))
-    if not any(may_be_same(ours, turned(theirs, turn)) for turn in turns):
+    turns = likely_turns(ours.sketch, theirs.sketch)
+    if not any(may_be_same(ours.pixels, turned(theirs.pixels, turn)) for turn in turns):
         return None
     stored = stored_uploads(collection, [kept, entry])
     if len(stored) < 2:
@@ -194,10 +198,11 @@ def _groups(crowd: _Crowd) -> Iterator[FoundGroup]:
 
 
 @lru_cache(maxsize=64)
-def _thumbnail(collection: CollectionStore, entry: int) -> Array | None:
+def _thumbnail(collection: CollectionStore, entry: int) -> _Thumbnail | None:
     for stored in stored_uploads(collection, [entry]).values():
         with unless_unreadable():
-            return stored.thumbnail().pixels
+            pixels = stored.thumbnail().pixels
+            return _Thumbnail(pixels, sketch(pixels))
     return None
 
 

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 from lookalike.compute.arrays import Array
 from lookalike.retrieval.match.sameness import TURNS, likely_turns, turned
-from lookalike.retrieval.match.tiles import resized
+from lookalike.retrieval.match.tiles import blurred, resized
 
 _GRID = 8
 LAYOUT_LENGTH = _GRID**2 + 2
@@ -25,6 +25,8 @@ _AXES = 16
 _QUERIES_PER_STEP = 10_000
 # How much an edge's height adds to the noise: those of colour more than those of brightness.
 _EDGE_NOISE = np.array([0.002, 0.02, 0.02], np.float32)
+# A small copy's sketch is softer than its original's. A blur of this variance makes them alike.
+_SOFTENING = 0.7
 _PECULIAR_CELLS, _NEAREST = 192, 3
 # A shrunk file's sketches tell less, so it meets more files: by peculiarity, and by layout.
 _NEAREST_TO_SHRUNK = 12
@@ -170,7 +172,8 @@ def _differences(ours: Sequence[Array], theirs: Sequence[Array]) -> Iterator[Arr
         return
     turns, count = likely_turns(theirs[0], ours[0]), min(len(ours), len(theirs))
     ours, theirs = (
-        [cv2.cvtColor(p, cv2.COLOR_RGB2YCrCb) for p in s[:count]] for s in (ours, theirs)
+        [blurred(cv2.cvtColor(page, cv2.COLOR_RGB2YCrCb), _SOFTENING) for page in pages[:count]]
+        for pages in (ours, theirs)
     )
     edges = [cv2.morphologyEx(page, cv2.MORPH_GRADIENT, np.ones((3, 3))) for page in theirs]
     weights = 1 / (0.1 + np.array(edges) * _EDGE_NOISE)

@@ -8,8 +8,9 @@ from lookalike.compute.arrays import Array
 from lookalike.retrieval.match.tiles import TILE, blurred, busiest
 
 _SAMPLED = 32
-# Rounding to whole levels leaves coefficients below this.
-_LEAST_COEFFICIENT = 1.5
+# Rounding to whole levels leaves coefficients below this. It is no multiple of an eighth, as some
+# coefficients always are, or the floats' last bits would count those differently after a turn.
+_LEAST_COEFFICIENT = 1.55
 # What JPEG at quality 50 adds to an enlargement, as a standard deviation in levels.
 _GRAIN = 2
 

@@ -45,7 +45,7 @@ _LEAST_RESIDUE = 0.5
 _LEAST_RECOLOURING = 12
 # Strong colours are clipped when a file is decoded, which moves brightness by this share of them.
 _CLIPPED_SHARE = 0.02
-# The worst place may err so many times as much as the worst that is over two tiles from it.
+# The worst place may err so many times as much as the worst elsewhere.
 _STANDING_OUT = 1.5
 # No more error can be put down to noise than a full stop makes, which fades as its area shrinks.
 # Even a copy that is too small for that still shows a changed digit by about the second figure.
@@ -69,13 +69,9 @@ class _Allowance(NamedTuple):
     """Of the tile's contrast."""
     peers: float = 0
     """So many times the upper quartile of the errors of the tiles that are as busy."""
-    elsewhere: float = 0
-    """So many times the worst error outside the four worst tiles, which one small mark may span."""
 
     def covers(self, errors: Array, contrasts: Array, rounding: float = 0) -> bool:
         allowed = self.share * contrasts
-        if self.elsewhere:
-            allowed = allowed + self.elsewhere * np.sort(errors, axis=None)[-5:][0]
         if self.peers:
             # Where everything differs a little, as on two pages of small print, so do the peers.
             usual = self.peers * _usual(errors, contrasts)
@@ -93,8 +89,7 @@ _TINTS = _Allowance(levels=0.25, roundings=0.16)
 _CASTS = _Allowance(levels=1.3, roundings=0.4)
 # A thumbnail does not say how its original was saved, so it may have been JPEG at quality 10.
 _THUMBNAIL_STROKES = _Allowance(levels=27.5, share=0.005, peers=3)
-_THUMBNAIL_MARKS = _Allowance(levels=20.7, share=0.003, elsewhere=1.5)
-_THUMBNAIL_ROUNDING = 5
+_THUMBNAIL_MARK, _THUMBNAIL_ROUNDING = 21.5, 5
 
 
 @dataclass(frozen=True)
@@ -126,6 +121,8 @@ def turned(pixels: Array, turn: int) -> Array:
 
 def sketch(pixels: Array, side: int = _SKETCH_SIDE) -> Array:
     """The picture squeezed to a small square."""
+    if max(pixels.shape[:2]) < side:
+        return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_LANCZOS4)
     return resized(pixels, (side, side))
 
 
@@ -178,10 +175,12 @@ def may_be_same(one: Array, other: Array) -> bool:
     size = size if one.shape == other.shape or max(size) < _SKETCH_SIDE else (size + 1) // 2
     pair = _equally_soft(resized(one, size.tolist()), resized(other, size.tolist()))
     errors = tile_maxima(np.abs(blurred(unexplained(_grey(pair[0]), _grey(pair[1]), None), 0.6)))
+    # One small mark may span four tiles.
+    if errors.max() > _THUMBNAIL_MARK + _STANDING_OUT * np.sort(errors, axis=None)[-5:][0]:
+        return False
     light, colour = _contrasts(pair)
-    return all(
-        each.covers(errors, light + colour) for each in (_THUMBNAIL_STROKES, _THUMBNAIL_MARKS)
-    ) and _colours_agree(pair, light, colour, _THUMBNAIL_ROUNDING)
+    agree = _THUMBNAIL_STROKES.covers(errors, light + colour)
+    return agree and _colours_agree(pair, light, colour, _THUMBNAIL_ROUNDING)
 
 
 def _is_made_of(copy: Rendering, sources: Iterator[Array]) -> bool:
