@@ -10,6 +10,7 @@ pairs to the test itself, so that no better rival can save a copy from the wrong
 
 import argparse
 import io
+import itertools
 import math
 import time
 import uuid
@@ -25,7 +26,17 @@ from lookalike import Client
 from lookalike.retrieval.match.duplicates import Original, confirm
 from lookalike.vision.decoding import open_media
 from tests import near_misses
-from tests.near_misses import KINDS, MARKS, MEMBERS, SCALES, invoice, saved, saved_again, screen
+from tests.near_misses import (
+    KINDS,
+    MARKS,
+    MEMBERS,
+    SCALES,
+    invoice,
+    marked_pair,
+    saved,
+    saved_again,
+    screen,
+)
 from tests.pictures import encode, scene
 
 _CROWD, _COPIES_IN_CROWD = 500, 20
@@ -98,16 +109,15 @@ def report_crowd(client: Client, seed: int) -> None:
 
 
 def report_marks(count: int, seed: int) -> None:
-    print(f"| Wrong duplicates, of {count} | At", " | ".join(map(str, SCALES)), "|")
-    print("|---" * (1 + len(SCALES)) + "|")
+    """`count` pairs at the smallest scale, which is the hardest, and a fifth as many at others."""
+    counts = dict.fromkeys(SCALES, count // 5) | {min(SCALES): count}
+    heads = (f"At {scale}, of {pairs}" for scale, pairs in counts.items())
+    print("| Wrong duplicates |", " | ".join(heads), "|\n" + "|---" * (1 + len(counts)) + "|")
     for number, mark in enumerate(MARKS):
-        first = 100_000 * seed + 1000 * number
+        seeds = itertools.count(100_000 * seed + 10_000 * number)
         wrong = (
-            sum(
-                are_duplicates(*near_misses.marked_pair(mark, first + n, scale))
-                for n in range(count)
-            )
-            for scale in SCALES
+            sum(are_duplicates(*marked_pair(mark, next(seeds), scale)) for _ in range(pairs))
+            for scale, pairs in counts.items()
         )
         print(f"| {mark} |", " | ".join(map(str, wrong)), "|", flush=True)
 
@@ -173,7 +183,8 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["groups", "crowd", "pairs"], metavar="PART")
     parser.add_argument("--families", type=int, default=4, help="of each kind")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--pairs", type=int, default=40, help="of each kind and scale")
+    parser.add_argument("--marks", type=int, default=80, help="pairs of each kind")
+    parser.add_argument("--copies", type=int, default=36, help="of each kind")
     parser.add_argument("--photos", type=Path, nargs="+", default=[], metavar="FOLDER")
     options = parser.parse_args()
     if "groups" in options.parts:
@@ -183,8 +194,8 @@ def main() -> None:
         with Client() as client:
             report_crowd(client, options.seed)
     if "pairs" in options.parts:
-        report_marks(options.pairs, options.seed)
-        report_copies(options.pairs, options.seed, options.photos)
+        report_marks(options.marks, options.seed)
+        report_copies(options.copies, options.seed, options.photos)
 
 
 if __name__ == "__main__":

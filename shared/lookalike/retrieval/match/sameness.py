@@ -17,6 +17,7 @@ import cv2
 import numpy as np
 
 from lookalike.compute.arrays import Array
+from lookalike.retrieval.match.detail import is_enlargement
 from lookalike.retrieval.match.recoding import SHRINKINGS, is_saved_from, recoded, unexplained
 from lookalike.retrieval.match.tiles import (
     blurred,
@@ -34,8 +35,6 @@ TURNS = range(8)
 _SKETCH_SIDE = 256
 # The blur that a resized copy may have gained, as variances in the smaller picture's pixels.
 _SOFTENINGS = (0.2, 0.5, 1, 2, 4, 8)
-# Softening hides marks too, so it must bring two originals so many times closer.
-_CLEARLY_SOFTER = 1.5
 _FEWEST_PEERS = 40
 # Errors are root mean squares over a square of this side, which a stroke of small print fills.
 _STROKE_SIDE = 4
@@ -146,8 +145,13 @@ def residue(one: Rendering, other: Rendering) -> float | None:
     theirs = next(ways)
     if np.array_equal(ours, again := recoded(theirs, copy.quantisation)):
         return 0
-    scale = len(copy.pixels) / len(source.pixels)
-    pairs = [(ours, theirs) if scale == 1 else _equally_soft(ours, theirs, gain=_CLEARLY_SOFTER)]
+    scale, pairs = len(copy.pixels) / len(source.pixels), [(ours, theirs)]
+    least_change = max(_FULL_STOP * scale**2, _SMALL_DIGIT)
+    if scale < 1 and is_enlargement(source.pixels, copy.pixels):
+        # The smaller has all the detail, so nothing has faded in it. The other may be blurry in a
+        # way of its own, which counts for little once both are blurred further.
+        soft = _equally_soft(ours, theirs)
+        pairs, least_change = [(blurred(soft[0], 1), blurred(soft[1], 1))], _FULL_STOP
     strokes, rounding = _stroke_errors(*pairs[0], copy.quantisation), copy.rounding
     if copy.quantisation:
         # Recoding also clips black and white as the codec did, but a level more or less can tip
@@ -155,7 +159,7 @@ def residue(one: Rendering, other: Rendering) -> float | None:
         pairs.append((ours, again))
         strokes, rounding = np.minimum(strokes, _stroke_errors(ours, again)), 0
     worst = float(strokes.max())
-    most = max(_FULL_STOP * scale**2, _SMALL_DIGIT) + _HIDDEN_ROUNDINGS * rounding
+    most = least_change + _HIDDEN_ROUNDINGS * rounding
     # Shrinking averages the source's error away, except in flat colours.
     roundings = max(rounding, scale * source.rounding), max(rounding, source.rounding)
     if worst <= most and _is_noise(strokes, pairs, *roundings):
@@ -287,19 +291,18 @@ def _colours(pixels: Array) -> Array:
     return cv2.transform(tile_means(pixels), _TO_YCC)
 
 
-def _equally_soft(ours: Array, theirs: Array, gain: float = 1) -> _Pair:
-    """Both, with the sharper one blurred if that brings it more than `gain` times closer."""
+def _equally_soft(ours: Array, theirs: Array) -> _Pair:
+    """Both, with the sharper one blurred as far as that brings it closer to the other."""
     greys = _grey(ours), _grey(theirs)
     window = busiest(greys[0])
     samples = [blurred(grey[window].astype(np.float32), 1) for grey in greys]
     sharper = int(np.argmax([cv2.norm(cv2.Laplacian(sample, -1)) for sample in samples]))
-    apart = cv2.norm(samples[0], samples[1])
-    best, least = 0.0, apart
+    best, least = 0.0, cv2.norm(samples[0], samples[1])
     for variance in _SOFTENINGS:
         if (error := cv2.norm(blurred(samples[sharper], variance), samples[1 - sharper])) >= least:
             break
         best, least = variance, error
-    if gain * least >= apart:
+    if not best:
         return ours, theirs
     return (ours, blurred(theirs, best)) if sharper else (blurred(ours, best), theirs)
 
