@@ -38,3 +38,18 @@ def test_a_copy_is_nearest_to_its_own_original_in_a_crowd_of_several_families():
     for number in range(1, 40):
         lineage.add(number, lineage.place(number)[1])
     assert all(number in lineage.place(40 + number)[0] for number in range(40))
+
+
+def test_a_copy_that_is_smaller_than_a_sketch_finds_its_original_among_many():
+    photo, originals = scene(1), []
+    for number in range(100):
+        originals.append(photo.copy())
+        ImageDraw.Draw(originals[-1]).text(
+            (300, 200), f"{number:03}", "white", font_size=16, stroke_width=1, stroke_fill="black"
+        )
+    copies = [edits.recompress(edits.shrink(each, 211), 75) for each in originals[::5]]
+    sketches = [[sketch(np.asarray(image))] for image in originals + copies]
+    lineage = Lineage(sketches.__getitem__, 0)
+    for number in range(1, 100):
+        lineage.add(number, lineage.place(number)[1])
+    assert all(5 * number in lineage.place(100 + number)[0] for number in range(20))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
+from lookalike.retrieval.match.detail import richness
 from lookalike.retrieval.match.duplicates import Original, closest, confirm, covers
 from lookalike.retrieval.match.sameness import TURNS, turned
 from lookalike.vision.decoding import open_media
@@ -97,6 +98,44 @@ def test_a_faint_mark_counts_where_nothing_else_differs():
     assert not compare(encode(eight, "PNG"), encode(nine.resize((283, 367)), quality=85))
 
 
+@pytest.mark.parametrize("mark", near_misses.MARKS)
+@pytest.mark.parametrize("format", ["JPEG", "WEBP"])
+def test_a_small_copy_passes_for_its_own_picture_only(mark, format):
+    one, other = near_misses.MARKS[mark](1)
+    copy = encode(one.resize((one.width // 3, one.height // 3)), format, quality=75)
+    assert compare(encode(one, "BMP"), copy)
+    assert not compare(encode(other, "BMP"), copy)
+
+
+@pytest.mark.parametrize("mark", ["a like digit in a time stamp", "a like digit on a page"])
+def test_noise_in_which_a_digit_could_hide_confirms_nothing(mark):
+    one, other = near_misses.MARKS[mark](0)
+    small = edits.recompress(one, 40).resize((one.width // 3, one.height // 3))
+    assert not compare(encode(other, quality=60), encode(small, quality=85))
+
+
+def test_a_blurred_spot_counts_where_nothing_else_differs():
+    photo, box = edits.recompress(PHOTO, 90), (300, 200, 330, 230)
+    edited = photo.copy()
+    edited.paste(photo.filter(ImageFilter.GaussianBlur(1)).crop(box), box)
+    assert not compare(encode(PHOTO, quality=90), encode(edited.resize((320, 240)), quality=75))
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [near_misses.by_ffmpeg, near_misses.by_opencv, near_misses.in_linear_light, near_misses.as_gif],
+)
+@pytest.mark.parametrize("draw", [near_misses.figure, near_misses.near_blank])
+def test_copies_by_other_programs_are_duplicates(copy, draw):
+    original = encode(draw(1, 3)[0], quality=90)
+    assert compare(original, copy(original, np.random.default_rng(1)))
+
+
+def test_a_jpeg_of_a_coarser_file_of_the_same_size_is_its_duplicate():
+    original = encode(near_misses.near_blank(1, 3)[0], "WEBP", quality=77, method=0)
+    assert compare(original, encode(Image.open(io.BytesIO(original)), quality=40)).residue == 0
+
+
 @pytest.mark.parametrize(
     ("residues", "chosen"),
     [([], None), ([None, 9], 1), ([9, 3, 8], 1), ([3, 9, 3.2], None), ([9, 3.2, 3], None)],
@@ -162,3 +201,9 @@ def test_saving_a_jpeg_as_png_gives_it_no_merit():
     sideways = encode(edits.recompress(photo, 30).rotate(90, expand=True), "PNG")
     files = encode(photo, "PNG"), encode(photo, quality=90), encode(photo, quality=30), sideways
     assert [*map(merit, files)] == sorted(set(map(merit, files)), reverse=True)
+
+
+@pytest.mark.parametrize("quality", [75, 90, 95])
+def test_no_turn_makes_a_picture_richer(quality):
+    pixels = np.asarray(edits.recompress(PHOTO, quality))
+    assert len({richness(turned(pixels, turn)) for turn in TURNS}) == 1
