@@ -21,8 +21,9 @@ from lookalike.vision.decoding.source import Quantisation
 
 _COSINES = dct(np.eye(TILE, dtype=np.float32), axis=0, norm="ortho")
 _BAND_ROWS = 32 * TILE
-# FFmpeg's tables are this one's multiples, in eighths. It rounds up from 5/8 of a step only.
+# The first row of FFmpeg's tables is 8, and then these times an eighth of its `-q:v`.
 _FFMPEG_STEPS = np.array([16, 19, 22, 26, 27, 29, 34])
+# FFmpeg rounds away from zero only from 5/8 of a step on, which is so much later than others.
 _FFMPEG_SHORTFALL = 1 / 8
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
 _TO_LIGHT = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
@@ -41,7 +42,9 @@ def _by_pillow(method: Image.Resampling, pixels: Array, size: tuple[int, int]) -
 
 
 def _by_ffmpeg(pixels: Array, size: tuple[int, int]) -> Array:
-    frames = (av.VideoFrame.from_ndarray(plane, "gray") for plane in cv2.split(pixels))
+    frames = (
+        av.VideoFrame.from_ndarray(np.asarray(p, np.uint8), "gray") for p in cv2.split(pixels)
+    )
     return cv2.merge([f.reformat(*size, interpolation="BICUBIC").to_ndarray() for f in frames])
 
 
@@ -91,7 +94,7 @@ def _saved_by_ffmpeg(image: Image.Image, coarseness: int, subsampling: int) -> b
     codec.time_base, codec.thread_count = Fraction(1), 1
     codec.qmin = codec.qmax = coarseness
     luma, red, blue = cv2.split(cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2YCrCb))
-    frame = av.VideoFrame.from_ndarray(np.stack([luma, blue, red]), "yuvj444p")
+    frame = av.VideoFrame.from_ndarray(np.array([luma, blue, red], np.uint8), "yuvj444p")
     return b"".join(map(bytes, codec.encode(frame)))
 
 
@@ -121,7 +124,7 @@ def is_saved_from(
 def unexplained(copy: Array, source: Array, quantisation: Quantisation | None) -> Array:
     """What is left of the difference of two grey pictures, once rounding has taken its share.
 
-    Saving moves each cosine coefficient of a block by half a step at most.
+    Saving moves each cosine coefficient of a block by half a step at most, or nearly so.
     """
     if quantisation is None:
         return np.asarray(np.subtract(copy, source, dtype=np.float32))
