@@ -146,13 +146,15 @@ def residue(one: Rendering, other: Rendering) -> float | None:
     if np.array_equal(ours, again := recoded(theirs, copy.quantisation)):
         return 0
     scale, pairs = len(copy.pixels) / len(source.pixels), [(ours, theirs)]
-    least_change = max(_FULL_STOP * scale**2, _SMALL_DIGIT)
+    least_change, tables = max(_FULL_STOP * scale**2, _SMALL_DIGIT), copy.quantisation
     if scale < 1 and is_enlargement(source.pixels, copy.pixels):
         # The smaller has all the detail, so nothing has faded in it. The other may be blurry in a
         # way of its own, which counts for little once both are blurred further.
-        soft = _equally_soft(ours, theirs)
-        pairs, least_change = [(blurred(soft[0], 1), blurred(soft[1], 1))], _FULL_STOP
-    strokes, rounding = _stroke_errors(*pairs[0], copy.quantisation), copy.rounding
+        plain = resized(_turned_back(source.pixels, copy.turns), ours.shape[1::-1])
+        soft = _equally_soft(ours, plain)
+        pairs = [(blurred(soft[0], 2), blurred(soft[1], 2))]
+        least_change, tables = _FULL_STOP, None
+    strokes, rounding = _stroke_errors(*pairs[0], tables), copy.rounding
     if copy.quantisation:
         # Recoding also clips black and white as the codec did, but a level more or less can tip
         # one of its coefficients over a whole step. So a tile may be explained either way.
