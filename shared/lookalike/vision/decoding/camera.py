@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, BinaryIO
@@ -47,12 +47,10 @@ def tiff_directory(file: BinaryIO) -> Image.Exif:
 
 def from_exif(read: Callable[[], Image.Exif], *, unedited: bool = False) -> FileDetails:
     """The time of the last change counts only in an `unedited` file, as editors set it."""
-    main = read_tags(read)
-    shot, place = (
-        read_tags(lambda: read().get_ifd(IFD.Exif)),
-        read_tags(lambda: read().get_ifd(IFD.GPSInfo)),
-    )
     fields = [Base.DateTimeOriginal, Base.DateTimeDigitized] + [Base.DateTime] * unedited
+    main = read_tags(read, [Base.Make, Base.Model, *fields])
+    shot = read_tags(lambda: read().get_ifd(IFD.Exif), fields)
+    place = read_tags(lambda: read().get_ifd(IFD.GPSInfo), GPS)
     times = map((main | shot).get, fields)
     return _details(
         next(filter(None, map(_time, times)), None),
@@ -74,9 +72,11 @@ def from_video_tags(tags: Mapping[str, str]) -> FileDetails:
     return _details(next(filter(None, map(_time, times)), None), make, model, latitude, longitude)
 
 
-def read_tags(read: Callable[[], Mapping[int, Any]]) -> dict[int, Any]:
+def read_tags(read: Callable[[], Mapping[int, Any]], wanted: Iterable[int]) -> dict[int, Any]:
+    """Pillow converts a tag when it is asked for, and a DNG has tables of many thousand numbers."""
     try:
-        return dict(read())
+        tags = read()
+        return {tag: tags[tag] for tag in wanted if tag in tags}
     except LookalikeError:
         raise
     except Exception:  # However EXIF is broken, the pixels are still good.

@@ -69,7 +69,9 @@ def identify(file: BinaryIO) -> str:
 
 def _holds_sensor_data(file: BinaryIO) -> bool:
     """Most raw files are TIFFs. Their first picture is that data, or a camera's thumbnail."""
-    tags = camera.read_tags(lambda: camera.tiff_directory(file))
+    kind = Base.NewSubfileType, Base.ImageWidth, Base.PhotometricInterpretation
+    wanted = *kind, Base.DNGVersion, Base.Make, Base.SubIFDs
+    tags = camera.read_tags(lambda: camera.tiff_directory(file), wanted)
     is_thumbnail = tags.get(Base.NewSubfileType) == 1 or Base.ImageWidth not in tags
     return (
         Base.DNGVersion in tags

@@ -50,6 +50,9 @@ class Raster:
         return _resize(np.concatenate(bands), width, height)
 
     def _read(self, part: Rectangle) -> Array:
+        is_bytes = isinstance(self.samples, np.ndarray) and self.samples.dtype == np.uint8
+        if is_bytes and not self.has_alpha:
+            return self._array(part)
         image = self._eight_bit(part)
         if self.has_alpha:
             return np.asarray(image.convert("RGBA") if self.premultiplied else _premultiply(image))
