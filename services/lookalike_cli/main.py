@@ -1,11 +1,14 @@
 """The `lookalike` command."""
 
+import gc
 import importlib
 import io
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import ModuleType
 
 import typer
 
@@ -81,7 +84,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = _show_warning
     try:
-        build_app(sys.argv[1:])(prog_name="lookalike")
+        with _importing():
+            app = build_app(sys.argv[1:])
+        app(prog_name="lookalike")
     except KeyboardInterrupt:
         sys.exit(130)
     except (LookalikeError, OSError, ValueError) as error:
@@ -89,6 +94,19 @@ def main() -> None:
 
         note(f"Error: {describe_error(error)}")
         sys.exit(2 if getattr(error, "code", None) == "wrong_arguments" else 1)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Imports are most of a short command, and looking through them for garbage is a fifth."""
+    # httpx would load a command line of its own, with click and pygments. It bears their absence.
+    sys.modules.setdefault("httpx._main", ModuleType("httpx._main"))
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -1,6 +1,7 @@
 """Everything that the CLI prints. Names and labels come from anyone, so all text is made inert."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -13,14 +14,13 @@ from pathlib import Path
 import typer
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+from rich.cells import cell_len, set_cell_size
 
 from lookalike.sources.spreadsheets import write_csv
 
 # Control characters, line separators, overrides of direction, and the bytes of an undecodable name.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_GAP = "  "
 
 
 def printable(value: object) -> str:
@@ -47,12 +47,30 @@ def show_json_line(value: object) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In a pipe nothing is folded, so that each row stays one line."""
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(header, *cells, strict=True)]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+    if sum(widths) + len(_GAP) * (len(widths) - 1) > room:
+        return _show_folded(header, cells)
+    title, *lines = (
+        _GAP.join(map(set_cell_size, row, widths)).rstrip() for row in [header, *cells]
+    )
+    typer.secho(title, bold=True)
+    return print(*lines, sep="\n", end="\n" * bool(lines), flush=True)
+
+
+def _show_folded(header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
+    """Rich takes about a millisecond for each row, so only a table that is too wide goes here."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
     columns = (Column(name, overflow="fold") for name in header)
     table = Table(*columns, box=None, pad_edge=False, header_style="bold")
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
-    # In a pipe nothing is folded, so that each row stays one line.
-    Console(width=None if sys.stdout.isatty() else 1_000_000).print(table)
+    for row in cells:
+        table.add_row(*map(Text, row))
+    Console().print(table)
 
 
 def show_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
