@@ -16,19 +16,16 @@ _DECIMALS = 5
 
 def answer_vectors(collection: CollectionStore, request: VectorsRequest) -> Page[Vector]:
     """A page ends with the file that brings it to `limit` parts."""
-    catalog = Catalog(collection)
-    listed = catalog.page(request.filter, None, request.cursor, request.limit)
-    records, cursor = catalog.peek([image.id for image in listed.items]), listed.next_cursor
+    files, _ = Catalog(collection).select(request.filter, None, request.cursor, request.limit + 1)
     found: dict[int, Vector] = {}
-    for record in records:
+    cursor = None
+    for image_id, upload in files:
         if len(found) >= request.limit:
             cursor = found[next(reversed(found))].id
             break
-        if not (upload := record.current):
-            continue
         for number in range(upload.part_count):
             part = upload.part(number).position
-            found[row_of(upload.number, number)] = Vector(id=record.id, part=part, vector=[])
+            found[row_of(upload.number, number)] = Vector(id=image_id, part=part, vector=[])
     # Opened after the records were read, the index has all of them that are still alive.
     view = mirror_of(collection).view()
     rows = view.indexed(list(found))

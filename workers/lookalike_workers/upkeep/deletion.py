@@ -24,6 +24,9 @@ from lookalike.storage.work.ledger import Work
 
 _PURGE = "purge "
 _TURN_SECONDS, _PAUSE_SECONDS = 3, 0.25
+# Short enough that the worker which ends the purge finds the deletion due. Idle ones look for due
+# work only twice a second, whatever this is.
+_PURGE_PAUSE_SECONDS = 0.01
 _NOT_FOUND = Error(code="image_not_found", message="The collection has no such image.")
 
 
@@ -68,7 +71,7 @@ def carry_out_deletion(
     if position.startswith(_PURGE):
         purged = collection.state().purged >= int(position.removeprefix(_PURGE))
         erased = not collection.lane(Work.ERASE, job.id).size(collection.store)
-        return (None, 0) if purged and erased else (position, _PAUSE_SECONDS)
+        return (None, 0) if purged and erased else (position, _PURGE_PAUSE_SECONDS)
     selection = bundles.stored(bundle.number).selection
     assert selection
     # It covers the files that were acknowledged before it, and a filter must see their rows.

@@ -22,6 +22,7 @@ from lookalike.storage.servers.transaction import Reader, Transaction
 from lookalike.storage.work.ledger import Work
 
 _PAGE = 500
+_SHOWN = {*Image.model_fields.keys() & Upload.model_fields.keys(), "file"} - {"parts"}
 
 
 @dataclass(frozen=True)
@@ -183,27 +184,27 @@ class Catalog:
         after: str | None,
         limit: int,
     ) -> ImagePage:
-        """Searchable images by id: those that pass a filter, and came from a `source`."""
-        if conditions or source is not None:
-            found, listed = self._select(conditions, source, after, limit + 1)
-            total, warnings = listed.total, listed.warnings
-        else:
-            found = list(islice(self.walk(after, limit + 1), limit + 1))
-            total, warnings = self.collection.state().images, []
+        found, listed = self.select(conditions, source, after, limit + 1)
         home = self.collection.state().record
         items = [describe_image(home, *each) for each in found[:limit]]
         cursor = items[-1].id if len(found) > limit else None
-        return ImagePage(items=items, next_cursor=cursor, total=total, warnings=warnings)
+        return ImagePage(
+            items=items, next_cursor=cursor, total=listed.total, warnings=listed.warnings
+        )
 
-    def _select(
+    def select(
         self, conditions: Filter | None, source: str | None, after: str | None, limit: int
     ) -> tuple[list[tuple[str, Upload]], Listed]:
+        """Searchable images by id: those that pass a filter, and came from a `source`."""
+        if not conditions and source is None:
+            found = list(islice(self.walk(after, limit), limit))
+            return found, Listed([each for each, _ in found], self.collection.state().images, [])
         listed = FieldStore(self.collection).select(conditions, after, limit, source)
         # By id, so that a picture which is replaced at this moment leaves no gap.
         records = self.peek(listed.ids)
         found = [(record.id, record.current) for record in records if record.current]
         if len(found) < len(records) == limit:
-            found += self._select(conditions, source, listed.ids[-1], limit - len(found))[0]
+            found += self.select(conditions, source, listed.ids[-1], limit - len(found))[0]
         return found, listed
 
     def walk(self, after: str | None = None, step: int = _PAGE) -> Iterator[tuple[str, Upload]]:
@@ -244,33 +245,34 @@ class Catalog:
 
 
 def describe_image(home: CollectionRecord, image_id: str, upload: Upload) -> Image:
-    collection = home.name
+    thumbnail, preview, original = _urls(home.name, image_id)
     return Image(
         id=image_id,
-        **upload.model_dump(include=set(Image.model_fields) - {"parts"}),
+        **{name: getattr(upload, name) for name in _SHOWN},
         location=home.locate(upload.origin),
-        file=upload.file,
         parts=upload.part_count,
-        thumbnail_url=_url(collection, "thumbnails", image_id),
-        preview_url=_url(collection, "previews", image_id),
-        original_url=_url(collection, "originals", image_id),
+        thumbnail_url=thumbnail,
+        preview_url=preview,
+        original_url=original,
     )
 
 
 def describe_part(collection: str, image_id: str, upload: Upload, number: int) -> ImagePart:
     part = upload.part(number)
     query = f"?{urlencode(part.position.model_dump())}" if part.position else ""
+    thumbnail, preview, _ = _urls(collection, image_id)
     return ImagePart(
         part=part.position,
         width=part.width,
         height=part.height,
-        thumbnail_url=_url(collection, "thumbnails", image_id) + query,
-        preview_url=_url(collection, "previews", image_id) + query,
+        thumbnail_url=thumbnail + query,
+        preview_url=preview + query,
     )
 
 
-def _url(collection: str, route: str, image_id: str) -> str:
-    return f"/v1/collections/{collection}/{route}/{quote(image_id)}"
+def _urls(collection: str, image_id: str) -> list[str]:
+    quoted, routes = quote(image_id), ("thumbnails", "previews", "originals")
+    return [f"/v1/collections/{collection}/{route}/{quoted}" for route in routes]
 
 
 def image_not_found(image_id: str) -> LookalikeError:

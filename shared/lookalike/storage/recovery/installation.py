@@ -46,7 +46,7 @@ def check_installation(store: Store, *, writing: bool = True) -> None:
 
     A reader asks the bucket only the first time, and when Redis's clock has gone back.
     """
-    verified, pairing = store.marks.verified, _pairing(store)
+    verified, (pairing, _) = store.marks.verified, _pairing(store)
     if verified and not writing and verified.id == pairing.id and verified.clock <= pairing.clock:
         store.marks.verified = pairing
         return
@@ -56,8 +56,10 @@ def check_installation(store: Store, *, writing: bool = True) -> None:
         check_eviction(store.redis)
         if not pairing.marked:
             _pair_up(store)
-        pairing = _compare(store)
-        begin_migration(store)
+            pairing = store.marks.pairing()
+        pairing, format = _compare(store, pairing.marked)
+        if format < FORMAT:
+            begin_migration(store)
         store.marks.verified = pairing
         for warning in redis_warnings(store.redis) if verified is None else ():
             log.warning(warning)
@@ -119,7 +121,8 @@ def check_not_vacant(store: Store) -> None:
         )
 
 
-def _pairing(store: Store) -> Pairing:
+def _pairing(store: Store) -> tuple[Pairing, int]:
+    """With the format that Redis is in."""
     found, fields, collections = store.redis.snapshot(
         ["GET", INSTALLATION], ["HGETALL", PAIRING], ["HLEN", COLLECTIONS]
     )
@@ -129,7 +132,7 @@ def _pairing(store: Store) -> Pairing:
         raise _rebuild_needed(pairing.fault)
     if pairing.id and (not found or collections != pairing.collections):
         raise _rebuild_needed("Redis has lost some of its keys.")
-    return pairing
+    return pairing, int(found or 0)
 
 
 def _pair_up(store: Store) -> None:
@@ -174,8 +177,8 @@ def _audit_unmarked(store: Store) -> None:
         store.transact(collection.lane(Work.TIDY).enqueue)
 
 
-def _compare(store: Store) -> Pairing:
-    marked = store.marks.pairing().marked
+def _compare(store: Store, marked: int) -> tuple[Pairing, int]:
+    """`marked` is the latest mark that Redis knew of, before the bucket is asked for its own."""
     try:
         marks = store.marks.stored()
         if all(mark.clock < marked for mark in marks):
@@ -185,7 +188,7 @@ def _compare(store: Store) -> Pairing:
         if store.blobs.exists():
             raise
         marks = []
-    pairing = _pairing(store)
+    pairing, format = _pairing(store)
     own = [mark for mark in marks if mark.id == pairing.id]
     if len(own) < len(marks):
         raise _rebuild_needed(
@@ -200,7 +203,7 @@ def _compare(store: Store) -> Pairing:
         raise _bucket_behind(store, "It lacks the latest writes.")
     if len(own) > 2 * _MARKS_KEPT:
         store.blobs.remove(mark.path for mark in own[:-_MARKS_KEPT])
-    return pairing
+    return pairing, format
 
 
 def _stored_uids(store: Store) -> set[str]:
