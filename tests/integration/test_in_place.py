@@ -7,7 +7,11 @@ import uuid
 import pytest
 
 from lookalike import LookalikeError
+from lookalike.storage.collections import find_collection
+from lookalike.storage.files.erasure import forget_collection
+from lookalike.storage.recovery.rebuilding import reopen
 from lookalike.storage.servers.blobs import Blobs
+from lookalike.storage.work.ledger import Work
 from tests.api import Api, code, eventually, picture
 
 
@@ -51,6 +55,18 @@ def nas(client, name, tmp_path):
     write(folder, {"a.jpg": 0, "b.jpg": 1, "2019/c.jpg": 2, "2019/c.xmp": b"", "@eaDir/t.jpg": 3})
     assert client.add_in_place(name, folder).counts.indexed == 3
     return folder
+
+
+def test_a_changed_file_comes_back_from_a_rebuild_as_it_is_now(client, store, name, nas):
+    write(nas, {"a.jpg": 4})
+    client.sync(name)
+    collection = find_collection(store, name)
+    eventually(lambda: not collection.lane(Work.ERASE).size(store))
+    record = collection.state().record
+    forget_collection(collection)
+    client.wait(reopen(collection, record).id)
+    assert client.original(name, "nas/a.jpg") == picture(4)
+    assert client.search(name, picture(4)).results[0].id == "nas/a.jpg"
 
 
 def test_files_are_found_and_served_from_where_they_lie(client, store, name, nas):

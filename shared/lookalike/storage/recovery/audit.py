@@ -100,9 +100,14 @@ def stored_record(store: Store, paths: Sequence[str]) -> ImageRecord | None:
         record = read_record(store.blobs.get(latest))
     except (ValueError, MissingBlobError):
         raise UnusableRecordError("unreadable_record", latest, "It cannot be read.") from None
-    # An earlier picture's original is erased once a later one has been indexed.
+    # An earlier picture's objects are erased once a later one has been indexed.
     wanted = list(filter(is_wanted, record.uploads))
-    held = [upload for upload in wanted if _is_held(upload, names.values())]
+    held = [
+        upload
+        for upload in wanted
+        if _is_held(upload, names.values())
+        and (upload is wanted[-1] or not upload.origin or _is_extracted(upload, names.values()))
+    ]
     if wanted[-1:] != held[-1:]:
         raise UnusableRecordError("object_missing", record.id, "The bucket lacks its original.")
     record = record.revised(lambda upload: upload if upload in held else None)
@@ -116,6 +121,12 @@ def is_wanted(upload: Upload) -> bool:
 
 def _is_held(upload: Upload, names: Iterable[Name]) -> bool:
     return bool(upload.origin) or (upload.number, "original") in (name[1:] for name in names)
+
+
+def _is_extracted(upload: Upload, names: Iterable[Name]) -> bool:
+    """Nothing else is left of an earlier version of a file in place."""
+    kinds = {name.kind.partition("-")[0] for name in names if name.number == upload.number}
+    return {"features", "thumbnail"} <= kinds
 
 
 class Mismatch(NamedTuple):
