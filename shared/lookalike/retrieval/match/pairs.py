@@ -12,12 +12,15 @@ from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
 from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
-from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
+from lookalike.vision.descriptors import descriptor_vectors, find_keypoints, mirror_descriptors
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import shrunk_to_thumbnail
 
-# About what collections estimate. Estimating it would take longer than all the rest.
-_BANDWIDTH = 250
+# Mean shift then has one mode, which is split into words. Climbing to several takes three times as
+# long as all the rest.
+_BANDWIDTH = math.inf
+# Whether a faint match is found depends on the words, so it gets more than one chance.
+_VOCABULARIES = 2
 
 
 def match_pair(one: Picture, other: Picture) -> Hit | None:
@@ -32,15 +35,23 @@ def match_pair(one: Picture, other: Picture) -> Hit | None:
 
 def _match(query: Picture, stored: Picture) -> Hit | None:
     ours, theirs = (find_keypoints(p, "sift", "default", query=p is query) for p in (query, stored))
-    rng = np.random.default_rng(0)
-    descriptors = np.concatenate([theirs.descriptors, ours.descriptors])
-    vectors = descriptor_vectors(descriptors, "sift", "default")
-    words = learn_vocabulary(vectors, preset="default", bandwidth=_BANDWIDTH, expected=1, rng=rng)
-    matcher = Matcher("sift", "default", words, learn_signer(vectors, words, rng))
-    thumbnail = replace(shrunk_to_thumbnail(stored), finer=lambda: stored)
-    row = encode_keypoints(matcher, theirs, words.nearest(vectors[: len(theirs)])[:, 0], thumbnail)
-    shard = Shard.of(Index.of(build_segment({0: row})))
-    found = find_matches(
-        shard, matcher, ours, query, limit=1, deadline=math.inf, preview=lambda _: thumbnail
+    # A word learned from the two pictures lies midway between them, so that their residuals point
+    # apart and the true match scores below chance. Their mirror images give words as apt.
+    others = mirror_descriptors(np.concatenate([theirs.descriptors, ours.descriptors]), "sift")
+    sample, vectors = (
+        descriptor_vectors(d, "sift", "default") for d in (others, theirs.descriptors)
     )
-    return next(iter(found.hits), None)
+    thumbnail = replace(shrunk_to_thumbnail(stored), finer=lambda: stored)
+    for rng in map(np.random.default_rng, range(_VOCABULARIES)):
+        words = learn_vocabulary(
+            sample, preset="default", bandwidth=_BANDWIDTH, expected=1, rng=rng
+        )
+        matcher = Matcher("sift", "default", words, learn_signer(sample, words, rng))
+        row = encode_keypoints(matcher, theirs, words.nearest(vectors)[:, 0], thumbnail)
+        shard = Shard.of(Index.of(build_segment({0: row})))
+        found = find_matches(
+            shard, matcher, ours, query, limit=1, deadline=math.inf, preview=lambda _: thumbnail
+        )
+        if found.hits:
+            return found.hits[0]
+    return None
