@@ -36,7 +36,8 @@ def test_many_requests_make_one_job_in_which_a_bad_file_fails_alone(
     client, collection, monkeypatch
 ):
     monkeypatch.setattr(uploading, "BATCH_FILES", 2)
-    monkeypatch.setattr(uploading, "BATCH_BYTES", 1000)  # Pictures take the path of huge files.
+    # Pictures take the path of huge files.
+    monkeypatch.setattr("lookalike.client.files._MOST_IN_MEMORY", 1000)
     files = [("a.jpg", picture(0)), ("empty.jpg", b""), ("b.jpg", picture(1)), ("../c", b"c")]
     with pytest.raises(JobError, match="2 of 4 files failed") as raised:
         client.add(collection, iter(files))

@@ -12,7 +12,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookalike.client import uploading
 from lookalike.client.files import Walk
 from lookalike.client.known_folders import KnownFolders
 from lookalike.client.survey import survey
@@ -112,7 +111,7 @@ def test_an_archive_in_a_folder_is_one_more_folder(tmp_path):
 
 
 def test_a_large_file_is_hashed_and_sent_from_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(uploading, "BATCH_BYTES", 2)
+    monkeypatch.setattr("lookalike.client.files._MOST_IN_MEMORY", 2)
     folder = write(tmp_path / "f", "a.jpg")
     pack(folder / "b.zip", "c.jpg")
     items = list(make_items(Walk([folder]), Join()))

@@ -1,18 +1,21 @@
 """What programs hand to the client, and where an export puts each id."""
 
+import gzip
 import io
+import tracemalloc
 from datetime import date
 from decimal import Decimal
 
+import httpx
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from lookalike import LookalikeError
+from lookalike import Client, LookalikeError
 from lookalike.client.export_folder import MANIFEST, RENAMED, Paths
-from lookalike.client.inputs import as_bytes, plain
+from lookalike.client.inputs import as_bytes, as_upload, plain
 from lookalike.client.parallel import in_order
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -29,6 +32,36 @@ def saved_buffer():
 )
 def test_a_picture_in_any_form_keeps_its_pixels(picture):
     assert np.array_equal(Image.open(io.BytesIO(as_bytes(picture))), PIXELS)
+
+
+def test_an_open_file_is_sent_whole_wherever_it_stands_and_though_it_unpacks(tmp_path):
+    with (tmp_path / "plain").open("w+b") as file:
+        file.write(b"picture")
+        with as_upload(file) as (_, content):
+            assert content.read() == b"picture"
+    (tmp_path / "packed").write_bytes(gzip.compress(b"picture"))
+    with gzip.open(tmp_path / "packed") as file, as_upload(file) as (_, content):
+        assert content == b"picture"
+
+
+def test_many_queries_hold_no_large_file_in_memory(tmp_path, monkeypatch):
+    def refuse(request, **_):
+        sent.append(sum(map(len, request.stream)))
+        error = {"code": "not_an_image", "message": ""}
+        return httpx.Response(400, json={"error": error})
+
+    size, sent, client = 20_000_000, [], Client("http://127.0.0.1:1", "key")
+    for name in "abc":
+        with (tmp_path / f"{name}.mp4").open("wb") as file:
+            file.write(b"film" * 200)
+            file.truncate(size)
+    monkeypatch.setattr(client._connection._http, "send", refuse)
+    tracemalloc.start()
+    try:
+        assert len(list(client.search_many("films", tmp_path))) == len(sent) == 3
+        assert tracemalloc.get_traced_memory()[1] < size < min(sent)
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_pil_image_is_turned_as_its_file_would_be():

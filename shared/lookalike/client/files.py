@@ -2,26 +2,29 @@
 
 import io
 import os
+import shutil
 import stat
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id, skip_reason
 from lookalike.client.export_folder import ExportNote
 from lookalike.client.inputs import FilePath, GivenPicture, as_bytes
 from lookalike.client.known_folders import KnownFolders, source_of
-from lookalike.service.settings import Settings
+from lookalike.service.settings import MB, Settings
 from lookalike.sources.archives import is_archive, read_archive
 from lookalike.sources.folders import FolderWalk, as_id, check_size, unreadable
 
 Addable = FilePath | tuple[str, GivenPicture]
 """A file, folder or archive; or an id, with a picture in any form."""
 
+_MOST_IN_MEMORY = 8 * MB
 _ADDED_TOO = "link to a file that is added too"
 _BY_ITSELF = "folder that has been added by itself"
 
@@ -42,6 +45,23 @@ class FoundFile:
     linked: bool = False
     """It is a symbolic link, or lies in a folder that was reached through one."""
 
+    def content(self) -> bytes | IO[bytes]:
+        """What can be sent more than once, and after the next entry has come.
+
+        A large one is a file, for the caller to close.
+        """
+        assert self.open
+        file = self.open()
+        if self.size > _MOST_IN_MEMORY and file.seekable():
+            return file
+        with file:
+            if self.size <= _MOST_IN_MEMORY:
+                return file.read()
+            copy = tempfile.TemporaryFile()  # noqa: SIM115
+            shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        return copy
+
 
 class Walk:
     """The entries under some paths, in order of name. Iterating fills `covered` and `gaps`.
@@ -54,6 +74,7 @@ class Walk:
     ) -> None:
         self._pictures, self._unpack, self._limits = pictures, unpack, Settings()
         self._reached: set[Path] = set()
+        self._is_linked = lru_cache(1)(lambda folder: _real(folder) != folder.absolute())
         self.known = known or KnownFolders()
         self.covered: dict[str, set[str | None]] = defaultdict(set)
         """The id prefixes of the folders and archives that were given, with their sources."""
@@ -148,9 +169,8 @@ class Walk:
                 yield from self._members(path, entry, given) if self._unpack else packed
             else:
                 check_size(entry.size, self._limits.max_file_bytes)
-                yield replace(
-                    entry, open=lambda: path.open("rb"), linked=_real(path) != path.absolute()
-                )
+                linked = path.is_symlink() or self._is_linked(path.parent)
+                yield replace(entry, open=lambda: path.open("rb"), linked=linked)
         except LookalikeError as error:
             yield replace(entry, error=error)
         except OSError as error:
@@ -206,7 +226,8 @@ def _giving(file: BinaryIO) -> Callable[[], BinaryIO]:
 
 def _with_valid_id(entry: FoundFile) -> FoundFile:
     try:
-        return replace(entry, id=normal_id(entry.id)) if entry.open else entry
+        image_id = normal_id(entry.id) if entry.open else entry.id
+        return entry if image_id == entry.id else replace(entry, id=image_id)
     except LookalikeError as error:
         name = entry.id.encode(errors="backslashreplace").decode()
         return replace(entry, id=name, open=None, error=error)

@@ -33,11 +33,20 @@ GivenPicture = FilePath | bytes | IO[bytes] | Pixels
 def as_upload(picture: GivenPicture) -> Iterator[tuple[str, IO[bytes] | bytes]]:
     """A name for messages, and content that can be sent more than once."""
     if not isinstance(picture, str | os.PathLike):
-        yield "query", as_bytes(picture)
+        yield "query", _repeatable(picture)
         return
     with Path(picture).open("rb") as file:
-        name = Path(picture).name.encode(errors="replace").decode()
-        yield name, file if file.seekable() else file.read()
+        yield Path(picture).name.encode(errors="replace").decode(), _repeatable(file)
+
+
+def _repeatable(picture: Any) -> IO[bytes] | bytes:
+    """A file on a disk is sent from there. httpx would take a wrong size for one that unpacks."""
+    on_disk = isinstance(getattr(picture, "raw", None), io.FileIO) and picture.seekable()
+    if not on_disk:
+        return as_bytes(picture)
+    file: IO[bytes] = picture
+    file.seek(0)  # This also flushes what has just been saved into it.
+    return file
 
 
 def as_bytes(picture: object) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import IO, Any
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind, Mode
@@ -90,7 +90,7 @@ class SearchVerbs(JobVerbs):
         such as a wrong collection or filter, raises.
         """
 
-        def search(query: tuple[str, bytes | LookalikeError]) -> Searched:
+        def search(query: tuple[str, bytes | IO[bytes] | LookalikeError]) -> Searched:
             name, content = query
             if isinstance(content, LookalikeError):
                 return Searched(name, error=content)
@@ -100,6 +100,9 @@ class SearchVerbs(JobVerbs):
                 if not _is_about_the_picture(error):
                     raise
                 return Searched(name, error=error)
+            finally:
+                if not isinstance(content, bytes):
+                    content.close()
 
         pictures = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
         queries = ((file.id, _read(file)) for file in Walk(pictures) if not file.skipped)
@@ -136,14 +139,12 @@ class SearchVerbs(JobVerbs):
         return self._connection.send("GET", "/v1/" + url.partition("/v1/")[2]).content
 
 
-def _read(file: FoundFile) -> bytes | LookalikeError:
+def _read(file: FoundFile) -> bytes | IO[bytes] | LookalikeError:
     """At once, since an archive's member cannot be opened after the next has come."""
     if file.error:
         return file.error
-    assert file.open
     try:
-        with file.open() as opened:
-            return opened.read()
+        return file.content()
     except OSError as error:
         return unreadable(error)
     except LookalikeError as error:

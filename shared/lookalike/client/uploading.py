@@ -3,8 +3,6 @@
 import hashlib
 import io
 import json
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -67,7 +65,7 @@ def _read(entry: FoundFile) -> JobLine:
     if not entry.open:
         return JobLine(entry.id, entry.source, DeclaredFile(id=entry.id, skipped=entry.skipped))
     try:
-        content = _content(entry.open(), entry.size)
+        content = entry.content()
         file = io.BytesIO(content) if isinstance(content, bytes) else content
         digest = hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256")
     except OSError as error:
@@ -76,19 +74,6 @@ def _read(entry: FoundFile) -> JobLine:
         return _failed(entry.id, entry.source, error)
     declared = DeclaredFile(id=entry.id, sha256=digest.hexdigest())
     return JobLine(entry.id, entry.source, declared, content, entry.size, linked=entry.linked)
-
-
-def _content(file: IO[bytes], size: int) -> bytes | IO[bytes]:
-    """Something that can be sent more than once. A file is closed when its batch has gone."""
-    if size > BATCH_BYTES and file.seekable():
-        return file
-    with file:
-        if size <= BATCH_BYTES:
-            return file.read()
-        copy = tempfile.TemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(file, copy)
-    copy.seek(0)
-    return copy
 
 
 def _failed(name: str, source: str | None, error: LookalikeError) -> JobLine:
