@@ -1,7 +1,6 @@
-"""How well pages and moments are found, and what a video and a long PDF cost.
+"""How well pages and moments are found.
 
-    python -m tests.benchmarks.parts accuracy PHOTOS_DIR [--seed N]
-    python -m tests.benchmarks.parts speed PHOTOS_DIR [--pages 500]
+    python -m tests.benchmarks.parts PHOTOS_DIR [--seed N]
 
 Magazines and films are made up from the JPEGs under PHOTOS_DIR, which should all differ, and go
 through the gateway of a stack of the benchmark's own, with no embedding model.
@@ -10,13 +9,11 @@ through the gateway of a stack of the benchmark's own, with no embedding model.
 import argparse
 import io
 import tempfile
-import time
 from itertools import cycle
 from pathlib import Path
 
 import av
 import numpy as np
-import psutil
 import pypdfium2
 from PIL import Image
 
@@ -67,58 +64,10 @@ def _frames(name, data, starts, rng):
                 yield frame.to_image(), name, starts[shot] - 0.001, starts[shot + 1] - 0.001
 
 
-def speed(stack, client, photos, rng, pages):
-    def extracting(files):
-        """The extract pool's CPU seconds for these files."""
-
-        def used():
-            return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in stack.pids("extract"))
-
-        client.wait_until_idle(NAME)
-        before = used()
-        client.add(NAME, files)
-        return used() - before
-
-    def small_job(name):
-        started = time.perf_counter()
-        client.add(NAME, [(name, encode(next(photos)))])
-        return time.perf_counter() - started
-
-    # Enough pictures that nothing below makes the collection learn again.
-    client.add(NAME, [(f"{n}.jpg", encode(next(photos).reduce(4))) for n in range(200)])
-    data, _ = film(4, photos, rng, (1920, 1080), 30, (9, 12))
-    started = time.process_time()
-    with av.open(io.BytesIO(data)) as container:
-        container.streams.video[0].thread_count = 1
-        frames = sum(1 for _ in container.decode(video=0))
-    decoding, whole = time.process_time() - started, extracting([("film.mp4", data)])
-    parts = [part.part for part in client.parts(NAME, "film.mp4")]
-    shots = extracting([(f"{p}.jpg", client.preview(NAME, "film.mp4", p)) for p in parts])
-    print(
-        f"A film of {frames} frames in 1080p: {whole:.1f} CPU seconds. Its {len(parts)} parts as "
-        f"JPEGs take {shots:.1f}, and bare decoding {decoding:.1f}: "
-        f"{(whole - shots) / decoding:.2f} times decoding, plus its shots"
-    )
-
-    alone, waits = small_job("alone.jpg"), []
-    pdf, started = magazine(pages, photos, rng)[0], time.perf_counter()
-    job = client.add(NAME, [("long.pdf", pdf)], wait=False)
-    while not client.job(job.id).finished_at:
-        waits.append(small_job(f"beside/{len(waits)}.jpg"))
-        time.sleep(2)
-    print(
-        f"A PDF of {pages} pages: {time.perf_counter() - started:.0f} s. A job of one picture "
-        f"takes {alone:.1f} s alone; beside it, {np.median(waits):.1f} s, and at most "
-        f"{max(waits):.1f} s"
-    )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["accuracy", "speed"])
     parser.add_argument("photos", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--pages", type=int, default=500)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
     paths = rng.permutation(sorted(options.photos.rglob("*.jpg")))
@@ -128,10 +77,7 @@ def main():
         Stack(Path(home)) as stack,
         stack.client() as client,
     ):
-        if options.measure == "accuracy":
-            accuracy(client, photos, rng)
-        else:
-            speed(stack, client, photos, rng, options.pages)
+        accuracy(client, photos, rng)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,9 @@
 
 import hashlib
 import json
-import tarfile
-from pathlib import Path
 
 import httpx
 import pytest
-import redis
 
 from lookalike import LookalikeError
 from lookalike.storage.collections import find_collection
@@ -16,37 +13,19 @@ from lookalike.storage.recovery.installation import check_installation
 from lookalike.storage.servers.store import Store
 from lookalike.storage.work.ledger import Work, claim
 from tests.api import eventually, picture
+from tests.format_1.installation import PARTS, put_back, stored_files
 from tests.stack import Stack
-
-WRITES = {"string": "SET", "hash": "HSET", "set": "SADD", "list": "RPUSH", "zset": "ZADD"}
-PARTS = ("gateway", "extract", "cluster", "train", "search")
 
 
 @pytest.fixture(scope="module")
 def old():
-    with tarfile.open(Path(__file__).parents[1] / "format_1/installation.tar.xz") as tar:
-        return {member.name: tar.extractfile(member).read() for member in tar}
+    return stored_files()
 
 
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("home"), lease_seconds=2) as running:
         yield running
-
-
-def put_back(stack, old, *, with_redis=True):
-    """Leave the servers as the first release left them, and the service stopped."""
-    for part in PARTS:
-        stack.stop(part)
-    blobs, client = Store(stack.settings).blobs, redis.Redis.from_url(stack.settings.redis_url)
-    blobs.remove([blob.path for blob in blobs.walk("")])
-    client.flushall()
-    for name, content in old.items():
-        if name.startswith("bucket/"):
-            blobs.put(name.removeprefix("bucket/"), content)
-    for key, (kind, reply) in json.loads(old["redis.json"]).items() if with_redis else ():
-        words = [reply] if kind == "string" else reply[::-1] if kind == "zset" else reply
-        client.execute_command(WRITES[kind], key, *(word.encode("latin-1") for word in words))
 
 
 def start(stack, parts=PARTS):

@@ -1,27 +1,23 @@
-"""Time and peak memory of decoding, for ordinary photos and for a 200-megapixel panorama.
+"""Peak memory and time of decoding a 200-megapixel panorama, in each format.
 
-    python -m tests.benchmarks.decoding DIR
+    python -m tests.benchmarks.panoramas DIR
 
 Writes about 3 GB of files to DIR, and reuses them next time. Linux only: it reads ru_maxrss in KiB.
 """
 
-import io
 import resource
 import sys
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import cv2
 import pillow_heif
-import skimage.data
 from PIL import Image
 
 from lookalike.vision.decoding import decode
-from lookalike.vision.thumbnails import make_thumbnail
-from tests.pictures import encode, scene
+from tests.pictures import scene
 
 PANORAMAS: dict[str, tuple[str, dict[str, Any]]] = {
     "baseline.jpg": ("RGB", {}),
@@ -58,15 +54,6 @@ def measure(path: Path) -> str:
     return f"{path.name:24}{time.process_time() - started:5.1f} s {peak / 1e9:6.2f} GB"
 
 
-def least_milliseconds(work: Callable[..., object], *arguments: object) -> float:
-    times = []
-    for _ in range(15):
-        started = time.process_time()
-        work(*arguments)
-        times.append(time.process_time() - started)
-    return min(times) * 1000
-
-
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # A fresh process for each step, so that each peak is its own.
@@ -75,20 +62,6 @@ def main(folder: Path) -> None:
             if not path.exists():
                 pool.submit(write_panorama, path).result()
             print(pool.submit(measure, path).result(), flush=True)
-
-    cv2.setNumThreads(1)
-    for size in [(640, 480), (4032, 3024)]:
-        # Tiled, since an enlarged photo would be too smooth, and so too quick to decode.
-        photo, tile = Image.new("RGB", size), Image.fromarray(skimage.data.astronaut())
-        for x in range(0, size[0], tile.width):
-            for y in range(0, size[1], tile.height):
-                photo.paste(tile, (x, y))
-        file = io.BytesIO(encode(photo, quality=90))
-        print(
-            f"JPEG {size[0]} x {size[1]}, {len(file.getvalue()) / 1e6:.2f} MB: "
-            f"decode {least_milliseconds(decode, file):.1f} ms, "
-            f"thumbnail {least_milliseconds(make_thumbnail, decode(file)):.1f} ms"
-        )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Every feature beside a floor, at a usual size and at ten times that."""
