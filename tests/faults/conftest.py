@@ -16,7 +16,8 @@ PACKAGES = ("seaweedfs=4.18", "docker-compose", "kubernetes-client")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--kills", type=int, default=8, help="SIGKILLs in the fault test.")
+    parser.addoption("--kills", type=int, default=9, help="SIGKILLs in the fault test.")
+    parser.addoption("--shards", type=int, default=2, help="Of its stack.")
     parser.addoption("--fault-seed", type=int, default=0, help="Chooses its faults and requests.")
 
 

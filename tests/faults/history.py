@@ -90,12 +90,19 @@ class History:
         with self._lock:
             return dict(self._effective)
 
-    def check(self, moment: Mapping[str, int], images: Sequence[Image], *, at_rest: bool) -> None:
-        """`images` claims to be the whole collection, at some time since `moment`."""
+    def check(
+        self,
+        moment: Mapping[str, int],
+        images: Sequence[Image],
+        *,
+        at_rest: bool,
+        whole: bool = True,
+    ) -> None:
+        """`images` claims to be the `whole` collection, or some of it, at a time since `moment`."""
         shown = {image.id: image.sha256 for image in images}
         assert len(shown) == len(images), f"Shown twice: {Counter(i.id for i in images)}"
         with self._lock:
-            for image_id in {*self._contents, *shown}:
+            for image_id in {*self._contents, *shown} if whole else shown:
                 since = self._contents[image_id][moment.get(image_id, 0) :]
                 # A picture that is replaced during a query is left out of its results.
                 allowed = since if len(set(since)) == 1 or at_rest else [*since, None]
@@ -106,8 +113,10 @@ class History:
 
 
 def check_counts(job: Job, items: Sequence[JobItem]) -> None:
-    counts = {status: n for status, n in job.counts.model_dump().items() if n and status != "total"}
-    assert counts == Counter(item.status for item in items), (job, items)
-    assert job.counts.total == len(items), (job, items)
+    counts, listed = Counter(job.counts.model_dump()), Counter(item.status for item in items)
+    if job.kind == "sync":  # It only counts the files that it did not have to read.
+        listed["unchanged"] = max(listed["unchanged"], job.counts.unchanged)
+    assert counts.pop("total") == listed.total(), (job, items)
+    assert counts == listed, (job, items)
     assert not job.counts.queued, job
     assert all(item.error and item.error.message for item in items if item.status == "failed")

@@ -1,7 +1,7 @@
 """SIGKILL for every part, under load, against a model of what was acknowledged.
 
 The seed fixes the faults and each user's choices; the scheduler still decides how they interleave.
-The long form is `pytest tests/faults/test_kills.py -s --kills 100`.
+The long form is `pytest tests/faults/test_kills.py -s --kills 300`.
 """
 
 import os
@@ -10,12 +10,15 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import psutil
 import pytest
 
+from lookalike import LookalikeError
 from lookalike.schemas import Job
 from lookalike.storage.servers.store import Store
 from tests.faults.traffic import (
@@ -30,71 +33,85 @@ from tests.faults.traffic import (
 from tests.faults.workload import ANCHORS, Workload
 from tests.stack import LOOKALIKE, Stack
 
-PARTS = ["extract", "cluster", "train", "search", "gateway", "redis", "broker", "minio"]
+POOLS = ["extract", "cluster", "train"]
 LEASE_SECONDS = 4
-BURST = 10
+_KILLS_PER_FREEZE = 60
 _REACHES = ("all", "all", "parent", "child")
 
 
 def test_nothing_acknowledged_is_lost(tmp_path: Path, pytestconfig: pytest.Config) -> None:
     kills, seed = pytestconfig.getoption("kills"), pytestconfig.getoption("fault_seed")
     rng, killed, resumptions = random.Random(seed), Counter[str](), []
-    victims = _shuffled_forever(rng)
-    with Stack(tmp_path, lease_seconds=LEASE_SECONDS, open_job_seconds=5) as stack:
-        store = Store(stack.settings)
-        with Workload(Api(stack.url, stack.key, "pictures"), seed) as workload:
-            for first in range(0, kills, BURST):
-                if first % (4 * BURST) == 0:
-                    pool = "extract" if first == 0 else rng.choice(PARTS[:3])
-                    _freeze_past_lease(stack, store, pool)
+    stack = Stack(tmp_path / "home", lease_seconds=LEASE_SECONDS, open_job_seconds=5)
+    stack.up("--shards", pytestconfig.getoption("shards"))
+    with ExitStack() as running_stack:
+        running_stack.callback(stack.down)
+        store, parts = Store(stack.settings), list(stack.plan.commands)
+        api, frozen_pools = Api(stack.url, stack.key, "pictures"), cycle(POOLS)
+        with Workload(api, seed, tmp_path.resolve() / "nas") as workload:
+            # A burst strikes each part once, and so none that is still starting.
+            for first in range(0, kills, len(parts)):
+                if first % _KILLS_PER_FREEZE < len(parts):
+                    _freeze_past_lease(stack, store, next(frozen_pools))
                     killed["(freezes)"] += 1
-                # Within a burst, a kill can strike while the last one is being recovered from.
-                for _ in range(min(BURST, kills - first)):
-                    time.sleep(rng.uniform(0, 1))
-                    _kill(stack, store, part := next(victims), rng.choice(_REACHES))
+                victims = rng.sample(parts, min(len(parts), kills - first))
+                for part in _working_first(store, victims):
+                    killed["(at work)"] += _catch_at_work(store, part)
+                    _kill(stack, part, rng.choice(_REACHES))
                     killed[part] += 1
+                    # The next can strike while this one is being recovered from.
+                    time.sleep(rng.uniform(0, 0.8))
                 resumptions.append(_seconds_to_resume(stack, store, workload, first))
                 print(
-                    f"{min(first + BURST, kills)} kills; resumed in {resumptions[-1]:.1f} s",
-                    flush=True,
+                    f"{first + len(victims)} kills; resumed in {resumptions[-1]:.1f} s", flush=True
                 )
                 workload.raise_failures()
         before = workload.check_at_rest()
         generations = workload.api.client.collection("pictures").model.generation
         wipe_and_rebuild(stack)
         after = workload.check_at_rest()
+        changes = api.client.sync("pictures").changes
+        assert changes.model_dump(exclude_defaults=True).keys() == {"unchanged"}
     print(f"Faults: {dict(killed)}\nRequests: {dict(workload.tally)}")
     print(f"Files: {dict(workload.history.outcomes)}\nGenerations: {generations}")
     print(f"Pictures: {before}, and after the rebuild {after}. Slowest: {max(resumptions):.1f} s")
     assert max(resumptions) < RESUME_SECONDS
     assert generations > 1
-    assert workload.tally.keys() >= {"uploads", "archives", "deletes", "searches"}
+    assert workload.tally.keys() >= {"uploads", "archives", "deletes", "searches", "syncs"}
 
 
-def _shuffled_forever(rng: random.Random) -> Iterator[str]:
-    while True:
-        yield from rng.sample(PARTS, len(PARTS))
+def _working_first(store: Store, victims: list[str]) -> Iterator[str]:
+    """A pool that is idle at its turn comes last. An idle worker has nothing to lose."""
+    idle = []
+    for part in victims:
+        if part in POOLS and not _is_working(store, part):
+            idle.append(part)
+        else:
+            yield part
+    yield from idle
 
 
 def _is_working(store: Store, pool: str) -> bool:
     """Whether the pool holds a living lease on a picture or a model, and not merely on upkeep."""
-    kinds = ("extract", "encode", "unpack") if pool == "extract" else (pool,)
-    leases = [key for kind in kinds for key in store.redis("KEYS", f"work:{kind}:*:leases")]
-    ends = (key.replace(":leases", ":due") for key in leases)
-    return any(store.redis("ZCOUNT", key, time.time(), "+inf") for key in ends)
+    kinds = ("extract", "encode", "unpack", "sync") if pool == "extract" else (pool,)
+    with suppress(LookalikeError):  # Redis may just have been killed.
+        leases = [key for kind in kinds for key in store.redis("KEYS", f"work:{kind}:*:leases")]
+        ends = (key.replace(":leases", ":due") for key in leases)
+        return any(store.redis("ZCOUNT", key, time.time(), "+inf") for key in ends)
+    return False
 
 
-def _catch_at_work(store: Store, pool: str) -> None:
-    """Give it two seconds to be caught. An idle worker has nothing to lose."""
-    deadline = time.monotonic() + 2
-    while pool in PARTS[:3] and time.monotonic() < deadline:
-        if until(lambda: [_is_working(store, pool)], "Redis")[0]:
-            return
+def _catch_at_work(store: Store, part: str) -> bool:
+    """Give a pool a second to be caught."""
+    deadline = time.monotonic() + 1
+    while part in POOLS and time.monotonic() < deadline:
+        if _is_working(store, part):
+            return True
         time.sleep(0.02)
+    return False
 
 
-def _kill(stack: Stack, store: Store, part: str, reach: str) -> None:
-    _catch_at_work(store, part)
+def _kill(stack: Stack, part: str, reach: str) -> None:
     pid = until(lambda: stack.pid(part), f"a running {part}")
     if reach == "child" and (children := psutil.Process(pid).children()):
         children[0].kill()
@@ -129,7 +146,7 @@ def _seconds_to_resume(stack: Stack, store: Store, workload: Workload, number: i
     def is_moving(old: Job) -> bool:
         job = api.client.job(old)
         # One stage of learning shows no progress, however long it takes.
-        learning = job.kind == "retrain" and any(_is_working(store, pool) for pool in PARTS[1:3])
+        learning = job.kind == "retrain" and any(_is_working(store, pool) for pool in POOLS[1:])
         return job.ended or learning or (job.stage, job.progress) != (old.stage, old.progress)
 
     for old in waiting:

@@ -1,20 +1,19 @@
 """What the fault tests send, and how they wait."""
 
 import contextlib
-import io
 import os
 import signal
 import subprocess
-import tarfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import httpx
 
 from lookalike import Client, LookalikeError
 from lookalike.schemas import Job
+from tests.archives import tarred
 from tests.pictures import encode, scene
 from tests.stack import Stack
 
@@ -36,13 +35,7 @@ def pictures(prefix: str, seeds: range) -> dict[str, bytes]:
 
 def archive(files: Mapping[str, bytes]) -> dict[str, bytes]:
     """The same files as one tar, which the extract pool unpacks after it is acknowledged."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
-    return {"pictures.tar": packed.getvalue()}
+    return {"pictures.tar": tarred(files)}
 
 
 class Api:
@@ -87,7 +80,8 @@ class Api:
     def found(self) -> list[str]:
         """The id of every picture that a search can reach, sorted."""
         query = {"image": picture(0), "mode": "similar", "limit": 1000}
-        answer = until(lambda: self.client.search(self.collection, **query), "a search")
+        search = partial(self.client.search, self.collection, **query)
+        answer = until(lambda: not (each := search()).missing_shards and each, "a whole search")
         return sorted(result.id for result in answer.results)
 
 
@@ -102,7 +96,7 @@ def until(attempt: Callable[[], T], what: str, seconds: float = _PATIENCE) -> T:
             if not error.temporary:
                 raise
             last = error
-        time.sleep(0.25)
+        time.sleep(0.1)
     raise AssertionError(f"Waited {seconds:g} s for {what}. The last error: {last}")
 
 

@@ -9,11 +9,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Self
 
 from lookalike import LookalikeError
 from lookalike.schemas import Job
 from tests.faults.history import History, check_counts
+from tests.faults.synced_folder import SyncedFolder
 from tests.faults.traffic import Api, archive, picture, pictures, until
 
 ANCHORS = pictures("anchor/", range(8))
@@ -25,18 +27,25 @@ _MOST_JOBS = 12
 
 
 class Workload:
-    def __init__(self, api: Api, seed: int) -> None:
+    def __init__(self, api: Api, seed: int, folder: Path) -> None:
         self.api, self.history = api, History()
+        self._folder = SyncedFolder(folder, api, self.history)
         self.tally: Counter[str] = Counter()
         self._client, self._name, self._seed = api.client, api.collection, seed
         self._edits, self._edited = count(1), dict.fromkeys(ANCHORS, 0)
-        self._stop, self._threads = threading.Event(), ThreadPoolExecutor(_WRITERS + 3)
+        self._stop, self._threads = threading.Event(), ThreadPoolExecutor(_WRITERS + 4)
 
     def __enter__(self) -> Self:
         self.upload(ANCHORS)
         until(self._collect_jobs, "the first model")
         writers = [partial(self._write, writer) for writer in range(_WRITERS)]
-        actors = [*writers, self._curate, self._search, lambda _: self._collect_jobs()]
+        actors = [
+            *writers,
+            self._folder.act,
+            self._curate,
+            self._search,
+            lambda _: self._collect_jobs(),
+        ]
         self._running = [self._threads.submit(self._repeat, *each) for each in enumerate(actors)]
         return self
 
@@ -59,6 +68,7 @@ class Workload:
 
     def check_at_rest(self) -> int:
         """Every job ends, and all views of the collection agree. Gives the number of pictures."""
+        until(self._folder.catch_up, "a sync of the last changes")
         self.api.settle()
         until(lambda: all(job.ended for job in self._client.jobs(self._name)), "every job's end")
         until(self._collect_jobs, "the jobs' outcomes")
@@ -70,6 +80,7 @@ class Workload:
             self._client.collection(self._name),
         )
         self.history.check(self.history.moment(), images, at_rest=True)
+        self._folder.check()
         assert self.api.found() == sorted(image.id for image in images)
         assert (collection.images, collection.error) == (len(images), None)
         labels = {group.name: group.images for group in self._client.labels(self._name)}
@@ -137,7 +148,11 @@ class Workload:
     def _search(self, rng: random.Random) -> str:
         anchor, moment = rng.choice(list(ANCHORS)), self.history.moment()
         mode = rng.choice(["similar", "similar", "tfidf", "auto"])
-        results = self._client.search(self._name, ANCHORS[anchor], mode=mode, limit=1000).results
+        answer = self._client.search(self._name, ANCHORS[anchor], mode=mode, limit=1000)
+        results = answer.results
+        if answer.missing_shards:
+            self.history.check(moment, results, at_rest=False, whole=False)
+            return "searches that lacked a shard"
         # Half a generation would lack pictures, or compare one model's words with another's.
         assert [result.id for result in results[:1]] == [anchor], (mode, results[:3])
         if mode == "similar":

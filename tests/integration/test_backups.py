@@ -13,7 +13,7 @@ from lookalike.storage.collections import find_collection
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
 from tests.api import Api, code, picture, pictures
-from tests.integration.test_ingest import zipped
+from tests.archives import tarred, zipped
 
 
 @pytest.fixture(scope="module")
@@ -34,16 +34,6 @@ def members(backup):
         return {info.name: archive.extractfile(info).read() for info in archive}
 
 
-def tar_of(members):
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode="w") as archive:
-        for name, content in members.items():
-            info = tarfile.TarInfo(name)
-            info.size = len(content)
-            archive.addfile(info, io.BytesIO(content))
-    return file.getvalue()
-
-
 def test_a_backup_that_is_cut_changed_foreign_or_newer_is_refused(api, backup):
     whole = members(backup)
     original = next(name for name in whole if name.endswith(".original"))
@@ -51,14 +41,14 @@ def test_a_backup_that_is_cut_changed_foreign_or_newer_is_refused(api, backup):
         b"",
         backup[: len(backup) // 2],
         backup[:-2048],
-        tar_of(whole | {original: b"changed"}),
-        tar_of({name: whole[name] for name in whole if name != original}),
-        tar_of({name: whole[name] for name in whole if name != "SHA256SUMS"}),
-        tar_of({"collection.json": whole["collection.json"], "../keys/x": b"", "end": b""}),
+        tarred(whole | {original: b"changed"}),
+        tarred({name: whole[name] for name in whole if name != original}),
+        tarred({name: whole[name] for name in whole if name != "SHA256SUMS"}),
+        tarred({"collection.json": whole["collection.json"], "../keys/x": b"", "end": b""}),
     ):
         assert code(api.post("restore", content=content)) == (400, "invalid_backup")
     newer = json.dumps(json.loads(whole["collection.json"]) | {"format": 99}).encode()
-    answer = api.post("restore", content=tar_of({"collection.json": newer}))
+    answer = api.post("restore", content=tarred({"collection.json": newer}))
     assert code(answer) == (409, "newer_format")
     assert api.get("").status_code == 404
 
@@ -90,7 +80,7 @@ def test_what_cannot_be_read_is_reported_and_passed_over(api, stack, store, back
     )
     nest = "[" * 198 + "]" * 198
     old[deep] = old[deep].replace(b'"metadata":{}', f'"metadata":{{"a":{nest}}}'.encode())
-    job = api.wait(api.ok("POST", "restore", content=tar_of(old | {broken: b"{", "end": b""})))
+    job = api.wait(api.ok("POST", "restore", content=tarred(old | {broken: b"{", "end": b""})))
     assert sorted(api.outcomes(job).values()) == ["indexed", "indexed", "unreadable_record"]
     assert (api.ids(), api.image("0.jpg")["metadata"]) == (["0.jpg", "2.jpg"], {"a": nest})
     assert api.found(picture(0), mode="match") == ["0.jpg"]
@@ -117,6 +107,33 @@ def test_a_backup_carries_what_is_still_queued(api, source, stack):
     api.ok("POST", "restore", content=backup)
     assert api.idle()["images"] == 4
     assert [image["label"] for image in api.listing("images")] == ["cat", None, None, "dog"]
+
+
+def test_files_in_place_come_back_without_their_originals_and_sync_as_before(
+    client, collection, backup, tmp_path
+):
+    (nas := tmp_path.resolve() / "nas").mkdir()
+    for name, content in pictures([4, 5, 6]).items():
+        (nas / name).write_bytes(content)
+    (file := tmp_path / "backup.tar").write_bytes(backup)
+    client.restore(collection, file)
+    client.add_in_place(collection, nas)
+    client.update(collection, "nas/4.jpg", label="dog")
+    client.remove(collection, "nas/6.jpg")
+    summary = client.backup(collection, file, overwrite=True)
+    assert (summary.images, summary.in_place) == (5, 2)
+    assert picture(4) not in members(file.read_bytes()).values()
+
+    # The backup holds all that a search needs, so the disk may be away.
+    away, copy = nas.rename(tmp_path / "away"), f"{collection}-copy"
+    client.restore(copy, file)
+    best = client.search(copy, picture(4)).results[0]
+    assert (best.id, best.label, best.location) == ("nas/4.jpg", "dog", f"{nas}/4.jpg")
+    away.rename(nas)
+    assert client.original(copy, "nas/5.jpg") == picture(5)
+    (nas / "7.jpg").write_bytes(picture(7))
+    changes = client.sync(copy).changes.model_dump(exclude_defaults=True)
+    assert changes == {"new": 1, "unchanged": 2, "removed": 1}
 
 
 def test_a_retraining_remakes_damaged_features_and_passes_over_a_lost_picture(api, store, backup):

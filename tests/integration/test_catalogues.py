@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.api import Api, code, picture
-from tests.integration.test_ingest import zipped
+from tests.archives import zipped
 
 CATALOGUE = """Datei;Wert;Datum
 Z:\\Archiv\\2008\\IMG_1.jpg;1.200;03/04/2019

@@ -6,7 +6,7 @@ from lookalike.storage.collections import find_collection
 from lookalike.storage.layout import Name, collection_key, collection_path
 from lookalike.storage.search.index import IndexStore
 from tests.api import code, eventually, picture, pictures
-from tests.integration.test_ingest import zipped
+from tests.archives import zipped
 
 
 def stored_objects(store, uid):

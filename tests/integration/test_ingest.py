@@ -1,32 +1,13 @@
-import io
-import tarfile
 import unicodedata
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from urllib.parse import quote
 
 import pytest
 
 from lookalike.storage.servers.blobs import Blobs
 from tests.api import code, picture, pictures
-
-
-def zipped(files):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return file.getvalue()
-
-
-def tarred(files):
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode="w:gz") as archive:
-        for name, content in files.items():
-            info = tarfile.TarInfo(name)
-            info.size = len(content)
-            archive.addfile(info, io.BytesIO(content))
-    return file.getvalue()
+from tests.archives import tarred, zipped
 
 
 @pytest.mark.parametrize("count", [1, 2, 10])
@@ -130,7 +111,7 @@ def test_a_manifest_alone_merges_fields_and_an_empty_cell_removes_one(api):
     assert (image["label"], image["metadata"]) == ("cat", {"code": "00123", "town": "Rome"})
 
 
-@pytest.mark.parametrize("pack", [zipped, tarred])
+@pytest.mark.parametrize("pack", [zipped, partial(tarred, compression="gz")], ids=["zip", "tgz"])
 def test_an_archive_is_unpacked_and_every_entry_accounted_for(api, pack):
     entries = {"a/0.jpg": picture(0), "a/1.jpg": picture(1), "__MACOSX/a/._0.jpg": b"x"}
     entries |= {"../out.jpg": picture(2), "inner.zip": zipped({"x.jpg": picture(3)})}

@@ -14,7 +14,7 @@ from lookalike.storage.layout import Name, Place, collection_path, digest
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
 from tests.api import Api, code, eventually, picture, pictures
-from tests.integration.test_ingest import zipped
+from tests.archives import zipped
 from tests.pictures import encode, scene
 from tests.stack import Stack
 
