@@ -44,7 +44,8 @@ class SyncedFolder:
         """A step towards a sync of all changes. True once there has been one, and it was right."""
         if not self._unsynced:
             return True
-        self._job = self._client.job(self._job or self._client.sync(self._name, wait=False))
+        self._job = self._job or self._client.sync(self._name, wait=False)
+        self._job = self._client.job(self._job)
         if not self._job.ended:
             return False
         items = list(self._client.job_items(self._job))
