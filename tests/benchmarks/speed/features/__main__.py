@@ -16,7 +16,7 @@ from tests.benchmarks.speed.features.bench import Bench
 from tests.benchmarks.speed.features.samples import Samples
 from tests.stack import Stack
 
-# These run on a collection of 50 files, and then on one of 500. Those that change it come last.
+# These run on a collection of 40 files, and then on one of 400. Those that change it come last.
 IN_EACH_COLLECTION = {
     **searching.FEATURES,
     "add-again": adding.again,

@@ -19,7 +19,8 @@ _SYNCED, _PER_FOLDER = 5000, 200
 def new(kind, bench, times, *, in_place=False):
     """They leave again, since a collection that grows by a quarter learns a new model."""
 
-    def remove(folder):
+    def remove(way):
+        folder = paths[0].parent if way == "client" else copy
         if in_place:
             bench.client.remove_folder(NAME, folder.name)
         else:
@@ -36,9 +37,8 @@ def new(kind, bench, times, *, in_place=False):
         floors.sift(paths),
         lambda: add(NAME, paths[0].parent),
         ["add", NAME, copy, *["--in-place"] * in_place],
-        between=partial(remove, paths[0].parent),
+        undo=remove,
     )
-    remove(copy)
 
 
 def again(bench, times):

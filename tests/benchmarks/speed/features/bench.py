@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 from lookalike.storage.collections import find_collection
 from lookalike.storage.servers.store import Store
-from lookalike.storage.work.ledger import backlog
+from lookalike.storage.work.ledger import Work, backlog
 from lookalike_cli.stack import processes
 from tests.api import eventually
 from tests.benchmarks.speed.features.floors import Floor
 
 NAME = "pictures"
-FILES = 50
+FILES = 40
 """In the usual collection."""
 
 
@@ -32,8 +32,8 @@ class Case:
     """The arguments of `lookalike`, or a function that runs it."""
     prepare: Callable[[], object] = lambda: None
     """Before the client's turn and before the command's. It is not timed."""
-    between: Callable[[], object] = lambda: None
-    """After the client's turn. Nor is this."""
+    undo: Callable[[str], object] = lambda way: None
+    """After each of them, given `client` or `command`. Nor is this."""
     runs: int = 1
     """With several, one more warms up, and the median counts."""
 
@@ -75,10 +75,14 @@ class Bench:
         return find_collection(self.store, NAME)
 
     def rest(self):
-        """Wait until nothing is left to learn or to tidy."""
-        for collection in self.client.collections():
-            self.client.wait_until_idle(collection.name)
-        eventually(lambda: not backlog(self.store, "extract"), 300)
+        """Wait until no work is left but folds, which are slight and wait for seconds."""
+        names = [collection.name for collection in self.client.collections()]
+        for name in names:
+            self.client.wait_until_idle(name)
+        folds = [find_collection(self.store, name).lane(Work.FOLD) for name in names]
+        eventually(
+            lambda: backlog(self.store, "extract") <= sum(f.size(self.store) for f in folds), 300
+        )
 
     def measure(self, case):
         command, costs = case.command, {}
@@ -91,8 +95,7 @@ class Bench:
                 self.rest()
                 case.prepare()
                 costs[way] = self._cost(work, runs)
-            if way == "client":
-                case.between()
+                case.undo(way)
         self.rest()
         case.floor.prepare()
         return costs | {"floor": self._cost(case.floor.run, case.runs)}

@@ -110,7 +110,7 @@ def edit(bench, times):
 def delete(bench, times):
     """Until they are out of every store."""
     bench.fill(times)
-    ids, share = [image.id for image in bench.client.images(NAME)], FILES * times // 25
+    ids, share = [image.id for image in bench.client.images(NAME)], FILES * times // 20
     yield Case(
         "Delete",
         f"{share} of {_size(times)}",

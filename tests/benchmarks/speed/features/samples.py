@@ -92,7 +92,7 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "224": Kind("224 px JPEG", _small, 10),
+    "224": Kind("224 px JPEG", _small, 8),
     "12mp": Kind("12-megapixel JPEG", _large, 2),
     "heic": Kind("12-megapixel HEIC", _copies("formats/pillow_heif/[ap]*.heic"), 1),
     "raw": Kind("raw", _copies("formats/raw/*"), 1),

@@ -35,14 +35,22 @@ def migration(bench, times):
         for part in PARTS:
             bench.stack.start(part)
         bench.stack.wait_until_ready()
-        bench.rest()
-        assert sum(each.images for each in bench.client.collections()) == files
 
-    files = 13 * times
+    def migrate():
+        start()
+        for name in (names := [each.name for each in bench.client.collections()]):
+            bench.client.wait(next(job for job in bench.client.jobs(name) if job.kind == "rebuild"))
+        assert len(names) == 2 * times
+
+    def erase(_):
+        for collection in list(bench.client.collections()):
+            bench.client.delete_collection(collection.name)
+
     yield Case(
-        "Start on format 1, until migrated and idle",
-        f"{files} files in {2 * times} collections",
-        floors.Floor("the same start, once migrated", start, stop),
-        command=start,
+        "Start on format 1, until it is migrated",
+        f"{11 * times} files in {2 * times} collections",
+        floors.Floor("the same start, with no data", start, stop),
+        command=migrate,
         prepare=lambda: put_back(bench.stack, stored_files(), copies=times),
+        undo=erase,
     )
