@@ -14,7 +14,7 @@ from lookalike.index.segments import build_segment
 from lookalike.index.shards import Shard
 from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
-from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
+from lookalike.retrieval.match.matching import Matcher, Probe, encode_keypoints, find_matches
 from lookalike.vision.decoding import decode
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail
@@ -81,7 +81,7 @@ class Collection:
             Shard(index, ~np.isin(np.arange(len(index)), without)),
             matcher,
             find_keypoints(picture, matcher.descriptor, matcher.preset, query=True),
-            picture,
+            Probe(picture),
             limit=limit,
             deadline=deadline,
             preview=self.thumbnails.__getitem__,

@@ -1,6 +1,7 @@
 """`python -m lookalike_workers POOL` runs one pool."""
 
 import argparse
+import gc
 import os
 import signal
 import subprocess
@@ -39,6 +40,8 @@ def main() -> None:
         os.environ.setdefault(name, threads)
     start_logging(settings.log_level)
 
+    # Imports make no garbage, and children share the pages that the collector leaves alone.
+    gc.disable()
     from lookalike_workers.pool.app import run_pool
 
     if pool == "shard":

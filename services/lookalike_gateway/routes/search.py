@@ -52,9 +52,10 @@ def search(path: CollectionPath) -> SearchAnswer:
     _check(asked)
     if asked.text is not None:
         asked = _with_clean_text(asked, asked.text, has_picture=bool(picture or asked.id))
-    warnings = FieldStore(collection_store(path.collection)).check(
-        asked.filter, group_by=asked.group_by
-    )
+    warnings = []
+    if asked.filter or asked.group_by:
+        fields = FieldStore(collection_store(path.collection))
+        warnings = fields.check(asked.filter, group_by=asked.group_by)
     ids = {
         field: [normalize("NFC", i) for i in getattr(asked, field)] for field in ("like", "unlike")
     }

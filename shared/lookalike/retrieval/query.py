@@ -10,6 +10,7 @@ from lookalike.compute.arrays import Array
 from lookalike.index.vectors import as_stored
 from lookalike.learning.projection import Look
 from lookalike.retrieval.look.space import Space, turned
+from lookalike.retrieval.match.matching import Probe
 from lookalike.retrieval.model import Encoder
 from lookalike.vision.appearance import Appearance, describe_appearance
 from lookalike.vision.descriptors import find_keypoints
@@ -24,7 +25,6 @@ class QueryPicture:
         self, encoder: Encoder, picture: Picture, embed: Callable[[], Array | None] = lambda: None
     ) -> None:
         self.encoder, self.picture, self._embed = encoder, picture, embed
-        self._look: Callable[[], Array] = self._project
 
     @classmethod
     def stored(cls, encoder: Encoder, extract: Extract) -> "QueryPicture":
@@ -38,13 +38,15 @@ class QueryPicture:
         return query
 
     def prepare(self, pool: Executor, *, by_meaning: bool) -> None:
-        """Find the keypoints to match, while `pool` makes the vector that ranks the rest."""
+        """Have `pool` make what `auto` needs later, while this thread finds the keypoints."""
         if by_meaning:
             self._embed = pool.submit(self._embed).result
-        elif "look" not in vars(self):
-            pool.submit(lambda: self.appearance)
-            _ = self.match_keypoints
-            self._look = pool.submit(self._project).result
+        else:
+            pool.submit(lambda: (self.probe.prepare(), self.appearance))
+
+    @cached_property
+    def probe(self) -> Probe:
+        return Probe(self.picture)
 
     @cached_property
     def match_keypoints(self) -> Keypoints:
@@ -73,9 +75,6 @@ class QueryPicture:
 
     @cached_property
     def look(self) -> Array:
-        return self._look()
-
-    def _project(self) -> Array:
         return self.encoder.projection.project(Look(self.appearance, self.vectors))
 
     @cached_property

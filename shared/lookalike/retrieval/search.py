@@ -80,7 +80,7 @@ def search(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
         shards,
         corpus.model.encoder.matcher,
         query.match_keypoints,
-        query.picture,
+        query.probe,
         limit=limit,
         deadline=options.deadline,
         preview=corpus.preview,

@@ -83,7 +83,8 @@ def _pass_over(
     for entry, (image_id, _) in Catalog(collection).by_entry(list(faults)).items():
         error = Error(code=faults[entry].code, message=f"{image_id}: {faults[entry].message}")
         log.error("A picture is passed over: %s", faults[entry].message)
-        if job.id:
+        # A rebuild's item for the id may be a later upload, which is to take this picture's place.
+        if job.id and not any(i and i.status == "queued" for i in job.items(tx, [image_id])):
             job.record(tx, FileOutcome(id=image_id, status="failed", error=error))
         failed += 1
         if state.building and failed > min(state.images / 2, max(_FEW, state.images / 100)):

@@ -3,6 +3,7 @@
 The parent computes nothing, since faiss and scikit-learn hang in the children of one that has.
 """
 
+import gc
 import logging
 import secrets
 import socket
@@ -112,5 +113,7 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
         redirect_stdouts=False,
         quiet=True,
     )
+    gc.freeze()
+    gc.enable()
     worker.start()
     raise SystemExit(worker.exitcode)

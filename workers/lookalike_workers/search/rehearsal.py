@@ -15,7 +15,7 @@ from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
 from lookalike.retrieval.look.similarity import similarities
 from lookalike.retrieval.look.space import LOOK, encode_look
-from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
+from lookalike.retrieval.match.matching import Matcher, Probe, encode_keypoints, find_matches
 from lookalike.retrieval.tfidf import encode_counts, rank_tfidf
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.objects import find_objects
@@ -48,7 +48,13 @@ def _rehearse() -> None:
     # Against a thumbnail that differs, so that it goes the whole way of a match.
     edited = replace(picture, pixels=picture.pixels // 2)
     find_matches(
-        shard, matcher, keypoints, picture, limit=9, deadline=math.inf, preview=lambda _: edited
+        shard,
+        matcher,
+        keypoints,
+        Probe(picture),
+        limit=9,
+        deadline=math.inf,
+        preview=lambda _: edited,
     )
     similarities(shard, LOOK, look, limit=1)
     rank_tfidf(shard, words, 1)

@@ -8,7 +8,7 @@ from lookalike.compute.arrays import Array
 from lookalike.index.rows import NO_ROWS
 from lookalike.index.shards import Ranked, Shards
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.look.neighbours import averaged
+from lookalike.retrieval.look.neighbours import averaged_cosines
 from lookalike.retrieval.look.space import Space
 
 # This many of the nearest are ranked with care, whatever the limit, so that pages agree.
@@ -46,8 +46,7 @@ def similarities(
     vectors = space.of(shards, rows)
     cosines = vectors @ vector
 
-    neighbourhoods = averaged(np.vstack([vector, vectors[: len(listed)]]))
-    agreement = neighbourhoods[1:] @ neighbourhoods[0]
+    agreement = averaged_cosines(np.vstack([vector, vectors[: len(listed)]]))[0, 1:]
     cosines[: len(listed)] += (1 - OWN_SHARE) * (agreement - cosines[: len(listed)])
     scores = as_scores(cosines)
     if affinity is not None:

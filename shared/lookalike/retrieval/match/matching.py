@@ -32,7 +32,15 @@ from lookalike.retrieval.match.verification import (
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 
-__all__ = ["MATCH_SCORE", "Matcher", "Matches", "as_confirmed", "encode_keypoints", "find_matches"]
+__all__ = [
+    "MATCH_SCORE",
+    "Matcher",
+    "Matches",
+    "Probe",
+    "as_confirmed",
+    "encode_keypoints",
+    "find_matches",
+]
 
 MATCH_SCORE, DUPLICATE_SCORE = 0.6, 0.9
 """The lowest score of each verdict."""
@@ -82,7 +90,7 @@ def find_matches(
     shards: Shards,
     matcher: Matcher,
     keypoints: Keypoints,
-    picture: Picture,
+    probe: Probe,
     *,
     limit: int,
     deadline: float,
@@ -92,9 +100,10 @@ def find_matches(
 
     `deadline` is on the clock of `time.monotonic`, and `preview` opens a row's thumbnail.
     """
+    picture = probe.picture
     views = query_views(matcher, keypoints, picture)
     # A few more than asked for are verified, since the order of verification is only a guess.
-    search = _Search(shards, Probe(picture), limit + _PATIENCE, deadline, preview)
+    search = _Search(shards, probe, limit + _PATIENCE, deadline, preview)
     candidates = first = find_candidates(shards, views, limit + _SPARE_CANDIDATES)
     search.verify(views, candidates)
     search.compare_fingerprints()

@@ -11,7 +11,7 @@ from lookalike.index.shards import Shard
 from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
 from lookalike.retrieval.hits import Hit
-from lookalike.retrieval.match.matching import Matcher, encode_keypoints, find_matches
+from lookalike.retrieval.match.matching import Matcher, Probe, encode_keypoints, find_matches
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints, mirror_descriptors
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import shrunk_to_thumbnail
@@ -41,6 +41,7 @@ def _match(query: Picture, stored: Picture) -> Hit | None:
     sample, vectors = (
         descriptor_vectors(d, "sift", "default") for d in (others, theirs.descriptors)
     )
+    probe = Probe(query)
     thumbnail = replace(shrunk_to_thumbnail(stored), finer=lambda: stored)
     for rng in map(np.random.default_rng, range(_VOCABULARIES)):
         words = learn_vocabulary(
@@ -50,7 +51,7 @@ def _match(query: Picture, stored: Picture) -> Hit | None:
         row = encode_keypoints(matcher, theirs, words.nearest(vectors)[:, 0], thumbnail)
         shard = Shard.of(Index.of(build_segment({0: row})))
         found = find_matches(
-            shard, matcher, ours, query, limit=1, deadline=math.inf, preview=lambda _: thumbnail
+            shard, matcher, ours, probe, limit=1, deadline=math.inf, preview=lambda _: thumbnail
         )
         if found.hits:
             return found.hits[0]

@@ -102,6 +102,10 @@ class Probe:
         grey = self.thumbnail.in_grey().pixels
         return Print.of(grey, light=has_light_strokes(grey))
 
+    def prepare(self) -> None:
+        """Work out now what most trials ask for."""
+        _ = self.as_stored, self._print
+
     def is_printed(self, outline: Array) -> bool:
         mask = np.zeros(self.thumbnail.pixels.shape[:2], np.uint8)
         cv2.fillConvexPoly(mask, np.rint(outline * self.thumbnail.side).astype(np.int32), 1)
