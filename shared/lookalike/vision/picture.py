@@ -1,5 +1,6 @@
 """A decoded picture, and the way back from its pixels to those of the upright original."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -65,7 +66,8 @@ def resize(pixels: Array, columns: int, rows: int) -> Array:
     height, width = pixels.shape[:2]
     if height <= rows and width <= columns:
         return cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_CUBIC)
-    # Halving is much faster than any other averaging, and this far above the goal blurs nothing.
-    if not (height % 2 or width % 2) and min(height / rows, width / columns) >= 4:
-        return resize(cv2.resize(pixels, (width // 2, height // 2)), columns, rows)
-    return cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA)
+    # OpenCV's own averaging takes four times as long as going to a multiple, and halving that.
+    halvings = max(1, math.ceil(math.log2(max(height / rows, width / columns))) - 1)
+    for left in range(halvings, -1, -1):
+        pixels = cv2.resize(pixels, (columns << left, rows << left))
+    return pixels
