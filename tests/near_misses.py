@@ -253,6 +253,14 @@ def as_thumbnail(data: bytes, _: np.random.Generator) -> bytes:
     return encode(image, quality=80)
 
 
+def two_exports(master: Image.Image, rng: np.random.Generator) -> tuple[bytes, bytes]:
+    """A JPEG at full size and a smaller file, each made straight from the master."""
+    master = master.crop((3, 3, *master.size))  # Off the blocks of any JPEG that it came from.
+    size = np.rint(np.multiply(master.size, rng.choice(SCALES[1:]))).astype(int).tolist()
+    small = master.resize(size, Image.Resampling.LANCZOS)
+    return encode(master, quality=int(rng.choice([75, 85, 92]))), saved([small], rng)
+
+
 def marked_pair(mark: str, seed: int, scale: float) -> tuple[bytes, bytes]:
     """One picture of a pair of `MARKS`, and a copy of the other, each saved in its own way."""
     rng = np.random.default_rng(seed)

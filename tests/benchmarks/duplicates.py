@@ -139,6 +139,9 @@ def report_copies(count: int, seed: int, folders: list[Path]) -> None:
         for files in (drawn, photos)
     )
     print("| Two copies, without their source |", " | ".join(map(str, found)), "|")
+    masters = [Image.open(io.BytesIO(photo)).convert("RGB") for photo in photos]
+    found = sum(are_duplicates(*near_misses.two_exports(master, rng)) for master in masters)
+    print(f"| Two exports of one master | | {found} |")
     for name, edit in (("saturation", saturated), ("hue", hue_moved), ("a spot", spot_blurred)):
         images = (Image.open(io.BytesIO(photo)).convert("RGB") for photo in photos)
         copies = (saved_again(encode(edit(image, rng), "BMP"), rng) for image in images)

@@ -207,3 +207,9 @@ def test_saving_a_jpeg_as_png_gives_it_no_merit():
 def test_no_turn_makes_a_picture_richer(quality):
     pixels = np.asarray(edits.recompress(PHOTO, quality))
     assert len({richness(turned(pixels, turn)) for turn in TURNS}) == 1
+
+
+def test_two_exports_of_one_master_are_duplicates_though_neither_was_made_from_the_other():
+    rng = np.random.default_rng(0)
+    pairs = [near_misses.two_exports(scene(seed, (320, 240)), rng) for seed in range(10)]
+    assert sum(compare(*pair) is not None for pair in pairs) >= 8

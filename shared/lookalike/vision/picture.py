@@ -66,7 +66,7 @@ def resize(pixels: Array, columns: int, rows: int) -> Array:
     height, width = pixels.shape[:2]
     if height <= rows and width <= columns:
         return cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_CUBIC)
-    # OpenCV's own averaging takes four times as long as going to a multiple, and halving that.
+    # Going to a multiple and halving that is quicker than OpenCV's own averaging.
     halvings = max(1, math.ceil(math.log2(max(height / rows, width / columns))) - 1)
     for left in range(halvings, -1, -1):
         pixels = cv2.resize(pixels, (columns << left, rows << left))

@@ -43,7 +43,7 @@ _LEAST_RESIDUE = 0.5
 # Codecs keep colour so coarsely that one step of theirs can move a dot's by this much.
 _LEAST_RECOLOURING = 12
 # Strong colours are clipped when a file is decoded, which moves brightness by this share of them.
-_CLIPPED_SHARE = 0.02
+_CLIPPED_SHARE = 0.04
 # The worst place may err so many times as much as the worst elsewhere.
 _STANDING_OUT = 1.5
 # No more error can be put down to noise than a full stop makes, which fades as its area shrinks.
@@ -79,7 +79,7 @@ class _Allowance(NamedTuple):
 
 
 # Set on 1,750 pairs: tests/near_misses.MARKS, and copies of those and of photos by many programs.
-_STROKES = _Allowance(levels=1.5, roundings=1.5, share=0.005, peers=3)
+_STROKES = _Allowance(levels=1.5, roundings=1.5, share=0.02, peers=3)
 _COLOURS = _Allowance(levels=4, roundings=2.5, share=0.075, peers=3.5)
 _AREAS = _Allowance(levels=1.7, roundings=1, share=0.025)
 _TONES = _Allowance(levels=0.6, roundings=0.15, share=0.008)
@@ -164,10 +164,10 @@ def residue(one: Rendering, other: Rendering) -> float | None:
     most = least_change + _HIDDEN_ROUNDINGS * rounding
     # Shrinking averages the source's error away, except in flat colours.
     roundings = max(rounding, scale * source.rounding), max(rounding, source.rounding)
-    if worst <= most and _is_noise(strokes, pairs, *roundings):
-        return _LEAST_RESIDUE + worst
     if worst > 2 * most:
         return None
+    if _is_noise(strokes, most, pairs, *roundings):
+        return _LEAST_RESIDUE + worst
     # Even much error is no change, if it can be made again.
     if _is_made_of(copy, chain([theirs], islice(ways, _TRIED_WAYS - 1))):
         return 0
@@ -194,15 +194,18 @@ def _is_made_of(copy: Rendering, sources: Iterator[Array]) -> bool:
     return is_saved_from(ours, sources, copy.format, copy.quantisation)
 
 
-def _is_noise(strokes: Array, pairs: list[_Pair], in_strokes: float, in_flats: float) -> bool:
-    """Whether errors are spread as a codec's are, given the roundings that are not explained.
+def _is_noise(
+    strokes: Array, most: float, pairs: list[_Pair], in_strokes: float, in_flats: float
+) -> bool:
+    """Whether errors stay within `most`, and are spread as the unexplained roundings' would be.
 
     `pairs` has the two pictures and then, for a JPEG, the copy beside its source's recoding.
     """
     light, colour = _contrasts(pairs[0])
     busy, clipped = light + colour, _CLIPPED_SHARE * colour
     return (
-        _STROKES.covers(strokes, busy, in_strokes)
+        bool((strokes - clipped <= most).all())
+        and _STROKES.covers(strokes - clipped, busy, in_strokes)
         and not _stands_out(strokes, busy, _LEAST_RESIDUE + clipped)
         and not _stands_out(
             reduce(np.minimum, starmap(_dot_errors, pairs)), busy, _LEAST_RECOLOURING
