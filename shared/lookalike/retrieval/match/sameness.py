@@ -202,11 +202,11 @@ def _is_noise(
     `pairs` has the two pictures and then, for a JPEG, the copy beside its source's recoding.
     """
     light, colour = _contrasts(pairs[0])
-    busy, clipped = light + colour, _CLIPPED_SHARE * colour
+    busy, unclipped = light + colour, np.maximum(strokes - _CLIPPED_SHARE * colour, 0)
     return (
-        bool((strokes - clipped <= most).all())
-        and _STROKES.covers(strokes - clipped, busy, in_strokes)
-        and not _stands_out(strokes, busy, _LEAST_RESIDUE + clipped)
+        bool(unclipped.max() <= most)
+        and _STROKES.covers(unclipped, busy, in_strokes)
+        and not _stands_out(strokes, busy, _LEAST_RESIDUE)
         and not _stands_out(
             reduce(np.minimum, starmap(_dot_errors, pairs)), busy, _LEAST_RECOLOURING
         )
