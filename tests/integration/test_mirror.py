@@ -28,9 +28,8 @@ def filled(stack):
 
 
 @pytest.fixture
-def stored(stack, filled, tmp_path, monkeypatch):
-    """The collection, as a worker on another machine sees it, were its segments large."""
-    monkeypatch.setattr(cache, "CACHED_ROWS", 0)
+def stored(stack, filled, tmp_path):
+    """The collection, as a worker on another machine sees it."""
     return find_collection(Store(stack.settings.model_copy(update={"home": tmp_path})), filled.name)
 
 
@@ -57,14 +56,6 @@ def test_with_a_full_disk_segments_are_kept_in_memory(stored, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full)
     assert len(living(Mirror(stored).view())) == stored.state().images
-    assert not files(stored)
-
-
-def test_a_small_segment_never_touches_the_disk(stored, monkeypatch):
-    monkeypatch.setattr(cache, "CACHED_ROWS", 256)
-    view = Mirror(stored).view()
-    assert len(living(view)) == stored.state().images
-    assert not any(a.flags.writeable for a in arrays.flatten(view.index.segments[0]).values())
     assert not files(stored)
 
 

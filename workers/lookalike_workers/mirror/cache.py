@@ -19,9 +19,8 @@ from lookalike.storage.search.shards import shard_counts
 from lookalike.storage.servers.store import Store
 from lookalike_workers.mirror.stored_arrays import load_segment
 
-# A smaller segment is quick to fetch when a query needs it, and will soon be merged away. It
-# stays in memory, so that no query during an ingest waits for the disk.
-CACHED_ROWS = 256
+# A smaller segment is quick to fetch when a query needs it, and will soon be merged away.
+_FETCH_AHEAD_ROWS = 256
 # A file this new may be newer than the snapshot that does not list it.
 GRACE_SECONDS = 5
 
@@ -31,9 +30,9 @@ def open_segment(
 ) -> Segment | None:
     """A share's rows of a segment, if it has any."""
     info, path = snapshot.segments[number], _path(collection.store, snapshot, number, share)
-    if info.rows >= CACHED_ROWS and _fetch(collection, path, number, info, share):
-        return arrays.load_mapped(Segment, path) if path.stat().st_size else None
-    return arrays.read_only(_load(collection, number, info, share))
+    if not _fetch(collection, path, number, info, share):
+        return arrays.read_only(_load(collection, number, info, share))
+    return arrays.load_mapped(Segment, path) if path.stat().st_size else None
 
 
 def refresh_cache(store: Store, share: Share | None) -> None:
@@ -55,7 +54,7 @@ def refresh_cache(store: Store, share: Share | None) -> None:
             if int(words[0]) not in snapshot.segments or (used and int(words[-1]) not in used):
                 _remove_if_older(path, long_ago)
         for number, info in snapshot.segments.items():
-            if share and info.rows >= CACHED_ROWS:
+            if share and info.rows >= _FETCH_AHEAD_ROWS:
                 path = _path(store, snapshot, number, share)
                 with suppress(LookalikeError):
                     share = share if _fetch(collection, path, number, info, share) else None
