@@ -27,9 +27,9 @@ _MOST_JOBS = 12
 
 
 class Workload:
-    def __init__(self, api: Api, seed: int, folder: Path) -> None:
+    def __init__(self, api: Api, seed: int, folder: Path | None = None) -> None:
         self.api, self.history = api, History()
-        self._folder = SyncedFolder(folder, api, self.history)
+        self._folders = [SyncedFolder(folder, api, self.history)] if folder else []
         self.tally: Counter[str] = Counter()
         self._client, self._name, self._seed = api.client, api.collection, seed
         self._edits, self._edited = count(1), dict.fromkeys(ANCHORS, 0)
@@ -41,7 +41,7 @@ class Workload:
         writers = [partial(self._write, writer) for writer in range(_WRITERS)]
         actors = [
             *writers,
-            self._folder.act,
+            *(folder.act for folder in self._folders),
             self._curate,
             self._search,
             lambda _: self._collect_jobs(),
@@ -68,7 +68,8 @@ class Workload:
 
     def check_at_rest(self) -> int:
         """Every job ends, and all views of the collection agree. Gives the number of pictures."""
-        until(self._folder.catch_up, "a sync of the last changes")
+        for folder in self._folders:
+            until(folder.catch_up, "a sync of the last changes")
         self.api.settle()
         until(lambda: all(job.ended for job in self._client.jobs(self._name)), "every job's end")
         until(self._collect_jobs, "the jobs' outcomes")
@@ -80,7 +81,8 @@ class Workload:
             self._client.collection(self._name),
         )
         self.history.check(self.history.moment(), images, at_rest=True)
-        self._folder.check()
+        for folder in self._folders:
+            folder.check()
         assert self.api.found() == sorted(image.id for image in images)
         assert (collection.images, collection.error) == (len(images), None)
         labels = {group.name: group.images for group in self._client.labels(self._name)}
