@@ -79,7 +79,7 @@ class _Allowance(NamedTuple):
 
 
 # Set on 1,750 pairs: tests/near_misses.MARKS, and copies of those and of photos by many programs.
-_STROKES = _Allowance(levels=1.5, roundings=1.5, share=0.04, peers=3)
+_STROKES = _Allowance(levels=1.5, roundings=1.5, share=0.025, peers=3)
 _COLOURS = _Allowance(levels=4, roundings=2.5, share=0.075, peers=3.5)
 _AREAS = _Allowance(levels=1.7, roundings=1, share=0.025)
 _TONES = _Allowance(levels=0.6, roundings=0.15, share=0.008)
@@ -202,13 +202,14 @@ def _is_noise(
     `pairs` has the two pictures and then, for a JPEG, the copy beside its source's recoding.
     """
     light, colour = _contrasts(pairs[0])
-    busy, unclipped = light + colour, np.maximum(strokes - _CLIPPED_SHARE * colour, 0)
+    busy, clipped = light + colour, _CLIPPED_SHARE * colour
     # What an edge may cost fades with the copy's size, as a change does.
-    allowance = _STROKES._replace(share=_STROKES.share * min(most / _FULL_STOP, 1))
+    fading = min(most / _FULL_STOP, 1)
+    allowance = _STROKES._replace(share=fading * _STROKES.share)
     return (
-        bool(unclipped.max() <= most)
-        and allowance.covers(unclipped, busy, in_strokes)
-        and not _stands_out(strokes, busy, _LEAST_RESIDUE)
+        bool((strokes - clipped).max() <= most)
+        and allowance.covers(strokes - fading * clipped, busy, in_strokes)
+        and not _stands_out(strokes, busy, _LEAST_RESIDUE + fading * clipped)
         and not _stands_out(
             reduce(np.minimum, starmap(_dot_errors, pairs)), busy, _LEAST_RECOLOURING
         )
