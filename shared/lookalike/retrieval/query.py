@@ -42,7 +42,8 @@ class QueryPicture:
         if by_meaning:
             self._embed = pool.submit(self._embed).result
         else:
-            pool.submit(lambda: (self.probe.prepare(), self.appearance))
+            pool.submit(self.probe.prepare)
+            pool.submit(lambda: self.appearance)
 
     @cached_property
     def probe(self) -> Probe:
