@@ -213,3 +213,10 @@ def test_two_exports_of_one_master_are_duplicates_though_neither_was_made_from_t
     rng = np.random.default_rng(0)
     pairs = [near_misses.two_exports(scene(seed, (320, 240)), rng) for seed in range(10)]
     assert sum(compare(*pair) is not None for pair in pairs) >= 8
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_noise_of_a_small_webp_hides_no_decimal_point(seed):
+    one, other = near_misses.MARKS["a decimal point"](seed)
+    small = other.resize((other.width // 3, other.height // 3), Image.Resampling.LANCZOS)
+    assert not compare(encode(one, quality=85), encode(small, "WEBP", quality=80, method=0))

@@ -19,6 +19,7 @@ import numpy as np
 from lookalike.compute.arrays import Array
 from lookalike.retrieval.match.detail import is_enlargement
 from lookalike.retrieval.match.recoding import SHRINKINGS, is_saved_from, recoded, unexplained
+from lookalike.retrieval.match.sheets import is_print
 from lookalike.retrieval.match.tiles import (
     blurred,
     busiest,
@@ -166,7 +167,9 @@ def residue(one: Rendering, other: Rendering) -> float | None:
     roundings = max(rounding, scale * source.rounding), max(rounding, source.rounding)
     if worst > 2 * most:
         return None
-    if _is_noise(strokes, most, pairs, *roundings):
+    # In print that has shrunk so far, a codec that is not accounted for would hide a full stop.
+    is_small_print = least_change == _SMALL_DIGIT and is_print(_grey(ours))
+    if _is_noise(strokes, least_change if is_small_print else most, pairs, *roundings):
         return _LEAST_RESIDUE + worst
     # Even much error is no change, if it can be made again.
     if _is_made_of(copy, chain([theirs], islice(ways, _TRIED_WAYS - 1))):

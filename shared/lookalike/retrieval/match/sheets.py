@@ -20,6 +20,8 @@ _FAINT, _EVEN = 0.16, 0.12
 _OWN_INK = 0.25
 # Print reaches this along the middle of its strokes. The soft shadows of a misty photo do not.
 _CORE = 0.8
+# Receipts and forms have over 0.9 of their thin strokes on even ground, and most photos under 0.7.
+ON_PAPER = 0.8
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ def has_light_strokes(grey: Array) -> bool:
     """Strokes are few and far from the mean around them, on the side that tells their kind."""
     relief = cv2.subtract(blurred(grey, 0.7), cv2.blur(grey, (15, 15)), dtype=cv2.CV_32F)[::2, ::2]
     return bool(np.sum(relief * relief * relief) > 0)
+
+
+def is_print(grey: Array) -> bool:
+    return Print.of(grey, light=has_light_strokes(grey)).on_paper(np.ones_like(grey)) >= ON_PAPER
 
 
 def own_content(one: Array, other: Array, mask: Array) -> float:

@@ -19,7 +19,7 @@ from lookalike.retrieval.match import transforms
 from lookalike.retrieval.match.comparison import Agreement, Overlay
 from lookalike.retrieval.match.correspondences import SignedKeypoints
 from lookalike.retrieval.match.sameness import may_be_same, turned
-from lookalike.retrieval.match.sheets import Print, has_light_strokes, own_content
+from lookalike.retrieval.match.sheets import ON_PAPER, Print, has_light_strokes, own_content
 from lookalike.retrieval.match.transforms import area, corners, inside, move_points
 from lookalike.retrieval.match.verification import FEWEST_INLIERS, Alignment
 from lookalike.vision.picture import Picture
@@ -45,8 +45,6 @@ _COPY_LAYOUTS, _COPY_ROUGHNESSES = (0.87, 1), (0.09, 0.17)
 _SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.88
 # Fewer pixels can agree that well by chance.
 _FEWEST_PIXELS = 32**2
-# Receipts and forms have over 0.9 of their thin strokes on even ground, and most photos under 0.7.
-_ON_PAPER = 0.8
 # Rescans have up to 0.0002 of content of their own, and other receipts from 0.016.
 _OWN_CONTENT = 0.004
 # How far, in unit coordinates, a corner may seem to lie from where a whole copy would have it.
@@ -109,7 +107,7 @@ class Probe:
     def is_printed(self, outline: Array) -> bool:
         mask = np.zeros(self.thumbnail.pixels.shape[:2], np.uint8)
         cv2.fillConvexPoly(mask, np.rint(outline * self.thumbnail.side).astype(np.int32), 1)
-        return self._print.on_paper(mask) >= _ON_PAPER
+        return self._print.on_paper(mask) >= ON_PAPER
 
 
 @dataclass(frozen=True)
