@@ -211,7 +211,9 @@ def _is_noise(
     allowance = _STROKES._replace(share=fading * _STROKES.share)
     return (
         bool((strokes - clipped).max() <= most)
-        and allowance.covers(strokes - fading * clipped, busy, in_strokes)
+        and any(
+            allowance.covers(strokes - each, busy, in_strokes) for each in (0, fading * clipped)
+        )
         and not _stands_out(strokes, busy, _LEAST_RESIDUE + fading * clipped)
         and not _stands_out(
             reduce(np.minimum, starmap(_dot_errors, pairs)), busy, _LEAST_RECOLOURING
