@@ -99,7 +99,8 @@ def _container(
 ) -> Container:
     if "lookalike" in image:
         (line,) = re.findall(r"^ENTRYPOINT (.*)", DOCKERFILE, re.MULTILINE)
-        built_in = dict(re.findall(r"^ENV (?!PATH)(\w+)=(.*)", DOCKERFILE, re.MULTILINE))
+        # They share this checkout's compiled kernels. For each to compile its own takes minutes.
+        built_in = dict(re.findall(r"^ENV (?!PATH|NUMBA)(\w+)=(.*)", DOCKERFILE, re.MULTILINE))
         entrypoint, environment = json.loads(line), {**built_in, **environment}
     assert entrypoint, "Another image's own entrypoint could not be tested."
     # conda-forge's SeaweedFS, which the tests run, is older than this option.
