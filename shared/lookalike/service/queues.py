@@ -37,6 +37,8 @@ def celery_app(settings: Settings) -> Celery:
         broker_connection_max_retries=None,
         broker_pool_limit=64,
         broker_transport_options={
+            # Else kombu acknowledges in Redis, and a worker that loses it just then exits.
+            "ack_emulation": False,
             "socket_connect_timeout": 2,
             "socket_timeout": 10,
             "socket_keepalive": True,
