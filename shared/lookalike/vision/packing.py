@@ -24,7 +24,7 @@ _ROUNDED = np.rint(np.minimum((np.rint(np.sqrt(range(256)) / _ROOT_STEP) * _ROOT
 
 
 def pack_features(features: Features, descriptor: DescriptorName, preset: Preset) -> bytes:
-    """A gzipped safetensors file, which opens ten times as fast as NumPy's own format."""
+    """A gzipped safetensors file, which opens faster than NumPy's own format."""
     geometry, descriptors = features.keypoints.geometry, features.keypoints.descriptors
     if descriptor == "sift" and preset != "paper":
         descriptors = _ROUNDED[descriptors]

@@ -107,9 +107,8 @@ def _unpack(packed: Array) -> Array:
     geometry = np.empty((len(packed), 4), np.float32)
     for i, bits in enumerate(packed):
         for j in range(4):
-            geometry[i, j] = ((bits >> _SHIFTS[j] & (1 << _BITS[j]) - 1) + 0.5) * _STEPS[
-                j
-            ] + _STARTS[j]
+            step = bits >> _SHIFTS[j] & (1 << _BITS[j]) - 1
+            geometry[i, j] = (step + 0.5) * _STEPS[j] + _STARTS[j]
         geometry[i, 2] = np.exp2(geometry[i, 2])
     return geometry
 

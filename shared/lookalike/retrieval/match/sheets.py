@@ -34,8 +34,9 @@ class Print:
     """Where the ground is even, as paper is."""
 
     @classmethod
-    def of(cls, grey: Array, *, light: bool) -> "Print":
-        """With `light`, as light strokes on a dark ground."""
+    def of(cls, grey: Array, *, light: bool | None = None) -> "Print":
+        """With `light`, as light strokes on a dark ground. By default, as the picture suggests."""
+        light = _has_light_strokes(grey) if light is None else light
         grey = blurred(~grey if light else grey, 0.7)
         closed = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _LETTER)
         ground = closed.astype(np.float32) + 1
@@ -50,21 +51,21 @@ class Print:
         return _share(self.even, inked)
 
 
-def has_light_strokes(grey: Array) -> bool:
+def _has_light_strokes(grey: Array) -> bool:
     """Strokes are few and far from the mean around them, on the side that tells their kind."""
     relief = cv2.subtract(blurred(grey, 0.7), cv2.blur(grey, (15, 15)), dtype=cv2.CV_32F)[::2, ::2]
     return bool(np.sum(relief * relief * relief) > 0)
 
 
 def is_print(grey: Array) -> bool:
-    return Print.of(grey, light=has_light_strokes(grey)).on_paper(np.ones_like(grey)) >= ON_PAPER
+    return Print.of(grey).on_paper(np.ones_like(grey)) >= ON_PAPER
 
 
 def own_content(one: Array, other: Array, mask: Array) -> float:
     """The share of two aligned grey pictures' print in which each has ink that the other lacks."""
     if min(mask.shape) < 64:
         return 0
-    light = has_light_strokes(one)
+    light = _has_light_strokes(one)
     ours, theirs = Print.of(one, light=light), Print.of(other, light=light)
     # Paper curls, so each patch is moved into place: patches too large to bend a letter.
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)

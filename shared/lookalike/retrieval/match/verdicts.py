@@ -19,7 +19,7 @@ from lookalike.retrieval.match import transforms
 from lookalike.retrieval.match.comparison import Agreement, Overlay
 from lookalike.retrieval.match.correspondences import SignedKeypoints
 from lookalike.retrieval.match.sameness import may_be_same, turned
-from lookalike.retrieval.match.sheets import ON_PAPER, Print, has_light_strokes, own_content
+from lookalike.retrieval.match.sheets import ON_PAPER, Print, own_content
 from lookalike.retrieval.match.transforms import area, corners, inside, move_points
 from lookalike.retrieval.match.verification import FEWEST_INLIERS, Alignment
 from lookalike.vision.picture import Picture
@@ -97,8 +97,7 @@ class Probe:
 
     @cached_property
     def _print(self) -> Print:
-        grey = self.thumbnail.in_grey().pixels
-        return Print.of(grey, light=has_light_strokes(grey))
+        return Print.of(self.thumbnail.in_grey().pixels)
 
     def prepare(self) -> None:
         """Work out now what most trials ask for."""
