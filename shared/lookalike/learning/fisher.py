@@ -1,6 +1,7 @@
 """Fisher vectors: how a picture's patches differ from the collection's (Perronnin et al., 2010)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,26 +31,25 @@ class Mixture:
     def fisher_vector(self, patches: Patches) -> Array:
         """Signed roots of the gradients by mean and by variance. Zero when there are no patches."""
         points = _reduce(patches, self.centre, self.axes)
-        powers = np.hstack([points, points**2])
-        shares = self._shares(powers)
-        counts = shares.sum(axis=0)[:, None]
-        sums, squares = np.hsplit(shares.T @ powers, 2)
+        powers = np.vstack([points, points**2, np.ones_like(points[:1])])
+        # Each component's posterior probability for each point.
+        shares = self._log_densities @ powers
+        shares -= shares.max(axis=0)
+        np.exp(np.maximum(shares, LEAST_LOG_SHARE, out=shares), out=shares)
+        shares /= shares.sum(axis=0)
+        sums, squares, counts = np.hsplit(shares @ powers.T, [len(points), 2 * len(points)])
         by_mean = (sums - counts * self.means) / np.sqrt(self.variances)
         spread = squares - 2 * self.means * sums + counts * self.means**2
         by_variance = (spread / self.variances - counts) / 2**0.5
         gradients = np.hstack([by_mean, by_variance]) / np.sqrt(self.weights)[:, None]
         return np.asarray(np.sign(gradients) * np.sqrt(np.abs(gradients))).ravel()
 
-    def _shares(self, powers: Array) -> Array:
-        """Each component's posterior probability, for points given as (x, x squared)."""
-        slopes = np.hstack([self.means, np.full_like(self.means, -0.5)]) / np.tile(
-            self.variances, 2
-        )
+    @cached_property
+    def _log_densities(self) -> Array:
+        """Each component's, as the factors of x, x squared and 1."""
         costs = (self.means**2 / self.variances + np.log(self.variances)).sum(axis=1) / 2
-        # With components as rows, the reductions below run along contiguous memory.
-        logs = slopes @ powers.T + (np.log(self.weights) - costs)[:, None]
-        odds = np.exp(np.maximum(logs - logs.max(axis=0), LEAST_LOG_SHARE))
-        return np.asarray(odds / odds.sum(axis=0)).T
+        factors = self.means / self.variances, -0.5 / self.variances, np.log(self.weights) - costs
+        return np.column_stack(factors)
 
 
 def learn_mixture(sample: Patches, rng: np.random.Generator) -> Mixture:
@@ -68,10 +68,11 @@ def learn_mixture(sample: Patches, rng: np.random.Generator) -> Mixture:
         reg_covar=COMPONENT_VARIANCE,
         init_params="k-means++",
         random_state=int(rng.integers(2**31)),
-    ).fit(_reduce(sample, centre, axes).astype(np.float64))
+    ).fit(_reduce(sample, centre, axes).T.astype(np.float64))
     parts = (fitted.means_, fitted.covariances_, fitted.weights_)
     return Mixture(centre, axes, *(part.astype(np.float32) for part in parts))
 
 
 def _reduce(patches: Patches, centre: Array, axes: Array) -> Array:
-    return np.hstack([patches.descriptors @ axes - centre @ axes, patches.places])
+    """A column for each patch, so that sums over components run along contiguous memory."""
+    return np.vstack([axes.T @ patches.descriptors.T - (centre @ axes)[:, None], patches.places.T])

@@ -1,11 +1,13 @@
 """Nearest centres: exact among two thousand, and through an inverted file among more."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import faiss
 import numpy as np
 
 from lookalike.compute.arrays import Array
+from lookalike.compute.cores import side_by_side
 
 # For fewer than 1,000 SIFT vectors, which is every picture, faiss would compare pair by pair and
 # not by a matrix product: 3.5 times slower. Its only switch for that is global.
@@ -19,8 +21,11 @@ _CODE_BITS = 4
 # nine times in ten, and of 65,536 five times in six. The other times it finds one nearly as near.
 _PROBES = 6
 _SHORTLIST = 6
+# faiss's scan that takes one vector at a time. Its default, which groups them, is a sixth slower.
+_UNGROUPED_SCAN = 10
 # A picture's worth. Searching 300,000 vectors at once takes twice as long for each.
 _BLOCK = 1024
+_THREADS = 2
 _TRAINING_POINTS = 64
 _TRAINING_PASSES = 6
 
@@ -61,17 +66,17 @@ class CentreIndex:
             cells.add(quantiser.cells)
             scan = faiss.IndexIVFPQFastScan(cells, length, cells.ntotal, length // 2, _CODE_BITS)
             faiss.copy_array_to_vector(quantiser.codebook, scan.pq.centroids)
-            scan.is_trained, scan.nprobe = True, _PROBES
+            scan.is_trained, scan.nprobe, scan.implem = True, _PROBES, _UNGROUPED_SCAN
             self._index = faiss.IndexRefineFlat(scan)
         self._index.add(centres)
 
     def nearest(self, vectors: Array, k: int = 1) -> Array:
         """The numbers of each vector's nearest centres, nearest first: int32 (n, k)."""
-        found = np.empty((len(vectors), k), np.int32)
-        for start in range(0, len(vectors), _BLOCK):
-            rows = slice(start, start + _BLOCK)
-            # One shortlist for every small k, so that all of them agree on the nearest.
-            found[rows] = self._index.search(vectors[rows], max(k, self._shortlist))[1][:, :k]
+        blocks = np.array_split(vectors, 1 + len(vectors) // _BLOCK)
+        # One shortlist for every small k, so that all of them agree on the nearest.
+        searches = [partial(self._index.search, each, max(k, self._shortlist)) for each in blocks]
+        answers = side_by_side(searches, min(len(blocks), _THREADS))
+        found = np.concatenate([numbers[:, :k] for _, numbers in answers], dtype=np.int32)
         # faiss pads with -1 when the visited cells hold fewer than k centres.
         return np.where(found < 0, found[:, :1], found)
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lookalike.compute.arrays import Array
+from lookalike.compute.kernels import float_kernel
 
 CELL = 4
 DIRECTIONS = 8
@@ -57,14 +59,7 @@ def directed_gradients(grey: Array) -> Array:
     """Each pixel's gradient, shared between its two nearest directions: (rows, columns, 8)."""
     across = cv2.Sobel(grey, cv2.CV_32F, 1, 0, ksize=1)
     down = cv2.Sobel(grey, cv2.CV_32F, 0, 1, ksize=1)
-    strength, angle = (array.ravel() for array in cv2.cartToPolar(across, down))
-    share, lower = np.modf(angle * (DIRECTIONS / (2 * np.pi)))
-    direction = lower.astype(np.intp)
-    starts = np.arange(0, grey.size * DIRECTIONS, DIRECTIONS)
-    gradients = np.zeros(grey.size * DIRECTIONS, np.float32)
-    gradients[starts + direction % DIRECTIONS] = strength * (1 - share)
-    gradients[starts + (direction + 1) % DIRECTIONS] = strength * share
-    return gradients.reshape(*grey.shape, DIRECTIONS)
+    return _share_out(*cv2.cartToPolar(across, down))
 
 
 def balanced_colours(lab: Array) -> Array:
@@ -88,23 +83,54 @@ def _shapes(gradients: Sequence[Array]) -> Patches:
 def _patterns(pixels: Sequence[Array]) -> Patches:
     """6 x 6 pixels as they are, less their brightness and contrast."""
     found = _windows(pixels, side=6, step=3)
-    centred = found.descriptors - found.descriptors.mean(axis=1, keepdims=True)
-    variances = np.einsum("ij,ij->i", centred, centred)[:, None] / centred.shape[1]
-    return Patches(centred / np.sqrt(variances + FAINT_VARIANCE), found.places)
+    _standardise(found.descriptors)
+    return found
 
 
 def _windows(grids: Sequence[Array], side: int, step: int) -> Patches:
-    found = []
-    for grid in grids:
+    places = [_places(*((n - side) // step + 1 for n in grid.shape[:2])) for grid in grids]
+    ends = np.cumsum([len(each) for each in places])
+    descriptors = np.empty((ends[-1], side * side * grids[0].shape[2]), np.float32)
+    for grid, own in zip(grids, np.split(descriptors, ends[:-1]), strict=True):
         windows = sliding_window_view(grid, (side, side, grid.shape[2]))[::step, ::step]
-        rows, columns = windows.shape[:2]
-        across, down = np.meshgrid(np.linspace(-1, 1, columns), np.linspace(-1, 1, rows))
-        # Sky is above and grass below, but left and right mean the same.
-        places = np.column_stack([np.abs(across.ravel()), down.ravel()]).astype(np.float32)
-        found.append(Patches(windows.reshape(rows * columns, -1), places))
-    return Patches.join(found)
+        own.reshape(windows.shape)[:] = windows
+    return Patches(descriptors, np.concatenate(places))
+
+
+@lru_cache(256)
+def _places(rows: int, columns: int) -> Array:
+    across, down = np.meshgrid(np.linspace(-1, 1, columns), np.linspace(-1, 1, rows))
+    # Sky is above and grass below, but left and right mean the same.
+    return np.column_stack([np.abs(across.ravel()), down.ravel()]).astype(np.float32)
 
 
 def _shrink(grid: Array, factor: int) -> Array:
     size = (grid.shape[1] // factor, grid.shape[0] // factor)
     return cv2.resize(grid, size, interpolation=cv2.INTER_AREA)
+
+
+@float_kernel
+def _share_out(strengths: Array, angles: Array) -> Array:
+    rows, columns = strengths.shape
+    gradients = np.zeros((rows, columns, DIRECTIONS), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            place = angles[y, x] * (DIRECTIONS / (2 * np.pi))
+            lower, share = int(place), place - int(place)
+            gradients[y, x, lower % DIRECTIONS] = strengths[y, x] * (1 - share)
+            gradients[y, x, (lower + 1) % DIRECTIONS] = strengths[y, x] * share
+    return gradients
+
+
+@float_kernel
+def _standardise(rows: Array) -> None:
+    for number in range(len(rows)):
+        row, total, squares = rows[number], np.float32(0), np.float32(0)
+        for i in range(len(row)):
+            total += row[i]
+        for i in range(len(row)):
+            row[i] -= total / np.float32(len(row))
+            squares += row[i] * row[i]
+        scale = np.float32(1 / np.sqrt(squares / len(row) + FAINT_VARIANCE))
+        for i in range(len(row)):
+            row[i] *= scale

@@ -2,6 +2,7 @@
 
 import io
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -24,8 +25,12 @@ def make_thumbnail(picture: Picture) -> bytes:
 
 def open_thumbnail(data: bytes, width: int, height: int) -> Picture:
     """A thumbnail as a view of its whole upright original, which is `width` by `height`."""
-    with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
-        return Picture(np.array(image), width, height, (0, 0, width, height), "JPEG")
+    check_thumbnail(data)
+    # OpenCV takes half of Pillow's time to get the same pixels into an array.
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+    if pixels is None:
+        raise ValueError("it cannot be decoded")
+    return Picture(pixels, width, height, (0, 0, width, height), "JPEG")
 
 
 def check_thumbnail(data: bytes) -> None:

@@ -1,13 +1,12 @@
 """The part of a model that matching needs, and how it encodes pictures and queries."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from lookalike.api.names import DescriptorName, Preset
 from lookalike.compute.arrays import Array
-from lookalike.compute.cores import side_by_side
 from lookalike.index.segments import Encoded
 from lookalike.learning.signatures import LANE, Signer, sign
 from lookalike.learning.vocabulary import Vocabulary
@@ -79,9 +78,7 @@ def query_views(matcher: Matcher, keypoints: Keypoints, picture: Picture) -> lis
     )
     upright = keypoints.take(slice(MOST_KEYPOINTS))
     vectors = np.concatenate([matcher.vectors(upright), matcher.vectors(mirrored)])
-    nearest = partial(matcher.vocabulary.nearest, k=_WORDS_PER_KEYPOINT)
-    halves = [partial(nearest, half) for half in np.array_split(vectors, 2)]
-    words, count = np.concatenate(side_by_side(halves, len(halves))), len(upright)
+    words, count = matcher.vocabulary.nearest(vectors, _WORDS_PER_KEYPOINT), len(upright)
     view = _view(matcher, mirrored, vectors[count:], words[count:], picture)
     return [
         _view(matcher, upright, vectors[:count], words[:count], picture),
