@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
@@ -14,7 +15,11 @@ from lookalike.index.segments import build_segment
 from lookalike.index.shards import Shard
 from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
+from lookalike.retrieval.match.correspondences import Correspondences, SignedKeypoints
 from lookalike.retrieval.match.matching import Matcher, Probe, encode_keypoints, find_matches
+from lookalike.retrieval.match.transforms import move_keypoints
+from lookalike.retrieval.match.verdicts import Trial
+from lookalike.retrieval.match.verification import Alignment
 from lookalike.vision.decoding import decode
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail
@@ -163,6 +168,28 @@ def test_a_box_searches_with_its_part_and_is_at_best_a_match(ten):
 def test_a_view_from_the_side_is_a_match_and_no_copy(ten):
     (hit,) = ten.search(from_the_side(photo(3))).hits
     assert (hit.row, hit.verdict, hit.evidence.copy) == (3, "match", False)
+
+
+def test_glare_on_the_middle_of_a_photograph_leaves_a_match(ten):
+    image, light = photo(3), Image.new("L", SIZE)
+    ImageDraw.Draw(light).rectangle((0, 100, 400, 200), 255)
+    image.paste("white", mask=light.filter(ImageFilter.GaussianBlur(8)))
+    tilted = ImageEnhance.Brightness(from_the_side(image)).enhance(1.3)
+    assert ten.verdicts(tilted) == {3: "match"}
+
+
+@pytest.mark.parametrize(("degrees", "is_copy"), [(0, True), (90, True), (1, False)])
+def test_rough_keypoints_make_a_copy_only_if_it_is_level(degrees, is_copy):
+    picture, rng = upload(photo(3).crop((0, 0, 300, 300))), np.random.default_rng(0)
+    turned = upload(photo(3).crop((0, 0, 300, 300)).rotate(-degrees, Image.Resampling.BICUBIC))
+    transform = np.vstack([cv2.getRotationMatrix2D((0.5, 0.5), -degrees, 1), (0, 0, 1)])
+    ours = np.column_stack([rng.uniform(0.2, 0.8, (30, 2)), np.full((30, 2), 0.02)])
+    theirs = move_keypoints(transform, ours) + np.array([0.15 * 0.02, 0, 0, 0])
+    inliers = Correspondences(ours, theirs, np.ones(30), (30, 30))
+    stored = SignedKeypoints(np.ones(2), theirs, *np.zeros((2, 30, 1)))
+    darker = replace(turned, pixels=turned.pixels // 2)
+    trial = Trial(Probe(picture), stored, lambda: darker)
+    assert trial.judge(Alignment(transform, inliers, exact=True), transform).copy == is_copy
 
 
 def test_two_shots_of_one_scene_are_not_duplicates(ten):

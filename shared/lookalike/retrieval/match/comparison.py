@@ -4,7 +4,7 @@ Keypoints show that something is shared. Pixels show whether the rest is.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -20,6 +20,8 @@ _COARSE_SIDE = 40
 _STEEP = 2
 # Two slopes agree when the cosine between them is this high. By chance, 18 in 100 do.
 _PARALLEL = 0.85
+# From this level on, glare may have washed a picture out.
+_GLARE = 200
 _REFINING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
 
 
@@ -87,6 +89,10 @@ class Overlay:
                 self.stored, self.query, back[:2].copy(), cv2.MOTION_AFFINE, _REFINING, self.mask, 5
             )
         return np.asarray(np.linalg.inv(back @ self.placement) @ self.placement)
+
+    def without_glare(self) -> "Overlay":
+        brighter = np.maximum(blurred(self.query, 6), blurred(self.stored, 6))
+        return replace(self, mask=self.mask * (brighter < _GLARE))
 
     def agreement(self) -> Agreement:
         planes = self.query, self.stored, self.mask

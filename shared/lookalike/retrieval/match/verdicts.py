@@ -37,10 +37,10 @@ _SURE_SUPPORT, _SURE_INLIERS = 3.0, 9
 _MIDDLE, _CENTRED = 0.35, 0.42
 # Agreement of pixels. Shared walls, frames and watermarks stay below this, and edited copies above.
 _SAME_THING = 0.6
-# An edit hides a part of the layout, or it roughens the keypoints. A second photograph does some of
-# both. So a copy may be the rougher, the more of the layout it keeps: about 99 in 100 edits are
-# within this line, and 1 or 2 in 100 other photographs.
-_COPY_LAYOUTS, _COPY_ROUGHNESSES = (0.87, 1), (0.09, 0.17)
+# An edit hides a part of the layout, or it roughens the keypoints, or it turns the picture. A second
+# photograph does some of each, since no hand is level to a third of a degree. So this is how rough
+# a copy may be that keeps the whole layout, when it is level and when it is not.
+_COPY_SLANTS, _COPY_ROUGHNESSES = (0, 0.005), (0.21, 0.115)
 # The same where pixels are all the evidence: for a whole picture, and for a part.
 _SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.88
 # Fewer pixels can agree that well by chance.
@@ -152,14 +152,15 @@ class Trial:
             not alignment.exact
             and alignment.support >= _SURE_SUPPORT
             and len(points) >= _SURE_INLIERS
-            and self._centred(target, points) >= _CENTRED
+            and (self._centred(target, points) >= _CENTRED or self._glares(transform, shared))
         ):
             if area(reached := transforms.hull(points)) < _FILLED * area(target):
                 found = replace(found, outline=move_points(np.linalg.inv(transform), reached))
         elif (agreement := self._agreement(transform, shared)).whole >= _SAME_THING:
             if len(points) < FEWEST_INLIERS:
                 return self._by_pixels_alone(found)
-            allowed = np.interp(agreement.layout, _COPY_LAYOUTS, _COPY_ROUGHNESSES)
+            allowed = np.interp(alignment.slant, _COPY_SLANTS, _COPY_ROUGHNESSES)
+            allowed *= agreement.layout**2
             found = replace(found, copy=alignment.exact and bool(alignment.roughness <= allowed))
         else:
             return None
@@ -186,6 +187,11 @@ class Trial:
 
     def _agreement(self, transform: Array, shared: Array) -> Agreement:
         return Overlay.of(self.query.picture, self.thumbnail, transform, shared).agreement()
+
+    def _glares(self, transform: Array, shared: Array) -> bool:
+        """Whether it is only light that hides the middle, as on a glossy cover."""
+        overlay = Overlay.of(self.query.picture, self.thumbnail, transform, shared)
+        return overlay.without_glare().agreement().detail >= _SAME_THING
 
     def _centred(self, target: Array, points: Array) -> float:
         """The inliers in the overlap's middle, over those that an even spread would put there.

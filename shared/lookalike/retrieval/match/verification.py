@@ -74,6 +74,12 @@ class Alignment:
         """By how much of its diameter a typical inlier misses its partner."""
         return _median(_errors(self.transform, self.inliers) / self.inliers.stored[:, 2])
 
+    @property
+    def slant(self) -> float:
+        """The radians between its turn and the nearest quarter turn."""
+        turn = np.arctan2(self.transform[1, 0], self.transform[0, 0])
+        return float(abs((turn + np.pi / 4) % (np.pi / 2) - np.pi / 4))
+
 
 def find_consensus(pairs: Correspondences) -> Consensus:
     seeds = np.argsort(-pairs.weights)[:_SEEDS].copy()
