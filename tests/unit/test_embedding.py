@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lookalike.api.errors import LookalikeError
-from lookalike.vision.embedding import conversion, preparation
+from lookalike.vision.embedding import cache, conversion, preparation
 from lookalike.vision.embedding.cache import Attempt, CachedModel
 from lookalike.vision.embedding.converted import ConvertedModel
 from lookalike.vision.embedding.siglip import quantise_rows
@@ -29,8 +29,8 @@ def model(published, tmp_path_factory):
     return ConvertedModel(folder)
 
 
-def prepared(cache, name):
-    model = CachedModel(cache, str(name))
+def prepared(folder, name):
+    model = CachedModel(folder, str(name))
     model.folder.mkdir(parents=True)
     model.write_attempt(Attempt())
     preparation.prepare(model)
@@ -51,6 +51,24 @@ def test_floats_are_kept_where_rounding_disagrees_with_them(
 def test_fewer_bits_are_tried_before_floats(published, tmp_path, monkeypatch):
     monkeypatch.setattr(conversion, "BITS", (2, 7))
     assert conversion.convert(published, tmp_path) == {"vision": 7, "text": 7}
+
+
+def test_bits_that_saturate_are_not_tried(published, tmp_path, monkeypatch):
+    monkeypatch.setattr(conversion, "saturates", lambda bits, _: bits == 8)
+    assert conversion.convert(published, tmp_path) == {"vision": 7, "text": 7}
+
+
+def test_eight_bits_saturate_without_vnni_and_seven_never(tmp_path):
+    eight, seven = (conversion.saturates(bits, tmp_path / "probe") for bits in (8, 7))
+    assert not seven
+    assert eight or cache.processor() != "x86_64"
+
+
+def test_a_model_is_converted_anew_for_another_kind_of_processor(published, tmp_path, monkeypatch):
+    model = prepared(tmp_path, published)
+    assert model.ready.exists()
+    monkeypatch.setattr(cache, "processor", lambda: "another")
+    assert not model.ready.exists()
 
 
 @pytest.mark.parametrize("bits", [7, 8])

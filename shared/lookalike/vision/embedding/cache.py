@@ -5,6 +5,7 @@ So no worker is ever held up by a download, and none keeps the memory that conve
 
 import fcntl
 import hashlib
+import platform
 import re
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock
+from llvmlite.binding import get_host_cpu_features  # type: ignore[import-untyped]
 from pydantic import BaseModel
 
 from lookalike.schemas import Error, ModelProgress
@@ -65,8 +67,9 @@ class CachedModel:
 
     @property
     def folder(self) -> Path:
-        # With PyTorch installed there may be a better way to run the same model.
-        key = hashlib.sha256(f"{_LAYOUT} {has_pytorch()} {self.name}".encode()).hexdigest()
+        # With PyTorch, or on another processor, there may be a better way to run the same model.
+        traits = f"{_LAYOUT} {has_pytorch()} {processor()} {self.name}"
+        key = hashlib.sha256(traits.encode()).hexdigest()
         return (
             self.cache / f"{re.sub(r'[^A-Za-z0-9]+', '-', self.name)[-60:].strip('-')}-{key[:12]}"
         )
@@ -131,6 +134,13 @@ class CachedModel:
 @lru_cache(maxsize=1)
 def has_pytorch() -> bool:
     return bool(find_spec("torch") and find_spec("transformers"))
+
+
+@lru_cache(maxsize=1)
+def processor() -> str:
+    """As far as it decides how weights may be rounded."""
+    vnni = [name for name, present in get_host_cpu_features().items() if present and "vnni" in name]
+    return " ".join([platform.machine(), *sorted(vnni)])
 
 
 # A few, since collections may differ in their models. Only those who run one import its library.

@@ -1,5 +1,6 @@
 """From SigLIP 2's published files to a converted model that is known to work on this processor."""
 
+import io
 import json
 import shutil
 from collections.abc import Callable, Collection
@@ -36,8 +37,7 @@ from lookalike.vision.picture import Picture
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 PUBLISHED_FILES = (CONFIG, WEIGHTS, TOKENIZER)
 
-# Without VNNI instructions, products of 8-bit numbers are summed in 16 bits and can saturate.
-# 7 bits cannot. If neither agrees with floats, the floats are kept.
+# If neither agrees with floats, the floats are kept.
 BITS = (8, 7)
 LEAST_COSINE = 0.98
 _TEXTS = ("a dog on a beach", "Zwei Kinder spielen im Schnee, vor einem roten Haus.", "夜の街")
@@ -101,13 +101,27 @@ def _convert_tower(
     with TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch) / path.name
         inputs, exact, samples = in_floats()
-        for bits in (*BITS, None):
+        for bits in (*(each for each in BITS if not saturates(each, draft)), None):
             write_draft(Rounding(bits, samples) if bits else None)
             _pack(draft, path)
             vectors = np.stack([*map(Tower(path, session_options(1)), inputs)])
             if np.vecdot(vectors, exact).min() >= LEAST_COSINE:
                 break
     return bits
+
+
+def saturates(bits: int, scratch: Path) -> bool:
+    """Whether this processor gets the largest products wrong. It writes the file `scratch`.
+
+    Without VNNI instructions, pairs of products are summed in 16 bits, which 8-bit weights can
+    overflow. Few pictures make them do so, and so no sample of pictures can rule it out.
+    """
+    tokens, matrix = np.ones((8, 64), np.float32), np.ones((2, 64), np.float32)
+    matrix[1, ::2] = 0
+    graph = TowerGraph({}.__getitem__, TowerConfig(), io.BytesIO(), Rounding(bits, {}))
+    graph.save(scratch, (1, *tokens.shape), graph.affine("input", matrix, np.zeros(2, np.float32)))
+    whole, half = Tower(scratch, session_options(1))(tokens)[:2]
+    return not np.isclose(whole, 2 * half)
 
 
 def _pack(draft: Path, path: Path) -> None:
