@@ -5,6 +5,8 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	$$python -c '$(RECENT)' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Most tests wait for a stack, so two files run at a time, each process with a stack of its own.
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-browser test-firefox test-faults test-ecosystem test-deep lint format
 
@@ -13,11 +15,11 @@ demo: .venv/has-lookalike
 	@$(BIN)/lookalike demo $${IMAGES:+-- "$$IMAGES"}
 
 test: .venv/has-test
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 # Needs Chromium on PATH.
 test-browser: .venv/has-dev
-	$(BIN)/python -m pytest tests/browser
+	$(PYTEST) tests/browser
 
 # The web page's main paths. Needs Firefox on PATH.
 test-firefox: .venv/has-firefox
@@ -25,7 +27,7 @@ test-firefox: .venv/has-firefox
 
 # Breaks stacks on purpose, and runs deploy/. Some of it needs root and iproute2.
 test-faults: .venv/has-dev
-	$(BIN)/python -m pytest tests/faults
+	$(PYTEST) tests/faults
 
 # Generates a client from the OpenAPI document, and installs ours without the server.
 test-ecosystem: .venv/has-test
