@@ -97,6 +97,25 @@ def test_a_wiped_redis_is_reported_and_rebuilt_without_extracting_again(own, min
     assert mine.ok("POST", "/v1/rebuild")["items"] == []
 
 
+def test_a_rebuild_replaces_a_damaged_picture_with_its_queued_successor(own, mine):
+    mine.add(pictures([0, 1]))
+    mine.idle()
+    store = Store(own.settings)
+    catalog = Catalog(find_collection(store, mine.name))
+    place, number = catalog.place("0.jpg"), catalog.current("0.jpg").number
+    own.stop("extract")
+    mine.send_files({"0.jpg": picture(7, (640, 480))})
+    store.blobs.remove([place.path(number, "thumbnail")])
+    store.blobs.put(place.path(number, "original"), b"damaged")
+    store.redis("FLUSHALL")
+    jobs = [
+        job for job in mine.ok("POST", "/v1/rebuild")["items"] if job["collection"] == mine.name
+    ]
+    own.start("extract")
+    assert mine.outcomes(mine.wait(*jobs)) == {"0.jpg": "indexed", "1.jpg": "indexed"}
+    assert mine.get("originals/0.jpg").content == picture(7, (640, 480))
+
+
 def test_a_backup_moves_a_collection_to_another_installation(mine, api):
     fill(mine)
     backup = mine.get("backup").content

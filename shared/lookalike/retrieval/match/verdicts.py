@@ -37,9 +37,9 @@ _SURE_SUPPORT, _SURE_INLIERS = 3.0, 9
 _MIDDLE, _CENTRED = 0.35, 0.42
 # Agreement of pixels. Shared walls, frames and watermarks stay below this, and edited copies above.
 _SAME_THING = 0.6
-# An edit hides a part of the layout, or it roughens the keypoints, or it turns the picture. A second
-# photograph does some of each, since no hand is level to a third of a degree. So this is how rough
-# a copy may be that keeps the whole layout, when it is level and when it is not.
+# An edit hides a part of the layout, or it roughens the keypoints, or it turns the picture. A
+# second photograph does some of each, since a hand is seldom level to a third of a degree. So this
+# is how rough a copy may be that keeps the whole layout, when it is level and when it is not.
 _COPY_SLANTS, _COPY_ROUGHNESSES = (0, 0.005), (0.21, 0.115)
 # The same where pixels are all the evidence: for a whole picture, and for a part.
 _SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.88
