@@ -118,7 +118,7 @@ def saturates(bits: int, scratch: Path) -> bool:
     """
     tokens, matrix = np.ones((8, 64), np.float32), np.ones((2, 64), np.float32)
     matrix[1, ::2] = 0
-    graph = TowerGraph({}.__getitem__, TowerConfig(), io.BytesIO(), Rounding(bits, {}))
+    graph = TowerGraph(lambda _: matrix, TowerConfig(), io.BytesIO(), Rounding(bits, {}))
     graph.save(scratch, (1, *tokens.shape), graph.affine("input", matrix, np.zeros(2, np.float32)))
     whole, half = Tower(scratch, session_options(1))(tokens)[:2]
     return not np.isclose(whole, 2 * half)
