@@ -19,6 +19,7 @@ from lookalike.retrieval.match.matching import Matcher, Probe, encode_keypoints,
 from lookalike.retrieval.tfidf import encode_counts, rank_tfidf
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.objects import find_objects
+from lookalike.vision.patches import describe_patches
 from lookalike.vision.picture import Picture
 
 
@@ -59,3 +60,4 @@ def _rehearse() -> None:
     similarities(shard, LOOK, look, limit=1)
     rank_tfidf(shard, words, 1)
     find_objects(picture, keypoints, "default")
+    describe_patches(picture.pixels)
