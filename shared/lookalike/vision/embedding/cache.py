@@ -139,8 +139,10 @@ def has_pytorch() -> bool:
 @lru_cache(maxsize=1)
 def processor() -> str:
     """As far as it decides how weights may be rounded."""
-    vnni = [name for name, present in get_host_cpu_features().items() if present and "vnni" in name]
-    return " ".join([platform.machine(), *sorted(vnni)])
+    machine = platform.machine()
+    # LLVM cannot list every other processor's features, and only x86 has VNNI.
+    features = get_host_cpu_features() if machine == "x86_64" else {}
+    return " ".join([machine, *sorted(f for f in features if features[f] and "vnni" in f)])
 
 
 # A few, since collections may differ in their models. Only those who run one import its library.
