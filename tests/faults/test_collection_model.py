@@ -69,7 +69,8 @@ class Run:
 
     def __init__(self, api, store, seed):
         self.api, self.rng, self.model = api, random.Random(seed), Model()
-        self.pool, self.tag = Pool(store, self.rng), f"run{seed}"
+        # How often the pool draws depends on timing, which must not change the requests.
+        self.pool, self.tag = Pool(store, random.Random(self.rng.random())), f"run{seed}"
         self.stored = find_collection(store, api.name)
         self.ids = [f"{self.tag}/{letter}.jpg" for letter in "abcd"]
         self.jobs, self.log = [], []
@@ -77,6 +78,8 @@ class Run:
         """The ids that an unfinished request is about."""
         self.unsure = set()
         """Those whose fate turns on work that is still to be done, such as decoding."""
+        self.failed = set()
+        """Those that may hold a broken file, which is kept for a retry and can be deleted."""
 
     def play(self):
         moves = [self.upload] * 5 + [self.manifest, self.patch] * 2
@@ -164,6 +167,7 @@ class Run:
         foreign = any(self.model[name].source != "here" for name in files if name in self.model)
         self.begin([*files, *rows], unsure=foreign or source != "here" or BROKEN in files.values())
         self.offer(files, rows, source)
+        self.failed |= {name for name, content in files.items() if content == BROKEN}
         for name, content in files.items():
             self.model.add(name, content, source, rows.get(name, {}))
         for name in rows.keys() - files.keys():
@@ -202,14 +206,18 @@ class Run:
 
     def delete(self):
         name = self.rng.choice(self.ids)
-        self.direct("DELETE", name, lambda: self.model.pop(name, None))
+        unknown = name in self.failed and name not in self.model
+        self.direct("DELETE", name, lambda: self.model.pop(name, None), unknown=unknown)
+        if name not in self.busy:
+            self.failed.discard(name)
 
-    def direct(self, method, name, effect, **options):
+    def direct(self, method, name, effect, *, unknown=False, **options):
         """These answer 404 for a picture that has yet to be unpacked or indexed."""
         status = self.api.request(method, f"images/{name}", **options).status_code
         self.log.append((method, name, options, status))
         assert status in (200, 204, 404)
-        assert name in self.busy or (status == 404) == (name not in self.model)
+        agrees = (status == 404) == (name not in self.model)
+        assert agrees or unknown or name in self.busy, "\n".join(map(str, self.log))
         if status != 404:
             effect()
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pytest
 
+from lookalike import LookalikeError
 from lookalike.schemas import DeletionRequest
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import find_collection
@@ -37,6 +38,41 @@ def test_a_picture_sent_again_outlives_a_queued_deletion(stack: Stack, api: Api)
         assert api.upload({"0.jpg": picture(0)}).counts.unchanged == 1
     assert api.outcome(deletion).counts.deleted == 1
     assert api.found() == ["0.jpg", "2.jpg"]
+
+
+def test_an_edit_does_not_slip_past_a_queued_deletion(stack: Stack, api: Api) -> None:
+    api.add(FILES)
+    with frozen(stack, "extract"):
+        api.client.remove(api.collection, "0.jpg", wait=False)
+        api.client.cancel(api.client.remove(api.collection, "1.jpg", wait=False))
+        with pytest.raises(LookalikeError, match="has no image"):
+            api.client.update(api.collection, "0.jpg", label="of the old picture")
+        api.upload({"0.jpg": picture(7)})
+        for name in FILES:
+            api.client.update(api.collection, name, metadata={"year": 2024})
+    api.settle()
+    found = [(image.label, image.metadata) for image in api.client.images(api.collection)]
+    assert found == [(None, {"year": 2024})] * 3
+
+
+@pytest.mark.parametrize("request_", ["deletion", "filter", "archive"])
+def test_spares_stay_while_a_queued_request_may_take_the_picture_to_keep(
+    stack: Stack, api: Api, request_: str
+) -> None:
+    api.add(FILES | {"twin.jpg": picture(0)})
+    (group,) = api.client.duplicates(api.collection)
+    kept, spare = group.ids
+    with frozen(stack, "extract"):
+        if request_ == "archive":
+            api.upload(archive({kept: picture(7)}))
+        else:
+            selection = {"ids": [kept]} if request_ == "deletion" else {"filter": {"id": kept}}
+            api.send("POST", "deletions", json=selection)
+        with pytest.raises(LookalikeError) as caught:
+            api.client.resolve_duplicates(api.collection, group)
+    assert caught.value.code == "collection_changing"
+    api.settle()
+    assert api.client.original(api.collection, spare) == picture(0)
 
 
 def test_a_picture_sent_again_outlives_a_queued_archive(stack: Stack, api: Api) -> None:

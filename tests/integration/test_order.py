@@ -46,6 +46,11 @@ def test_the_row_of_a_refused_file_is_refused(api):
     assert [described(api, name)[0] for name in ("taken", "mine")] == ["kept", None]
 
 
+def test_a_file_that_failed_can_be_deleted_although_it_is_not_listed(api):
+    assert api.add({"unreadable": b"broken"})["status"] == "failed"
+    assert [api.delete("images/unreadable").status_code for _ in range(2)] == [204, 404]
+
+
 def test_a_later_job_that_is_cancelled_or_fails_costs_an_earlier_one_nothing(api, stack):
     names = ["same", "cancelled", "broken"]
     stack.stop("extract")

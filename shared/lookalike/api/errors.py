@@ -17,6 +17,7 @@ _STATUSES = {
     "job_closed": HTTPStatus.CONFLICT,
     "model_not_ready": HTTPStatus.CONFLICT,
     "picture_changed": HTTPStatus.CONFLICT,
+    "collection_changing": HTTPStatus.CONFLICT,
     "not_duplicates": HTTPStatus.CONFLICT,
     "no_embedding_model": HTTPStatus.CONFLICT,
     "no_labels": HTTPStatus.CONFLICT,

@@ -289,6 +289,10 @@ class ImageRecord(Document):
         return self.but(current=self.current and change(self.current)).with_queue(queue)
 
 
+PURGE = "purge "
+"""How the position of a deletion begins, once it has changed its last record."""
+
+
 class Bundle(Document):
     """A request that is acknowledged as one record and then carried out by the extract pool."""
 
@@ -308,6 +312,12 @@ class Bundle(Document):
     def sent(self) -> int:
         """Where it stands among the collection's writes."""
         return self.origin or self.number
+
+    @property
+    def changes_pictures(self) -> bool:
+        """Whether it may yet add, replace or delete one."""
+        purging = self.kind == "deletion" and self.position.startswith(PURGE)
+        return self.kind != "rows" and not purging
 
     @property
     def job_kind(self) -> JobKind:

@@ -23,7 +23,6 @@ from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Lease
-from lookalike_workers.upkeep.deletion import is_purging
 
 _TURN_SECONDS, _PAUSE_SECONDS, _OPEN_JOB_SECONDS = 3, 0.25, 2
 _PAGE = 1000
@@ -37,7 +36,7 @@ def apply_rows(collection: CollectionStore, lease: Lease) -> None:
     if (state := job.state()).is_open and not state.cancelled:
         return store.transact(partial(lease.postpone, delay=_OPEN_JOB_SECONDS))
     queued = bundles.queued()
-    others = [each for each in queued.values() if each.kind != "rows" and not is_purging(each)]
+    others = [each for each in queued.values() if each.changes_pictures]
 
     def advance(bundle: Bundle, position: int | None, tx: Transaction) -> None:
         lease.check(tx)

@@ -12,7 +12,7 @@ from lookalike.schemas import DeletionRequest, Error, Filter
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Bundle, FileOutcome, ImageRecord, Upload
+from lookalike.storage.documents import PURGE, Bundle, FileOutcome, ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.edits import Editor, fields_of
 from lookalike.storage.files.fields import FieldStore, meeting
@@ -22,7 +22,6 @@ from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Work
 
-_PURGE = "purge "
 _TURN_SECONDS, _PAUSE_SECONDS = 3, 0.25
 # Short enough that the worker which ends the purge finds the deletion due. Idle ones look for due
 # work only twice a second, whatever this is.
@@ -68,8 +67,8 @@ def carry_out_deletion(
 ) -> tuple[str | None, float]:
     """One turn. Returns the position reached, or None at the end, and how long to wait."""
     bundles, position = Bundles(collection), bundle.position
-    if position.startswith(_PURGE):
-        purged = collection.state().purged >= int(position.removeprefix(_PURGE))
+    if position.startswith(PURGE):
+        purged = collection.state().purged >= int(position.removeprefix(PURGE))
         erased = not collection.lane(Work.ERASE, job.id).size(collection.store)
         return (None, 0) if purged and erased else (position, _PURGE_PAUSE_SECONDS)
     selection = bundles.stored(bundle.number).selection
@@ -91,12 +90,7 @@ def carry_out_deletion(
     if cursor:
         return cursor, 0
     FieldStore(collection).fold()
-    return f"{_PURGE}{collection.store.transact(IndexStore(collection).want_purge)}", 0
-
-
-def is_purging(bundle: Bundle) -> bool:
-    """Whether this is a deletion that has changed its last record."""
-    return bundle.kind == "deletion" and bundle.position.startswith(_PURGE)
+    return f"{PURGE}{collection.store.transact(IndexStore(collection).want_purge)}", 0
 
 
 def _candidates(

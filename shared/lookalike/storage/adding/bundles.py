@@ -1,11 +1,14 @@
 """Bundles: archives, imports, manifests and deletions that wait for the extract pool."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
+from unicodedata import normalize
 
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle
 from lookalike.storage.layout import Place
+from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Work
@@ -57,6 +60,22 @@ class Bundles:
         """As it was acknowledged."""
         data = self.collection.store.blobs.get(self.place.path(number, "record"))
         return Bundle.model_validate_json(data)
+
+    def will_delete(self, image_id: str, sent: int) -> bool:
+        """Whether a deletion that was acknowledged after `sent` names this id, and is to go on."""
+        for bundle in self.queued().values():
+            if bundle.kind == "deletion" and bundle.changes_pictures and sent < bundle.sent:
+                # It may end at this moment.
+                with suppress(MissingBlobError):
+                    if image_id in self._named(bundle):
+                        return True
+        return False
+
+    def _named(self, deletion: Bundle) -> set[str]:
+        store, selection = self.collection.store, self.stored(deletion.number).selection
+        if not selection or JobStore(store, deletion.job).is_cancelled(store.reader):
+            return set()
+        return {normalize("NFC", image_id) for image_id in selection.ids or ()}
 
     def download(self, bundle: Bundle, file: IO[bytes]) -> None:
         self.collection.store.blobs.download(self.place.path(bundle.number, "content"), file)

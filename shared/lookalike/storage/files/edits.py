@@ -68,11 +68,14 @@ def normal_label(text: str) -> str | None:
 def edit_image(
     catalog: Catalog, image_id: str, fields: Metadata, sha256: str | None = None
 ) -> Upload:
+    """Refuses a picture that awaits its deletion, or the edit could pass to the id's next one."""
+
     def change(tx: Transaction) -> Upload:
         (before,) = catalog.read(tx, [image_id])
         _check_unchanged(before, sha256)
         after = Editor.of(catalog.collection).record(before, fields)
-        if after.current is None:
+        sent = max((upload.sent for upload in after.uploads if not upload.failed), default=0)
+        if after.current is None or Bundles(catalog.collection).will_delete(image_id, sent):
             raise image_not_found(image_id)
         if after != before or catalog.unsettled([image_id]):
             catalog.write(tx, [Revision(image_id, after)])

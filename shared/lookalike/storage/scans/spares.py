@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.schemas import Conflict, Metadata, Resolution, ResolveRequest, ShownImage
+from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
@@ -23,6 +24,7 @@ def resolve(collection: CollectionStore, asked: ResolveRequest) -> Resolution:
         raise LookalikeError("invalid_request", f"{kept_id} is both to keep and to remove.")
 
     def change(tx: Transaction) -> Resolution:
+        _check_settled(collection)
         before, *records = catalog.read(tx, [kept_id, *shown])
         kept = _as_shown(before, asked.keep)
         spares = {r.id: _as_shown(r, shown[r.id]) for r in records if r.uploads}
@@ -63,6 +65,17 @@ def inheritance(kept: Upload, spares: Mapping[str, Upload]) -> tuple[Metadata, l
                 lost.setdefault(field, {})[image_id] = value
     gains = {field: value for field, value in fields.items() if field not in own}
     return gains, [Conflict(field=field, kept=fields[field], lost=lost[field]) for field in lost]
+
+
+def _check_settled(collection: CollectionStore) -> None:
+    """A request that was acknowledged before this one may still take away the picture to keep."""
+    for bundle in Bundles(collection).queued().values():
+        if bundle.changes_pictures:
+            raise LookalikeError(
+                "collection_changing",
+                f"Job {bundle.job} may yet replace or delete the picture to keep. Nothing was "
+                "deleted; try again when that job has ended.",
+            )
 
 
 def _as_shown(record: ImageRecord, shown: ShownImage) -> Upload:

@@ -64,6 +64,8 @@ export function Conflicts({ conflicts }) {
   </div>`;
 }
 
+const isAboutGroup = ({ status, code }) => status === 409 && code !== "collection_changing";
+
 /** Keeps the best of every group that has nothing to decide. */
 export function ResolveAll() {
   const [progress, setProgress] = useState(null);
@@ -87,7 +89,7 @@ export function ResolveAll() {
         const [kept] = group.images;
         await resolve(collection, kept, sparesOf(group, kept), { conflicts: [] }).then(
           ({ removed }) => (deleted += removed.length),
-          (error) => (error.status === 409 ? changed++ : Promise.reject(error)),
+          (error) => (isAboutGroup(error) ? changed++ : Promise.reject(error)),
         );
       }
     } finally {
