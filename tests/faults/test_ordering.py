@@ -40,19 +40,35 @@ def test_a_picture_sent_again_outlives_a_queued_deletion(stack: Stack, api: Api)
     assert api.found() == ["0.jpg", "2.jpg"]
 
 
-def test_an_edit_does_not_slip_past_a_queued_deletion(stack: Stack, api: Api) -> None:
+def test_edits_and_rows_do_not_slip_past_a_queued_deletion(stack: Stack, api: Api) -> None:
     api.add(FILES)
     with frozen(stack, "extract"):
         api.client.remove(api.collection, "0.jpg", wait=False)
         api.client.cancel(api.client.remove(api.collection, "1.jpg", wait=False))
         with pytest.raises(LookalikeError, match="has no image"):
             api.client.update(api.collection, "0.jpg", label="of the old picture")
+        api.send("POST", "images", files={"manifest": ("rows.csv", b"id,label\n0.jpg,neither\n")})
         api.upload({"0.jpg": picture(7)})
         for name in FILES:
             api.client.update(api.collection, name, metadata={"year": 2024})
     api.settle()
     found = [(image.label, image.metadata) for image in api.client.images(api.collection)]
     assert found == [(None, {"year": 2024})] * 3
+
+
+def test_the_row_of_a_deleted_file_misses_the_same_file_sent_again(stack: Stack, api: Api) -> None:
+    api.add(FILES)
+    rows = {"manifest": ("rows.csv", b"id,label\nnew.jpg,deleted\n")}
+    with frozen(stack, "extract"):
+        job = api.send("POST", "images", files=rows, data={"more": True}).json()["id"]
+        file = {"images": ("new.jpg", picture(7))}
+        api.send("POST", "images", files=file, data={"job": job, "more": True})
+        deletion = api.client.remove(api.collection, "new.jpg", wait=False)
+        api.upload({"new.jpg": picture(7)})
+    api.outcome(deletion)
+    api.send("POST", "images", data={"job": job})
+    api.settle()
+    assert api.client.image(api.collection, "new.jpg").label is None
 
 
 @pytest.mark.parametrize("request_", ["deletion", "filter", "archive"])

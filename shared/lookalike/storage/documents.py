@@ -277,6 +277,10 @@ class ImageRecord(Document):
         """The picture that the id has, or is about to have."""
         return next((upload for upload in reversed(self.uploads) if not upload.failed), None)
 
+    def outlives(self, deletion: int) -> bool:
+        """Whether the id has a picture that was sent after the deletion with this number."""
+        return self.latest is not None and self.latest.sent >= deletion
+
     def with_queue(self, uploads: Sequence[Upload]) -> Self:
         """Only as the last is one kept that has failed, or that lies in place and has changed."""
         overtaken = [upload for upload in uploads[:-1] if not (upload.failed or upload.origin)]

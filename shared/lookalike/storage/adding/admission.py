@@ -52,6 +52,8 @@ class Admission:
     options: IngestOptions
     editor: Editor
     records: Mapping[str, ImageRecord]
+    deletions: Mapping[str, int]
+    """The ids whose pictures await a deletion, with its number."""
     closed: bool
     """Whether the job's sender has said that no more files will come."""
 
@@ -118,7 +120,10 @@ class Admission:
     def _file(self, arrival: Incoming, item: FileOutcome, record: ImageRecord) -> Decision:
         editor, latest = self.editor, record.latest
         superseded = item.but(status="skipped", error=SUPERSEDED)
-        if editor.is_overruled(record.cleared):
+        # A picture that awaits its deletion counts as gone.
+        deletion = self.deletions.get(arrival.id, 0)
+        lives = record.outlives(deletion)
+        if editor.is_overruled(max(record.cleared, deletion if lives else 0)):
             return Decision(superseded, Revision(item.id, record))
         folder = arrival.in_place.origin.folder if arrival.in_place else None
         if folder and record.removed and not (record.uploads or arrival.readmit):
@@ -127,7 +132,7 @@ class Admission:
             raise fault
         if folder:
             record = record.but(removed=None)
-        record = record.but(born=min(record.born, editor.barrier) if latest else editor.barrier)
+        record = record.but(born=min(record.born, editor.barrier) if lives else editor.barrier)
         if latest and latest.sha256 != arrival.sha256:
             self._check_source(latest)
             if 0 < editor.sent < latest.sent:
@@ -149,6 +154,9 @@ class Admission:
         # A copy in another folder does not make a picture that folder's to replace or to prune.
         if self.options.source and self.options.replace:
             upload = upload.but(source=self.options.source)
+        # The jobs that sent these bytes before a deletion have no more say in them.
+        if before.sent < self.deletions.get(arrival.id, 0):
+            upload = upload.but(job=self.job, other_jobs=())
         # The bytes count as sent now, if an unfinished bundle lies between.
         if upload.sent < self.editor.barrier:
             upload = upload.but(sent=self.editor.sent)

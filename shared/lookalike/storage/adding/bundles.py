@@ -1,5 +1,6 @@
 """Bundles: archives, imports, manifests and deletions that wait for the extract pool."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
@@ -61,15 +62,16 @@ class Bundles:
         data = self.collection.store.blobs.get(self.place.path(number, "record"))
         return Bundle.model_validate_json(data)
 
-    def will_delete(self, image_id: str, sent: int) -> bool:
-        """Whether a deletion that was acknowledged after `sent` names this id, and is to go on."""
-        for bundle in self.queued().values():
-            if bundle.kind == "deletion" and bundle.changes_pictures and sent < bundle.sent:
+    def deleting(self, ids: Iterable[str]) -> dict[str, int]:
+        """Those of the ids that a queued deletion names, each with the latest one's number."""
+        found: dict[str, int] = {}
+        asked = set(ids)
+        for number, bundle in sorted(self.queued().items()) if asked else ():
+            if bundle.kind == "deletion" and bundle.changes_pictures:
                 # It may end at this moment.
                 with suppress(MissingBlobError):
-                    if image_id in self._named(bundle):
-                        return True
-        return False
+                    found |= dict.fromkeys(asked & self._named(bundle), number)
+        return found
 
     def _named(self, deletion: Bundle) -> set[str]:
         store, selection = self.collection.store, self.stored(deletion.number).selection

@@ -16,6 +16,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.schemas import Error, IngestOptions
 from lookalike.storage.adding.admission import Admission, Incoming
+from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.documents import FileOutcome, ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.edits import Editor
@@ -70,7 +71,8 @@ class Intake:
         records = dict(zip(named, catalog.read(tx, named), strict=True))
         closed = job.store.reader.get(job.key, "closed") is not None
         editor = Editor.of(catalog.collection, self.sent)
-        admission = Admission(job.id, self.options, editor, records, closed)
+        deletions = Bundles(catalog.collection).deleting(i for i in ids if records[i].uploads)
+        admission = Admission(job.id, self.options, editor, records, deletions, closed)
         revisions, unsettled = [], catalog.unsettled(ids)
         for arrival, earlier in zip(arrivals, job.items(tx, ids), strict=True):
             if cancelled and not (earlier and earlier.sha256):

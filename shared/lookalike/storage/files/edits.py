@@ -74,8 +74,8 @@ def edit_image(
         (before,) = catalog.read(tx, [image_id])
         _check_unchanged(before, sha256)
         after = Editor.of(catalog.collection).record(before, fields)
-        sent = max((upload.sent for upload in after.uploads if not upload.failed), default=0)
-        if after.current is None or Bundles(catalog.collection).will_delete(image_id, sent):
+        deletion = Bundles(catalog.collection).deleting([image_id]).get(image_id, 0)
+        if after.current is None or not after.outlives(deletion):
             raise image_not_found(image_id)
         if after != before or catalog.unsettled([image_id]):
             catalog.write(tx, [Revision(image_id, after)])
