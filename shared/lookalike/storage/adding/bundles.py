@@ -70,14 +70,14 @@ class Bundles:
             if bundle.kind == "deletion" and bundle.changes_pictures:
                 # It may end at this moment.
                 with suppress(MissingBlobError):
-                    found |= dict.fromkeys(asked & self._named(bundle), number)
+                    found |= dict.fromkeys(asked.intersection(self._named(bundle)), number)
         return found
 
-    def _named(self, deletion: Bundle) -> set[str]:
+    def _named(self, deletion: Bundle) -> Iterable[str]:
         store, selection = self.collection.store, self.stored(deletion.number).selection
         if not selection or JobStore(store, deletion.job).is_cancelled(store.reader):
-            return set()
-        return {normalize("NFC", image_id) for image_id in selection.ids or ()}
+            return ()
+        return (normalize("NFC", image_id) for image_id in selection.ids or ())
 
     def download(self, bundle: Bundle, file: IO[bytes]) -> None:
         self.collection.store.blobs.download(self.place.path(bundle.number, "content"), file)
