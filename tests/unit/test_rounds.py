@@ -37,3 +37,12 @@ def test_no_round_is_run_that_could_add_nothing():
     assert listed(20)[1] == [20]
     assert listed(1000, among=30)[1] == [20, 60]
     assert listed(1000, min_score=0.999)[1] == [20]
+
+
+def test_results_that_a_later_round_no_longer_finds_push_out_no_others():
+    def shrinking(asked):
+        rows = range(62) if asked.limit == 20 else range(3, 62)
+        return Ranking([Hit(row, 1 - row / 100) for row in rows][: asked.limit])
+
+    hits = in_rounds(Files(), shrinking, Options("similar", 1000)).hits
+    assert [hit.row for hit in hits] == list(range(62))

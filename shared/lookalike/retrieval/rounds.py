@@ -37,7 +37,7 @@ def in_rounds(
         for hit in added:
             hits.append(replace(hit, score=min(hit.score, hits[-1].score)) if hits else hit)
         truncated |= ranking.truncated or late
-        if len(hits) >= wanted or len(ranking.hits) < depth or round(hits[-1].score, 6) < min_score:
+        if len(hits) >= wanted or len(hits) < depth or round(hits[-1].score, 6) < min_score:
             break
         # Once a result is no match, no later round may put a match after it.
         options = replace(options, matches=ranking.matches)
