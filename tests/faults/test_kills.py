@@ -149,6 +149,8 @@ def _seconds_to_resume(stack: Stack, store: Store, workload: Workload, number: i
         learning = job.kind == "retrain" and any(_is_working(store, pool) for pool in POOLS[1:])
         return job.ended or learning or (job.stage, job.progress) != (old.stage, old.progress)
 
-    for old in waiting:
+    # Retrainings share one build, or wait for it, and the oldest shows its progress.
+    later = [job for job in waiting if job.kind == "retrain"][:-1]
+    for old in (job for job in waiting if job not in later):
         until(partial(is_moving, old), f"a move of {old}")
     return time.monotonic() - started
