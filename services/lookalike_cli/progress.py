@@ -139,6 +139,12 @@ def report(client: Client, job: Job) -> None:
     if job.kind in ("ingest", "import") and job.counts.indexed:
         with suppress(LookalikeError):
             _warn_of_model(client.collection(job.collection))
+    if job.noted:
+        say(f"{plural(job.noted, 'file')} could be read only in part:")
+        for item in islice(client.job_items(job, "indexed"), min(job.noted, SHOWN_FAILURES)):
+            say(f"  {describe_item(item)}")
+        if job.noted > SHOWN_FAILURES:
+            say(f"  `lookalike jobs {job.id} --items indexed` lists them all, before the others.")
     if job.counts.failed:
         for item in islice(client.job_items(job, "failed"), SHOWN_FAILURES):
             say(f"  {describe_item(item)}")
@@ -157,5 +163,5 @@ def outcomes(job: Job) -> str:
 
 
 def describe_item(item: JobItem) -> str:
-    cause = item.error.message if item.error else item.status
+    cause = item.error.message if item.error else item.note or item.status
     return cause if cause.startswith(item.id) else f"{item.id}: {cause}"

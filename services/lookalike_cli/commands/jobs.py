@@ -80,7 +80,7 @@ def _list_items(client: Client, job: Job, status: ItemStatus, as_csv: bool, as_j
                 item.id,
                 item.status,
                 item.error and item.error.code,
-                item.error and item.error.message,
+                item.error.message if item.error else item.note,
             )
             for item in items
         )
@@ -89,4 +89,4 @@ def _list_items(client: Client, job: Job, status: ItemStatus, as_csv: bool, as_j
         show_json(list(items))
     else:
         for item in items:
-            say(describe_item(item) if item.error else item.id)
+            say(describe_item(item) if item.error or item.note else item.id)

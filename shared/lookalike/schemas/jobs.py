@@ -36,6 +36,7 @@ class Job(BaseModel):
     stage: str
     counts: Counts
     unsent: int = Field(0, description="Files that were expected and have not come.")
+    noted: int = Field(0, description="Indexed files whose item has a `note`.")
     selected: int | None = Field(None, description="The pictures that a deletion was to erase.")
     dry_run: bool = Field(False, description="Whether it is a sync that only looks.")
     changes: Changes | None = Field(None, description="What a sync has found, once it has looked.")
@@ -56,6 +57,7 @@ class JobItem(BaseModel):
     id: str
     status: ItemStatus
     error: Error | None = Field(None, description="Why it failed or was skipped.")
+    note: str | None = Field(None, description="What could not be read of an indexed file.")
 
 
 class ExpectedFiles(Request):

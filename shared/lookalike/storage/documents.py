@@ -145,6 +145,8 @@ class Contents(Document):
     parts: tuple[PartRecord, ...] = ()
     resume: float | None = None
     """While there is more to read: the page or the second that has been reached."""
+    notes: tuple[str, ...] = ()
+    """What could not be read, for the job's item to say."""
 
 
 class Move(Frozen):
@@ -391,5 +393,6 @@ class FileOutcome(Frozen):
     status: str
     """A public status, or `unmatched`: a manifest's row whose file may yet come."""
     error: Error | None = None
+    note: str | None = None
     sha256: str | None = None
     fields: Metadata | None = None

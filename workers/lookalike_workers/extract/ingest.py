@@ -132,6 +132,12 @@ def _land(
             job.record(tx, item.but(status="indexed") if indexed else _superseded(item))
         elif result is None:
             continue
+        elif result.error and result.error.code == "not_a_picture":
+            job.record(tx, item.but(status="skipped", error=result.error))
+            # Of a file in place the record stays, or every sync would read it again.
+            kept = [upload.failing(result.error)] if upload.origin else []
+            queue = [each for each in record.queued if each is not upload]
+            revisions.append(Revision(item.id, record.with_queue(queue + kept)))
         elif result.error:
             named = Error(code=result.error.code, message=f"{item.id}: {result.error.message}")
             job.record(tx, item.but(status="failed", error=named))
@@ -145,7 +151,7 @@ def _land(
                 # The stored record can stay: a rebuild indexes its pending upload in the same way.
                 catalog.apply(tx, digest(item.id), after)
             finish_move(tx, catalog, upload)
-            job.record(tx, item.but(status="indexed"))
+            job.record(tx, item.but(status="indexed", note=" ".join(result.contents.notes) or None))
             for encoder, encoded in result.encodings.items():
                 rows.setdefault(encoder, {})[upload.number] = encoded
         else:

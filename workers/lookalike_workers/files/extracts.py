@@ -158,6 +158,7 @@ class Extraction:
                     return None
             if contents.resume is not None:
                 contents = self._go_on(upload, media, contents)
+            contents = contents.but(notes=tuple(dict.fromkeys([*contents.notes, *media.notes])))
         if contents != known:
             self._keep(upload, "parts", contents.dump())
         return contents if contents.resume is None else None

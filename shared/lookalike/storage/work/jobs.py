@@ -32,6 +32,8 @@ from lookalike.storage.servers.transaction import Reader, Transaction
 from lookalike.storage.work.ledger import Work
 
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
+# It sorts before any character of an id.
+_NOTED = "\0"
 
 
 class JobState(Counts):
@@ -58,6 +60,7 @@ class JobState(Counts):
     """Those of them that wait for the collection's first model."""
     unmatched: int = 0
     unsent: int = 0
+    noted: int = 0
     selected: int | None = None
 
     @property
@@ -90,6 +93,7 @@ class JobState(Counts):
             dry_run=self.dry_run,
             changes=self.changes,
             unsent=self.unsent,
+            noted=self.noted,
             selected=self.selected,
             progress=1 if self.ended else done / max(self.planned, 1),
             rate=round(rate, 2) or None,
@@ -192,6 +196,8 @@ class JobStore:
         tx.do("ZADD", order, 0, _rank(item, key))
         tx.do("HINCRBY", self.key, before.status if before else "total", -1 if before else 1)
         tx.do("HINCRBY", self.key, item.status, 1)
+        if noted := bool(item.note) - bool(before and before.note):
+            tx.do("HINCRBY", self.key, "noted", noted)
         tx.set(job_key(self.id, "items"), key, item.model_dump_json(exclude_none=True))
         # Only a queued file is a step, or unchanged ones would flatter the rate and the time left.
         was_queued = before is not None and before.status == "queued"
@@ -209,7 +215,7 @@ class JobStore:
             tx.do("HINCRBY", self.key, "total", count)
 
     def page(self, status: ItemStatus | None, cursor: str | None, limit: int) -> Page[JobItem]:
-        """Items by status, and within that by id."""
+        """Items by status. Within a status, those with a note come first, and then all go by id."""
         # What a cancelled job has queued counts as skipped. The two lie side by side.
         cancelled = self.is_cancelled(self.store.reader)
         if cancelled and status == "queued":
@@ -219,7 +225,7 @@ class JobStore:
         start = f"({cursor}" if cursor and cursor >= (lowest or "") else first
         order = job_key(self.id, "order")
         ranks = self.store.redis("ZRANGE", order, start, last, "BYLEX", "LIMIT", 0, limit + 1)
-        keys = [rank.partition("\0")[2] for rank in ranks[:limit]]
+        keys = [rank.partition("\0")[2].removeprefix(_NOTED) for rank in ranks[:limit]]
         items = [
             item.but(status="skipped", error=CANCELLED)
             if cancelled and item.status == "queued"
@@ -227,10 +233,7 @@ class JobStore:
             for item in filter(None, self.items(self.store.reader, keys))
         ]
         return Page(
-            items=[
-                JobItem.model_validate({"id": item.id, "status": _shown(item), "error": item.error})
-                for item in items
-            ],
+            items=[JobItem.model_validate(dict(item, status=_shown(item))) for item in items],
             next_cursor=ranks[limit - 1] if len(ranks) > limit else None,
         )
 
@@ -307,7 +310,7 @@ def _shown(item: FileOutcome) -> str:
 
 
 def _rank(item: FileOutcome, key: str) -> str:
-    return f"{_shown(item)}\0{key}"
+    return f"{_shown(item)}\0{_NOTED if item.note else ''}{key}"
 
 
 def _time(seconds: float) -> datetime:

@@ -95,6 +95,8 @@ class Media:
 
     def __init__(self, file: BinaryIO, limits: Limits, guard: Guard) -> None:
         self.limits, self._guard = limits, guard
+        self.notes: list[str] = []
+        """A sentence for each stretch of the file that has turned out to be unreadable."""
         with guard():
             self.format = identify(file)
         with self.decoding():
