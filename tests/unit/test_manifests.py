@@ -199,3 +199,13 @@ def test_a_long_manifest_is_read_in_little_memory():
 def test_a_file_that_is_no_workbook_is_named():
     with pytest.raises(LookalikeError, match=r"m\.xlsx .* not an XLSX"):
         read(CLEAN, "m.xlsx")
+
+
+def test_text_columns_are_kept_as_typed_and_must_exist():
+    content = "id;Room;price;bought\na.jpg;1.200;1,50;03/04/2019\n"
+    assert read(content, text_columns=["room", "bought", "ID"]) == {
+        "a.jpg": {"Room": "1.200", "price": "1.50", "bought": "03/04/2019"}
+    }
+    for name, text in (("m.csv", content), ("m.jsonl", '{"id": "a.jpg", "Room": "1.200"}')):
+        with pytest.raises(LookalikeError, match="no column 'rom' to keep as text"):
+            read(text, name, text_columns=["Room", "rom"])

@@ -7,7 +7,7 @@ import math
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -58,25 +58,32 @@ def read_manifest(
     *,
     id_column: str = "id",
     locale: str | None = None,
+    text_columns: Collection[str] = (),
     explain: Callable[[str], object] = lambda _: None,
     max_bytes: float = math.inf,
 ) -> Iterator[Row]:
     """The rows of the manifest called `name`, one for each id, in bounded memory.
 
     All of it is read before the first row is given, so a fault raises `invalid_manifest` first.
+    The `text_columns`, named in any letter case, are kept as they were typed.
     `explain` is told of each column that is rewritten, and each row that is left out.
     `max_bytes` is for a workbook once it is unpacked.
     """
     is_workbook = name.lower().endswith((".xlsx", ".xlsm"))
     read = partial(_workbook_rows, max_bytes=max_bytes) if is_workbook else _text_rows
     sheet = _Sheet(id_column, Conventions.of(locale), explain)
+    unseen = [each for each in text_columns if not _has_column([id_column], each)]
     # A database with no name is a temporary file.
     with closing(sqlite3.connect("", check_same_thread=False)) as spool:
         spool.execute("CREATE TABLE rows (line INTEGER PRIMARY KEY, id UNIQUE, fields, numbers)")
         try:
             for row in read(file, name, sheet):
                 _keep(spool, row)
-            rewritings = sheet.rewritings()
+                unseen = [each for each in unseen if not _has_column(row.fields, each)]
+            if unseen:
+                message = f"{name} has no column {unseen[0]!r} to keep as text (--text-column)."
+                raise LookalikeError("invalid_manifest", message)
+            rewritings = sheet.rewritings(text_columns)
         except LineError as error:
             message = f"{name}, line {error.line}: {error.cause}."
             raise LookalikeError("invalid_manifest", message) from None
@@ -133,9 +140,11 @@ class _Sheet:
                     survey.add(line, cell, isinstance(cell, NumberCell))
             yield _row(line, fields, self.id_column)
 
-    def rewritings(self) -> dict[str, Rewriting]:
+    def rewritings(self, text_columns: Collection[str]) -> dict[str, Rewriting]:
         found = {}
         for name, survey in self.surveys.items():
+            if _has_column(text_columns, name):
+                continue
             if name != "label" and (each := survey.decide()):
                 found[name] = each
                 unit = f", with {each.unit} in {_unit_field(name)!r}" if each.unit else ""
@@ -163,7 +172,7 @@ def _workbook_rows(file: BinaryIO, name: str, sheet: _Sheet, max_bytes: float) -
     for each in read_sheets(file, name, max_bytes):
         rows = enumerate(each, 1)
         for line, cells in islice(rows, _HEADER_LINES):
-            if _is_header(cells, sheet.id_column):
+            if _has_column(cells, sheet.id_column):
                 yield from sheet.rows((line, cells), rows)
                 return
             first = first or [cell for cell in cells if cell]
@@ -215,7 +224,7 @@ def _find_header(head: list[str], id_column: str) -> tuple[int, str] | None:
                 _, cells = next(_csv_cells(head[start:], separator, start + 1))
             except LineError:
                 continue
-            if _is_header(cells, id_column):
+            if _has_column(cells, id_column):
                 widths[separator] = len(cells)
         if widths:
             return start, max(widths, key=widths.__getitem__)
@@ -235,8 +244,8 @@ def _csv_cells(lines: Iterable[str], separator: str, first_line: int) -> Iterato
         raise LineError(line, cause) from None
 
 
-def _is_header(cells: Sequence[str], id_column: str) -> bool:
-    return _key(id_column) in map(_key, cells)
+def _has_column(names: Iterable[str], column: str) -> bool:
+    return _key(column) in map(_key, names)
 
 
 def _no_header(id_column: str, first: str) -> LineError:
