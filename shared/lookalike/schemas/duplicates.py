@@ -42,6 +42,12 @@ class DuplicateGroup(BaseModel):
         "many quarter turns anticlockwise."
     )
     reason: str | None = Field(None, description="Why the first is the one to keep.")
+    doubts: dict[str, str] = Field(
+        {}, description="By a spare's id, why it is left to the user. The other spares are certain."
+    )
+    scores: dict[str, float] = Field(
+        {}, description="By a copy's id, the best score with which a search found it."
+    )
     gains: Metadata = Field({}, description="The label and fields that it would get from the rest.")
     conflicts: list[Conflict] = []
 

@@ -44,7 +44,7 @@ def _search(step: Step, item: str) -> bool:
         corpus = view.corpus(Selection(without=[] if against else [entry]))
         limit = _LIMIT_AGAINST if against else _LIMIT_WITHIN
         hits = search(corpus, query, Options("match", limit, time.monotonic() + _SECONDS)).hits
-        if copies := [hit.entry for hit in hits if hit.evidence and hit.evidence.copy]:
+        if copies := [(h.entry, h.score) for h in hits if h.evidence and h.evidence.copy]:
             step.notes[f"copies {item}"] = json.dumps(copies)
     return True
 
@@ -60,18 +60,27 @@ def _view(step: Step) -> CollectionView:
 
 
 def _group(step: Step) -> list[str]:
-    items, found = list(_parts(step)), dict[int, list[int]]()
+    items, found = list(_parts(step)), dict[int, dict[int, float]]()
     for item, note in zip(items, step.scan.notes(f"copies {each}" for each in items), strict=True):
-        if note:
-            found.setdefault(int(item.split()[0]), []).extend(json.loads(note))
-    if not step.subject.against:
-        linked = DisjointSet([*found, *(copy for copies in found.values() for copy in copies)])
-        for entry, copies in found.items():
-            for copy in copies:
-                linked.merge(entry, copy)
-        found = {first: rest for first, *rest in map(sorted, linked.subsets())}
-    step.groups += [FoundGroup(first=e, turns=dict.fromkeys(rest, 0)) for e, rest in found.items()]
+        for copy, score in json.loads(note or "[]"):
+            scores = found.setdefault(int(item.split()[0]), {})
+            scores[copy] = max(score, scores.get(copy, 0))
+    for first, scores in found.items() if step.subject.against else _linked(found):
+        step.groups.append(FoundGroup(first=first, turns=dict.fromkeys(scores, 0), scores=scores))
     return []
+
+
+def _linked(found: dict[int, dict[int, float]]) -> Iterator[tuple[int, dict[int, float]]]:
+    """Join the groups that share a picture. Each picture has the score of its best link."""
+    linked, best = DisjointSet(), dict[int, float]()
+    for entry, scores in found.items():
+        for copy, score in scores.items():
+            for each in (entry, copy):
+                linked.add(each)
+                best[each] = max(score, best.get(each, 0))
+            linked.merge(entry, copy)
+    for first, *rest in map(sorted, linked.subsets()):
+        yield first, {each: best[each] for each in rest}
 
 
 STAGES = (Stage("searching for copies", _parts, _search), Stage("grouping copies", _group))

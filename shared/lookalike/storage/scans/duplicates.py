@@ -22,6 +22,7 @@ _NOTICES: dict[ScanState, str] = {
     "failed": "The latest scan failed.",
     "outdated": "The scan is out of date.",
 }
+_UNJUDGED = "Scan again: this scan did not check what the files hold besides their pixels."
 
 
 def list_duplicates(
@@ -80,13 +81,17 @@ def _describe(
     members, homes = [*first.values(), *rest.values()], [records[0]] * len(first)
     homes += [records[1]] * len(rest)
     images = [describe_image(home, *member) for home, member in zip(homes, members, strict=True)]
+    ids = {entry: image_id for entry, (image_id, _) in rest.items()}
     described = DuplicateGroup(
         ids=[image.id for image in images],
         images=images,
         collections=[home.name for home in homes],
         turns=[0] * len(first) + [group.turns[entry] for entry in rest],
+        scores={ids[entry]: score for entry, score in group.scores.items() if entry in ids},
     )
     if subject.kind == "duplicates":
+        doubts = dict.fromkeys(ids, _UNJUDGED) if group.doubts is None else group.doubts
+        described.doubts = {ids[entry]: doubt for entry, doubt in doubts.items() if entry in ids}
         described.reason = _reason(*images)
         described.gains, described.conflicts = inheritance(members[0][1], dict(members[1:]))
     return described

@@ -47,6 +47,11 @@ class FoundGroup(BaseModel):
     first: int
     turns: dict[int, int]
     """For each of the rest, what lays it on the first."""
+    doubts: dict[int, str] | None = None
+    """Why a spare is left to the user. One that is not here is certain, unless this is None:
+    such a scan did not yet look at what a file holds besides its pixels."""
+    scores: dict[int, float] = {}
+    """Of copies, as a search gives them."""
 
 
 def history(tx: Reader, collection: CollectionStore, subject: Subject) -> History:
