@@ -31,6 +31,7 @@ MARKS_PATH = "marks/"
 API_KEYS_PATH = "keys/"
 COLLECTIONS_PATH = "collections/"
 QUERIES_PATH = "queries/"
+PLANS_PATH = "plans/"
 
 CollectionPart = Literal[
     "state",
@@ -91,6 +92,11 @@ def lanes_key(pool: str) -> str:
 def work_key(lane: str, part: Literal["due", "leases", "attempts", "again"]) -> str:
     """The ledger's scripts build the same keys."""
     return f"work:{lane}:{part}"
+
+
+def plan_path(name: str, plan: str) -> str:
+    """By the collection's name, since it may not exist yet."""
+    return f"{PLANS_PATH}{digest(name)}/{plan}"
 
 
 def collection_path(uid: str, folder: Folder | None = None) -> str:
