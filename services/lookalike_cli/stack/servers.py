@@ -10,9 +10,10 @@ from pathlib import Path
 
 import httpx
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from lookalike.api.errors import LookalikeError
+from lookalike.service.folders import downloads_folder
+from lookalike.service.settings import Settings
 
 OLDEST_REDIS = 7
 PACKAGES = (f"redis-server>={OLDEST_REDIS}", "minio-server")
@@ -67,9 +68,12 @@ def _major_version(program: str) -> int:
 
 def _installed(announce: Announce) -> Path:
     """The folder of conda-forge's builds, which are fetched once for each user."""
-    cache = user_cache_path("lookalike", ensure_exists=True)
+    cache = downloads_folder(Settings().home.resolve())
     prefix = cache / "servers"
     marker = prefix / "complete"
+    # A cache that is filled already may be read-only, and so cannot be locked.
+    if marker.exists():
+        return prefix / "bin"
     with FileLock(cache / "servers.lock"):
         if not marker.exists():
             announce(f"Fetching Redis and MinIO from conda-forge into {prefix} (60 MB, once).")

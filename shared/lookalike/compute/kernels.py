@@ -1,6 +1,7 @@
 """Loops that Numba compiles, and two processor instructions that it has no name for."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -8,17 +9,34 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
 
+from lookalike.service.settings import Settings
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
     """Compiled when first called, and kept on disk. It runs without the GIL."""
-    return cast(F, numba.njit(cache=True, nogil=True)(function))
+    return _compiled(function)
 
 
 def float_kernel(function: F) -> F:
     """A kernel that may reorder sums and assume finite numbers, so that it can be vectorised."""
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
+    return _compiled(function, fastmath=True, error_model="numpy")
+
+
+def _compiled(function: F, **options: object) -> F:
+    def jit(cache: bool) -> F:
+        return cast(F, numba.njit(cache=cache, nogil=True, **options)(function))
+
+    # Numba raises if it can write neither beside the source nor in the user's cache.
+    with suppress(RuntimeError):
+        return jit(cache=True)
+    # Its files are run as code, so they never go to a temporary folder, which others can write to.
+    with suppress(RuntimeError, OSError):
+        (home := Settings().home).mkdir(mode=0o700, parents=True, exist_ok=True)
+        numba.config.CACHE_DIR = str(home / "kernels")
+        return jit(cache=True)
+    return jit(cache=False)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
