@@ -1,14 +1,15 @@
-# Needs only make and Python 3.11 or later. Each target installs what it uses into .venv.
+# Needs only make and Python 3.11 to 3.14. Each target installs what it uses into .venv.
 
-RECENT := import sys; sys.exit(sys.version_info < (3, 11))
-PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3.14; do \
-	$$python -c '$(RECENT)' 2>/dev/null && echo $$python && break; done)
+# The first Python that is supported, or else the usual one, for which the check then says why not.
+PYTHON ?= $(or $(shell for python in python3 python3.11 python3.12 python3.13 python3.14; do \
+	$$python scripts/check_system.py 2>/dev/null && echo $$python && break; done),python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Most tests wait for a stack, so two files run at a time, each process with a stack of its own.
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-browser test-firefox test-faults test-ecosystem test-deep lint format
+.PHONY: demo test test-browser test-firefox test-faults test-ecosystem test-deep test-lowest \
+	lint format
 
 # `make demo IMAGES=folder` uses your own pictures.
 demo: .venv/has-lookalike
@@ -37,6 +38,19 @@ test-ecosystem: .venv/has-test
 test-deep: .venv/has-test .venv/has-deep
 	$(BIN)/python -m pytest tests/deep
 
+# The oldest versions that pyproject.toml allows, without the `deep` extra, and then the client's.
+UV := $(BIN)/uv --quiet
+LOWEST := $(UV) pip install --python build/lowest --upgrade --resolution lowest-direct
+LOWEST_PYTEST := NUMBA_CACHE_DIR="$(CURDIR)/build/lowest/kernels" build/lowest/bin/python -m pytest
+test-lowest: | $(BIN)/pip
+	$(INSTALL) uv
+	$(UV) venv --clear --python $(BIN)/python build/lowest
+	$(LOWEST) -r pyproject.toml --extra surf
+	$(UV) pip install --python build/lowest --editable ".[test]"
+	$(LOWEST_PYTEST) tests/unit $(patsubst %,tests/integration/test_%.py,ingest search text parts)
+	$(LOWEST) -r shared/pyproject.toml
+	$(LOWEST_PYTEST) tests/unit/test_client_*.py tests/unit/test_manifests.py
+
 lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -48,7 +62,8 @@ format: .venv/has-dev
 	$(BIN)/ruff format .
 
 $(BIN)/pip:
-	@test -n "$(PYTHON)" || { echo "Lookalike needs Python 3.11 or later on PATH." >&2; exit 1; }
+	@command -v $(PYTHON) >/dev/null || { echo "Lookalike needs Python 3.11 to 3.14." >&2; exit 1; }
+	@$(PYTHON) scripts/check_system.py
 	$(PYTHON) -m venv .venv
 
 .venv/has-lookalike: pyproject.toml constraints.txt | $(BIN)/pip
