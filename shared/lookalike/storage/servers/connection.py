@@ -36,6 +36,8 @@ class RedisConnection:
         options: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": 10}
         options |= {"protocol": 2, "decode_responses": self._text}
         if self._is_cluster:
+            # The URL's name stays among the nodes to ask, since all their addresses may change.
+            options["dynamic_startup_nodes"] = False
             # It takes only commands that may be repeated, and retries to follow a failover.
             return redis.RedisCluster.from_url(self._url, retry=Retry(NoBackoff(), 2), **options)
         # A retry could repeat a write whose reply was lost.
