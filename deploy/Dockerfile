@@ -12,12 +12,15 @@ RUN python -m venv /opt/lookalike \
 
 FROM python:3.11-slim-bookworm
 
-RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/lookalike lookalike
+# A new volume takes its owner from the image's folder, and is root's if the image has none.
+RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/lookalike lookalike \
+    && install -d -o lookalike -g lookalike /var/lib/lookalike/models
 COPY --from=build /opt/lookalike /opt/lookalike
 ENV PATH="/opt/lookalike/bin:$PATH"
 # All that is written goes to one folder, so the rest can be read-only. None of it need be kept.
 ENV HOME=/var/lib/lookalike
 ENV LOOKALIKE_HOME=/var/lib/lookalike
+ENV LOOKALIKE_MODEL_CACHE=/var/lib/lookalike/models
 ENV TMPDIR=/var/lib/lookalike
 ENV NUMBA_CACHE_DIR=/var/lib/lookalike/numba
 VOLUME /var/lib/lookalike

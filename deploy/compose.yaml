@@ -30,6 +30,7 @@ x-part: &part
 
 x-worker: &worker
   <<: *part
+  volumes: [models:/var/lib/lookalike/models]
   healthcheck:
     test: [CMD, sh, -c, 'find "$$LOOKALIKE_HOME/heartbeat" -newermt "-15 seconds" | grep -q .']
     interval: 10s
@@ -137,5 +138,6 @@ services:
     stop_grace_period: 60s
 
 volumes:
+  models:
   redis:
   objects:

@@ -49,12 +49,30 @@ def test_compose_can_scale_each_pool_and_publishes_only_the_gateway(
 ) -> None:
     services = json.loads(render_compose(tmp_path, search_path).stdout)["services"]
     for pool in POOLS:
-        assert not services[pool].keys() & {"container_name", "ports", "volumes"}
+        assert not services[pool].keys() & {"container_name", "ports"}
     published = {
         name: each["ports"][0]["host_ip"] for name, each in services.items() if "ports" in each
     }
     assert published == {"gateway": "127.0.0.1"}
     assert all(each.get("user") or each["image"] == "lookalike" for each in services.values())
+
+
+def test_workers_share_a_model_volume_on_a_folder_that_the_images_user_owns(
+    tmp_path: Path, search_path: str
+) -> None:
+    (folder,) = re.findall(r"^ENV LOOKALIKE_MODEL_CACHE=(.*)", DOCKERFILE, re.MULTILINE)
+    # Docker may discard what is made in a volume's folder after VOLUME.
+    assert f"install -d -o lookalike -g lookalike {folder}\n" in DOCKERFILE.split("\nVOLUME")[0]
+    services = json.loads(render_compose(tmp_path, search_path).stdout)["services"]
+    for pool in POOLS:
+        assert [(v["source"], v["target"]) for v in services[pool]["volumes"]] == [
+            ("models", folder)
+        ]
+
+
+@pytest.mark.parametrize("read", [containers.compose_containers, containers.kubernetes_containers])
+def test_the_object_store_sends_no_usage_reports(tmp_path: Path, search_path: str, read) -> None:
+    assert "-master.telemetry=false" in read(tmp_path, search_path)["objects"].command[-1].split()
 
 
 def test_manifests_meet_the_schemas_with_probes_limits_and_no_root(
@@ -75,8 +93,10 @@ def test_manifests_meet_the_schemas_with_probes_limits_and_no_root(
 def test_the_image_is_not_root_and_its_context_holds_all_that_the_wheel_needs() -> None:
     assert re.findall(r"^USER (.*)", DOCKERFILE, re.MULTILINE) == ["10001:10001"]
     config = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())
-    packages = config["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
-    needed = {"pyproject.toml", "constraints.txt", config["project"]["readme"], *packages}
+    wheel = config["tool"]["hatch"]["build"]["targets"]["wheel"]
+    hook = wheel["hooks"]["custom"]["path"]
+    needed = {"pyproject.toml", "constraints.txt", config["project"]["readme"], hook}
+    needed |= set(wheel["packages"])
     copied = re.findall(r"^!(.*)", (DEPLOY / "Dockerfile.dockerignore").read_text(), re.MULTILINE)
     assert {path.split("/")[0] for path in needed} <= set(copied)
     assert re.findall(r"^ARG EXTRAS=(.*)", DOCKERFILE, re.MULTILINE) == [""]
@@ -110,7 +130,6 @@ def test_an_archive_is_mounted_read_only_in_every_part(tmp_path: Path, search_pa
     for part in ("gateway", *POOLS):
         mounts = found[part]["containers"][0]["volumeMounts"]
         assert {"name": "archive", "mountPath": "/archive", "readOnly": True} in mounts
-        assert [(v["target"], v["read_only"]) for v in services[part]["volumes"]] == [
-            ("/archive", True)
-        ]
+        bound = [each for each in services[part]["volumes"] if each["type"] == "bind"]
+        assert [(each["target"], each["read_only"]) for each in bound] == [("/archive", True)]
         assert services[part]["environment"]["LOOKALIKE_SOURCE_ROOTS"] == "/archive"
