@@ -91,11 +91,13 @@ class Hub(ThreadingHTTPServer):
     """As much of Hugging Face as a download needs, for one model, at `url` (for HF_ENDPOINT).
 
     While `up` is False it refuses everything. While `flowing` is clear, the weights stall halfway.
+    While it is `garbling`, they arrive with their last bytes changed.
     """
 
     def __init__(self, folder: Path) -> None:
         super().__init__(("127.0.0.1", 0), _HubHandler)
         self.folder, self.up, self.flowing, self.downloads = folder, True, threading.Event(), []
+        self.garbling = False
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.flowing.set()
 
@@ -130,6 +132,8 @@ class _HubHandler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "GET":
             hub.downloads.append(name)
+            if hub.garbling and name == "model.safetensors":
+                body = body[:-8] + bytes(8)
             self.wfile.write(body[: len(body) // 2])
             if name == "model.safetensors":
                 hub.flowing.wait()

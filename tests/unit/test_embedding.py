@@ -1,6 +1,11 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 import time
+from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,6 +13,7 @@ import pytest
 from lookalike.api.errors import LookalikeError
 from lookalike.vision.embedding import cache, conversion, preparation
 from lookalike.vision.embedding.cache import Attempt, CachedModel
+from lookalike.vision.embedding.checks import intact_manifest
 from lookalike.vision.embedding.converted import ConvertedModel
 from lookalike.vision.embedding.siglip import quantise_rows
 from lookalike.vision.picture import Picture
@@ -35,6 +41,123 @@ def prepared(folder, name):
     model.write_attempt(Attempt())
     preparation.prepare(model)
     return model
+
+
+@pytest.fixture(scope="module")
+def sound_cache(published, tmp_path_factory):
+    return prepared(tmp_path_factory.mktemp("cache"), published).cache
+
+
+@pytest.fixture
+def cached(published, sound_cache, tmp_path, monkeypatch):
+    """A model that is ready. Should it need making again, `request` does so before it returns."""
+    model = CachedModel(shutil.copytree(sound_cache, tmp_path / "cache"), str(published))
+    monkeypatch.setattr(
+        cache, "subprocess", Mock(Popen=lambda *_, **__: preparation.prepare(model))
+    )
+    return model
+
+
+def zero_a_few_bytes(path):
+    """As a bad disk would: the size and the time of writing stay."""
+    status = path.stat()
+    with path.open("r+b") as file:
+        file.seek(status.st_size // 2)
+        file.write(bytes(512))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+@pytest.mark.parametrize("damage", [zero_a_few_bytes, lambda f: os.truncate(f, 9), os.unlink])
+def test_damage_to_any_file_is_noticed(cached, tmp_path, damage):
+    for file in cached.ready.iterdir():
+        copy = shutil.copytree(cached.ready, tmp_path / file.name)
+        assert intact_manifest(copy)
+        damage(copy / file.name)
+        assert intact_manifest(copy) is None, file.name
+
+
+def test_a_model_that_is_damaged_as_it_runs_gives_no_vector_and_is_made_again(cached, model):
+    running = cached.open()
+    running.embed_pictures(PICTURES)
+    zero_a_few_bytes(cached.ready / "vision.weights")
+    with pytest.raises(LookalikeError, match="damaged") as caught:
+        running.embed_pictures(PICTURES)
+    assert caught.value.temporary
+    assert cached.request().failures == 0
+    assert cached.request() is None
+    assert (cached.open().embed_pictures(PICTURES) == model.embed_pictures(PICTURES)).all()
+
+
+@pytest.mark.parametrize(("method", "given"), [("embed_pictures", PICTURES), ("embed_text", "a")])
+def test_intact_files_that_answer_wrongly_are_made_again(cached, model, monkeypatch, method, given):
+    right = getattr(ConvertedModel, method)
+    with monkeypatch.context() as patch:
+        patch.setattr(ConvertedModel, method, lambda *given: np.roll(right(*given), 1, axis=-1))
+        with pytest.raises(LookalikeError, match="damaged"):
+            getattr(cached.open(), method)(given)
+    assert cached.request()
+    assert (getattr(cached.open(), method)(given) == right(model, given)).all()
+
+
+def test_a_model_is_not_made_again_from_other_weights(published, tmp_path):
+    folder = shutil.copytree(published, tmp_path / "mine")
+    cached = prepared(tmp_path / "cache", folder)
+    shutil.rmtree(cached.ready)
+    zero_a_few_bytes(folder / "model.safetensors")
+    preparation.prepare(cached)
+    message = cached.request().progress.error.message
+    assert "have changed" in message
+    assert str(cached.cache) not in message
+
+
+def test_a_folder_that_pytorch_runs_from_is_checked_too(published, tmp_path, monkeypatch, model):
+    monkeypatch.setattr(preparation, "_should_convert", lambda *_: False)
+    monkeypatch.setattr(preparation, "PytorchModel", lambda _: model)
+    folder = shutil.copytree(published, tmp_path / "mine")
+    cached = prepared(tmp_path / "cache", folder)
+    assert intact_manifest(cached.ready).bits is None
+    zero_a_few_bytes(folder / "model.safetensors")
+    assert intact_manifest(cached.ready) is None
+
+
+def test_a_cache_from_before_there_were_hashes_is_replaced(published, tmp_path):
+    old = replace(CachedModel(tmp_path, str(published)), layout=1)
+    old.ready.mkdir(parents=True)
+    assert prepared(tmp_path, published).request() is None
+    assert not old.folder.exists()
+
+
+def test_a_damaged_download_is_not_kept(published, tmp_path, monkeypatch):
+    model, deadline = CachedModel(tmp_path, tiny_model.NAME), time.monotonic() + 120
+    with tiny_model.Hub(published) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        hub.garbling = True
+        while not (error := model.request().progress.error):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+    assert "damaged" in error.message
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
+_STOP_AT_IMPORT = """
+import os, sys
+
+def stop(event, arguments):
+    if event == "import" and arguments[0] == sys.argv[1]:
+        os._exit(int(os.environ[sys.argv[2]]) + 10)
+
+sys.addaudithook(stop)
+import lookalike.vision.embedding.preparation
+"""
+
+
+@pytest.mark.parametrize(
+    ("library", "switch"),
+    [("onnxruntime", "ORT_DISABLE_TELEMETRY"), ("huggingface_hub", "HF_HUB_DISABLE_TELEMETRY")],
+)
+def test_telemetry_is_off_before_a_library_loads(library, switch):
+    command = [sys.executable, "-c", _STOP_AT_IMPORT, library, switch]
+    assert subprocess.run(command, env=os.environ | {switch: "0"}).returncode == 11
 
 
 def test_floats_are_kept_where_rounding_disagrees_with_them(

@@ -3,8 +3,8 @@
 from lookalike.service.settings import Settings
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.servers.store import Store
-from lookalike.vision.embedding import Embedder
 from lookalike.vision.embedding.cache import Attempt, CachedModel
+from lookalike.vision.embedding.checks import CheckedModel
 
 
 def request_model(settings: Settings, model: str | None) -> Attempt | None:
@@ -19,7 +19,7 @@ def request_models_in_use(store: Store) -> None:
         request_model(store.settings, model)
 
 
-def find_embedder(settings: Settings, model: str | None, threads: int = 1) -> Embedder | None:
+def find_embedder(settings: Settings, model: str | None, threads: int = 1) -> CheckedModel | None:
     """None without a model, and while it is not ready."""
     if not model or request_model(settings, model):
         return None

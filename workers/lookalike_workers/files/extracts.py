@@ -16,7 +16,7 @@ from lookalike.storage.documents import Contents, PartRecord
 from lookalike.storage.layout import digest
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.vision.decoding import Media, Still
-from lookalike.vision.embedding import Embedder
+from lookalike.vision.embedding.checks import CheckedModel
 from lookalike.vision.features import Extract, Features, extract_features
 from lookalike.vision.packing import pack_features, unpack_features
 from lookalike.vision.picture import Picture
@@ -35,6 +35,13 @@ _PARTS_PER_READ, _PARTS_PER_EMBEDDING = 32, 16
 @dataclass(frozen=True)
 class Embedding:
     vector: Array
+    weights: str = ""
+    """The hash of the weights that made it. Empty if they were not checked."""
+
+
+def load_embedding(upload: StoredUpload, kind: str, part: int) -> Embedding:
+    with upload.parsing(kind, part):
+        return arrays.load(Embedding, upload.get(kind, part))
 
 
 def feature_kinds(settings: CollectionSettings) -> list[str]:
@@ -75,7 +82,10 @@ class Extraction:
     """
 
     def __init__(
-        self, settings: CollectionSettings, embedder: Embedder | None, seconds: float = TURN_SECONDS
+        self,
+        settings: CollectionSettings,
+        embedder: CheckedModel | None,
+        seconds: float = TURN_SECONDS,
     ) -> None:
         self._settings, self._embedder = settings, embedder
         self._deadline = time.monotonic() + seconds
@@ -242,7 +252,8 @@ class Extraction:
         if self._unembedded and self._embedder:
             vectors = self._embedder.embed_pictures([picture for *_, picture in self._unembedded])
             for (upload, part, _), vector in zip(self._unembedded, vectors, strict=True):
-                self._keep(upload, self._kinds[-1], arrays.dump(Embedding(vector)), part)
+                embedding = Embedding(vector, self._embedder.manifest.weights)
+                self._keep(upload, self._kinds[-1], arrays.dump(embedding), part)
         self._unembedded = []
 
     def _write(self) -> None:

@@ -12,7 +12,9 @@ from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Lease, Work
+from lookalike_workers.files.embedders import find_embedder, request_model
 from lookalike_workers.files.encodings import EncodedFile, encode_files
+from lookalike_workers.files.mending import erase_doubtful_embeddings
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build
 from lookalike_workers.generations.embedding import mark_embedded
@@ -21,12 +23,21 @@ from lookalike_workers.mirror.stored_arrays import load_model, save_segment
 log = logging.getLogger(__name__)
 
 _FEW = 10
+_PAUSE_SECONDS = 1
 
 
 def encode(collection: CollectionStore, lease: Lease) -> None:
-    catalog, generation = Catalog(collection), _generation(collection.state(), lease.lane.job)
+    catalog, state, settings = Catalog(collection), collection.state(), collection.store.settings
+    generation = _generation(state, lease.lane.job)
     uploads = stored_uploads(collection, list(map(int, lease.items))) if generation else {}
     results: dict[int, EncodedFile | LookalikeError] = {}
+    # A build mends spoilt embeddings. A rebuild does not, since searches are waiting for it.
+    if generation and generation is not state.serving:
+        name = generation.settings.embedding_model
+        if embedder := find_embedder(settings, name):
+            erase_doubtful_embeddings(list(uploads.values()), generation.settings, embedder)
+        elif name and not ((attempt := request_model(settings, name)) and attempt.failures):
+            return collection.store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
     if generation:
         model = load_model(collection, generation)
         results = encode_files(list(uploads.values()), generation.settings, model)
@@ -52,7 +63,7 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
         _settle(tx, collection, lease, len(done))
         lease.finish(tx, done)
 
-    collection.store.transact(commit)
+    return collection.store.transact(commit)
 
 
 def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:

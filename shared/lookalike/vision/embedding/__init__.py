@@ -16,6 +16,9 @@ from lookalike.vision.picture import Picture
 # Only this package's modules import them, and Python runs this file before any of those.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
+LEAST_COSINE = 0.98
+"""Between two vectors of one input that differ only by rounding."""
+
 
 class CannotReadError(Exception):
     """The model has no text tower."""

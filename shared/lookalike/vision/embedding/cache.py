@@ -5,8 +5,10 @@ So no worker is ever held up by a download, and none keeps the memory that conve
 
 import fcntl
 import hashlib
+import logging
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -15,6 +17,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import mkdtemp
 
 from filelock import FileLock
 from llvmlite.binding import get_host_cpu_features  # type: ignore[import-untyped]
@@ -22,23 +25,15 @@ from pydantic import BaseModel
 
 from lookalike.schemas import Error, ModelProgress
 from lookalike.vision.embedding import Embedder
+from lookalike.vision.embedding.checks import MANIFEST, CheckedModel, Manifest, intact_manifest
 
-_LAYOUT = 1
-"""Part of each folder's name. It rises when a converted model's files change."""
+log = logging.getLogger(__name__)
+
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 60
 _INTERRUPTED = Error(
     code="model_unavailable",
     message="Getting the embedding model ready was interrupted, by a stop or for lack of memory.",
 )
-
-
-class Manifest(BaseModel):
-    """What a model's folder holds. It is written last."""
-
-    model: str
-    revision: str | None
-    bits: dict[str, int | None] | None = None
-    """Of each converted tower. With None, the model is for PyTorch."""
 
 
 class Attempt(BaseModel):
@@ -60,15 +55,17 @@ class Attempt(BaseModel):
 
 @dataclass(frozen=True)
 class CachedModel:
-    """`name` is a folder, or a name on Hugging Face with perhaps `@revision`."""
+    """`name` is a folder's whole path, or a name on Hugging Face with perhaps `@revision`."""
 
     cache: Path
     name: str
+    layout: int = 2
+    """Part of the folder's name. It rises when a converted model's files change."""
 
     @property
     def folder(self) -> Path:
         # With PyTorch, or on another processor, there may be a better way to run the same model.
-        traits = f"{_LAYOUT} {has_pytorch()} {processor()} {self.name}"
+        traits = f"{self.layout} {has_pytorch()} {processor()} {self.name}"
         key = hashlib.sha256(traits.encode()).hexdigest()
         return (
             self.cache / f"{re.sub(r'[^A-Za-z0-9]+', '-', self.name)[-60:].strip('-')}-{key[:12]}"
@@ -84,21 +81,23 @@ class CachedModel:
 
     def request(self) -> Attempt | None:
         """None if it is ready. Otherwise it is set on its way, and this says how far it is."""
-        if self.ready.exists():
+        if intact_manifest(self.ready):
             return None
         try:
             self._start()
             attempt = self.read_attempt()
         except OSError as error:
-            message = f"The model cache (LOOKALIKE_MODEL_CACHE) cannot be written: {error}."
+            message = (
+                f"The model cache (LOOKALIKE_MODEL_CACHE) cannot be written: {error.strerror}."
+            )
             return Attempt().failed(Error(code="model_unavailable", message=message))
         if size := attempt.progress.download_size:
             attempt.progress.downloaded = min(_bytes_in(self.downloads), size)
         return attempt
 
-    def open(self, threads: int = 1) -> Embedder:
+    def open(self, threads: int = 1) -> CheckedModel:
         """Once it is ready."""
-        return _open(self.ready, threads)
+        return _open(self.ready, (self.ready / MANIFEST).read_bytes(), threads)
 
     def read_attempt(self) -> Attempt:
         return Attempt.model_validate_json((self.folder / "attempt.json").read_bytes())
@@ -116,14 +115,20 @@ class CachedModel:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 return
-            if self.ready.exists():
+            if intact_manifest(self.ready):
                 return
             attempt = Attempt()
-            with suppress(FileNotFoundError, ValueError):
-                attempt = self.read_attempt()
-                if attempt.progress.state != "unavailable":
-                    attempt = attempt.failed(_INTERRUPTED)
-                    self.write_attempt(attempt)
+            if self.ready.exists():
+                log.warning("The embedding model in %s is damaged, and is made again", self.ready)
+                # Moved first, since a network disk keeps the files that a process still has open.
+                shutil.rmtree(self.ready.rename(mkdtemp(dir=self.folder)), ignore_errors=True)
+                self.write_attempt(attempt)
+            else:
+                with suppress(FileNotFoundError, ValueError):
+                    attempt = self.read_attempt()
+                    if attempt.progress.state != "unavailable":
+                        attempt = attempt.failed(_INTERRUPTED)
+                        self.write_attempt(attempt)
             if attempt.may_repeat:
                 # So a process that dies without a word is not started again at once.
                 self.write_attempt(attempt.model_copy(update={"failed_at": time.time()}))
@@ -145,17 +150,21 @@ def processor() -> str:
     return " ".join([machine, *sorted(f for f in features if features[f] and "vnni" in f)])
 
 
-# A few, since collections may differ in their models. Only those who run one import its library.
+# A few, since collections may differ in their models. One that is made again has a new manifest.
 @lru_cache(maxsize=4)
-def _open(folder: Path, threads: int) -> Embedder:
-    manifest = Manifest.model_validate_json((folder / "manifest.json").read_bytes())
+def _open(folder: Path, written: bytes, threads: int) -> CheckedModel:
+    manifest = Manifest.model_validate_json(written)
+    model: Embedder
+    # Only those who run a model import its library.
     if manifest.bits is None:
         from lookalike.vision.embedding.pytorch import PytorchModel
 
-        return PytorchModel(folder if manifest.revision else Path(manifest.model))
-    from lookalike.vision.embedding.converted import ConvertedModel
+        model = PytorchModel(folder if manifest.revision else Path(manifest.model))
+    else:
+        from lookalike.vision.embedding.converted import ConvertedModel
 
-    return ConvertedModel(folder, threads)
+        model = ConvertedModel(folder, threads)
+    return CheckedModel(model, folder, manifest)
 
 
 def _bytes_in(folder: Path) -> int:

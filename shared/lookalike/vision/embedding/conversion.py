@@ -13,6 +13,7 @@ import skimage.data
 from safetensors import safe_open
 
 from lookalike.compute.arrays import Array
+from lookalike.vision.embedding import LEAST_COSINE
 from lookalike.vision.embedding.converted import (
     TEXT,
     TOKEN_CODES,
@@ -39,7 +40,6 @@ PUBLISHED_FILES = (CONFIG, WEIGHTS, TOKENIZER)
 
 # If neither agrees with floats, the floats are kept.
 BITS = (8, 7)
-LEAST_COSINE = 0.98
 _TEXTS = ("a dog on a beach", "Zwei Kinder spielen im Schnee, vor einem roten Haus.", "夜の街")
 _TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
 _ROWS_AT_ONCE = 8192

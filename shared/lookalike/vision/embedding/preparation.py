@@ -1,25 +1,31 @@
 """Getting a model ready on this machine: fetching it, then converting it or trying it out."""
 
+import hashlib
 import json
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
-from huggingface_hub import HfApi, hf_hub_download
+from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
 from lookalike.api.errors import LookalikeError, is_disk_full
 from lookalike.api.names import DEFAULT_MODEL
 from lookalike.schemas import Error, ModelProgress
-from lookalike.vision.embedding.cache import CachedModel, Manifest, has_pytorch
+from lookalike.vision.embedding.cache import CachedModel, has_pytorch
+from lookalike.vision.embedding.checks import MANIFEST, Manifest, file_hash, record_answers
 from lookalike.vision.embedding.conversion import CONFIG, PUBLISHED_FILES, convert, is_convertible
+from lookalike.vision.embedding.converted import ConvertedModel
 from lookalike.vision.embedding.pytorch import PytorchModel, has_accelerator
 
 REVISIONS = {DEFAULT_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
 """Stored vectors go by their model's name, so what the name means must not change."""
 _SETTINGS_FILES = ("*.json", "*.txt", "*.model")
+_SHA256_DIGITS = 64
 
 
 def prepare(model: CachedModel) -> None:
@@ -28,12 +34,14 @@ def prepare(model: CachedModel) -> None:
     try:
         _prepare(model)
     except LookalikeError as error:
-        model.write_attempt(model.read_attempt().failed(Error(code=error.code, message=str(error))))
+        # Every key may read this, and is not to learn of the server's folders.
+        message = str(error).replace(str(model.cache), "LOOKALIKE_MODEL_CACHE")
+        model.write_attempt(model.read_attempt().failed(Error(code=error.code, message=message)))
 
 
 def _prepare(model: CachedModel) -> None:
     source, revision, draft = Path(model.name), None, model.folder / "draft"
-    if not (source.is_absolute() or source.is_dir()):
+    if not source.is_absolute():
         with _reporting("model_unavailable", f"{model.name} cannot be fetched from Hugging Face."):
             source, revision = model.downloads, _fetch(model)
     _report(model, ModelProgress(state="converting"))
@@ -44,16 +52,43 @@ def _prepare(model: CachedModel) -> None:
     ):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        bits = None
-        if _should_convert(model, source, [file.name for file in source.iterdir()]):
+        files = sorted(file.name for file in source.iterdir() if file.is_file())
+        weights, bits, hashes = _weights_hash(model, source, files), None, {}
+        if _should_convert(model, source, files):
             bits = convert(source, draft)
+            record_answers(ConvertedModel(draft), draft)
+        elif revision:
+            record_answers(PytorchModel(source), draft := source)
         else:
-            PytorchModel(source)
-            draft = source if revision else draft
-        manifest = Manifest(model=model.name, revision=revision, bits=bits)
-        (draft / "manifest.json").write_text(manifest.model_dump_json())
+            record_answers(PytorchModel(source), draft)
+            hashes = {str(source / name): file_hash(source / name) for name in files}
+        manifest = Manifest(
+            model=model.name,
+            revision=revision,
+            bits=bits,
+            weights=weights,
+            hashes=hashes | {f.name: file_hash(f) for f in draft.iterdir() if f.is_file()},
+            made_at=time.time(),
+        )
+        (draft / MANIFEST).write_text(manifest.model_dump_json())
+        (model.folder / weights).with_suffix(".first").touch()
         draft.rename(model.ready)
-    shutil.rmtree(model.downloads, ignore_errors=True)
+    # The layout before this one recorded no hashes, so what it holds cannot be trusted.
+    for unused in (model.downloads, replace(model, layout=model.layout - 1).folder):
+        shutil.rmtree(unused, ignore_errors=True)
+
+
+def _weights_hash(model: CachedModel, source: Path, files: Sequence[str]) -> str:
+    """A model that is made again must be the same, or its vectors would not fit the stored ones."""
+    hashes = "".join(file_hash(source / name) for name in _weight_files(files))
+    weights = hashlib.sha256(hashes.encode()).hexdigest()[:32]
+    if any(first.stem != weights for first in model.folder.glob("*.first")):
+        raise LookalikeError(
+            "invalid_model",
+            f"The weights of {model.name} have changed since this machine first read them. Put "
+            f"them back, or else delete {model.folder} and retrain the collection.",
+        )
+    return weights
 
 
 def _fetch(model: CachedModel) -> str:
@@ -66,8 +101,7 @@ def _fetch(model: CachedModel) -> str:
     hf_hub_download(name, CONFIG, revision=revision, local_dir=model.downloads)
     files: Sequence[str] = PUBLISHED_FILES
     if not _should_convert(model, model.downloads, offered):
-        weights = _named(offered, "*.safetensors") or _named(offered, "pytorch_model*.bin")
-        files = [*_named(offered, *_SETTINGS_FILES), *weights]
+        files = [*_named(offered, *_SETTINGS_FILES), *_weight_files(offered)]
     size = sum(
         hf_hub_download(
             name, file, revision=revision, local_dir=model.downloads, dry_run=True
@@ -77,7 +111,12 @@ def _fetch(model: CachedModel) -> str:
     )
     _report(model, ModelProgress(state="downloading", download_size=size))
     for file in files:
-        hf_hub_download(name, file, revision=revision, local_dir=model.downloads)
+        path = Path(hf_hub_download(name, file, revision=revision, local_dir=model.downloads))
+        # The tag of a large file is its SHA-256, which the hub's client does not check.
+        tag = get_hf_file_metadata(hf_hub_url(name, file, revision=revision)).etag or ""
+        if len(tag) == _SHA256_DIGITS and tag != file_hash(path):
+            path.unlink()
+            raise LookalikeError("model_unavailable", f"The download of {name} was damaged.")
     return revision
 
 
@@ -90,6 +129,10 @@ def _should_convert(model: CachedModel, source: Path, files: Sequence[str]) -> b
             "`pip install '.[deep]'` in Lookalike's source folder, and restart the workers.",
         )
     return convertible and not (has_pytorch() and has_accelerator())
+
+
+def _weight_files(files: Sequence[str]) -> list[str]:
+    return _named(files, "*.safetensors") or _named(files, "pytorch_model*.bin")
 
 
 def _named(files: Sequence[str], *patterns: str) -> list[str]:

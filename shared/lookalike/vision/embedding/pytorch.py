@@ -87,7 +87,11 @@ class PytorchModel:
     def _tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
-        return AutoTokenizer.from_pretrained(self._folder, trust_remote_code=False)
+        try:
+            return AutoTokenizer.from_pretrained(self._folder, trust_remote_code=False)
+        except (OSError, TypeError, ValueError) as error:
+            # A fine-tuned network is often saved alone.
+            raise CannotReadError from error
 
 
 def _unit(tensor: Any) -> Array:
