@@ -1,5 +1,6 @@
 """Collections and their models."""
 
+import re
 from contextlib import suppress
 
 from lookalike.api.errors import LookalikeError
@@ -24,6 +25,8 @@ from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes
 
 routes = Routes("collections")
 
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\w[\w./-]*)?")
+
 
 @routes("GET /v1/collections", "search", Page[Collection])
 def list_collections(query: Paging) -> Page[Collection]:
@@ -47,8 +50,11 @@ def get_collection(path: CollectionPath) -> Collection:
 def put_collection(path: CollectionPath) -> Collection:
     """Create a collection, or change the given settings and re-index it in the background."""
     settings = json_body(CollectionSettings)
-    # SigLIP 2 runs without PyTorch, and only a worker can tell what a folder holds.
     model = settings.embedding_model
+    # Why a folder is no model would tell what the workers' disks hold.
+    if model and caller().role != "admin" and not _HUB_NAME.fullmatch(model):
+        _require_in_use(path.collection, model)
+    # SigLIP 2 runs without PyTorch, and only a worker can tell what a folder holds.
     if model and not (model.startswith("/") or "siglip" in model.lower()):
         _require_extra("deep", f"The embedding model {model}")
     if settings.descriptor == "surf":
@@ -68,6 +74,15 @@ def remove_collection(path: CollectionPath) -> Job:
 def retrain(path: CollectionPath) -> Job:
     """Learn a new generation now. Search and ingest go on meanwhile."""
     return started(accept_retrain(collection_store(path.collection)))
+
+
+def _require_in_use(collection: str, model: str) -> None:
+    chosen: list[str | None] = [store().settings.embedding_model]
+    if uid := collection_uids(store()).get(collection):
+        chosen.append(CollectionStore(store(), uid).state().record.settings.embedding_model)
+    if model not in chosen:
+        message = "Give the model's name on Hugging Face. Only an `admin` key may name a folder."
+        raise LookalikeError("forbidden", message)
 
 
 def _require_extra(extra: str, setting: str) -> None:

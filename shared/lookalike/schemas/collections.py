@@ -21,7 +21,8 @@ class CollectionSettings(Request):
         min_length=1,
         max_length=1024,
         pattern=r"^[^\x00-\x1f]*$",
-        description="A name on Hugging Face, or a folder on the workers. `none` or null: no model.",
+        description="A name on Hugging Face or, with an admin key, the whole path of a folder on "
+        "the workers. `none` or null: no model.",
     )
 
     @field_validator("embedding_model")
