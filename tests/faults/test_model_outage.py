@@ -1,12 +1,20 @@
-"""The embedding model's hub goes away, and comes back."""
+"""The embedding model's hub goes away and comes back, and its stored vectors are spoilt."""
 
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from lookalike import LookalikeError
+from lookalike.compute import arrays
+from lookalike.storage.collections import find_collection
+from lookalike.storage.layout import Place, digest
+from lookalike.storage.servers.store import Store
+from lookalike_workers.files.extracts import Embedding
 from tests import tiny_model
 from tests.api import eventually, pictures
+from tests.kinds import KINDS, thing
 from tests.stack import Stack
 
 
@@ -29,6 +37,8 @@ def test_everything_else_works_in_an_outage_and_the_vectors_follow(tmp_path):
             with pytest.raises(LookalikeError, match="503") as caught:
                 client.search("c", text="a dog")
             assert caught.value.code == "model_not_ready"
+            with pytest.raises(LookalikeError, match="yet to be filled in"):
+                list(client.vectors("c"))
 
             hub.flowing.clear()
             hub.up = True
@@ -50,6 +60,8 @@ def test_everything_else_works_in_an_outage_and_the_vectors_follow(tmp_path):
             assert (len(answer.results), answer.coverage.images, answer.coverage.of) == (6, 6, 8)
             assert "2 of 8 pictures were not searched" in answer.coverage.message
             assert client.search("c", later["7.jpg"], mode="similar").results[0].id == "7.jpg"
+            listed = [(each.model, any(each.vector)) for each in client.vectors("c")]
+            assert listed == [(tiny_model.NAME, True)] * 6 + [(tiny_model.NAME, False)] * 2
 
             stack.start("extract")
             eventually(lambda: status().state == "ready", 300)
@@ -60,3 +72,38 @@ def test_everything_else_works_in_an_outage_and_the_vectors_follow(tmp_path):
             client.configure("c", embedding_model=str(tmp_path / "mistyped"))
             assert client.wait_until_idle("c", timeout=300).embedding.error.code == "invalid_model"
             assert len(client.search("c", text="a dog").results) == 8
+
+
+def test_retrain_mends_every_page_and_files_whose_originals_are_gone(
+    stack, client, collection, tmp_path
+):
+    def vectors():
+        return np.array([each.vector for each in client.vectors(collection)])
+
+    folder = tmp_path / "files"
+    folder.mkdir()
+    first, second, *others = (Image.fromarray(thing(kind, n)) for kind in KINDS for n in (0, 1))
+    first.save(folder / "a.tif", save_all=True, append_images=[second])
+    others[0].save(folder / "good.png")
+    others[2].save(folder / "spoilt.png")
+    client.configure(collection, embedding_model=str(tiny_model.write_model(tmp_path / "model")))
+    stack.cli("add", collection, folder, "--in-place")
+    client.wait_until_idle(collection, timeout=300)
+    right, store = vectors(), Store(stack.settings)
+
+    def store_unchecked(name, signs):
+        place = Place(find_collection(store, collection).uid, "images", digest(f"files/{name}"))
+        paths = [blob.path for blob in store.blobs.walk(place.prefix) if "embedding" in blob.path]
+        for path, sign in zip(paths, signs, strict=True):
+            vector = arrays.load(Embedding, store.blobs.get(path)).vector
+            store.blobs.put(path, arrays.dump({"vector": sign * vector}))
+
+    store_unchecked("a.tif", [1, -1])
+    store_unchecked("good.png", [1])
+    store_unchecked("spoilt.png", [-1])
+    for file in folder.glob("*.png"):
+        file.unlink()
+    client.retrain(collection)
+    mended = vectors()
+    assert (mended[:3] == right[:3]).all()
+    assert mended[3] @ right[3] > 0.9

@@ -67,11 +67,40 @@ def test_an_export_resumes_and_writes_nothing_outside_its_folder(client, filled,
         client.export(filled, tmp_path)
 
 
+def test_an_export_keeps_what_an_earlier_one_wrote(client, stack, collection, tmp_path):
+    def exported(**options):
+        assert not client.export(collection, tmp_path, vectors=True, **options).failed
+        column = json.loads((tmp_path / "lookalike-export.json").read_text())["id_column"]
+        rows = map(json.loads, (tmp_path / "manifest.jsonl").read_text().splitlines())
+        return {row[column]: row["label"] for row in rows}
+
+    def vector_ids():
+        return sorted(np.load(file)["ids"].tolist() for file in tmp_path.glob("vectors*.npz"))
+
+    labels = {"a": "cat", "a/b": "dog", "c": "cow"}
+    files = [(name, picture(0, (60, 45))) for name in labels]
+    client.add(collection, files, manifest={name: {"label": labels[name]} for name in labels})
+    assert exported() == labels
+    with Api(stack, collection) as api:
+        api.ok("PATCH", "images/a/b", json={"label": "fox", "metadata": {"id": "7"}})
+        assert exported(filter={"label": "fox"}) == labels | {"a/b": "fox"}
+        assert vector_ids() == [list(labels)]
+        api.ok("DELETE", "images/c")
+    assert exported() == labels | {"a/b": "fox"}
+    assert vector_ids() == [["a", "a/b"], list(labels)]
+
+    (tmp_path / "manifest.jsonl").write_text("my notes")
+    with pytest.raises(LookalikeError, match="Move it away"):
+        exported()
+    assert (tmp_path / "manifest.jsonl").read_text() == "my notes"
+
+
 def test_exported_vectors_rank_as_the_service_does(client, stack, filled, tmp_path):
     client.wait_until_idle(filled)
     client.export(filled, tmp_path, vectors=True)
     with np.load(tmp_path / "vectors.npz") as file:
         ids, vectors = file["ids"].tolist(), file["vectors"]
+        assert file["model"] == ""
     assert ids == list(records(client, filled))
     assert np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-3)
     nearest = np.argsort(vectors @ vectors[0])[-2]

@@ -1,17 +1,19 @@
 """Search by text and by meaning, with a tiny model whose answers can be worked out here."""
 
 import json
+import os
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from lookalike import LookalikeError
+from lookalike.compute import arrays
 from lookalike.storage.layout import collection_path
 from lookalike.vision.embedding.cache import CachedModel
 from lookalike.vision.picture import Picture
 from tests import tiny_model
-from tests.api import Api, code
+from tests.api import Api, code, eventually
 from tests.kinds import KINDS, thing
 from tests.pictures import encode
 
@@ -117,6 +119,55 @@ def test_a_text_that_cannot_be_searched_for_says_why(stack, model, request_, exp
 def test_the_command_line_searches_by_text(stack, client, model):
     printed = json.loads(stack.cli("search", NAME, "--text", "blue", "--json").stdout)
     assert [r["id"] for r in printed["results"]] == ids(client.search(NAME, text="blue"))
+
+
+def test_exported_vectors_are_the_models_own_and_name_it(client, model, tmp_path):
+    client.export(NAME, tmp_path, vectors=True)
+    expected = dict(zip(FILES, stored_vectors(model), strict=True))
+    with np.load(tmp_path / "vectors.npz") as file:
+        assert file["model"] == model.manifest.model
+        assert sorted(file["ids"]) == sorted(FILES)
+        assert np.vecdot(file["vectors"], [expected[i] for i in file["ids"]]).min() > 0.999
+
+
+def test_a_damaged_model_is_made_again_and_retrain_mends_only_what_is_doubtful(
+    stack, client, store, model
+):
+    def embeddings():
+        blobs = store.blobs.walk(collection_path(store.redis("HGET", "collections", NAME)))
+        return {blob.path: blob for blob in blobs if ".embedding-" in blob.path}
+
+    def search():
+        with Api(stack, NAME) as api:
+            response = api.post("search", json={"text": "red"})
+        assert response.status_code == 200 or code(response) == (409, "model_not_ready")
+        return response.json().get("results")
+
+    results, vectors = search(), list(client.vectors(NAME))
+    # As the released version stored it, with nothing to say which weights made it.
+    spoilt = next(iter(embeddings()))
+    store.blobs.put(spoilt, arrays.dump({"vector": model.embed_text("wrong")}))
+    before = embeddings()
+    ready = CachedModel(stack.settings.model_cache, model.manifest.model).ready
+    os.truncate(ready / "text.weights", 100)
+    assert search() is None
+
+    client.retrain(NAME)
+    assert client.wait_until_idle(NAME).error is None
+    assert eventually(search) == results
+    assert list(client.vectors(NAME)) == vectors
+    assert [path for path, blob in embeddings().items() if blob != before[path]] == [spoilt]
+
+
+def test_only_an_admin_may_name_a_folder(stack, client, model, collection, tmp_path):
+    with stack.client(client.create_key(role="write").key) as writer:
+        messages = set()
+        for path in (tmp_path, tmp_path / "missing", "../siglip", "./siglip", "~/a", "a/b/siglip"):
+            with pytest.raises(LookalikeError) as caught:
+                writer.configure(collection, embedding_model=str(path))
+            messages.add((caught.value.code, caught.value.message))
+        assert [found for found, _ in messages] == ["forbidden"]
+        assert writer.configure(NAME, embedding_model=model.manifest.model).idle
 
 
 def test_none_means_no_model(client, collection):

@@ -1,12 +1,15 @@
 """The folder that `export` writes and `add` reads back. docs/data-sets.md describes it."""
 
 import hashlib
+import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
+
+from lookalike.api.errors import LookalikeError
 
 NOTE, MANIFEST, VECTORS = "lookalike-export.json", "manifest.jsonl", "vectors.npz"
 RENAMED = "_renamed"
@@ -41,15 +44,33 @@ def exported_manifest(paths: Sequence[object], manifest: object) -> tuple[Path, 
     return (own, note.id_column) if note and own.exists() and (named or manifest is None) else None
 
 
+def read_rows(folder: Path, note: ExportNote) -> dict[str, dict[str, object]]:
+    """The label and metadata of each id in an export's manifest."""
+    manifest = folder / MANIFEST
+    lines = manifest.read_bytes().splitlines() if manifest.exists() else []
+    try:
+        return {row.pop(note.id_column): row for row in map(json.loads, filter(bytes.strip, lines))}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        message = f"{manifest} is not as an export wrote it. Move it away, or name another folder."
+        raise LookalikeError("folder_in_use", message) from error
+
+
 class Paths:
     """Gives each id a path of its own within a folder: the id itself wherever that can be."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self, folder: Path, earlier: Iterable[str] = (), renamed: Mapping[str, str] | None = None
+    ) -> None:
+        """The `earlier` ids keep their paths, which `renamed` gives as the export's note does."""
         self._ignores_case = (folder / NOTE.upper()).exists()
         self._files = set(_OURS)
         self._folders: set[str] = set()
+        self._earlier = {image_id: path for path, image_id in (renamed or {}).items()}
+        self._earlier |= {image_id: self.take(image_id) for image_id in earlier}
 
     def take(self, image_id: str) -> str:
+        if image_id in self._earlier:
+            return self._earlier[image_id]
         path = PurePosixPath(image_id.casefold() if self._ignores_case else image_id)
         above = set(map(str, path.parents))
         if (

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO
 
 import httpx
@@ -16,12 +15,12 @@ import httpx
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import route
-from lookalike.client.export_folder import MANIFEST, NOTE, VECTORS, ExportNote, Paths
+from lookalike.client.export_folder import MANIFEST, NOTE, VECTORS, ExportNote, Paths, read_rows
 from lookalike.client.inputs import FilePath, plain
 from lookalike.client.parallel import in_order
 from lookalike.client.parts import image_route
 from lookalike.client.pictures import PictureVerbs
-from lookalike.client.vectors import write_vectors
+from lookalike.client.vectors import vector_ids, write_vectors
 from lookalike.schemas import Filter, Image, Page, Vector
 
 _THREADS = 4
@@ -54,12 +53,13 @@ class ExportVerbs(PictureVerbs):
         """Write the originals under their ids, and a manifest. `add` reads the folder back.
 
         `folder` is new, empty, or an earlier export of this collection, which is then brought up
-        to date. A file that cannot be had fails alone.
+        to date, and keeps what this export leaves out. A file that cannot be had fails alone.
         """
         self._connection.send("GET", route("collections", collection))
         root, done = Path(folder).resolve(), Exported()
         note = _claim(root, collection)
-        paths = Paths(root)
+        rows = read_rows(root, note)
+        paths, left_out = Paths(root, rows, note.renamed), set(rows)
 
         def save(placed: tuple[Image, str]) -> tuple[Image, str, bool | LookalikeError]:
             try:
@@ -72,29 +72,29 @@ class ExportVerbs(PictureVerbs):
         # An id becomes a path, so it is checked here too, whatever the service says.
         images = self.images(collection, filter=filter)
         placed = ((image, paths.take(normal_id(image.id))) for image in images)
-        with TemporaryFile("w+", encoding="utf-8") as rows:
-            for image, path, outcome in in_order(save, placed, _THREADS):
-                if isinstance(outcome, LookalikeError):
-                    done.failed[image.id] = outcome
-                else:
-                    done.written += outcome
-                    done.unchanged += not outcome
-                    print(json.dumps([image.id, image.label, image.metadata]), file=rows)
-                if path != image.id:
-                    note.renamed[path] = image.id
-                if note.id_column in image.metadata:
-                    note.id_column = f"id-{secrets.token_hex(4)}"
-                if on_progress:
-                    on_progress(done)
-            rows.seek(0)
-            with _whole(root, MANIFEST) as manifest:
-                for image_id, label, metadata in map(json.loads, rows):
-                    row = {note.id_column: image_id, "label": label, **metadata}
-                    manifest.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+        for image, path, outcome in in_order(save, placed, _THREADS):
+            if isinstance(outcome, LookalikeError):
+                done.failed[image.id] = outcome
+            else:
+                done.written += outcome
+                done.unchanged += not outcome
+                rows[image.id] = {"label": image.label, **image.metadata}
+            left_out.discard(image.id)
+            if path != image.id:
+                note.renamed[path] = image.id
+            if note.id_column in image.metadata:
+                note.id_column = f"id-{secrets.token_hex(4)}"
+            if on_progress:
+                on_progress(done)
+        with _whole(root, MANIFEST) as manifest:
+            for image_id in sorted(rows):
+                row = {note.id_column: image_id, **rows[image_id]}
+                manifest.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
         _write_note(root, note)
         if vectors:
-            with _whole(root, VECTORS) as file:
-                write_vectors(file, self.vectors(collection, filter=filter))
+            # All are fetched anew, since those of an earlier export may be another model's.
+            found = self.vectors(collection, filter=None if left_out else filter)
+            _save_vectors(root, (v for v in found if v.id in rows or v.id in done.failed))
         return done
 
     def vectors(self, collection: str, *, filter: Filter | None = None) -> Iterator[Vector]:
@@ -136,6 +136,15 @@ def _claim(root: Path, collection: str) -> ExportNote:
     note = note or ExportNote(collection=collection)
     _write_note(root, note)
     return note
+
+
+def _save_vectors(root: Path, vectors: Iterator[Vector]) -> None:
+    """An earlier file is set aside if it has pictures that the collection no longer does."""
+    earlier = root / VECTORS
+    with _whole(root, VECTORS) as file:
+        ids = write_vectors(file, vectors)
+        if earlier.exists() and not vector_ids(earlier) <= ids:
+            earlier.rename(earlier.with_stem(f"{earlier.stem}-{earlier.stat().st_mtime_ns}"))
 
 
 def _write_note(root: Path, note: ExportNote) -> None:

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from lookalike.api.errors import LookalikeError
+from lookalike.compute.arrays import Array
 from lookalike.index.rows import row_of
-from lookalike.index.vectors import vectors_of
-from lookalike.schemas import Page, Vector
+from lookalike.index.vectors import vectors_at, vectors_of
+from lookalike.retrieval.look.space import LOOK, MEANING, turned_back
+from lookalike.schemas import Page, Part, Vector
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.search.queries import VectorsRequest
-from lookalike_workers.mirror.view import mirror_of
+from lookalike_workers.mirror.view import CollectionView, mirror_of
 
 # The index holds a byte for each number.
 _DECIMALS = 5
@@ -17,22 +20,31 @@ _DECIMALS = 5
 def answer_vectors(collection: CollectionStore, request: VectorsRequest) -> Page[Vector]:
     """A page ends with the file that brings it to `limit` parts."""
     files, _ = Catalog(collection).select(request.filter, None, request.cursor, request.limit + 1)
-    found: dict[int, Vector] = {}
+    found: dict[int, tuple[str, Part | None]] = {}
     cursor = None
     for image_id, upload in files:
         if len(found) >= request.limit:
-            cursor = found[next(reversed(found))].id
+            cursor = found[next(reversed(found))][0]
             break
         for number in range(upload.part_count):
-            part = upload.part(number).position
-            found[row_of(upload.number, number)] = Vector(id=image_id, part=part, vector=[])
+            found[row_of(upload.number, number)] = image_id, upload.part(number).position
     # Opened after the records were read, the index has all of them that are still alive.
     view = mirror_of(collection).view()
-    rows = view.indexed(list(found))
-    if len(rows):
-        vectors = vectors_of(view.shards(), view.model.space.column, rows)
-        for row, vector in zip(
-            rows.tolist(), np.round(vectors.astype(float), _DECIMALS), strict=True
-        ):
-            found[row].vector = vector.tolist()
-    return Page[Vector](items=[found[row] for row in rows.tolist()], next_cursor=cursor)
+    rows, model = view.indexed(list(found)), view.generation.settings.embedding_model
+    vectors = np.round(_vectors(view, rows).astype(float), _DECIMALS).tolist() if len(rows) else []
+    items = [
+        Vector(id=found[row][0], part=found[row][1], model=model, vector=vector)
+        for row, vector in zip(rows.tolist(), vectors, strict=True)
+    ]
+    return Page[Vector](items=items, next_cursor=cursor)
+
+
+def _vectors(view: CollectionView, rows: Array) -> Array:
+    """With a model they are its own, even while searches still go by look."""
+    if not view.generation.settings.embedding_model:
+        return vectors_of(view.shards(), LOOK.column, rows)
+    index, slots = view.shards().fetch(rows, [MEANING])
+    if not any(MEANING in segment.columns for segment in index.segments):
+        message = "The embedding model's vectors have yet to be filled in."
+        raise LookalikeError("model_not_ready", message)
+    return turned_back(vectors_at(index, MEANING, slots))

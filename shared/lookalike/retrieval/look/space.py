@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import dct
+from scipy.fft import dct, idct
 
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index, entry_of
@@ -76,6 +76,10 @@ def turned(embedding: Array) -> Array:
     SigLIP's have two numbers ten times the size of the rest. Spread out, they round more finely.
     """
     return np.asarray(dct(embedding, norm="ortho"), np.float32)
+
+
+def turned_back(vectors: Array) -> Array:
+    return np.asarray(idct(vectors, norm="ortho"), np.float32)
 
 
 def learn_space(index: Index, slots: Array) -> Space:
