@@ -102,18 +102,8 @@ class Network:
             for host in hosts:
                 self._ip("switch", f"link set to-{host} master switch")
 
-    @contextlib.contextmanager
-    def visiting(self, host: str) -> Iterator[None]:
-        """This thread, and those that it starts, are on that host's network."""
-        with (
-            Path("/proc/thread-self/ns/net").open() as home,
-            Path("/run/netns", self._namespace(host)).open() as away,
-        ):
-            _join(away.fileno())
-            try:
-                yield
-            finally:
-                _join(home.fileno())
+    def visiting(self, host: str) -> contextlib.AbstractContextManager[None]:
+        return visiting(Path("/run/netns", self._namespace(host)))
 
     def _inside(self, host: str, command: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         enter = ["ip", "netns", "exec", self._namespace(host), "sh", "-c", _ENTER, "enter"]
@@ -125,6 +115,17 @@ class Network:
 
     def _ip(self, host: str, command: str) -> None:
         subprocess.run(["ip", "-n", self._namespace(host), *command.split()], check=True)
+
+
+@contextlib.contextmanager
+def visiting(namespace: Path) -> Iterator[None]:
+    """This thread, and those that it starts, are on that namespace's network."""
+    with Path("/proc/thread-self/ns/net").open() as home, namespace.open() as away:
+        _join(away.fileno())
+        try:
+            yield
+        finally:
+            _join(home.fileno())
 
 
 def _join(namespace: int) -> None:
