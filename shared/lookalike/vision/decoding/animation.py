@@ -31,26 +31,31 @@ def picture_or_animation(
     if not getattr(image, "is_animated", False):
         return Container.of_picture(first, lambda: camera.from_image(image))
 
+    notes: list[str] = []
+
     def frames() -> Iterator[Source]:
-        return _frames(kind(io.BytesIO(content(file))), first)
+        return _frames(kind(io.BytesIO(content(file))), first, notes)
 
     def details() -> FileDetails:
         seconds = round(sum(frame.lasts for frame in frames()), 3)
         return camera.from_image(image).model_copy(update={"seconds": seconds})
 
-    return Container(lambda start: from_second(frames(), start), details)
+    return Container(lambda start: from_second(frames(), start), details, notes=notes)
 
 
-def _frames(image: ImageFile, first: Source) -> Iterator[Source]:
+def _frames(image: ImageFile, first: Source, notes: list[str]) -> Iterator[Source]:
     elapsed = 0.0
     for index in count():
         try:
             image.seek(index)
             raster = Raster(image.copy())
-        except (EOFError, OSError, ValueError, SyntaxError, IndexError):
-            if index:  # One that breaks off is shown as far as it goes.
-                return
-            raise
+        except (EOFError, OSError, ValueError, SyntaxError, IndexError) as error:
+            if not index:
+                raise
+            # One that breaks off is shown as far as it goes.
+            if not isinstance(error, EOFError) or index < getattr(image, "n_frames", 0):
+                notes.append(f"Nothing could be read after frame {index:,}.")
+            return
         lasts = image.info.get("duration") or 0
         lasts = lasts if lasts > _TOO_SHORT_MS else _USUAL_MS
         yield replace(

@@ -19,6 +19,8 @@ class CodePoints:
     transfer: int
 
 
+SRGB, LINEAR = CodePoints(1, 13), 8
+
 Profile = bytes | CodePoints | None
 """An ICC profile, code points, or nothing, which means sRGB."""
 
@@ -99,7 +101,12 @@ def _from_code_points(pixels: Array, space: CodePoints) -> Array:
     light: Array = _linear_light(np.linspace(0, 1, 256), space.transfer).astype(np.float32)[pixels]
     if space.primaries in _TO_SRGB:
         light = cv2.transform(light, np.array(_TO_SRGB[space.primaries]))
-    light = np.clip(light, 0, 1)
+    return from_linear(light)
+
+
+def from_linear(light: Array) -> Array:
+    """Light from 0 to 1 as uint8, through sRGB's curve."""
+    light = np.clip(np.nan_to_num(light), 0, 1)
     signal = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
     return np.asarray(signal * 255 + 0.5, dtype=np.uint8)
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
@@ -22,11 +23,12 @@ _FINEST_SCAN = rb"\xff\xda\x00\x08\x01%s..\x3f"
 
 def open_jpeg(file: BinaryIO, _: Limits) -> Container:
     image = JpegImageFile(file)  # An MPO is a JPEG with more pictures after its end.
-    source = Source.from_pillow(image, lambda reduction: Raster(read_jpeg(file, reduction)))
-    return Container.of_picture(source, lambda: camera.from_image(image))
+    notes: list[str] = []
+    source = Source.from_pillow(image, lambda reduction: Raster(read_jpeg(file, reduction, notes)))
+    return replace(Container.of_picture(source, lambda: camera.from_image(image)), notes=notes)
 
 
-def read_jpeg(file: BinaryIO, reduction: int) -> JpegImageFile:
+def read_jpeg(file: BinaryIO, reduction: int, notes: list[str]) -> JpegImageFile:
     """The picture, up to `reduction` times smaller each way. An opened one takes only one size."""
     file.seek(0)
     image = JpegImageFile(file)
@@ -50,6 +52,8 @@ def read_jpeg(file: BinaryIO, reduction: int) -> JpegImageFile:
     finest = re.compile(_FINEST_SCAN % luma, re.S)
     if image.info.get("progressive") and not finest.search(data, first_scan):
         raise _cut_short("only a blurred first pass of the picture is there")
+    if missing > _BLOCK_ROWS / height:
+        notes.append("The file is cut short, and the bottom of the picture is missing.")
     return image
 
 

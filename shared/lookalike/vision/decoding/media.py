@@ -1,7 +1,8 @@
 """An opened file, and its pages or frames as pictures.
 
-Every failure is a LookalikeError with the code `empty_file`, `not_an_image`, `damaged_image`,
-`encrypted_file`, `too_large`, `invalid_box` or `part_not_found`, unless the file itself raised one.
+Every failure is a LookalikeError with the code `empty_file`, `not_an_image`, `not_a_picture`,
+`damaged_image`, `encrypted_file`, `too_large`, `invalid_box` or `part_not_found`, unless the file
+itself raised one.
 """
 
 import math
@@ -95,12 +96,12 @@ class Media:
 
     def __init__(self, file: BinaryIO, limits: Limits, guard: Guard) -> None:
         self.limits, self._guard = limits, guard
-        self.notes: list[str] = []
-        """A sentence for each stretch of the file that has turned out to be unreadable."""
         with guard():
             self.format = identify(file)
         with self.decoding():
             self._container = open_container(file, self.format, limits)
+        self.notes = self._container.notes
+        """A sentence for each stretch of the file that has turned out to be unreadable."""
 
     @property
     def holds_more(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from lookalike.compute.arrays import Array
+from lookalike.vision.decoding.colour import from_linear
 from lookalike.vision.decoding.geometry import Rectangle, Size
 from lookalike.vision.decoding.tone import choose_range, finite_extremes, to_bytes
 
@@ -19,12 +20,14 @@ _BAND_PIXELS = 1 << 22
 class Raster:
     """A Pillow image, or an array of grey (with no third axis), grey and alpha, RGB or RGBA.
 
-    `premultiplied` describes an array. `negative` says that deep samples count from white.
+    `premultiplied` describes an array, and so does `linear`: its samples measure light, with no
+    curve. `negative` says that deep samples count from white.
     """
 
     samples: Image.Image | Array
     premultiplied: bool = False
     negative: bool = False
+    linear: bool = False
 
     @property
     def size(self) -> Size:
@@ -51,7 +54,7 @@ class Raster:
 
     def _read(self, part: Rectangle) -> Array:
         is_bytes = isinstance(self.samples, np.ndarray) and self.samples.dtype == np.uint8
-        if is_bytes and not self.has_alpha:
+        if is_bytes and not (self.has_alpha or self.linear):
             return self._array(part)
         image = self._eight_bit(part)
         if self.has_alpha:
@@ -67,16 +70,16 @@ class Raster:
                 return self.samples if part.size == self.size else self.samples.crop(part)
             key = self.samples.info.get("transparency")
         samples = self._array(part)
-        if samples.dtype == np.uint8:
+        if samples.dtype == np.uint8 and not self.linear:
             return Image.fromarray(samples)
-        pixels = to_bytes(samples, *self._range)
+        full = 1 if samples.dtype.kind == "f" else np.iinfo(samples.dtype).max
+        pixels = from_linear(samples / full) if self.linear else to_bytes(samples, *self._range)
         if self.negative:
             pixels = 255 - pixels
         if key is not None:
             pixels = np.dstack([pixels, np.uint8(255) * (samples != key)])
         elif self.has_alpha:
-            opaque = 1 if samples.dtype.kind == "f" else np.iinfo(samples.dtype).max
-            pixels[..., -1] = to_bytes(samples[..., -1], 0, opaque)
+            pixels[..., -1] = to_bytes(samples[..., -1], 0, full)
         return Image.fromarray(pixels)
 
     def _array(self, part: Rectangle) -> Array:

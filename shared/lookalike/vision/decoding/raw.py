@@ -34,12 +34,14 @@ def open_raw(file: BinaryIO, limits: Limits) -> Container:
     if preview:
         limits.check_size(preview.size)
 
+    notes: list[str] = []
+
     def from_preview(reduction: int) -> Raster:
         assert preview
         if not isinstance(preview, JpegImageFile):
             return Raster(preview)
         jpeg = io.BytesIO(preview.info["file"])
-        return Raster(read_jpeg(jpeg, max(1, round(reduction * preview.width / size[0]))))
+        return Raster(read_jpeg(jpeg, max(1, round(reduction * preview.width / size[0])), notes))
 
     def load(reduction: int) -> Raster:
         if preview and _serves(preview.size, size, reduction):
@@ -47,11 +49,11 @@ def open_raw(file: BinaryIO, limits: Limits) -> Container:
         try:
             with reopen() as raw:
                 half = reduction > 1
-                return Raster(
-                    raw.postprocess(use_camera_wb=True, half_size=half, user_flip=0).copy()
-                )
+                pixels = raw.postprocess(use_camera_wb=True, half_size=half, user_flip=0)
+                return Raster(pixels.squeeze().copy())  # A monochrome sensor gives one channel.
         except rawpy.LibRawError:  # The newest cameras pack their data in ways that it cannot read.
             if preview:
+                notes.append("The sensor's data could not be read, only the camera's preview.")
                 return from_preview(reduction)
             raise
 
@@ -62,7 +64,7 @@ def open_raw(file: BinaryIO, limits: Limits) -> Container:
         return found.model_copy(update=own)
 
     source = Source(Frame(size, _ORIENTATIONS[sizes.flip % 8]), None, load)
-    return Container(lambda _: iter([source]), details, holds_more=True)
+    return Container(lambda _: iter([source]), details, holds_more=True, notes=notes)
 
 
 def _preview(raw: rawpy.RawPy) -> Image.Image | None:

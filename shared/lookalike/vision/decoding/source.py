@@ -1,7 +1,7 @@
 """What every format's opener returns: headers, read before any memory is spent on pixels."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO, NamedTuple
 
 from PIL import Image
@@ -88,6 +88,8 @@ class Container:
     """Like `sources`, but quicker: only a frame every `pace` seconds or so."""
     pace: float = 0
     close: Callable[[], None] = lambda: None
+    notes: list[str] = field(default_factory=list)
+    """Grows by a sentence whenever reading finds that a stretch of the file cannot be had."""
 
     @classmethod
     def of_picture(cls, source: Source, details: Callable[[], FileDetails]) -> "Container":

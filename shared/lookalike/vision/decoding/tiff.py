@@ -5,7 +5,8 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import BinaryIO
 
 import numpy as np
@@ -61,9 +62,15 @@ def open_tiff(file: BinaryIO, limits: Limits) -> Container:
             return _open_with_pillow(found, index)
         return _open_as_array(directories().get(index).aspage())
 
+    details, notes = partial(camera.from_tiff, file), []
+    if not image or image.is_animated:
+        # The list of pages ends with an offset of 0.
+        file.seek(directories().next_page_offset or 0)
+        if any(file.read(4)):
+            notes.append(f"Nothing could be read after page {len(indices):,}.")
     if len(indices) == 1:
-        return Container.of_picture(page(0), lambda: camera.from_tiff(file))
-    return Container.of_pages(len(indices), page, lambda: camera.from_tiff(file))
+        return replace(Container.of_picture(page(0), details), notes=notes)
+    return replace(Container.of_pages(len(indices), page, details), notes=notes)
 
 
 def _has_descriptor(file: BinaryIO) -> bool:
