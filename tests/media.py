@@ -1,6 +1,7 @@
 """Documents, videos and raw files, made of drawn pictures."""
 
 import io
+import tempfile
 from fractions import Fraction
 
 import av
@@ -30,24 +31,68 @@ def several(pictures, format, **options):
     return encode(first, format, save_all=True, append_images=rest, **options)
 
 
-def video(frames, format="mp4", *, rate=25, tags=None, turn=0, key_frames=30, **muxing):
-    """`turn` is by how many degrees, anticlockwise, a player is told to turn the frames."""
+def video(
+    frames,
+    format="mp4",
+    *,
+    rate=25,
+    start=0,
+    tags=None,
+    turn=0,
+    mirror=False,
+    key_frames=30,
+    coding=None,
+    **muxing,
+):
+    """A player is to `turn` the frames by some degrees anticlockwise, and then `mirror` them.
+
+    The clock begins at the second `start`. `coding` has options for the encoder.
+    """
     file = io.BytesIO()
     with av.open(file, "w", format=format, options=muxing) as container:
         container.metadata.update(tags or {})
         stream = None
         for number, picture in enumerate(frames):
+            is_frame = isinstance(picture, av.VideoFrame)
+            frame = picture if is_frame else av.VideoFrame.from_image(picture)
             if stream is None:
-                stream = container.add_stream(CODECS[format], rate, {"preset": "veryfast"})
-                stream.width, stream.height = picture.size
-                stream.bit_rate, stream.gop_size = picture.width * picture.height * 4, key_frames
+                options = {"preset": "veryfast", **(coding or {})}
+                stream = container.add_stream(CODECS[format], rate, options)
+                stream.width, stream.height = frame.width, frame.height
+                stream.bit_rate, stream.gop_size = frame.width * frame.height * 4, key_frames
                 stream.thread_count = 1
-                if turn:
-                    stream.set_display_rotation(turn)
-            frame = av.VideoFrame.from_image(picture)
-            frame.pts, frame.time_base = number, Fraction(1, rate)
+                if turn or mirror:
+                    stream.set_display_rotation(turn, hflip=mirror)
+            frame.pts, frame.time_base = start * rate + number, Fraction(1, rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return file.getvalue()
+
+
+def remuxed(data, format, change="null", **muxing):
+    """The same video, after the bitstream filter `change`."""
+    with tempfile.NamedTemporaryFile() as file:  # To move an index, the muxer opens its file again.
+        with (
+            av.open(io.BytesIO(data), format=format) as old,
+            av.open(file.name, "w", format=format, options=muxing) as new,
+        ):
+            stream = new.add_stream_from_template(old.streams[0])
+            filter = av.BitStreamFilterContext(change, old.streams[0])
+            for packet in (
+                each for read in old.demux() if read.size for each in filter.filter(read)
+            ):
+                packet.stream = stream
+                new.mux(packet)
+        return file.read()
+
+
+def sound(format="mp4"):
+    file = io.BytesIO()
+    with av.open(file, "w", format=format) as container:
+        stream = container.add_stream("libopus" if format == "webm" else "aac", 8000)
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 1024), np.float32), "fltp", "mono")
+        frame.sample_rate = 8000
+        container.mux(stream.encode(frame) + stream.encode())
     return file.getvalue()
 
 

@@ -1,6 +1,7 @@
 """Files of several pages or shots, from their upload to their erasure."""
 
 import io
+import re
 import uuid
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lookalike.api.errors import LookalikeError
 from lookalike.storage.collections import find_collection
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
@@ -16,7 +18,7 @@ from lookalike_workers.files.encodings import encode_files
 from lookalike_workers.files.extracts import Extraction
 from lookalike_workers.files.stored import StoredUpload
 from tests.api import Api, code, eventually, picture, pictures
-from tests.media import dng, several, video
+from tests.media import dng, several, sound, video
 from tests.pictures import encode, scene
 
 PAGES = [scene(seed, (240 + 8 * number, 180)) for number, seed in enumerate((101, 102, 103))]
@@ -121,6 +123,47 @@ def test_the_shortest_turns_store_the_same_parts_as_one_long_turn(
     assert found[file.number].contents == expected
     file.put("parts", expected.dump())
     assert {path: store.blobs.get(path) for path in derived} == derived
+
+
+def test_what_is_missing_of_a_file_is_noted_however_many_turns_it_takes(api, store, monkeypatch):
+    whole = video(
+        (s for seed in (171, 172, 173) for s in [scene(seed, (240, 180))] * 50), "matroska"
+    )
+    job = api.add({"half.mkv": whole[: len(whole) // 2], "whole.mkv": whole})
+    assert (job["status"], job["noted"]) == ("succeeded", 1)
+    notes = {item["id"]: item["note"] for item in api.listing(f"/v1/jobs/{job['id']}/items")}
+    assert re.fullmatch(r"Nothing could be read from \d s to 6 s\.", notes["half.mkv"])
+    assert notes["whole.mkv"] is None
+    api.idle()
+    file = stored(store, api, "half.mkv")
+    forget_all_but_the_original(file)
+    turn = replace(file, upload=file.upload.but(format=""))
+    monkeypatch.setattr(Extraction, "_is_over", lambda _: True)
+    while not (found := encode_files([turn], file.collection.state().record.settings, None)):
+        pass
+    assert found[file.number].contents.notes == (notes["half.mkv"],)
+    for name in notes:
+        api.ok("DELETE", f"images/{name}")
+
+
+def test_a_file_of_sound_is_skipped_every_time_and_is_no_query(api, client, stack, tmp_path):
+    for folder in (tmp_path / "sent", tmp_path / "lying"):
+        folder.mkdir()
+        for format in ("mp4", "3gp", "webm"):
+            (folder / f"voice.{format}").write_bytes(sound(format))
+    for _ in range(2):
+        assert "3 skipped" in stack.cli("add", api.name, tmp_path / "sent").stdout
+    job = client.add_in_place(api.name, tmp_path.resolve() / "lying")
+    assert (job.status, job.counts.skipped) == ("succeeded", 3)
+    assert {item.error.message for item in client.job_items(job, "skipped")} == {
+        "The file holds only sound."
+    }
+    assert stack.cli("sync", api.name).returncode == 0
+    assert not [name for name in api.ids() if "voice" in name]
+    client.remove_folder(api.name, "lying")
+    with pytest.raises(LookalikeError, match="only sound") as caught:
+        client.search(api.name, sound())
+    assert (caught.value.status, caught.value.code) == (400, "not_a_picture")
 
 
 def test_files_of_format_1_gain_their_details_and_parts_in_the_background(api, store):

@@ -1,20 +1,22 @@
 """Raw files and the rarer formats, and what files say about their camera."""
 
 import io
+import struct
+import zipfile
 from datetime import datetime
 
-import av
 import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter, ImageOps
 from PIL.ExifTags import GPS, IFD, Base
+from PIL.TiffImagePlugin import IFDRational
 from psd_tools import PSDImage
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails
 from lookalike.vision.decoding import Limits, decode, open_media
-from tests.media import dng, several, video
+from tests.media import dng, several, sound, video
 from tests.pictures import encode, scene, tiff, turned
 
 PICTURE = ImageOps.autocontrast(scene(1, (160, 120)).filter(ImageFilter.GaussianBlur(2)))
@@ -29,24 +31,43 @@ def psd(picture):
     return file.getvalue()
 
 
+def light(picture):
+    signal = np.asarray(picture, np.float32) / 255
+    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+
+
+def linear_psd(picture):
+    """A header for RGB of 32 bits, three empty sections, and the merged picture unpacked."""
+    header = struct.pack(">4sH6xHIIHH14x", b"8BPS", 1, 3, picture.height, picture.width, 32, 3)
+    return header + np.moveaxis(light(picture), 2, 0).astype(">f4").tobytes()
+
+
 FORMS = {
     "JXL": lambda picture: bytes(imagecodecs.jpegxl_encode(np.asarray(picture), effort=1)),
+    # The encoder marks all that is deeper than 8 bits as linear.
     "JXL-16-bit": lambda picture: bytes(
-        imagecodecs.jpegxl_encode(np.asarray(picture, np.uint16) * 257, effort=1, usecontainer=True)
+        imagecodecs.jpegxl_encode(np.uint16(light(picture) * 65535), effort=1, usecontainer=True)
     ),
     "JXL-12-bit-with-alpha": lambda picture: bytes(
         imagecodecs.jpegxl_encode(
-            np.asarray(picture.convert("RGBA"), np.uint16) * 16, effort=1, bitspersample=12
+            np.uint16(light(picture.convert("RGBA")) * 4095), effort=1, bitspersample=12
         )
     ),
+    "JXL-4-bit": lambda picture: bytes(
+        imagecodecs.jpegxl_encode(np.asarray(picture) // 17, effort=1, bitspersample=4)
+    ),
+    "JXL-float": lambda picture: bytes(imagecodecs.jpegxl_encode(light(picture), effort=1)),
     "JXL-from-a-jpeg": lambda picture: bytes(imagecodecs.jpegxl_encode_jpeg(encode(picture))),
     "JPEG2000": lambda picture: encode(picture, "JPEG2000"),
     "JPEG2000-bare": lambda picture: encode(picture, "JPEG2000", no_jp2=True),
     "PSD": psd,
+    "PSD-32-bit": linear_psd,
     "RAW": dng,
     "PDF": lambda picture: encode(picture, "PDF", resolution=300),
+    "PDF-after-other-bytes": lambda picture: b"<b>Warning</b>\n" * 20 + FORMS["PDF"](picture),
     "MP4": lambda picture: video([picture] * 3),
-    "MKV": lambda picture: video([picture] * 3, "webm"),
+    "MKV": lambda picture: video([picture] * 3, "matroska"),
+    "WEBM": lambda picture: video([picture] * 3, "webm"),
 }
 
 
@@ -90,6 +111,13 @@ def test_the_size_of_a_jpeg_xl_is_read_from_each_kind_of_header(size):
         assert media.still().size == size
 
 
+def test_a_jpeg_xl_animation_says_that_only_its_first_frame_is_read():
+    data = imagecodecs.jpegxl_encode(np.stack([light(PICTURE), light(OTHER)]), effort=1)
+    with open_media(io.BytesIO(data)) as media:
+        assert difference(media.still().picture(), PICTURE) < 6
+        assert (media.holds_more, "first frame" in media.notes[0]) == (True, True)
+
+
 def test_a_jpeg_xl_made_from_a_turned_jpeg_is_upright():
     data = bytes(imagecodecs.jpegxl_encode_jpeg(turned(PICTURE, 6)))
     assert difference(decode(io.BytesIO(data)), PICTURE) < 6
@@ -120,15 +148,41 @@ def test_a_scanner_that_names_itself_makes_no_raw_file():
     assert decode(io.BytesIO(data)).format == "TIFF"
 
 
-def test_a_file_of_sound_and_a_locked_pdf_say_what_they_are():
-    sound = io.BytesIO()
-    with av.open(sound, "w", format="mp4") as container:
-        stream, silence = container.add_stream("aac", 8000), np.zeros((1, 1024), np.float32)
-        frame = av.AudioFrame.from_ndarray(silence, "fltp", "mono")
-        frame.sample_rate = 8000
-        container.mux(stream.encode(frame) + stream.encode())
-    with pytest.raises(LookalikeError, match="only sound"):
-        decode(sound)
+def test_a_box_is_cut_from_a_monochrome_raw_file():
+    grey = PICTURE.convert("L")
+    tags = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Maker"), (272, "s", 0, "Mono")]
+    data = tiff(np.uint16(light(grey) * 65535), extratags=tags)
+    # The writer takes linear raw data only in colour, so that tag is set afterwards.
+    data = data.replace(*(struct.pack("<HHIH", 262, 3, 1, kind) for kind in (1, 34892)))
+    picture = decode(io.BytesIO(data), box=(40, 30, 80, 60))
+    assert picture.format == "RAW"
+    assert difference(picture, grey.convert("RGB").crop((40, 30, 120, 90))) < 16
+
+
+def test_a_zip_that_holds_a_pdf_is_no_pdf():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("a.pdf", FORMS["PDF"](PICTURE))
+    with pytest.raises(LookalikeError, match="an archive"):
+        decode(file)
+
+
+def test_a_jpeg_that_lacks_its_last_rows_says_so():
+    data = encode(scene(1, (160, 800)))
+    for kept, notes in [(data, 0), (data[:-2], 0), (data[: len(data) * 94 // 100], 1)]:
+        with open_media(io.BytesIO(kept)) as media:
+            media.still().picture()
+            assert len(media.notes) == notes
+
+
+@pytest.mark.parametrize("format", ["mp4", "3gp", "webm"])
+def test_a_file_of_sound_is_no_picture(format):
+    with pytest.raises(LookalikeError, match="only sound") as caught:
+        decode(io.BytesIO(sound(format)))
+    assert caught.value.code == "not_a_picture"
+
+
+def test_a_locked_pdf_says_so():
     lock = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -1 /O <%s> /U <%s> >>" % ((b"ab" * 32,) * 2)
     with pytest.raises(LookalikeError, match="needs a password"):
         decode(io.BytesIO(FORMS["PDF"](PICTURE).replace(b"/Root", lock + b" /Root")))
@@ -165,6 +219,10 @@ def test_camera_data_is_read_from_a_picture(format):
     assert details(encode(PICTURE, format, exif=exif(), speed=10)) == SYDNEY
 
 
+def test_gps_seconds_of_nought_over_nought_count_as_none():
+    assert details(encode(PICTURE, exif=exif(latitude=(33, 51.6, IFDRational(0, 0))))) == SYDNEY
+
+
 def test_camera_data_is_read_from_a_jpeg_xl_and_from_the_first_of_several_pages():
     body = b"Exif" + imagecodecs.brotli_encode(bytes(4) + exif()[6:])
     box = (8 + len(body)).to_bytes(4) + b"brob" + body
@@ -199,7 +257,7 @@ def test_camera_data_that_makes_no_sense_is_left_out(odd, missing):
             "com.apple.quicktime.location.ISO6709": "-33.8600+151.2000+028.516/",
         },
         {
-            "creation_time": "2019-06-29T12:30:05Z",
+            "creation_time": "2019-06-29T02:30:05Z",
             "com.android.manufacturer": "Maker",
             "com.android.model": "Model 1",
             "location": "-33.8600+151.2000/",
@@ -209,3 +267,19 @@ def test_camera_data_that_makes_no_sense_is_left_out(odd, missing):
 def test_camera_data_is_read_from_a_video(tags):
     found = details(video([PICTURE] * 5, tags=tags, movflags="use_metadata_tags"))
     assert found == SYDNEY.model_copy(update={"seconds": 0.2})
+
+
+@pytest.mark.parametrize(
+    ("utc", "tags", "taken"),
+    [
+        ("06-30T03:30", {"com.samsung.android.utc_offset": "-0700"}, "06-29T20:30"),
+        ("06-30T03:30", {"location": "+47.6-122.3/"}, "06-29T20:30"),
+        ("01-30T03:30", {"location": "+47.6-122.3/"}, "01-29T19:30"),
+        ("06-30T03:30", {"location": "+47.6-122.3/", "utc_offset": "+05:30"}, "06-30T09:00"),
+        ("06-30T03:30", {"location": "+00.0+000.0/", "utc_offset": "late"}, "06-30T03:30"),
+    ],
+)
+def test_a_time_in_utc_is_put_in_the_zone_of_the_camera(utc, tags, taken):
+    tags = {"creation_time": f"2019-{utc}:00Z", **tags}
+    found = details(video([PICTURE], tags=tags, movflags="use_metadata_tags"))
+    assert found.taken == datetime.fromisoformat(f"2019-{taken}")

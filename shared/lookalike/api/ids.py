@@ -39,7 +39,7 @@ _EXTENSIONS = {
     "text or data file": "cfg csv db htm html ini json jsonl log md ndjson npy npz plist sqlite "
     "tsv txt xml yaml yml",
     "document": "doc docx numbers odp ods odt pages ppt pptx rtf xls xlsm xlsx",
-    "sound file": "aac aif aiff flac m4a mp3 ogg opus wav wma",
+    "sound file": "aac ac3 aif aiff amr caf flac m4a m4b m4r mka mp3 oga ogg opus wav weba wma",
     "program or shortcut": "bat dll exe lnk py sh url webloc",
 }
 _KINDS = {

@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any, BinaryIO
+from zoneinfo import ZoneInfo
 
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
@@ -64,12 +65,31 @@ def from_exif(read: Callable[[], Image.Exif], *, unedited: bool = False) -> File
 def from_video_tags(tags: Mapping[str, str]) -> FileDetails:
     """Makers prefix the same names in their own ways: `com.apple.quicktime.make`."""
     named = {re.sub(r"^com\.(apple\.quicktime|android)\.", "", k.lower()): tags[k] for k in tags}
-    # The first two go by the camera's clock. Most cameras give only the last, which is in UTC.
-    times = map(named.get, ("creationdate", "date", "creation_time"))
     place = _ISO_6709.match(named.get("location.iso6709") or named.get("location", ""))
     latitude, longitude = map(float, place.groups()) if place else (math.nan, math.nan)
     make, model = named.get("make") or named.get("manufacturer"), named.get("model")
-    return _details(next(filter(None, map(_time, times)), None), make, model, latitude, longitude)
+    # The first two go by the camera's clock. Most cameras give only the last, which is in UTC.
+    local, dated, utc = (_time(named.get(key)) for key in ("creationdate", "date", "creation_time"))
+    found = _details(local or dated or utc, make, model, latitude, longitude)
+    if utc and not (local or dated) and (zone := _zone(named, found)):
+        with suppress(OverflowError):
+            taken = utc.replace(tzinfo=UTC).astimezone(zone).replace(tzinfo=None)
+            return found.model_copy(update={"taken": taken})
+    return found
+
+
+def _zone(tags: Mapping[str, str], found: FileDetails) -> tzinfo | None:
+    """The camera's time zone: by its own word, or else by where it was."""
+    for offset in (tags[key] for key in tags if key.endswith("utc_offset")):
+        with suppress(ValueError):
+            return datetime.strptime(offset, "%z").tzinfo
+    if found.latitude is None or found.longitude is None:
+        return None
+    from tzfpy import get_tz  # Its map takes memory, which few processes need to spend.
+
+    with suppress(KeyError, ValueError):  # The system may not know a new zone's name.
+        return ZoneInfo(get_tz(found.longitude, found.latitude))
+    return None
 
 
 def read_tags(read: Callable[[], Mapping[int, Any]], wanted: Iterable[int]) -> dict[int, Any]:
@@ -114,7 +134,9 @@ def _time(value: object) -> datetime | None:
 def _degrees(sexagesimal: Any, side: object) -> float:
     """NaN where there are none."""
     try:
-        degrees = sum(float(number) / 60**place for place, number in enumerate(sexagesimal))
+        whole, *rest = map(float, sexagesimal)
+        # Receivers that give decimal minutes write the seconds as 0/0, which reads as NaN.
+        degrees = whole + sum(n / 60**place for place, n in enumerate(rest, 1) if not math.isnan(n))
     except (TypeError, ValueError, OverflowError, ZeroDivisionError):
         return math.nan
     return -abs(degrees) if _text(side) in ("S", "W") else degrees

@@ -29,9 +29,9 @@ _SIGNATURES = {
     "JXL": rb"\xff\x0a|....JXL ",
     "JPEG2000": rb"\xff\x4f\xff\x51|....jP  ",
     "PSD": rb"8BPS",
-    "PDF": rb"(\xef\xbb\xbf)?\s*%PDF-",
     "MOV": rb"....ftypqt  |(?=.{0,3}[^\t-~])....(moov|mdat|wide|free|skip)",
     "MP4": rb"....ftyp",
+    "WEBM": rb"\x1a\x45\xdf\xa3.{0,64}\x42\x82.{1,8}webm",
     "MKV": rb"\x1a\x45\xdf\xa3",
     "AVI": rb"RIFF....AVI ",
     "MPEG": rb"\0\0\x01\xba",
@@ -39,6 +39,8 @@ _SIGNATURES = {
     "WMV": rb"0&\xb2u\x8ef\xcf\x11",
     "FLV": rb"FLV\x01",
     "OGG": rb"OggS",
+    # Viewers pass over what a server or a mailer has put in front. But a zip or tar is no PDF.
+    "PDF": rb"(?!PK\x03\x04|.{257}ustar).*%PDF-",
 }
 # What turns up among pictures, or under a picture's name.
 _OTHERS = {

@@ -3,18 +3,23 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import partial
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import BinaryIO, NoReturn
 
 import av
+import cv2
+import numpy as np
 from av.container import InputContainer
+from av.filter import Graph
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from lookalike.api.errors import LookalikeError
+from lookalike.compute.arrays import Array
 from lookalike.schemas import FileDetails
-from lookalike.vision.decoding import camera
+from lookalike.vision.decoding import camera, packets
 from lookalike.vision.decoding.colour import CodePoints
 from lookalike.vision.decoding.geometry import Frame
 from lookalike.vision.decoding.raster import Raster
@@ -25,6 +30,7 @@ DEMUXERS = {
     "MP4": "mov",
     "MOV": "mov",
     "MKV": "matroska",
+    "WEBM": "matroska",
     "AVI": "avi",
     "MPEG": "mpeg",
     "MPEGTS": "mpegts",
@@ -33,38 +39,73 @@ DEMUXERS = {
     "OGG": "ogg",
 }
 _PACE_SECONDS = 0.2
-# EXIF's orientations, by the quarter turns anticlockwise that make a frame upright.
-_ORIENTATIONS = (1, 8, 3, 6)
 # Some formats seek only roughly, and may land after the second that was asked for.
 _RUN_UP_SECONDS = (0, 2, 16, math.inf)
+# Colour matrices, by their numbers in ITU-T H.273. FFmpeg's scaler refuses all but these.
+_SCALABLE = (0, 1, 2, 4, 5, 6, 7, 9)
+# From the three planes to RGB. The last two skip a step in linear light, which is exact for greys.
+_TO_RGB = {
+    8: [[1, -1, 1], [1, 1, 0], [1, -1, -1]],  # YCgCo
+    10: [[1, 0, 1.356], [1, -0.154, -0.525], [1, 1.761, 0]],  # BT.2020 with constant luminance
+    14: [[1, 0.09, 0.637], [1, -0.132, -0.246], [1, 0.631, -0.353]],  # ICtCp
+}
 
 
 def open_video(file: BinaryIO, limits: Limits, demuxer: str) -> Container:
     def reopen() -> InputContainer:
         """Each pass has a demuxer of its own: not all of them find their way back to the start."""
         file.seek(0)
-        options = {"protocol_whitelist": "none", "max_pixels": str(limits.pixels)}
+        options = {
+            "protocol_whitelist": "none",
+            "max_pixels": str(limits.pixels),
+            "merge_pmt_versions": "1",  # Joined recordings may each number their streams anew.
+        }
         return av.open(
             file, "r", format=demuxer, options=options, io_open=_refuse, metadata_errors="replace"
         )
 
+    notes: list[str] = []
+    with reopen() as video:
+        joined = packets.is_joined(video, _stream(video, limits), limits.seconds)
+
+    def read(
+        video: InputContainer, stream: av.VideoStream, start: float
+    ) -> Iterator[packets.Packet]:
+        """From a key frame near the second `start`."""
+        origin = packets.origin(video)
+        if joined:  # Its own times are no guide to a place in it.
+            return dropwhile(
+                lambda p: start > 0 and not (p.is_keyframe and packets.span(p, origin)[1] > start),
+                packets.rejoin(packets.demux(video, stream), limits.seconds),
+            )
+        if start > 0 and stream.time_base:
+            with suppress(av.FFmpegError):  # Then it is read from its beginning.
+                video.seek(round((origin + start) / stream.time_base), stream=stream)
+        return packets.demux(video)
+
     def details() -> FileDetails:
         with reopen() as video:
-            stream = _stream(video, limits)
+            stream, origin = _stream(video, limits), packets.origin(video)
             found = camera.from_video_tags(stream.metadata | video.metadata)
-            return found.model_copy(update={"seconds": round(_length(video, stream), 3)})
+            if joined or not (seconds := packets.stated_length(video)):
+                seconds = max([0, *(packets.span(p, origin)[1] for p in read(video, stream, 0))])
+            return found.model_copy(update={"seconds": round(seconds, 3)})
 
     def sources(start: float, pace: float = 0) -> Iterator[Source]:
         for run_up in _RUN_UP_SECONDS:
             with reopen() as video:
-                frames = _frames(video, _stream(video, limits), start - run_up, pace)
+                stream = _stream(video, limits)
+                promised = 0 if joined else packets.promised_length(video, stream)
+                found = read(video, stream, start - run_up)
+                decoded = packets.decode(video, stream, found, promised, notes)
+                frames = _frames(decoded, stream, packets.origin(video), pace)
                 first = next(frames, None)
                 if run_up >= start or (first and (first.seconds or 0) <= start):
                     yield from from_second(chain([first] if first else [], frames), start)
                     return
 
     skim = partial(sources, pace=_PACE_SECONDS)
-    return Container(sources, details, holds_more=True, skim=skim, pace=_PACE_SECONDS)
+    return Container(sources, details, holds_more=True, skim=skim, pace=_PACE_SECONDS, notes=notes)
 
 
 def _refuse(*_: object) -> NoReturn:
@@ -74,10 +115,10 @@ def _refuse(*_: object) -> NoReturn:
 def _stream(video: InputContainer, limits: Limits) -> av.VideoStream:
     """The largest one, leaving aside an album's cover."""
     streams = [s for s in video.streams.video if not s.disposition & Disposition.attached_pic]
-    if not streams:
-        raise LookalikeError("not_an_image", "The file holds no video, perhaps only sound.")
+    if not streams and video.streams.audio:
+        raise LookalikeError("not_a_picture", "The file holds only sound.")
     if not (known := [stream for stream in streams if stream.codec_context]):
-        raise OSError("there is no decoder for its video")
+        raise OSError("it has no video that can be decoded")
     stream = max(known, key=lambda each: each.width * each.height)
     limits.check_size((stream.width, stream.height))
     stream.codec_context.options = {"max_pixels": str(limits.pixels)}
@@ -85,61 +126,82 @@ def _stream(video: InputContainer, limits: Limits) -> av.VideoStream:
     return stream
 
 
-def _origin(video: InputContainer) -> float:
-    """The time that players show as 0."""
-    return (video.start_time or 0) / av.time_base
-
-
-def _length(video: InputContainer, stream: av.VideoStream) -> float:
-    if video.duration:
-        return video.duration / av.time_base
-    # A recording from a browser does not state it.
-    ends = (((p.pts or 0) + (p.duration or 0)) * p.time_base for p in _packets(video, stream))
-    return max(0, float(max(ends, default=0)) - _origin(video))
-
-
-def _packets(
-    video: InputContainer, stream: av.VideoStream
-) -> Iterator["av.Packet[av.VideoStream]"]:
-    """As far as they go. The last is empty, which makes a decoder give up what it holds back."""
-    with suppress(av.FFmpegError):
-        yield from video.demux(stream)
-
-
 def _frames(
-    video: InputContainer, stream: av.VideoStream, start: float, pace: float
+    decoded: Iterator[av.VideoFrame], stream: av.VideoStream, origin: float, pace: float
 ) -> Iterator[Source]:
-    """From a key frame near the second `start`. Damaged ones are passed over, as in a player.
+    """With a `pace`, only the first of each stretch of that many seconds.
 
-    With a `pace`, only the first of each stretch of that many seconds. Frames that no other depends
-    on are then not even decoded.
+    Frames that no other depends on are then not even decoded.
     """
     if pace:
         stream.codec_context.skip_frame = "NONREF"
-    origin, latest, scaler = _origin(video), -1.0, VideoReformatter()
-    if start > 0 and stream.time_base:
-        with suppress(av.FFmpegError):  # Then it is read from its beginning.
-            video.seek(round((origin + start) / stream.time_base), stream=stream)
+    latest, scaler = -1.0, VideoReformatter()
     stretch, tick = float(stream.sample_aspect_ratio or 1), float(stream.time_base or 0)
-    for packet in _packets(video, stream):
-        with suppress(av.FFmpegError):
-            for frame in packet.decode():
-                # In an AVI, the frames' own times are out of order.
-                seconds = max(0, round((frame.best_effort_timestamp or 0) * tick - origin, 3))
-                if (seconds // pace > latest // pace) if pace else seconds > latest:
-                    latest, size = seconds, (round(frame.width * stretch), frame.height)
-                    yield Source(
-                        Frame(size, _ORIENTATIONS[round(frame.rotation / 90) % 4]),
-                        CodePoints(frame.color_primaries, frame.color_trc),
-                        partial(_load, scaler, frame, size),
-                        seconds=seconds,
-                        lasts=frame.duration * tick,
-                    )
+    for frame in decoded:
+        # In an AVI, the frames' own times are out of order.
+        seconds = max(0, round((frame.best_effort_timestamp or 0) * tick - origin, 3))
+        if (seconds // pace > latest // pace) if pace else seconds > latest:
+            latest, size, turns = (
+                seconds,
+                (round(frame.width * stretch), frame.height),
+                _turns(frame),
+            )
+            yield Source(
+                Frame(size[::-1] if "transpose" in turns else size),
+                CodePoints(frame.color_primaries, frame.color_trc),
+                partial(_load, scaler, frame, size, turns),
+                seconds=seconds,
+                lasts=frame.duration * tick,
+            )
+
+
+def _turns(frame: av.VideoFrame) -> list[str]:
+    """The filters that do what its display matrix asks: (x, y) goes to (ax + cy, bx + dy)."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return []
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    sideways = abs(b) > abs(a)
+    across, down = (c, b) if sideways else (a, d)
+    needed = {"transpose": sideways, "hflip": across < 0, "vflip": down < 0}
+    return [name for name in needed if needed[name]]
 
 
 def _load(
-    scaler: VideoReformatter, frame: av.VideoFrame, size: tuple[int, int], reduction: int
+    scaler: VideoReformatter,
+    frame: av.VideoFrame,
+    size: tuple[int, int],
+    turns: list[str],
+    reduction: int,
 ) -> Raster:
     width, height = (max(1, length // reduction) for length in size)
-    scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
-    return Raster(scaled.to_ndarray())
+    stand_in = None if frame.colorspace in _SCALABLE else Colorspace.DEFAULT
+    # An interlaced frame weaves two moments together. One of them is kept, and stretched.
+    scaled = scaler.reformat(
+        _filtered(frame, ["field"] if frame.interlaced_frame else []),
+        width,
+        height,
+        "yuv444p" if frame.colorspace in _TO_RGB else "rgb24",
+        src_colorspace=stand_in,
+        dst_colorspace=stand_in,
+        dst_color_range=ColorRange.JPEG,
+        interpolation="AREA",
+        threads=1,
+    )
+    pixels: Array = np.ascontiguousarray(_filtered(scaled, turns).to_ndarray(channel_last=True))
+    if frame.colorspace in _TO_RGB:
+        weights = np.array(_TO_RGB[frame.colorspace], float)
+        pixels = cv2.transform(pixels, np.column_stack([weights, weights @ (0, -128, -128)]))
+    return Raster(pixels)
+
+
+def _filtered(frame: av.VideoFrame, filters: list[str]) -> av.VideoFrame:
+    if not filters:
+        return frame
+    graph = Graph()
+    graph.threads = 1
+    source = graph.add_buffer(
+        width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
+    )
+    graph.link_nodes(source, *map(graph.add, [*filters, "buffersink"])).configure()
+    graph.vpush(frame)
+    return graph.vpull()
