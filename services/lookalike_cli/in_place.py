@@ -1,7 +1,7 @@
 """`add --in-place`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,12 +10,10 @@ import typer
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
-from lookalike.client.survey import survey
 from lookalike.schemas import Job
 from lookalike.service.settings import Settings
 from lookalike.sources.folders import as_id
 from lookalike.sources.in_place import judged, walk_in_place
-from lookalike.sources.joining import Rows
 from lookalike_cli.changes import TITLES, ask_before_pruning, rehearse, see_through, show_some
 from lookalike_cli.output import note, say
 from lookalike_cli.progress import follow, report
@@ -29,7 +27,7 @@ class InPlaceAdding:
     options: Mapping[str, bool]
 
     def run(
-        self, paths: list[str], rows: Rows, id_column: str, *, no_wait: bool, yes: bool
+        self, paths: list[str], add_rows: Callable[[], Job] | None, *, no_wait: bool, yes: bool
     ) -> None:
         client, prune, jobs = self.client, self.options["prune"], []
         for path in paths:
@@ -44,10 +42,8 @@ class InPlaceAdding:
                 say(job.id)
             else:
                 jobs.append(see_through(client, job, pruned=prune))
-        if rows:
-            joined = client.join(self.collection, rows, survey([]))
-            job = client.add(self.collection, manifest=joined, id_column=id_column, wait=False)
-            jobs.append(follow(client, job))
+        if add_rows:
+            jobs.append(follow(client, add_rows()))
             report(client, jobs[-1])
         raise typer.Exit(0 if all(job.status == "succeeded" for job in jobs) else 1)
 

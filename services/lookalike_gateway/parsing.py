@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from lookalike.api.errors import LookalikeError
 from lookalike.fields.conditions import compile_filter
-from lookalike.schemas import Filter
+from lookalike.schemas import Filter, ManifestOptions
 from lookalike.sources.manifests import Row, read_manifest
 from lookalike.sources.spool import Spool
 from lookalike_gateway.context import store
@@ -80,15 +80,13 @@ def parse_filter(text: str | None) -> Filter | None:
 def manifest_rows(
     file: IO[bytes],
     name: str,
-    id_column: str,
-    locale: str | None,
+    options: ManifestOptions,
     explain: Callable[[str], object] = lambda _: None,
 ) -> Iterator[Row]:
     limit = store().settings.max_manifest_bytes
     buffered = io.BufferedReader(cast(Any, within(file, limit, name)))
-    return read_manifest(
-        buffered, name, id_column=id_column, locale=locale, explain=explain, max_bytes=limit
-    )
+    how = options.model_dump(include=set(ManifestOptions.model_fields))
+    return read_manifest(buffered, name, explain=explain, max_bytes=limit, **how)
 
 
 def within(file: IO[bytes], limit: int, name: str) -> IO[bytes]:

@@ -1,4 +1,4 @@
-"""How files get their ids, how rows join them, and what may be pruned."""
+"""How files get their ids, and what may be pruned."""
 
 import hashlib
 import os
@@ -17,7 +17,6 @@ from lookalike.client.known_folders import KnownFolders
 from lookalike.client.survey import survey
 from lookalike.client.uploading import BATCH_BYTES, BATCH_FILES, JobLine, batches, make_items
 from lookalike.sources.changes import HeldFile
-from lookalike.sources.joining import Join
 
 
 def write(root: Path, *names: str) -> Path:
@@ -35,7 +34,7 @@ def pack(path: Path, *names: str) -> Path:
 
 
 def outcomes(*pictures) -> dict[str, str]:
-    items = make_items(Walk(pictures), Join())
+    items = make_items(Walk(pictures), {})
     return {
         item.id: item.declared.skipped or getattr(item.declared.error, "code", "sent")
         for item in items
@@ -114,7 +113,7 @@ def test_a_large_file_is_hashed_and_sent_from_disk(tmp_path, monkeypatch):
     monkeypatch.setattr("lookalike.client.files._MOST_IN_MEMORY", 2)
     folder = write(tmp_path / "f", "a.jpg")
     pack(folder / "b.zip", "c.jpg")
-    items = list(make_items(Walk([folder]), Join()))
+    items = list(make_items(Walk([folder]), {}))
     for item, data in zip(items, [(folder / "a.jpg").read_bytes(), b"c.jpg"], strict=True):
         with item.content as file:
             file.seek(0)

@@ -1,14 +1,27 @@
 """Which picture a manifest's row belongs to."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookalike.sources.joining import join
+from lookalike.storage.adding.rows import join_rows
 
 
 def joined(names, files, stored=()):
-    return join({name: {} for name in names}, files, stored)
+    targets = join(names, files, stored)
+
+    def those(joins):
+        return {name: target.id for name, target in targets.items() if target.joins == joins}
+
+    return SimpleNamespace(
+        files=those("file"),
+        stored=those("stored"),
+        ambiguous=those("ambiguous"),
+        unmatched=list(those("nothing")),
+    )
 
 
 def test_rows_join_by_the_end_of_an_id_where_that_is_unambiguous():
@@ -63,5 +76,13 @@ def test_every_row_has_one_outcome_and_no_picture_has_two_rows(names, files, sto
     found = joined(names, files, stored)
     placed = [*found.files, *found.stored, *found.ambiguous, *found.unmatched]
     assert sorted(placed) == sorted(names)
-    assert len(found.fields_by_id()) == len(names) - len(found.ambiguous)
+    ids = [*found.files.values(), *found.stored.values()]
+    assert len(set(ids)) == len(ids)
     assert all(found.files[name] == name for name in names & files)
+
+
+@settings(derandomize=True)
+@given(st.sets(paths | paths.map("/mnt/{}".format)), st.sets(paths))
+def test_setting_aside_the_rows_that_give_an_id_changes_no_outcome(names, files):
+    target_of = join_rows(lambda: names, files, None)
+    assert {name: target_of(name) for name in names} == join(names, files, ())

@@ -1,7 +1,7 @@
 """`add`."""
 
-from pathlib import Path
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 from rich.filesize import decimal
@@ -10,17 +10,22 @@ from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.client.export_folder import exported_manifest
 from lookalike.client.files import check_paths
-from lookalike.client.joining import read_rows
 from lookalike.client.survey import Survey, UploadPlan, survey
-from lookalike.schemas import Job
-from lookalike.sources.joining import Join, Rows, join
-from lookalike_cli.changes import TITLES, show_some
+from lookalike.schemas import Job, Joins, ManifestPreview, PreviewRow
+from lookalike_cli.changes import EXAMPLES, TITLES, show_some
 from lookalike_cli.in_place import InPlaceAdding
 from lookalike_cli.options import CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, note, plural, say
 from lookalike_cli.progress import JobProgress, conclude, follow, report
 
 BUCKET = "s3://"
+_LISTED_ROWS = 10_000
+_JOINS: dict[Joins, str] = {
+    "file": "Rows that join files",
+    "stored": "Rows that join stored pictures",
+    "ambiguous": "Rows that are ambiguous",
+    "nothing": "Rows with no file",
+}
 
 
 def add(
@@ -40,6 +45,10 @@ def add(
     locale: Annotated[
         str | None,
         typer.Option(help="Such as de or en-GB: settles a manifest's 1.200 or 03/04/2019."),
+    ] = None,
+    text_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Keep this column of the manifest as typed. Repeatable."),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show ids and how rows join, and change nothing.")
@@ -65,6 +74,11 @@ def add(
     `add trips/2019` gives a file the id `2019/IMG_1.jpg`. A manifest alone updates stored pictures.
     """
     paths = paths or []
+    reading: dict[str, Any] = {
+        "id_column": id_column,
+        "locale": locale,
+        "text_columns": text_column or [],
+    }
     if not paths and not manifest:
         raise refuse("Give something to add: files, folders, archives, or a --manifest.")
     if name is not None and not (in_place and len(paths) == 1):
@@ -75,43 +89,48 @@ def add(
                 "--in-place takes folders. Its --manifest is a file on this machine, which is "
                 "applied afterwards, and so goes with neither --no-wait nor --dry-run."
             )
-        rows = read_rows(Path(manifest), id_column, locale, note) if manifest else {}
         options = {"labels_from_folders": labels_from_folders, "replace": replace, "prune": prune}
         adding = InPlaceAdding(Client(), collection, name, options)
         if dry_run:
             return adding.rehearse(paths)
-        return adding.run(paths, rows, id_column, no_wait=no_wait, yes=yes)
+        add_rows = None
+        if manifest:
+            # A bad manifest is refused now. Its rows can be joined only once the files are in.
+            _preview(adding.client, collection, manifest, survey([]), reading, limit=0)
+            add_rows = partial(
+                adding.client.add, collection, manifest=manifest, wait=False, **reading
+            )
+        return adding.run(paths, add_rows, no_wait=no_wait, yes=yes)
     if any(path.startswith(BUCKET) for path in paths):
         if len(paths) > 1 or labels_from_folders or dry_run or prune:
             raise refuse(
                 "Add an s3:// prefix alone, with no --labels-from-folders, --dry-run or --prune."
             )
-        return _import(collection, paths[0], manifest, id_column, locale, replace, no_wait)
+        return _import(collection, paths[0], manifest, reading, replace, no_wait)
 
     check_paths(paths)
     if exported := exported_manifest(paths, manifest):
-        manifest, id_column = str(exported[0]), exported[1]
-    rows = read_rows(Path(manifest), id_column, locale, note) if manifest else {}
+        manifest, reading["id_column"] = str(exported[0]), exported[1]
     if dry_run:
-        return _rehearse(collection, paths, rows, replace, prune)
+        return _rehearse(collection, paths, manifest, reading, replace, prune)
 
     client = Client()
     plan = client.plan_upload(collection, paths, replace=replace, prune=prune)
-    files = plan.files
-    if not files.total and not rows and not prune:
+    rows, expected = None, plan.files.total
+    if manifest:
+        rows = _preview(client, collection, manifest, plan.files, reading, keep=True, limit=0)
+        expected += sum(rows.counts.values()) - rows.counts["file"]
+    if not expected and not prune:
         raise refuse("There are no files to add.")
-    joined = client.join(collection, rows, files)
     if prune and _gone(plan) and not (yes or confirm("Erase them?")):
         raise typer.Abort
-    expected = files.total + len(rows) - len(joined.files)
     progress = JobProgress(client, expected)
     try:
         with progress:
             job = client.add(
                 collection,
                 paths,
-                manifest=joined,
-                id_column=id_column,
+                manifest=rows,
                 labels_from_folders=labels_from_folders,
                 replace=replace,
                 plan=plan,
@@ -124,6 +143,22 @@ def add(
     if moves := plan.moves:
         note(f"{plural(len(moves), 'picture')} moved, with labels and metadata.")
     return _finish(client, job, expected, plan.ids("deleted") if prune else [], no_wait)
+
+
+def _preview(
+    client: Client,
+    collection: str,
+    manifest: str,
+    files: Survey,
+    reading: dict[str, Any],
+    **options: Any,
+) -> ManifestPreview:
+    """Says how the columns are read. A file that fails still claims its row."""
+    ids = [*files.sizes, *(entry.id for entry in files.failed)]
+    preview = client.preview_manifest(collection, manifest, ids, **reading, **options)
+    for text in preview.notes:
+        note(text)
+    return preview
 
 
 def _finish(client: Client, job: Job, expected: int, gone: list[str], no_wait: bool) -> None:
@@ -144,8 +179,7 @@ def _import(
     collection: str,
     url: str,
     manifest: str | None,
-    id_column: str,
-    locale: str | None,
+    reading: dict[str, Any],
     replace: bool,
     no_wait: bool,
 ) -> None:
@@ -159,14 +193,7 @@ def _import(
     client = Client()
     key = manifest and manifest.removeprefix(inside)
     job = client.import_bucket(
-        collection,
-        bucket,
-        prefix,
-        manifest=key,
-        id_column=id_column,
-        locale=locale,
-        replace=replace,
-        wait=False,
+        collection, bucket, prefix, manifest=key, replace=replace, wait=False, **reading
     )
     conclude(client, job, no_wait)
 
@@ -182,17 +209,26 @@ def _gone(plan: UploadPlan) -> list[str]:
     return gone
 
 
-def _rehearse(collection: str, paths: list[str], rows: Rows, replace: bool, prune: bool) -> None:
+def _rehearse(
+    collection: str,
+    paths: list[str],
+    manifest: str | None,
+    reading: dict[str, Any],
+    replace: bool,
+    prune: bool,
+) -> None:
+    rows = None
     try:
         client = Client()
         plan = client.plan_upload(collection, paths, replace=replace, verify=True)
-        joined = client.join(collection, rows, plan.files)
+        if manifest:
+            rows = _preview(client, collection, manifest, plan.files, reading, limit=_LISTED_ROWS)
     except LookalikeError as error:
-        if error.code not in ("not_running", "unavailable"):
+        # Only the service reads manifests.
+        if manifest or error.code not in ("not_running", "unavailable"):
             raise
         note(f"Nothing was compared with stored pictures. {error}")
         plan = UploadPlan(files := survey(paths), files.differences({}, verify=False), prune)
-        joined = join(rows, files.ids, ())
     files, sent = plan.files, [*plan.ids("new"), *plan.ids("changed")]
     say(f"Files to send: {len(sent):,} ({decimal(sum(files.sizes[name] for name in sent))})")
     for kind in ("new", "changed"):
@@ -212,20 +248,20 @@ def _rehearse(collection: str, paths: list[str], rows: Rows, replace: bool, prun
     taken = (f"{entry.where} as {entry.id}" for entry in files.repeated)
     show_some("Files whose id another file has", len(files.repeated), taken, most=None)
     if rows:
-        _show_join(joined, files)
+        _show_join(rows)
     say("This was a dry run: nothing has changed.")
 
 
-def _show_join(joined: Join, files: Survey) -> None:
-    for title, ids in (("files", joined.files), ("stored pictures", joined.stored)):
-        pairs = (
-            f"{name} -> {image_id}  "
-            + ", ".join(f"{k}={v}" for k, v in joined.rows[name].items() if v is not None)
-            for name, image_id in ids.items()
-        )
-        show_some(f"Rows that join {title}", len(ids), pairs)
-    causes = (f"{name}: {why}" for name, why in joined.ambiguous.items())
-    show_some("Rows that are ambiguous", len(joined.ambiguous), causes, most=None)
-    show_some("Rows with no file", len(joined.unmatched), joined.unmatched, most=None)
-    bare = sorted(files.ids - set(joined.files.values()))
-    show_some("Files with no row", len(bare), bare)
+def _show_join(preview: ManifestPreview) -> None:
+    for joins, title in _JOINS.items():
+        lines = [_described(row) for row in preview.rows if row.joins == joins]
+        most = EXAMPLES if joins in ("file", "stored") else len(lines)
+        show_some(title, preview.counts[joins], lines, most)
+    show_some("Files with no row", len(preview.files_without_row), preview.files_without_row)
+
+
+def _described(row: PreviewRow) -> str:
+    if not row.id:
+        return f"{row.name}: {row.reason}" if row.reason else row.name
+    values = ", ".join(f"{k}={v}" for k, v in row.fields.items() if v is not None)
+    return f"{row.name} -> {row.id}  {values}"

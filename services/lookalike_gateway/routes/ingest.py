@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from tempfile import TemporaryFile
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 from unicodedata import normalize
 
 from flask import request
 from pydantic import Field, TypeAdapter
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import normal_id
 from lookalike.schemas import (
     MAX_BATCH,
     DeclaredFile,
@@ -16,15 +17,16 @@ from lookalike.schemas import (
     Job,
     LookupAnswer,
     LookupRequest,
+    ManifestOptions,
     ManifestPreview,
     Metadata,
     PreviewRequest,
     UploadOptions,
 )
 from lookalike.service.settings import MB
-from lookalike.sources.previews import preview
 from lookalike.storage.adding.admission import Incoming
 from lookalike.storage.adding.intake import missing_files
+from lookalike.storage.adding.plans import keep_plan, planned_rows, preview
 from lookalike.storage.adding.requests import (
     accept_import,
     accept_upload,
@@ -34,7 +36,6 @@ from lookalike.storage.adding.requests import (
 from lookalike.storage.adding.rows import sort_rows
 from lookalike.storage.collections import collection_uids
 from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.files.fields import FieldStore
 from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import form_fields, json_body, manifest_rows, within
@@ -44,6 +45,7 @@ routes = Routes("ingest")
 
 _DECLARED = TypeAdapter(Annotated[list[DeclaredFile], Field(max_length=MAX_BATCH)])
 _IDS = TypeAdapter(list[str])
+_ONLY = TypeAdapter(dict[str, str])
 _FILES = FILE | {"description": "A JSON list of the ids of the files that are to be added."}
 _PARTS = {
     "images": {
@@ -54,6 +56,7 @@ _PARTS = {
     "ids": {"type": "array", "items": {"type": "string"}, "description": "In place of file names."},
     "manifest": FILE | {"description": "CSV, JSON Lines or XLSX: `id`, `label` and metadata."},
     "declared": FILE | {"description": "A JSON list of files that are accounted for but not sent."},
+    "only": FILE | {"description": "A JSON object: the only files to take, and the id for each."},
 }
 
 
@@ -61,14 +64,21 @@ _PARTS = {
 def add_images(path: CollectionPath) -> Job:
     """Upload pictures, archives or a manifest. Creates the collection if needed."""
     request.max_content_length = store().settings.max_request_bytes
-    fields = form_fields(["images", "manifest", "declared"])
+    fields = _fields(["images", "manifest", "declared", "only"])
     fields.pop("ids", None)
+    if part := request.files.get("only"):
+        only = _ONLY.validate_json(within(part.stream, 32 * MB, "`only`").read())
+        fields["only"] = {normalize("NFC", name): normal_id(new) for name, new in only.items()}
     options, (files, archives) = UploadOptions.model_validate(fields), sort_incoming(_arrivals())
-    if len(request.files.getlist("manifest")) > 1:
-        raise LookalikeError("invalid_request", "Send one manifest with a request.")
+    if len(request.files.getlist("manifest")) + bool(options.plan) > 1:
+        raise LookalikeError("invalid_request", "Send one manifest or plan with a request.")
     manifest = request.files.get("manifest")
     read = _rows(manifest.stream, manifest.filename or "", options) if manifest else ()
-    with sort_rows(read, (file.id for file in files)) as rows:
+    with (
+        planned_rows(store(), path.collection, options.plan)
+        if options.plan
+        else sort_rows(read, (file.id for file in files))
+    ) as rows:
         if not (files or archives or rows or options.more or options.job):
             message = "Send files as the `images` of a multipart form."
             raise LookalikeError("invalid_request", message)
@@ -84,18 +94,22 @@ def add_images(path: CollectionPath) -> Job:
     parts={"manifest": _PARTS["manifest"], "files": _FILES},
 )
 def preview_manifest(path: CollectionPath) -> ManifestPreview:
-    """Read a manifest, and say which picture each row would join. Nothing is stored."""
+    """Read a manifest, and say which picture each row would join. No picture changes."""
     request.max_content_length = store().settings.max_request_bytes
-    options = PreviewRequest.model_validate(form_fields(["manifest", "files"]))
+    options = PreviewRequest.model_validate(_fields(["manifest", "files"]))
     manifest, listed = request.files.get("manifest"), request.files.get("files")
     if manifest is None:
         raise LookalikeError("invalid_request", "Send the manifest as the file `manifest`.")
-    ids = _IDS.validate_json(within(listed.stream, 32 * MB, "`files`").read()) if listed else []
-    name, notes = manifest.filename or "", list[str]()
-    read = manifest_rows(manifest.stream, name, options.id_column, options.locale, notes.append)
-    is_new = path.collection not in collection_uids(store())
-    stored = () if is_new else FieldStore(collection_store(path.collection)).ids()
-    return preview(read, {normalize("NFC", image_id) for image_id in ids}, stored, notes)
+    limit, notes = store().settings.max_manifest_bytes, list[str]()
+    ids = _IDS.validate_json(within(listed.stream, limit, "`files`").read()) if listed else []
+    files = {normalize("NFC", image_id) for image_id in ids}
+    read = manifest_rows(manifest.stream, manifest.filename or "", options, notes.append)
+    exists = path.collection in collection_uids(store())
+    collection = collection_store(path.collection) if exists else None
+    with TemporaryFile() as rows:
+        shown = preview(read, files, collection, options, rows)
+        plan = keep_plan(store(), path.collection, rows) if options.keep else None
+    return shown.model_copy(update={"notes": notes, "plan": plan})
 
 
 @routes(f"POST {COLLECTION}/lookup", "write", LookupAnswer, json=LookupRequest)
@@ -125,6 +139,11 @@ def import_bucket(path: CollectionPath) -> Job:
             return started(accept_import(new_or_old_collection(path.collection), source, rows))
 
 
+def _fields(parts: list[str]) -> dict[str, Any]:
+    columns = [name for name in request.values.getlist("text_columns") if name]
+    return form_fields(parts) | {"text_columns": columns}
+
+
 def _arrivals() -> list[Incoming]:
     files, limit = request.files.getlist("images"), store().settings.max_request_files
     if len(files) > limit:
@@ -142,8 +161,5 @@ def _arrivals() -> list[Incoming]:
     return arrivals
 
 
-def _rows(
-    file: IO[bytes], name: str, options: UploadOptions | ImportRequest
-) -> Iterator[tuple[str, Metadata]]:
-    rows = manifest_rows(file, name, options.id_column, options.locale)
-    return ((row.id, row.fields) for row in rows)
+def _rows(file: IO[bytes], name: str, options: ManifestOptions) -> Iterator[tuple[str, Metadata]]:
+    return ((row.id, row.fields) for row in manifest_rows(file, name, options))

@@ -14,15 +14,15 @@ from lookalike.client.connection import body, given, route
 from lookalike.client.export_folder import exported_manifest
 from lookalike.client.fields import warn_of
 from lookalike.client.files import Addable, Walk, check_paths
-from lookalike.client.inputs import FilePath, plain
+from lookalike.client.inputs import FilePath, as_upload, plain
 from lookalike.client.jobs import OnProgress
-from lookalike.client.joining import read_rows
 from lookalike.client.known_folders import KnownFolders
 from lookalike.client.parts import image_route
-from lookalike.client.survey import Survey, UploadPlan, survey
+from lookalike.client.survey import UploadPlan, survey
 from lookalike.client.sync import SyncVerbs
 from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
+    MAX_PREVIEW_ROWS,
     DeletionPreview,
     DeletionRequest,
     Filter,
@@ -32,12 +32,14 @@ from lookalike.schemas import (
     ImagePatch,
     ImportRequest,
     Job,
+    ManifestPreview,
+    Metadata,
     Page,
+    PreviewRequest,
     SourceFolder,
 )
 from lookalike.sources.changes import HeldFile
 from lookalike.sources.in_place import is_within
-from lookalike.sources.joining import Join, Rows, join
 
 
 class PictureVerbs(SyncVerbs):
@@ -46,9 +48,10 @@ class PictureVerbs(SyncVerbs):
         collection: str,
         pictures: FilePath | Iterable[Addable] = (),
         *,
-        manifest: FilePath | Rows | Join | None = None,
+        manifest: FilePath | Mapping[str, Metadata] | ManifestPreview | None = None,
         id_column: str = "id",
         locale: str | None = None,
+        text_columns: Sequence[str] = (),
         labels_from_folders: bool = False,
         replace: bool = False,
         plan: UploadPlan | None = None,
@@ -58,9 +61,10 @@ class PictureVerbs(SyncVerbs):
         """Index pictures as one job, sending only those that are new or changed.
 
         `pictures` is a path, or any number of paths and `(id, picture)` pairs; a generator is read
-        as the upload goes. `manifest` is a file, or the label and metadata by exact id.
-        `locale`, such as `de`, settles a spreadsheet's `1.200` or `03/04/2019`. With `wait`, a job
-        in which any file failed raises JobError.
+        as the upload goes. `manifest` is a file, a preview of one that was kept, or the label and
+        metadata by exact id. `locale`, such as `de`, settles a spreadsheet's `1.200` or
+        `03/04/2019`, and its `text_columns` are kept as typed. With `wait`, a job in which any file
+        failed raises JobError.
 
         A file that has moved within the given folders keeps its label and metadata. Its old id
         stays too, unless a `plan` was made with `prune`.
@@ -79,18 +83,48 @@ class PictureVerbs(SyncVerbs):
         known = plan.files.walk.known
         if isinstance(manifest, str | os.PathLike):
             files = survey(list(pictures), known)
-            manifest = self.join(collection, read_rows(manifest, id_column, locale), files)
-        elif isinstance(manifest, Mapping):
+            manifest = self.preview_manifest(
+                collection,
+                manifest,
+                [*files.sizes, *(entry.id for entry in files.failed)],
+                id_column=id_column,
+                locale=locale,
+                text_columns=text_columns,
+                keep=True,
+                limit=0,
+            )
+        rows, kept = {}, None
+        if isinstance(manifest, Mapping):
             rows = {normal_id(name): plain(fields) for name, fields in manifest.items()}
-            manifest = Join(rows, unmatched=rows)
+        elif manifest and not (kept := manifest.plan):
+            raise LookalikeError("invalid_request", "Make the preview with keep=True to add it.")
         options = id_column, replace, labels_from_folders, plan.moves, plan.prune
         sender = Sender(self._connection, collection, *options, on_progress)
-        job = sender.run(make_items(Walk(pictures, known=known), manifest or Join()))
+        job = sender.run(make_items(Walk(pictures, known=known), rows), kept)
         return self.wait(job, on_progress=on_progress) if wait else job
 
-    def join(self, collection: str, rows: Rows, files: Survey) -> Join:
-        """Which file, or else which stored picture, each row of a manifest would go to."""
-        return join(rows, files.ids, (image.id for image in self._stored(collection)))
+    def preview_manifest(
+        self,
+        collection: str,
+        manifest: FilePath,
+        files: Iterable[str] = (),
+        *,
+        id_column: str = "id",
+        locale: str | None = None,
+        text_columns: Sequence[str] = (),
+        keep: bool = False,
+        limit: int = MAX_PREVIEW_ROWS,
+    ) -> ManifestPreview:
+        """How a manifest is read, and which of the ids in `files` or stored picture each row joins.
+
+        It lists up to `limit` rows of each kind. With `keep`, `add` takes it for an hour.
+        """
+        options = given(id_column=id_column, locale=locale, text_columns=text_columns)
+        form = body(PreviewRequest, keep=keep, limit=limit, **options)
+        path = route("collections", collection, "manifests", "preview")
+        with as_upload(manifest) as upload:
+            parts = {"manifest": upload, "files": ("files.json", json.dumps(list(files)).encode())}
+            return self._connection.call(ManifestPreview, "POST", path, data=form, files=parts)
 
     def plan_upload(
         self,
@@ -134,14 +168,14 @@ class PictureVerbs(SyncVerbs):
         manifest: str | None = None,
         id_column: str = "id",
         locale: str | None = None,
+        text_columns: Sequence[str] = (),
         replace: bool = False,
         wait: bool = True,
     ) -> Job:
         """Index what the service's object store holds under a prefix. `manifest` is a key there."""
         options = {"manifest": manifest, "id_column": id_column, "replace": replace}
-        request = body(
-            ImportRequest, bucket=bucket, prefix=prefix, **options, **given(locale=locale)
-        )
+        reading = given(locale=locale, text_columns=text_columns)
+        request = body(ImportRequest, bucket=bucket, prefix=prefix, **options, **reading)
         path = route("collections", collection, "imports")
         return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
 

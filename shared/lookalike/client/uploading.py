@@ -16,7 +16,6 @@ from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata
 from lookalike.service.settings import MB
 from lookalike.sources.changes import Difference
 from lookalike.sources.folders import unreadable
-from lookalike.sources.joining import Join
 
 # Small enough that indexing starts at once and a repeated request wastes little.
 BATCH_FILES = 250
@@ -39,9 +38,9 @@ class JobLine:
     linked: bool = False
 
 
-def make_items(entries: Iterable[FoundFile], rows: Join) -> Iterator[JobLine]:
-    """An item for every file, and then for every row that has no file."""
-    waiting = rows.fields_by_id()
+def make_items(entries: Iterable[FoundFile], rows: Mapping[str, Metadata]) -> Iterator[JobLine]:
+    """An item for every file, and then for every id of `rows` that has no file."""
+    waiting = dict(rows)
     seen: dict[str, int] = {}
     for entry in entries:
         item = _read(entry)
@@ -55,8 +54,6 @@ def make_items(entries: Iterable[FoundFile], rows: Join) -> Iterator[JobLine]:
         yield item if item.content is None else replace(item, fields=fields, folder=folder)
     for image_id, fields in waiting.items():
         yield JobLine(image_id, fields=fields)
-    for name, why in rows.ambiguous.items():
-        yield _failed(name, None, LookalikeError("ambiguous_row", why))
 
 
 def _read(entry: FoundFile) -> JobLine:
@@ -105,8 +102,8 @@ class Sender:
     prune: bool
     on_progress: OnProgress | None
 
-    def run(self, items: Iterable[JobLine]) -> Job:
-        job = self._post(more=True)
+    def run(self, items: Iterable[JobLine], manifest_plan: str | None = None) -> Job:
+        job = self._post(more=True, plan=manifest_plan or "")
         try:
             self._report(job)
             for batch in batches(items):

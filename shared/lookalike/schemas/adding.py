@@ -1,15 +1,27 @@
 """Uploads and imports."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from lookalike.schemas.base import MAX_BATCH, Error, Label, Metadata, Request, Sha256
 
-LocaleName = Annotated[
-    str | None,
-    Field(max_length=40, description="Such as `de`: settles a manifest's `1.200` or `03/04/2019`."),
-]
+MAX_PREVIEW_ROWS = 100_000
+
+Joins = Literal["file", "stored", "archive", "ambiguous", "nothing"]
+
+
+class ManifestOptions(Request):
+    """How a manifest is read."""
+
+    id_column: str = Field("id", description="The manifest's column of ids.")
+    locale: str | None = Field(
+        None,
+        max_length=40,
+        description="Such as `de`: settles a manifest's `1.200` or `03/04/2019`.",
+    )
+    text_columns: list[str] = Field([], description="The manifest's columns to keep as typed.")
 
 
 class DeclaredFile(Request):
@@ -50,41 +62,58 @@ class IngestOptions(Request):
     )
     default_label: Label | None = Field(None, description="For a file that would still have none.")
     linked: bool = Field(False, description="The files were reached through symbolic links.")
+    only: SkipJsonSchema[dict[str, str] | None] = None
+    """The only files to take, each with the id that it gets. A form has this as a file."""
 
 
-class UploadOptions(IngestOptions):
-    locale: LocaleName = None
+class UploadOptions(IngestOptions, ManifestOptions):
+    plan: str | None = Field(
+        None,
+        pattern=r"^[0-9a-f]{32}$",
+        description="In place of a manifest: a kept preview, whose rows go where it showed.",
+    )
     more: bool = Field(False, description="Keep the job open for further requests.")
     job: str | None = Field(None, description="The open job to join.")
 
 
-class ImportRequest(Request):
+class ImportRequest(ManifestOptions):
     bucket: str = Field(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")
     prefix: str = Field("", max_length=1024, description="Ids are the keys past its last slash.")
     manifest: str | None = Field(None, max_length=1024, description="A key in the same bucket.")
-    id_column: str = "id"
-    locale: LocaleName = None
     replace: bool = False
 
 
-class PreviewRequest(Request):
-    id_column: str = "id"
-    locale: LocaleName = None
+class PreviewRequest(ManifestOptions):
+    keep: bool = Field(False, description="Keep it for an hour, as a `plan` for uploads.")
+    archives: bool = Field(
+        False,
+        description="Archives are to be added too, whose members `files` does not list. A row that "
+        "joins no listed file is then left for these, and joins no stored picture.",
+    )
+    drop_unjoined: bool = Field(
+        False, description="Rows that join nothing stay out of the plan, and do not fail its job."
+    )
+    limit: int = Field(
+        MAX_PREVIEW_ROWS, ge=0, le=MAX_PREVIEW_ROWS, description="Rows to list, of each kind."
+    )
 
 
 class PreviewRow(BaseModel):
     line: int
     name: str = Field(description="As the id column has it.")
     id: str | None = Field(description="The picture that it joins.")
-    joins: Literal["file", "stored", "ambiguous", "nothing"]
+    joins: Joins
     reason: str | None = Field(description="Why it is ambiguous.")
     fields: Metadata
 
 
 class ManifestPreview(BaseModel):
     columns: list[str]
+    counts: dict[Joins, int] = Field(description="Of all rows, listed or not.")
     rows: list[PreviewRow]
+    files_without_row: list[str]
     notes: list[str] = Field(description="How columns were read, and which rows were left out.")
+    plan: str | None = Field(None, description="With `keep`, the id for an upload to name.")
 
 
 class LookupRequest(Request):

@@ -7,33 +7,21 @@ backslashes, and in any letter case. A row joins the picture that shares most of
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from lookalike.schemas import Metadata
-
-Rows = Mapping[str, Metadata]
-"""The label and metadata that each row gives, by the name in its id column."""
+from lookalike.schemas import Joins
 
 _ABSOLUTE = re.compile(r"[/\\~]|\.\.[/\\]|[A-Za-z]+:[/\\]")
 
 
-@dataclass(frozen=True)
-class Join:
-    """Where each row goes. Every row's name is in exactly one of the last four."""
+class Target(NamedTuple):
+    """Where a row goes."""
 
-    rows: Rows = field(default_factory=dict)
-    files: Mapping[str, str] = field(default_factory=dict)
-    """The id of a file that is being added."""
-    stored: Mapping[str, str] = field(default_factory=dict)
-    """The id of a picture that the collection holds."""
-    ambiguous: Mapping[str, str] = field(default_factory=dict)
-    """Why the row could not be given to one picture."""
-    unmatched: Collection[str] = ()
-
-    def fields_by_id(self) -> dict[str, Metadata]:
-        """Unmatched rows keep their names, so that the service reports them."""
-        ids = {**self.files, **self.stored} | {name: name for name in self.unmatched}
-        return {image_id: self.rows[name] for name, image_id in ids.items()}
+    joins: Joins
+    id: str | None = None
+    reason: str | None = None
+    """Why it is ambiguous."""
 
 
 @dataclass
@@ -53,8 +41,17 @@ def as_id(name: str) -> str:
     return "/".join(part for part in name.split("/") if part not in ("", ".", ".."))
 
 
-def join(rows: Rows, file_ids: Collection[str], stored_ids: Iterable[str]) -> Join:
-    """`stored_ids` is read only if some row is not the whole or the end of a file's id."""
+def join(
+    rows: Collection[str],
+    file_ids: Collection[str],
+    stored_ids: Iterable[str],
+    *,
+    others_join: bool = False,
+) -> dict[str, Target]:
+    """By each row's name. With `others_join`, the manifest has further rows, which join by id.
+
+    `stored_ids` is read only if some row is not the whole or the end of a file's id.
+    """
     fits: dict[str, _Fit] = {}
     paths = {name: _path(name) for name in rows}
     _find_fits(fits, paths, file_ids, added=True)
@@ -63,33 +60,31 @@ def join(rows: Rows, file_ids: Collection[str], stored_ids: Iterable[str]) -> Jo
         for name, path in paths.items()
         if name not in fits or fits[name].quality[:2] != (path.count("/") + 1, True)
     }
-    held: list[str] = []
+    held: set[str] = set()
     if unsure:
-        names, known = set(map(_file_name, unsure.values())), set(file_ids)
-        held = [i for i in stored_ids if _file_name(i) in names and i not in known]
+        names, known = set(map(file_name, unsure.values())), set(file_ids)
+        held = {i for i in stored_ids if file_name(i) in names and i not in known}
         _find_fits(fits, unsure, held, added=False)
     # The files have been copied out of the folder that every row names, into one of another name.
-    if all(map(_ABSOLUTE.match, rows)):
+    if not others_join and all(map(_ABSOLUTE.match, rows)):
         while not fits and (paths := _without_shared_folder(paths)):
             _find_fits(fits, paths, file_ids, added=True)
             # Among all stored pictures, a bare file name could be any other folder's.
             _find_fits(fits, {n: p for n, p in paths.items() if "/" in p}, held, added=False)
 
     claims = Counter(fit.ids[0] for fit in fits.values() if fit.count == 1)
-    files, stored, ambiguous = dict[str, str](), dict[str, str](), {}
-    for name in filter(fits.__contains__, rows):
-        fit = fits[name]
+    targets = dict.fromkeys(rows, Target("nothing"))
+    for name, fit in fits.items():
         first = fit.ids[0]
         if fit.count > 1:
-            ambiguous[name] = (
-                f"The row fits {fit.count:,} files, such as {first!r} and {fit.ids[1]!r}. "
-                "Write its folder too."
-            )
+            why = f"The row fits {fit.count:,} files, such as {first!r} and {fit.ids[1]!r}."
+            targets[name] = Target("ambiguous", reason=f"{why} Write its folder too.")
         elif claims[first] > 1 and name != first:
-            ambiguous[name] = f"Another row names {first!r} too. Keep one of them."
+            why = f"Another row names {first!r} too. Keep one of them."
+            targets[name] = Target("ambiguous", reason=why)
         else:
-            (files if fit.quality[2] else stored)[name] = first
-    return Join(rows, files, stored, ambiguous, [name for name in rows if name not in fits])
+            targets[name] = Target("file" if fit.quality[2] else "stored", first)
+    return targets
 
 
 def _find_fits(
@@ -117,8 +112,9 @@ def _path(name: str) -> str:
     return as_id(name.replace("\\", "/"))
 
 
-def _file_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2].casefold()
+def file_name(path: str) -> str:
+    """What a row and all the pictures that fit it have in common."""
+    return _path(path).rpartition("/")[2].casefold()
 
 
 def _ends(path: str) -> list[str]:

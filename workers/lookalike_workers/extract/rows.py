@@ -4,29 +4,33 @@ They wait until their job has all its files, since a row shares the fate of its 
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO
 
-from lookalike.schemas import Error, Metadata
-from lookalike.sources.joining import Join, as_id, join
+from lookalike.schemas import Error, IngestOptions
+from lookalike.sources.joining import Target, as_id
 from lookalike.storage.adding.admission import Incoming
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.adding.intake import CHUNK, Intake
-from lookalike.storage.adding.rows import row_names, spare_rows
+from lookalike.storage.adding.requests import LEFT_OUT
+from lookalike.storage.adding.rows import KeptRow, join_rows, kept_rows
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Bundle
+from lookalike.storage.documents import Bundle, FileOutcome
 from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Lease
 
+FILES_LOST = "files_lost"
+"""The field of a job that says that one of its archives could not be read to its end."""
+
 _TURN_SECONDS, _PAUSE_SECONDS, _OPEN_JOB_SECONDS = 3, 0.25, 2
 _PAGE = 1000
-_NO_FILES = ("no_file", "ambiguous_row", "not_a_picture")
+_NO_FILES = ("no_file", "ambiguous_row", "not_a_picture", "superseded")
+_NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
 
 
 def apply_rows(collection: CollectionStore, lease: Lease) -> None:
@@ -76,51 +80,101 @@ def _admit_some(collection: CollectionStore, job: JobStore, bundle: Bundle) -> i
     done, started = int(bundle.position or 0), time.monotonic()
     with TemporaryFile() as file:
         Bundles(collection).download(bundle, file)
-        joined = Join() if bundle.options.exact_ids else _join_loose_rows(collection, job, file)
-        file.seek(0)
-        rows, deadline = spare_rows(file, done), None
-        while chunk := [_arrival(joined, name, fields) for name, fields in islice(rows, CHUNK)]:
+        target_of = _joiner(collection, job, bundle.options, file)
+        rows, deadline = kept_rows(file, done), None
+        while chunk := list(islice(rows, CHUNK)):
             # A turn lasts a few times as long as getting back to its place, so the whole is linear.
             now = time.monotonic()
             deadline = deadline or now + max(_TURN_SECONDS, 3 * (now - started))
             if now > deadline:
                 return done
-            intake.admit(chunk)
+            joined = [(row, target_of(row)) for row in chunk if row.fields is not None]
+            intake.admit(job.store.transact(partial(_arrivals, intake, joined), grows=True))
             done += len(chunk)
     return None
 
 
-def _arrival(joined: Join, name: str, fields: Metadata) -> Incoming:
-    if why := joined.ambiguous.get(name):
-        return Incoming(as_id(name), error=Error(code="ambiguous_row", message=why))
-    return Incoming(joined.files.get(name) or joined.stored.get(name) or as_id(name), fields=fields)
+def _arrivals(
+    intake: Intake, rows: Iterable[tuple[KeptRow, Target]], tx: Transaction
+) -> list[Incoming]:
+    """A row that is meant for a file never goes to a stored picture in its place."""
+    job, only = intake.job, intake.options.only
+    arrivals, for_files = [], []
+    for row, target in rows:
+        arrival = Incoming(target.id or as_id(row.name), fields=row.fields or {})
+        if only is not None:
+            if target.id in only:
+                for_files.append(Incoming(only[arrival.id], fields=arrival.fields))
+        elif target.joins == "file":
+            for_files.append(arrival)
+        elif target.reason:
+            error = Error(code="ambiguous_row", message=target.reason)
+            arrivals.append(Incoming(arrival.id, error=error))
+        elif target.joins == "nothing" and row.shown:
+            arrivals.append(Incoming(arrival.id, error=_NO_FILE))
+        else:
+            arrivals.append(arrival)
+    may_go_on = not (tx.get(job.key, "closed") or job.is_cancelled(tx))
+    for arrival, item in zip(for_files, job.items(tx, [a.id for a in for_files]), strict=True):
+        if item and (item.sha256 or item.status in ("failed", "skipped")):
+            arrivals.append(arrival)
+        elif may_go_on:
+            # The sender has fallen silent. If it comes back, the file finds its row in this item.
+            waiting = FileOutcome(id=arrival.id, status="unmatched", error=_NO_FILE)
+            job.record(tx, waiting.but(fields=arrival.fields))
+    return arrivals
 
 
-def _join_loose_rows(collection: CollectionStore, job: JobStore, content: IO[bytes]) -> Join:
-    """Finds the pictures of the rows that name no id. Only these rows' names are held in memory."""
-    loose: dict[str, Metadata] = {}
-    names, nothing = row_names(content), Metadata()
-    while chunk := list(islice(names, _PAGE)):
-        records, items = Catalog(collection).peek(chunk), job.items(job.store.reader, chunk)
-        for name, record, item in zip(chunk, records, items, strict=True):
-            if not (record.uploads or (item and _is_file(item.error))):
-                loose[name] = nothing
-    if not loose:
-        return Join()
-    files = set(_files_of(job))
-    found = join(loose, files, FieldStore(collection).ids())
-    taken = {*found.files.values(), *found.stored.values()}
-    rivals = {name: nothing for name in row_names(content) if name in taken}
-    return join(loose | rivals, files, FieldStore(collection).ids()) if rivals else found
+def _joiner(
+    collection: CollectionStore, job: JobStore, options: IngestOptions, content: IO[bytes]
+) -> Callable[[KeptRow], Target]:
+    first = next(kept_rows(content), None)
+    if first and first.shown:
+        return _planned(job, options, content)
+    if options.exact_ids:
+        return lambda row: Target("stored", as_id(row.name))
+    files = set(_files_of(job, options))
+    target_of = join_rows(lambda: (row.name for row in kept_rows(content)), files, collection)
+    # A row that only resembles a stored picture's id may be meant for a file that never came.
+    state = job.state()
+    files_lost = state.cancelled or state.unsent or job.store.reader.get(job.key, FILES_LOST)
+
+    def target(row: KeptRow) -> Target:
+        found = target_of(row.name)
+        doubtful = files_lost and found.joins == "stored" and found.id != row.name
+        return Target("nothing") if doubtful else found
+
+    return target
 
 
-def _files_of(job: JobStore) -> Iterator[str]:
+def _planned(
+    job: JobStore, options: IngestOptions, content: IO[bytes]
+) -> Callable[[KeptRow], Target]:
+    """The rows that a plan has left for archives are joined now, to files that have no row."""
+
+    def left() -> Iterator[str]:
+        return (row.name for row in kept_rows(content) if row.shown == Target("archive"))
+
+    files = set(_files_of(job, options)) if any(left()) else set()
+    if files:
+        files.difference_update(row.shown and row.shown.id for row in kept_rows(content))
+    target_of = join_rows(left, files, None)
+    return lambda row: (
+        row.shown if row.shown and row.shown.joins != "archive" else target_of(row.name)
+    )
+
+
+def _files_of(job: JobStore, options: IngestOptions) -> Iterator[str]:
+    """As their sender named them. A file that failed or was left out still claims its row."""
+    names = {image_id: name for name, image_id in (options.only or {}).items()}
     cursor: str | None = ""
     while cursor is not None:
         page = job.page(None, cursor, _PAGE)
-        yield from (item.id for item in page.items if _is_file(item.error))
+        ids = [item.id for item in page.items]
+        for item in filter(None, job.items(job.store.reader, ids)):
+            error = item.error
+            if item.sha256 or (
+                error and (error.code not in _NO_FILES or error.message == LEFT_OUT)
+            ):
+                yield names.get(item.id, item.id)
         cursor = page.next_cursor
-
-
-def _is_file(error: Error | None) -> bool:
-    return not error or error.code not in _NO_FILES

@@ -20,7 +20,7 @@ from lookalike.sources.spool import Spool
 from lookalike.storage.adding.admission import Incoming
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.adding.intake import CHUNK, Intake, error_of
-from lookalike.storage.adding.requests import queue_bundle, sort_incoming, source_bucket
+from lookalike.storage.adding.requests import queue_bundle, selected, sort_incoming, source_bucket
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle, FileOutcome
 from lookalike.storage.files.catalog import Catalog
@@ -28,6 +28,7 @@ from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Lease, Work
+from lookalike_workers.extract.rows import FILES_LOST
 from lookalike_workers.upkeep.deletion import carry_out_deletion
 
 Step = tuple[str, Incoming]
@@ -80,6 +81,7 @@ def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: E
         job.record(
             tx, FileOutcome(id=bundle.name, status="failed", error=named), f"{bundle.name}\0"
         )
+        tx.set(job.key, FILES_LOST, "1")
     elif not job.is_cancelled(tx):
         job.settle(tx, 0, error)
     _close(tx, collection, lease, bundle)
@@ -125,7 +127,7 @@ def _admit(
             queue_bundle(collection, intake.job, inner.but(origin=bundle.number), archive.file)
         else:
             files.append(Incoming(archive.id, skipped="an archive inside an archive"))
-    intake.admit(files)
+    intake.admit(selected(files, bundle.options))
 
 
 def _steps(

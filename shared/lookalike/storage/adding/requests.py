@@ -33,6 +33,8 @@ from lookalike.storage.work import ledger
 from lookalike.storage.work.jobs import JobStore, activate, start_job
 from lookalike.storage.work.ledger import Work
 
+LEFT_OUT = "not one of the files that were asked for"
+
 
 def accept_upload(
     collection: CollectionStore,
@@ -60,9 +62,8 @@ def accept_upload(
 
     job = store.transact(open_job, grows=True)
     ingest = IngestOptions(**options.model_dump(include=set(IngestOptions.model_fields)))
-    Intake(Catalog(collection), job, ingest).admit(
-        replace(file, fields=rows.joined.get(normalize("NFC", file.id), {})) for file in files
-    )
+    described = (replace(f, fields=rows.joined.get(normalize("NFC", f.id), {})) for f in files)
+    Intake(Catalog(collection), job, ingest).admit(selected(described, ingest))
     if rows.spare:
         queue_bundle(collection, job, Bundle(kind="rows", options=ingest), rows.spare)
     for archive in archives:
@@ -92,6 +93,17 @@ def sort_incoming(arrivals: Iterable[Incoming]) -> tuple[list[Incoming], list[In
         else:
             files.append(arrival)
     return files, archives
+
+
+def selected(files: Iterable[Incoming], options: IngestOptions) -> Iterator[Incoming]:
+    """With `only`, the files that it lists get the ids that it gives, and the rest are skipped."""
+    for file in files:
+        if options.only is None:
+            yield file
+        elif image_id := options.only.get(normalize("NFC", file.id)):
+            yield replace(file, id=image_id)
+        else:
+            yield Incoming(file.id, skipped=file.skipped or LEFT_OUT)
 
 
 def accept_import(
