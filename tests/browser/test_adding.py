@@ -7,6 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import Locator, Route, expect
 
+from tests.archives import zipped
 from tests.browser.tab import MARKUP, Tab, payload, small
 from tests.stack import Stack
 
@@ -206,3 +207,66 @@ def test_a_taken_name_is_never_overwritten_unasked(tab: Tab, collection: str) ->
     tab.choose("Choose files", payload("a.jpg", small(38)))
     expect_jobs("Done", "Failed", "Done", "Failed", "Done")
     assert stored()["a.jpg"] == (38, None)
+
+
+def test_a_catalogue_is_stored_as_written_and_goes_to_the_files_being_added(
+    tab: Tab, collection: str
+) -> None:
+    tab.client.add(collection, [("s1/a.jpg", small(35))], manifest={"s1/a.jpg": {"label": "kept"}})
+    page = tab.open(view="add", collection=collection)
+    row = b'{"file": "a.jpg", "id": 1234567890123456789, "label": "new"}'
+    archive = zipped({"autumn/a.jpg": small(36)})
+    tab.allow(400, 404)
+    tab.choose("Choose files", [payload("a.zip", archive), payload("rows.jsonl", row)])
+    offer = page.get_by_role("region", name="Catalogue")
+    offer.get_by_label("Column of file names").fill("file")
+    page.keyboard.press("Enter")
+    expect(offer.locator("tbody tr")).to_have_text(["a.jpg1234567890123456789new"])
+    expect(offer.get_by_role("status")).to_contain_text("1 to be looked for in the archives")
+    with tab.failing("**/images", 404), page.expect_response("**/manifests/preview"):
+        tab.button("Add with the catalogue").click()
+    tab.button("Add with the catalogue").click()
+    expect(page.locator(".job .badge")).to_have_text(["Done", "Done"])
+    assert {each.id: (each.label, each.metadata) for each in tab.client.images(collection)} == {
+        "s1/a.jpg": ("kept", {}),
+        "autumn/a.jpg": ("new", {"id": 1234567890123456789}),
+    }
+
+
+def test_only_the_members_that_were_named_are_replaced_or_kept_beside(
+    tab: Tab, collection: str
+) -> None:
+    seeds = {hashlib.sha256(small(seed)).hexdigest(): seed for seed in range(35, 39)}
+    page = tab.open(view="add", collection=collection)
+    badges = page.locator(".job", has_text="Upload").locator(".badge")
+
+    def stored() -> dict[str, int]:
+        return {each.id: seeds[each.sha256] for each in tab.client.images(collection)}
+
+    def choose(members: dict[str, int]) -> None:
+        archive = zipped({name: small(seed) for name, seed in members.items()})
+        tab.choose("Choose files", payload("some.zip", archive))
+
+    tab.client.add(collection, [("a.jpg", small(35)), ("b.jpg", small(35))])
+    page.reload()
+    choose({"a.jpg": 36, "b.jpg": 35})
+    expect(badges).to_have_text(["Partly done", "Done"])
+    tab.client.add(collection, [("b.jpg", small(37))])
+    tab.button("Replace").click()
+    expect(page.get_by_role("alertdialog").locator("li")).to_have_text(["a.jpg"])
+    expect(page.get_by_role("alertdialog")).to_contain_text("bin")
+    tab.agree("Replace")
+    expect(badges).to_have_text(["Done", "Done", "Partly done", "Done"])
+    assert stored() == {"a.jpg": 36, "b.jpg": 37}
+
+    choose({"a.jpg": 38})
+    tab.button("Keep both").click()
+    expect(badges).to_have_text(["Done", "Failed", "Done", "Done", "Partly done", "Done"])
+    choose({"a.jpg": 35})
+    expect(newest_job(tab)).to_contain_text("Nothing was replaced")
+    page.reload()
+    tab.button("Replace").click()
+    tab.agree("Replace")
+    choose({"b.jpg": 38})
+    expect(newest_job(tab).locator("summary")).to_have_text(["1 skipped"])
+    assert stored() == {"a.jpg": 36, "a (2).jpg": 38, "b.jpg": 37}

@@ -1,14 +1,14 @@
 // A table among the chosen files, offered as their manifest, with a preview of what joins.
 
 import { useAnswer } from "../answers.js";
-import { form, post, within } from "../api.js";
+import { form, send, within } from "../api.js";
 import { Button, Select } from "../controls.js";
 import { asText, count, dotted, plural } from "../format.js";
 import { prose } from "../notices.js";
 import { html, useMemo, useState } from "../ui.js";
 import { isArchive, jsonFile } from "./upload.js";
 
-const SHOWN = { joined: 4, loose: 4, columns: 5 };
+const SHOWN = { rows: 4, columns: 5 };
 const LOCALES = {
   "": "Tell from the values",
   en: "1,200.50",
@@ -23,7 +23,7 @@ const LOCALES = {
 export const isTable = ({ id, file }) =>
   Boolean(file) && /(^|\/)(?!\.|~\$)[^/]+\.(csv|tsv|jsonl|ndjson|xlsx|xlsm)$/i.test(id);
 
-/** `proceed({files, rows})` hears the files, each with its row's `fields`, and the other rows. */
+/** `proceed({files, plan})` hears the files, and the name under which the preview is kept. */
 export function Catalogue({ collection, files, proceed, dismiss }) {
   const [tables, pictures, visit] = useMemo(() => {
     const depth = ({ id }) => id.split("/").length;
@@ -34,33 +34,29 @@ export function Catalogue({ collection, files, proceed, dismiss }) {
   const ask = (name) => (value) => setAsked({ ...asked, [name]: value });
   const table = tables.find(({ id }) => id === asked.table);
 
-  const load = (signal) => {
-    const ids = jsonFile(pictures.map(({ id }) => id));
+  const load = async (signal) => {
+    const loose = pictures.filter((each) => !isArchive(each));
     const body = form({
       manifest: table.file,
-      files: ids,
+      files: jsonFile(loose.map(({ id }) => id)),
+      archives: loose.length < pictures.length,
       id_column: asked.column,
       locale: asked.locale || null,
+      keep: true,
+      drop_unjoined: true,
+      limit: SHOWN.rows,
     });
-    return post(within(collection, "manifests", "preview"), { body, signal });
+    const path = within(collection, "manifests", "preview");
+    const answer = await send(path, { method: "POST", body, signal });
+    return JSON.parse(await answer.text(), exactly);
   };
-  const { value: preview, error } = useAnswer(
-    JSON.stringify([visit, collection, asked]),
-    load,
-    null,
-  );
-  const packed = pictures.some(isArchive);
+  const key = JSON.stringify([visit, collection, asked]);
+  const { value: preview, error, retry } = useAnswer(key, load, null);
 
-  function withRows() {
-    const {
-      file = [],
-      stored = [],
-      nothing = [],
-    } = Object.groupBy(preview.rows, ({ joins }) => joins);
-    const fields = new Map(file.map((row) => [row.id.normalize("NFC"), row.fields]));
-    const joined = (each) => ({ ...each, fields: fields.get(each.id.normalize("NFC")) });
-    const rows = [...stored, ...(packed ? nothing.map((row) => ({ ...row, id: row.name })) : [])];
-    return proceed({ files: files.filter((each) => each !== table).map(joined), rows });
+  async function withRows() {
+    const others = files.filter((each) => each !== table);
+    // The preview may have expired, so a new one is shown.
+    if (!(await proceed({ files: others, plan: preview.plan }))) retry();
   }
 
   return html`<section class="card catalogue" aria-label="Catalogue">
@@ -97,41 +93,42 @@ export function Catalogue({ collection, files, proceed, dismiss }) {
       </label>
     </div>
     ${error && html`<p class="problem" role="alert">${prose(withoutFlags(error.message))}</p>`}
-    ${preview && html`<${Preview} ...${preview} pictures=${pictures} packed=${packed} />`}
+    ${preview && html`<${Preview} ...${preview} />`}
     ${!preview && !error && html`<p class="muted pending">Reading it…</p>`}
     <div class="row">
       <${Button} kind="primary" disabled=${!preview} does=${withRows}>Add with the catalogue<//>
       ${pictures.length > 0 &&
-      html`<${Button} does=${() => proceed({ files, rows: [] })}>Add without it<//>`}
+      html`<${Button} does=${() => proceed({ files })}>Add without it<//>`}
       <${Button} kind="quiet" does=${dismiss}>Cancel<//>
     </div>
   </section>`;
 }
 
-function Preview({ rows, notes, pictures, packed }) {
-  const {
-    file = [],
-    stored = [],
-    ambiguous = [],
-    nothing = [],
-  } = Object.groupBy(rows, ({ joins }) => joins);
-  const joined = [...file, ...stored].slice(0, SHOWN.joined);
+/** JavaScript would round a long number, and so show another value than is stored. */
+const exactly = (name, value, parsed) =>
+  typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER
+    ? (parsed?.source ?? value)
+    : value;
+
+function Preview({ counts, rows, notes, files_without_row: bare }) {
+  const listed = (...kinds) =>
+    rows.filter(({ joins }) => kinds.includes(joins)).slice(0, SHOWN.rows);
+  const joined = listed("file", "stored", "archive");
   const columns = [...new Set(joined.flatMap(({ fields }) => Object.keys(fields)))].slice(
     0,
     SHOWN.columns,
   );
-  const loose = packed ? ambiguous : [...ambiguous, ...nothing];
-  const bare = pictures.filter((each) => !isArchive(each)).length - file.length;
+  const loose = counts.ambiguous + counts.nothing;
   const summary = dotted(
-    plural(rows.length, "row"),
-    `${count(file.length)} for chosen files`,
-    stored.length && `${count(stored.length)} for stored pictures`,
-    packed && nothing.length && `${count(nothing.length)} to be looked for in the archives`,
-    bare > 0 && `${plural(bare, "file")} without a row`,
+    plural(counts.file + counts.stored + counts.archive + loose, "row"),
+    `${count(counts.file)} for chosen files`,
+    counts.stored && `${count(counts.stored)} for stored pictures`,
+    counts.archive && `${count(counts.archive)} to be looked for in the archives`,
+    bare.length && `${plural(bare.length, "file")} without a row`,
   );
-  const cells = ({ id, fields }) =>
+  const cells = ({ id, name, fields }) =>
     html`<tr>
-      <th scope="row">${id}</th>
+      <th scope="row">${id ?? name}</th>
       ${columns.map((name) => html`<td>${asText(fields[name] ?? "")}</td>`)}
     </tr>`;
   const miss = ({ line, name, reason }) =>
@@ -152,11 +149,11 @@ function Preview({ rows, notes, pictures, packed }) {
       </table>
     </div>`}
     ${notes.map((text) => html`<p class="hint">${text}</p>`)}
-    ${loose.length > 0 &&
+    ${loose > 0 &&
     html`<div class="conflict">
-      <p>${plural(loose.length, "row joins", "rows join")} nothing, and will be left out.</p>
+      <p>${plural(loose, "row joins", "rows join")} nothing, and will be left out.</p>
       <ul>
-        ${loose.slice(0, SHOWN.loose).map(miss)}
+        ${listed("ambiguous", "nothing").map(miss)}
       </ul>
     </div>`}`;
 }

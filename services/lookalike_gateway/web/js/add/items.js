@@ -8,7 +8,6 @@ import { useList } from "../lists.js";
 import { confirmed, prose } from "../notices.js";
 import { html, useState } from "../ui.js";
 import { beginSequel } from "./sequels.js";
-import { uploads } from "./upload.js";
 
 const isTaken = ({ error }) => error?.code === "id_taken";
 
@@ -60,19 +59,17 @@ export function TakenNames({ job }) {
 
   async function replace() {
     const title = `Replace ${plural(ids.length, "stored picture")}?`;
-    const text = "What is stored under each name is erased. This cannot be undone.";
+    const text =
+      "What is stored under each name goes to the collection's bin, from which it can be " +
+      "restored. The new picture takes over its label and fields, unless a catalogue changes them.";
     if (await confirmed({ title, text, names: ids, action: "Replace" }))
       await beginSequel(job, "replace", ids);
   }
 
-  // An archive's members cannot be renamed from here.
-  const held = uploads.value.get(job.id)?.files.map(({ id }) => id.normalize("NFC"));
-  const allLoose = !held || new Set(ids).isSubsetOf(new Set(held));
   const subject = plural(ids.length, "name already belongs", "names already belong");
   return html`<div class="conflict">
     <p>${subject} to a different picture. Nothing was replaced.</p>
-    ${allLoose &&
-    html`<${Button} kind="small" does=${() => beginSequel(job, "keep", ids)}>Keep both<//>`}
+    <${Button} kind="small" does=${() => beginSequel(job, "keep", ids)}>Keep both<//>
     <${Button} kind="small" does=${replace}>Replace<//>
   </div>`;
 }

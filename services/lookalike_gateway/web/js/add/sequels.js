@@ -11,7 +11,7 @@ const NOTES_KEPT = 100;
 
 const stored = remembered("jobs");
 
-/** By job: its `labels` and `replace` options, and whether it was `resumed` or `settled`. */
+/** By job: its `labels` option, and whether it was `resumed` or `settled`. */
 export const notes = signal(JSON.parse(stored.get() ?? "{}"));
 
 /** The sequel whose files must be chosen again: `{job, kind, ids}`. */
@@ -27,7 +27,7 @@ function note(job, more) {
 export async function startUpload(order) {
   const upload = new Upload(order);
   await upload.start();
-  note(upload.job, { labels: upload.labels, replace: upload.replace });
+  note(upload.job, { labels: upload.labels });
   await showJob({ id: upload.job });
   return upload;
 }
@@ -45,31 +45,27 @@ export async function unfinishedIds({ id, status }) {
 /** `kind` is `resume`, `replace` or `keep`, and `ids` are the files that it is for. */
 export async function beginSequel(job, kind, ids) {
   const upload = uploads.value.get(job.id);
-  if (upload) await sendSequel({ job, kind, ids }, upload);
-  else awaited.value = { job, kind, ids };
+  const askAgain = () => (awaited.value = { job, kind, ids });
+  const expired = (error) => (error.code === "plan_not_found" ? askAgain() : Promise.reject(error));
+  if (upload) await sendSequel({ job, kind, ids }, upload).catch(expired);
+  else askAgain();
 }
 
 /** Send those of the chosen `files` that the sequel is for. */
-export async function sendSequel({ job, kind, ids }, { files, rows }) {
+export async function sendSequel({ job, kind, ids }, { files, plan }) {
   const wanted = new Set(ids.map((id) => id.normalize("NFC")));
-  const named = files.filter(({ id }) => wanted.has(id.normalize("NFC")));
+  const { only, replace } = await scopeOf(job, kind, [...wanted]);
+  const isWanted = (id) => wanted.has(id) || wanted.has(only?.get(id));
+  const named = files.filter(({ id }) => isWanted(id.normalize("NFC")));
   // The others lie in archives, which can only go whole.
   const hidden = named.length < wanted.size || (kind === "resume" && job.status === "cancelled");
-  const archives = hidden && kind !== "keep" ? files.filter(isArchive) : [];
-  const chosen =
-    kind === "keep" ? await renamed(job.collection, named) : [...new Set([...named, ...archives])];
+  const chosen = [...new Set([...named, ...(hidden ? files.filter(isArchive) : [])])];
   if (!chosen.length) {
     const none = `None of these files is one of that job's, such as ${ids[0]}.`;
     throw new Error(ids.length ? none : "That job has nothing left to send.");
   }
-  const { labels, replace } = notes.value[job.id] ?? {};
-  const order = {
-    collection: job.collection,
-    files: chosen,
-    rows: kind === "resume" || chosen.some(isArchive) ? rows : [],
-    labels,
-    replace: kind === "replace" || (kind === "resume" && replace),
-  };
+  const { labels } = notes.value[job.id] ?? {};
+  const order = { collection: job.collection, files: chosen, plan, only, labels, replace };
   // A job that was only left alone goes on. Another follows one that was cancelled or closed.
   const closed = (error) => (error.code === "job_closed" ? null : Promise.reject(error));
   const open = kind === "resume" && job.status !== "cancelled";
@@ -80,21 +76,26 @@ export async function sendSequel({ job, kind, ids }, { files, rows }) {
   awaited.value = null;
 }
 
+/** The `only` ids that a sequel may take, and whether it may `replace` their pictures. */
+async function scopeOf(job, kind, ids) {
+  if (kind === "replace") return { only: new Map(ids.map((id) => [id, id])), replace: true };
+  if (kind === "keep") return { only: await freeNames(job.collection, ids) };
+  // After a reload it is not known what was confirmed, so taken names are asked about again.
+  return uploads.value.get(job.id) ?? {};
+}
+
 /** `a.jpg` becomes the first of `a (2).jpg`, `a (3).jpg` and so on that no picture has. */
-async function renamed(collection, files) {
-  const [found, taken] = [[], new Set()];
-  for (const each of files) {
-    const [, stem, extension = ""] = /^(.*?)(?: \(\d+\))?(\.[^./]+)?$/s.exec(
-      each.id.normalize("NFC"),
-    );
+async function freeNames(collection, ids) {
+  const [found, taken] = [new Map(), new Set(ids)];
+  for (const name of ids) {
+    const [, stem, extension = ""] = /^(.*?)(?: \(\d+\))?(\.[^./]+)?$/s.exec(name);
     const filter = JSON.stringify({ id: { prefix: `${stem} (` } });
     for (const { id } of await getAll(within(collection, "images"), { query: { filter } }))
       taken.add(id);
-    taken.add(each.id.normalize("NFC"));
     let [id, number] = [null, 2];
     while (taken.has((id = `${stem} (${number})${extension}`))) number++;
     taken.add(id);
-    found.push({ ...each, id });
+    found.set(name, id);
   }
   return found;
 }

@@ -6,6 +6,7 @@ import { signal } from "../ui.js";
 
 const BATCH = { files: 100, bytes: 32e6, named: 10_000 };
 const RETRY_SECONDS = [1, 2, 4, 8, 15, 30];
+const SILENCE_MS = 15_000;
 
 export const isArchive = ({ id }) => /\.(zip|tar|tgz|gz|bz2|xz)$/i.test(id);
 
@@ -29,17 +30,18 @@ export class Upload {
   #source = `web-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
 
   /**
-   * `files` are `{id, file}` or `{id, error}`, each perhaps with the `fields` of its row. `rows`
-   * are a catalogue's others, as `{id, fields}`. A `job` is one that was left unfinished.
+   * `files` are `{id, file}` or `{id, error}`. A `plan` is a catalogue's preview, kept by the
+   * service. `only` maps the only ids to take, loose or in archives, to the ids that they get.
+   * A `job` is one that was left unfinished.
    */
-  constructor({ collection, files, rows = [], labels = false, replace = false, job = null }) {
-    Object.assign(this, { collection, files, rows, labels, replace, job });
+  constructor({ collection, files, plan, only, labels = false, replace = false, job = null }) {
+    Object.assign(this, { collection, files, plan, only, labels, replace, job });
     this.bytes = bytesOf(files);
   }
 
   /** Open the job, and go on sending in the background. */
   async start() {
-    this.job = (await this.#post({ manifest: manifestOf(this.rows) }, { retries: [] })).id;
+    this.job = (await this.#post({ plan: this.plan }, { retries: [] })).id;
     // The job first learns of every file, so that it can name those that never come.
     for (let from = 0; from < this.files.length; from += BATCH.named) {
       const ids = this.files.slice(from, from + BATCH.named).map(({ id }) => id);
@@ -75,7 +77,14 @@ export class Upload {
 
   async #sendBatch(batch) {
     const [before, bytes] = [this.#sent.bytes, bytesOf(batch)];
-    const onProgress = (share) => (this.sentBytes.value = before + share * bytes);
+    let heard = Date.now();
+    const onProgress = (share) => {
+      this.sentBytes.value = before + share * bytes;
+      if (share === 1 || Date.now() < heard + SILENCE_MS) return;
+      // A job that hears nothing ends, and would look for its rows' files before they have come.
+      heard = Date.now();
+      this.#post({}, { retries: [] }).catch(() => {});
+    };
     try {
       await this.#post(partsOf(await Promise.all(batch.map(checked))), { onProgress });
     } catch (error) {
@@ -91,7 +100,8 @@ export class Upload {
   /** A job has one item for each id, so a request can be repeated safely. */
   async #post(parts, { onProgress, retries = RETRY_SECONDS } = {}) {
     const { signal } = this.#stopper;
-    const options = { job: this.job, source: this.#source, replace: this.replace };
+    const only = this.only && jsonFile(Object.fromEntries(this.only));
+    const options = { job: this.job, source: this.#source, replace: this.replace, only };
     const body = form({ more: true, ...options, labels_from_folders: this.labels, ...parts });
     for (const seconds of [...retries, null]) {
       try {
@@ -122,15 +132,7 @@ function partsOf(batch) {
     declared: jsonFile(
       declared.map(({ id, error }) => (error ? { id, error } : { id, skipped: "sound file" })),
     ),
-    // A row that travels with its file shares that file's fate.
-    manifest: manifestOf(sent.filter(({ fields }) => fields)),
-    exact_ids: true,
   };
-}
-
-function manifestOf(rows) {
-  const lines = rows.map(({ id, fields }) => `${JSON.stringify({ ...fields, id })}\n`);
-  return rows.length ? new File(lines, "rows.jsonl") : null;
 }
 
 /** One file that has been moved or locked since it was chosen would fail its whole batch. */

@@ -52,15 +52,19 @@ function Intake() {
     if (view === "add" && collection !== name) go({ view, collection: name });
   }
 
+  /** Says whether the upload has begun. */
   async function proceed(order) {
+    setProblem(null);
     try {
       await (sequel
         ? sendSequel(sequel, order)
         : startUpload({ ...order, collection: name, labels }));
       setChosen(null);
       if (!sequel) arrive();
+      return true;
     } catch (error) {
       setProblem(error.message);
+      return false;
     }
   }
 
