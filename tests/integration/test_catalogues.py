@@ -7,6 +7,7 @@ import pytest
 from lookalike.api.errors import LookalikeError
 from lookalike.storage.adding import plans
 from lookalike.storage.layout import job_key
+from lookalike.storage.servers.blobs import Blobs
 from tests.api import Api, code, picture
 from tests.archives import zipped
 
@@ -190,3 +191,24 @@ def test_a_row_wins_over_what_a_moved_file_brings_along(api, stack, tmp_path):
         client.add(api.name, folder, manifest=tmp_path / "m.csv")
     image = api.image("moving/b.jpg")
     assert (image["label"], image["metadata"]) == ("new", {"year": 1999})
+
+
+def test_a_folder_in_place_takes_a_manifest_unless_that_is_bad(api, stack, tmp_path):
+    (folder := tmp_path / "nas").mkdir()
+    (folder / "lies.jpg").write_bytes(picture(3))
+    add = ("add", api.name, folder, "--in-place", "--manifest", manifest := tmp_path / "m.csv")
+    manifest.write_text("name,label\nlies.jpg,here\n")
+    assert "no column is named 'id'" in stack.cli(*add, check=False).stderr
+    assert "nas/lies.jpg" not in api.ids()
+    stack.cli(*add, "--id-column", "name")
+    assert labels(api, "nas/lies.jpg") == ["here"]
+
+
+def test_an_import_keeps_text_columns_as_typed(api, stack):
+    bucket = Blobs(stack.settings, "catalogued-scans")
+    bucket.create()
+    bucket.put("scan.jpg", picture(0))
+    bucket.put("m.csv", b"id,number\nscan.jpg,14.07.2019\n")
+    with stack.client() as client:
+        client.import_bucket(api.name, bucket.bucket, manifest="m.csv", text_columns=["number"])
+    assert api.image("scan.jpg")["metadata"] == {"number": "14.07.2019"}
