@@ -154,7 +154,9 @@ def test_another_unknown_field_is_named_and_stops_a_deletion(name):
     [
         (["1.200", "12,50"], 20, "12,50"),
         (["red", "red"], 20, "red"),
-        (["2019-07-14"], 2019, "2019-07-14"),
+        (["2019-07-14"], 20, "2019-07-14"),
+        (["2019-07-14", "2019-07-15", "43660"], 2019, "43660"),
+        ([1024, 2048], "2019-01-01", "1024"),
         (["43660"], "2019-01-01", "43660"),
     ],
 )
@@ -172,6 +174,62 @@ def test_a_rare_unreadable_value_is_a_warning_and_a_placeholder_is_none():
 def test_a_value_that_is_spelled_so_that_it_equals_none_is_named():
     (warning,) = warnings_of(table_of(day=["2019-07-14"]), {"day": "14.07.2019"})
     assert warning.code == "unread_values"
+
+
+DATES = ["1931", "1950-06", "1950-07-14", "c. 1920", 1950, "1940s", "2008-12-31T23:30:00", "n/a"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "passing"),
+    [
+        ("2008", [6]),
+        (1950, [1, 2, 4]),
+        (["1950-06", "1920"], [1, 3]),
+        ("c. 1920", [3]),
+        ({"lt": 1950}, [0, 3, 5]),
+        ({"gt": "1950"}, [6]),
+        ({"gte": "1920-01-01", "lte": "1931-12-31"}, [0, 3]),
+        ({"gte": "1950-01", "lte": 2008}, [1, 2, 4, 6]),
+        ({"gt": "1931-12", "lt": "2008-12-31T23:00"}, [1, 2, 4, 5]),
+        ({"not": {"lte": 1950}}, [6, 7]),
+    ],
+)
+def test_a_year_or_a_month_is_a_span_of_days(condition, passing):
+    table, compiled = table_of(made=DATES), compile_filter({"made": condition})
+    assert np.flatnonzero(table.passing(compiled)[: len(DATES)]).tolist() == passing
+    assert not check_filter(table, compiled, strict=True)
+    # A deletion asks about a few files at a time.
+    assert [n for n, v in enumerate(DATES) if table_of(made=[v]).passing(compiled)[0]] == passing
+
+
+def test_a_number_is_no_date_to_a_year():
+    table = table_of(size=[20190714, 2019])
+    for condition in (2019, {"lt": 2020}):
+        assert table.passing(compile_filter({"size": condition}))[:2].tolist() == [False, True]
+        assert not warnings_of(table, {"size": condition})
+
+
+@pytest.mark.parametrize(
+    ("values", "condition", "example"),
+    [
+        (DATES, {"not": {"gte": "1950-06-15"}}, "1950-06"),
+        (DATES, {"lt": 1945}, "1940s"),
+        (["1974.1", "1974.10"], "1974.10", "1974.1"),
+        (["1974", "1974-12", "1974-13"], "1974", "1974-12"),
+    ],
+)
+def test_what_may_not_be_meant_is_named_and_stops_a_deletion(values, condition, example):
+    (warning,) = warnings_of(table_of(x=values), {"x": condition})
+    assert f"such as '{example}'" in warning.message
+    with pytest.raises(LookalikeError, match=example):
+        warnings_of(table_of(x=values), {"x": condition}, strict=True)
+
+
+def test_letters_are_found_as_truth_values_and_fractions_are_grouped_as_spelled():
+    table = table_of(sold=["Y", "n", "true"], number=["1974.1", "1974.10", "1974.1"])
+    assert table.passing(compile_filter({"sold": True}))[:3].tolist() == [True, False, True]
+    first, second, third = table.owners("number")[:3]
+    assert first == third != second
 
 
 def test_a_summary_counts_equal_values_as_one():

@@ -7,12 +7,13 @@ A *term* is one reading of a value, as bytes that sort as the values do. A field
 terms for each *kind* of reading.
 """
 
+import calendar
 import json
 import math
 import re
 import struct
 import unicodedata
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Literal
 
 from pydantic import JsonValue
@@ -22,6 +23,8 @@ Kind = Literal["type", "text", "number", "truth", "day", "time", "path", "source
 Term = tuple[Kind, bytes]
 ValueType = Literal["text", "code", "number", "date", "boolean", "object"]
 """A `code` is text with digits in it: perhaps a number or a date that cannot be read."""
+Span = tuple[float, float]
+"""From one moment up to another, in days as `date.toordinal` counts them."""
 
 # A stored value is not read in other languages: `ja` and `ne` are also language codes. A manifest
 # can tell from the whole column, and then stores `true` and `false`.
@@ -31,18 +34,27 @@ TRUTH_PAIRS = [
     for pair in (
         *("wahr/falsch", "vrai/faux", "verdadero/falso", "vero/falso", "verdadeiro/falso"),
         *("waar/onwaar", "sant/falskt", "sand/falsk", "sann/usann", "tosi/epätosi"),
-        *("prawda/fałsz", "pravda/nepravda", "igaz/hamis", "истина/ложь", "y/n", "t/f", "j/n"),
+        *("prawda/fałsz", "pravda/nepravda", "igaz/hamis", "истина/ложь"),
         *("ja/nein", "ja/nee", "ja/nej", "ja/nei", "oui/non", "sí/no", "sì/no", "si/no"),
         *("sim/não", "tak/nie", "ano/ne", "kyllä/ei", "да/нет", "はい/いいえ", "是/否"),
     )
 ]
+# Letters are stored as they were typed, since they may be grades or sizes.
+_LETTERS = {"true": "ytj", "false": "nf"}
 _REWRITTEN = {word: b"false" if n else b"true" for p in TRUTH_PAIRS for n, word in enumerate(p)}
+_REWRITTEN |= {letter: word.encode() for word, letters in _LETTERS.items() for letter in letters}
 
 # An exponent needs a point or a sign beside it, since `12E3` is more often a part's number.
 _NUMBER = re.compile(
     r"[-+]?(0|[1-9][0-9]{0,300})(?P<rest>\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+)?"
 )
 _DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}|(19|20)[0-9]{6})(?P<time>[T ].+)?")
+_YEAR_OR_MONTH = re.compile(r"(?P<year>[12][0-9]{3})(-(?P<month>0[1-9]|1[0-2]))?")
+_YEARS = re.compile(
+    r"((ca?\.?|circa|about|um|vers|~) ?)?(?P<first>[12][0-9]{3})"
+    r"((?P<decade>(?<=0)s)| ?[-\u2013/] ?(?P<last>[12][0-9]{3}))?\??",
+    re.IGNORECASE,
+)
 _DIGIT = re.compile(r"\d")
 _SIGN = 1 << 63
 
@@ -74,8 +86,9 @@ def terms_equal_to(value: JsonValue) -> list[Term]:
         terms = [day_term(moment) if is_day(text) else time_term(moment)]
     elif word in _TRUTHS:
         terms = [("truth", spelling(_TRUTHS[word]).encode())]
-        if word in ("true", "false"):
+        if letters := _LETTERS.get(word):
             terms.append(("number", number_term(_TRUTHS[word])))
+            terms += [("text", letter.encode()) for letter in letters + letters.upper()]
     else:
         terms = [("text", term), ("text", _REWRITTEN.get(word, term))]
     return [*terms, ("path", term)]
@@ -105,6 +118,26 @@ def read_time(text: str) -> datetime | None:
     except ValueError:
         return None
     return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def year_or_month(value: JsonValue) -> Span | None:
+    """The days of `1931` or of `1950-06`."""
+    if not (found := _YEAR_OR_MONTH.fullmatch(spelling(value))):
+        return None
+    year, month = int(found["year"]), int(found["month"] or 0)
+    first = date(year, month or 1, 1).toordinal()
+    days = calendar.monthrange(year, month)[1] if month else 365 + calendar.isleap(year)
+    return first, first + days
+
+
+def read_span(text: str) -> Span | None:
+    """The days of a year or a month, also as catalogues write: `c. 1920`, `1920s`, `1920-1925`."""
+    if not (found := _YEARS.fullmatch(text)):
+        return year_or_month(text)
+    first = int(found["first"])
+    last = first + 9 if found["decade"] else int(found["last"] or first)
+    span = date(first, 1, 1).toordinal(), date(last + 1, 1, 1).toordinal()
+    return span if first <= last else None
 
 
 def is_day(text: str) -> bool:

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+from pydantic import JsonValue
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.values import spelling, terms_of
+from lookalike.api.values import spelling, terms_of, text_term, year_or_month
 from lookalike.compute.arrays import Array
-from lookalike.fields.conditions import Condition, Has, OneOf, Range, field_conditions
+from lookalike.fields.conditions import ALWAYS, Condition, OneOf, Range, field_conditions
 from lookalike.fields.table import Table
 from lookalike.schemas import FileInfo, FilterWarning
 
@@ -21,6 +22,7 @@ _NEAR = 0.75
 _TOLERATED = 0.05
 _WITH_DIGITS = {"code", "number", "date"}
 _EXAMPLES = {"number": "12.5", "date": "2019-07-14"}
+_FRACTION = re.compile(r"\d+\.[1-9]\d*")
 
 
 def check_filter(table: Table, condition: Condition, *, strict: bool) -> list[FilterWarning]:
@@ -32,7 +34,7 @@ def check_filter(table: Table, condition: Condition, *, strict: bool) -> list[Fi
         if isinstance(each, Range):
             warnings += _range_warnings(table, each)
         elif isinstance(each, OneOf):
-            warnings += _value_warnings(table, each)
+            warnings += [*_value_warnings(table, each), *_code_warnings(table, each)]
     for warning in warnings:
         if strict and warning.code != "similar_field":
             code = "unknown_field" if warning.code == "unknown_field" else "invalid_filter"
@@ -68,47 +70,89 @@ def _core(name: str) -> str:
 
 
 def _range_warnings(table: Table, condition: Range) -> Iterator[FilterWarning]:
-    name, wanted = condition.field, "number" if condition.kind == "number" else "date"
-    types = table.types(name)
+    name, days = condition.field, condition.days
+    readings = ["number"] * (condition.kind == "number") + ["date"] * bool(days)
+    unread = {each: _unread(table, name, each, with_spans=bool(days)) for each in readings}
+    # A year is both a number and a date, so it is taken for the one that fits the field better.
+    wanted = min(readings, key=lambda each: np.count_nonzero(unread[each]))
+    if count := np.count_nonzero(unread[wanted]):
+        message = _unread_message(table, name, wanted, unread[wanted])
+        if count > _TOLERATED * np.count_nonzero(table.of_types(name, _WITH_DIGITS)):
+            raise LookalikeError("invalid_filter", message)
+        yield _warning(name, message)
+    if days and (condition.kind != "number" or "code" in table.types(name)):
+        touching = table.with_span(name, lambda start, end: (start < days[1]) & (days[0] < end))
+        if (partly := touching & ~table.passing(condition)).any():
+            some = _some(table, name, partly)
+            yield _warning(name, f"{name!r} is only partly within the range, so not in it, {some}.")
+
+
+def _unread(table: Table, name: str, wanted: str, *, with_spans: bool) -> Array:
+    """The files whose value cannot be read as a number, or as a date."""
+    types, read = set(table.types(name)), table.of_types(name, {wanted})
+    # In a field of nothing but numbers, none is a year.
+    if (
+        with_spans
+        and (table.of_types(name, _WITH_DIGITS) & ~table.of_types(name, {"number"})).any()
+    ):
+        read |= table.spans_within(name, [ALWAYS])
     # Words such as "n/a" stand for no value. What has digits in it was meant as one.
-    suspects = (_WITH_DIGITS & set(types) if wanted in types else set(types)) - {wanted}
-    if not suspects:
-        return
-    unread = _of_types(table, name, suspects) & ~_of_types(table, name, {wanted})
-    if not (count := int(np.count_nonzero(unread))):
-        return
-    text = table.text_of(name, int(unread.argmax()))
-    example = "an object" if text is None else repr(text[:80])
+    return table.of_types(name, _WITH_DIGITS if read.any() else types) & ~read
+
+
+def _unread_message(table: Table, name: str, wanted: str, unread: Array) -> str:
     message = (
-        f"{name!r} is not a {wanted} in {count:,} picture{'s' * (count > 1)}, such as {example}. "
+        f"{name!r} is not a {wanted} {_some(table, name, unread)}. "
         f"A range of {wanted}s reads values written like {_EXAMPLES[wanted]}."
     )
-    if wanted == "number" and "date" in suspects:
+    if wanted == "number" and "date" in table.types(name):
         message += f" For dates, give a date such as {_EXAMPLES['date']} as the bound."
+    text = table.text_of(name, int(unread.argmax()))
     if wanted == "date" and re.fullmatch(r"\d{5}(\.\d+)?", text or ""):
         message += " If that is a spreadsheet's number for a day, format its column as dates."
-    if count > _TOLERATED * (count + types.get(wanted, 0)):
-        raise LookalikeError("invalid_filter", message)
-    yield FilterWarning(code="unread_values", field=name, message=message)
+    return message
 
 
 def _value_warnings(table: Table, condition: OneOf) -> Iterator[FilterWarning]:
     """A value that is spelled so that it cannot equal any in a field of numbers or of dates."""
-    types = table.types(condition.field)
+    name, types = condition.field, table.types(condition.field)
     if len(types) != 1 or (only := next(iter(types))) not in _EXAMPLES:
         return
     for option in condition.options:
         found = {term.decode() for kind, term in terms_of(option) if kind == "type"}
+        if year_or_month(option):
+            found.add("date")
         if only not in found and found & _WITH_DIGITS:
-            message = (
-                f"{condition.field!r} holds {only}s, and {spelling(option)[:80]!r} is not one. "
-                f"Write it like {_EXAMPLES[only]}."
-            )
-            yield FilterWarning(code="unread_values", field=condition.field, message=message)
+            message = f"{name!r} holds {only}s, and {spelling(option)[:80]!r} is not one."
+            yield _warning(name, f"{message} Write it like {_EXAMPLES[only]}.")
             return
 
 
-def _of_types(table: Table, name: str, types: set[str]) -> Array:
-    terms = {each.encode() for each in types}
-    mask = table.marked(name, ["type"], lambda _, column: column.among(terms))
-    return mask if name != "id" or "text" not in types else table.passing(Has("id"))
+def _code_warnings(table: Table, condition: OneOf) -> Iterator[FilterWarning]:
+    """Values that may be meant as codes, but find others: 1974.1 finds 1974.10, 1974 1974-12."""
+    name, options = condition.field, condition.options
+    doubtful: list[JsonValue] = [
+        v for v in options if isinstance(v, str) and _FRACTION.fullmatch(v)
+    ]
+    spans = list(filter(year_or_month, options)) if "code" in table.types(name) else []
+    if spans and _unread(table, name, "date", with_spans=True).any():
+        doubtful += spans
+    if not doubtful:
+        return
+    terms = {text_term(spelling(each)) for each in options}
+    spelled = table.marked(name, ["text"], lambda _, column: column.among(terms))
+    if (others := table.passing(OneOf(name, doubtful)) & ~spelled).any():
+        some = _some(table, name, others)
+        yield _warning(
+            name, f"{name!r} fits as a number or a date, but is spelled otherwise, {some}."
+        )
+
+
+def _some(table: Table, name: str, mask: Array) -> str:
+    count, text = np.count_nonzero(mask), table.text_of(name, int(mask.argmax()))
+    example = "an object" if text is None else repr(text[:80])
+    return f"in {count:,} picture{'s' * int(count > 1)}, such as {example}"
+
+
+def _warning(name: str, message: str) -> FilterWarning:
+    return FilterWarning(code="unread_values", field=name, message=message)

@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from lookalike.api.values import folded
+from lookalike.api.values import folded, read_span
 from lookalike.compute.arrays import Array
 
 BLOCK = 1 << 16
@@ -22,6 +22,7 @@ BLOCK = 1 << 16
 _HEADER = struct.Struct("<II2s2s4x")
 # A bisection takes as long as reading this many terms in a row.
 _TERMS_PER_BISECTION = 50
+_LONGEST_SPAN = len("circa 1920 - 1925?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,15 @@ class Terms:
         """A negative int64 for each term, the same in every process."""
         digests = b"".join(hashlib.blake2b(term, digest_size=8).digest() for term in self)
         return np.asarray(np.frombuffer(digests, "<i8") | np.iinfo(np.int64).min)
+
+    @cached_property
+    def spans(self) -> Array:
+        """The start and the end of each term that is a span of days, or NaN. Shape (2, terms)."""
+        spans = np.full((2, len(self)), np.nan)
+        for number in np.flatnonzero(self.lengths <= _LONGEST_SPAN).tolist():
+            if span := read_span(self[number].decode(errors="replace")):
+                spans[:, number] = span
+        return spans
 
     def find(self, term: bytes) -> int:
         """The number of the first term that is not below this one."""
@@ -132,15 +142,16 @@ class Column:
     def among(self, terms: Collection[bytes]) -> Array:
         if len(terms) <= max(2, len(self.terms) / _TERMS_PER_BISECTION):
             return np.concatenate([self.between(term, term + b"\0") for term in terms])
-        return self._places_of(np.array([term in terms for term in self.terms], bool))
+        return self.places_of(np.array([term in terms for term in self.terms], bool))
 
     def containing(self, term: bytes) -> Array:
         """This reads every term, so the last answer is kept for the pages that follow."""
         if (kept := vars(self).get("_contained")) is None or kept[0] != term:
-            vars(self)["_contained"] = kept = term, self._places_of(self.terms.contain(term))
+            vars(self)["_contained"] = kept = term, self.places_of(self.terms.contain(term))
         return np.asarray(kept[1])
 
-    def _places_of(self, terms: Array) -> Array:
+    def places_of(self, terms: Array) -> Array:
+        """The places of the terms that a mask marks."""
         return np.asarray(self.places[np.repeat(terms, self.counts)])
 
     def cells(self, within: Array) -> set[tuple[bytes, int]]:

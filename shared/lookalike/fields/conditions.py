@@ -1,18 +1,22 @@
 """A filter's JSON, checked and turned into conditions. `table.py` finds who meets them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import TypeAlias
 
 from pydantic import JsonValue
 
 from lookalike.api import values
 from lookalike.api.errors import LookalikeError
-from lookalike.api.values import Kind
+from lookalike.api.values import Kind, Span
 from lookalike.schemas import Filter
 
 MAX_CONDITIONS = 1000
 """Each costs a pass over a column. A list of values is one condition, however long."""
+
+ALWAYS: Span = (0, math.inf)
 
 _MAX_DEPTH = 32
 _RANGES = ("gt", "gte", "lt", "lte")
@@ -38,6 +42,8 @@ class Range:
     kind: Kind
     low: bytes = b""
     high: bytes = b"\xff" * 9
+    days: Span | None = None
+    """The same range as a span, if each of its bounds is a year, a month, a day or a time."""
 
 
 @dataclass(frozen=True)
@@ -143,20 +149,35 @@ def _ranges(name: str, condition: Filter) -> list[Range]:
     ranges: dict[Kind, Range] = {}
     for word in filter(condition.__contains__, _RANGES):
         kind, term = values.terms_equal_to(condition[word])[0]
+        is_past, span = word in ("gt", "lte"), _span(condition[word])
+        bound = term + b"\0" if is_past else term
+        if span and kind == "text":  # A month.
+            kind, bound = "day", values.number_term(span[is_past])
         if kind not in ("number", "day", "time"):
             raise _invalid(
                 name,
                 f"needs a number such as 12.5, or a date such as 2019-07-14, "
                 f"not {values.spelling(condition[word])[:80]}",
             )
-        bound = term + b"\0" if word in ("gt", "lte") else term
-        found = ranges.get(kind, Range(name, kind))
-        ranges[kind] = (
-            replace(found, low=max(found.low, bound))
-            if word.startswith("g")
-            else replace(found, high=min(found.high, bound))
-        )
+        found = ranges.get(kind, Range(name, kind, days=ALWAYS))
+        if word.startswith("g"):
+            days = span and found.days and (max(found.days[0], span[is_past]), found.days[1])
+            ranges[kind] = replace(found, low=max(found.low, bound), days=days)
+        else:
+            days = span and found.days and (found.days[0], min(found.days[1], span[is_past]))
+            ranges[kind] = replace(found, high=min(found.high, bound), days=days)
     return list(ranges.values())
+
+
+def _span(bound: JsonValue) -> Span | None:
+    text = values.spelling(bound)
+    if values.read_number(bound) is not None or not (moment := values.read_time(text)):
+        return values.year_or_month(bound)
+    if values.is_day(text):
+        return moment.toordinal(), moment.toordinal() + 1
+    # Like a time without a zone, a span is in UTC.
+    days = date(1970, 1, 1).toordinal() + moment.timestamp() / 86_400
+    return days, days
 
 
 def _invalid(name: str, fault: str) -> LookalikeError:

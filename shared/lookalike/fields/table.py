@@ -6,16 +6,27 @@ have changed since they were made. A note overrules the columns until it is fold
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import JsonValue
 
-from lookalike.api.values import Kind, Term, term_text, terms_equal_to, terms_of, text_term
+from lookalike.api.values import (
+    Kind,
+    Span,
+    Term,
+    number_term,
+    term_text,
+    terms_equal_to,
+    terms_of,
+    text_term,
+    year_or_month,
+)
 from lookalike.compute.arrays import Array
 from lookalike.fields.column import BLOCK, Column
 from lookalike.fields.conditions import (
@@ -151,7 +162,10 @@ class Table:
         return self._types.get(name, {})
 
     def passing(self, condition: Condition) -> Array:
-        """A new mask by entry number. It may also pass numbers that are no living file's."""
+        """A new mask by entry number. It may also pass numbers that are no living file's.
+
+        Whether a file passes never depends on the others, since a deletion asks about a few.
+        """
         match condition:
             case Not(opposite):
                 mask = self.passing(opposite)
@@ -168,8 +182,11 @@ class Table:
                 return self._alive.copy()
             case Has(name):
                 return self.marked(name, ["type"], lambda _, column: column.places)
-            case Range(name, kind, low, high):
-                return self.marked(name, [kind], lambda _, column: column.between(low, high))
+            case Range(name, kind, low, high, days):
+                mask = self.marked(name, [kind], lambda _, column: column.between(low, high))
+                if days:
+                    mask |= (self.during if kind == "number" else self.spans_within)(name, [days])
+                return mask
             case Prefix(name, term):
                 return self.marked(name, _TEXTS, lambda _, c: c.between(term, term + b"\xff"))
             case Contains(name, term):
@@ -179,7 +196,35 @@ class Table:
                 for option in options:
                     for kind, term in terms_equal_to(option):
                         wanted[kind].add(term)
-                return self.marked(name, list(wanted), lambda k, column: column.among(wanted[k]))
+                mask = self.marked(name, list(wanted), lambda k, column: column.among(wanted[k]))
+                if spans := set(filter(None, map(year_or_month, options))):
+                    mask |= self.during(name, spans)
+                return mask
+
+    def during(self, name: str, spans: Collection[Span]) -> Array:
+        """The files whose date or span lies within one of these. A number is left to be one."""
+        bounds = [(number_term(start), number_term(end)) for start, end in spans]
+        mask = self.marked(name, ["day"], lambda _, c: np.hstack([c.between(*b) for b in bounds]))
+        if "code" in self.types(name):
+            mask |= self.spans_within(name, spans)
+        return mask & ~self.of_types(name, {"number"})
+
+    def spans_within(self, name: str, spans: Collection[Span]) -> Array:
+        """The files whose value is a span, such as a year, that lies wholly within one of these."""
+        return self.with_span(
+            name, lambda start, end: reduce(or_, ((a <= start) & (end <= b) for a, b in spans))
+        )
+
+    def with_span(self, name: str, test: Callable[[Array, Array], Array]) -> Array:
+        """The files whose value is a span, with a start and an end that pass a test."""
+        kinds: list[Kind] = ["text"] if {"number", "code"} & set(self.types(name)) else []
+        return self.marked(name, kinds, lambda _, c: c.places_of(test(*c.terms.spans)))
+
+    def of_types(self, name: str, types: Collection[str]) -> Array:
+        if name == "id" and "text" in types:
+            return self._alive.copy()
+        terms = {each.encode() for each in types}
+        return self.marked(name, ["type"], lambda _, column: column.among(terms))
 
     def marked(
         self, name: str, kinds: Sequence[Kind], choose: Callable[[Kind, Column], Array]
@@ -210,7 +255,8 @@ class Table:
     def owners(self, name: str) -> Array:
         """By entry number, a negative number that equal values share; without one, the entry.
 
-        A list counts as its greatest element.
+        A list counts as its greatest element. Fractions go by their spelling, since `1974.1` and
+        `1974.10` may be two inventory numbers.
         """
         if not (kept := self._owners) or kept[0] != name:
             found = np.arange(len(self._blocks) * BLOCK)
@@ -218,6 +264,10 @@ class Table:
                 for first, column in self.pieces(name, kind):
                     hashes = np.repeat(column.terms.hashes, column.counts)
                     found[first : first + BLOCK][column.places] = hashes
+            for first, column in self.pieces(name, "text") if "number" in self.types(name) else ():
+                fractions = column.terms.contain(b".") & ~column.terms.contain(b".0")
+                hashes = np.repeat(column.terms.hashes[fractions], column.counts[fractions])
+                found[first : first + BLOCK][column.places_of(fractions)] = hashes
             self._owners = kept = name, found
         return kept[1]
 
