@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from lookalike.api.values import TRUTH_PAIRS, has_digits
+from lookalike.api.values import TRUTH_PAIRS, has_digits, read_span
 from lookalike.sources.spellings import (
     DATE_ORDERS,
     DECIMAL_SIGNS,
@@ -30,7 +30,7 @@ _MAX_LENGTH = 80
 _LOCALES = {".": "en", ",": "de", "dmy": "en-GB", "mdy": "en-US", "ymd": "ja"}
 _MISSING = {"-", "?", "n/a", "na", "null", "none", "#n/a", "#nv"}
 # Other words need their opposite beside them: `ja` is also a language, and `faux` a material.
-_PLAIN_TRUTHS = {"y", "wahr", "falsch", "nein", "vrai", "oui", "verdadero", "verdadeiro", "falso"}
+_PLAIN_TRUTHS = {"wahr", "falsch", "nein", "vrai", "oui", "verdadero", "verdadeiro", "falso"}
 
 
 class LineError(Exception):
@@ -59,6 +59,7 @@ class _Tally:
     conventions: tuple[str, ...]
     preferred: str | None
     cells: int = 0
+    possible_codes: int = 0
     changed: tuple[str, bool] | None = None
     """The first cell that is not in our spelling, or may not be."""
     units: set[str] = field(default_factory=set)
@@ -71,6 +72,7 @@ class _Tally:
         if not (readings := self.read(plain(text))):
             return False
         found, self.cells = readings.by_convention, self.cells + 1
+        self.possible_codes += readings.may_be_code
         if readings.unit:
             self.units.add(readings.unit)
         values = {found.get(".", text)} if is_number else set(found.values())
@@ -100,7 +102,8 @@ class _Tally:
         raise LineError(
             line,
             f"{text!r} in the column {name!r} can be read in more than one way. "
-            f"Choose the locale that the file was written in, such as {choices}",
+            f"Choose the locale that the file was written in, such as {choices}. "
+            "To keep the column as it is, name it with --text-column",
         )
 
     def rewritten(self, convention: str | None, text: str, is_number: bool) -> str:
@@ -120,7 +123,7 @@ class ColumnSurvey:
             _Tally("numbers", number_readings, DECIMAL_SIGNS, conventions.decimal_sign),
             _Tally("dates", dates, DATE_ORDERS, conventions.date_order),
         ]
-        self._with_digits = self._codes = 0
+        self._with_digits = self._codes = self._spans = 0
         self._words: set[str] = set()
 
     def add(self, line: int, text: str, is_number: bool) -> None:
@@ -129,20 +132,24 @@ class ColumnSurvey:
                 self._words.add(text[:_MAX_LENGTH])
             return
         self._with_digits += 1
-        if len(text) <= _MAX_LENGTH and not any(
-            t.add(line, text, is_number) for t in self._tallies
-        ):
+        if len(text) > _MAX_LENGTH:
+            return
+        is_read = any(tally.add(line, text, is_number) for tally in self._tallies)
+        if read_span(text):
+            self._spans += 1
+        elif not is_read:
             self._codes += bool(_CODE.fullmatch(text))
 
     def decide(self) -> Rewriting | None:
         """None for a column that stays as it is. Raises where only a locale can settle it."""
         if not self._with_digits:
             return self._truths()
-        tally = max(self._tallies, key=lambda each: each.cells)
+        numbers, dates = self._tallies
+        # Years and months count as dates where there are any, and stay as they are.
+        dated = dates.cells and dates.cells + self._spans
+        tally, cells = (dates, dated) if dated > numbers.cells else (numbers, numbers.cells)
         # Words such as "n/a" may be many, but a column of numbers has few different ones.
-        is_chance = 2 * tally.cells <= self._with_digits or tally.cells < len(
-            self._words - _MISSING
-        )
+        is_chance = 2 * cells <= self._with_digits or cells < len(self._words - _MISSING)
         if is_chance or self._codes > _MAX_CODES * self._with_digits:
             return None
         # Without their units, 2 kg would be less than 300 g. As text, a range refuses them.
@@ -151,6 +158,9 @@ class ColumnSurvey:
             return Rewriting(lambda text, _: text, f"stays text, since it mixes {units}")
         if not tally.changed:
             return None
+        if 2 * tally.possible_codes >= tally.cells:
+            summary = f"stays as it is: its {tally.type}, such as {tally.changed[0]}, may be codes"
+            return Rewriting(lambda text, _: text, summary)
         cell = partial(tally.rewritten, tally.convention(self._name))
         summary = f"holds {tally.type}: {tally.changed[0]} is read as {cell(*tally.changed)}"
         return Rewriting(cell, summary, "".join(tally.units))

@@ -44,6 +44,9 @@ _DIGITS = {
     )
     for sign, other in (".,", ",.")
 }
+_GROUPED_CODE = re.compile(r"(\d{3}( \d{3})+|\d{3}(\.\d{3}){2,})(?<!00)")
+_YEAR_FIRST_CODE = re.compile(r"\d{4}([-.:])\d+\1\d+")
+_SHORT_CODE = re.compile(r"[1-9]\d?([-.])[1-9]\d?\1\d\d")
 _CLOCK = re.compile(
     r"(?:T|,? (?:at |um |- )?)(?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:[.,]\d+)?)?)"
     r" ?(?:(?P<half>[ap])\.?m\.?|Uhr|h)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d:?\d\d)?$",
@@ -83,6 +86,8 @@ class Readings(NamedTuple):
 
     by_convention: dict[str, str]
     unit: str = ""
+    may_be_code: bool = False
+    """Inventory numbers, versions or telephone numbers are written so too."""
 
 
 def plain(text: str) -> str:
@@ -111,7 +116,8 @@ def number_readings(text: str) -> Readings | None:
             found[decimal_sign] = (
                 f"{sign}{whole}{f'.{fraction}' if fraction else ''}{parts['exponent'] or ''}"
             )
-    return Readings(found, unit) if found else None
+    may_be_code = bool(_GROUPED_CODE.fullmatch(text) or (amount["open"] and not unit))
+    return Readings(found, unit, may_be_code) if found else None
 
 
 def date_readings(text: str, conventions: Conventions) -> Readings | None:
@@ -124,7 +130,10 @@ def date_readings(text: str, conventions: Conventions) -> Readings | None:
             full = int(year) if len(year) == 4 else _FIRST_YEAR + (int(year) - _FIRST_YEAR) % 100
             if len(year) in (2, 4) and len(day) <= 2:
                 found[order] = date(full, int(month), int(day)).isoformat() + _time(clock)
-    return Readings(found) if found else None
+    may_be_code = (_YEAR_FIRST_CODE.fullmatch(text) and conventions.date_order != "ymd") or (
+        _SHORT_CODE.fullmatch(text) and not conventions.locale
+    )
+    return Readings(found, may_be_code=bool(may_be_code)) if found else None
 
 
 def _is_currency(word: str) -> bool:
@@ -171,6 +180,9 @@ def _days(text: str, conventions: Conventions) -> dict[str, tuple[str, str, str]
 def _named_day(text: str, locale: str | None) -> tuple[str, str, str] | None:
     """`14 Jul 2019`, `14-Jul-19`, `Sunday, July 14th, 2019` and `14. Juli 2019`."""
     if len(text) > 50 or len(numbers := re.findall(r"\d+", text)) != 2:
+        return None
+    # `14 July 1920?` and `[14 July 1920]` say more than the day, and `14-15 July` is two days.
+    if re.search(r"[^\w .,'/-]", text) or (" " in text and re.search(r"\d ?[-/] ?\d", text)):
         return None
     words = [w for w in re.findall(r"[^\W\d]+", text.casefold()) if w not in _BETWEEN_WORDS]
     if not words:
