@@ -1,9 +1,11 @@
 """Printing the answers of searches: one, or many as they come."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
+from lookalike.api.names import Mode
 from lookalike.client.files import Walk
 from lookalike.client.searches import Searched
 from lookalike.schemas import Box, Result, SearchAnswer
@@ -11,6 +13,7 @@ from lookalike_cli.output import note, plural, say, show_csv, show_json, show_js
 from lookalike_cli.progress import Bars
 
 Form = Literal["table", "csv", "json", "lines"]
+_Columns = dict[str, Callable[[SearchAnswer, Result], object]]
 
 _COLUMNS = (
     "query",
@@ -34,7 +37,9 @@ def with_progress(searches: Iterable[Searched], paths: Sequence[Path]) -> Iterat
             yield searched
 
 
-def show_searches(searches: Iterable[Searched], form: Form, offset: int = 0) -> int:
+def show_searches(
+    searches: Iterable[Searched], form: Form, offset: int, mode: Mode, group_by: str | None
+) -> int:
     """Returns how many of them failed."""
     failures = 0
 
@@ -49,7 +54,9 @@ def show_searches(searches: Iterable[Searched], form: Form, offset: int = 0) -> 
             yield searched
 
     if form == "csv":
-        show_csv(_COLUMNS, (row for searched in counted() for row in _rows(searched, offset)))
+        more = _more_columns(mode, group_by)
+        rows = (row for searched in counted() for row in _rows(searched, offset, more))
+        show_csv([*_COLUMNS, *more], rows)
     elif form == "json":
         show_json(list(map(_as_object, counted())))
     else:
@@ -58,7 +65,7 @@ def show_searches(searches: Iterable[Searched], form: Form, offset: int = 0) -> 
                 show_json_line(_as_object(searched))
             elif searched.answer:
                 say(f"{searched.query}:")
-                show_results(searched.answer, offset)
+                show_results(searched.answer, offset, group_by)
     return failures
 
 
@@ -67,11 +74,31 @@ def _as_object(searched: Searched) -> dict[str, object]:
     return {"query": searched.query, **dict(searched.answer or {"results": []}), "error": error}
 
 
-def _rows(searched: Searched, offset: int) -> list[Sequence[object]]:
+def _more_columns(mode: Mode, group_by: str | None) -> _Columns:
+    """They come last, so that the others are in the same place in every search."""
+    more: _Columns = {}
+    if mode in ("object", "objects"):
+        more["group"] = lambda answer, _: answer.group and answer.group.name
+        more["confidence"] = lambda answer, _: answer.group and answer.group.confidence
+    if group_by and group_by != "label":
+        name = f"metadata.{group_by}" if group_by in (*_COLUMNS, *more) else group_by
+        more[name] = lambda _, result: _field(result, group_by)
+    return more
+
+
+def _field(result: Result, name: str) -> object:
+    own = {f"file.{key}": value for key, value in result.file.model_dump(mode="json").items()}
+    value = (result.metadata | own).get(name)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value
+
+
+def _rows(searched: Searched, offset: int, more: _Columns) -> list[Sequence[object]]:
     """A query with no results has a row too."""
     answer = searched.answer
     problem = _incomplete(answer) if answer and answer.missing_shards else searched.error
-    rows: list[Sequence[object]] = [
+    if not answer or not answer.results:
+        return [(searched.query, *[None] * (len(_COLUMNS) - 2), problem, *[None] * len(more))]
+    return [
         (
             searched.query,
             rank,
@@ -83,10 +110,10 @@ def _rows(searched: Searched, offset: int) -> list[Sequence[object]]:
             r.part and r.part.page,
             r.part and r.part.seconds,
             problem,
+            *(cell(answer, r) for cell in more.values()),
         )
-        for rank, r in enumerate(answer.results if answer else [], offset + 1)
+        for rank, r in enumerate(answer.results, offset + 1)
     ]
-    return rows or [(searched.query, *[None] * (len(_COLUMNS) - 2), problem)]
 
 
 def show_results(answer: SearchAnswer, offset: int = 0, group_by: str | None = None) -> None:
@@ -101,7 +128,7 @@ def show_results(answer: SearchAnswer, offset: int = 0, group_by: str | None = N
         "Evidence": [_evidence(result) for result in results],
     }
     if group_by:
-        columns.setdefault(group_by, [result.metadata.get(group_by) for result in results])
+        columns.setdefault(group_by, [_field(result, group_by) for result in results])
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     if results:
         show_table(list(columns), zip(*columns.values(), strict=True))

@@ -1,5 +1,6 @@
 """Cutting, paging and grouping the list of results."""
 
+import csv
 import json
 
 import pytest
@@ -69,3 +70,15 @@ def test_the_command_line_pages_groups_and_passes_on_warnings(api, stack):
     done = stack.cli("search", api.name, "--id", "12.jpg", "--csv", *options)
     assert [line.split(",")[1] for line in done.stdout.splitlines()] == ["rank", "5", "6"]
     assert "Warning: No picture has the field 'colour'." in done.stderr
+    done = stack.cli("search", api.name, "--id", "12.jpg", "--csv", "--group-by", "product")
+    products = {row["product"] for row in csv.DictReader(done.stdout.splitlines())}
+    assert {float(each) for each in products - {""}} == {0, 1, 2, 3}
+
+
+def test_the_predicted_group_is_in_the_csv(api, stack):
+    done = stack.cli("search", api.name, "--id", "12.jpg", "--csv", "--mode", "objects")
+    row, group = (
+        next(csv.DictReader(done.stdout.splitlines())),
+        api.search(id="12.jpg", mode="objects")["group"],
+    )
+    assert (row["group"], float(row["confidence"])) == (group["name"], group["confidence"])

@@ -97,16 +97,16 @@ def search(
         if open_page:
             raise refuse("--open shows one query.")
         found = client.search_many(collection, pictures, timeout_ms=timeout_ms, **fields)
-        raise typer.Exit(1 if show_searches(with_progress(found, pictures), form, offset) else 0)
+        failures = show_searches(with_progress(found, pictures), form, offset, mode, group_by)
+        raise typer.Exit(1 if failures else 0)
     answer = client.search(collection, image, timeout_ms=timeout_ms, **fields)
     if form == "table":
         show_results(answer, offset, group_by)
     elif form == "json":
         show_json(answer)
     else:
-        show_searches(
-            [Searched(image.name if image else image_id or text or "", answer)], form, offset
-        )
+        searched = Searched(image.name if image else image_id or text or "", answer)
+        show_searches([searched], form, offset, mode, group_by)
     if open_page:
         query = image.read_bytes() if image else None
         link = client.sign_in_link(query, view="search", collection=collection, **fields)
