@@ -74,8 +74,14 @@ def _show_folded(header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
 
 
 def show_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    inert = ([printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    write_csv(sys.stdout, header, inert)
+    write_csv(sys.stdout, list(map(printable, header)), (list(map(_cell, row)) for row in rows))
+
+
+def _cell(value: object) -> object:
+    """Line breaks and tabs stay, since `\\n` could not be told from a backslash and a letter."""
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"[^\n\t]+", lambda found: printable(found[0]), value)
 
 
 def confirm(question: str) -> bool:

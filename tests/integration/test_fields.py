@@ -42,6 +42,8 @@ def listed(api, conditions):
     [
         ({"price": "5"}, [0, 1]),
         ({"listed": "2019-06-29"}, [0, 1]),
+        ({"listed": "2021"}, [3, 4]),
+        ({"listed": {"gte": "2019-07", "lte": 2020}}, [2]),
         ({"title": {"contains": "oak"}}, [0, 1, 3]),
         ({"id": {"prefix": "chairs/"}, "price": {"gt": 5}}, [2]),
         ({"any": [{"label": None}, {"seller": "cleo"}]}, [4, 5]),
@@ -57,6 +59,19 @@ def test_search_and_listing_agree_on_what_a_filter_means(api, conditions, number
     assert api.ok("GET", "images", params={"filter": json.dumps(conditions)})["total"] == len(
         numbers
     )
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_an_edited_listing_makes_the_edit_and_nothing_else(api, stack, tmp_path, form):
+    before, path = list(api.listing("images")), tmp_path / f"listing.{form}"
+    listing = stack.cli("images", api.name, f"--{form}").stdout
+    for text, passing in ((listing.replace("Rug", "Mat"), [5]), (listing, [])):
+        path.write_text(text)
+        done = stack.cli("add", api.name, "--manifest", path)
+        assert "1 updated" in done.stdout
+        assert "5 unchanged" in done.stdout
+        assert listed(api, {"title": "Mat"}) == passing
+    assert list(api.listing("images")) == before
 
 
 def test_a_mistaken_field_is_refused_or_named(api):

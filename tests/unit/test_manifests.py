@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+import re
 import tracemalloc
+import zipfile
 from datetime import date, datetime
 
 import openpyxl
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 
 from lookalike.api.errors import LookalikeError
 from lookalike.sources.manifests import read_manifest
+from lookalike_cli.output import show_csv
 
 CLEAN = "id,label,sku\ncafé.jpg,cup,00123\nb/c.png,,7\n"
 EXPECTED = {"café.jpg": {"label": "cup", "sku": "00123"}, "b/c.png": {"label": None, "sku": "7"}}
@@ -133,6 +136,8 @@ def test_a_workbook_is_read_from_the_sheet_with_the_ids():
         (1234.5, "$#,##0.00", "1234.5"),
         (True, "General", "TRUE"),
         (date(2024, 1, 31), "dd/mm/yyyy", "2024-01-31"),
+        (date(1950, 6, 1), "mmm-yy", "1950-06"),
+        (date(1950, 6, 1), "d-mmm-yy", "1950-06-01"),
         (datetime(2024, 1, 31, 9, 30), "d/m/yy h:mm", "2024-01-31T09:30:00"),
     ],
 )
@@ -209,3 +214,86 @@ def test_text_columns_are_kept_as_typed_and_must_exist():
     for name, text in (("m.csv", content), ("m.jsonl", '{"id": "a.jpg", "Room": "1.200"}')):
         with pytest.raises(LookalikeError, match="no column 'rom' to keep as text"):
             read(text, name, text_columns=["Room", "rom"])
+
+
+def sheet_of(*rows):
+    workbook = openpyxl.Workbook()
+    for row in rows:
+        workbook.active.append(row)
+    return workbook
+
+
+def repacked(content, change):
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as given, zipfile.ZipFile(file, "w") as archive:
+        for name in given.namelist():
+            archive.writestr(name, change(given.read(name).decode()))
+    return file.getvalue()
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows():
+    workbook = sheet_of(["Stock"], ["id", "label", "n"], ["a", "cup", 1], ["b"], [], ["c"], ["d"])
+    for cells in ("A1:C1", "B3:B6", "C3:C4", "B7:B9"):
+        workbook.active.merge_cells(cells)
+    rows = read(saved(workbook), "m.xlsx")
+    assert [(each["label"], each["n"]) for each in rows.values()] == [
+        *[("cup", "1")] * 2,
+        ("cup", None),
+        (None, None),
+    ]
+
+
+@pytest.mark.parametrize("number", [27, 31, 36, 50, 58])
+def test_the_built_in_dates_of_east_asia_are_dates(number):
+    workbook = sheet_of(["id", "day"], ["a", 43660])
+    workbook.active["B2"].number_format = "0.00"
+    content = repacked(saved(workbook), lambda xml: xml.replace('FmtId="2"', f'FmtId="{number}"'))
+    assert read(content, "m.xlsx") == {"a": {"day": "2019-07-14"}}
+
+
+def test_strict_open_xml_reads_like_the_usual():
+    def strict(xml):
+        usual = r"schemas.openxmlformats.org/(spreadsheetml|officeDocument|drawingml)/2006"
+        return re.sub(usual, r"purl.oclc.org/ooxml/\1", xml)
+
+    workbook = sheet_of(["id", "label", "day"], ["a", "cup", date(2019, 7, 14)], ["b"])
+    workbook.active.merge_cells("B2:B3")
+    workbook.iso_dates = True
+    assert read(repacked(saved(workbook), strict), "m.xlsx") == {
+        "a": {"label": "cup", "day": "2019-07-14"},
+        "b": {"label": "cup", "day": None},
+    }
+
+
+def test_a_formula_without_its_result_clears_nothing():
+    with pytest.raises(LookalikeError, match="line 3: a formula has no saved result"):
+        read(saved(sheet_of(["=TODAY()"], ["id", "n"], ["a", "=1+1"])), "m.xlsx")
+
+
+FILE = {"width": 4, "height": 3, "bytes": 99, "format": "JPEG", "sha256": "0" * 64}
+METADATA = {"n": 1.0, "id": "007", "day": "03/04/2019", "width": "1.200", "deep": {"a": [1, None]}}
+METADATA |= {"texts": ["a;-b", "a;'=b", "e\u0301 ", "\x85\u202e\n", "c:\\x85\\new"], "sold": True}
+
+
+@pytest.mark.parametrize("name", ["m.csv", "m.xlsx"])
+@pytest.mark.parametrize("label", [None, "-1", "'=a", "two\nlines", "a\\new\u202a", "1,5"])
+def test_a_listing_gives_back_what_it_lists(capsys, name, label):
+    metadata = json.dumps(METADATA, ensure_ascii=False)
+    show_csv(["id", "label", *FILE, "metadata"], [["=a.jpg", label, *FILE.values(), metadata]])
+    content = capsys.readouterr().out
+    if name == "m.xlsx":
+        content = saved(sheet_of(*csv.reader(io.StringIO(content))))
+    assert json.dumps(read(content, name)) == json.dumps({"=a.jpg": METADATA | {"label": label}})
+
+
+def test_a_listing_may_lose_and_gain_columns():
+    content = 'id;sha256;metadata;price\na;0;{"price": 1};\nb;1;{"price": 1, "n": null};2,50'
+    assert read(content) == {"a": {"price": 1}, "b": {"price": "2.50", "n": None}}
+    assert read('id,metadata\na,{"n": 1}') == {"a": {"n": 1}}
+    assert read("id,width,metadata\na,5,old") == {"a": {"width": "5", "metadata": "old"}}
+
+
+def test_a_listing_in_json_lines_gives_back_what_it_lists():
+    record = {"id": "a", "label": None, "metadata": METADATA, "thumbnail_url": "/a", "new": 1}
+    assert read(json.dumps(record | FILE), "m.jsonl") == {"a": METADATA | {"label": None, "new": 1}}
+    assert read('{"id": "a", "metadata": {"n": 1}}', "m.jsonl") == {"a": {"metadata": {"n": 1}}}

@@ -2,8 +2,10 @@ import csv
 import io
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from lookalike.sources.spreadsheets import write_csv
+from lookalike.sources.spreadsheets import unguarded, write_csv
 
 
 def written(header, rows):
@@ -20,6 +22,13 @@ def test_text_never_becomes_a_formula(text, separator):
     file = io.StringIO(written([text], [["x", text]]), newline="")
     cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
     assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+
+
+@settings(derandomize=True)
+@given(st.text("'=-;\t\n\" a", min_size=1))
+def test_the_guard_can_be_taken_off_again(text):
+    _, (cell,) = csv.reader(io.StringIO(written(["id"], [[text]]), newline=""))
+    assert unguarded(cell) == text
 
 
 def test_other_values_come_back_unchanged():

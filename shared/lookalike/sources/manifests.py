@@ -18,10 +18,12 @@ from pydantic import JsonValue
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
+from lookalike.schemas import Metadata
+from lookalike.sources import listings
 from lookalike.sources.columns import ColumnSurvey, LineError, Rewriting
 from lookalike.sources.joining import as_id
 from lookalike.sources.spellings import Conventions, number_readings, plain
-from lookalike.sources.workbooks import NumberCell, read_sheets
+from lookalike.sources.workbooks import NumberCell, UnsavedCell, read_sheets
 
 _SEPARATORS = ",;\t|"
 # How far down the header may be, below titles and notes.
@@ -94,7 +96,7 @@ def read_manifest(
                 fields[column] = cell and rewriting.cell(cell, column in numbers.split("\0"))
                 if rewriting.unit:
                     fields.setdefault(_unit_field(column), cell and rewriting.unit)
-            yield Row(line, path, fields)
+            yield Row(line, path, listings.from_cells(fields) if sheet.is_listing else fields)
 
 
 def _keep(spool: sqlite3.Connection, row: Row) -> None:
@@ -109,7 +111,7 @@ def _keep(spool: sqlite3.Connection, row: Row) -> None:
             raise LineError(row.line, cause) from None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Sheet:
     """Turns a table's cells into rows, and meanwhile finds out what its columns hold."""
 
@@ -117,6 +119,7 @@ class _Sheet:
     conventions: Conventions
     explain: Callable[[str], object]
     surveys: dict[str, ColumnSurvey] = field(default_factory=dict)
+    is_listing: bool | None = None
 
     def rows(self, header: _Cells, rows: Iterable[_Cells]) -> Iterator[Row]:
         columns = _field_names(*header, self.id_column)
@@ -135,10 +138,32 @@ class _Sheet:
                 if (totals := totals + 1) == 1:
                     self.explain(f"Line {line} is a row of totals, and is left out.")
                 continue
+            if any(isinstance(cell, UnsavedCell) for cell in cells):
+                cause = "a formula has no saved result. Open the file in a spreadsheet, and save it"
+                raise LineError(line, cause)
+            if self.is_listing is None:
+                self._check_for_listing(fields)
+            if self.is_listing:
+                fields = self._listed(line, fields, dict(zip(columns, cells, strict=False)))
             for column, survey in self.surveys.items():
                 if isinstance(cell := fields[column], str):
                     survey.add(line, cell, isinstance(cell, NumberCell))
             yield _row(line, fields, self.id_column)
+
+    def _check_for_listing(self, first_row: Metadata) -> None:
+        self.is_listing = listings.is_listing(first_row, self.id_column)
+        if self.is_listing:
+            self.explain(listings.NOTE)
+            for column in (*listings.FILE_COLUMNS, "metadata"):
+                self.surveys.pop(column, None)
+
+    def _listed(self, line: int, fields: Metadata, cells: dict[str, str]) -> Metadata:
+        """The listing's own cells are not cleaned, which could change a text within them."""
+        kept = {name: cell for name, cell in fields.items() if name not in listings.FILE_COLUMNS}
+        for name in filter(kept.get, (self.id_column, "label", "metadata")):
+            text = listings.restored(cells[name])
+            kept[name] = _json_object(line, text) if name == "metadata" else text
+        return kept
 
     def rewritings(self, text_columns: Collection[str]) -> dict[str, Rewriting]:
         found = {}
@@ -274,6 +299,16 @@ def _named(line: int, columns: Sequence[str], values: Sequence[str]) -> dict[str
 
 
 def _json_row(line: int, text: str, id_column: str) -> Row:
+    record, metadata = listings.split_record(_json_object(line, text))
+    # Names are kept as they are. `ID` and `Label` stand in only for a missing `id` and `label`.
+    for ours in (id_column, "label"):
+        if ours not in record and (others := [name for name in record if _key(name) == _key(ours)]):
+            record[ours] = record.pop(others[0])
+    row = _row(line, record, id_column)
+    return Row(line, row.id, metadata | row.fields)
+
+
+def _json_object(line: int, text: str) -> Metadata:
     try:
         record = json.loads(text, object_pairs_hook=_unique, parse_int=_integer)
         # Python reads NaN, 1e999 and lone surrogates, none of which can be sent back as JSON.
@@ -291,11 +326,7 @@ def _json_row(line: int, text: str, id_column: str) -> Row:
         raise LineError(line, "NaN and infinity are not JSON. Write null, or text") from None
     if not isinstance(record, dict):
         raise LineError(line, "not a JSON object. Write one object a line, with no list around")
-    # Names are kept as they are. `ID` and `Label` stand in only for a missing `id` and `label`.
-    for ours in (id_column, "label"):
-        if ours not in record and (others := [name for name in record if _key(name) == _key(ours)]):
-            record[ours] = record.pop(others[0])
-    return _row(line, record, id_column)
+    return record
 
 
 class _JsonError(Exception):

@@ -7,7 +7,11 @@ from typing import TextIO
 
 # A cell may also begin after a semicolon, tab or line break: a spreadsheet that expects another
 # separator than the comma splits there, in spite of the quotes.
-_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+# What has an apostrophe already gets another, so that `unguarded` can always take one away.
+_FORMULA = r"(?=[\s\"']*[=+\-@\uff1d\uff0b\uff0d\uff20])"
+_FORMULA_START = re.compile(_CELL_START + _FORMULA)
+_GUARD = re.compile(f"{_CELL_START}'{_FORMULA}")
 
 
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -18,6 +22,11 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
     writer = csv.writer(file)
     writer.writerow(map(_inert, header))
     writer.writerows(map(_inert, row) for row in rows)
+
+
+def unguarded(cell: str) -> str:
+    """A cell of `write_csv`, without the apostrophes that it added."""
+    return _GUARD.sub("", cell)
 
 
 def _inert(value: object) -> object:
