@@ -9,6 +9,10 @@ from lookalike import Client
 from tests.stack import Stack
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--seed", type=int, default=0, help="Chooses the model test's histories.")
+
+
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Stack]:
     # Whatever folder a test names, only the tests' own files can be indexed in place.

@@ -1,5 +1,7 @@
 """Showing what has changed in a folder, and seeing a sync through."""
 
+import json
+import shlex
 import sys
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -18,7 +20,7 @@ TITLES: dict[ChangeKind, str] = {
     "changed": "Changed",
     "moved": "Moved",
     "deleted": "Deleted",
-    "kept": "Not found but kept, as their folder is missing, empty or unreadable",
+    "kept": "Not found but kept, as their folder is away or unreadable",
     "removed": "Left out, as they were removed from the collection",
     "failed": "Would fail",
 }
@@ -38,15 +40,18 @@ def rehearse(client: Client, job: Job) -> None:
     return say("This was a dry run: nothing has changed.")
 
 
-def ask_before_pruning(client: Client, start: Callable[[bool], Job]) -> None:
-    """`start` begins a sync, or its dry run. Only a terminal is asked."""
-    if sys.stdin.isatty():
-        job = follow(client, start(True))
-        if job.changes and job.changes.deleted:
-            _list(client, job, "deleted", EXAMPLES)
-            pictures = plural(job.changes.deleted, "picture")
-            if not confirm(f"Drop {pictures}, with labels and metadata, from the collection?"):
-                raise typer.Abort
+def confirmed_plan(client: Client, dry_run: Callable[[], Job]) -> Job | None:
+    """At a terminal, a sync's dry run, once its deletions have been shown and agreed to."""
+    if not sys.stdin.isatty():
+        return None
+    job = follow(client, dry_run())
+    if job.changes is None:
+        conclude(client, job)
+    elif job.changes.deleted:
+        _list(client, job, "deleted", EXAMPLES)
+        if not confirm(f"Move {plural(job.changes.deleted, 'picture')} to the bin?"):
+            raise typer.Abort
+    return job
 
 
 def see_through(client: Client, job: Job, *, pruned: bool) -> Job:
@@ -58,15 +63,21 @@ def see_through(client: Client, job: Job, *, pruned: bool) -> Job:
         say(f"Found {found}.")
     report(client, job)
     if changes.deleted and not pruned:
-        note(f"`lookalike sync {job.collection}` drops the pictures of the deleted files.")
+        note(f"`lookalike sync {job.collection}` moves the deleted files' pictures to the bin.")
     if changes.kept:
-        note(
-            f"Kept {plural(changes.kept, 'picture')} whose folder is missing, empty or "
-            f"unreadable, such as {next(client.changes(job, 'kept')).id}."
-        )
-        if not changes.failed:
-            note("If that folder is meant to be empty, delete it and sync again.")
+        note_kept(job.collection, changes.kept, next(client.changes(job, "kept")).id)
+    if job.counts.skipped > changes.skipped + changes.removed:
+        note(f"Some changes were not made: `lookalike jobs {job.id} --items skipped` says why.")
     return job
+
+
+def note_kept(collection: str, count: int, example: str) -> None:
+    folder = shlex.quote(json.dumps({"id": {"prefix": example[: example.rfind("/") + 1]}}))
+    note(
+        f"Kept {plural(count, 'picture')}, such as {example}, whose folder has none of its known "
+        "files, as if its disk were not mounted. If they are gone for good, delete the folder, or "
+        f"move them to the bin: lookalike bin {collection} --add --filter {folder}"
+    )
 
 
 def show_some(title: str, count: int, lines: Iterable[str], most: int | None = EXAMPLES) -> None:

@@ -14,7 +14,7 @@ from lookalike.schemas import Job
 from lookalike.service.settings import Settings
 from lookalike.sources.folders import as_id
 from lookalike.sources.in_place import judged, walk_in_place
-from lookalike_cli.changes import TITLES, ask_before_pruning, rehearse, see_through, show_some
+from lookalike_cli.changes import TITLES, confirmed_plan, rehearse, see_through, show_some
 from lookalike_cli.output import note, say
 from lookalike_cli.progress import follow, report
 
@@ -31,10 +31,12 @@ class InPlaceAdding:
     ) -> None:
         client, prune, jobs = self.client, self.options["prune"], []
         for path in paths:
-            if prune and not yes:
-                ask_before_pruning(client, partial(self._start, path))
+            asks = prune and not yes
+            plan = (
+                confirmed_plan(client, partial(self._start, path, dry_run=True)) if asks else None
+            )
             before = self._locations()
-            job = self._start(path, False)
+            job = self._start(path, plan=plan)
             for name, location in self._locations().items():
                 if before.get(name, location) != location:
                     note(f"This is the folder {name}, which was at {before[name]}. Its ids stay.")
@@ -50,7 +52,7 @@ class InPlaceAdding:
     def rehearse(self, paths: list[str]) -> None:
         for path in paths:
             try:
-                rehearse(self.client, self._start(path, True))
+                rehearse(self.client, self._start(path, dry_run=True))
             except LookalikeError as error:
                 # A dry run is a job, and a job needs a collection, which this must not create.
                 if error.code != "collection_not_found" or not Path(path).is_dir():
@@ -60,9 +62,15 @@ class InPlaceAdding:
     def _locations(self) -> dict[str, str]:
         return {each.name: each.location for each in self.client.folders_in_place(self.collection)}
 
-    def _start(self, path: str, dry_run: bool) -> Job:
+    def _start(self, path: str, *, dry_run: bool = False, plan: Job | None = None) -> Job:
         return self.client.add_in_place(
-            self.collection, path, name=self.name, dry_run=dry_run, wait=False, **self.options
+            self.collection,
+            path,
+            name=self.name,
+            dry_run=dry_run,
+            plan=plan,
+            wait=False,
+            **self.options,
         )
 
     def _rehearse_here(self, path: str) -> None:

@@ -28,7 +28,8 @@ COMMANDS = {
         "fields": ("fields", "List what there is to filter by."),
         "export": ("leaving", "Write a collection out as plain files."),
         "remove": ("pictures", "Erase pictures, by id or by filter."),
-        "jobs": ("jobs", "List jobs; show, wait for, cancel or retry one."),
+        "bin": ("bin", "List the pictures in the bin, restore some, or empty it."),
+        "jobs": ("jobs", "List jobs; show, wait for, cancel, retry or undo one."),
     },
     "Collections": {
         "collections": ("collections", "List collections; show, configure or delete one."),

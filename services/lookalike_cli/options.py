@@ -17,7 +17,7 @@ AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 NoWait = Annotated[
     bool, typer.Option("--no-wait", help="Print the job's id, and leave it running.")
 ]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before erasing.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 FilterText = Annotated[
     str | None,
     typer.Option("--filter", metavar="JSON", help='Over label and metadata: {"label": "cat"}.'),

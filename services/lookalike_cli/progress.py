@@ -120,11 +120,11 @@ def follow(client: Client, job: Job, expected: int = 0) -> Job:
         raise
 
 
-def conclude(client: Client, job: Job, no_wait: bool = False) -> None:
+def conclude(client: Client, job: Job, no_wait: bool = False, expected: int = 0) -> None:
     """See a job to its end and report it, exiting with 1 unless it succeeded."""
     if no_wait:
         return say(job.id)
-    job = follow(client, job)
+    job = follow(client, job, expected)
     report(client, job)
     raise typer.Exit(0 if job.status == "succeeded" else 1)
 
@@ -139,6 +139,15 @@ def report(client: Client, job: Job) -> None:
     if job.kind in ("ingest", "import") and job.counts.indexed:
         with suppress(LookalikeError):
             _warn_of_model(client.collection(job.collection))
+    if job.binned:
+        say(
+            f"{plural(job.binned, 'picture')} went to the bin. "
+            f"`lookalike jobs {job.id} --undo` takes this job back."
+        )
+    if job.kind in ("undo", "restore") and job.counts.skipped:
+        say(f"{plural(job.counts.skipped, 'picture')} had been changed since, and stayed so:")
+        for item in islice(client.job_items(job, "skipped"), SHOWN_FAILURES):
+            say(f"  {item.id}")
     if job.noted:
         say(f"{plural(job.noted, 'file')} could be read only in part:")
         for item in islice(client.job_items(job, "indexed"), min(job.noted, SHOWN_FAILURES)):

@@ -17,6 +17,7 @@ from lookalike_gateway.parsing import SpoolingRequest
 from lookalike_gateway.prefix import UnderPrefix
 from lookalike_gateway.routes import (
     access,
+    bin,
     collections,
     comparing,
     duplicates,
@@ -82,6 +83,7 @@ def create_app(settings: Settings) -> OpenAPI:
         parts,
         search,
         duplicates,
+        bin,
         jobs,
         access,
         recovery,

@@ -8,6 +8,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTo
 
 from lookalike.api.errors import LookalikeError, is_disk_full
 from lookalike.schemas import Error, ErrorAnswer
+from lookalike.storage.files.bin import with_bins
 from lookalike_gateway.context import store
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ def answer(exception: Exception) -> Response:
 
 def _explain(exception: Exception) -> LookalikeError:
     if isinstance(exception, LookalikeError):
-        return exception
+        return with_bins(store(), exception, g.key.collection) if "key" in g else exception
     if isinstance(exception, ValidationError):
         faults = (
             f"{'.'.join(map(str, fault['loc'])) or 'The request'}: {fault['msg']}"

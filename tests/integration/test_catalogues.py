@@ -180,7 +180,6 @@ def test_the_client_adds_nothing_with_a_bad_manifest(stack, tmp_path):
         assert "refused" not in [each.name for each in client.collections()]
 
 
-@pytest.mark.xfail(strict=True, reason="Admission stamps the fields that a move carries as new.")
 def test_a_row_wins_over_what_a_moved_file_brings_along(api, stack, tmp_path):
     (folder := tmp_path / "moving").mkdir()
     (folder / "a.jpg").write_bytes(picture(2))

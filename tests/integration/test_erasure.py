@@ -55,9 +55,10 @@ def test_a_deletion_covers_uploads_and_archives_that_are_still_queued(api, stack
     assert api.ids() == ["0.jpg", "2.jpg", "4.jpg", "5.jpg"]
 
 
-def test_a_replaced_picture_and_an_old_generation_are_erased(api, store):
+def test_an_emptied_bin_and_an_old_generation_are_erased(api, store):
     api.add({"a": picture(0)})
     api.add({"a": picture(1)})
+    api.wait(api.ok("DELETE", "bin"))
     api.wait(api.ok("POST", "retrain"))
     api.idle()
     stored = find_collection(store, api.name)
@@ -92,7 +93,7 @@ def test_a_mistyped_filter_erases_nothing_and_a_dry_run_counts(api, stack):
     said = stack.cli("remove", api.name, "--filter", '{"owner": "ann"}', "--dry-run").stdout
     assert f"2 pictures of the 3 in {api.name}:\n  1.jpg\n  2.jpg\n" in said
     by_ids = api.ok("POST", "deletions/preview", json={"ids": ["0.jpg", "9.jpg"]})
-    assert by_ids == {"images": 1, "of": 3, "ids": ["0.jpg"], "unknown": ["9.jpg"]}
+    assert by_ids == {"images": 1, "binned": 0, "of": 3, "ids": ["0.jpg"], "unknown": ["9.jpg"]}
     assert len(api.ids()) == 3
     job = api.ok("POST", "deletions", json={"filter": {"id": {"prefix": ""}}})
     assert job["selected"] == api.wait(job)["counts"]["deleted"] == 3

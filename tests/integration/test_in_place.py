@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from contextlib import suppress
 
 import pytest
 
@@ -46,6 +47,7 @@ def name(client, shared_name):
     yield shared_name
     for folder in client.folders(shared_name).folders:
         client.remove_folder(shared_name, folder.name)
+    client.empty_bin(shared_name)
     assert [image.id for image in client.images(shared_name)] == ["90.jpg", "91.jpg"]
 
 
@@ -113,14 +115,100 @@ def test_a_sync_follows_every_kind_of_change_and_its_dry_run_lists_them(client, 
         assert (found(client, job), job.changes.unchanged) == ({}, 4)
 
 
-def test_a_moved_file_is_not_read_again(client, name, nas):
+def labelled(client, name):
+    """Labels each file in place with its id as it is now."""
+    ids = [image.id for image in client.images(name) if image.location]
+    client.add(name, manifest={image_id: {"label": image_id} for image_id in ids})
+
+
+def labels(client, name):
+    return {image.id: image.label for image in client.images(name) if image.location}
+
+
+def test_a_file_that_is_overwritten_keeping_its_size_and_time_is_noticed(client, name, nas):
+    write(nas, {"a.jpg": picture(0) + b"1"})
+    client.sync(name)
     before = (nas / "a.jpg").stat()
-    with (nas / "a.jpg").open("r+b") as file:
-        file.write(bytes(before.st_size))
+    write(nas, {"a.jpg": picture(0) + b"2"})
     os.utime(nas / "a.jpg", ns=(before.st_atime_ns, before.st_mtime_ns))
-    (nas / "a.jpg").rename(nas / "2019/a.jpg")
-    assert client.sync(name).changes.moved == 1
-    assert client.search(name, picture(0), mode="similar").results[0].id == "nas/2019/a.jpg"
+    assert refusal(client.original, name, "nas/a.jpg") == "original_changed"
+    assert found(client, client.sync(name)) == {"nas/a.jpg": "changed"}
+
+
+def test_a_folder_whose_name_is_spelled_anew_is_still_read(client, name, nas):
+    folder = (nas / "2019").rename(nas / "caf\u00e9")
+    for spelling in ("cafe\u0301", "caf\u00e9"):
+        client.sync(name)
+        folder = folder.rename(nas / spelling)
+        assert found(client, client.sync(name)) == {}
+        assert client.original(name, "nas/caf\u00e9/c.jpg") == picture(2)
+
+
+def test_a_label_follows_a_file_that_is_renamed_and_edited_or_copied_and_deleted(client, name, nas):
+    labelled(client, name)
+    with (nas / "a.jpg").rename(nas / "edited.jpg").open("ab") as file:
+        file.write(b"new camera data")
+    shutil.copy(nas / "b.jpg", nas / "copy.jpg")
+    client.sync(name)
+    (nas / "b.jpg").unlink()
+    write(nas, {"with-its-inode.jpg": 4})
+    client.sync(name)
+    assert labels(client, name) == {
+        "nas/2019/c.jpg": "nas/2019/c.jpg",
+        "nas/copy.jpg": "nas/b.jpg",
+        "nas/edited.jpg": "nas/a.jpg",
+        "nas/with-its-inode.jpg": None,
+    }
+
+
+def test_labels_return_with_a_folder_that_vanished_or_became_a_link(client, name, nas, tmp_path):
+    labelled(client, name)
+    before, away = labels(client, name), (nas / "2019").rename(tmp_path / "away")
+    (nas / "2019").symlink_to(away)
+    assert found(client, client.sync(name)) == {"nas/2019/c.jpg": "kept"}
+    (nas / "2019").unlink()
+    assert client.sync(name).binned == 1
+    away.rename(nas / "2019")
+    client.sync(name)
+    assert (labels(client, name), list(client.bin(name))) == (before, [])
+
+
+@pytest.mark.parametrize("stray", [{"nohup.out": b"text", "a.zip": b"PK"}, {"stray.jpg": 4}])
+def test_a_mount_point_is_away_whatever_lies_in_it(client, name, nas, tmp_path, stray):
+    labelled(client, name)
+    before, disk = labels(client, name), nas.rename(tmp_path / "disk")
+    write(nas, stray)
+    for _ in range(2):
+        job = client.wait(client.sync(name, wait=False), check=False)
+        assert (job.changes.kept, job.binned, job.changes.failed) == (3, 0, 1)
+    shutil.rmtree(nas)
+    disk.rename(nas)
+    client.sync(name)
+    assert labels(client, name) == before
+
+
+def test_a_confirmed_sync_does_no_more_than_its_plan(client, name, nas):
+    (nas / "a.jpg").unlink()
+    plan = client.sync(name, dry_run=True)
+    (nas / "b.jpg").unlink()
+    job = client.sync(name, plan=plan)
+    outcomes = {i.id: i.error.code if i.error else i.status for i in client.job_items(job)}
+    assert outcomes == {"nas/a.jpg": "deleted", "nas/b.jpg": "not_planned"}
+
+
+def test_a_sync_of_moved_files_gets_on_beside_edits_and_takes_them_along(client, name, nas):
+    write(nas, {f"old/{number}.jpg": picture(4) + bytes(number) for number in range(20)})
+    client.sync(name)
+    (nas / "old").rename(nas / "new")
+    job, edits = client.sync(name, wait=False), {}
+    for turn in range(600):
+        with suppress(LookalikeError):
+            client.update(name, f"nas/old/{turn % 20}.jpg", metadata={"turn": turn})
+            edits[f"nas/new/{turn % 20}.jpg"] = {"turn": turn}
+        if client.job(job).ended:
+            break
+    assert client.job(job).counts.indexed == 20
+    assert edits.items() <= {i.id: i.metadata for i in client.images(name)}.items()
 
 
 def test_an_unmounted_folder_erases_nothing_and_can_come_back_elsewhere(client, name, nas):
@@ -146,8 +234,23 @@ def test_a_removed_file_stays_out_even_when_it_moves(client, stack, name, nas):
     (nas / "2019").rename(nas / "old")
     client.sync(name)
     assert found(client, client.sync(name)) == {"nas/a.jpg": "removed", "nas/old/c.jpg": "removed"}
-    assert (nas / "a.jpg").read_bytes() == picture(0)
+    # Another file takes the name of one, and the other is gone for a while.
+    (nas / "a.jpg").rename(nas / "z.jpg")
+    write(nas, {"a.jpg": 4})
+    shutil.rmtree(nas / "old")
+    assert found(client, client.sync(name)) == {"nas/a.jpg": "new", "nas/z.jpg": "removed"}
+    write(nas, {"back.jpg": 2})
+    assert found(client, client.sync(name)) == {"nas/back.jpg": "removed", "nas/z.jpg": "removed"}
     assert client.sync(name, readmit=True).counts.indexed == 2
+
+
+def test_a_file_that_was_put_in_the_bin_stays_out_until_it_is_restored(client, name, nas):
+    labelled(client, name)
+    client.move_to_bin(name, "nas/a.jpg")
+    assert found(client, client.sync(name)) == {"nas/a.jpg": "removed"}
+    client.restore_from_bin(name, "nas/a.jpg")
+    assert found(client, client.sync(name)) == {}
+    assert labels(client, name)["nas/a.jpg"] == "nas/a.jpg"
 
 
 def test_no_folder_is_indexed_twice_and_no_id_is_taken_unasked(client, name, nas, tmp_path):

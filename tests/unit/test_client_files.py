@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from lookalike.client.files import Walk
 from lookalike.client.known_folders import KnownFolders
-from lookalike.client.survey import survey
+from lookalike.client.survey import Held, survey
 from lookalike.client.uploading import BATCH_BYTES, BATCH_FILES, JobLine, batches, make_items
 from lookalike.sources.changes import HeldFile
 
@@ -154,10 +154,10 @@ def changes(tmp_path):
     """The kind of each difference between the folder `f` and what adding it had stored."""
     write(tmp_path, "f/a.jpg", "f/b.jpg", "f/disk/c.jpg")
     pack(tmp_path / "f/old.zip", "e.jpg")
-    held = {i.id: HeldFile(i.bytes, i.sha256) for i in held_after_adding(tmp_path / "f")}
+    held = {i.id: Held(HeldFile(i.bytes, i.sha256), "") for i in held_after_adding(tmp_path / "f")}
     return lambda: {
         each.file.id: each.was or each.kind
-        for each in survey([tmp_path / "f"]).differences(held, verify=True)
+        for each in survey([tmp_path / "f"]).plan(held, prune=False, verify=True).differences
     }
 
 

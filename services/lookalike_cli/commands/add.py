@@ -11,12 +11,12 @@ from lookalike.client import Client
 from lookalike.client.export_folder import exported_manifest
 from lookalike.client.files import check_paths
 from lookalike.client.survey import Survey, UploadPlan, survey
-from lookalike.schemas import Job, Joins, ManifestPreview, PreviewRow
-from lookalike_cli.changes import EXAMPLES, TITLES, show_some
+from lookalike.schemas import Joins, ManifestPreview, PreviewRow
+from lookalike_cli.changes import EXAMPLES, TITLES, note_kept, show_some
 from lookalike_cli.in_place import InPlaceAdding
 from lookalike_cli.options import CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, note, plural, say
-from lookalike_cli.progress import JobProgress, conclude, follow, report
+from lookalike_cli.progress import JobProgress, conclude
 
 BUCKET = "s3://"
 _LISTED_ROWS = 10_000
@@ -54,7 +54,7 @@ def add(
         bool, typer.Option("--dry-run", help="Show ids and how rows join, and change nothing.")
     ] = False,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Also erase pictures that have left these folders.")
+        bool, typer.Option("--prune", help="Also bin the pictures that have left these folders.")
     ] = False,
     replace: Annotated[
         bool, typer.Option("--replace", help="Let a file take the id of one from another folder.")
@@ -122,8 +122,9 @@ def add(
         expected += sum(rows.counts.values()) - rows.counts["file"]
     if not expected and not prune:
         raise refuse("There are no files to add.")
-    if prune and _gone(plan) and not (yes or confirm("Erase them?")):
+    if prune and _gone(collection, plan) and not (yes or confirm("Move them to the bin?")):
         raise typer.Abort
+    expected += len(plan.to_prune())
     progress = JobProgress(client, expected)
     try:
         with progress:
@@ -142,7 +143,7 @@ def add(
         raise
     if moves := plan.moves:
         note(f"{plural(len(moves), 'picture')} moved, with labels and metadata.")
-    return _finish(client, job, expected, plan.ids("deleted") if prune else [], no_wait)
+    return conclude(client, job, no_wait, expected)
 
 
 def _preview(
@@ -159,20 +160,6 @@ def _preview(
     for text in preview.notes:
         note(text)
     return preview
-
-
-def _finish(client: Client, job: Job, expected: int, gone: list[str], no_wait: bool) -> None:
-    if no_wait:
-        if gone:
-            note(f"Job {client.remove(job.collection, gone, wait=False).id} prunes.")
-        return say(job.id)
-    job = follow(client, job, expected)
-    report(client, job)
-    if gone and job.status != "cancelled":
-        removal = follow(client, client.remove(job.collection, gone, wait=False))
-        report(client, removal)
-        job = removal if job.status == "succeeded" else job
-    raise typer.Exit(0 if job.status == "succeeded" else 1)
 
 
 def _import(
@@ -198,13 +185,10 @@ def _import(
     conclude(client, job, no_wait)
 
 
-def _gone(plan: UploadPlan) -> list[str]:
-    gone, unknown = plan.ids("deleted"), plan.ids("kept")
-    if unknown:
-        note(
-            f"Keeping {plural(len(unknown), 'picture')}, such as {unknown[0]}, whose folder is "
-            "empty or unreadable, as an unmounted disk is. To prune those, delete the folder."
-        )
+def _gone(collection: str, plan: UploadPlan) -> list[str]:
+    gone, kept = plan.ids("deleted"), plan.ids("kept")
+    if kept:
+        note_kept(collection, len(kept), kept[0])
     note(f"{plural(len(gone), 'picture')} to prune{f', such as {gone[0]}' if gone else ''}.")
     return gone
 
@@ -228,7 +212,7 @@ def _rehearse(
         if manifest or error.code not in ("not_running", "unavailable"):
             raise
         note(f"Nothing was compared with stored pictures. {error}")
-        plan = UploadPlan(files := survey(paths), files.differences({}, verify=False), prune)
+        plan = survey(paths).plan({}, prune=prune, verify=False)
     files, sent = plan.files, [*plan.ids("new"), *plan.ids("changed")]
     say(f"Files to send: {len(sent):,} ({decimal(sum(files.sizes[name] for name in sent))})")
     for kind in ("new", "changed"):

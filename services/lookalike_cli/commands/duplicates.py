@@ -1,14 +1,15 @@
 """`duplicates`."""
 
 import json
+import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
 from rich.filesize import decimal
 
-from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.client.duplicates import ScanWarning
 from lookalike.schemas import DuplicateGroup, Image, Resolution, ScanKind
@@ -16,7 +17,7 @@ from lookalike_cli.options import AsJson, CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, note, plural, say, show_csv, show_json, show_table
 from lookalike_cli.progress import conclude, follow
 
-_REFUSALS = ("picture_changed", "not_duplicates", "original_missing", "original_changed")
+_COLUMNS = ("group", "id", "width", "height", "bytes", "label", "role", "collection", "location")
 
 
 def duplicates(
@@ -28,10 +29,10 @@ def duplicates(
         str | None, typer.Option(metavar="OTHER", help="Look for copies in this collection.")
     ] = None,
     keep_best: Annotated[
-        bool, typer.Option("--keep-best", help="Erase all but the first picture of each group.")
+        bool, typer.Option("--keep-best", help="Move every certain spare to the bin.")
     ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="With --keep-best: say what it would erase.")
+        bool, typer.Option("--dry-run", help="With --keep-best: say what it would do.")
     ] = False,
     no_scan: Annotated[
         bool, typer.Option("--no-scan", help="Take the latest complete scan's groups.")
@@ -44,7 +45,7 @@ def duplicates(
     """Scan a collection for duplicates, and list each group with the picture to keep first."""
     kind: ScanKind = "copies" if copies or against else "duplicates"
     if keep_best and kind == "copies":
-        raise refuse("Copies differ from each other, so --keep-best erases only duplicates.")
+        raise refuse("Copies differ from each other, so --keep-best takes only duplicates.")
     if (keep_best and no_wait) or (dry_run and not keep_best):
         raise refuse("--dry-run goes with --keep-best, and --no-wait does not.")
     client = Client()
@@ -53,34 +54,32 @@ def duplicates(
         if no_wait:
             return conclude(client, job, no_wait)
         client.wait(follow(client, job))  # Raises unless the scan succeeded.
+    # Asked first: if another scan ends in between, the service refuses to resolve this one.
+    scan = client.complete_scan(collection) if keep_best else None
     with warnings.catch_warnings(record=True, category=ScanWarning, action="always") as notices:
         groups = list(client.duplicates(collection, scan=False, kind=kind, against=against))
     if as_json:
         show_json(groups)
     elif as_csv:
-        header = (
-            "group",
-            "id",
-            "width",
-            "height",
-            "bytes",
-            "label",
-            "role",
-            "collection",
-            "location",
-        )
-        rows = _members(groups)
-        show_csv(
-            header,
-            ((n, i.id, i.width, i.height, i.bytes, i.label, *r, i.location) for n, i, *r in rows),
-        )
+        show_csv((*_COLUMNS, "doubt", "score"), _records(groups))
     else:
         _show(groups, kind)
     for notice in notices:
         note(f"There may be more. {notice.message}")
-    if keep_best and groups:
-        _keep_best(client, collection, groups, dry_run=dry_run, ask=not (yes or dry_run))
+    if scan and groups:
+        _keep_best(client, collection, scan, groups, dry_run=dry_run, yes=yes)
     return None
+
+
+def _records(groups: list[DuplicateGroup]) -> Iterator[tuple[object, ...]]:
+    for number, image, role, home in _members(groups):
+        size, group = (image.width, image.height, image.bytes), groups[number - 1]
+        more = (
+            (None, None)
+            if image is group.images[0]
+            else (group.doubts.get(image.id), group.scores.get(image.id))
+        )
+        yield number, image.id, *size, image.label, role, home, image.location, *more
 
 
 def _members(groups: list[DuplicateGroup]) -> Iterator[tuple[int, Image, str, str]]:
@@ -99,41 +98,55 @@ def _show(groups: list[DuplicateGroup], kind: ScanKind) -> None:
     if rows:
         second = "Role" if kind == "duplicates" else "Collection"
         show_table(("Group", second, "Id", "Pixels", "Size"), rows)
+    for spare, doubt in (each for group in groups for each in group.doubts.items()):
+        say(f"In doubt: {spare}. {doubt}")
     say(f"{plural(len(groups), 'group')} of {kind}, with {plural(len(rows), 'picture')}.")
     if any(image.location for group in groups for image in group.images):
-        note("Files in place, shown by path, are not deleted for you. Delete them, and then sync.")
+        note(
+            "Files in place, shown by path, are not deleted for you. "
+            "Delete the spares that are not in doubt, and then sync."
+        )
 
 
 def _keep_best(
-    client: Client, collection: str, groups: list[DuplicateGroup], *, dry_run: bool, ask: bool
+    client: Client,
+    collection: str,
+    scan: str,
+    groups: list[DuplicateGroup],
+    *,
+    dry_run: bool,
+    yes: bool,
 ) -> None:
+    taken = in_place = 0
     for group in groups:
-        _note_fields(group)
-    spares = sum(not image.location for group in groups for image in group.images[1:])
-    if ask and spares and not confirm(f"Erase {plural(spares, 'spare')} from {collection}?"):
+        certain = [image for image in group.images[1:] if image.id not in group.doubts]
+        if certain and group.doubts and (group.gains or group.conflicts):
+            # The group's own list counts in the fields of the spares that stay.
+            without = group.model_copy(update={"images": [group.images[0], *certain]})
+            _note_fields(group.ids[0], client.resolve_duplicates(collection, without, dry_run=True))
+        elif certain:
+            _note_fields(group.ids[0], group)
+        taken += sum(not image.location for image in certain)
+        in_place += sum(bool(image.location) for image in certain)
+    if doubtful := sum(len(group.doubts) for group in groups):
+        note(f"Leaving {plural(doubtful, 'spare')} in doubt. The web page shows each group.")
+    if in_place:
+        note(f"Leaving {plural(in_place, 'spare')} in place: such files are never deleted.")
+    if dry_run:
+        return note(f"Would move {plural(taken, 'spare')} to the bin.")
+    if taken and not (yes or confirm(f"Move {plural(taken, 'spare')} of {collection} to the bin?")):
         raise typer.Abort
-    done: list[Resolution] = []
-    for group in groups:
-        try:
-            done.append(client.resolve_duplicates(collection, group, dry_run=dry_run))
-        except LookalikeError as error:
-            if error.code not in _REFUSALS:
-                raise
-            note(f"Error: {error}")
-    erased = plural(sum(len(each.removed) for each in done), "spare")
-    note(f"Would erase {erased}." if dry_run else f"Erased {erased}.")
-    if left := sum(len(each.left) for each in done):
-        note(f"Left {plural(left, 'spare')}: files that are indexed in place are never deleted.")
-    raise typer.Exit(0 if len(done) == len(groups) else 1)
+    with redirect_stdout(sys.stderr):  # Standard output has the groups, perhaps as JSON.
+        return conclude(client, client.resolve_all_duplicates(collection, scan, wait=False))
 
 
-def _note_fields(group: DuplicateGroup) -> None:
+def _note_fields(kept_id: str, group: DuplicateGroup | Resolution) -> None:
     def spelled(value: object) -> str:
         return json.dumps(value, ensure_ascii=False)
 
     for field, value in group.gains.items():
-        note(f"{group.ids[0]} gains {field} {spelled(value)}.")
+        note(f"{kept_id} gains {field} {spelled(value)}.")
     for conflict in group.conflicts:
         for spare, value in conflict.lost.items():
-            kept = f"{group.ids[0]} keeps {conflict.field} {spelled(conflict.kept)}"
-            note(f"Conflict: {kept}, and {spelled(value)} is lost with {spare}.")
+            kept = f"{kept_id} keeps {conflict.field} {spelled(conflict.kept)}"
+            note(f"Conflict: {kept}, and {spelled(value)} goes to the bin with {spare}.")

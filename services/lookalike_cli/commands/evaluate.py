@@ -20,7 +20,7 @@ from lookalike_cli.options import AsJson, Assignments, Groups, parse_settings, r
 from lookalike_cli.output import note, plural, say, show_json, show_table
 from lookalike_cli.progress import Bars, JobProgress
 
-_BAD_PICTURE = ("empty_file", "not_an_image", "damaged_image", "too_large")
+_BAD_PICTURE = ("empty_file", "not_an_image", "not_a_picture", "damaged_image", "too_large")
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import typer
 
 from lookalike.client import Client
 from lookalike.schemas import ItemStatus, Job
-from lookalike_cli.options import AsJson, refuse
-from lookalike_cli.output import duration, moment, say, show_csv, show_json, show_table
+from lookalike_cli.options import AsJson, Yes, refuse
+from lookalike_cli.output import confirm, duration, moment, say, show_csv, show_json, show_table
 from lookalike_cli.progress import describe_item, follow, outcomes, report
 
 
@@ -28,19 +28,23 @@ def jobs(
     ] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="Stop what is not yet done.")] = False,
     retry: Annotated[bool, typer.Option("--retry", help="Run the failed files again.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back what it did.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the newest jobs; or show, wait for, cancel or retry one."""
-    if cancel and retry:
-        raise refuse("Give either --cancel or --retry.")
+    """List the newest jobs; or show, wait for, cancel, retry or undo one."""
+    if cancel + retry + undo > 1:
+        raise refuse("Give only one of --cancel, --retry and --undo.")
     status = items or ("failed" if failures or as_csv else None)
-    if job is None and (status or wait or cancel or retry):
+    if job is None and (status or wait or cancel or retry or undo):
         raise refuse("Name the job, as in `lookalike jobs JOB`. `lookalike jobs` lists them.")
     client = Client()
     if job is None:
         return _list(list(islice(client.jobs(collection), limit)), as_json)
 
     found = client.cancel(job) if cancel else client.retry(job) if retry else client.job(job)
+    if undo:
+        found, wait = _undo(client, found, yes), True
     if wait:
         found = follow(client, found)
     if status:
@@ -54,6 +58,13 @@ def jobs(
             left = f", {duration(found.seconds_left)} left" if found.seconds_left else ""
             say(f"  {found.stage}: {found.progress:.0%}{rate}{left}")
     raise typer.Exit(1 if wait and found.status != "succeeded" else 0)
+
+
+def _undo(client: Client, job: Job, yes: bool) -> Job:
+    done = f"the {job.kind} job of {moment(job.created_at)} in {job.collection}"
+    if not (yes or confirm(f"Take back {done} ({outcomes(job) or 'no files'})?")):
+        raise typer.Abort
+    return client.undo(job, wait=False)
 
 
 def _list(found: list[Job], as_json: bool) -> None:

@@ -28,13 +28,14 @@ def remove(
     no_wait: NoWait = False,
     yes: Yes = False,
 ) -> None:
-    """Erase pictures, with their files, features and metadata. Exits 1 if an id is unknown."""
+    """Erase pictures for good, those in the bin too. Exits 1 if an id is unknown."""
     selection = parse_filter(where)
     if bool(ids) == bool(selection):
         raise refuse("Give either the ids of the pictures to erase, or a --filter.")
     client = Client()
     found = client.preview_removal(collection, ids or None, filter=selection)
     share = f"{plural(found.images, 'picture')} of the {found.of:,} in {collection}"
+    share += f", and {found.binned:,} in its bin" if found.binned else ""
     if dry_run:
         say(f"This would erase {share}{':' if found.ids else '.'}")
         for image_id in found.ids:
@@ -45,7 +46,7 @@ def remove(
             note(f"Error: {collection} has no picture {image_id}.")
         say("This was a dry run: nothing has changed.")
         raise typer.Exit(1 if found.unknown else 0)
-    if selection and found.images and not (yes or confirm(f"Erase {share}?")):
+    if selection and (found.images or found.binned) and not (yes or confirm(f"Erase {share}?")):
         raise typer.Abort
     note(f"Erasing {share}.")
     job = client.remove(collection, ids or None, filter=selection, wait=False)

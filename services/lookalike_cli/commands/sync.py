@@ -1,13 +1,13 @@
 """`sync` and `folders`."""
 
 import re
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from lookalike.client import Client
-from lookalike.schemas import Job
-from lookalike_cli.changes import ask_before_pruning, rehearse, see_through
+from lookalike_cli.changes import confirmed_plan, rehearse, see_through
 from lookalike_cli.options import AsJson, CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, say, show_json, show_table
 from lookalike_cli.progress import conclude
@@ -32,7 +32,7 @@ def sync(
 ) -> None:
     """Follow what is new, changed, moved or deleted in the folders that were added --in-place.
 
-    A deleted file's picture leaves the collection. No file is ever written, moved or deleted.
+    A deleted file's picture goes to the bin. No file is ever written, moved or deleted.
     """
     if every is not None:
         if dry_run or readmit:
@@ -42,14 +42,10 @@ def sync(
         return say(_describe_schedule(collection, seconds))
     client = Client()
 
-    def start(dry: bool) -> Job:
-        return client.sync(collection, dry_run=dry, readmit=readmit, wait=False)
-
+    start = partial(client.sync, collection, readmit=readmit, wait=False)
     if dry_run:
-        return rehearse(client, start(True))
-    if not yes:
-        ask_before_pruning(client, start)
-    job = start(False)
+        return rehearse(client, start(dry_run=True))
+    job = start(plan=None if yes else confirmed_plan(client, partial(start, dry_run=True)))
     if no_wait:
         return say(job.id)
     raise typer.Exit(0 if see_through(client, job, pruned=True).status == "succeeded" else 1)
@@ -67,7 +63,7 @@ def folders(
     """List the folders that a collection indexes in place, or drop one."""
     client = Client()
     if remove is not None:
-        if not (yes or confirm(f"Drop {remove}, with its pictures' labels and metadata?")):
+        if not (yes or confirm(f"Drop {remove}, and move its pictures to the bin?")):
             raise typer.Abort
         return conclude(client, client.remove_folder(collection, remove, wait=False))
     state = client.folders(collection)

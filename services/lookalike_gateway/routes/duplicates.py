@@ -1,6 +1,14 @@
-"""Scans for duplicates and for copies, and deleting spares."""
+"""Scans for duplicates and for copies, and resolving what they find."""
 
-from lookalike.schemas import DuplicatePage, Job, Resolution, ResolveRequest, ScanRequest
+from lookalike.schemas import (
+    DuplicatePage,
+    Job,
+    Resolution,
+    ResolveAllRequest,
+    ResolveRequest,
+    ScanRequest,
+)
+from lookalike.storage.adding.revisions import accept_resolving
 from lookalike.storage.scans.duplicates import list_duplicates
 from lookalike.storage.scans.history import Subject, start_scan
 from lookalike.storage.scans.spares import resolve
@@ -32,8 +40,15 @@ def get_duplicates(path: CollectionPath, query: GroupListing) -> DuplicatePage:
 
 @routes(f"POST {COLLECTION}/duplicates/resolve", "write", Resolution, json=ResolveRequest)
 def resolve_duplicates(path: CollectionPath) -> Resolution:
-    """Delete a group's spares, and move their labels and fields to the picture that is kept."""
+    """Bin a group's spares, and move their labels and fields to the picture that is kept."""
     return resolve(collection_store(path.collection), json_body(ResolveRequest))
+
+
+@routes(f"POST {COLLECTION}/duplicates/resolve-all", "write", Job, 202, json=ResolveAllRequest)
+def resolve_all_duplicates(path: CollectionPath) -> Job:
+    """The same for every spare of a scan about which there is no doubt, as one job."""
+    scan = json_body(ResolveAllRequest).scan
+    return started(accept_resolving(collection_store(path.collection), scan))
 
 
 def _subject(path: CollectionPath, asked: ScanRequest) -> Subject:

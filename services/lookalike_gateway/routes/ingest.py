@@ -140,8 +140,9 @@ def import_bucket(path: CollectionPath) -> Job:
 
 
 def _fields(parts: list[str]) -> dict[str, Any]:
-    columns = [name for name in request.values.getlist("text_columns") if name]
-    return form_fields(parts) | {"text_columns": columns}
+    fields = form_fields(parts)
+    repeated = request.values.keys() & {"text_columns", "away"}
+    return fields | {name: list(filter(None, request.values.getlist(name))) for name in repeated}
 
 
 def _arrivals() -> list[Incoming]:

@@ -16,11 +16,12 @@ from lookalike.schemas import (
     UnsentFile,
 )
 from lookalike.storage.adding.requests import cancel_job, retry_job
+from lookalike.storage.adding.revisions import accept_undo
 from lookalike.storage.adding.unsent import expect_files, list_unsent
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.in_place.syncs import SyncJob
 from lookalike.storage.work.jobs import JobStore, list_jobs
-from lookalike_gateway.context import caller, started, store
+from lookalike_gateway.context import caller, collection_store, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import json_body
 from lookalike_gateway.routing import Paging, Routes
@@ -108,6 +109,13 @@ def retry(path: JobPath) -> Job:
     """Run the failed files again."""
     retry_job(job := _find(path))
     return started(job)
+
+
+@routes("POST /v1/jobs/<job>/undo", "write", Job, 202)
+def undo(path: JobPath) -> Job:
+    """Take back what a job did, as a new job. What has been changed since stays as it is."""
+    job = _find(path)
+    return started(accept_undo(collection_store(job.state().collection), job))
 
 
 def _find(path: JobPath) -> JobStore:

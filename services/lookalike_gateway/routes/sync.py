@@ -54,5 +54,5 @@ def add_folder(path: CollectionPath) -> Job:
 
 @routes(f"DELETE {COLLECTION}/sync/folders/<folder>", "admin", Job, 202)
 def remove_folder(path: FolderPath) -> Job:
-    """Drop a folder and its pictures from the collection. Its files are not touched."""
+    """Drop a folder, and move its pictures to the bin. Its files are not touched."""
     return started(accept_sync(collection_store(path.collection), Orders(leaving=path.folder)))

@@ -2,7 +2,7 @@
 
 from lookalike.api.errors import LookalikeError
 
-FORMAT = 2
+FORMAT = 3
 
 
 def check_format(found: int) -> None:

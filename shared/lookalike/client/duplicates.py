@@ -13,6 +13,7 @@ from lookalike.schemas import (
     DuplicatePage,
     Job,
     Resolution,
+    ResolveAllRequest,
     ResolveRequest,
     ScanKind,
     ScanRequest,
@@ -70,13 +71,24 @@ class DuplicateVerbs(JobVerbs):
     def resolve_duplicates(
         self, collection: str, group: DuplicateGroup, *, dry_run: bool = False
     ) -> Resolution:
-        """Keep a group's first picture and delete the rest, unless any has changed since."""
+        """Keep a group's first picture and bin the rest, unless any has changed since."""
         keep, *remove = ({"id": image.id, "sha256": image.sha256} for image in group.images)
         conflicts = [conflict.model_dump() for conflict in group.conflicts]
         fields = body(
             ResolveRequest, keep=keep, remove=remove, conflicts=conflicts, dry_run=dry_run
         )
         return self._connection.call(Resolution, "POST", _path(collection, "resolve"), json=fields)
+
+    def complete_scan(self, collection: str) -> str | None:
+        """The job of the scan whose groups of duplicates are listed now."""
+        page = self._connection.call(DuplicatePage, "GET", _path(collection), params={"limit": 1})
+        return page.job
+
+    def resolve_all_duplicates(self, collection: str, scan: Job | str, *, wait: bool = True) -> Job:
+        """Bin every spare of this scan about which there is no doubt, as one job."""
+        fields = body(ResolveAllRequest, scan=scan if isinstance(scan, str) else scan.id)
+        job = self._connection.call(Job, "POST", _path(collection, "resolve-all"), json=fields)
+        return self._finish(job, wait)
 
 
 def _path(collection: str, *parts: str) -> str:

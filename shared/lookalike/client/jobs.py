@@ -42,6 +42,11 @@ class JobVerbs:
         """Run the failed files again."""
         return self._connection.call(Job, "POST", _route(job, "retry"), repeatable=False)
 
+    def undo(self, job: Job | str, *, wait: bool = True) -> Job:
+        """Take back what a job did. What has been changed since is skipped."""
+        undoing = self._connection.call(Job, "POST", _route(job, "undo"), repeatable=False)
+        return self._finish(undoing, wait)
+
     def wait(
         self,
         job: Job | str,

@@ -18,7 +18,7 @@ from lookalike.client.inputs import FilePath, as_upload, plain
 from lookalike.client.jobs import OnProgress
 from lookalike.client.known_folders import KnownFolders
 from lookalike.client.parts import image_route
-from lookalike.client.survey import UploadPlan, survey
+from lookalike.client.survey import Held, UploadPlan, survey
 from lookalike.client.sync import SyncVerbs
 from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
@@ -38,7 +38,6 @@ from lookalike.schemas import (
     PreviewRequest,
     SourceFolder,
 )
-from lookalike.sources.changes import HeldFile
 from lookalike.sources.in_place import is_within
 
 
@@ -67,7 +66,7 @@ class PictureVerbs(SyncVerbs):
         failed raises JobError.
 
         A file that has moved within the given folders keeps its label and metadata. Its old id
-        stays too, unless a `plan` was made with `prune`.
+        stays too, unless another file has taken it, or a `plan` was made with `prune`.
         """
         if isinstance(pictures, str | os.PathLike) or not isinstance(pictures, Iterable):
             pictures = [pictures]
@@ -77,8 +76,8 @@ class PictureVerbs(SyncVerbs):
         if isinstance(manifest, str | os.PathLike):
             pictures = list(pictures)
         if plan is None:
-            listed = pictures if isinstance(pictures, Sequence) else ()
-            paths = [each for each in listed if not isinstance(each, tuple)]
+            at_hand = pictures if isinstance(pictures, Sequence) else ()
+            paths = [each for each in at_hand if not isinstance(each, tuple)]
             plan = self.plan_upload(collection, paths, replace=replace)
         known = plan.files.walk.known
         if isinstance(manifest, str | os.PathLike):
@@ -98,7 +97,7 @@ class PictureVerbs(SyncVerbs):
             rows = {normal_id(name): plain(fields) for name, fields in manifest.items()}
         elif manifest and not (kept := manifest.plan):
             raise LookalikeError("invalid_request", "Make the preview with keep=True to add it.")
-        options = id_column, replace, labels_from_folders, plan.moves, plan.prune
+        options = id_column, replace, labels_from_folders, plan
         sender = Sender(self._connection, collection, *options, on_progress)
         job = sender.run(make_items(Walk(pictures, known=known), rows), kept)
         return self.wait(job, on_progress=on_progress) if wait else job
@@ -135,7 +134,8 @@ class PictureVerbs(SyncVerbs):
         prune: bool = False,
         verify: bool = False,
     ) -> UploadPlan:
-        """How files differ from what the collection holds. With `prune`, moves erase the old ids.
+        """How files differ from what the collection holds. With `prune`, an `add` with this plan
+        also moves to the bin the pictures whose files have gone.
 
         Only with `verify` are the files read that have a stored picture, and so told apart into
         changed and unchanged.
@@ -145,19 +145,17 @@ class PictureVerbs(SyncVerbs):
         stored = partial(self._stored, collection)
         names = self._top_folders(collection) if paths else set()
         files = survey(paths, KnownFolders(names, stored, replace=replace))
-        images = [
-            image
+        held = {
+            image.id: Held.of(image, is_own=image.source in sources)
             for prefix, sources in files.walk.covered.items()
             for image in stored(prefix)
             if image.source in sources or image.id in files.sizes
-        ]
-        held = {image.id: HeldFile(image.bytes, image.sha256) for image in images}
+        }
         loose = (name for name in files.sizes if not name.startswith(tuple(files.walk.covered)))
         for name in loose if verify else ():
             with _ignoring("collection_not_found", "image_not_found"):
-                image = self.image(collection, name)
-                held[name] = HeldFile(image.bytes, image.sha256)
-        return UploadPlan(files, files.differences(held, verify=verify), prune)
+                held[name] = Held.of(self.image(collection, name), is_own=False)
+        return files.plan(held, prune=prune, verify=verify)
 
     def import_bucket(
         self,
@@ -213,8 +211,8 @@ class PictureVerbs(SyncVerbs):
         filter: Filter | None = None,
         wait: bool = True,
     ) -> Job:
-        """Erase pictures. Ids that the collection does not hold are counted as skipped."""
-        path, request = route("collections", collection, "deletions"), _selection(ids, filter)
+        """Erase pictures for good, in the bin too. Unknown ids are counted as skipped."""
+        path, request = route("collections", collection, "deletions"), selection(ids, filter)
         return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
 
     def preview_removal(
@@ -226,7 +224,7 @@ class PictureVerbs(SyncVerbs):
     ) -> DeletionPreview:
         """A dry run of `remove`."""
         path = route("collections", collection, "deletions", "preview")
-        return self._connection.call(DeletionPreview, "POST", path, json=_selection(ids, filter))
+        return self._connection.call(DeletionPreview, "POST", path, json=selection(ids, filter))
 
     def folders_in_place(self, collection: str) -> list[SourceFolder]:
         """Unlike `folders`, this bears a collection that does not exist yet."""
@@ -270,7 +268,9 @@ def _ignoring(*codes: str) -> Iterator[None]:
             raise
 
 
-def _selection(ids: str | Iterable[str] | None, filter: Filter | None) -> object:
-    if ids is not None:
-        ids = [ids] if isinstance(ids, str) else list(ids)
-    return body(DeletionRequest, **given(ids=ids, filter=filter))
+def listed(ids: str | Iterable[str]) -> list[str]:
+    return [ids] if isinstance(ids, str) else list(ids)
+
+
+def selection(ids: str | Iterable[str] | None, filter: Filter | None) -> object:
+    return body(DeletionRequest, **given(ids=None if ids is None else listed(ids), filter=filter))

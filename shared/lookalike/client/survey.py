@@ -6,14 +6,34 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import cast
+from functools import cached_property
+from typing import NamedTuple, cast
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.files import Addable, FoundFile, Walk
 from lookalike.client.known_folders import KnownFolders
-from lookalike.schemas import ChangeKind
-from lookalike.sources.changes import Difference, FolderComparison, HeldFile
+from lookalike.schemas import ChangeKind, DeclaredFile, Image
+from lookalike.sources.changes import (
+    FOREIGN,
+    STRAY,
+    Difference,
+    FolderComparison,
+    HeldFile,
+    Readers,
+)
 from lookalike.sources.folders import ListedFile
+
+
+class Held(NamedTuple):
+    """What the collection has under an id."""
+
+    file: HeldFile
+    flag: str
+
+    @classmethod
+    def of(cls, image: Image, *, is_own: bool) -> "Held":
+        file = HeldFile(image.bytes, image.sha256, added=image.created_at.timestamp())
+        return cls(file, FOREIGN if not is_own else STRAY if image.stray else "")
 
 
 @dataclass(frozen=True)
@@ -39,18 +59,17 @@ class Survey:
     def total(self) -> int:
         return len(self.sizes) + self.skipped.total() + len(self.failed) + len(self.repeated)
 
-    def differences(self, held: Mapping[str, HeldFile], *, verify: bool) -> list[Difference]:
+    def plan(self, held: Mapping[str, Held], *, prune: bool, verify: bool) -> "UploadPlan":
         """An upload has no stamp, so every file that is `held` has changed, unless verified."""
         files = (ListedFile(name, "", self.sizes[name]) for name in sorted(self.sizes))
         # An archive that is too broken to be recognised is now a plain file.
         present = [*self.sizes, *(entry.id for entry in self.failed)]
         gaps = self.walk.gaps | {f"{name}/" for name in present}
         with closing(FolderComparison()) as comparison:
-            comparison.add("", files, ((name, "") for name in sorted(held)), gaps)
-            found = comparison.differences(
-                lambda ids: map(held.get, ids), self._digests, verify=verify
-            )
-            return list(found)
+            comparison.add("", files, ((name, "", held[name].flag) for name in sorted(held)), gaps)
+            readers = Readers(lambda ids: (held[name].file for name in ids), self._digests)
+            found = list(comparison.differences(readers, verify=verify))
+        return UploadPlan(self, found, prune)
 
     def _digests(self, files: Iterator[tuple[str, ListedFile]]) -> Iterator[tuple[str, str, str]]:
         """By another walk, since an archive's members can be read only as they go by."""
@@ -69,9 +88,21 @@ class UploadPlan:
     differences: list[Difference]
     prune: bool
 
-    @property
+    @cached_property
     def moves(self) -> dict[str, Difference]:
         return {each.file.id: each for each in self.differences if each.kind == "moved"}
+
+    @cached_property
+    def strays(self) -> set[str]:
+        return {each.file.id for each in self.differences if each.flag == STRAY}
+
+    def keeps_old_id(self, move: Difference) -> bool:
+        """A picture stays under a name that no file has until it is pruned."""
+        return not ((self.prune and move.sure) or move.was in self.files.sizes)
+
+    def to_prune(self) -> list[DeclaredFile]:
+        gone = (each for each in self.differences if self.prune and each.kind == "deleted")
+        return [DeclaredFile(id=each.file.id, sha256=each.sha256, gone=True) for each in gone]
 
     def ids(self, kind: ChangeKind) -> list[str]:
         return sorted(each.file.id for each in self.differences if each.kind == kind)

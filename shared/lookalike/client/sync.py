@@ -29,6 +29,7 @@ class SyncVerbs(JobVerbs):
         replace: bool = False,
         prune: bool = False,
         dry_run: bool = False,
+        plan: Job | None = None,
         wait: bool = True,
     ) -> Job:
         """Index a folder that the service can read, or s3://bucket/prefix, storing no original.
@@ -39,7 +40,8 @@ class SyncVerbs(JobVerbs):
         if not location.startswith("s3://"):
             location = os.path.abspath(location)  # noqa: PTH100  # The service resolves links.
         options = {"labels_from_folders": labels_from_folders, "replace": replace, "prune": prune}
-        request = body(FolderRequest, location=location, name=name, dry_run=dry_run, **options)
+        how = {"dry_run": dry_run, "plan": plan and plan.id}
+        request = body(FolderRequest, location=location, name=name, **how, **options)
         path = route("collections", collection, "sync", "folders")
         return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
 
@@ -50,10 +52,15 @@ class SyncVerbs(JobVerbs):
         dry_run: bool = False,
         prune: bool = True,
         readmit: bool = False,
+        plan: Job | None = None,
         wait: bool = True,
     ) -> Job:
-        """Follow the folders' changes. `readmit` takes back the files that were removed."""
-        request = body(SyncRequest, dry_run=dry_run, prune=prune, readmit=readmit)
+        """Follow the folders' changes. `readmit` takes back the files that were removed.
+
+        Given an earlier dry run as its `plan`, it makes only the changes that were found then.
+        """
+        options = {"dry_run": dry_run, "prune": prune, "readmit": readmit}
+        request = body(SyncRequest, **options, plan=plan and plan.id)
         path = route("collections", collection, "sync")
         return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
 
@@ -70,6 +77,6 @@ class SyncVerbs(JobVerbs):
         return self._connection.call(SyncState, "PUT", path, json=request)
 
     def remove_folder(self, collection: str, name: str, *, wait: bool = True) -> Job:
-        """Drop a folder and its pictures from the collection. Its files are not touched."""
+        """Drop a folder, and move its pictures to the bin. Its files are not touched."""
         path = route("collections", collection, "sync", "folders", name)
         return self._finish(self._connection.call(Job, "DELETE", path, repeatable=False), wait)

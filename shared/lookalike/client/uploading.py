@@ -12,9 +12,9 @@ from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import Connection, route
 from lookalike.client.files import FoundFile
 from lookalike.client.jobs import OnProgress
+from lookalike.client.survey import UploadPlan
 from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata
 from lookalike.service.settings import MB
-from lookalike.sources.changes import Difference
 from lookalike.sources.folders import unreadable
 
 # Small enough that indexing starts at once and a repeated request wastes little.
@@ -97,9 +97,7 @@ class Sender:
     id_column: str
     replace: bool
     labels_from_folders: bool
-    moves: Mapping[str, Difference]
-    """By new id."""
-    prune: bool
+    plan: UploadPlan
     on_progress: OnProgress | None
 
     def run(self, items: Iterable[JobLine], manifest_plan: str | None = None) -> Job:
@@ -112,6 +110,9 @@ class Sender:
                         if item.content is not None and not isinstance(item.content, bytes):
                             opened.enter_context(item.content)
                     self._send(job, self._without_known(batch))
+            # Last, so that an upload which breaks off has pruned nothing.
+            for batch in batches(JobLine(gone.id, declared=gone) for gone in self.plan.to_prune()):
+                self._send(job, batch)
         except BaseException:
             # What was sent goes on to be indexed. Left open, the job would end only much later.
             with suppress(LookalikeError):
@@ -134,10 +135,10 @@ class Sender:
         ]
 
     def _moved(self, item: JobLine) -> JobLine:
-        move = self.moves.get(item.id)
+        move = self.plan.moves.get(item.id)
         if not (move and item.declared and item.declared.sha256 == move.sha256):
             return item
-        how = {"moved_from": move.was, "keep_old": not (self.prune and move.sure)}
+        how = {"moved_from": move.was, "keep_old": self.plan.keeps_old_id(move)}
         return replace(item, declared=item.declared.model_copy(update=how), content=None)
 
     def _send(self, job: Job, batch: list[JobLine]) -> None:
@@ -172,6 +173,8 @@ class Sender:
         for item in batch:
             if item.source:
                 options["source"] = item.source
+            if item.id in self.plan.strays:
+                options.setdefault("away", []).append(item.id)
             if item.linked:
                 options["linked"] = True
             if item.folder and self.labels_from_folders:

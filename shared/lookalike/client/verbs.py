@@ -3,6 +3,7 @@
 from typing import Self
 
 from lookalike.client.access import AccessVerbs
+from lookalike.client.bin import BinVerbs
 from lookalike.client.collections import CollectionVerbs
 from lookalike.client.connection import Connection
 from lookalike.client.duplicates import DuplicateVerbs
@@ -22,6 +23,7 @@ class Client(
     PartVerbs,
     ExportVerbs,
     CollectionVerbs,
+    BinVerbs,
     DuplicateVerbs,
     RecoveryVerbs,
     SyncVerbs,

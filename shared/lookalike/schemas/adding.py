@@ -40,6 +40,9 @@ class DeclaredFile(Request):
         "one is deleted once this one is searchable.",
     )
     keep_old: bool = Field(False, description="Do not delete `moved_from`.")
+    gone: bool = Field(
+        False, description="The file with these bytes has left its folder. Its picture is binned."
+    )
 
     @model_validator(mode="after")
     def _one_reason(self) -> Self:
@@ -62,6 +65,9 @@ class IngestOptions(Request):
     )
     default_label: Label | None = Field(None, description="For a file that would still have none.")
     linked: bool = Field(False, description="The files were reached through symbolic links.")
+    away: list[str] = Field(
+        [], description="Id prefixes of folders that are away. A file there is marked as `stray`."
+    )
     only: SkipJsonSchema[dict[str, str] | None] = None
     """The only files to take, each with the id that it gets. A form has this as a file."""
 

@@ -24,7 +24,19 @@ Metadata = dict[str, JsonValue]
 Filter = dict[str, JsonValue]
 Outline = list[tuple[float, float]]
 Box = tuple[float, float, float, float]
-JobKind = Literal["ingest", "import", "deletion", "retrain", "duplicates", "rebuild", "sync"]
+JobKind = Literal[
+    "ingest",
+    "import",
+    "sync",
+    "bin",
+    "restore",
+    "resolve",
+    "undo",
+    "deletion",
+    "retrain",
+    "duplicates",
+    "rebuild",
+]
 JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]
 ItemStatus = Literal["queued", "indexed", "updated", "unchanged", "skipped", "failed", "deleted"]
 

@@ -27,6 +27,7 @@ class Image(BaseModel):
     sha256: str
     source: str | None
     location: str | None = Field(None, description="The path or address of a file left in place.")
+    stray: bool = Field(False, description="It turned up in a folder that was away.")
     created_at: datetime
     file: FileInfo
     parts: int = Field(description="How many pages or shots are searchable; 1 for a picture.")

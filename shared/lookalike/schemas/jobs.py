@@ -37,6 +37,7 @@ class Job(BaseModel):
     counts: Counts
     unsent: int = Field(0, description="Files that were expected and have not come.")
     noted: int = Field(0, description="Indexed files whose item has a `note`.")
+    binned: int = Field(0, description="The pictures that it has put in the bin.")
     selected: int | None = Field(None, description="The pictures that a deletion was to erase.")
     dry_run: bool = Field(False, description="Whether it is a sync that only looks.")
     changes: Changes | None = Field(None, description="What a sync has found, once it has looked.")

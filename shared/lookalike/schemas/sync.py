@@ -11,8 +11,11 @@ ChangeKind = Literal["new", "changed", "moved", "deleted", "kept", "removed", "f
 
 class SyncRequest(Request):
     dry_run: bool = Field(False, description="Only find the changes.")
-    prune: bool = Field(True, description="Drop the pictures whose files have been deleted.")
+    prune: bool = Field(True, description="Bin the pictures whose files have been deleted.")
     readmit: bool = Field(False, description="Take back files that were removed by a user.")
+    plan: str | None = Field(
+        None, max_length=64, description="A dry run's job. Only the changes that it found are made."
+    )
 
 
 class FolderRequest(SyncRequest):
@@ -58,7 +61,7 @@ class Changes(BaseModel):
     changed: int = 0
     moved: int = 0
     deleted: int = 0
-    kept: int = Field(0, description="Not found, but its folder is missing, empty or unreadable.")
+    kept: int = Field(0, description="Not found, but its folder is away or unreadable.")
     removed: int = Field(0, description="Left out, since a user removed it from the collection.")
     failed: int = Field(0, description="Cannot be read, or cannot have its id.")
     unchanged: int = 0

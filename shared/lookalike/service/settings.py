@@ -68,6 +68,8 @@ class Settings(BaseSettings):
     open_job_seconds: PositiveFloat = 45
     """A job that was left open closes after this long without a request."""
     job_retention_seconds: PositiveFloat = 7 * 24 * 3600
+    bin_days: float = Field(30, ge=0, le=36_500)
+    """How long an uploaded picture stays in the bin."""
     orphan_seconds: PositiveFloat = 24 * 3600
     """How often each collection is compared with the bucket, and swept of what it has left over."""
 

@@ -1,36 +1,52 @@
 """The comparison of folders with what a collection holds of them: uploaded or in place alike.
 
-Both sides come in order of id, so files that agree pass without being kept. Only those that differ
-go into a temporary database, which SQLite moves to disk as it grows.
+A file is paired with a picture by its content first, then by its identity on disk, and only then by
+its name. Both sides come in order of id, so files that agree pass without being kept. The others go
+into a temporary database, which SQLite moves to disk as it grows.
 """
 
 import os
 import sqlite3
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
-from lookalike.schemas import ChangeKind
 from lookalike.sources.folders import ListedFile
 
+REMOVED, STRAY, FOREIGN = "removed", "stray", "foreign"
+"""The flags of a held file: a user has removed it; it turned up in a folder that was away; it came
+from another source, so that no other file can be it."""
+
 _PAGE = 500
-# `stamp` is null where there is no file, and `old_stamp` where nothing is held.
-_TABLE = """
-CREATE TABLE files (
-    source, id, name, kind, was, sure DEFAULT 1,
-    path, size, stamp, inode, sha256, old_size, old_stamp, old_inode, old_sha256,
+# A `found` file's `own` row is the one held under its id, and `was` is the one that it is paired
+# with. A `held` row is `taken` by at most one file.
+_TABLES = """
+CREATE TABLE held (
+    source, id, name, stamp, flag, size, sha256, inode, added, taken DEFAULT 0,
     PRIMARY KEY (source, id)
-)"""
-_LEFT = "kind IN ('deleted', 'kept')"
+);
+CREATE TABLE found (
+    source, id, name, path, size, stamp, inode, sha256, own, was, PRIMARY KEY (source, id)
+);
+CREATE INDEX by_own ON found (own);
+CREATE INDEX by_was ON found (was);
+CREATE INDEX by_size ON held (size);
+CREATE INDEX by_inode ON held (inode, taken);
+CREATE INDEX by_name ON held (sha256, source, taken, name);
+CREATE INDEX by_age ON held (sha256, source, taken, added DESC);
+"""
 
 
 class HeldFile(NamedTuple):
     size: int
     sha256: str
     inode: str = ""
+    added: float = 0
+    """When it was indexed. Of equal pictures, the latest has the latest fields."""
 
 
 class Difference(NamedTuple):
-    kind: ChangeKind
+    kind: Literal["new", "changed", "moved", "unchanged", "removed", "deleted", "kept"]
+    """A file is listed as `unchanged` only if its stamp or its flag is out of date."""
     source: str
     file: ListedFile
     """Of one that is `deleted` or `kept`, only the id and the stamp that is held."""
@@ -38,14 +54,25 @@ class Difference(NamedTuple):
     """Where it is known already."""
     was: str | None = None
     """The id that it `moved` from."""
+    was_sha256: str | None = None
+    """What that id holds, which differs if the file has been edited too."""
     sure: bool = True
-    """False if that id's folder is empty, so that this may be a copy of an unmounted file."""
+    """False if that id's folder is away, so that this may be a copy of an unmounted file."""
+    flag: str = ""
+    """The one that it has if it is gone, and otherwise the one that it is to have."""
+    is_noted: bool = False
+    """A `removed` file is held just as it is."""
 
 
-Describe = Callable[[Sequence[str]], Iterable[HeldFile | None]]
-"""Gives what the collection holds under some ids."""
-Digests = Callable[[Iterator[tuple[str, ListedFile]]], Iterable[tuple[str, str, str]]]
-"""Reads files, each given with its source. Gives source, id and SHA-256 of those that it could."""
+class Readers(NamedTuple):
+    """What a comparison asks for when it needs it."""
+
+    describe: Callable[[Sequence[str]], Iterable[HeldFile | None]]
+    """Gives what the collection holds under some ids."""
+    digests: Callable[[Iterator[tuple[str, ListedFile]]], Iterable[tuple[str, str, str]]]
+    """Reads files, each given with its source. Gives source, id and SHA-256 of those it could."""
+    existed: Callable[[str, ListedFile, str], bool] = lambda source, file, stamp: False
+    """Whether a file was there already when a stamp was taken. A disk reuses its inodes."""
 
 
 class FolderComparison:
@@ -54,8 +81,15 @@ class FolderComparison:
     def __init__(self) -> None:
         self._db = sqlite3.connect("")
         self._db.row_factory = sqlite3.Row
-        self._db.execute(_TABLE)
+        self._db.executescript(_TABLES)
         self.unchanged = 0
+        self.away: set[tuple[str, str]] = set()
+        """The sources and id prefixes of the folders whose pictures are `kept`."""
+        self._gaps: set[tuple[str, str]] = set()
+        self._occupied: set[tuple[str, str]] = set()
+        """The folders that hold any file."""
+        self._present: set[tuple[str, str]] = set()
+        """Those that hold a known one."""
 
     def close(self) -> None:
         self._db.close()
@@ -65,110 +99,198 @@ class FolderComparison:
         source: str,
         files: Iterable[ListedFile],
         held: Iterable[Sequence[str]],
-        gaps: Container[str],
+        gaps: Collection[str],
         wanted: Callable[[ListedFile], bool] = lambda file: True,
     ) -> None:
-        """`held` gives ids and stamps. `gaps` are the walk's, and `wanted` sees what differs.
+        """`held` gives ids, stamps and flags. `gaps` are the walk's; `wanted` sees what differs.
 
         Ids out of order cost time, and change no result.
         """
-        rest, same = iter(held), 0
+        rest, same, present = iter(held), 0, set()
         old = next(rest, None)
         for file in files:
             while old and old[0] < file.id:
                 self._hold(source, old)
                 old = next(rest, None)
-            if old and old[0] == file.id and old[1] == file.stamp != "":
+            if old and old[0] == file.id and old[1] == file.stamp != "" and not old[2]:
                 old, same = next(rest, None), same + 1
-            elif wanted(file):
+                present.add(file.id[: file.id.rfind("/") + 1])
+                continue
+            self._occupied.update(_folders(source, file.id))
+            if wanted(file):
                 self._find(source, file)
         while old:
             self._hold(source, old)
             old = next(rest, None)
-        self.unchanged += same + self._drop("stamp = old_stamp AND stamp != ''")
-        self._db.create_function("is_unseen", 1, lambda file_id: _is_unseen(file_id, gaps))
-        self._db.execute(
-            """UPDATE files SET kind = CASE
-                WHEN old_stamp IS NULL THEN 'new' WHEN stamp NOT NULL THEN 'changed'
-                WHEN is_unseen(id) THEN 'kept' ELSE 'deleted' END WHERE kind IS NULL"""
-        )
+        self.unchanged += same
+        self._present.update(*(_folders(source, folder) for folder in present))
+        self._gaps.update((source, gap) for gap in gaps)
 
-    def differences(
-        self, describe: Describe, digests: Digests, *, verify: bool
-    ) -> Iterator[Difference]:
+    def differences(self, readers: Readers, *, verify: bool) -> Iterator[Difference]:
         """With `verify`, a file whose stamp alone has changed is read, to see if its bytes have."""
-        arrivals = "EXISTS (SELECT 1 FROM files WHERE kind = 'new')"
-        moves = self._db.execute(f"SELECT {arrivals}").fetchone()[0]
-        self._describe(f"({moves} AND {_LEFT}) OR ({int(verify)} AND kind = 'changed')", describe)
-        for columns in ("old_size", "old_sha256, name", "old_inode, name"):
-            self._db.execute(f"CREATE INDEX '{columns}' ON files ({columns}) WHERE {_LEFT}")
-        # In a folder that was renamed, no file has to be read.
+        for rows in self._pages("held"):
+            described = zip(rows, readers.describe([row["id"] for row in rows]), strict=True)
+            self._db.executemany(
+                "UPDATE held SET (size, sha256, inode, added) = (?, ?, ?, ?) WHERE rowid = ?",
+                [(*file, row["rowid"]) for row, file in described if file],
+            )
         self._db.execute(
-            f"""UPDATE files AS new SET sha256 = (
-                SELECT old_sha256 FROM files WHERE {_LEFT} AND old_inode = new.inode
-                AND name = new.name AND old_stamp = new.stamp
-            ) WHERE kind = 'new' AND inode != ''"""
+            "UPDATE found SET own = (SELECT rowid FROM held WHERE (source, id) = "
+            "(found.source, found.id))"
         )
+        self._learn_contents(readers, verify=verify)
+        self._pair_all(readers)
+        self._find_away()
+        yield from filter(None, map(self._gone, self._rows("held")))
+        for row in self._rows("found"):
+            if difference := self._there(row):
+                yield difference
+            self.unchanged += difference is None or difference.kind == "unchanged"
+
+    def _learn_contents(self, readers: Readers, *, verify: bool) -> None:
+        """Read only the files that can be another picture than their name says, by their sizes."""
+        # In a folder that was renamed, a file has even its stamp.
+        for known in ("rowid = own", "inode = found.inode AND inode != '' AND name = found.name"):
+            self._db.execute(
+                f"""UPDATE found SET sha256 = (
+                    SELECT sha256 FROM held WHERE {known} AND stamp = found.stamp
+                ) WHERE sha256 IS NULL AND stamp != ''"""
+            )
+        same_size = "SELECT 1 FROM held WHERE rowid = own AND size = found.size"
+        self._db.execute(
+            f"""CREATE TABLE sizes AS
+            SELECT size FROM found WHERE NOT EXISTS ({same_size})
+            UNION SELECT size FROM held WHERE flag = '{REMOVED}' OR {int(verify)}
+                OR NOT EXISTS (SELECT 1 FROM found WHERE own = held.rowid AND size = held.size)"""
+        )
+        self._db.execute("CREATE INDEX by_itself ON sizes (size)")
         suspects = self._rows(
-            f"""(kind = 'changed' AND size = old_size) OR (kind = 'new' AND sha256 IS NULL
-                AND EXISTS (SELECT 1 FROM files WHERE {_LEFT} AND old_size = this.size))"""
+            "found",
+            "sha256 IS NULL AND EXISTS (SELECT 1 FROM sizes WHERE size = found.size)"
+            " AND EXISTS (SELECT 1 FROM held WHERE size = found.size)",
         )
-        for source, file_id, sha256 in digests((row["source"], _file(row)) for row in suspects):
-            update = "UPDATE files SET sha256 = ? WHERE source = ? AND id = ?"
+        for source, file_id, sha256 in readers.digests((r["source"], _file(r)) for r in suspects):
+            update = "UPDATE found SET sha256 = ? WHERE source = ? AND id = ?"
             self._db.execute(update, (sha256, source, file_id))
-        self.unchanged += self._drop("sha256 = old_sha256")
-        # Among files with equal bytes, their names tell which went where, and then their order.
-        self._pair("name = :name")
-        self._pair("1")
-        for row in self._rows("1"):
-            kind, source, sure = row["kind"], row["source"], bool(row["sure"])
-            yield Difference(kind, source, _file(row), row["sha256"], row["was"], sure)
+
+    def _pair_all(self, readers: Readers) -> None:
+        # One that did not have to be read is taken to be what it was.
+        self._pair("rowid = :own AND size = :size AND sha256 = coalesce(:sha256, sha256)")
+        # Among files with equal bytes, their inodes and then their names tell which went where.
+        equal = f"sha256 = :sha256 AND source = :source AND flag != '{FOREIGN}'"
+        self._pair(f"{equal} AND inode = :inode AND inode != ''", "by_inode")
+        self._pair(f"{equal} AND name = :name", "by_name")
+        self._pair(equal, "by_age")
+        self._pair(
+            "inode = :inode AND inode != ''",
+            "by_inode",
+            lambda new, old: (
+                new["own"] == old["rowid"]
+                or readers.existed(new["source"], _file(new), old["stamp"])
+            ),
+        )
+        self._pair("rowid = :own")
+
+    def _pair(
+        self,
+        condition: str,
+        index: str = "",
+        confirms: Callable[[sqlite3.Row, sqlite3.Row], bool] = lambda new, old: True,
+    ) -> None:
+        table = f"held INDEXED BY {index}" if index else "held"
+        query = f"SELECT rowid, * FROM {table} WHERE taken = 0 AND {condition} LIMIT 1"
+        is_any_left = self._db.execute("SELECT 1 FROM held WHERE NOT taken").fetchone()
+        for new in self._rows("found", "was IS NULL") if is_any_left else ():
+            if (old := self._db.execute(query, dict(new)).fetchone()) and confirms(new, old):
+                self._db.execute("UPDATE held SET taken = 1 WHERE rowid = ?", [old["rowid"]])
+                update = "UPDATE found SET was = ? WHERE rowid = ?"
+                self._db.execute(update, (old["rowid"], new["rowid"]))
+
+    def _find_away(self) -> None:
+        """A folder in which no known file is found is away, whatever else lies there."""
+        known = f"SELECT 1 FROM held WHERE rowid IN (own, was) AND flag != '{STRAY}'"
+        for row in self._rows("found", f"EXISTS ({known})"):
+            self._present.update(_folders(row["source"], row["id"]))
+        for row in self._rows("held", f"NOT taken AND flag NOT IN ('{REMOVED}', '{STRAY}')"):
+            if not self._has_file(row):
+                self.away.update(self._unseen_folders(row))
+
+    def _unseen_folders(self, held: sqlite3.Row) -> list[tuple[str, str]]:
+        """Those above a file that are away or could not be looked at, or else the file itself."""
+        folders = _folders(held["source"], f"{held['id']}/")
+        above = () if held["flag"] == STRAY else folders[:-1]
+        away = (each for each in above if each in self._occupied and each not in self._present)
+        return [*away, *self._gaps.intersection(folders)]
+
+    def _has_file(self, held: sqlite3.Row) -> sqlite3.Row | None:
+        """The file that has its id now."""
+        query = "SELECT was FROM found WHERE own = ?"
+        found: sqlite3.Row | None = self._db.execute(query, [held["rowid"]]).fetchone()
+        return found
+
+    def _is_renamed(self, held: sqlite3.Row) -> bool:
+        """Whether the file that it is paired with is the very same, and not perhaps a copy."""
+        query = "SELECT 1 FROM found WHERE was = ? AND inode = ? AND inode != ''"
+        return bool(self._db.execute(query, (held["rowid"], held["inode"])).fetchone())
+
+    def _gone(self, held: sqlite3.Row) -> Difference | None:
+        """A picture that has moved or been overwritten goes when its successor is indexed."""
+        file, flag = ListedFile(held["id"], "", stamp=held["stamp"]), held["flag"]
+        kind: Literal["kept", "deleted"] = "deleted"
+        if successor := self._has_file(held):
+            if flag != REMOVED or successor["was"] == held["rowid"]:
+                return None
+        elif self._unseen_folders(held) and not self._is_renamed(held):
+            kind = "kept"
+        elif held["taken"] and flag != REMOVED:
+            return None
+        return Difference(kind, held["source"], file, held["sha256"], flag=flag)
+
+    def _there(self, row: sqlite3.Row) -> Difference | None:
+        source, file, sha256 = row["source"], _file(row), row["sha256"]
+        old = self._db.execute("SELECT rowid, * FROM held WHERE rowid = ?", [row["was"]]).fetchone()
+        stays = old is not None and row["was"] == row["own"]
+        is_same = old is not None and sha256 == old["sha256"]
+        is_current = stays and is_same and file.stamp == old["stamp"]
+        if (old and old["flag"] == REMOVED) or (not is_same and self._is_removed(row)):
+            return Difference("removed", source, file, sha256, flag=REMOVED, is_noted=is_current)
+        flag = "" if self.away.isdisjoint(_folders(source, file.id)) else STRAY
+        if old is None:
+            return Difference("new", source, file, sha256, flag=flag)
+        if not stays:
+            sure = bool(
+                self._has_file(old) or self._is_renamed(old) or not self._unseen_folders(old)
+            )
+            return Difference("moved", source, file, sha256, old["id"], old["sha256"], sure, flag)
+        if is_current and flag == (old["flag"] if old["flag"] == STRAY else ""):
+            return None
+        return Difference("unchanged" if is_same else "changed", source, file, sha256, flag=flag)
+
+    def _is_removed(self, row: sqlite3.Row) -> bool:
+        """Whether it is a copy of a file that a user has removed."""
+        query = f"SELECT 1 FROM held WHERE sha256 = ? AND source = ? AND flag = '{REMOVED}'"
+        return bool(self._db.execute(query, (row["sha256"], row["source"])).fetchone())
 
     def _find(self, source: str, file: ListedFile) -> None:
-        found = {"path": os.fsencode(file.path), "size": file.size, "inode": str(file.inode)}
-        self._put(source, file.id, stamp=file.stamp, **found)
-
-    def _hold(self, source: str, old: Sequence[str]) -> None:
-        self._put(source, old[0], old_stamp=old[1])
-
-    def _put(self, source: str, file_id: str, **columns: object) -> None:
-        names, marks = ", ".join(columns), ", ".join("?" * len(columns))
+        found = os.fsencode(file.path), file.size, file.stamp, str(file.inode)
         self._db.execute(
-            f"INSERT INTO files (source, id, name, {names}) VALUES (?, ?, ?, {marks}) "
-            f"ON CONFLICT (source, id) DO UPDATE SET ({names}) = ({marks})",
-            (source, file_id, file_id.rpartition("/")[2], *columns.values(), *columns.values()),
+            "INSERT OR REPLACE INTO found (source, id, name, path, size, stamp, inode) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (source, file.id, _name(file.id), *found),
         )
 
-    def _describe(self, condition: str, describe: Describe) -> None:
-        for rows in self._pages(condition):
-            held = zip(rows, describe([row["id"] for row in rows]), strict=True)
-            self._db.executemany(
-                "UPDATE files SET (old_size, old_sha256, old_inode) = (?, ?, ?) WHERE rowid = ?",
-                [(*file, row["rowid"]) for row, file in held if file],
-            )
+    def _hold(self, source: str, old: Sequence[str]) -> None:
+        self._db.execute(
+            "INSERT OR REPLACE INTO held (source, name, id, stamp, flag) VALUES (?, ?, ?, ?, ?)",
+            (source, _name(old[0]), *old),
+        )
 
-    def _pair(self, condition: str) -> None:
-        for new in self._rows("kind = 'new' AND sha256 NOT NULL"):
-            query = f"SELECT rowid, * FROM files WHERE {_LEFT} AND old_sha256 = :sha256"
-            if old := self._db.execute(f"{query} AND {condition} LIMIT 1", dict(new)).fetchone():
-                renamed = (old["old_inode"], old["old_stamp"]) == (new["inode"], new["stamp"])
-                sure = old["kind"] == "deleted" or (renamed and new["inode"] != "")
-                self._db.execute(
-                    "UPDATE files SET kind = 'moved', was = ?, sure = ? WHERE rowid = ?",
-                    (old["id"], sure, new["rowid"]),
-                )
-                spend = "DELETE FROM files" if sure else "UPDATE files SET old_sha256 = NULL"
-                self._db.execute(f"{spend} WHERE rowid = ?", (old["rowid"],))
+    def _rows(self, table: str, condition: str = "1") -> Iterator[sqlite3.Row]:
+        return (row for rows in self._pages(table, condition) for row in rows)
 
-    def _drop(self, condition: str) -> int:
-        return self._db.execute(f"DELETE FROM files WHERE {condition}").rowcount
-
-    def _rows(self, condition: str) -> Iterator[sqlite3.Row]:
-        return (row for rows in self._pages(condition) for row in rows)
-
-    def _pages(self, condition: str) -> Iterator[list[sqlite3.Row]]:
+    def _pages(self, table: str, condition: str = "1") -> Iterator[list[sqlite3.Row]]:
         """The table may change between them."""
-        query = f"SELECT rowid, * FROM files AS this WHERE rowid > ? AND ({condition})"
+        query = f"SELECT rowid, * FROM {table} NOT INDEXED WHERE rowid > ? AND ({condition})"
         after = 0
         while rows := self._db.execute(f"{query} ORDER BY rowid LIMIT {_PAGE}", [after]).fetchall():
             yield rows
@@ -176,12 +298,14 @@ class FolderComparison:
 
 
 def _file(row: sqlite3.Row) -> ListedFile:
-    if row["stamp"] is None:
-        return ListedFile(row["id"], "", stamp=row["old_stamp"])
     return ListedFile(row["id"], os.fsdecode(row["path"]), row["size"], row["stamp"], row["inode"])
 
 
-def _is_unseen(file_id: str, gaps: Container[str]) -> bool:
-    """Whether the file, or a folder above it, could not be looked at."""
-    path = f"{file_id}/"
-    return "" in gaps or any(path[: at + 1] in gaps for at, c in enumerate(path) if c == "/")
+def _name(file_id: str) -> str:
+    return file_id.rpartition("/")[2]
+
+
+def _folders(source: str, path: str) -> list[tuple[str, str]]:
+    """The prefixes of all folders above a path, each with the source."""
+    ends = [at + 1 for at, character in enumerate(path) if character == "/"]
+    return [(source, path[:end]) for end in (0, *ends)]

@@ -115,7 +115,8 @@ class FolderWalk:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    return f"{status.st_size}:{status.st_mtime_ns}"
+    """A program can write a file and put its time back, but not the time of its last change."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def as_id(name: str) -> str:

@@ -1,12 +1,15 @@
-"""Which files of a folder can be indexed in place."""
+"""Which files of a folder can be indexed in place, and how one is known again."""
 
 import os
 import re
+import zlib
 from collections.abc import Container
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id, skip_reason
-from lookalike.sources.folders import FolderWalk, ListedFile, check_size
+from lookalike.sources.folders import FolderWalk, ListedFile, as_id, check_size
+
+LINK = "link"
 
 # Told by name, since a sync opens no file that it will not index.
 _ARCHIVE = re.compile(r"\.(7z|bz2|dmg|gz|iso|rar|tar|tbz2|tgz|txz|xz|zip|zst)$", re.IGNORECASE)
@@ -17,7 +20,7 @@ def walk_in_place(left_out: Container[str] = ()) -> FolderWalk:
 
     def refusal(file_id: str, path: str, is_link: bool) -> str | None:
         if is_link:
-            return "link"
+            return LINK
         if path in left_out:
             return "folder that is synced by itself, or is the service's own"
         return "system file" if skip_reason(f"{file_id}/") == "system file" else None
@@ -39,6 +42,11 @@ def judged(file: ListedFile, max_bytes: int) -> ListedFile:
     except LookalikeError as error:
         return file._replace(error=error)
     return file
+
+
+def spelled(stamp: str, path: str) -> str:
+    """A stamp that also changes when a path keeps its id in a new spelling: NFC for NFD."""
+    return stamp if as_id(path) == path else f"{stamp}/{zlib.crc32(os.fsencode(path))}"
 
 
 def is_within(path: str, folder: str) -> bool:

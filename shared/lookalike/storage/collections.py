@@ -42,6 +42,8 @@ class State(BaseModel):
     """Rises with every change that a search can see. A rebuild changes `epoch` instead."""
     images: int = 0
     relabelled: int = 0
+    binned: int = 0
+    binned_bytes: int = 0
     serving: Json[Generation] | None = None
     building: Json[Build] | None = None
     error: Json[Error] | None = None

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
 from urllib.parse import quote, unquote
@@ -13,6 +13,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind
 from lookalike.api.stored_format import FORMAT, check_format
 from lookalike.schemas import (
+    BinReason,
     CollectionSettings,
     DeletionRequest,
     Error,
@@ -52,7 +53,7 @@ class Document(Frozen):
         return data
 
     def dump(self) -> bytes:
-        return self.model_dump_json().encode()
+        return self.but(format=FORMAT).model_dump_json().encode()
 
 
 class FolderRecord(Frozen):
@@ -150,11 +151,24 @@ class Contents(Document):
 
 
 class Move(Frozen):
-    """The id that a file has left, which goes once the file is searchable under its new one."""
+    """The picture that an upload continues, which hands over its fields once that is indexed."""
 
     id: str
-    record: int
-    """The number of that id's record. If it has a later one by then, it stays."""
+    entry: int = 0
+    keep_old: bool = False
+    """It stays under its own id too."""
+
+
+class Edit(Frozen):
+    """A change of a picture's label and fields, kept for as long as its job can be undone."""
+
+    job: str = ""
+    """Empty for an edit by hand."""
+    at: datetime = Field(default_factory=now)
+    before: Metadata = {}
+    """The values that it replaced. Null stands for none."""
+    undoes: bool = False
+    """It took back another job's edit, so it stands in the way of no earlier one."""
 
 
 class Upload(Frozen):
@@ -173,13 +187,21 @@ class Upload(Frozen):
     """For a file that was left in place. The object store then has no original."""
     linked: bool = False
     """Its sender reached it through a symbolic link."""
+    stray: bool = False
+    """It turned up in a folder that was away, so it is no sign that the folder is back."""
+    first_entry: int = 0
+    """If the picture has been moved or restored, the number that it had at first."""
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
     metadata: Metadata = {}
     stamps: dict[str, int] = {}
     """For a field, the latest bundle that must leave it alone. See `storage/files/edits.py`."""
     default_label: str | None = None
-    """The label to fall back on, should an unfinished deletion take the one that it inherited."""
+    """The label to fall back on, should it lose the one that it inherited."""
+    given: tuple[str, ...] | None = None
+    """The fields that were set on this very upload. The others are only those of its id's earlier
+    picture, and give way if its own are found. None once that is settled."""
+    edits: tuple[Edit, ...] = ()
     move: Move | None = None
     width: int = 0
     height: int = 0
@@ -196,6 +218,21 @@ class Upload(Frozen):
     def file(self) -> FileInfo:
         size = {"width": self.width, "height": self.height, "bytes": self.bytes}
         return FileInfo(format=self.format, **size, **vars(self.details or FileDetails()))
+
+    @property
+    def fields(self) -> Metadata:
+        """Its label and metadata, as a manifest's row would give them."""
+        return self.metadata | ({"label": self.label} if self.label else {})
+
+    def with_fields(self, fields: Metadata) -> Self:
+        """These in place of all that it has. They must have been checked before."""
+        metadata = {k: v for k, v in fields.items() if k != "label" and v is not None}
+        return self.but(label=fields.get("label"), metadata=metadata)
+
+    @property
+    def identity(self) -> int:
+        """The same for one picture under each id and entry that it gets."""
+        return self.first_entry or self.number
 
     @property
     def part_count(self) -> int:
@@ -237,6 +274,32 @@ def _start(part: PartRecord) -> float:
     return part.seconds or 0
 
 
+class NamedUpload(NamedTuple):
+    id: str
+    upload: Upload
+
+
+class Binned(Document):
+    """A picture in the bin, as it was when it left."""
+
+    id: str
+    upload: Upload
+    reason: BinReason
+    job: str
+    left_at: datetime = Field(default_factory=now)
+    number: int = 0
+    """That of the record which put it there."""
+
+    @property
+    def picture(self) -> NamedUpload:
+        return NamedUpload(self.id, self.upload)
+
+    @property
+    def expires(self) -> bool:
+        """A file in place takes little room, and may come back for its fields at any time."""
+        return not (self.upload.origin and (self.upload.label or self.upload.metadata))
+
+
 class ImageRecord(Document):
     """All that is known of an id. With no upload it is a tombstone, which does not hold the id."""
 
@@ -254,6 +317,8 @@ class ImageRecord(Document):
     """Those queued before `pending`. They are still wanted, since that may fail or be cancelled."""
     removed: SyncedFile | None = None
     """A file in place that a user has removed from the collection, and that syncs leave out."""
+    bin: dict[int, int] = {}
+    """The entries of its pictures in the bin, each with the `number` of its `Binned`."""
 
     @property
     def synced(self) -> SyncedFile | None:
@@ -279,6 +344,14 @@ class ImageRecord(Document):
         """The picture that the id has, or is about to have."""
         return next((upload for upload in reversed(self.uploads) if not upload.failed), None)
 
+    @property
+    def entries(self) -> set[int]:
+        """The numbers of all uploads whose objects are wanted."""
+        return {upload.number for upload in self.uploads} | self.bin.keys()
+
+    def without_binned(self, entries: Container[int]) -> Self:
+        return self.but(bin={entry: n for entry, n in self.bin.items() if entry not in entries})
+
     def outlives(self, deletion: int) -> bool:
         """Whether the id has a picture that was sent after the deletion with this number."""
         return self.latest is not None and self.latest.sent >= deletion
@@ -302,13 +375,18 @@ PURGE = "purge "
 class Bundle(Document):
     """A request that is acknowledged as one record and then carried out by the extract pool."""
 
-    kind: Literal["archive", "rows", "import", "deletion"]
+    kind: Literal["archive", "rows", "import", "deletion", "restore", "undo", "resolve", "emptying"]
     name: str = ""
+    """An archive's or a bucket's; the job to undo; or the scan whose groups to resolve."""
     number: int = 0
     job: str = ""
     options: IngestOptions = IngestOptions()
     source: ImportRequest | None = None
     selection: DeletionRequest | None = None
+    to_bin: bool = False
+    """A deletion that erases nothing."""
+    entries: tuple[int, ...] = ()
+    """The pictures to restore."""
     position: str = ""
     """How far the work has come. Only the copy in Redis knows."""
     origin: int = 0
@@ -322,12 +400,14 @@ class Bundle(Document):
     @property
     def changes_pictures(self) -> bool:
         """Whether it may yet add, replace or delete one."""
-        purging = self.kind == "deletion" and self.position.startswith(PURGE)
+        purging = self.kind in ("deletion", "emptying") and self.position.startswith(PURGE)
         return self.kind != "rows" and not purging
 
     @property
     def job_kind(self) -> JobKind:
-        return self.kind if self.kind in ("import", "deletion") else "ingest"
+        if self.kind in ("archive", "rows"):
+            return "ingest"
+        return "bin" if self.to_bin else "deletion" if self.kind == "emptying" else self.kind
 
 
 class Mark(Frozen):
@@ -386,6 +466,17 @@ class KeyRecord(Document):
     secret_hash: str
 
 
+class Landing(Frozen):
+    """What an undo needs to know of a picture that a job has indexed."""
+
+    identity: int
+    replaced: bool = False
+    """It put another picture in the bin."""
+    moved_from: str | None = None
+    origin: Origin | None = None
+    """Where it lay under that id."""
+
+
 class FileOutcome(Frozen):
     """A file's outcome within a job."""
 
@@ -396,3 +487,4 @@ class FileOutcome(Frozen):
     note: str | None = None
     sha256: str | None = None
     fields: Metadata | None = None
+    landing: Landing | None = None

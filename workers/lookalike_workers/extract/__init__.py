@@ -1,6 +1,6 @@
 """The extract pool: everything that is done picture by picture, and the upkeep of the index."""
 
-from lookalike.storage.recovery.migration import migrate
+from lookalike.storage.recovery.migration import list_twins, migrate
 from lookalike.storage.recovery.rebuilding import rebuild_collection
 from lookalike.storage.work.ledger import Work
 from lookalike_workers import scans, sync
@@ -24,8 +24,10 @@ HANDLERS = {
     Work.MERGE: Handler(merge.merge),
     Work.REBUILD: Handler(rebuild_collection),
     Work.MIGRATE: Handler(migrate),
+    Work.LIST_TWINS: Handler(list_twins),
     Work.ERASE: Handler(housekeeping.erase),
     Work.EXPIRE: Handler(housekeeping.expire),
+    Work.EXPIRE_BIN: Handler(housekeeping.expire_bin),
     Work.TIDY: Handler(housekeeping.tidy),
     Work.DROP: Handler(housekeeping.drop),
 }

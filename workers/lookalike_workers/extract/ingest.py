@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lookalike.api.errors import LookalikeError
 from lookalike.index.segments import Encoded, build_segment
-from lookalike.schemas import Error
+from lookalike.schemas import BinReason, Error
 from lookalike.storage.adding.admission import SUPERSEDED
 from lookalike.storage.adding.intake import error_of, withdrawn
 from lookalike.storage.adding.waiting import park
 from lookalike.storage.collections import CollectionStore, State, generations_of
 from lookalike.storage.documents import Contents, FileOutcome, Generation, ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
-from lookalike.storage.files.moves import finish_move
+from lookalike.storage.files.drafts import Draft
+from lookalike.storage.files.pairing import pair_arrival, pair_departures
 from lookalike.storage.layout import digest
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import CANCELLED, JobStore
@@ -42,16 +43,16 @@ def ingest(collection: CollectionStore, lease: Lease) -> None:
     )
     prepared = _prepare(collection, state, _wanted_uploads(collection, job, lease.items))
 
-    def commit(tx: Transaction) -> None:
-        serving, building = collection.models(tx)
+    def commit(tx: Transaction, ids: Sequence[str]) -> None:
+        (serving, building), share = collection.models(tx), replace(lease, items=ids)
         if _encoders(generations_of(serving, building), serving) != _encoders(
             state.generations, state.serving
         ):
-            return lease.postpone(tx)
+            return share.postpone(tx)
         job.report(tx, "indexing", started)
-        return lease.finish(tx, _land(tx, collection, lease, prepared))
+        return share.finish(tx, _land(tx, collection, share, prepared))
 
-    collection.store.transact(commit)
+    collection.store.transact_each(commit, lease.items)
 
 
 def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
@@ -116,7 +117,9 @@ def _land(
     """Give each file its outcome, as its record stands now. Returns the ids that have one."""
     lease.check(tx)
     catalog, job = Catalog(collection), JobStore(collection.store, lease.lane.job)
-    cancelled, revisions, done = job.is_cancelled(tx), [], []
+    cancelled, draft, done = job.is_cancelled(tx), Draft(tx, catalog, job), []
+    reason: BinReason = "undone" if job.state().kind == "undo" else "replaced"
+    indexed: list[tuple[FileOutcome, bool]] = []
     rows: dict[int, dict[int, list[Encoded]]] = {}
     for item, record in zip(job.items(tx, lease.items), catalog.read(tx, lease.items), strict=True):
         assert item
@@ -125,11 +128,11 @@ def _land(
         if cancelled:
             job.record(tx, item.but(status="skipped", error=CANCELLED))
             if (after := withdrawn(record, job.id)) != record:
-                revisions.append(Revision(item.id, after))
+                draft.put(Revision(item.id, after), None)
         elif upload is None:
             # Another job has indexed the same bytes, or else they are no longer wanted.
-            indexed = record.current and record.current.sha256 == item.sha256
-            job.record(tx, item.but(status="indexed") if indexed else _superseded(item))
+            is_there = record.current and record.current.sha256 == item.sha256
+            job.record(tx, item.but(status="indexed") if is_there else _superseded(item))
         elif result is None:
             continue
         elif result.error and result.error.code == "not_a_picture":
@@ -137,21 +140,18 @@ def _land(
             # Of a file in place the record stays, or every sync would read it again.
             kept = [upload.failing(result.error)] if upload.origin else []
             queue = [each for each in record.queued if each is not upload]
-            revisions.append(Revision(item.id, record.with_queue(queue + kept)))
+            draft.put(Revision(item.id, record.with_queue(queue + kept)), None)
         elif result.error:
             named = Error(code=result.error.code, message=f"{item.id}: {result.error.message}")
             job.record(tx, item.but(status="failed", error=named))
             queue = [u.failing(result.error) if u is upload else u for u in record.queued]
-            revisions.append(Revision(item.id, record.with_queue(queue)))
+            draft.put(Revision(item.id, record.with_queue(queue)), None)
         elif result.contents and result.encodings:
             after = _promoted(record, upload, result.contents)
-            if after.pending:
-                revisions.append(Revision(item.id, after))
-            else:
-                # The stored record can stay: a rebuild indexes its pending upload in the same way.
-                catalog.apply(tx, digest(item.id), after)
-            finish_move(tx, catalog, upload)
-            job.record(tx, item.but(status="indexed", note=" ".join(result.contents.notes) or None))
+            # The stored record can stay: a rebuild indexes its pending upload in the same way.
+            replaced = draft.put(Revision(item.id, after), reason, stored=bool(after.pending))
+            note = " ".join(result.contents.notes) or None
+            indexed.append((item.but(status="indexed", note=note), replaced))
             for encoder, encoded in result.encodings.items():
                 rows.setdefault(encoder, {})[upload.number] = encoded
         else:
@@ -160,7 +160,11 @@ def _land(
             # Its features may have been stored after the rest of it was erased.
             collection.lane(Work.ERASE).enqueue(tx, [digest(item.id)])
         done.append(item.id)
-    catalog.write(tx, revisions)
+    # Only now, so that files which have swapped their names find each other's pictures in the bin.
+    for item, replaced in indexed:
+        job.record(tx, item.but(landing=pair_arrival(draft, item.id, replaced=replaced)))
+    pair_departures(draft)
+    draft.write()
     for encoder, pictures in rows.items():
         segment = build_segment(pictures)
         save_segment(tx, collection, encoder, segment)
@@ -174,5 +178,5 @@ def _superseded(item: FileOutcome) -> FileOutcome:
 
 
 def _promoted(record: ImageRecord, upload: Upload, contents: Contents) -> ImageRecord:
-    current = upload.holding(contents).but(failed=False, move=None)
+    current = upload.holding(contents).but(failed=False)
     return record.but(current=current).with_queue(record.queued[record.queued.index(upload) + 1 :])

@@ -1,4 +1,4 @@
-"""Carrying out bundles: archives, imports and deletions.
+"""Carrying out bundles: archives, imports, deletions, and what is asked of the bin.
 
 A large one is done in turns, with its position saved in between, so that other jobs get theirs.
 """
@@ -24,12 +24,12 @@ from lookalike.storage.adding.requests import queue_bundle, selected, sort_incom
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle, FileOutcome
 from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.extract.rows import FILES_LOST
-from lookalike_workers.upkeep.deletion import carry_out_deletion
+from lookalike_workers.upkeep.deletion import carry_out_deletion, carry_out_emptying
+from lookalike_workers.upkeep.revisions import carry_out_revision
 
 Step = tuple[str, Incoming]
 """An arrival, and the position just after it."""
@@ -57,15 +57,11 @@ def unpack(collection: CollectionStore, lease: Lease) -> None:
             lease.finish(tx)
 
         return collection.store.transact(finish)
-    if bundle.kind == "deletion":
-        position, delay = carry_out_deletion(collection, job, bundle)
-        if position is None:
-            compact_log(collection.store.redis, SMALL_LOG_BYTES)
-    else:
-        position, delay = _admit_some(collection, job, bundle), 0
+    carry_out, stage = _KINDS[bundle.kind]
+    position, delay = carry_out(collection, job, bundle)
 
     def save(tx: Transaction) -> None:
-        job.report(tx, "erasing" if bundle.kind == "deletion" else "unpacking", started)
+        job.report(tx, "moving to the bin" if bundle.to_bin else stage, started)
         bundles.save(tx, bundle.but(position=_DONE if position is None else position))
         lease.postpone(tx, delay)
 
@@ -92,8 +88,10 @@ def _close(tx: Transaction, collection: CollectionStore, lease: Lease, bundle: B
     Bundles(collection).close(tx, bundle)
 
 
-def _admit_some(collection: CollectionStore, job: JobStore, bundle: Bundle) -> str | None:
-    """One turn. Returns the position reached, or None at the end."""
+def _admit_some(
+    collection: CollectionStore, job: JobStore, bundle: Bundle
+) -> tuple[str | None, float]:
+    """One turn. Returns the position reached, or None at the end, and how long to wait."""
     intake = Intake(Catalog(collection), job, bundle.options, sent=bundle.sent)
     started, deadline = time.monotonic(), None
     with closing(Spool()) as spool, closing(_steps(collection, bundle, spool)) as steps:
@@ -111,9 +109,9 @@ def _admit_some(collection: CollectionStore, job: JobStore, bundle: Bundle) -> s
             finally:
                 _admit(collection, intake, bundle, [arrival for _, arrival in chunk])
             if not chunk:
-                return None
+                return None, 0
             if time.monotonic() > (deadline or 0):
-                return chunk[-1][0]
+                return chunk[-1][0], 0
             spool.clear()
 
 
@@ -183,3 +181,15 @@ def _objects(collection: CollectionStore, bundle: Bundle, spool: Spool) -> Itera
                 if error.temporary:
                     raise
                 yield blob.path, Incoming(name, error=error_of(error))
+
+
+# For each kind of bundle: one turn at it, and the stage that its job shows.
+_KINDS = {
+    "archive": (_admit_some, "unpacking"),
+    "import": (_admit_some, "unpacking"),
+    "deletion": (carry_out_deletion, "erasing"),
+    "emptying": (carry_out_emptying, "erasing"),
+    "restore": (carry_out_revision, "restoring"),
+    "undo": (carry_out_revision, "undoing"),
+    "resolve": (carry_out_revision, "resolving"),
+}

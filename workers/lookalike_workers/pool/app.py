@@ -22,6 +22,7 @@ from lookalike.api.names import Pool
 from lookalike.service.queues import celery_app
 from lookalike.service.settings import Settings
 from lookalike.service.shares import WHOLE, Share
+from lookalike.storage.adding.plans import erase_old_plans
 from lookalike.storage.search.shards import FETCHING, READY
 from lookalike.storage.work import ledger
 from lookalike_workers.files.embedders import request_models_in_use
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 _EXTRAS = {"deep": "transformers", "surf": "mahotas"}
 _BEAT_SECONDS, _SWEEP_SECONDS, _CACHE_SECONDS = 1, 0.5, 5
+_PLAN_SECONDS = 600
 
 
 def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int) -> None:
@@ -84,6 +86,8 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
         chore(_CACHE_SECONDS, refresh)
         if pool == "search":
             chore(_CACHE_SECONDS, lambda: request_models_in_use(store()))
+        if pool == "extract":
+            chore(_PLAN_SECONDS, lambda: erase_old_plans(store()))
         if pool != "search" and pool != "shard":
             chore(_SWEEP_SECONDS, partial(sweep, pool))
         log.info("The %s pool is ready, with %d processes", pool, concurrency)

@@ -13,6 +13,7 @@ from lookalike.schemas import Error
 from lookalike.service.logs import log_context
 from lookalike.storage.adding.intake import error_of
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
+from lookalike.storage.files.bin import with_bins
 from lookalike.storage.files.erasure import doom, is_doomed
 from lookalike.storage.recovery.installation import check_installation
 from lookalike.storage.servers.store import Store
@@ -60,7 +61,8 @@ def _run(store: Store, lease: Lease, handler: Handler) -> None:
             log.warning("Another worker has taken over")
         except Exception as error:
             outage = error.temporary if isinstance(error, LookalikeError) else is_disk_full(error)
-            log.warning("The work will be tried again: %s", error, exc_info=not outage)
+            cause = with_bins(store, error) if isinstance(error, LookalikeError) else error
+            log.warning("The work will be tried again: %s", cause, exc_info=not outage)
             delay = _OUTAGE_SECONDS if outage else min(2**lease.attempt, _MAX_BACKOFF_SECONDS)
             _persist(store, lambda tx: lease.surrender(tx, delay, at_fault=not outage))
             outcome = "retry"

@@ -2,28 +2,38 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from itertools import islice
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Changes
-from lookalike.sources.changes import Difference, FolderComparison, HeldFile
+from lookalike.sources.changes import (
+    REMOVED,
+    STRAY,
+    Difference,
+    FolderComparison,
+    HeldFile,
+    Readers,
+)
 from lookalike.sources.folders import ListedFile
-from lookalike.sources.in_place import judged
+from lookalike.sources.in_place import LINK, judged
 from lookalike.storage.adding.admission import held_elsewhere
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FolderRecord, ImageRecord, Origin
+from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.originals import sha256_of
-from lookalike.storage.in_place.mounts import mount
-from lookalike.storage.in_place.stamps import Stamps
+from lookalike.storage.files.twins import Twins
+from lookalike.storage.in_place.mounts import OpenFile, mount
+from lookalike.storage.in_place.stamps import Stamps, is_remembered
 from lookalike.storage.in_place.syncs import SyncJob, SyncStep
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.ledger import Lease
 from lookalike_workers.files.extracts import or_error
-from lookalike_workers.sync.steps import CARRIED_OUT, end
+from lookalike_workers.files.stored import unless_unreadable
+from lookalike_workers.sync.steps import end, groups_to_carry_out, source_of
 
 _BATCH, _READS = 500, 32
 # A NAS may have to spin up its disks, one after the other.
@@ -38,6 +48,7 @@ class Planning:
         if self._orders.added and self._orders.request.dry_run:
             record = record.with_folder(self._orders.added)
         self._folders = {folder.name: folder for folder in record.folders}
+        self._looked_at: list[FolderRecord] = []
         self._counts = Counter[str]()
         self._unwritten: list[SyncStep] = []
 
@@ -46,17 +57,21 @@ class Planning:
         with closing(FolderComparison()) as comparison:
             for folder in self._folders.values():
                 if self._orders.leaving == folder.name:
-                    comparison.add(folder.name, [], Stamps(self._collection).of(folder.name), ())
+                    comparison.add(folder.name, [], self._held(folder), ())
                 elif not self._orders.leaving:
                     self._compare(comparison, folder)
+            readers = Readers(self._describe, self._digests, self._existed)
             # A real sync reads such files later, in turns.
-            verify = self._orders.request.dry_run
-            found = comparison.differences(self._describe, self._digests, verify=verify)
+            found = comparison.differences(readers, verify=self._orders.request.dry_run)
             while batch := list(islice(found, _BATCH)):
-                records = self._catalog.peek([each.was or each.file.id for each in batch])
+                records = self._catalog.peek([each.file.id for each in batch])
                 for difference, record in zip(batch, records, strict=True):
                     self._consider(difference, record)
-            self._counts["unchanged"] = max(0, comparison.unchanged - self._counts["removed"])
+            self._counts["unchanged"] = comparison.unchanged
+        for folder in self._looked_at:
+            if (folder.name, folder.prefix) in comparison.away:
+                message = f"{folder.location} has none of its pictures, as if it were not mounted."
+                self._fail(f"{folder.name}/", LookalikeError("folder_empty", message))
         self._write()
         self._store.transact(self._conclude)
 
@@ -71,36 +86,46 @@ class Planning:
             self._fail(f"{folder.name}/", fault)
             return comparison.add(folder.name, [], held, {""})
         files, gaps = source.files([each.location for each in self._folders.values()])
-        comparison.add(folder.name, files, held, gaps, partial(self._wanted, gaps))
-        if folder.prefix in gaps and Stamps(self._collection).count(folder.name):
-            message = f"{folder.location} has no pictures, as if its disk were not mounted."
-            self._fail(f"{folder.name}/", LookalikeError("folder_empty", message))
-        return None
+        self._looked_at.append(folder)
+        return comparison.add(folder.name, files, held, gaps, partial(self._wanted, gaps))
 
     def _held(self, folder: FolderRecord) -> Iterator[list[str]]:
-        for file in Stamps(self._collection).of(folder.name):
-            if not file[2]:
-                yield file
-            elif not self._orders.request.readmit:
-                self._note(SyncStep(kind="removed", id=file[0]))
-                yield file
+        """On request, the files that were removed are forgotten, and so count as new."""
+        forgets = self._orders.request.readmit or self._orders.leaving
+        for file_id, stamp, flag in Stamps(self._collection).of(folder.name):
+            if forgets and flag == REMOVED:
+                origin = Origin(folder=folder.name, path="", stamp=stamp)
+                self._note(SyncStep(kind="deleted", id=file_id, origin=origin, hidden=True))
+            else:
+                yield [file_id, stamp, flag]
 
     def _wanted(self, gaps: set[str], file: ListedFile) -> bool:
         file = judged(file, self._store.settings.max_file_bytes)
         if file.error:
-            gaps.add(f"{file.id}/")
             self._fail(file.id, file.error)
+        # A link in a folder's place is not followed, and may well lead to its files.
+        if file.error or file.skipped == LINK:
+            gaps.add(f"{file.id}/")
         self._counts["skipped"] += bool(file.skipped)
         return not (file.skipped or file.error)
 
     def _describe(self, ids: Sequence[str]) -> Iterator[HeldFile | None]:
-        for file in (record.synced for record in self._catalog.peek(ids)):
-            yield HeldFile(file.bytes, file.sha256, file.origin.inode) if file else None
+        for record in self._catalog.peek(ids):
+            file, added = record.synced, record.latest.number if record.latest else 0
+            yield HeldFile(file.bytes, file.sha256, file.origin.inode, added) if file else None
+
+    def _open(self, name: str, file: ListedFile) -> AbstractContextManager[OpenFile]:
+        source = mount(self._store.settings, self._folders[name])
+        return source.open(self._origin(name, file).file_path)
+
+    def _existed(self, name: str, file: ListedFile, stamp: str) -> bool:
+        with unless_unreadable(), self._open(name, file) as opened:
+            return opened.existed_at(stamp)
+        return False
 
     def _digests(self, files: Iterator[tuple[str, ListedFile]]) -> Iterator[tuple[str, str, str]]:
         def read(name: str, file: ListedFile) -> str:
-            path = self._origin(name, file).file_path
-            with mount(self._store.settings, self._folders[name]).open(path) as opened:
+            with self._open(name, file) as opened:
                 return sha256_of(opened)
 
         job = self._sync.job
@@ -110,22 +135,34 @@ class Planning:
                 if isinstance(sha256, str):
                     yield name, file.id, sha256
 
-    def _consider(self, difference: Difference, record: ImageRecord) -> None:
-        """`record` is that of the id which the file had, or else of the one that it has."""
-        kind, name, file, sha256, was, sure = difference
-        added, request = self._orders.added, self._orders.request
+    def _consider(self, found: Difference, record: ImageRecord) -> None:
+        kind, name, file = found.kind, found.source, found.file
+        if kind == "removed" and not record.removed and self._was_here(found):
+            kind = "new"
+        added = self._orders.added
         may_take = self._orders.replace and added and added.name == name
         if kind == "new" and not may_take and (fault := held_elsewhere(record, name)):
             return self._fail(file.id, fault)
-        hidden = kind != "new" and record.removed is not None and record.synced is record.removed
-        if kind == "kept":
-            return None if hidden else self._note(SyncStep(kind=kind, id=file.id))
-        origin = self._origin(name, file)
-        step = SyncStep(kind=kind, id=file.id, origin=origin, sha256=sha256, was=was, sure=sure)
-        self._note(step.but(hidden=hidden))
-        carried_out = kind in CARRIED_OUT and (kind != "deleted" or request.prune)
-        self._counts["steps"] += hidden or carried_out
-        return None
+        step = SyncStep(
+            **{field: getattr(found, field) for field in ("sha256", "was", "was_sha256", "sure")},
+            kind=kind,
+            id=file.id,
+            origin=self._origin(name, file),
+            stray=found.flag == STRAY,
+            hidden=kind == "unchanged" or (found.flag == REMOVED and kind != "new"),
+        )
+        if kind == "removed":
+            self._note(SyncStep(kind=kind, id=file.id))
+        if found.is_noted or is_remembered(file.id) or (step.hidden and kind == "kept"):
+            return None
+        return self._note(step)
+
+    def _was_here(self, found: Difference) -> bool:
+        """Whether a file with a removed one's bytes had a picture of its own, and was wanted."""
+        source, sha256 = source_of(found.source), found.sha256 or ""
+        entries = Twins(self._collection).binned_as(source, sha256, found.file.id)
+        binned = Bin(self._collection).read(self._store.reader, entries)
+        return any(each.reason != "requested" for each in binned)
 
     def _origin(self, name: str, file: ListedFile) -> Origin:
         path = file.path.removeprefix(self._folders[name].location.rstrip("/") + "/")
@@ -134,10 +171,10 @@ class Planning:
     def _fail(self, file_id: str, error: LookalikeError) -> None:
         shown = file_id.replace("\0", "")
         self._note(SyncStep(kind="failed", id=shown, code=error.code, reason=error.message))
-        self._counts["steps"] += 1
 
     def _note(self, step: SyncStep) -> None:
-        self._counts[step.kind] += not step.hidden
+        self._counts[step.group] += 1
+        self._counts["steps"] += step.group in groups_to_carry_out(self._orders)
         self._unwritten.append(step)
         if len(self._unwritten) == _BATCH:
             self._write()
@@ -155,7 +192,9 @@ class Planning:
         tx.do("HSET", job.key, "changes", changes.model_dump_json())
         if self._orders.request.dry_run:
             return end(tx, self._collection, self._lease)
-        job.tally(tx, unchanged=changes.unchanged, skipped=changes.skipped + changes.removed)
+        # A file whose stamp is brought up to date is counted then.
+        unchanged = changes.unchanged - self._counts["hidden unchanged"]
+        job.tally(tx, unchanged=unchanged, skipped=changes.skipped + changes.removed)
         if not (self._counts["steps"] or self._orders.leaving):
             return end(tx, self._collection, self._lease)
         tx.do("HSET", job.key, "steps", self._counts["steps"])

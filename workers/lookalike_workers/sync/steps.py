@@ -1,34 +1,51 @@
 """The second half of a sync: carrying out its changes, in turns, so that other jobs get theirs."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Changes, Error, IngestOptions
 from lookalike.service.settings import MB
-from lookalike.storage.adding.admission import Incoming
+from lookalike.storage.adding.admission import Incoming, held_elsewhere
 from lookalike.storage.adding.intake import CHUNK, Intake, error_of
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FileOutcome, ImageRecord, SyncedFile
 from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.originals import sha256_of
+from lookalike.storage.files.pairing import pair_departures
 from lookalike.storage.in_place.folders import unregister
 from lookalike.storage.in_place.mounts import mount
-from lookalike.storage.in_place.syncs import SyncJob, SyncStep
+from lookalike.storage.in_place.stamps import remembered
+from lookalike.storage.in_place.syncs import Orders, SyncJob, SyncStep
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.files.extracts import or_error
 
-CARRIED_OUT = ("failed", "hidden", "moved", "deleted", "changed", "new")
-"""The groups of steps, in order."""
-
+# In order. A removed file that has left frees its id before any other file comes for it.
+_GROUPS = (
+    *("failed", "hidden deleted", "hidden removed", "hidden unchanged"),
+    *("moved", "deleted", "changed", "new"),
+)
+_NOT_PLANNED = Error(
+    code="not_planned", message="The plan did not have this change. It is left to the next sync."
+)
 _TURN_SECONDS, _PAUSE_SECONDS = 3, 0.5
 _CHUNK_BYTES = 256 * MB
 # Reading keeps this far ahead of extraction, which then finds the files in the system's cache.
 _FILES_AHEAD = 512
+
+
+def groups_to_carry_out(orders: Orders) -> list[str]:
+    return [group for group in _GROUPS if group != "deleted" or orders.request.prune]
+
+
+def source_of(folder: str) -> str:
+    return f"in-place:{folder}"
 
 
 def end(tx: Transaction, collection: CollectionStore, lease: Lease) -> None:
@@ -60,16 +77,16 @@ class Execution:
 
     def _next_steps(self) -> list[SyncStep]:
         group, after = self._store.reader.read(self._job.key, ["group", "after"])
-        for each in CARRIED_OUT[CARRIED_OUT.index(group) if group else 0 :]:
-            steps = self._sync.steps(each, after if each == group else None, CHUNK)
-            if steps and (each != "deleted" or self._orders.request.prune):
+        groups = groups_to_carry_out(self._orders)
+        for each in groups[groups.index(group) if group in groups else 0 :]:
+            if steps := self._sync.steps(each, after if each == group else None, CHUNK):
                 return _readable_at_once(steps)
         return []
 
     def _advance(self, steps: list[SyncStep], touched: list[SyncStep], tx: Transaction) -> None:
         job, last = self._job, steps[-1]
         self._lease.check(tx)
-        tx.do("HSET", job.key, "group", "hidden" if last.hidden else last.kind, "after", last.id)
+        tx.do("HSET", job.key, "group", last.group, "after", last.id)
         # Those that were queued are owed anew, as files.
         tx.do("HINCRBY", job.key, "steps", -len(steps))
         job.owe(tx, -len(steps))
@@ -88,26 +105,43 @@ class Execution:
     def _carry_out(self, steps: list[SyncStep]) -> list[SyncStep]:
         """Returns those whose files turned out to have only a new time."""
         first = steps[0]
-        if first.hidden or first.kind in ("deleted", "failed"):
-            act = self._report if first.kind == "failed" else self._revise
-            self._store.transact(partial(act, steps))
-            return []
-        arrivals = in_parallel(self._arrival, steps)
+        if first.kind == "failed":
+            self._store.transact(partial(self._report, steps))
+        elif first.kind == "deleted":
+            self._store.transact_each(self._take_out, self._planned(steps))
+        elif first.kind == "removed":
+            arrivals = in_parallel(self._arrival, steps)
+            self._store.transact_each(self._keep_out, [a.in_place for a in arrivals if a.in_place])
+        else:
+            return self._admit(steps)
+        return []
+
+    def _admit(self, steps: list[SyncStep]) -> list[SyncStep]:
+        arrivals = dict(zip(steps, in_parallel(self._arrival, steps), strict=True))
         held = (record.synced for record in self._catalog.peek([step.id for step in steps]))
-        touched = [
-            step
-            for step, arrival, file in zip(steps, arrivals, held, strict=True)
-            if step.kind == "changed" and file and file.sha256 == arrival.sha256
-        ]
-        for name, pairs in groupby(zip(steps, arrivals, strict=True), lambda p: _folder(p[0])):
-            added = self._orders.added
+        same = [s for s, f in zip(steps, held, strict=True) if f and f.sha256 == arrivals[s].sha256]
+        wanted = {*same, *self._planned([step for step in steps if step not in same])}
+        for name, group in groupby((step for step in steps if step in wanted), _folder):
+            added, own = self._orders.added, list(group)
             options = IngestOptions(
-                source=f"in-place:{name}",
+                source=source_of(name),
                 replace=self._orders.replace and added is not None and added.name == name,
                 labels_from_folders=self._record.folder(name).labels_from_folders,
+                away=[step.id for step in own if step.stray],
             )
-            Intake(self._catalog, self._job, options).admit(arrival for _, arrival in pairs)
-        return touched
+            Intake(self._catalog, self._job, options).admit(arrivals[step] for step in own)
+        return [step for step in same if step.kind == "changed"]
+
+    def _planned(self, steps: list[SyncStep]) -> list[SyncStep]:
+        """Those that the confirmed plan has, if there is one. The others are reported."""
+        if not (name := self._orders.request.plan):
+            return steps
+        plan = SyncJob(JobStore(self._store, name))
+        planned = [step for step in steps if step.hidden or plan.lists(step)]
+        for step in set(steps).difference(planned):
+            item = FileOutcome(id=step.id, status="skipped", error=_NOT_PLANNED)
+            self._store.transact(partial(self._job.record, item=item))
+        return planned
 
     def _arrival(self, step: SyncStep) -> Incoming:
         found = or_error(partial(self._read, step))
@@ -117,9 +151,9 @@ class Execution:
             step.id,
             sha256=found.sha256,
             moved_from=step.was,
+            moved_sha256=step.was_sha256,
             keep_old=not step.sure,
             in_place=found,
-            readmit=self._orders.request.readmit,
         )
 
     def _read(self, step: SyncStep) -> SyncedFile:
@@ -138,33 +172,48 @@ class Execution:
             error = Error(code=step.code or "", message=step.reason or "")
             self._job.record(tx, FileOutcome(id=step.id, status="failed", error=error))
 
-    def _revise(self, steps: list[SyncStep], tx: Transaction) -> None:
-        """Drop the records of deleted files, and follow the files that are to stay out."""
+    def _take_out(self, tx: Transaction, steps: Sequence[SyncStep]) -> None:
+        """Bin the pictures of deleted files. A removed file that is gone is remembered."""
         self._lease.check(tx)
-        revisions = []
+        draft = Draft(tx, self._catalog, self._job)
         for step in [] if self._job.is_cancelled(tx) else steps:
-            old, new = self._catalog.read(tx, [step.was or step.id, step.id])
-            file = old.synced
+            record = draft.record(step.id)
+            file = record.synced
             assert step.origin
-            if not file or (file is old.removed) != step.hidden:
+            if not file or (file is record.removed) != step.hidden:
                 continue
-            if step.kind == "deleted":
-                if (file.origin.folder, file.origin.stamp) == (_folder(step), step.origin.stamp):
-                    revisions.append(Revision(step.id, _without_file(old)))
-                    if not step.hidden:
-                        self._job.record(tx, FileOutcome(id=step.id, status="deleted"))
-            elif not new.uploads:
-                removed = file.but(id=step.id, origin=step.origin)
-                revisions.append(Revision(step.id, new.but(removed=removed)))
-                if step.was and step.sure:
-                    revisions.append(Revision(step.was, _without_file(old)))
-        self._catalog.write(tx, revisions)
+            if (file.origin.folder, file.origin.stamp) != (_folder(step), step.origin.stamp):
+                continue
+            draft.put(Revision(step.id, _without_file(record)), "deleted")
+            if not step.hidden:
+                self._job.record(tx, FileOutcome(id=step.id, status="deleted"))
+            elif step.sha256:
+                _remember(draft, file)
+        pair_departures(draft)
+        draft.write()
+
+    def _keep_out(self, tx: Transaction, files: Sequence[SyncedFile]) -> None:
+        """Note where the files that a user has removed are now."""
+        self._lease.check(tx)
+        draft = Draft(tx, self._catalog, self._job)
+        for file in [] if self._job.is_cancelled(tx) else files:
+            record = draft.record(file.id)
+            if record.removed and record.removed.sha256 != file.sha256:
+                _remember(draft, record.removed)
+            if not held_elsewhere(record, file.origin.folder):
+                draft.put(Revision(file.id, _without_file(record).but(removed=file)), "replaced")
+        pair_departures(draft)
+        draft.write()
+
+
+def _remember(draft: Draft, removed: SyncedFile) -> None:
+    file = remembered(removed)
+    draft.put(Revision(file.id, ImageRecord(removed=file)), None)
 
 
 def _without_file(record: ImageRecord) -> ImageRecord:
     """An upload of the same id, which replaces the file or was to be replaced by it, stays."""
-    rest = record.revised(lambda upload: None if upload.origin else upload).but(removed=None)
-    return rest if rest.uploads else ImageRecord()
+    return record.revised(lambda upload: None if upload.origin else upload).but(removed=None)
 
 
 def _folder(step: SyncStep) -> str:

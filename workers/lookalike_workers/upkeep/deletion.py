@@ -1,4 +1,7 @@
-"""A deletion job: write the tombstones, then see that the pictures are out of every store."""
+"""Deleting pictures and emptying the bin: change the records, then see the stores rid of the rest.
+
+A deletion that moves its pictures to the bin ends with the records.
+"""
 
 import time
 import unicodedata
@@ -12,13 +15,17 @@ from lookalike.schemas import DeletionRequest, Error, Filter
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import PURGE, Bundle, FileOutcome, ImageRecord, Upload
+from lookalike.storage.documents import PURGE, Binned, Bundle, FileOutcome, ImageRecord, Upload
+from lookalike.storage.files.bin import Bin, cursor_at
 from lookalike.storage.files.catalog import Catalog, Revision
-from lookalike.storage.files.edits import Editor, fields_of
+from lookalike.storage.files.drafts import Draft
+from lookalike.storage.files.edits import Editor
+from lookalike.storage.files.erasure import erase_binned
 from lookalike.storage.files.fields import FieldStore, meeting
 from lookalike.storage.layout import digest
 from lookalike.storage.search.index import IndexStore
-from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log
+from lookalike.storage.servers.transaction import Reader, Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Work
 
@@ -35,21 +42,31 @@ class _Selector:
 
     conditions: Filter | None
     editor: Editor
+    to_bin: bool
 
     @cached_property
     def _names(self) -> set[str]:
         return {each.field for each in field_conditions(compile_filter(self.conditions))}
 
     def selected(self, records: Iterable[ImageRecord]) -> set[int]:
-        """By number. A value that a later request has set is not one that it was meant for."""
-        uploads = [
-            (record.id, upload)
-            for record in records
-            for upload in record.uploads
+        """By number."""
+        uploads = ((r.id, u) for r in records for u in r.uploads if not self._is_unread(r, u))
+        return self._meeting(uploads)
+
+    def binned(self, bin: Bin, tx: Reader, records: Iterable[ImageRecord]) -> list[Binned]:
+        """Those of the records' pictures in the bin that are to be erased."""
+        found = bin.read(tx, () if self.to_bin else (e for record in records for e in record.bin))
+        entries = self._meeting(b.picture for b in found if b.upload.sent < self.editor.sent)
+        return [each for each in found if each.upload.number in entries]
+
+    def _meeting(self, uploads: Iterable[tuple[str, Upload]]) -> set[int]:
+        """A value that a later request has set is not one that it was meant for."""
+        judged = [
+            (image_id, upload)
+            for image_id, upload in uploads
             if all(self.editor.may_set(upload, name) for name in self._names)
-            and not self._is_unread(record, upload)
         ]
-        return {u.number for _, u in compress(uploads, meeting(self.conditions, uploads))}
+        return {u.number for _, u in compress(judged, meeting(self.conditions, judged))}
 
     def waits_for(self, record: ImageRecord) -> bool:
         earlier = (each for each in record.queued if each.sent < self.editor.sent)
@@ -68,16 +85,14 @@ def carry_out_deletion(
     """One turn. Returns the position reached, or None at the end, and how long to wait."""
     bundles, position = Bundles(collection), bundle.position
     if position.startswith(PURGE):
-        purged = collection.state().purged >= int(position.removeprefix(PURGE))
-        erased = not collection.lane(Work.ERASE, job.id).size(collection.store)
-        return (None, 0) if purged and erased else (position, _PURGE_PAUSE_SECONDS)
+        return _await_purge(collection, job, position)
     selection = bundles.stored(bundle.number).selection
     assert selection
     # It covers the files that were acknowledged before it, and a filter must see their rows.
     passed = ("deletion",) if selection.filter else ("deletion", "rows")
     if any(b.sent < bundle.number and b.kind not in passed for b in bundles.queued().values()):
         return position, _PAUSE_SECONDS
-    selector = _Selector(selection.filter, Editor.of(collection, bundle.number))
+    selector = _Selector(selection.filter, Editor.of(collection, bundle.number), bundle.to_bin)
     deadline = time.monotonic() + _TURN_SECONDS
     cursor: str | None = position or "0"
     while cursor and time.monotonic() < deadline:
@@ -87,10 +102,41 @@ def carry_out_deletion(
         if sum(collection.store.transact(partial(delete, chunk)) for chunk in chunks):
             return cursor, _PAUSE_SECONDS
         cursor = following
-    if cursor:
-        return cursor, 0
+    return (cursor, 0) if cursor or bundle.to_bin else _begin_purge(collection)
+
+
+def carry_out_emptying(
+    collection: CollectionStore, job: JobStore, bundle: Bundle
+) -> tuple[str | None, float]:
+    """One turn, as above. What has come to the bin since the request stays."""
+    if bundle.position.startswith(PURGE):
+        return _await_purge(collection, job, bundle.position)
+
+    def erase(pictures: list[Binned], tx: Transaction) -> None:
+        if not job.is_cancelled(tx):
+            job.tally(tx, deleted=erase_binned(tx, Catalog(collection), pictures, job.id))
+
+    deadline = time.monotonic() + _TURN_SECONDS
+    cursor: str | None = bundle.position or cursor_at(bundle.number)
+    while cursor and time.monotonic() < deadline:
+        found, cursor = Bin(collection).latest(cursor, CHUNK)
+        collection.store.transact(partial(erase, found))
+    return (cursor, 0) if cursor else _begin_purge(collection)
+
+
+def _begin_purge(collection: CollectionStore) -> tuple[str, float]:
     FieldStore(collection).fold()
     return f"{PURGE}{collection.store.transact(IndexStore(collection).want_purge)}", 0
+
+
+def _await_purge(
+    collection: CollectionStore, job: JobStore, position: str
+) -> tuple[str | None, float]:
+    purged = collection.state().purged >= int(position.removeprefix(PURGE))
+    if not purged or collection.lane(Work.ERASE, job.id).size(collection.store):
+        return position, _PURGE_PAUSE_SECONDS
+    compact_log(collection.store.redis, SMALL_LOG_BYTES)
+    return None, 0
 
 
 def _candidates(
@@ -99,11 +145,14 @@ def _candidates(
     if selection.ids is None:
         after, records = catalog.scan(cursor)
         selected = selector.selected(records.values())
-        return after, [
+        collection = catalog.collection
+        binned = selector.binned(Bin(collection), collection.store.reader, records.values())
+        living = {
             record.id
             for record in records.values()
             if selector.waits_for(record) or any(u.number in selected for u in record.uploads)
-        ]
+        }
+        return after, sorted(living | {each.id for each in binned})
     start, end = int(cursor), int(cursor) + CHUNK
     ids = {unicodedata.normalize("NFC", image_id) for image_id in selection.ids[start:end]}
     return str(end) if end < len(selection.ids) else None, sorted(ids)
@@ -119,9 +168,11 @@ def _delete(
     """Returns how many of the ids cannot be decided yet."""
     if job.is_cancelled(tx):
         return 0
-    catalog, revisions, undecided = Catalog(collection), [], 0
+    catalog, undecided = Catalog(collection), 0
     unsettled, records = catalog.unsettled(ids), catalog.read(tx, ids)
     editor, selected = selector.editor, selector.selected(records)
+    binned = {each.upload.number for each in selector.binned(Bin(collection), tx, records)}
+    draft = Draft(tx, catalog, job)
     for image_id, record, item in zip(ids, records, job.items(tx, ids), strict=True):
         earlier = [upload for upload in record.uploads if upload.sent < editor.sent]
         # Where a replacement is queued, only its fate says which of the two counts.
@@ -129,18 +180,18 @@ def _delete(
         if len(verdicts) > 1 or selector.waits_for(record):
             undecided += 1
             continue
-        after = _remains(record, earlier, editor, selected)
+        after = _remains(record, earlier, editor, selected).without_binned(binned)
         if not after.uploads:
             after = after.but(removed=record.synced)
         # A tombstone also buries what a failed request left behind for a rebuild to find.
         if after != record or image_id in unsettled:
-            revisions.append(Revision(image_id, after))
+            draft.put(Revision(image_id, after), "requested" if selector.to_bin else None)
             collection.lane(Work.ERASE, job.id).enqueue(tx, [digest(image_id)])
-        if len(after.uploads) < len(record.uploads):
+        if after.entries < record.entries:
             job.record(tx, FileOutcome(id=image_id, status="deleted"))
         elif item is None:
             job.record(tx, FileOutcome(id=image_id, status="skipped", error=_NOT_FOUND))
-    catalog.write(tx, revisions, job.id)
+    draft.write(job.id)
     return undecided
 
 
@@ -157,8 +208,8 @@ def _remains(
         """A picture that was sent later stays, without the fields that it inherited."""
         if upload in earlier:
             return None
-        upload = editor.upload(upload, dict.fromkeys(fields_of(upload)))
-        return upload.but(label=upload.label or upload.default_label)
+        upload = editor.upload(upload, dict.fromkeys(upload.fields))
+        return upload.but(label=upload.label or upload.default_label, edits=())
 
     after = record.revised(remainder)
     if after != record or editor.barrier:

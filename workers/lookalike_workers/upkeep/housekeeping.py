@@ -1,14 +1,21 @@
-"""Work that removes things: replaced uploads, orphans, old jobs and deleted collections."""
+"""Work that removes things: leftovers, old jobs, what the bin has kept, deleted collections."""
 
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 
+from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.adding.requests import failed_ids
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
+from lookalike.storage.documents import now
+from lookalike.storage.files.bin import DAY_SECONDS, Bin
 from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.edit_log import forgetting
 from lookalike.storage.files.erasure import (
+    erase_binned,
     erase_collection,
     erase_leftovers,
     erase_orphans,
@@ -33,6 +40,21 @@ def erase(collection: CollectionStore, lease: Lease) -> None:
     collection.store.transact(lease.finish)
 
 
+def expire_bin(collection: CollectionStore, lease: Lease) -> None:
+    """Erase the pictures whose time in the bin is over, and come back for the next."""
+    bin = Bin(collection)
+
+    def change(tx: Transaction) -> None:
+        if not (oldest := bin.oldest(CHUNK)):
+            return lease.finish(tx)
+        erase_binned(tx, Catalog(collection), (b for b in oldest if bin.expiry(b) <= now()))
+        # At least once a day, in case the setting has changed.
+        left = (bin.expiry(oldest[0]) - now()).total_seconds()
+        return lease.postpone(tx, min(max(left, 0), DAY_SECONDS))
+
+    collection.store.transact(change)
+
+
 def tidy(collection: CollectionStore, lease: Lease) -> None:
     state, interval = collection.state(), collection.store.settings.orphan_seconds
     if state.rebuild:
@@ -42,6 +64,7 @@ def tidy(collection: CollectionStore, lease: Lease) -> None:
     users = [state.record, state.serving, state.building and state.building.draft]
     kinds = {kind for user in users if user for kind in feature_kinds(user.settings)}
     erase_orphans(collection, kinds, before=state.tidied)
+    _forget_edits(collection)
     erase_stray_queries(collection.store)
     compact_log_daily(collection.store.redis, interval)
 
@@ -50,6 +73,20 @@ def tidy(collection: CollectionStore, lease: Lease) -> None:
         lease.postpone(tx, interval)
 
     return collection.store.transact(commit)
+
+
+def _forget_edits(collection: CollectionStore) -> None:
+    """Drop the values that jobs have replaced, once those jobs can no longer be undone."""
+    catalog, seconds = Catalog(collection), collection.store.settings.job_retention_seconds
+    forget = partial(forgetting, before=now() - timedelta(seconds=seconds))
+
+    def change(tx: Transaction, ids: Sequence[str]) -> None:
+        records = (record for record in catalog.read(tx, ids) if record.uploads)
+        catalog.write(tx, [Revision(record.id, record.revised(forget)) for record in records])
+
+    for records in catalog.pages():
+        ids = [r.id for r in records.values() if any(forget(u) is not u for u in r.uploads)]
+        collection.store.transact_each(change, ids)
 
 
 def _agrees_with_bucket(collection: CollectionStore, name: str) -> bool:

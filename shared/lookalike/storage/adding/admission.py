@@ -7,14 +7,22 @@ from typing import IO, NamedTuple
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import MAX_LABEL_LENGTH, Error, IngestOptions, Metadata
-from lookalike.storage.documents import FileOutcome, ImageRecord, Move, SyncedFile, Upload
+from lookalike.storage.documents import (
+    FileOutcome,
+    ImageRecord,
+    Move,
+    NamedUpload,
+    SyncedFile,
+    Upload,
+)
 from lookalike.storage.files.catalog import Revision
-from lookalike.storage.files.edits import Editor, fields_of, normal_label
-from lookalike.storage.files.moves import carried_fields, folder_of
+from lookalike.storage.files.edit_log import logged
+from lookalike.storage.files.edits import Editor, normal_label
+from lookalike.storage.files.pairing import carried_fields, folder_of
 
 SUPERSEDED = Error(code="superseded", message="A later request replaced or deleted this id.")
 _NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
-_REMOVED = Error(code="removed", message="It was removed from the collection, and stays out.")
+REMOVED = Error(code="removed", message="It was removed from the collection, and stays out.")
 _DUPLICATE = Error(code="duplicate_id", message="Another file in this job has the same id.")
 
 
@@ -30,11 +38,13 @@ class Incoming:
     error: Error | None = None
     moved_from: str | None = None
     """The id under which the collection holds these bytes."""
+    moved_sha256: str | None = None
+    """The bytes that it holds there, if the file has been edited as well."""
     keep_old: bool = False
+    gone: bool = False
+    """The file with these bytes has left its folder."""
     in_place: SyncedFile | None = None
     """Where the bytes lie, if they are to stay there."""
-    readmit: bool = False
-    """Take such a file even if a user has removed it from the collection."""
 
     @property
     def is_row(self) -> bool:
@@ -52,6 +62,8 @@ class Admission:
     options: IngestOptions
     editor: Editor
     records: Mapping[str, ImageRecord]
+    continued: Mapping[str, NamedUpload]
+    """By a file's id, the picture that it continues: one that has moved, or one in the bin."""
     deletions: Mapping[str, int]
     """The ids whose pictures await a deletion, with its number."""
     closed: bool
@@ -93,7 +105,7 @@ class Admission:
         def edited(upload: Upload) -> Upload:
             if upload is own:
                 return self._described(upload, arrival)
-            return self.editor.upload(upload, arrival.fields) if upload in reached else upload
+            return self.editor.edit(upload, arrival.fields) if upload in reached else upload
 
         after = record.revised(edited)
         changed = item.status == "unchanged" and _differ(record.current, after.current)
@@ -103,7 +115,9 @@ class Admission:
         self, fields: Metadata, item: FileOutcome, record: ImageRecord
     ) -> tuple[FileOutcome, ImageRecord]:
         """A row for which its job has taken no file edits the picture that was there before it."""
-        if item.status == "failed" or (item.error and item.error.code == "not_a_picture"):
+        if item.status in ("failed", "deleted") or (
+            item.error and item.error.code == "not_a_picture"
+        ):
             return item, record
         latest, overruled = record.latest, self.editor.is_overruled
         if overruled(record.cleared):
@@ -126,8 +140,8 @@ class Admission:
         if editor.is_overruled(max(record.cleared, deletion if lives else 0)):
             return Decision(superseded, Revision(item.id, record))
         folder = arrival.in_place.origin.folder if arrival.in_place else None
-        if folder and record.removed and not (record.uploads or arrival.readmit):
-            return Decision(item.but(status="skipped", error=_REMOVED), Revision(item.id, record))
+        if folder and record.removed and not record.uploads:
+            return Decision(item.but(status="skipped", error=REMOVED), Revision(item.id, record))
         if not self.options.replace and (fault := held_elsewhere(record, folder)):
             raise fault
         if folder:
@@ -148,7 +162,7 @@ class Admission:
     ) -> tuple[FileOutcome, ImageRecord]:
         """The id holds these bytes already."""
         upload = before if before.failed else _inherited(before, record.latest)
-        upload = self._described(upload, arrival).but(linked=self.options.linked)
+        upload = self._described(upload, arrival).but(**self._circumstances(arrival))
         if arrival.in_place:
             upload = upload.but(origin=arrival.in_place.origin)
         # A copy in another folder does not make a picture that folder's to replace or to prune.
@@ -170,16 +184,14 @@ class Admission:
         return item.but(status=status), record.but(current=upload).with_queue([])
 
     def _new(self, arrival: Incoming, record: ImageRecord) -> Revision:
-        old = self.records.get(arrival.moved_from or "", ImageRecord())
-        moved = old.current if old.current and old.current.sha256 == arrival.sha256 else None
-        # A file in place has no original to pass on, and needs none.
-        moved = moved if moved and bool(moved.origin) == bool(arrival.in_place) else None
+        old = self.continued.get(arrival.id)
+        twin = old if old and old.upload.sha256 == arrival.sha256 else None
         if arrival.in_place:
             size = arrival.in_place.bytes
-        elif moved:
-            size = moved.bytes
         elif arrival.file:
             size = arrival.file.seek(0, io.SEEK_END)
+        elif twin and not twin.upload.origin:
+            size = twin.upload.bytes
         else:
             raise LookalikeError("bytes_needed", "The service does not have this file; send it.")
         upload = Upload(
@@ -189,30 +201,44 @@ class Admission:
             sha256=arrival.sha256 or "",
             bytes=size,
             source=self.options.source,
-            linked=self.options.linked,
             origin=arrival.in_place.origin if arrival.in_place else None,
+            default_label=self._default_label(arrival),
         )
-        upload = _inherited(upload, record.latest)
-        if moved:
-            fields = carried_fields(old.id, moved, by_folder=self.options.labels_from_folders)
-            leaves = old.latest is moved and not arrival.keep_old
-            move = Move(id=old.id, record=old.number) if leaves else None
-            upload = self.editor.upload(upload, fields).but(move=move)
+        upload = _inherited(upload, record.latest).but(**self._circumstances(arrival))
+        # What a later request has set on the id is meant for this file too.
+        upload = upload.but(
+            given=tuple(name for name in upload.stamps if not self.editor.may_set(upload, name))
+        )
+        if old:
+            fields = dict.fromkeys(upload.fields) | carried_fields(old, upload.default_label)
+            move = Move(id=old.id, entry=old.upload.number, keep_old=arrival.keep_old)
+            # They get no stamps but their own, since the file's row may still be on its way.
+            stamps = upload.stamps | old.upload.stamps
+            upload = replace(self.editor, barrier=0).upload(upload, fields)
+            upload = upload.but(move=move, stamps=stamps)
         record = record.with_queue([*record.queued, self._described(upload, arrival)])
-        if moved:
-            return Revision(arrival.id, record, copy_of=old)
-        return Revision(arrival.id, record, arrival.file)
+        return Revision(arrival.id, record, arrival.file, copy_of=twin)
+
+    def _circumstances(self, arrival: Incoming) -> dict[str, bool]:
+        """What its sender says of a file anew each time."""
+        stray = arrival.id.startswith(tuple(self.options.away))
+        return {"linked": self.options.linked, "stray": stray}
 
     def _described(self, upload: Upload, arrival: Incoming) -> Upload:
         """With the file's row and, if it then has no label, with its folder's name."""
-        upload, options = self.editor.upload(upload, arrival.fields), self.options
-        label = (options.labels_from_folders and folder_of(arrival.id)) or options.default_label
-        label = normal_label(label[:MAX_LABEL_LENGTH]) if label else None
+        upload, label = self.editor.edit(upload, arrival.fields), self._default_label(arrival)
         if self.editor.barrier:
             upload = upload.but(default_label=label)
+        if not (label and upload.label is None and self.editor.may_set(upload, "label")):
+            return upload
         # It bears no stamp, since any row that is still on its way is to win over it.
-        unlabelled = upload.label is None and self.editor.may_set(upload, "label")
-        return upload.but(label=label) if unlabelled else upload
+        labelled = upload.but(label=label, default_label=label)
+        return labelled if upload.job == self.job else logged(upload, labelled, self.job)
+
+    def _default_label(self, arrival: Incoming) -> str | None:
+        options = self.options
+        label = (options.labels_from_folders and folder_of(arrival.id)) or options.default_label
+        return normal_label(label[:MAX_LABEL_LENGTH]) if label else None
 
     def _check_source(self, rival: Upload) -> None:
         source = self.options.source
@@ -231,7 +257,7 @@ def held_elsewhere(record: ImageRecord, folder: str | None) -> LookalikeError | 
     if latest is None or holder == folder:
         return None
     if holder is None:
-        why = "An uploaded picture has this id. With --replace, its stored copy is erased instead."
+        why = "An uploaded picture has this id. With --replace, its stored copy goes to the bin."
     elif folder is None:
         why = "This id is indexed in place, and `lookalike sync` follows it. --replace uploads it."
     else:
@@ -240,11 +266,11 @@ def held_elsewhere(record: ImageRecord, folder: str | None) -> LookalikeError | 
 
 
 def _inherited(upload: Upload, before: Upload | None) -> Upload:
-    """Labels and metadata stay with an id when its picture is replaced."""
+    """Labels and metadata stay with an id when its picture is replaced. See `pairing.py`."""
     if before is None:
         return upload
     return upload.but(label=before.label, metadata=before.metadata, stamps=before.stamps)
 
 
 def _differ(before: Upload | None, after: Upload | None) -> bool:
-    return (before and fields_of(before)) != (after and fields_of(after))
+    return (before and before.fields) != (after and after.fields)

@@ -7,9 +7,8 @@ client repeat a request, and a worker unpack part of an archive again.
 import hashlib
 import io
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, cast
 
 from lookalike.api.errors import LookalikeError
@@ -17,9 +16,11 @@ from lookalike.api.ids import normal_id
 from lookalike.schemas import Error, IngestOptions
 from lookalike.storage.adding.admission import Admission, Incoming
 from lookalike.storage.adding.bundles import Bundles
-from lookalike.storage.documents import FileOutcome, ImageRecord, Upload
+from lookalike.storage.documents import FileOutcome, ImageRecord, NamedUpload, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edits import Editor
+from lookalike.storage.files.pairing import find_picture, pair_departures
 from lookalike.storage.layout import digest
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
@@ -39,7 +40,7 @@ class Intake:
 
     def admit(self, arrivals: Iterable[Incoming]) -> None:
         for chunk in _distinct_chunks(map(self._checked, arrivals)):
-            self.job.store.transact(partial(self._admit, arrivals=chunk), grows=True)
+            self.job.store.transact_each(self._admit, chunk, grows=True)
 
     def _checked(self, arrival: Incoming) -> Incoming:
         try:
@@ -67,15 +68,17 @@ class Intake:
         cancelled = job.is_cancelled(tx)
         if cancelled and not all(arrival.is_row for arrival in arrivals):
             raise LookalikeError("job_closed", f"Job {job.id} was cancelled.")
-        named = ids + [arrival.moved_from for arrival in arrivals if arrival.moved_from]
-        records = dict(zip(named, catalog.read(tx, named), strict=True))
+        records = dict(zip(ids, catalog.read(tx, ids), strict=True))
         closed = job.store.reader.get(job.key, "closed") is not None
-        editor = Editor.of(catalog.collection, self.sent)
-        deletions = Bundles(catalog.collection).deleting(i for i in ids if records[i].uploads)
-        admission = Admission(job.id, self.options, editor, records, deletions, closed)
-        revisions, unsettled = [], catalog.unsettled(ids)
+        editor, draft = Editor.of(catalog.collection, self.sent, job.id), Draft(tx, catalog, job)
+        continued, deletions = self._continued(draft, arrivals, records)
+        admission = Admission(job.id, self.options, editor, records, continued, deletions, closed)
+        unsettled = catalog.unsettled(ids)
         for arrival, earlier in zip(arrivals, job.items(tx, ids), strict=True):
             if cancelled and not (earlier and earlier.sha256):
+                continue
+            if arrival.gone:
+                _prune(draft, arrival)
                 continue
             before = records[arrival.id]
             try:
@@ -84,10 +87,34 @@ class Intake:
                 item = FileOutcome(id=arrival.id, status="failed", error=error_of(error))
                 revision = Revision(arrival.id, before)
             if revision.record != before or (item.status == "unchanged" and item.id in unsettled):
-                revisions.append(revision)
+                draft.put(revision, "replaced")
             if item != earlier and not cancelled:
                 self._report(tx, arrival, item, earlier)
-        catalog.write(tx, revisions)
+        pair_departures(draft)
+        draft.write()
+
+    def _continued(
+        self, draft: Draft, arrivals: Sequence[Incoming], records: Mapping[str, ImageRecord]
+    ) -> tuple[dict[str, NamedUpload], dict[str, int]]:
+        """By id, the picture that each new file continues; and the ids that await a deletion."""
+        found = {}
+        for each in arrivals:
+            held = (upload.sha256 for upload in records[each.id].uploads)
+            if not each.sha256 or each.gone or each.sha256 in held:
+                continue
+            if each.moved_from and (
+                old := find_picture(draft, each.moved_from, each.moved_sha256 or each.sha256)
+            ):
+                found[each.id] = old
+            elif twin := draft.binned_twin(each.id, self.options.source, each.sha256):
+                found[each.id] = twin.picture
+        taken = [image_id for image_id, record in records.items() if record.uploads]
+        deletions = Bundles(self.catalog.collection).deleting(
+            [*taken, *(old.id for old in found.values())]
+        )
+        return {
+            i: old for i, old in found.items() if old.upload.sent > deletions.get(old.id, 0)
+        }, deletions
 
     def _report(
         self, tx: Transaction, arrival: Incoming, item: FileOutcome, earlier: FileOutcome | None
@@ -97,6 +124,20 @@ class Intake:
         self.job.record(tx, item, f"{item.id}\0{arrival.sha256 or beside.code}" if beside else None)
         if item.status == "queued":
             self.catalog.collection.lane(Work.EXTRACT, self.job.id).enqueue(tx, [item.id])
+
+
+def _prune(draft: Draft, file: Incoming) -> None:
+    """Bin a picture whose file is gone, unless its id has been given to another since."""
+    record = draft.record(file.id)
+    current = record.current
+    if (
+        current
+        and current is record.latest
+        and current.sha256 == file.sha256
+        and not current.origin
+    ):
+        draft.put(Revision(file.id, record.but(current=None)), "deleted")
+        draft.job.record(draft.tx, FileOutcome(id=file.id, status="deleted"))
 
 
 def withdrawn(record: ImageRecord, job: str) -> ImageRecord:

@@ -123,10 +123,12 @@ def source_bucket(store: Store, request: ImportRequest) -> Blobs:
     return Blobs(store.settings, request.bucket)
 
 
-def accept_deletion(collection: CollectionStore, selection: DeletionRequest) -> JobStore:
+def accept_deletion(
+    collection: CollectionStore, selection: DeletionRequest, *, to_bin: bool = False
+) -> JobStore:
     selected = preview_deletion(collection, selection).images
-    bundle = Bundle(kind="deletion", selection=selection)
-    job = _job_of_bundles(collection, "deletion", [(bundle, None)])
+    bundle = Bundle(kind="deletion", selection=selection, to_bin=to_bin)
+    job = _job_of_bundles(collection, bundle.job_kind, [(bundle, None)])
     collection.store.transact(lambda tx: tx.set(job.key, "selected", str(selected)))
     return job
 

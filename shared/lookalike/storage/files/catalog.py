@@ -11,11 +11,13 @@ from urllib.parse import quote, urlencode
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Filter, Image, ImagePage, ImagePart
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import CollectionRecord, ImageRecord, Upload
+from lookalike.storage.documents import Binned, CollectionRecord, ImageRecord, NamedUpload, Upload
+from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.fields import FieldStore, Listed, described
 from lookalike.storage.files.records import parse_record
+from lookalike.storage.files.twins import Twins
 from lookalike.storage.in_place.stamps import Stamps
-from lookalike.storage.layout import Place, digest
+from lookalike.storage.layout import Name, Place, digest
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Reader, Transaction
@@ -27,14 +29,16 @@ _SHOWN = {*Image.model_fields.keys() & Upload.model_fields.keys(), "file"} - {"p
 
 @dataclass(frozen=True)
 class Revision:
-    """A record to write. With either of the last two, its pending upload is new."""
+    """A record to write. With a `file` or a `copy_of`, its pending upload is new."""
 
     id: str
     record: ImageRecord
     file: IO[bytes] | None = None
     """The pending upload's bytes."""
-    copy_of: ImageRecord | None = None
-    """Another id's record, whose current picture has the objects that the pending one needs."""
+    copy_of: NamedUpload | None = None
+    """A picture with the same bytes, whose objects the pending one gets a copy of."""
+    binned: Sequence[Binned] = ()
+    """The pictures that this record puts in the bin."""
 
 
 @dataclass(frozen=True)
@@ -104,30 +108,38 @@ class Catalog:
             if revision.file:
                 objects[place.path(number, "original")] = revision.file
             if revision.copy_of:
-                copies |= self._copies(revision.copy_of, place, number)
+                copies |= self._copies(revision, revision.copy_of, number)
+            binned = [each.but(number=number) for each in revision.binned]
+            objects |= {place.path(b.upload.number, "binned", number): b.dump() for b in binned}
             objects[place.path(number, "record")] = record.dump()
-            self.apply(tx, place.image, record, job)
+            self.apply(tx, place.image, record, job, binned)
             tx.do("UNMARK", self.collection.key("unsettled"), place.image, number)
         blobs = self.collection.store.blobs
         tx.undo.append(lambda: blobs.remove([*objects, *copies]))
 
         def copy(path: str) -> None:
-            # Only a change of the other record erases these, and that stops this commit.
+            # These are erased only once their entry is gone, and that stops this commit.
             with suppress(MissingBlobError):
                 blobs.copy(copies[path], path)
 
         in_parallel(copy, copies)
-        # Originals go first: a record must never be found without the bytes that it names.
-        for kind in ("original", "record"):
-            paths = [path for path in objects if path.endswith(kind)]
+        # Records go last: one must never be found without the objects that it names.
+        for last in (False, True):
+            paths = [path for path in objects if (Name.of(path).kind == "record") == last]
             in_parallel(lambda path: blobs.put(path, objects[path]), paths)
 
-    def _copies(self, old: ImageRecord, place: Place, number: int) -> dict[str, str]:
-        """The paths of a record's current objects, by the paths of their copies."""
-        assert old.current
-        stem = self.place(old.id).path(old.current.number, "")
-        kinds = [blob.path.removeprefix(stem) for blob in self.collection.store.blobs.walk(stem)]
-        return {place.path(number, kind): stem + kind for kind in kinds if kind != "record"}
+    def _copies(self, revision: Revision, old: NamedUpload, number: int) -> dict[str, str]:
+        """The paths of a picture's objects, by the paths of their copies."""
+        assert revision.record.pending
+        has_bytes = revision.file or revision.record.pending.origin
+        unwanted = ("record", "binned", "original") if has_bytes else ("record", "binned")
+        stem, place = self.place(old.id).path(old.upload.number, ""), self.place(revision.id)
+        paths = (blob.path for blob in self.collection.store.blobs.walk(stem))
+        return {
+            place.path(number, path.removeprefix(stem)): path
+            for path in paths
+            if Name.of(path).kind not in unwanted
+        }
 
     def unsettled(self, ids: Sequence[str]) -> set[str]:
         """The ids whose latest write has not committed, and perhaps never will.
@@ -140,15 +152,23 @@ class Catalog:
         )
         return {image_id for image_id, mark in zip(ids, marks, strict=True) if mark}
 
-    def apply(self, tx: Transaction, image: str, record: ImageRecord, job: str = "") -> None:
+    def apply(
+        self,
+        tx: Transaction,
+        image: str,
+        record: ImageRecord,
+        job: str = "",
+        binned: Sequence[Binned] = (),
+    ) -> None:
         """Put a record in Redis, and bring everything that is derived from it up to date."""
         collection = self.collection
         collection.check(tx)
         before = parse_record(tx.get(collection.key("records"), image))
         tx.set(collection.key("records"), image, record.model_dump_json(exclude_defaults=True))
-        if before.number and (before.number != record.number or before.current):
+        if before.number and (before.number != record.number or before.entries - record.entries):
             collection.lane(Work.ERASE, job).enqueue(tx, [image])
         Stamps(collection).update(tx, before, record)
+        Bin(collection).update(tx, before, record, binned)
         old, new = before.current, record.current
         if old == new:
             return
@@ -169,10 +189,8 @@ class Catalog:
         collection, step = self.collection, 1 if image else -1
         tx.set(collection.key("entries"), str(upload.number), image)
         tx.do("SETBIT", collection.key("live"), upload.number, int(bool(image)))
-        tx.do(
-            *(("ZADD", collection.key("ids"), 0) if image else ("ZREM", collection.key("ids"))),
-            image_id,
-        )
+        tx.mark(collection.key("ids"), image_id, listed=bool(image))
+        Twins(collection).list_living(tx, upload, listed=bool(image))
         tx.do("HINCRBY", collection.key(), "images", step)
         if upload.label is not None:
             tx.do("TALLY", collection.key("labels"), upload.label, step)
@@ -220,6 +238,12 @@ class Catalog:
         records = {image: parse_record(text) for image, text in pairs(found).items()}
         return None if cursor == "0" else cursor, records
 
+    def pages(self) -> Iterator[Mapping[str, ImageRecord]]:
+        cursor: str | None = "0"
+        while cursor:
+            cursor, records = self.scan(cursor)
+            yield records
+
     def refill_fields(self) -> None:
         """Make the filters' columns from the records. It may run beside writers, or run again."""
         fields = FieldStore(self.collection)
@@ -230,9 +254,7 @@ class Catalog:
                     fields.note(tx, record.current.number, described(record.id, record.current))
             self.collection.changed(tx)
 
-        cursor: str | None = "0"
-        while cursor:
-            cursor, records = self.scan(cursor)
+        for records in self.pages():
             self.collection.store.transact(partial(note, list(records)))
         fields.fold()
 
@@ -280,7 +302,7 @@ def image_not_found(image_id: str) -> LookalikeError:
 
 
 def _numbered(revision: Revision, number: int) -> ImageRecord:
-    """Fill in the new number. A `sent` of 0 stands for it too, and a blank record is a deletion."""
+    """Fill in the new number, wherever a 0 stands for it. A record made anew is a deletion."""
     record = revision.record
     current, pending = (
         upload and upload.but(sent=upload.sent or number)
@@ -288,6 +310,11 @@ def _numbered(revision: Revision, number: int) -> ImageRecord:
     )
     if pending and not pending.number:
         pending = pending.but(number=number)
-    cleared = number if record.but(removed=None) == ImageRecord() else record.cleared
-    image_id = revision.id if record.uploads else ""
-    return record.but(number=number, cleared=cleared, current=current, pending=pending, id=image_id)
+    return record.but(
+        number=number,
+        cleared=record.cleared or (0 if record.number or record.uploads else number),
+        id=revision.id if record.uploads else "",
+        current=current,
+        pending=pending,
+        bin=record.bin | {each.upload.number: number for each in revision.binned},
+    )

@@ -13,8 +13,9 @@ from lookalike.fields.conditions import (
 )
 from lookalike.schemas import DeletionPreview, DeletionRequest
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.files.fields import FieldStore
+from lookalike.storage.files.fields import FieldStore, described, meeting
 
 _SHOWN, _PAGE = 100, 500
 
@@ -24,8 +25,12 @@ def preview_deletion(collection: CollectionStore, selection: DeletionRequest) ->
     total = collection.state().images
     if selection.ids is not None:
         return _preview_ids(Catalog(collection), selection.ids, total)
-    fields = FieldStore(collection)
-    fields.check(selection.filter, strict=True)
+    fields, binned, names = FieldStore(collection), 0, set[str]()
+    for page in filter(None, Bin(collection).pages()):
+        pictures = [each.picture for each in page]
+        binned += sum(meeting(selection.filter, pictures))
+        names.update(*(described(*each).fields for each in pictures))
+    fields.check_strictly(selection.filter, names)
     listed = fields.select(selection.filter, None, _SHOWN)
     if listed.total >= total > 1 and _spares_values(compile_filter(selection.filter)):
         raise LookalikeError(
@@ -33,15 +38,21 @@ def preview_deletion(collection: CollectionStore, selection: DeletionRequest) ->
             f"The filter's `not` spares no picture, so it would erase all {total:,}. Check the "
             'spelling of its value. To erase them all, use {"id": {"prefix": ""}}.',
         )
-    return DeletionPreview(images=listed.total, of=total, ids=listed.ids)
+    return DeletionPreview(images=listed.total, binned=binned, of=total, ids=listed.ids)
 
 
 def _preview_ids(catalog: Catalog, given: list[str], total: int) -> DeletionPreview:
     ids = sorted({normalize("NFC", image_id) for image_id in given})
-    pages = (catalog.peek(ids[start : start + _PAGE]) for start in range(0, len(ids), _PAGE))
-    found = [record.id for page in pages for record in page if record.uploads]
-    unknown = sorted(set(ids) - set(found))
-    return DeletionPreview(images=len(found), of=total, ids=found[:_SHOWN], unknown=unknown)
+    found, unknown, binned = [], [], 0
+    for start in range(0, len(ids), _PAGE):
+        page = ids[start : start + _PAGE]
+        for image_id, record in zip(page, catalog.peek(page), strict=True):
+            found += [image_id] if record.uploads else []
+            unknown += [] if record.entries else [image_id]
+            binned += len(record.bin)
+    return DeletionPreview(
+        images=len(found), binned=binned, of=total, ids=found[:_SHOWN], unknown=unknown
+    )
 
 
 def _spares_values(condition: Condition) -> bool:

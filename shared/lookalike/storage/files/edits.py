@@ -16,6 +16,7 @@ from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision, image_not_found
+from lookalike.storage.files.edit_log import logged, logged_by_hand
 from lookalike.storage.servers.transaction import Transaction
 
 
@@ -28,11 +29,12 @@ class Editor:
     """The number of the request's bundle, or 0 for one that is carried out as it is made."""
     barrier: int
     """The latest bundle before the request that is still unfinished, or 0."""
+    job: str = ""
 
     @classmethod
-    def of(cls, collection: CollectionStore, sent: int = 0) -> Self:
+    def of(cls, collection: CollectionStore, sent: int = 0, job: str = "") -> Self:
         limit = collection.store.settings.max_metadata_bytes
-        return cls(limit, sent, Bundles(collection).barrier(sent))
+        return cls(limit, sent, Bundles(collection).barrier(sent), job)
 
     def is_overruled(self, stamp: int) -> bool:
         """Whether what bears this stamp was done by a later request."""
@@ -51,14 +53,29 @@ class Editor:
         # With no bundle left to outlast, old stamps go with the next change.
         return after if self.sent or after == upload else after.but(stamps={})
 
+    def edit(self, upload: Upload, fields: Metadata) -> Upload:
+        """The same for fields that a user gives this very picture, so that it can be undone."""
+        after = self.upload(upload, fields)
+        if upload.given is not None:
+            after = after.but(given=tuple(sorted({*upload.given, *fields})))
+            if upload.job == self.job:
+                return after  # Undoing that job takes the whole picture out.
+        return (
+            logged(upload, after, self.job) if self.job else logged_by_hand(upload, after, fields)
+        )
+
     def record(self, record: ImageRecord, fields: Metadata) -> ImageRecord:
-        """The record with the fields merged into its picture, and into any that will replace it."""
-        return record.revised(lambda upload: self.upload(upload, fields))
+        """The record with the fields merged into its picture, and into any that will replace it.
 
+        An edit by hand is meant for the picture that was shown, and not for one that is about to
+        move here from another id.
+        """
 
-def fields_of(upload: Upload) -> Metadata:
-    """Its label and metadata, as a manifest's row would give them."""
-    return upload.metadata | ({"label": upload.label} if upload.label else {})
+        def edited(upload: Upload) -> Upload:
+            moves_in = record.current and upload.move and upload.move.id != record.id
+            return upload if moves_in and not self.job else self.edit(upload, fields)
+
+        return record.revised(edited)
 
 
 def normal_label(text: str) -> str | None:
@@ -85,11 +102,11 @@ def edit_image(
 
 
 def delete_image(catalog: Catalog, image_id: str, sha256: str | None = None) -> None:
-    """Delete an id's picture, and any upload of it that is still queued."""
+    """Erase an id's picture, any upload of it that is still queued, and all of it in the bin."""
 
     def change(tx: Transaction) -> None:
         (record,) = catalog.read(tx, [image_id])
-        if not record.uploads:
+        if not record.entries:
             raise image_not_found(image_id)
         _check_unchanged(record, sha256)
         catalog.write(tx, [Revision(image_id, ImageRecord(removed=record.synced))])

@@ -1,4 +1,4 @@
-"""Erasing what a record says is no longer wanted: replaced and deleted pictures, and collections.
+"""Erasing what a record says is no longer wanted: pictures, and collections.
 
 That Redis does not know of an object is never a reason to erase it.
 """
@@ -10,7 +10,8 @@ from itertools import islice
 from lookalike.api.errors import LookalikeError
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import CollectionRecord
+from lookalike.storage.documents import Binned, CollectionRecord
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import (
     DOOMED,
     STATE_PATTERNS,
@@ -18,6 +19,7 @@ from lookalike.storage.layout import (
     Place,
     collection_key,
     collection_path,
+    digest,
     lanes_key,
 )
 from lookalike.storage.recovery.audit import StoredCollection, image_folders, known_of, stored_paths
@@ -30,6 +32,24 @@ from lookalike.storage.work.ledger import Lane, Work
 _BATCH = 200
 _TOMBSTONE = 10**12 - 1
 _DEPEND_ON_SETTINGS = ("features-", "embedding-")
+
+
+def erase_binned(
+    tx: Transaction, catalog: Catalog, pictures: Iterable[Binned], job: str = ""
+) -> int:
+    """Returns how many were still in the bin.
+
+    It writes nothing to the bucket, which may be full. The stored record goes on listing their
+    entries, and a rebuild passes over those whose objects are gone.
+    """
+    count = 0
+    for binned in pictures:
+        (record,) = catalog.read(tx, [binned.id])
+        if binned.upload.number in record.bin:
+            after = record.without_binned([binned.upload.number])
+            catalog.apply(tx, digest(binned.id), after, job)
+            count += 1
+    return count
 
 
 def erase_leftovers(collection: CollectionStore, images: Sequence[str]) -> None:
@@ -60,10 +80,10 @@ def _erase_unwanted(
     for paths, (record, unsettled) in zip(
         folders.values(), known_of(collection, folders), strict=True
     ):
-        uploads = {upload.number for upload in record.uploads}
+        entries = record.entries
         for path in paths:
             _, number, kind = Name.of(path)
-            wanted = number == record.number if kind == "record" else number in uploads
+            wanted = number == record.number if kind == "record" else number in entries
             outdated = (
                 kinds is not None and kind.startswith(_DEPEND_ON_SETTINGS) and kind not in kinds
             )

@@ -7,7 +7,7 @@ sees it. A few seconds later the extract pool folds a block's notes into its col
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -22,7 +22,7 @@ from lookalike.api.values import Kind, text_term
 from lookalike.compute.arrays import Array
 from lookalike.fields.checks import check_filter
 from lookalike.fields.column import BLOCK, Column
-from lookalike.fields.conditions import Combined, Has, Range, compile_filter
+from lookalike.fields.conditions import Combined, Has, Range, compile_filter, field_conditions
 from lookalike.fields.table import Block, ColumnName, Described, Table
 from lookalike.schemas import Filter, FilterWarning
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
@@ -104,13 +104,23 @@ class FieldStore:
         return np.concatenate([found, np.arange(len(found), size)]) if size > len(found) else found
 
     def check(
-        self, conditions: Filter | None, *, strict: bool = False, group_by: str | None = None
+        self, conditions: Filter | None, *, group_by: str | None = None
     ) -> list[FilterWarning]:
-        """Refuse a filter that is surely a mistake, and if `strict`, one that may be."""
+        """Refuse a filter that is surely a mistake."""
         if not (conditions or group_by):
             return []
         condition = Combined([compile_filter(conditions), *([Has(group_by)] if group_by else [])])
-        return self.read(lambda table: check_filter(table, condition, strict=strict))
+        return self.read(lambda table: check_filter(table, condition, strict=False))
+
+    def check_strictly(self, conditions: Filter | None, elsewhere: Container[str]) -> None:
+        """Refuse one that may be a mistake, too. Fields that are known `elsewhere` are none."""
+
+        def use(table: Table) -> None:
+            asked = field_conditions(compile_filter(conditions))
+            own = [each for each in asked if table.types(each.field) or each.field not in elsewhere]
+            check_filter(table, Combined(own), strict=True)
+
+        self.read(use)
 
     def select(
         self, conditions: Filter | None, after: str | None, limit: int, source: str | None = None

@@ -69,8 +69,9 @@ def _in_place(collection: CollectionStore, upload: Upload, origin: Origin) -> It
     if not folders:
         raise missing(origin.file_path, "its folder has left the collection")
     with mount(collection.store.settings, folders[0]).open(origin.file_path) as file:
-        same_size = file.size == upload.bytes
-        if not (same_size and (file.stamp == origin.stamp or sha256_of(file) == upload.sha256)):
+        # A stamp of format 2 lacks its last part.
+        as_it_was = f"{file.stamp}:".startswith(f"{origin.stamp}:")
+        if file.size != upload.bytes or not (as_it_was or sha256_of(file) == upload.sha256):
             raise changed(origin.file_path)
         yield file
 

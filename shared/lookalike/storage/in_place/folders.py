@@ -55,8 +55,12 @@ def placed(collection: CollectionStore, asked: FolderRecord, replace: bool) -> F
         moved, namesake = known.but(location=asked.location, **labelled), known.name == asked.name
         if namesake and (replace or not Stamps(collection).count(known.name)):
             return moved
-        if _has_its_files(collection, moved) and not _has_its_files(collection, known):
-            return moved
+        if here := _its_files(collection, moved):
+            if not (there := _its_files(collection, known)):
+                return moved
+            # One folder under two names: in another letter case, or a share mounted twice.
+            if here == there and not asked.location.startswith(BUCKET):
+                return known.but(**labelled)
     for known in folders:
         if known.name == asked.name:
             raise LookalikeError(
@@ -109,13 +113,14 @@ def _revise(
         collection.changed(tx)
 
 
-def _has_its_files(collection: CollectionStore, folder: FolderRecord) -> bool:
-    """Whether half of what the collection holds of a folder seems to be at its location."""
+def _its_files(collection: CollectionStore, folder: FolderRecord) -> list[str]:
+    """The stamps of some of a folder's files, if half of them are at its location."""
     records = Catalog(collection).peek(Stamps(collection).sample(folder.name, _SAMPLE))
     files = sorted(filter(None, (record.synced for record in records)), key=lambda f: f.bytes)
-    source, found = mount(collection.store.settings, folder), 0
+    source, found = mount(collection.store.settings, folder), []
     for file in files[:_READ]:
         with suppress(LookalikeError), source.open(file.origin.file_path) as opened:
             same = opened.stamp == file.origin.stamp and opened.inode == file.origin.inode
-            found += same or (opened.size == file.bytes and sha256_of(opened) == file.sha256)
-    return 2 * found >= len(files[:_READ]) > 0
+            if same or (opened.size == file.bytes and sha256_of(opened) == file.sha256):
+                found.append(opened.stamp)
+    return found if 2 * len(found) >= len(files[:_READ]) else []

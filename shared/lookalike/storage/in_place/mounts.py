@@ -15,8 +15,9 @@ from typing import NamedTuple, TypeVar
 from lookalike.api.errors import LookalikeError
 from lookalike.service.settings import Settings
 from lookalike.sources.folders import ListedFile, as_id, stamp_of
-from lookalike.sources.in_place import is_within, walk_in_place
+from lookalike.sources.in_place import is_within, spelled, walk_in_place
 from lookalike.storage.documents import FolderRecord
+from lookalike.storage.in_place.birth import existed_at
 from lookalike.storage.servers.blobs import Blob, Blobs
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ class OpenFile(NamedTuple):
     inode: str
     read: Callable[[int, int], bytes]
     """Takes a start and a count."""
+    existed_at: Callable[[str], bool] = lambda stamp: False
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,11 @@ class DiskMount:
     def files(self, others: Sequence[str]) -> tuple[Iterator[ListedFile], set[str]]:
         """Its files, but for those of the `others` within it, and the gaps found on the way."""
         walk = walk_in_place({self._home, *others})
-        return walk.files(self.folder.location, self.folder.prefix), walk.gaps
+        files, skip = walk.files(self.folder.location, self.folder.prefix), len(self._base)
+        return (
+            f if f.path.isascii() else f._replace(stamp=spelled(f.stamp, f.path[skip:]))
+            for f in files
+        ), walk.gaps
 
     @contextmanager
     def open(self, path: str) -> Iterator[OpenFile]:
@@ -84,7 +90,12 @@ class DiskMount:
         with file:
             if not stat.S_ISREG(status.st_mode):
                 raise changed(path)
-            yield OpenFile(status.st_size, stamp_of(status), str(status.st_ino), read)
+            stamp, inode = spelled(stamp_of(status), path), str(status.st_ino)
+            yield OpenFile(status.st_size, stamp, inode, read, partial(existed_at, file.fileno()))
+
+    @property
+    def _base(self) -> str:
+        return self.folder.location.rstrip("/") + "/"
 
     @property
     def _home(self) -> str:
@@ -112,7 +123,7 @@ class BucketMount:
                 if not (blob.path.endswith("/") or (base + path).startswith(within)):
                     gaps.clear()
                     file_id = self.folder.prefix + as_id(path)
-                    yield ListedFile(file_id, base + path, blob.size, _stamp(blob), blob.etag)
+                    yield ListedFile(file_id, base + path, blob.size, _stamp(blob, path), blob.etag)
 
         return listing(), gaps
 
@@ -124,7 +135,7 @@ class BucketMount:
 
         with _as_missing(path):
             blob = self._blobs.stat(self._keys + path)
-        yield OpenFile(blob.size, _stamp(blob), blob.etag, partial(read, blob.path))
+        yield OpenFile(blob.size, _stamp(blob, path), blob.etag, partial(read, blob.path))
 
     @property
     def _blobs(self) -> Blobs:
@@ -197,8 +208,8 @@ def _as_missing(path: str) -> Iterator[None]:
         raise missing(path, error) from None
 
 
-def _stamp(blob: Blob) -> str:
-    return f"{blob.size}:{blob.etag}"
+def _stamp(blob: Blob, path: str) -> str:
+    return spelled(f"{blob.size}:{blob.etag}", path)
 
 
 @lru_cache(maxsize=64)

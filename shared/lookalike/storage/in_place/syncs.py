@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Change, ChangeKind, Page, SyncRequest
@@ -29,17 +30,23 @@ class Orders(Frozen):
 class SyncStep(Frozen):
     """One change, with what it takes to carry it out."""
 
-    kind: ChangeKind
+    kind: ChangeKind | Literal["unchanged"]
     id: str
     origin: Origin | None = None
     """The file as it was listed. Of a deleted one, only the folder and the stamp that is held."""
     sha256: str | None = None
     was: str | None = None
+    was_sha256: str | None = None
     sure: bool = True
+    stray: bool = False
     code: str | None = None
     reason: str | None = None
     hidden: bool = False
-    """It concerns a file that a user removed, and only keeps that file out."""
+    """It only brings up to date what is noted of a file that is `removed` or `unchanged`."""
+
+    @property
+    def group(self) -> str:
+        return f"hidden {self.kind}" if self.hidden else self.kind
 
 
 @dataclass(frozen=True)
@@ -60,12 +67,18 @@ class SyncJob:
         tx.do("ZREM", self._key, _member(step))
 
     def steps(self, group: str, after: str | None, limit: int) -> list[SyncStep]:
-        """Those of one kind, or of the group `hidden`, by id."""
+        """By id."""
         start = f"({group}\0{after}\1" if after else f"({group}\0"
         found = self.job.store.redis(
             "ZRANGE", self._key, start, f"({group}\1", "BYLEX", "LIMIT", 0, limit
         )
         return [SyncStep.model_validate_json(member.rpartition("\0")[2]) for member in found]
+
+    def lists(self, step: SyncStep) -> bool:
+        """Whether this job too has found that file gone, or else in need of indexing."""
+        kinds = ["deleted"] if step.kind == "deleted" else ["new", "changed", "moved"]
+        ranges = ((f"({kind}\0{step.id}\0", f"({kind}\0{step.id}\1") for kind in kinds)
+        return any(self.job.store.redis.pipeline(*(("ZLEXCOUNT", self._key, *r) for r in ranges)))
 
     def page(self, kind: ChangeKind, cursor: str | None, limit: int) -> Page[Change]:
         steps = self.steps(kind, cursor, limit + 1)
@@ -79,6 +92,11 @@ class SyncJob:
 
 def accept_sync(collection: CollectionStore, orders: Orders) -> JobStore:
     record = collection.state().record
+    if orders.request.plan:
+        plan = JobStore(collection.store, orders.request.plan).state()
+        if not (plan.uid == collection.uid and plan.dry_run and plan.changes):
+            message = "`plan` must be a dry run of a sync of this collection, and have ended."
+            raise LookalikeError("invalid_request", message)
     if orders.leaving:
         record.folder(orders.leaving)
     elif orders.added or record.folders:
@@ -105,5 +123,4 @@ def start_sync(tx: Transaction, collection: CollectionStore, orders: Orders) -> 
 
 
 def _member(step: SyncStep) -> str:
-    group = "hidden" if step.hidden else step.kind
-    return "\0".join([group, step.id, step.model_dump_json(exclude_defaults=True)])
+    return "\0".join([step.group, step.id, step.model_dump_json(exclude_defaults=True)])

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from lookalike.api.errors import LookalikeError
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
-from lookalike.storage.documents import CollectionRecord, ImageRecord, Upload
+from lookalike.storage.documents import Binned, CollectionRecord, ImageRecord, Upload
 from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.files.records import parse_record, read_record
 from lookalike.storage.layout import (
@@ -112,6 +112,20 @@ def stored_record(store: Store, paths: Sequence[str]) -> ImageRecord | None:
         raise UnusableRecordError("object_missing", record.id, "The bucket lacks its original.")
     record = record.revised(lambda upload: upload if upload in held else None)
     return record.but(id=record.id if held else "")
+
+
+def stored_bin(store: Store, record: ImageRecord, paths: Sequence[str]) -> list[Binned]:
+    """Those of a record's pictures in the bin that have not been erased since it was written."""
+    names, found = {path: Name.of(path) for path in paths}, []
+    for path, name in names.items():
+        if name.kind == "binned" and path.endswith(f".{record.bin.get(name.number)}"):
+            try:
+                found.append(Binned.model_validate_json(store.blobs.get(path)))
+            except MissingBlobError:
+                continue
+            except ValueError:
+                raise UnusableRecordError("unreadable_record", path, "It cannot be read.") from None
+    return [each for each in found if _is_held(each.upload, names.values())]
 
 
 def is_wanted(upload: Upload) -> bool:
@@ -218,17 +232,20 @@ def _differs(collection: CollectionStore, paths: Sequence[str], known: Known) ->
 def check_whole(collection: CollectionStore, name: str, *, writing: bool) -> None:
     """Raise if Redis has lost any of the keys that a collection's pictures are listed in."""
     key = collection.key
-    listed, (uid, images, behind), records, entries, ids, live = collection.store.redis.snapshot(
+    listed, state, records, entries, ids, live, in_bin = collection.store.redis.snapshot(
         ["HGET", COLLECTIONS, name],
-        ["HMGET", key(), "uid", "images", "behind"],
+        ["HMGET", key(), "uid", "images", "binned", "behind"],
         ["HLEN", key("records")],
         ["HLEN", key("entries")],
         ["ZCARD", key("ids")],
         ["EXISTS", key("live")],
+        ["HLEN", key("bin")],
     )
     if listed != collection.uid:
         raise CollectionGoneError
+    uid, images, binned, behind = state
     whole = uid and int(images or 0) == entries == ids <= records and (live or not entries)
+    whole = whole and int(binned or 0) == in_bin
     if not whole or (behind and writing):
         cause = behind if whole else "Redis has lost some of its keys."
         message = f"{name} is incomplete. {cause} Run `lookalike rebuild` to restore it."

@@ -55,7 +55,7 @@ class _Saved(NamedTuple):
     members: list[Member]
     """Its originals and its record."""
     derived: list[str]
-    """The paths of its other objects."""
+    """The paths of its other objects, and of those that it has in the bin."""
     faults: list[LookalikeError]
 
 
@@ -105,9 +105,7 @@ class _Backup:
                     yield from members
 
     def _images(self, wanted: Callable[[ImageRecord], bool]) -> Iterator[Member]:
-        cursor: str | None = "0"
-        while cursor:
-            cursor, records = Catalog(self.collection).scan(cursor)
+        for records in Catalog(self.collection).pages():
             sizes = (
                 (image, sum(upload.bytes for upload in record.uploads))
                 for image, record in records.items()
@@ -139,7 +137,7 @@ class _Backup:
 
     def _save(self, image: str, record: ImageRecord) -> _Saved:
         place = Place(self.collection.uid, "images", image)
-        is_tombstone = record.number and not record.uploads
+        is_tombstone = record.number and not record.entries
         paths = [] if is_tombstone else list(stored_paths(self.collection, "images", image))
         try:
             record = (
@@ -158,13 +156,14 @@ class _Backup:
                 faults.append(UnusableRecordError("object_missing", record.id, cause))
         record = record.revised(lambda upload: kept.get(upload.number))
         record = record.but(id=record.id if kept else "")
-        if record.number and (kept or not faults):
+        if record.number and (kept or record.bin or not faults):
             members.append(Member(self._name(place.path(record.number, "record")), [record.dump()]))
         names = {path: Name.of(path) for path in paths}
         derived = [
             p for p, n in names.items() if n.number in kept and n.kind not in ("record", "original")
         ]
-        return _Saved(record, members, derived, faults)
+        binned = [p for p, n in names.items() if n.number in record.bin and n.kind != "record"]
+        return _Saved(record, members, derived + binned, faults)
 
     def _stored(self, paths: list[str]) -> Iterator[Member]:
         """Those of these objects that are still there."""

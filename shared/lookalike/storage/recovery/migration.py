@@ -1,14 +1,17 @@
-"""From format 1 to format 2. docs/storage.md says what a user sees of it.
+"""From formats 1 and 2 to format 3. docs/storage.md says what a user sees of it.
 
 Records, originals, features and models are read as they are. Only what is derived from them is made
-again: the segments and the filters' columns. One transaction begins that for every collection, and
-the rest is work in the ledger, so a kill at any point loses nothing.
+anew: from format 1 the segments and the filters' columns, and from both the list of twins. One
+transaction begins that for every collection, and the rest is work in the ledger, so a kill at any
+point loses nothing.
 """
 
 from lookalike.api.stored_format import FORMAT
 from lookalike.storage.collections import CollectionStore, collection_uids, new_uid
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.twins import Twins
 from lookalike.storage.layout import (
+    FORMAT_PATH,
     INSTALLATION,
     lanes_key,
     postings_key,
@@ -26,16 +29,36 @@ _RETIRED = ("edits", "pairs", "paired")
 
 
 def begin_migration(store: Store) -> None:
-    """If Redis is in format 1."""
+    """If Redis is in an earlier format."""
 
     def change(tx: Transaction) -> None:
-        if tx.ask("GET", INSTALLATION) != "1":
+        if (found := tx.ask("GET", INSTALLATION)) not in ("1", "2"):
             return
         tx.do("SET", INSTALLATION, FORMAT)
         for uid in collection_uids(store).values():
-            _set_aside(tx, CollectionStore(store, uid))
+            CollectionStore(store, uid).lane(Work.LIST_TWINS).enqueue(tx, ["0"])
+            if found == "1":
+                _set_aside(tx, CollectionStore(store, uid))
 
+    # An earlier release would take the objects of the bin for leftovers, and erase them.
+    store.blobs.put(FORMAT_PATH, str(FORMAT).encode())
     store.transact(change)
+
+
+def list_twins(collection: CollectionStore, lease: Lease) -> None:
+    """One step, while the collection is in use. Its item is the cursor of a scan of the records."""
+    catalog = Catalog(collection)
+    cursor, records = catalog.scan(lease.items[0])
+    uploads = {each.current.number: each.current for each in records.values() if each.current}
+
+    def commit(tx: Transaction) -> None:
+        collection.check(tx)
+        for entry in catalog.living(tx, list(uploads)):
+            Twins(collection).list_living(tx, uploads[entry], listed=True)
+        lease.finish(tx)
+        lease.lane.enqueue(tx, [cursor] if cursor else [])
+
+    collection.store.transact(commit)
 
 
 def _set_aside(tx: Transaction, collection: CollectionStore) -> None:

@@ -14,7 +14,13 @@ from lookalike.storage.access.keys import restore_keys
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.adding.intake import CHUNK, error_of
 from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
-from lookalike.storage.documents import CollectionRecord, FileOutcome, Generation, ImageRecord
+from lookalike.storage.documents import (
+    Binned,
+    CollectionRecord,
+    FileOutcome,
+    Generation,
+    ImageRecord,
+)
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.erasure import doom, forget_collection, forget_everything, is_doomed
 from lookalike.storage.layout import (
@@ -34,6 +40,7 @@ from lookalike.storage.recovery.audit import (
     differences,
     image_folders,
     index_is_whole,
+    stored_bin,
     stored_collections,
     stored_paths,
     stored_record,
@@ -256,33 +263,37 @@ def _empty_if_needed(collection: CollectionStore, job: JobStore, lease: Lease) -
     return True
 
 
-def _read(store: Store, paths: Sequence[str]) -> ImageRecord | UnusableRecordError | None:
+_Found = tuple[ImageRecord, list[Binned]] | UnusableRecordError | None
+
+
+def _read(store: Store, paths: Sequence[str]) -> _Found:
     try:
-        return stored_record(store, paths)
+        record = stored_record(store, paths)
+        return (record, stored_bin(store, record, paths)) if record else None
     except UnusableRecordError as error:
         return error
 
 
 def _restore(
-    collection: CollectionStore,
-    lease: Lease,
-    found: dict[str, ImageRecord | UnusableRecordError | None],
-    tx: Transaction,
+    collection: CollectionStore, lease: Lease, found: dict[str, _Found], tx: Transaction
 ) -> None:
     lease.check(tx)
     job, serving = JobStore(collection.store, lease.lane.job), collection.models(tx)[0]
     known = tx.read(collection.key("records"), list(found))
-    for (image, record), restored in zip(found.items(), known, strict=True):
-        if restored or record is None:
+    for (image, stored), restored in zip(found.items(), known, strict=True):
+        if restored or stored is None:
             continue
-        if isinstance(record, UnusableRecordError):
+        if isinstance(stored, UnusableRecordError):
             # Redis gets no record of it, so nothing of it is erased, and a later rebuild may do.
-            job.record(tx, FileOutcome(id=record.image_id, status="failed", error=error_of(record)))
+            job.record(tx, FileOutcome(id=stored.image_id, status="failed", error=error_of(stored)))
             continue
+        record, binned = stored
         pending = record.pending and record.pending.but(
             job=job.id, other_jobs=(), failed=False, restored=True
         )
-        Catalog(collection).apply(tx, image, record.but(pending=pending, overtaken=()))
+        bin = {each.upload.number: each.number for each in binned}
+        record = record.but(pending=pending, overtaken=(), bin=bin)
+        Catalog(collection).apply(tx, image, record, binned=binned)
         if pending:
             job.record(tx, FileOutcome(id=record.id, status="queued", sha256=pending.sha256))
             collection.lane(Work.EXTRACT, job.id).enqueue(tx, [record.id])

@@ -1,66 +1,138 @@
-"""Deleting a group's spares: one transaction, which checks that nothing is lost by it."""
+"""Moving a group's spares to the bin: one transaction, which checks that nothing is lost by it."""
 
+import hashlib
 from collections.abc import Mapping
+from functools import partial
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
-from lookalike.schemas import Conflict, Metadata, Resolution, ResolveRequest, ShownImage
+from lookalike.schemas import Conflict, Error, Metadata, Resolution, ResolveRequest, ShownImage
 from lookalike.storage.adding.bundles import Bundles
-from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import ImageRecord, Upload
+from lookalike.storage.adding.intake import error_of
+from lookalike.storage.collections import CollectionGoneError, CollectionStore
+from lookalike.storage.documents import FileOutcome, ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
-from lookalike.storage.files.edits import Editor, fields_of
-from lookalike.storage.files.originals import open_original
+from lookalike.storage.files.drafts import Draft
+from lookalike.storage.files.edits import Editor
+from lookalike.storage.files.originals import stream_original
 from lookalike.storage.layout import digest
 from lookalike.storage.scans.history import ScanStore, Subject, history
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore, start_job
+
+_IN_PLACE = Error(code="in_place", message="A file that is indexed in place is never deleted.")
+_UNJUDGED = "Scan again: this scan did not look at all that the files hold."
 
 
 def resolve(collection: CollectionStore, asked: ResolveRequest) -> Resolution:
     """A spare that is gone already is passed over, so the request may be sent again."""
-    catalog, kept_id = Catalog(collection), normal_id(asked.keep.id)
-    shown = {normal_id(spare.id): spare for spare in asked.remove}
-    if kept_id in shown:
-        raise LookalikeError("invalid_request", f"{kept_id} is both to keep and to remove.")
+    if normal_id(asked.keep.id) in (normal_id(spare.id) for spare in asked.remove):
+        raise LookalikeError("invalid_request", f"{asked.keep.id} is both to keep and to remove.")
+    _check_bytes(collection, asked)
 
     def change(tx: Transaction) -> Resolution:
         _check_settled(collection)
-        before, *records = catalog.read(tx, [kept_id, *shown])
-        kept = _as_shown(before, asked.keep)
-        spares = {r.id: _as_shown(r, shown[r.id]) for r in records if r.uploads}
-        _check_confirmed(tx, collection, kept, spares)
-        left = [image_id for image_id, spare in spares.items() if spare.origin]
-        # Those that lie in place pass on their fields too, for when their owner deletes them.
-        gains, conflicts = inheritance(kept, spares)
-        if asked.conflicts is not None and _loses_more(conflicts, asked.conflicts):
-            raise _changed("Labels or fields have been changed")
-        after = Editor.of(collection).record(before, gains)
-        removed = [image_id for image_id in spares if image_id not in left]
-        if removed and kept.origin:
-            # Stored copies go only if the file is still where it lay.
-            with open_original(collection, digest(kept_id), kept):
-                pass
-        if not asked.dry_run:
-            # One after the other, so that a rebuild never finds a spare gone and its fields lost.
-            catalog.write(tx, [Revision(kept_id, after)])
-            catalog.write(tx, [Revision(image_id, ImageRecord()) for image_id in removed])
-        return Resolution(
-            kept=catalog.describe(kept_id, after.current or kept),
-            removed=removed,
-            left=left,
-            gains=gains,
-            conflicts=conflicts,
-        )
+        job = None if asked.dry_run else start_job(tx, collection, "resolve")
+        return _resolve(collection, asked, job, tx)
 
     return collection.store.transact(change)
 
 
+def check_scan(collection: CollectionStore, scan: str) -> None:
+    complete = history(collection.store.reader, collection, Subject()).complete
+    if not (complete and complete.job == scan):
+        message = f"{scan} is not the latest complete scan. Look at the groups again."
+        raise LookalikeError("picture_changed", message)
+
+
+def resolve_next(collection: CollectionStore, job: JobStore, scan: str, after: int) -> int | None:
+    """Take the certain spares of a scan's next group. Returns that group's place, if there is one.
+
+    A group that is refused fails by itself.
+    """
+    catalog, store = Catalog(collection), collection.store
+    group = next(ScanStore(collection, scan).groups(after), None)
+    check_scan(collection, scan)
+    if group is None:
+        return None
+    members = catalog.by_entry([group.first, *group.turns])
+    shown = {entry: ShownImage(id=i, sha256=each.sha256) for entry, (i, each) in members.items()}
+    if not (keep := shown.pop(group.first, None)):
+        return group.first
+    doubts = dict.fromkeys(shown, _UNJUDGED) if group.doubts is None else group.doubts
+    items = [
+        FileOutcome(id=spare.id, status="skipped", error=Error(code="doubtful", message=doubts[e]))
+        for e, spare in shown.items()
+        if e in doubts
+    ]
+    if certain := [spare for entry, spare in shown.items() if entry not in doubts]:
+        asked = ResolveRequest.model_construct(keep=keep, remove=certain)
+        try:
+            _check_bytes(collection, asked)
+            store.transact(partial(_resolve, collection, asked, job))
+        except LookalikeError as error:
+            if error.temporary or isinstance(error, CollectionGoneError):
+                raise
+            items += [FileOutcome(id=s.id, status="failed", error=error_of(error)) for s in certain]
+    for item in items:
+        store.transact(partial(job.record, item=item))
+    return group.first
+
+
+def _resolve(
+    collection: CollectionStore, asked: ResolveRequest, job: JobStore | None, tx: Transaction
+) -> Resolution:
+    """With no job, it only looks."""
+    catalog, kept_id = Catalog(collection), normal_id(asked.keep.id)
+    shown = {normal_id(spare.id): spare for spare in asked.remove}
+    before, *records = catalog.read(tx, [kept_id, *shown])
+    kept = _as_shown(before, asked.keep)
+    spares = {r.id: _as_shown(r, shown[r.id]) for r in records if r.uploads}
+    _check_confirmed(tx, collection, kept, spares)
+    # Those that lie in place pass on their fields too, for when their owner deletes them.
+    gains, conflicts = inheritance(kept, spares)
+    if asked.conflicts is not None and _loses_more(conflicts, asked.conflicts):
+        raise _changed("Labels or fields have been changed")
+    after = Editor.of(collection, job=job.id if job else "").record(before, gains)
+    left = [image_id for image_id, spare in spares.items() if spare.origin]
+    removed = [image_id for image_id in spares if image_id not in left]
+    if job and not job.is_cancelled(tx):
+        draft = Draft(tx, catalog, job)
+        if gains:
+            draft.put(Revision(kept_id, after), None)
+            job.record(tx, FileOutcome(id=kept_id, status="updated"))
+        for image_id in removed:
+            draft.put(Revision(image_id, draft.record(image_id).but(current=None)), "spare")
+            job.record(tx, FileOutcome(id=image_id, status="deleted"))
+        for image_id in left:
+            job.record(tx, FileOutcome(id=image_id, status="skipped", error=_IN_PLACE))
+        draft.write()
+    return Resolution(
+        kept=catalog.describe(kept_id, after.current or kept),
+        removed=removed,
+        left=left,
+        gains=gains,
+        conflicts=conflicts,
+    )
+
+
+def _check_bytes(collection: CollectionStore, asked: ResolveRequest) -> None:
+    """Read the file to keep, since a spare may be the last good copy of it."""
+    kept_id, found = normal_id(asked.keep.id), hashlib.sha256()
+    kept = _as_shown(Catalog(collection).peek([kept_id])[0], asked.keep)
+    for chunk in stream_original(collection, digest(kept_id), kept):
+        found.update(chunk)
+    if found.hexdigest() != kept.sha256:
+        message = f"{kept_id}, the picture to keep, no longer has its bytes. Its spares stay."
+        raise LookalikeError("original_changed", message, 409)
+
+
 def inheritance(kept: Upload, spares: Mapping[str, Upload]) -> tuple[Metadata, list[Conflict]]:
     """The label and fields that only spares have, and the values that would be lost with them."""
-    own = fields_of(kept)
+    own = kept.fields
     fields, lost = dict(own), dict[str, Metadata]()
     for image_id, spare in spares.items():
-        for field, value in fields_of(spare).items():
+        for field, value in spare.fields.items():
             if fields.setdefault(field, value) != value:
                 lost.setdefault(field, {})[image_id] = value
     gains = {field: value for field, value in fields.items() if field not in own}
@@ -74,7 +146,7 @@ def _check_settled(collection: CollectionStore) -> None:
             raise LookalikeError(
                 "collection_changing",
                 f"Job {bundle.job} may yet replace or delete the picture to keep. Nothing was "
-                "deleted; try again when that job has ended.",
+                "changed; try again when that job has ended.",
             )
 
 
@@ -113,9 +185,9 @@ def _loses_more(conflicts: list[Conflict], shown: list[Conflict]) -> bool:
 
 
 def _changed(what: str) -> LookalikeError:
-    message = f"{what} since the group was shown. Nothing was deleted; look at the group again."
+    message = f"{what} since the group was shown. Nothing was changed; look at the group again."
     return LookalikeError("picture_changed", message)
 
 
 def _unconfirmed(why: str) -> LookalikeError:
-    return LookalikeError("not_duplicates", f"{why} Nothing was deleted.")
+    return LookalikeError("not_duplicates", f"{why} Nothing was changed.")

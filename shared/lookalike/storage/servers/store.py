@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -18,7 +18,12 @@ from lookalike.storage.servers.transaction import Reader, Transaction
 
 T = TypeVar("T")
 
-_MAX_CONFLICTS = 30
+_MAX_TRIES = 30
+
+
+class ConflictError(LookalikeError):
+    def __init__(self) -> None:
+        super().__init__("overloaded", "Too many writers are changing the same images at once.")
 
 
 class Store:
@@ -35,9 +40,11 @@ class Store:
         self.broker = Broker(settings)
         self.queues = Queues(settings)
 
-    def transact(self, change: Callable[[Transaction], T], *, grows: bool = False) -> T:
+    def transact(
+        self, change: Callable[[Transaction], T], *, grows: bool = False, tries: int = _MAX_TRIES
+    ) -> T:
         """Run `change` until it commits with no other writer in between."""
-        for conflicts in range(_MAX_CONFLICTS):
+        for conflicts in range(tries):
             transaction = Transaction(self.redis)
             try:
                 result = change(transaction)
@@ -55,7 +62,30 @@ class Store:
                         self.marks.leave()
                 return result
             time.sleep(random.uniform(0, 0.005 * conflicts))
-        raise LookalikeError("overloaded", "Too many writers are changing the same images at once.")
+        raise ConflictError
+
+    def transact_each(
+        self,
+        change: Callable[[Transaction, Sequence[T]], None],
+        items: Sequence[T],
+        *,
+        grows: bool = False,
+    ) -> None:
+        """The same for items that need not commit together.
+
+        A large batch takes so long that a steady flow of edits would overtake it every time. So
+        one that meets another writer goes on in halves.
+        """
+        half = len(items) // 2
+        try:
+            self.transact(
+                lambda tx: change(tx, items), grows=grows, tries=1 if half else _MAX_TRIES
+            )
+        except ConflictError:
+            if not half:
+                raise
+            self.transact_each(change, items[:half], grows=grows)
+            self.transact_each(change, items[half:], grows=grows)
 
     def announce(self, pool: str) -> None:
         """Tell a pool that work is due. A lost message only waits for the next sweep."""

@@ -61,6 +61,10 @@ class Transaction(Reader):
         else:
             self.do("HSET", key, field, value)
 
+    def mark(self, key: str, member: str, *, listed: bool) -> None:
+        """Add to a set that is sorted by its members' text, or take out of it."""
+        self.do(*(("ZADD", key, 0) if listed else ("ZREM", key)), member)
+
     def do(self, *command: Word) -> None:
         self._commands.append(command)
 

@@ -61,6 +61,7 @@ class JobState(Counts):
     unmatched: int = 0
     unsent: int = 0
     noted: int = 0
+    binned: int = 0
     selected: int | None = None
 
     @property
@@ -94,6 +95,7 @@ class JobState(Counts):
             changes=self.changes,
             unsent=self.unsent,
             noted=self.noted,
+            binned=self.binned,
             selected=self.selected,
             progress=1 if self.ended else done / max(self.planned, 1),
             rate=round(rate, 2) or None,
@@ -215,11 +217,18 @@ class JobStore:
             tx.do("HINCRBY", self.key, "total", count)
 
     def page(self, status: ItemStatus | None, cursor: str | None, limit: int) -> Page[JobItem]:
-        """Items by status. Within a status, those with a note come first, and then all go by id."""
+        items, cursor = self.outcomes(status, cursor, limit)
+        shown = [JobItem.model_validate(dict(item, status=_shown(item))) for item in items]
+        return Page(items=shown, next_cursor=cursor)
+
+    def outcomes(
+        self, status: ItemStatus | None, cursor: str | None, limit: int
+    ) -> tuple[list[FileOutcome], str | None]:
+        """By status and id, with the cursor to go on from. Those with a note lead their status."""
         # What a cancelled job has queued counts as skipped. The two lie side by side.
         cancelled = self.is_cancelled(self.store.reader)
         if cancelled and status == "queued":
-            return Page(items=[])
+            return [], None
         lowest = "queued" if cancelled and status == "skipped" else status
         first, last = (f"[{lowest}\0", f"({status}\1") if status else ("-", "+")
         start = f"({cursor}" if cursor and cursor >= (lowest or "") else first
@@ -232,10 +241,7 @@ class JobStore:
             else item
             for item in filter(None, self.items(self.store.reader, keys))
         ]
-        return Page(
-            items=[JobItem.model_validate(dict(item, status=_shown(item))) for item in items],
-            next_cursor=ranks[limit - 1] if len(ranks) > limit else None,
-        )
+        return items, ranks[limit - 1] if len(ranks) > limit else None
 
     def enlist(self, tx: Transaction, collection: CollectionStore) -> None:
         """List it, until it expires."""

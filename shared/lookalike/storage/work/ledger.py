@@ -36,6 +36,7 @@ class Work(Enum):
     ROWS = WorkRules("rows", "extract")
     ERASE = WorkRules("erase", "extract", batch=64)  # digests of image ids
     EXPIRE = WorkRules("expire", "extract")  # job ids
+    EXPIRE_BIN = WorkRules("expire-bin", "extract")
     FOLD = WorkRules("fold", "extract")  # blocks of entry numbers
     SYNC = WorkRules("sync", "extract")
     SCHEDULE = WorkRules("schedule", "extract")
@@ -46,6 +47,7 @@ class Work(Enum):
     DROP = WorkRules("drop", "extract")
     REBUILD = WorkRules("rebuild", "extract")
     MIGRATE = WorkRules("migrate", "extract")  # the entry number that it has reached
+    LIST_TWINS = WorkRules("list-twins", "extract")  # the cursor that it has reached
     CLUSTER = WorkRules("cluster", "cluster")
     TRAIN = WorkRules("train", "train")
 

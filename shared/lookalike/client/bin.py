@@ -1,0 +1,54 @@
+"""The client's verbs for the bin."""
+
+from collections.abc import Iterable, Iterator
+
+from lookalike.client.connection import body, route
+from lookalike.client.jobs import JobVerbs
+from lookalike.client.pictures import listed, selection
+from lookalike.schemas import BinItem, BinPage, Filter, Job, RestoreRequest
+
+
+class BinVerbs(JobVerbs):
+    def bin(self, collection: str) -> Iterator[BinItem]:
+        """The last to have left come first."""
+        return self._connection.pages(BinPage, _path(collection))
+
+    def bin_size(self, collection: str) -> tuple[int, int]:
+        """How many pictures it holds, and how many bytes of uploads."""
+        page = self._connection.call(BinPage, "GET", _path(collection), params={"limit": 1})
+        return page.total, page.bytes
+
+    def move_to_bin(
+        self,
+        collection: str,
+        ids: str | Iterable[str] | None = None,
+        *,
+        filter: Filter | None = None,
+        wait: bool = True,
+    ) -> Job:
+        request = selection(ids, filter)
+        return self._finish(
+            self._connection.call(Job, "POST", _path(collection), json=request), wait
+        )
+
+    def restore_from_bin(
+        self,
+        collection: str,
+        ids: str | Iterable[str] = (),
+        *,
+        versions: Iterable[int] = (),
+        wait: bool = True,
+    ) -> Job:
+        """Each id's latest version, or the `versions` that `bin` lists."""
+        request = body(RestoreRequest, ids=listed(ids), versions=list(versions))
+        path = _path(collection, "restore")
+        job = self._connection.call(Job, "POST", path, json=request, repeatable=False)
+        return self._finish(job, wait)
+
+    def empty_bin(self, collection: str, *, wait: bool = True) -> Job:
+        job = self._connection.call(Job, "DELETE", _path(collection), repeatable=False)
+        return self._finish(job, wait)
+
+
+def _path(collection: str, *parts: str) -> str:
+    return route("collections", collection, "bin", *parts)

@@ -1,0 +1,59 @@
+"""What users ask of the bin and of past jobs. Each is a bundle, so it keeps its place in the order.
+
+These bundles are in Redis alone. A rebuild forgets them, as it does the jobs that they refer to,
+and a full disk does not keep anyone from emptying the bin.
+"""
+
+from lookalike.api.errors import LookalikeError
+from lookalike.schemas import RestoreRequest
+from lookalike.storage.adding.bundles import Bundles
+from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import Bundle
+from lookalike.storage.files.restoring import entries_to_restore
+from lookalike.storage.scans.spares import check_scan
+from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.jobs import JobStore, start_job
+
+_UNDOABLE = ("ingest", "import", "sync", "bin", "restore", "resolve", "undo")
+
+
+def accept_restore(collection: CollectionStore, asked: RestoreRequest) -> JobStore:
+    return _queue(collection, Bundle(kind="restore", entries=entries_to_restore(collection, asked)))
+
+
+def accept_emptying(collection: CollectionStore) -> JobStore:
+    """It waits for nothing, since other jobs may be waiting for the room."""
+    for bundle in Bundles(collection).queued().values():
+        if bundle.kind in ("restore", "undo"):
+            message = (
+                f"Job {bundle.job} is taking pictures out of the bin. Let it end, or cancel it."
+            )
+            raise LookalikeError("collection_changing", message)
+    return _queue(collection, Bundle(kind="emptying"))
+
+
+def accept_undo(collection: CollectionStore, job: JobStore) -> JobStore:
+    state = job.state()
+    if state.uid != collection.uid:
+        raise LookalikeError("not_undoable", "That job's collection has been deleted.", 409)
+    if state.kind not in _UNDOABLE or state.dry_run:
+        why = "What it erased is gone." if state.kind == "deletion" else "It changed no picture."
+        raise LookalikeError("not_undoable", f"Job {job.id} cannot be undone. {why}", 409)
+    if not state.ended:
+        message = f"Job {job.id} is still running. Let it end, or cancel it."
+        raise LookalikeError("collection_changing", message)
+    return _queue(collection, Bundle(kind="undo", name=job.id))
+
+
+def accept_resolving(collection: CollectionStore, scan: str) -> JobStore:
+    check_scan(collection, scan)
+    return _queue(collection, Bundle(kind="resolve", name=scan))
+
+
+def _queue(collection: CollectionStore, bundle: Bundle) -> JobStore:
+    def change(tx: Transaction) -> JobStore:
+        job = start_job(tx, collection, bundle.job_kind)
+        Bundles(collection).queue(tx, bundle.but(number=collection.numbers()[0]), job)
+        return job
+
+    return collection.store.transact(change)

@@ -1,0 +1,154 @@
+"""The bin, and undoing jobs. Only a request that asks for erasure erases."""
+
+import uuid
+from datetime import timedelta
+
+import pytest
+
+from lookalike.storage.collections import CollectionStore, find_collection
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.layout import collection_path
+from lookalike.storage.servers.store import Store
+from lookalike.storage.work import ledger
+from lookalike.storage.work.ledger import Work
+from lookalike_workers.upkeep import housekeeping
+from tests.api import Api, code, eventually, picture
+
+
+@pytest.fixture(scope="module")
+def shared(stack):
+    """One collection serves all these tests, so that only one model is learned."""
+    with Api(stack, f"bin-{uuid.uuid4().hex[:8]}") as connected:
+        connected.add({"first": picture(90)}, b"id,year\nfirst,1999\n")
+        yield connected
+
+
+@pytest.fixture
+def api(shared, client):
+    client.empty_bin(shared.name)
+    return shared
+
+
+def binned(client, api):
+    return [(item.id, item.reason, item.label) for item in client.bin(api.name)]
+
+
+def traces(store, api, *words):
+    """The objects and the Redis hashes that hold any of these."""
+    stored = find_collection(store, api.name)
+    paths = [blob.path for blob in store.blobs.walk(collection_path(stored.uid, "images"))]
+    found = {path: store.blobs.get(path) for path in paths}
+    found |= {
+        key: str(store.redis("HVALS", stored.key(key))).encode() for key in ("records", "bin")
+    }
+    return [name for name, content in found.items() if any(word in content for word in words)]
+
+
+def test_a_replaced_picture_is_hidden_and_comes_back_without_extraction(api, client, store):
+    api.add({"a": picture(0)}, b"id,label\na,first\n")
+    stored = find_collection(store, api.name)
+    for blob in store.blobs.walk(Catalog(stored).place("a").prefix):
+        if blob.path.endswith(".thumbnail"):
+            store.blobs.put(blob.path, store.blobs.get(blob.path) + b"made once")
+    job = api.add({"a": picture(1)}, b"id,label\na,second\n")
+    (item,) = client.bin(api.name)
+    assert (item.id, item.reason, item.label, item.job) == ("a", "replaced", "first", job["id"])
+    assert item.expires_at - item.left_at == timedelta(days=30)
+    assert (job["binned"], client.bin_size(api.name)) == (1, (1, len(picture(0))))
+    assert api.found(picture(0), mode="match") == []
+
+    client.restore_from_bin(api.name, "a")
+    assert (api.image("a")["label"], api.get("originals/a").content) == ("first", picture(0))
+    assert api.get("thumbnails/a").content.endswith(b"made once")
+    assert api.found(picture(0), mode="match") == ["a"]
+    assert binned(client, api) == [("a", "replaced", "second")]
+    assert code(api.post("bin/restore", json={"ids": ["first"]})) == (404, "image_not_found")
+
+
+def test_erasing_by_id_or_by_filter_takes_the_bin_too_and_no_undo_brings_it_back(
+    api, client, store
+):
+    rows = b"id,owner\nb,secret-ann\nc,secret-bob\nd,secret-bob\n"
+    api.add({"b": picture(2), "c": picture(3), "d": picture(4)}, rows)
+    replacing = api.add({"b": picture(5), "c": picture(6)}, b"id,owner\nb,\nc,\n")
+    client.move_to_bin(api.name, "d")
+    # No living picture has the field any more.
+    preview = client.preview_removal(api.name, filter={"owner": "secret-bob"})
+    assert (preview.images, preview.binned) == (0, 2)
+    erasing = client.remove(api.name, filter={"owner": "secret-bob"})
+    assert binned(client, api) == [("b", "replaced", None)]
+    client.remove(api.name, "b")
+    assert not traces(store, api, b"secret-", *map(picture, (2, 3, 4, 5)))
+
+    undoing = client.undo(replacing["id"])
+    assert api.outcomes({"id": undoing.id}) == {"b": "changed_since", "c": "changed_since"}
+    assert api.get("originals/c").content == picture(6)
+    assert code(api.post(f"/v1/jobs/{erasing.id}/undo")) == (409, "not_undoable")
+
+
+def test_emptying_erases_what_the_bin_holds_and_nothing_else(api, client, stack, store):
+    api.add({"e": picture(7), "f": picture(8)}, b"id,label\ne,secret-e\n")
+    stack.cli("bin", api.name, "--add", "e")
+    assert "secret-e" in stack.cli("bin", api.name, "--csv").stdout
+    assert "1 deleted" in stack.cli("bin", api.name, "--empty").stdout
+    assert not traces(store, api, b"secret-e", picture(7))
+    assert (client.bin_size(api.name), api.get("originals/f").content) == ((0, 0), picture(8))
+
+
+def test_undoing_a_manifest_leaves_later_edits_alone(api, client, stack):
+    def fields(name):
+        return api.image(name)["label"], api.image(name)["metadata"]
+
+    api.add(dict.fromkeys("gh", picture(9)), b"id,label,size\ng,cat,S\nh,cat,S\n")
+    first = api.add(manifest=b"id,label,size,colour\ng,dog,M,red\nh,dog,,red\n")
+    second = api.add(manifest=b"id,colour\ng,blue\n")
+    api.ok("PATCH", "images/h", json={"label": "dog"})
+    stack.cli("jobs", first["id"], "--undo")
+    assert fields("g") == ("cat", {"size": "S", "colour": "blue"})
+    assert fields("h") == ("dog", {"size": "S"})
+    for job in (second, first):
+        client.undo(job["id"])
+    assert fields("g") == ("cat", {"size": "S"})
+
+
+def test_undoing_an_upload_leaves_a_picture_that_was_edited_since(api, client):
+    job = api.add({"i": picture(10), "j": picture(11)})
+    api.ok("PATCH", "images/j", json={"label": "wanted"})
+    assert api.outcomes({"id": client.undo(job["id"]).id}) == {"i": "deleted", "j": "changed_since"}
+    assert binned(client, api) == [("i", "undone", None)]
+
+
+def test_the_same_bytes_from_another_source_inherit_nothing(api, client):
+    api.add({"ann/k": picture(12)}, b"id,label\nann/k,private\n", source="ann")
+    client.move_to_bin(api.name, "ann/k")
+    api.add({"bob/k": picture(12)}, source="bob")
+    api.add({"nobody/k": picture(12)})
+    api.add({"ann/again": picture(12)}, source="ann")
+    labels = [api.image(name)["label"] for name in ("bob/k", "nobody/k", "ann/again")]
+    assert (labels, binned(client, api)) == ([None, None, "private"], [])
+
+
+def test_a_backup_holds_the_bin(api, client, collection, tmp_path):
+    api.add({"l": picture(13)}, b"id,label\nl,saved\n")
+    client.move_to_bin(api.name, "l")
+    client.backup(api.name, tmp_path / "backup.tar")
+    client.restore(collection, tmp_path / "backup.tar")
+    assert list(client.bin(collection)) == list(client.bin(api.name))
+    client.restore_from_bin(collection, "l")
+    assert client.image(collection, "l").label == "saved"
+    assert client.original(collection, "l") == picture(13)
+
+
+def test_time_erases_uploads_and_earlier_values_but_no_label_in_place(api, client, stack, tmp_path):
+    (tmp_path / "m.jpg").write_bytes(picture(14))
+    client.add_in_place(api.name, tmp_path, name="nas")
+    api.add({"n": picture(15)}, b"id,label\nn,old\nnas/m.jpg,in place\nfirst,secret-old\n")
+    api.add(manifest=b"id,label\nfirst,new\n")
+    client.move_to_bin(api.name, ["n", "nas/m.jpg"])
+    brief = Store(stack.settings.model_copy(update={"bin_days": 0, "job_retention_seconds": 0}))
+    stored = CollectionStore(brief, find_collection(brief, api.name).uid)
+    for kind, handler in (Work.EXPIRE_BIN, housekeeping.expire_bin), (Work.TIDY, housekeeping.tidy):
+        # A lease on no item, so that the stack's own workers do not compete for it.
+        handler(stored, ledger.Lease(stored.lane(kind), [], "", 1))
+    assert binned(client, api) == [("nas/m.jpg", "requested", "in place")]
+    eventually(lambda: not traces(brief, api, b"secret-old", picture(15)))
