@@ -13,6 +13,7 @@ import av
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+from scipy import ndimage
 
 from tests.edits import words
 from tests.pictures import encode, scene
@@ -196,6 +197,12 @@ def _opened(data: bytes, rng: np.random.Generator) -> tuple[Image.Image, tuple[i
     return image, (round(image.width * scale), round(image.height * scale))
 
 
+def smaller(data: bytes, rng: np.random.Generator) -> bytes:
+    """Only shrunk, by one of Pillow's filters, and saved in any ordinary format."""
+    image, size = _opened(data, rng)
+    return saved([image.resize(size, _FILTERS[rng.integers(len(_FILTERS))])], rng)
+
+
 def by_ffmpeg(data: bytes, rng: np.random.Generator) -> bytes:
     """As by `ffmpeg -vf scale -q:v N` for N from 2 to 8, which keeps a JPEG's planes apart."""
     image, size = _opened(data, rng)
@@ -259,6 +266,43 @@ def two_exports(master: Image.Image, rng: np.random.Generator) -> tuple[bytes, b
     size = np.rint(np.multiply(master.size, rng.choice(SCALES[1:]))).astype(int).tolist()
     small = master.resize(size, Image.Resampling.LANCZOS)
     return encode(master, quality=int(rng.choice([75, 85, 92]))), saved([small], rng)
+
+
+def _enlarged(scale: float, method: str, image: Image.Image) -> Image.Image:
+    size = round(image.width * scale), round(image.height * scale)
+    if method in Image.Resampling.__members__:
+        return image.resize(size, Image.Resampling[method])
+    if method.startswith("INTER"):
+        return Image.fromarray(
+            cv2.resize(np.asarray(image), size, None, 0, 0, getattr(cv2, method))
+        )
+    planes = (np.asarray(plane, np.float32) for plane in image.split())
+    zoomed = [ndimage.zoom(plane, scale, mode="reflect", grid_mode=True) for plane in planes]
+    return Image.fromarray(np.rint(np.dstack(zoomed).clip(0, 255)).astype(np.uint8))
+
+
+LOOKS_BETTER: dict[str, Callable[[Image.Image], Image.Image]] = {
+    "Saved again": lambda image: image,
+    "Turned": lambda image: image.transpose(Image.Transpose.ROTATE_90),
+    "Mirrored": ImageOps.mirror,
+    "Enlarged by 1.1, bicubic": partial(_enlarged, 1.1, "BICUBIC"),
+    "Enlarged by 1.25, Lanczos": partial(_enlarged, 1.25, "LANCZOS"),
+    "Enlarged by 1.6, nearest": partial(_enlarged, 1.6, "NEAREST"),
+    "Enlarged by 2, nearest": partial(_enlarged, 2, "NEAREST"),
+    "Enlarged by 1.6, by OpenCV": partial(_enlarged, 1.6, "INTER_CUBIC"),
+    "Enlarged by 1.5, by a filter that the test lacks": partial(_enlarged, 1.5, "spline"),
+    "Enlarged by 1.5, and sharpened": lambda image: _enlarged(1.5, "BICUBIC", image).filter(
+        ImageFilter.UnsharpMask(1, 60, 0)
+    ),
+}
+"""Ways to make a copy that has as many pixels as its source, or more."""
+
+
+def saved_finely(image: Image.Image, rng: np.random.Generator) -> bytes:
+    """Mostly with less compression than a source has."""
+    ways = [*({"quality": quality} for quality in (98, 98, 95, 95, 90, 75))]
+    ways += [{"format": "PNG", "compress_level": 1}, {"format": "WEBP", "quality": 95, "method": 0}]
+    return encode(image, **ways[rng.integers(len(ways))])
 
 
 def marked_pair(mark: str, seed: int, scale: float) -> tuple[bytes, bytes]:

@@ -1,11 +1,12 @@
 """Whether the scan for duplicates is safe, complete and quick, on pictures that it draws itself.
 
-    python -m tests.benchmarks.duplicates [groups] [crowd] [pairs] [--photos FOLDER ...]
+    python -m tests.benchmarks.duplicates [groups] [crowd] [pairs] [spares] [--photos FOLDER ...]
 
 `groups` scans families whose members differ in one small way, with a harmless copy of some members.
 `crowd` scans one photo under hundreds of small tags. Both go through the gateway of a running
 stack, into scratch collections that are deleted afterwards. `pairs` needs no stack: it gives single
-pairs to the test itself, so that no better rival can save a copy from the wrong picture.
+pairs to the test itself, so that no better rival can save a copy from the wrong picture. Nor does
+`spares`, which asks which file of a pair is kept, and whether the other is a certain spare.
 """
 
 import argparse
@@ -17,13 +18,16 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
+from PIL.ExifTags import Base
 
 from lookalike import Client
 from lookalike.retrieval.match.duplicates import Original, confirm
+from lookalike.retrieval.match.keeping import judge
 from lookalike.vision.decoding import open_media
 from tests import near_misses
 from tests.near_misses import (
@@ -126,10 +130,7 @@ def report_copies(count: int, seed: int, folders: list[Path]) -> None:
     """Of drawn pictures and of photos. Those are drawn too, unless there are folders of JPEGs."""
     rng, draws = np.random.default_rng(seed), list(MARKS.values())
     drawn = [saved(draws[n % len(draws)](100_000 * seed + n)[:1], rng) for n in range(count)]
-    paths = sorted(path for folder in folders for path in folder.rglob("*.jpg"))
-    photos = [paths[n].read_bytes() for n in rng.permutation(len(paths))[:count]] or [
-        encode(near_misses.figure(100_000 * seed + n, 0)[0], quality=90) for n in range(count)
-    ]
+    photos = some_photos(count, seed, folders, rng)
     print(f"\n| Called duplicates | Of {count} drawn | Of {len(photos)} photos |\n|---|---|---|")
     for name, copy in _COPIES.items():
         found = (sum(are_duplicates(f, copy(f, rng)) for f in files) for files in (drawn, photos))
@@ -146,6 +147,59 @@ def report_copies(count: int, seed: int, folders: list[Path]) -> None:
         images = (Image.open(io.BytesIO(photo)).convert("RGB") for photo in photos)
         copies = (saved_again(encode(edit(image, rng), "BMP"), rng) for image in images)
         print(f"| Not copies: {name} | | {sum(map(are_duplicates, photos, copies))} |", flush=True)
+
+
+def some_photos(
+    count: int, seed: int, folders: list[Path], rng: np.random.Generator
+) -> list[bytes]:
+    paths = sorted(path for folder in folders for path in folder.rglob("*.jpg"))
+    return [paths[n].read_bytes() for n in rng.permutation(len(paths))[:count]] or [
+        encode(near_misses.figure(100_000 * seed + n, 0)[0], quality=90) for n in range(count)
+    ]
+
+
+def report_spares(count: int, seed: int, folders: list[Path]) -> None:
+    """Each photo is a source. Every other one has camera data, which its copies lack."""
+    rng, sources = np.random.default_rng(seed), []
+    for number, photo in enumerate(some_photos(count, seed, folders, rng)):
+        image = Image.open(io.BytesIO(photo)).convert("RGB")
+        exif, quality = Image.Exif(), int(rng.choice([60, 75, 85, 92]))
+        exif.update({Base.Make: "Acme", Base.Model: "One"} if number % 2 else {})
+        # Off the blocks of the JPEG that it came from, as if straight from a sensor.
+        sources.append(encode(image.crop((3, 3, *image.size)), quality=quality, exif=exif))
+    copies = {name: partial(_finely, edit) for name, edit in near_misses.LOOKS_BETTER.items()}
+    copies["Plain smaller copies"] = near_misses.smaller
+    copies |= {f"Smaller: {name[0].lower()}{name[1:]}": _COPIES[name] for name in list(_COPIES)[1:]}
+    outcomes = "copy certain", "copy in doubt", "source in doubt", "source certain", "no duplicates"
+    print("\n| The spare |", " | ".join(outcomes), "|\n" + "|---" * 6 + "|")
+    for name, copy in copies.items():
+        found = Counter[str]()
+        for source in sources * (4 if copy is near_misses.smaller else 1):
+            files = source, copy(source, rng)
+            spare, doubt = spare_of(*(files[n] for n in rng.permutation(2)))
+            which = "source" if spare is source else "copy"
+            found[f"{which} {'in doubt' if doubt else 'certain'}" if spare else outcomes[-1]] += 1
+        print(f"| {name} |", " | ".join(str(found[each]) for each in outcomes), "|", flush=True)
+
+
+def _finely(edit: Callable[..., Image.Image], data: bytes, rng: np.random.Generator) -> bytes:
+    return near_misses.saved_finely(edit(Image.open(io.BytesIO(data))), rng)
+
+
+def spare_of(one: bytes, other: bytes) -> tuple[bytes | None, str | None]:
+    """The file that a scan makes the spare, if they are duplicates, and its doubt."""
+    with open_media(io.BytesIO(one)) as ours, open_media(io.BytesIO(other)) as theirs:
+        originals = {one: Original(ours), other: Original(theirs)}
+        traits = {data: each.traits(io.BytesIO(data)) for data, each in originals.items()}
+        spare, kept = sorted(traits, key=traits.__getitem__)
+        for may_swap in (True, False):
+            if not (found := confirm(originals[kept], originals[spare])):
+                return None, None
+            judgement = judge(found, traits[kept].extras, traits[spare].extras)
+            if not (may_swap and judgement.prefers_spare):
+                break
+            kept, spare = spare, kept
+        return spare, judgement.doubt
 
 
 def saturated(image: Image.Image, _: np.random.Generator) -> Image.Image:
@@ -183,11 +237,14 @@ def scratch(client: Client) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["groups", "crowd", "pairs"], metavar="PART")
+    parser.add_argument(
+        "parts", nargs="*", default=["groups", "crowd", "pairs", "spares"], metavar="PART"
+    )
     parser.add_argument("--families", type=int, default=4, help="of each kind")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--marks", type=int, default=80, help="pairs of each kind")
     parser.add_argument("--copies", type=int, default=36, help="of each kind")
+    parser.add_argument("--sources", type=int, default=50, help="photos, for `spares`")
     parser.add_argument("--photos", type=Path, nargs="+", default=[], metavar="FOLDER")
     options = parser.parse_args()
     if "groups" in options.parts:
@@ -199,6 +256,8 @@ def main() -> None:
     if "pairs" in options.parts:
         report_marks(options.marks, options.seed)
         report_copies(options.copies, options.seed, options.photos)
+    if "spares" in options.parts:
+        report_spares(options.sources, options.seed, options.photos)
 
 
 if __name__ == "__main__":

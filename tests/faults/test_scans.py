@@ -58,3 +58,17 @@ def test_a_file_in_place_is_never_erased_and_is_checked_before_it_is_kept(own, t
         done = client.resolve_duplicates("archive", group)
     assert (done.removed, done.left) == (["sent.jpg"], ["nas/spare.jpg"])
     assert (folder / "spare.jpg").exists()
+
+
+def test_a_file_with_a_companion_on_its_disk_is_no_certain_spare(own, tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    for name, width in {"best": 400, "edited": 300, "exported": 240, "plain": 200}.items():
+        (folder / f"{name}.jpg").write_bytes(sized(3, width))
+    (folder / "edited.xmp").write_text("<x/>")
+    (folder / "exported.jpg.supplemental-metadata.json").write_text("{}")
+    with own.client() as client:
+        client.add_in_place("sidecars", folder)
+        (group,) = client.duplicates("sidecars")
+    assert (group.ids[0], len(group.ids)) == ("disk/best.jpg", 4)
+    assert set(group.doubts) == {"disk/edited.jpg", "disk/exported.jpg"}

@@ -11,7 +11,7 @@ from lookalike import LookalikeError
 from lookalike.client.duplicates import ScanWarning
 from tests import edits, near_misses
 from tests.api import Api
-from tests.media import dng
+from tests.media import dng, video
 from tests.pictures import encode, scene
 
 SIZE = (400, 300)
@@ -48,6 +48,11 @@ def files():
         "raw.dng": raw,
         "raw-again.dng": raw,
         "developed.jpg": encode(photo(5)),
+        "album/live.jpg": encode(photo(13)),
+        "phone/live.jpg": encode(photo(13)),
+        "phone/live.mov": video([photo(14, (64, 48))] * 2),
+        "noted.jpg": encode(photo(13, (300, 225)), comment="Aunt May"),
+        "plain.jpg": encode(photo(13, (200, 150))),
     }
 
 
@@ -77,14 +82,21 @@ def test_groups_hold_only_what_is_confirmed_against_the_best(shared, client):
         group.ids for group in found
     ]
     groups = {group.ids[0]: set(group.ids[1:]) - {"tiny.jpg"} for group in found}
-    assert {first: rest for first, rest in groups.items() if rest} == {
+    scans = {"scan-b.tif", "scan-b-packed.tif"}
+    (tie,) = (group for group in found if set(group.ids) == scans)
+    assert list(tie.doubts) == tie.ids[1:]
+    assert {first: rest for first, rest in groups.items() if rest and first not in scans} == {
         "sharp.jpg": {"blurry.jpg", "mirrored.jpg"},
         "august.png": {"august.jpg"},
-        "scan-b.tif": {"scan-b-packed.tif"},
+        "phone/live.jpg": {"album/live.jpg", "noted.jpg", "plain.jpg"},
     }
     (sharp,) = (group for group in found if group.ids[0] == "sharp.jpg")
     assert dict(zip(sharp.ids, sharp.turns, strict=True))["mirrored.jpg"] == 4
     assert "enlargement" in sharp.reason
+    assert "mirrored" in sharp.doubts["mirrored.jpg"]
+    assert "source" in sharp.doubts["blurry.jpg"]
+    (live,) = (group for group in found if group.ids[0] == "phone/live.jpg")
+    assert list(live.doubts) == ["noted.jpg"]
 
 
 def test_a_link_is_not_kept_although_it_was_added_before_its_file(shared, client, tmp_path):
@@ -171,13 +183,15 @@ def test_the_commands_dry_run_shows_conflicts_and_erases_nothing(shared, stack, 
 
 
 def test_the_scan_for_copies_lists_crops_here_and_in_another_collection(shared, client, api):
-    groups = [set(group.ids) for group in client.duplicates(shared.name, kind="copies")]
-    assert {"sharp.jpg", "blurry.jpg", "mirrored.jpg", "cropped.jpg"} in groups
+    groups = list(client.duplicates(shared.name, kind="copies"))
+    crops = {"sharp.jpg", "blurry.jpg", "mirrored.jpg", "cropped.jpg"}
+    assert crops in [set(group.ids) for group in groups]
+    assert all(list(group.scores) == group.ids[1:] for group in groups)
 
     api.add({"reused.jpg": encode(edits.screenshot(photo(5))), "own.jpg": encode(photo(6))})
     (group,) = client.duplicates(api.name, against=shared.name)
     assert (group.ids[0], group.collections[:2]) == ("reused.jpg", [api.name, shared.name])
-    assert "developed.jpg" in group.ids
+    assert 0.6 <= group.scores["developed.jpg"] <= 1
     assert group.reason is None
 
 

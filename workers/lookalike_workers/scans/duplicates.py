@@ -18,24 +18,28 @@ from pydantic import BaseModel
 from lookalike.api.ids import is_discarded
 from lookalike.compute.arrays import Array
 from lookalike.retrieval.match import crowds
-from lookalike.retrieval.match.duplicates import Duplication, Original, closest, confirm, covers
+from lookalike.retrieval.match.duplicates import Duplication, Original, Traits, closest, confirm
+from lookalike.retrieval.match.keeping import judge
 from lookalike.retrieval.match.sameness import likely_turns, may_be_same, sketch, turned
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.originals import open_original
 from lookalike.storage.scans.history import FoundGroup, ScanStore
-from lookalike_workers.files.stored import stored_uploads, unless_unreadable
+from lookalike_workers.files.stored import open_guarded, stored_uploads, unless_unreadable
+from lookalike_workers.scans.companions import shared_stems
 from lookalike_workers.scans.steps import Stage, Step
 
 _SECONDS_PER_PAIR = 30
 # The pages or frames by which the members of a crowd are told apart, before all are compared.
 _SKETCHED_PAGES = 8
+_ACCOMPANIED = "Another file of its name may belong with it: a clip, a raw file or a sidecar."
 
 
 class _Look(BaseModel):
+    id: str
     layout: str
     sha256: str
-    discarded: bool
-    linked: bool = False
+    linked: bool
 
 
 class _Thumbnail(NamedTuple):
@@ -48,9 +52,11 @@ class _Crowd(BaseModel):
 
     twins: dict[int, list[int]]
     discarded: set[int]
+    stems: dict[int, str]
+    """Of the entries that have companion files."""
     waiting: list[int] | None = None
-    kept: dict[int, dict[int, int]] = {}
-    """The spares of each file that is kept so far, with their turns."""
+    kept: dict[int, dict[int, tuple[int, str | None]]] = {}
+    """The spares of each file that is kept so far, each with its turn and its doubt."""
     displaced: set[int] = set()
     pixels: dict[int, int] = {}
     lineage: list[int] = []
@@ -63,10 +69,7 @@ def _look(step: Step, item: str) -> bool:
         # A raw file is never a spare, and its preview proves nothing about another file.
         if upload.format != "RAW" and (thumbnail := _thumbnail(collection, entry)):
             layout = _text(crowds.layout(thumbnail.sketch).tobytes())
-            discarded = is_discarded(image_id)
-            look = _Look(
-                layout=layout, sha256=upload.sha256, discarded=discarded, linked=upload.linked
-            )
+            look = _Look(id=image_id, layout=layout, sha256=upload.sha256, linked=upload.linked)
             step.notes[f"look {entry}"] = look.model_dump_json()
     return True
 
@@ -80,12 +83,16 @@ def _gather(step: Step) -> Iterator[str]:
     table = np.frombuffer(layouts, np.uint8).reshape(-1, crowds.LAYOUT_LENGTH)
     found = crowds.gather(table, step.check)
     step.notes["crowds"] = str(len(found))
+    crowded = [entries[row] for rows in found for row in rows]
+    stems = shared_stems(step, {entry: look.id for entry, look in _looks(step, crowded)})
     for number, rows in enumerate(found):
         looks, same = dict(_looks(step, [entries[row] for row in rows])), dict[str, list[int]]()
-        for entry in sorted(looks, key=lambda each: (looks[each].discarded, looks[each].linked)):
+        discarded = {entry for entry in looks if is_discarded(looks[entry].id)}
+        for entry in sorted(looks, key=lambda e: (e in discarded, looks[e].linked, e not in stems)):
             same.setdefault(looks[entry].sha256, []).append(entry)
         twins = {first: rest for first, *rest in same.values()}
-        crowd = _Crowd(twins=twins, discarded={each for each in twins if looks[each].discarded})
+        own = {entry: stems[entry] for entry in looks if entry in stems}
+        crowd = _Crowd(twins=twins, discarded=discarded, stems=own)
         step.notes[f"crowd {number}"] = crowd.model_dump_json()
         if len(twins) > 1:
             yield from map(str, twins)
@@ -100,10 +107,19 @@ def _looks(step: Step, entries: list[int]) -> Iterator[tuple[int, _Look]]:
 
 def _measure(step: Step, item: str) -> bool:
     for stored in stored_uploads(step.scan.collection, [int(item)]).values():
-        with unless_unreadable(), stored.open() as media:
+        with (
+            unless_unreadable(),
+            open_original(stored.collection, stored.image, stored.upload) as file,
+            open_guarded(file, stored.collection.store.settings) as media,
+        ):
             if not media.holds_more:
-                step.notes[f"merit {item}"] = json.dumps(Original(media).merit)
+                step.notes[f"traits {item}"] = json.dumps(Original(media).traits(file))
     return True
+
+
+def _traits(step: Step, entries: list[int]) -> dict[int, Traits]:
+    notes = zip(entries, step.scan.notes(f"traits {entry}" for entry in entries), strict=True)
+    return {entry: Traits(*json.loads(note)) for entry, note in notes if note}
 
 
 def _list_crowds(step: Step) -> Iterator[str]:
@@ -113,11 +129,13 @@ def _list_crowds(step: Step) -> Iterator[str]:
 def _settle(step: Step, item: str) -> bool:
     crowd = _Crowd.model_validate_json(next(step.scan.notes([f"crowd {item}"])) or "")
     if crowd.waiting is None:
-        notes = zip(crowd.twins, step.scan.notes(f"merit {e}" for e in crowd.twins), strict=True)
-        merits = {entry: json.loads(note) for entry, note in notes if note}
-        best_first = sorted(merits, key=merits.__getitem__, reverse=True)
-        crowd.waiting = sorted(best_first, key=crowd.discarded.__contains__)
-        crowd.pixels = {entry: merit[0] for entry, merit in merits.items()}
+        traits = _traits(step, list(crowd.twins))
+        ranks = {
+            entry: (entry not in crowd.discarded, each.pixels, entry in crowd.stems, each.merit)
+            for entry, each in traits.items()
+        }
+        crowd.waiting = sorted(ranks, key=ranks.__getitem__, reverse=True)
+        crowd.pixels = {entry: each.pixels for entry, each in traits.items()}
     most = max(crowd.pixels.values(), default=0)
     lineage = _lineage(step, crowd, crowds.sketch_side(most))
     while crowd.waiting:
@@ -126,8 +144,9 @@ def _settle(step: Step, item: str) -> bool:
         nearest, peculiarity = lineage.place(entry, shrunk) if lineage else (list(crowd.kept), None)
         rivals = [rival for rival in nearest if rival in crowd.kept]
         found = closest((rival, _compare(step, rival, entry)) for rival in rivals)
-        joined = found and _join(crowd, entry, *found)
-        if not joined and entry not in crowd.discarded:
+        if found:
+            _join(step, crowd, entry, *found)
+        elif entry not in crowd.discarded:
             crowd.kept[entry] = {}
         if lineage and peculiarity and entry in crowd.kept and entry not in crowd.lineage:
             lineage.add(entry, peculiarity)
@@ -152,18 +171,16 @@ def _lineage(step: Step, crowd: _Crowd, side: int) -> crowds.Lineage | None:
     return lineage
 
 
-def _join(crowd: _Crowd, entry: int, kept: int, found: Duplication) -> bool:
+def _join(step: Step, crowd: _Crowd, entry: int, kept: int, found: Duplication) -> None:
     """Make a file the spare of one that is kept or, if it is the better, put it in its place."""
-    if entry in crowd.discarded or covers(found.ours, found.theirs):
-        crowd.kept[kept][entry] = found.turn
-    elif entry not in crowd.displaced and covers(found.theirs, found.ours):
+    judgement = judge(found, *(each.extras for each in _traits(step, [kept, entry]).values()))
+    if judgement.prefers_spare and entry not in crowd.discarded and entry not in crowd.displaced:
         # Its spares have not been compared with the new one, so they all wait again.
         again = [kept, *crowd.kept.pop(kept)]
         crowd.waiting, crowd.kept[entry] = again + (crowd.waiting or []), {}
         crowd.displaced.update(again)
     else:
-        return False
-    return True
+        crowd.kept[kept][entry] = found.turn, judgement.doubt
 
 
 def _compare(step: Step, kept: int, entry: int) -> Duplication | None:
@@ -190,11 +207,16 @@ def _compare(step: Step, kept: int, entry: int) -> Duplication | None:
 def _groups(crowd: _Crowd) -> Iterator[FoundGroup]:
     spares = {spare for each in crowd.kept.values() for spare in each}
     for first in crowd.twins.keys() - spares - crowd.discarded:
-        turns = dict.fromkeys(crowd.twins[first], 0)
-        for spare, turn in crowd.kept.get(first, {}).items():
-            turns |= dict.fromkeys([spare, *crowd.twins[spare]], turn)
+        turns, doubts = dict.fromkeys(crowd.twins[first], 0), dict[int, str]()
+        for spare, (turn, doubt) in crowd.kept.get(first, {}).items():
+            files = [spare, *crowd.twins[spare]]
+            turns |= dict.fromkeys(files, turn)
+            doubts |= dict.fromkeys(files, doubt) if doubt else {}
+        for spare in turns.keys() & crowd.stems.keys():
+            if crowd.stems[spare] != crowd.stems.get(first):
+                doubts[spare] = _ACCOMPANIED
         if turns:
-            yield FoundGroup(first=first, turns=turns)
+            yield FoundGroup(first=first, turns=turns, doubts=doubts)
 
 
 @lru_cache(maxsize=64)

@@ -4,15 +4,21 @@ Searches, scans and comparisons all come here. What cannot be confirmed is not a
 """
 
 import math
+import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import chain, islice, zip_longest
+from typing import IO, NamedTuple
+
+import numpy as np
+from PIL import Image
 
 from lookalike.api.errors import LookalikeError
-from lookalike.retrieval.match.detail import is_enlargement, richness
+from lookalike.retrieval.match.detail import richness
 from lookalike.retrieval.match.sameness import Rendering, likely_turns, residue, sketch
 from lookalike.vision.decoding import Media, Still
+from lookalike.vision.decoding.extras import DEPTH, read_extras
 
 # For the lossy formats that do not say how coarse they are.
 _ROUNDINGS = {"WEBP": 2, "AVIF": 2, "HEIF": 2, "JXL": 2, "JPEG2000": 2, "GIF": 3}
@@ -38,6 +44,16 @@ class Duplication:
     """Of the page that has most, as `sameness.residue` gives it."""
 
 
+class Traits(NamedTuple):
+    """What is measured of one file. The greatest is tried first as the one to keep."""
+
+    pixels: int
+    merit: tuple[float, ...]
+    """It ends with a checksum, so that no tie is left to names or to the order of uploads."""
+    extras: dict[str, str]
+    """What it holds besides its pixels, as `read_extras` gives it."""
+
+
 @dataclass(frozen=True)
 class Original:
     """An opened file, whose first page is decoded only once however often it is compared."""
@@ -48,16 +64,22 @@ class Original:
     def first(self) -> Rendering:
         return self._render(next(self.media.stills()))
 
-    @property
-    def merit(self) -> tuple[float, ...]:
-        """Its pixels, and what else orders duplicates. Only `covers` can tell an enlargement."""
-        first = self.first
+    def traits(self, file: IO[bytes]) -> Traits:
+        """`file` is the one that was opened."""
+        first, format = self.first, self.media.format
+        file.seek(0)
+        data = file.read()
+        with self.media.decoding():
+            extras = read_extras(data, format)
+        shown = {DEPTH: first.deep is not None, "transparency": first.transparent}
+        extras |= {kind: kind for kind in shown if shown[kind]}
         # Palettes, and codecs with other blocks than JPEG's, make coefficients of their own.
-        rich = richness(first.pixels) / _ROUNDINGS.get(self.media.format, 1) ** 1.5
-        details = self.media.details
-        # Of two with the very same pixels, the lossy one is the source of the other.
-        provenance = bool(details.taken or details.make), bool(first.rounding)
-        return math.prod(first.pixels.shape[:2]), first.transparent, round(rich, 3), *provenance
+        rich = richness(first.pixels) / _ROUNDINGS.get(format, 1) ** 1.5
+        # Cameras write HEIF, and hardly anything converts to it. Of two files with the very same
+        # pixels, the lossy one is the source of the other.
+        hints = format == "HEIF", round(rich, 3), bool(first.rounding)
+        merit = len(extras), *hints, -len(data), zlib.crc32(data)
+        return Traits(math.prod(first.pixels.shape[:2]), merit, extras)
 
     def pages(self) -> Iterator[Rendering]:
         """Every page or frame, at full resolution."""
@@ -66,13 +88,18 @@ class Original:
     def _render(self, still: Still) -> Rendering:
         if math.prod(still.size) > _MOST_PIXELS:
             raise LookalikeError("too_large", "The picture is too large to be compared whole.")
-        picture, source = still.picture(side=None), still.source
+        source = replace(still.source, load=cache(still.source.load))
+        picture = replace(still, source=source).picture(side=None)
+        samples = source.load(1).samples
+        is_deep = (
+            samples.mode[0] in "IF" if isinstance(samples, Image.Image) else samples.itemsize > 1
+        )
         rounding: float = _ROUNDINGS.get(self.media.format, 0)
         if quantisation := source.quantisation:
             # A table's first step is that of a block's mean, in eighths of a level.
             rounding = max(table[0] for table in quantisation.tables) / 16
         turns = _UPRIGHTINGS.get(source.frame.orientation, ())
-        saving = quantisation, turns, self.media.format
+        saving = quantisation, turns, np.asarray(samples) if is_deep else None
         return Rendering(picture.pixels, rounding, picture.transparent, source.lasts, *saving)
 
 
@@ -113,12 +140,3 @@ def closest(rivals: Iterable[tuple[int, Duplication | None]]) -> tuple[int, Dupl
         elif found:
             best, second = (rival, found), best[1].residue if best else second
     return best if best and best[1].residue <= _CLEARLY * second else None
-
-
-def covers(kept: Rendering, spare: Rendering) -> bool:
-    """Whether one of two duplicates has all the real detail of the other, and its transparency."""
-    if spare.transparent and not kept.transparent:
-        return False
-    if kept.pixels.size > spare.pixels.size:
-        return not is_enlargement(kept.pixels, spare.pixels)
-    return kept.pixels.size == spare.pixels.size or is_enlargement(spare.pixels, kept.pixels)

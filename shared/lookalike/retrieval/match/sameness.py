@@ -7,10 +7,10 @@ tile's error is held against that of the others. Where the error is so large tha
 could hide in it, nothing is confirmed. Levels are of 255.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import chain, islice, product, starmap
+from itertools import product, starmap
 from typing import NamedTuple
 
 import cv2
@@ -18,8 +18,8 @@ import numpy as np
 
 from lookalike.compute.arrays import Array
 from lookalike.retrieval.match.detail import is_enlargement
-from lookalike.retrieval.match.recoding import SHRINKINGS, is_saved_from, recoded, unexplained
-from lookalike.retrieval.match.sheets import is_print
+from lookalike.retrieval.match.recoding import RESIZINGS, recoded, unexplained
+from lookalike.retrieval.match.sheets import has_print
 from lookalike.retrieval.match.tiles import (
     blurred,
     busiest,
@@ -52,8 +52,6 @@ _STANDING_OUT = 1.5
 _FULL_STOP, _SMALL_DIGIT = 25, 4
 # To that comes the error of a codec that is not accounted for: so many times its rounding.
 _HIDDEN_ROUNDINGS = 3.5
-# How many ways of shrinking are tried to the end, for a copy that the closest does not explain.
-_TRIED_WAYS = 10
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]])
 
 _Pair = tuple[Array, Array]
@@ -105,7 +103,8 @@ class Rendering:
     quantisation: Quantisation | None = None
     turns: tuple[int, ...] = ()
     """Those that lead from the pixels as the file stores them to these."""
-    format: str = ""
+    deep: Array | None = None
+    """The samples as the file stores them, if they have more than 8 bits."""
 
     def turned(self, turn: int) -> "Rendering":
         if not turn:
@@ -140,12 +139,18 @@ def residue(one: Rendering, other: Rendering) -> float | None:
     copy, source = sorted((one, other), key=lambda each: (each.pixels.size, -each.rounding))
     if np.greater(copy.pixels.shape, source.pixels.shape).any():
         return None
+    # Measurements can differ in their range or their last bits, and still look the same.
+    if not (one.deep is None or other.deep is None or np.array_equal(one.deep, other.deep)):
+        return None
     if np.array_equal(copy.pixels, source.pixels):
         return 0
-    ours, ways = _turned_back(copy.pixels, copy.turns), _shrunk_like(copy, source)
-    theirs = next(ways)
+    ours, theirs = as_stored(copy), resized_like(copy, source)
     if np.array_equal(ours, again := recoded(theirs, copy.quantisation)):
         return 0
+    if copy.pixels.shape == source.pixels.shape:  # Then the coarser file may be the source.
+        other_way = recoded(resized_like(source, copy), source.quantisation)
+        if np.array_equal(as_stored(source), other_way):
+            return 0
     scale, pairs = len(copy.pixels) / len(source.pixels), [(ours, theirs)]
     least_change, tables = max(_FULL_STOP * scale**2, _SMALL_DIGIT), copy.quantisation
     if scale < 1 and is_enlargement(source.pixels, copy.pixels):
@@ -165,16 +170,11 @@ def residue(one: Rendering, other: Rendering) -> float | None:
     most = least_change + _HIDDEN_ROUNDINGS * rounding
     # Shrinking averages the source's error away, except in flat colours.
     roundings = max(rounding, scale * source.rounding), max(rounding, source.rounding)
-    if worst > 2 * most:
+    if not _is_noise(strokes, most, pairs, *roundings):
         return None
-    # In print that has shrunk so far, a codec that is not accounted for would hide a full stop.
-    is_small_print = least_change == _SMALL_DIGIT and is_print(_grey(ours))
-    if _is_noise(strokes, least_change if is_small_print else most, pairs, *roundings):
-        return _LEAST_RESIDUE + worst
-    # Even much error is no change, if it can be made again.
-    if _is_made_of(copy, chain([theirs], islice(ways, _TRIED_WAYS - 1))):
-        return 0
-    return 0 if scale == 1 and _is_made_of(source, _shrunk_like(source, copy)) else None
+    # Compression can flatten a full stop to half its strength, and in small print to nothing.
+    may_hide = worst > most - least_change / 2 or least_change == _SMALL_DIGIT
+    return None if may_hide and has_print(_grey(source.pixels), scale) else _LEAST_RESIDUE + worst
 
 
 def may_be_same(one: Array, other: Array) -> bool:
@@ -190,11 +190,6 @@ def may_be_same(one: Array, other: Array) -> bool:
     light, colour = _contrasts(pair)
     agree = _THUMBNAIL_STROKES.covers(errors, light + colour)
     return agree and _colours_agree(pair, light, colour, _THUMBNAIL_ROUNDING)
-
-
-def _is_made_of(copy: Rendering, sources: Iterator[Array]) -> bool:
-    ours = _turned_back(copy.pixels, copy.turns)
-    return is_saved_from(ours, sources, copy.format, copy.quantisation)
 
 
 def _is_noise(
@@ -270,11 +265,15 @@ def _colours_agree(pair: _Pair, light: Array, colour: Array, rounding: float) ->
     )
 
 
-def _shrunk_like(copy: Rendering, source: Rendering) -> Iterator[Array]:
-    """`source` as `copy` is stored, by each common way of shrinking, the closest to it first."""
+def as_stored(picture: Rendering) -> Array:
+    return _turned_back(picture.pixels, picture.turns)
+
+
+def resized_like(copy: Rendering, source: Rendering) -> Array:
+    """`source` as `copy` is stored, by the common way of resizing that comes closest to it."""
     if copy.pixels.shape == source.pixels.shape:
-        return iter([_turned_back(source.pixels, copy.turns)])
-    ours, theirs = _grey(_turned_back(copy.pixels, copy.turns)), _grey(source.pixels)
+        return _turned_back(source.pixels, copy.turns)
+    ours, theirs = _grey(as_stored(copy)), _grey(source.pixels)
     window = busiest(ours)  # It begins at a block's corner.
 
     def shrunk(pixels: Array, shrink: Callable[..., Array], turns: tuple[int, ...]) -> Array:
@@ -287,8 +286,8 @@ def _shrunk_like(copy: Rendering, source: Rendering) -> Iterator[Array]:
         return cv2.norm(recoded(shrunk(theirs, *way)[window], copy.quantisation), ours[window])
 
     # It may have been turned before or after, and filters round differently each way.
-    ways = product(SHRINKINGS, dict.fromkeys([source.turns, copy.turns]))
-    return (shrunk(source.pixels, *way) for way in sorted(ways, key=error))
+    ways = product(RESIZINGS, dict.fromkeys([source.turns, copy.turns]))
+    return shrunk(source.pixels, *min(ways, key=error))
 
 
 def _turned_back(pixels: Array, turns: tuple[int, ...]) -> Array:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.retrieval.match.tiles import blurred
+from lookalike.retrieval.match.tiles import blurred, resized
 
 # A window of pixels that is wider than a stroke, and about as wide as a letter.
 _LETTER = np.ones((11, 11), np.uint8)
@@ -22,6 +22,9 @@ _OWN_INK = 0.25
 _CORE = 0.8
 # Receipts and forms have over 0.9 of their thin strokes on even ground, and most photos under 0.7.
 ON_PAPER = 0.8
+# Along a word of this width and height, a stroke so many levels deep begins at this share of the
+# pixels. Time stamps reach 0.15, and 9 in 10 photos stay below 0.07.
+_WORD, _BOLD, _DENSE = (64, 12), 100, 0.1
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,18 @@ def _has_light_strokes(grey: Array) -> bool:
     return bool(np.sum(relief * relief * relief) > 0)
 
 
-def is_print(grey: Array) -> bool:
+def has_print(grey: Array, scale: float) -> bool:
+    """Whether it is a sheet, or bears a line of text that is small once it is shrunk by `scale`."""
+    size = np.ceil(np.multiply(grey.shape[::-1], min(3 * scale, 1))).astype(int)
+    grey = resized(grey, size.tolist())
+    for each in (blurred(grey, 0.5), blurred(~grey, 0.5)):
+        ground = cv2.morphologyEx(each, cv2.MORPH_CLOSE, _LETTER)
+        ink = ground - each > _BOLD
+        even = cv2.morphologyEx(ground, cv2.MORPH_GRADIENT, _LETTER) < _EVEN * 255
+        for axis, window in ((1, _WORD), (0, _WORD[::-1])):
+            starts = ink & even & ~np.roll(ink, 1, axis)
+            if cv2.blur(starts.astype(np.float32), window).max() >= _DENSE:
+                return True
     return Print.of(grey).on_paper(np.ones_like(grey)) >= ON_PAPER
 
 

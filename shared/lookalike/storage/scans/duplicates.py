@@ -102,12 +102,12 @@ def _reason(kept: Image, *spares: Image) -> str:
         return "The others are in a recycle bin."
     sizes = [spare.width * spare.height for spare in rivals if spare.sha256 != kept.sha256]
     if not sizes:
-        return "The files are the same, byte for byte, and this one came first."
+        return "The files are the same, byte for byte."
     if max(sizes) > kept.width * kept.height:
-        return "It has the most detail: what has more pixels is an enlargement."
+        return "What has more pixels seems to be an enlargement."
     if max(sizes) < kept.width * kept.height:
         return "It has the most pixels."
-    return "None of its size has lost less to compression."
+    return "Of those of its size, it is the likeliest to be the original."
 
 
 def _unscanned(collection: CollectionStore, snapshot: Snapshot, seen: bytes) -> int:
