@@ -178,7 +178,7 @@ def test_the_commands_dry_run_shows_conflicts_and_erases_nothing(shared, stack, 
     before, done = shared.ids(), stack.cli(*options, "--dry-run", "--csv")
     roles = {row["id"]: row["role"] for row in csv.DictReader(io.StringIO(done.stdout))}
     assert (roles["a"], roles["b"]) == ("keep", "spare")
-    assert "a keeps year 2019, and 2020 is lost with b" in done.stderr
+    assert "a keeps year 2019, and 2020 goes to the bin with b" in done.stderr
     assert shared.ids() == before
 
 
