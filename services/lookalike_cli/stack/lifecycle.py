@@ -44,8 +44,12 @@ class LocalStack:
 
     def lock(self) -> FileLock:
         """Held while starting or stopping, so that two commands never do either at once."""
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (self.home / "run").mkdir(mode=0o700, exist_ok=True)
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.home / "run").mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            message = f"{self.home}: {error.strerror}. Set LOOKALIKE_HOME to a writable folder."
+            raise LookalikeError("unavailable", message) from None
         return FileLock(self.home / "run" / "lock")
 
     def start(

@@ -3,11 +3,12 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from platformdirs import user_cache_path, user_data_path
+from platformdirs import user_data_path
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from lookalike.api.names import DEFAULT_MODEL
+from lookalike.service.folders import downloads_folder
 
 KB, MB, GB = 2**10, 2**20, 2**30
 PATH_PREFIX = r"^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?$"
@@ -46,7 +47,7 @@ class Settings(BaseSettings):
 
     embedding_model: str = DEFAULT_MODEL
     """The `embedding_model` that new collections start with, or `none`."""
-    model_cache: Path = Field(default_factory=lambda: user_cache_path("lookalike") / "models")
+    model_cache: Path = Field(default_factory=lambda data: downloads_folder(data["home"]) / "models")
     """Embedding models, ready to run. All the homes of a machine share it."""
 
     max_file_bytes: PositiveInt = 32 * GB

@@ -1,5 +1,6 @@
 """Segments on a worker's disk, so that its processes share one memory-mapped copy of each."""
 
+import errno
 import os
 import shutil
 import time
@@ -87,7 +88,7 @@ def _load(
 def _fetch(
     collection: CollectionStore, path: Path, number: int, info: SegmentInfo, share: Share
 ) -> bool:
-    """False if the disk has no room for it. Each process then keeps a copy in memory."""
+    """False if the disk is full or read-only. Each process then keeps a copy in memory."""
     if path.exists():
         return True
     partial = path.with_suffix(".partial")
@@ -101,7 +102,7 @@ def _fetch(
             finally:
                 partial.unlink(missing_ok=True)
     except OSError as error:
-        if not is_disk_full(error):
+        if not (is_disk_full(error) or error.errno in (errno.EACCES, errno.EROFS)):
             raise
         return False
     return True
