@@ -272,6 +272,24 @@ def test_no_folder_is_indexed_twice_and_no_id_is_taken_unasked(client, name, nas
     assert (image.location, image.label) == (f"{nas}/a.jpg", "kept")
 
 
+def test_one_file_under_two_paths_is_not_its_own_spare(client, name, nas):
+    (nas / "twice.jpg").hardlink_to(nas / "a.jpg")
+    client.sync(name)
+    (group,) = client.duplicates(name)
+    assert "the very file to keep" in group.doubts[group.ids[1]]
+
+
+def test_a_spare_stays_if_the_file_to_keep_has_lost_its_bytes(client, name, nas):
+    copies = [("copy of a", picture(0)), ("copy of b", picture(1))]
+    client.add(name, copies)
+    scan = client.scan_duplicates(name)
+    write(nas, {"a.jpg": picture(0)[::-1]})
+    job = client.wait(client.resolve_all_duplicates(name, scan, wait=False), check=False)
+    outcomes = {i.id: i.error.code if i.error else i.status for i in client.job_items(job)}
+    assert outcomes == {"copy of a": "original_changed", "copy of b": "deleted"}
+    client.remove(name, dict(copies))
+
+
 def test_no_link_leads_outside_the_folder(client, name, nas, tmp_path):
     write(tmp_path, {"outside/c.jpg": 2, "outside/secret.jpg": 6})
     (nas / "link.jpg").symlink_to(tmp_path / "outside/secret.jpg")

@@ -82,7 +82,7 @@ class DuplicateVerbs(JobVerbs):
     def complete_scan(self, collection: str) -> str | None:
         """The job of the scan whose groups of duplicates are listed now."""
         page = self._connection.call(DuplicatePage, "GET", _path(collection), params={"limit": 1})
-        return page.job
+        return page.scan
 
     def resolve_all_duplicates(self, collection: str, scan: Job | str, *, wait: bool = True) -> Job:
         """Bin every spare of this scan about which there is no doubt, as one job."""

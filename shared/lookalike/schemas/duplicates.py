@@ -1,4 +1,4 @@
-"""Scans for duplicates and for copies, deleting spares, and comparing two pictures."""
+"""Scans for duplicates and for copies, and comparing two pictures."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
 from lookalike.api.names import Verdict
-from lookalike.schemas.base import MAX_BATCH, CollectionName, Metadata, Page, Request, Sha256
+from lookalike.schemas.base import CollectionName, Metadata, Page, Request
 from lookalike.schemas.images import Image
 from lookalike.schemas.search import Evidence
 
@@ -54,32 +54,11 @@ class DuplicateGroup(BaseModel):
 
 class DuplicatePage(Page[DuplicateGroup]):
     job: str | None = Field(description="The latest scan; null if there has been none.")
+    scan: str | None = Field(None, description="The scan that gave the groups.")
     state: ScanState = Field(description="Only when it is `current` do no groups mean none.")
     notice: str | None = Field(description="What any other state means, in a sentence.")
     scanned_at: datetime | None = Field(description="When the scan that gave the groups began.")
     unscanned: int = Field(description="Pictures that have been added or queued since.")
-
-
-class ShownImage(Request):
-    id: str
-    sha256: Sha256
-
-
-class ResolveRequest(Request):
-    keep: ShownImage
-    remove: list[ShownImage] = Field(min_length=1, max_length=MAX_BATCH)
-    conflicts: list[Conflict] | None = Field(
-        None, description="Those that were shown. If there are others by now, nothing is deleted."
-    )
-    dry_run: bool = False
-
-
-class Resolution(BaseModel):
-    kept: Image
-    removed: list[str]
-    left: list[str] = Field(description="Files that are indexed in place, and so never deleted.")
-    gains: Metadata
-    conflicts: list[Conflict]
 
 
 class Comparison(BaseModel):

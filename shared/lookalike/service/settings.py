@@ -47,7 +47,9 @@ class Settings(BaseSettings):
 
     embedding_model: str = DEFAULT_MODEL
     """The `embedding_model` that new collections start with, or `none`."""
-    model_cache: Path = Field(default_factory=lambda data: downloads_folder(data["home"]) / "models")
+    model_cache: Path = Field(
+        default_factory=lambda data: downloads_folder(data["home"]) / "models"
+    )
     """Embedding models, ready to run. All the homes of a machine share it."""
 
     max_file_bytes: PositiveInt = 32 * GB

@@ -452,6 +452,8 @@ class Build(Frozen):
     draft: Generation
     stages: tuple[Stage, ...]
     jobs: tuple[str, ...]
+    requested: bool = False
+    """A user asked for it, so what a damaged model may have made is made again too."""
     queue_from: int | None = None
     """Entries from this number on have yet to be queued for encoding."""
 

@@ -31,8 +31,7 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
     generation = _generation(state, lease.lane.job)
     uploads = stored_uploads(collection, list(map(int, lease.items))) if generation else {}
     results: dict[int, EncodedFile | LookalikeError] = {}
-    # A build mends spoilt embeddings. A rebuild does not, since searches are waiting for it.
-    if generation and generation is not state.serving:
+    if generation and state.building and state.building.requested:
         name = generation.settings.embedding_model
         if embedder := find_embedder(settings, name):
             erase_doubtful_embeddings(list(uploads.values()), generation.settings, embedder)

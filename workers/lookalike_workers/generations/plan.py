@@ -144,6 +144,7 @@ def _start_build(
     stages: tuple[Stage, ...],
     jobs: list[str],
 ) -> None:
+    requested = bool(jobs)
     if not jobs and stages != schedule.WORDS:
         job = start_job(tx, collection, "retrain")
         job.owe(tx)
@@ -152,7 +153,9 @@ def _start_build(
     if draft is None or "vocabulary" in stages:
         draft = Generation(settings=settings)
     queue_from = 0 if stages[0] == "embed" else None
-    build = Build(draft=draft, stages=stages, jobs=tuple(jobs), queue_from=queue_from)
+    build = Build(
+        draft=draft, stages=stages, jobs=tuple(jobs), requested=requested, queue_from=queue_from
+    )
     enter_stage(tx, collection, build)
 
 

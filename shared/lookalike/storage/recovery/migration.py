@@ -13,14 +13,12 @@ from lookalike.storage.files.twins import Twins
 from lookalike.storage.layout import (
     FORMAT_PATH,
     INSTALLATION,
-    lanes_key,
     postings_key,
-    work_key,
 )
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore, active_jobs, start_job
-from lookalike.storage.work.ledger import Lane, Lease, Work
+from lookalike.storage.work.ledger import Lease, Work
 
 _ENTRIES_PER_STEP = 2000
 _PAUSE_SECONDS = 1
@@ -36,9 +34,14 @@ def begin_migration(store: Store) -> None:
             return
         tx.do("SET", INSTALLATION, FORMAT)
         for uid in collection_uids(store).values():
-            CollectionStore(store, uid).lane(Work.LIST_TWINS).enqueue(tx, ["0"])
+            collection = CollectionStore(store, uid)
+            collection.lane(Work.LIST_TWINS).enqueue(tx, ["0"])
+            # What a running scan has noted so far is of another kind now.
+            for job in active_jobs(collection):
+                if job.kind == "duplicates" and not job.ended:
+                    _cancel(tx, collection, job.id)
             if found == "1":
-                _set_aside(tx, CollectionStore(store, uid))
+                _set_aside(tx, collection)
 
     # An earlier release would take the objects of the bin for leftovers, and erase them.
     store.blobs.put(FORMAT_PATH, str(FORMAT).encode())
@@ -78,22 +81,21 @@ def _set_aside(tx: Transaction, collection: CollectionStore) -> None:
     for other in (each for each in active_jobs(collection) if not each.ended):
         if other.kind == "rebuild":
             job = JobStore(store, other.id)
-        elif other.kind == "duplicates" or (build and other.id in build.jobs):
+        elif build and other.id in build.jobs:
             # The plan starts a build again by itself, if the model is still behind.
-            JobStore(store, other.id).cancel(tx)
-            tx.do("HSET", JobStore(store, other.id).key, "pending", 0)
-            for kind in (Work.SCAN, Work.ENCODE):
-                _clear(tx, collection.lane(kind, other.id))
+            _cancel(tx, collection, other.id)
     job = job or start_job(tx, collection, "rebuild")
     collection.put(tx, epoch=new_uid(), rebuild=job.id, building=None, scan=None, edits=None)
     job.owe(tx)
     collection.lane(Work.MIGRATE, job.id).enqueue(tx, [0])
 
 
-def _clear(tx: Transaction, lane: Lane) -> None:
-    name = str(lane)
-    tx.do("UNLINK", work_key(name, "due"), work_key(name, "leases"), work_key(name, "attempts"))
-    tx.do("ZREM", lanes_key(lane.pool), name)
+def _cancel(tx: Transaction, collection: CollectionStore, job_id: str) -> None:
+    job = JobStore(collection.store, job_id)
+    job.cancel(tx)
+    tx.do("HSET", job.key, "pending", 0)
+    for kind in (Work.SCAN, Work.ENCODE):
+        collection.lane(kind, job_id).erase(tx)
 
 
 def migrate(collection: CollectionStore, lease: Lease) -> None:

@@ -11,7 +11,7 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord
 from lookalike.storage.files.catalog import Catalog, describe_image
 from lookalike.storage.scans.history import FoundGroup, History, ScanStore, Subject, history
-from lookalike.storage.scans.spares import inheritance
+from lookalike.storage.scans.spares import doubts_about, inheritance
 from lookalike.storage.search.index import IndexStore, Snapshot
 from lookalike.storage.work.jobs import JobStore, active_jobs
 
@@ -22,7 +22,6 @@ _NOTICES: dict[ScanState, str] = {
     "failed": "The latest scan failed.",
     "outdated": "The scan is out of date.",
 }
-_UNJUDGED = "Scan again: this scan did not check what the files hold besides their pixels."
 
 
 def list_duplicates(
@@ -51,6 +50,7 @@ def list_duplicates(
         items=list(filter(None, described)),
         next_cursor=str(groups[limit - 1].first) if len(groups) > limit else None,
         job=scans.latest.job if scans.latest else None,
+        scan=scans.complete.job if scans.complete else None,
         state=state,
         notice=_notice(state, scans, unscanned),
         scanned_at=scans.complete.began if scans.complete else None,
@@ -90,8 +90,7 @@ def _describe(
         scores={ids[entry]: score for entry, score in group.scores.items() if entry in ids},
     )
     if subject.kind == "duplicates":
-        doubts = dict.fromkeys(ids, _UNJUDGED) if group.doubts is None else group.doubts
-        described.doubts = {ids[entry]: doubt for entry, doubt in doubts.items() if entry in ids}
+        described.doubts = {ids[e]: why for e, why in doubts_about(group, first | rest).items()}
         described.reason = _reason(*images)
         described.gains, described.conflicts = inheritance(members[0][1], dict(members[1:]))
     return described

@@ -16,12 +16,13 @@ from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edits import Editor
 from lookalike.storage.files.originals import stream_original
 from lookalike.storage.layout import digest
-from lookalike.storage.scans.history import ScanStore, Subject, history
+from lookalike.storage.scans.history import FoundGroup, ScanStore, Subject, history
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore, start_job
 
 _IN_PLACE = Error(code="in_place", message="A file that is indexed in place is never deleted.")
-_UNJUDGED = "Scan again: this scan did not look at all that the files hold."
+_UNJUDGED = "Scan again: this scan did not check what the files hold besides their pixels."
+_SAME_FILE = "It seems to be the very file to keep, under another path. Do not delete it."
 
 
 def resolve(collection: CollectionStore, asked: ResolveRequest) -> Resolution:
@@ -45,6 +46,26 @@ def check_scan(collection: CollectionStore, scan: str) -> None:
         raise LookalikeError("picture_changed", message)
 
 
+def doubts_about(group: FoundGroup, members: Mapping[int, tuple[str, Upload]]) -> dict[int, str]:
+    """Why spares are left to the user, by entry. `members` are the living, the first among them."""
+    kept, doubts = members[group.first][1], {}
+    for entry in members.keys() - {group.first}:
+        if _may_be_one_file(kept, members[entry][1]):
+            doubts[entry] = _SAME_FILE
+        elif group.doubts is None or entry in group.doubts:
+            doubts[entry] = group.doubts[entry] if group.doubts else _UNJUDGED
+    return dict(sorted(doubts.items()))
+
+
+def _may_be_one_file(kept: Upload, spare: Upload) -> bool:
+    """A copy has a later time of last change. Two mounts of a share may differ in their inodes."""
+    one, other = kept.origin, spare.origin
+    if not (one and other and one.inode.isdigit() and kept.sha256 == spare.sha256):
+        return False
+    same_times = one.stamp.partition("/")[0] == other.stamp.partition("/")[0]
+    return same_times and (one.inode == other.inode or one.folder != other.folder)
+
+
 def resolve_next(collection: CollectionStore, job: JobStore, scan: str, after: int) -> int | None:
     """Take the certain spares of a scan's next group. Returns that group's place, if there is one.
 
@@ -59,7 +80,7 @@ def resolve_next(collection: CollectionStore, job: JobStore, scan: str, after: i
     shown = {entry: ShownImage(id=i, sha256=each.sha256) for entry, (i, each) in members.items()}
     if not (keep := shown.pop(group.first, None)):
         return group.first
-    doubts = dict.fromkeys(shown, _UNJUDGED) if group.doubts is None else group.doubts
+    doubts = doubts_about(group, members)
     items = [
         FileOutcome(id=spare.id, status="skipped", error=Error(code="doubtful", message=doubts[e]))
         for e, spare in shown.items()
@@ -109,6 +130,7 @@ def _resolve(
         draft.write()
     return Resolution(
         kept=catalog.describe(kept_id, after.current or kept),
+        job=job.id if job else None,
         removed=removed,
         left=left,
         gains=gains,
