@@ -9,6 +9,8 @@ from playwright.sync_api import Locator, Route, expect
 
 from tests.archives import zipped
 from tests.browser.tab import MARKUP, Tab, payload, small
+from tests.media import video
+from tests.pictures import scene
 from tests.stack import Stack
 
 
@@ -270,3 +272,14 @@ def test_only_the_members_that_were_named_are_replaced_or_kept_beside(
     choose({"b.jpg": 38})
     expect(newest_job(tab).locator("summary")).to_have_text(["1 skipped"])
     assert stored() == {"a.jpg": 36, "a (2).jpg": 38, "b.jpg": 37}
+
+
+def test_a_file_that_was_read_only_in_part_is_named(tab: Tab, collection: str) -> None:
+    film = video([scene(39, (240, 180))] * 75 + [scene(40, (240, 180))] * 75, "matroska")
+    tab.open(view="add", collection=collection)
+    cut = payload("cut.mkv", film[: len(film) * 3 // 4])
+    tab.choose("Choose files", [payload("a.jpg", small(35)), cut])
+    job = newest_job(tab)
+    expect(job.locator("summary")).to_have_text(["2 indexed", "1 read only in part"])
+    expect(job.locator(".item-id")).to_have_text(["cut.mkv"])
+    expect(job.locator(".item-list .muted")).to_contain_text("Nothing could be read from")

@@ -1,7 +1,7 @@
 """Scanning, judging and resolving, each test in a collection of its own."""
 
 import io
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -12,20 +12,19 @@ from tests.pictures import encode, scene
 from tests.stack import Stack
 
 
-def pair(seed: int) -> list[tuple[str, bytes]]:
+def pair(seed: int, turn: int = 90) -> list[tuple[str, bytes]]:
     """A picture, and a smaller copy of it that is turned."""
-    turned = scene(seed).resize((480, 360), Image.Resampling.LANCZOS).rotate(90, expand=True)
+    turned = scene(seed).resize((480, 360), Image.Resampling.LANCZOS).rotate(turn, expand=True)
     return [
         (f"{seed}/big.png", encode(scene(seed), "PNG")),
         (f"{seed}/little.png", encode(turned, "PNG")),
     ]
 
 
-def scanned(tab: Tab, collection: str, seeds: list[int], rows: dict[str, Any]) -> Page:
-    tab.client.add(collection, [file for seed in seeds for file in pair(seed)], manifest=rows)
+def scanned(tab: Tab, collection: str, groups: int) -> Page:
     page = tab.open(view="duplicates", collection=collection)
     tab.button("Scan for duplicates").click()
-    expect(page.locator(".group")).to_have_count(len(seeds))
+    expect(page.locator(".group")).to_have_count(groups)
     return page
 
 
@@ -37,38 +36,80 @@ def stored(tab: Tab, collection: str) -> dict[str, str | None]:
     return {image.id: image.label for image in tab.client.images(collection)}
 
 
-def test_conflicts_come_first_and_are_left_out_of_resolving_all(tab: Tab, collection: str) -> None:
-    tab.allow(404)  # For the thumbnails of what is deleted.
+def test_resolving_all_leaves_what_is_in_doubt_and_can_be_undone(tab: Tab, collection: str) -> None:
+    tab.allow(404)  # For the thumbnails of what has left.
     labels = {"60/little.png": "gained", "61/big.png": "kept", "61/little.png": "lost"}
-    page = scanned(
-        tab, collection, [60, 61], {name: {"label": each} for name, each in labels.items()}
-    )
+    rows = {name: {"label": each} for name, each in labels.items()}
+    tab.client.add(collection, pair(60, turn=0) + pair(61), manifest=rows)
+    page, before = scanned(tab, collection, groups=2), stored(tab, collection)
+    question, job = page.get_by_role("alertdialog"), page.locator(".resolving")
     expect(group_of(page, 61).locator(".conflicts")).to_contain_text("“lost” of 61/little.png")
+    expect(page.locator(".copy:has(.doubt:not(:empty)) .name")).to_have_text(["61/little.png"])
 
     tab.button("Keep the best of each").click()
-    expect(page.get_by_role("alertdialog")).to_contain_text("1 group with conflicting labels")
-    tab.agree("Delete")
+    expect(question).to_contain_text("move 1 spare to the bin?")
+    expect(question).to_contain_text("1 spare in doubt will stay")
+    tab.agree("Move to the bin")
+    expect(job.locator("summary")).to_have_text(["1 updated", "1 moved to the bin", "1 skipped"])
     expect(group_of(page, 60)).to_have_count(0)
     assert stored(tab, collection) == {
         "60/big.png": "gained",
         "61/big.png": "kept",
         "61/little.png": "lost",
     }
+    tab.button("Keep the best of each").click()
+    expect(page.locator(".toast")).to_contain_text("Every spare is in doubt")
 
-    tab.button("Keep only this").first.click()
-    expect(page.get_by_role("alertdialog")).to_contain_text("“lost” of 61/little.png")
-    tab.agree("Delete")
-    expect(page.get_by_role("heading", name="No duplicates")).to_be_visible()
-    assert stored(tab, collection) == {"60/big.png": "gained", "61/big.png": "kept"}
+    tab.button("Undo").click()
+    expect(job.get_by_role("heading")).to_contain_text("Undoing")
+    expect(job.locator(".badge")).to_have_text("Done")
+    assert stored(tab, collection) == before
+
+    group_of(page, 61).get_by_role("button", name="Keep only this").first.click()
+    expect(question).to_contain_text("“lost” of 61/little.png")
+    expect(question).to_contain_text("doubts about 1 spare")
+    tab.agree("Move to the bin")
+    expect(page.locator(".toast")).to_have_text("Moved 1 spare to the bin.")
+    assert [(each.id, each.label) for each in tab.client.bin(collection)] == [
+        ("61/little.png", "lost")
+    ]
+
+
+def test_a_spare_in_place_passes_on_its_label_and_a_bad_group_is_named(
+    tab: Tab, collection: str, tmp_path: Path
+) -> None:
+    tab.allow(404, 409)
+    files = dict(file for seed in (67, 68, 69) for file in pair(seed, turn=0))
+    for name in ("67/little.png", "68/big.png"):
+        (path := tmp_path.resolve() / name).parent.mkdir()
+        path.write_bytes(files.pop(name))
+        tab.client.add_in_place(collection, path.parent)
+    tab.client.add(collection, files.items(), manifest={"67/little.png": {"label": "gained"}})
+    page = scanned(tab, collection, groups=3)
+    group_of(page, 67).get_by_role("button", name="Keep this").click()
+    expect(page.get_by_role("alertdialog")).to_contain_text("label: gained")
+    tab.agree("Keep")
+    expect(group_of(page, 67).locator(".fields")).to_have_text(["gained", "gained"])
+
+    (tmp_path / "68/big.png").unlink()
+    tab.button("Keep the best of each").click()
+    expect(page.get_by_role("alertdialog")).to_contain_text("move 2 spares to the bin?")
+    tab.agree("Move to the bin")
+    job = page.locator(".resolving")
+    expect(job.locator("summary")).to_have_text(["1 moved to the bin", "1 skipped", "1 failed"])
+    expect(job.locator(".item-id")).to_have_text(["68/little.png"])
+    expect(job.get_by_role("button")).to_have_text(["Undo"])
+    assert [each.id for each in tab.client.bin(collection)] == ["69/little.png"]
 
 
 def test_a_spare_stays_if_the_picture_to_keep_went_meanwhile(tab: Tab, collection: str) -> None:
     tab.allow(404, 409)
-    page = scanned(tab, collection, [62, 63], {})
+    tab.client.add(collection, pair(62) + pair(63))
+    page = scanned(tab, collection, groups=2)
     group_of(page, 62).get_by_role("button", name="Keep only this").first.click()
     expect(page.get_by_role("alertdialog")).to_be_visible()
     tab.client.remove(collection, ids=["62/big.png"])
-    tab.agree("Delete")
+    tab.agree("Move to the bin")
     expect(page.locator(".toast")).to_contain_text("62/big.png")
     expect(group_of(page, 62)).to_have_count(0)
     assert "62/little.png" in stored(tab, collection)
@@ -78,12 +119,14 @@ def test_a_spare_stays_if_the_picture_to_keep_went_meanwhile(tab: Tab, collectio
 def test_two_pictures_are_compared_upright_zoomed_and_as_a_difference(
     tab: Tab, collection: str
 ) -> None:
-    page = scanned(tab, collection, [64], {})
+    tab.client.add(collection, pair(64))
+    page = scanned(tab, collection, groups=1)
     page.get_by_label("Compare 64/little.png").click()
     dialog = page.get_by_role("dialog")
     panes = dialog.locator(".viewport")
     expect(panes.locator("img.loaded[data-sharp]")).to_have_count(2)
     expect(dialog.get_by_role("status")).to_contain_text("The best to keep is 64/big.png. It has")
+    expect(dialog.locator(".doubt").last).to_contain_text("turned")
 
     def shown(pane: Locator) -> np.ndarray:
         picture = Image.open(io.BytesIO(pane.locator(".sheet").screenshot(animations="disabled")))

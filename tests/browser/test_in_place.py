@@ -2,22 +2,22 @@
 
 from pathlib import Path
 
-from playwright.sync_api import expect
+from playwright.sync_api import Route, expect
 
 from tests.browser.tab import Tab, small
 
 
-def test_a_folder_is_added_in_place_and_a_sync_asks_before_it_removes(
+def test_a_folder_is_added_in_place_and_a_sync_asks_before_it_bins(
     tab: Tab, collection: str, tmp_path: Path
 ) -> None:
     tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     (folder := tmp_path.resolve() / "archive").mkdir()
-    for seed in (53, 54):
+    for seed in (53, 54, 59):
         (folder / f"{seed}.jpg").write_bytes(small(seed))
     page = tab.open(view="add", collection=collection)
     page.get_by_label("A folder on the server").fill(str(folder))
     tab.button("Add in place").click()
-    expect(page.locator(".job", has_text="2 indexed").locator(".badge")).to_have_text("Done")
+    expect(page.locator(".job", has_text="3 indexed").locator(".badge")).to_have_text("Done")
 
     tab.client.add(collection, [("archive/taken.jpg", small(57))])
     (folder / "taken.jpg").write_bytes(small(58))
@@ -30,9 +30,17 @@ def test_a_folder_is_added_in_place_and_a_sync_asks_before_it_removes(
     (folder / "54.jpg").unlink()
     tab.button("Sync now").click()
     expect(page.get_by_role("alertdialog")).to_contain_text("archive/54.jpg")
-    assert len(list(tab.client.images(collection))) == 2
+    assert len(list(tab.client.images(collection))) == 3
+    (folder / "59.jpg").unlink()  # The question does not name this one.
     tab.agree("Sync")
-    expect(page.locator(".job").first).to_contain_text("1 deleted")
+    job = page.locator(".job").first
+    expect(job.locator("summary")).to_have_text(["1 unchanged", "1 moved to the bin", "1 skipped"])
+    expect(job).to_contain_text(f"lookalike bin {collection}")
+    assert [each.id for each in tab.client.bin(collection)] == ["archive/54.jpg"]
+
+    tab.button("Sync now").click()
+    expect(page.get_by_role("alertdialog").locator("li")).to_have_text(["archive/59.jpg"])
+    tab.agree("Sync")
 
     tab.view("Browse")
     expect(tab.names).to_have_text(["53.jpg"])
@@ -84,8 +92,29 @@ def test_a_second_folder_of_one_name_is_renamed_scheduled_and_removed(
     expect(page.get_by_role("alertdialog")).to_contain_text(str(second))
     tab.agree("Remove")
     expect(page.locator(".in-place li")).to_have_count(1)
-    removal = page.locator(".job", has_text="1 deleted")
+    removal = page.locator(".job", has_text="1 moved to the bin")
     expect(removal).to_be_in_viewport()
     expect(removal).not_to_contain_text("gone from")
     assert [each.id for each in tab.client.images(collection)] == ["archive/55.jpg"]
     assert (second / "56.jpg").exists()
+
+
+def test_a_file_that_goes_after_a_check_that_found_nothing_keeps_its_picture(
+    tab: Tab, collection: str, tmp_path: Path
+) -> None:
+    (folder := tmp_path.resolve() / "archive").mkdir()
+    for seed in (53, 54):
+        (folder / f"{seed}.jpg").write_bytes(small(seed))
+    tab.client.add_in_place(collection, folder)
+    page = tab.open(view="add", collection=collection)
+
+    def lose_a_file(route: Route) -> None:
+        if route.request.method == "POST" and not route.request.post_data_json.get("dry_run"):
+            (folder / "54.jpg").unlink()
+        route.continue_()
+
+    page.route("**/sync", lose_a_file)
+    tab.button("Sync now").click()
+    page.get_by_text("1 skipped").click()
+    expect(page.locator(".item-list li")).to_contain_text("The plan did not have this change")
+    assert len(list(tab.client.images(collection))) == 2

@@ -51,7 +51,7 @@ def test_adding_searching_filtering_and_resolving(window, client, collection, tm
     window.click("Close")
     window.expect("dialog", [])
     window.click("Keep only this")
-    window.click("Delete")
+    window.click("Move to the bin")
     window.expect(".notice h2", ["No duplicates"])
     assert [image.id for image in client.images(collection)] == ["big.png", "left.jpg", "right.jpg"]
 

@@ -65,7 +65,7 @@ export function Details({ images = [], compare }) {
 function Absent({ error, retry }) {
   if (!error) return html`<div class="panes pending" />`;
   return error.status === 404
-    ? html`<${Notice} symbol="trash" title="This picture is gone" text="It has been deleted." />`
+    ? html`<${Notice} symbol="trash" title="This picture is gone" text="It may be in the bin." />`
     : html`<${Failure} title="This picture did not load" error=${error} retry=${retry} />`;
 }
 

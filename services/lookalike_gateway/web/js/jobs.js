@@ -7,11 +7,11 @@ import { signal } from "./ui.js";
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
 
-/** The id of the job that this tab has just started, until its card has been brought into sight. */
-export const justStarted = signal(null);
+/** The job that this tab started last. It is `seen` once its card has been brought into sight. */
+export const lastStarted = signal({});
 
-export async function showJob({ id }) {
-  justStarted.value = id;
+export async function showJob(job) {
+  lastStarted.value = job;
   await refresh();
 }
 

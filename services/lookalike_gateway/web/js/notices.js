@@ -2,6 +2,7 @@
 
 import { count } from "./format.js";
 import { icon } from "./icons.js";
+import { route } from "./route.js";
 import { html, signal, submitted, useLayoutEffect, useRef, useState } from "./ui.js";
 
 const TOAST_MILLISECONDS = 6000;
@@ -14,6 +15,9 @@ const question = signal(null);
 export function prose(text) {
   return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? html`<code>${part}</code>` : part));
 }
+
+export const aboutBin = () =>
+  `\`lookalike bin ${route.value.collection}\` lists what is in the bin, and restores it.`;
 
 export function Notice({ symbol, title, text, role, children }) {
   return html`<div class="notice" role=${role}>
@@ -84,7 +88,7 @@ export function Dialog({ close, ...attributes }) {
 }
 
 /**
- * Ask before something that cannot be undone: `title`, `text` and `action`, and perhaps `names`
+ * Ask before pictures leave or are erased: `title`, `text` and `action`, and perhaps `names`
  * to list, more `content`, or a `phrase` that must be typed first.
  */
 export function confirmed(asked) {
@@ -120,7 +124,7 @@ function Asking({ title, text, action, names = [], content, phrase }) {
       html`<ul class="names">
         ${shown.map((name) => html`<li>${name}</li>`)}
       </ul>`}
-      <p class="muted">${text}</p>
+      <p class="muted">${prose(text)}</p>
       ${phrase &&
       html`<label class="field">
         Type its name to confirm

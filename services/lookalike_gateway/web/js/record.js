@@ -94,8 +94,8 @@ function LabelForm({ image }) {
 
 async function remove(image) {
   const text = image.location
-    ? "It leaves the collection, and stays out. The file itself is not touched."
-    : "This erases what was uploaded, and cannot be undone.";
+    ? "This erases its label and fields, and syncs leave it out. The file itself is not touched."
+    : "This erases what was uploaded, with any earlier version in the bin, and cannot be undone.";
   if (
     !(await confirmed({ title: "Delete this picture?", text, names: [image.id], action: "Delete" }))
   ) {

@@ -3,8 +3,8 @@
 import { post } from "../api.js";
 import { Button } from "../controls.js";
 import { count, fileSize, moment, plural } from "../format.js";
-import { cancelJob, isActive, justStarted, progressText } from "../jobs.js";
-import { prose, toast } from "../notices.js";
+import { cancelJob, isActive, lastStarted, progressText, showJob } from "../jobs.js";
+import { aboutBin, prose, toast } from "../notices.js";
 import { hrefIn } from "../route.js";
 import { refresh } from "../server.js";
 import { html, useLayoutEffect, useRef } from "../ui.js";
@@ -16,6 +16,10 @@ const KINDS = {
   ingest: "Upload",
   import: "Import",
   sync: "Sync",
+  bin: "Binning",
+  restore: "Restoring",
+  resolve: "Resolving",
+  undo: "Undoing",
   deletion: "Deletion",
   retrain: "Retraining",
   duplicates: "Scan",
@@ -65,7 +69,12 @@ export function JobCard({ job }) {
       query=${query}
       opened=${opened}
     />`;
-  const resumable = kind === "ingest" && !resumed && ["cancelled", "interrupted"].includes(status);
+  const stopped = ["cancelled", "interrupted"].includes(status);
+  const resumable = kind === "ingest" && !resumed && stopped;
+  const retriable = ["ingest", "import", "sync"].includes(kind) && !active && !stopped;
+  const undoable = kind === "resolve" && !active && counts.deleted + counts.updated > 0;
+  const watched = !active && (Boolean(upload) || lastStarted.value.id === id);
+  const wordFor = (name) => (name === "deleted" && kind !== "deletion" ? "moved to the bin" : name);
 
   return html`<li ref=${card} class="card job">
     <div class="job-head">
@@ -80,6 +89,7 @@ export function JobCard({ job }) {
     <div class="job-text">
       ${active && html`<p class="muted">${sending ? sentText(upload) : progressText(job)}</p>`}
       ${error && html`<p class="problem">${prose(error.message)}</p>`}
+      ${job.binned > 0 && html`<p class="muted">${prose(aboutBin())}</p>`}
       ${resumed && html`<p class="muted">A later job has gone on with it.</p>`}
       ${job.changes &&
       !Object.keys(CHANGES).some((name) => job.changes[name]) &&
@@ -94,18 +104,19 @@ export function JobCard({ job }) {
       ${Object.entries(CHANGES).map(([name, title]) =>
         listOf(title, changes[name], "changes", { kind: name }),
       )}
-      ${OUTCOMES.map((name) => listOf(name, counts[name], "items", { status: name }))}
+      ${OUTCOMES.map((name) => listOf(wordFor(name), counts[name], "items", { status: name }))}
+      ${listOf("read only in part", job.noted, "items", { status: "indexed" }, watched)}
       ${listOf("not sent", unsent, "unsent")}
-      ${listOf("failed", counts.failed, "items", { status: "failed" }, Boolean(upload) && !active)}
+      ${listOf("failed", counts.failed, "items", { status: "failed" }, watched)}
     </div>
     <div class="row">
       ${resumable &&
       html`<${Button} kind="small primary" does=${() => resume(job, upload)}>Resume<//>`}
       ${(isActive(job) || sending) &&
       html`<${Button} kind="small" does=${() => cancel(job, upload)}>Cancel<//>`}
-      ${!active &&
+      ${undoable && html`<${Button} kind="small" does=${() => undo(job)}>Undo<//>`}
+      ${retriable &&
       counts.failed > 0 &&
-      !["cancelled", "interrupted"].includes(status) &&
       html`<${Button} kind="small" does=${() => retry(job)}>Retry the failed files<//>`}
       ${!active &&
       counts.indexed > 0 &&
@@ -116,11 +127,11 @@ export function JobCard({ job }) {
 
 /** The jobs may lie above the button that started one, or on a phone below it. */
 function useShown(id) {
-  const [card, due] = [useRef(), justStarted.value === id];
+  const [card, due] = [useRef(), lastStarted.value.id === id && !lastStarted.value.seen];
   useLayoutEffect(() => {
     if (!due) return;
     card.current.scrollIntoView({ block: "nearest" });
-    justStarted.value = null;
+    lastStarted.value = { ...lastStarted.value, seen: true };
   }, [due]);
   return card;
 }
@@ -162,6 +173,8 @@ async function cancel(job, upload) {
   await cancelJob(job.id);
   upload?.stop();
 }
+
+const undo = ({ id }) => post(`v1/jobs/${id}/undo`).then(showJob);
 
 async function retry({ id }) {
   const job = await post(`v1/jobs/${id}/retry`);

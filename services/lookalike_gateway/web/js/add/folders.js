@@ -5,7 +5,7 @@ import { get, post, send, within } from "../api.js";
 import { Button, Select } from "../controls.js";
 import { dotted, duration, plural } from "../format.js";
 import { isActive, showJob } from "../jobs.js";
-import { confirmed, prose, toast } from "../notices.js";
+import { aboutBin, confirmed, prose, toast } from "../notices.js";
 import { route } from "../route.js";
 import { beat, collection, refresh } from "../server.js";
 import { can, me } from "../session.js";
@@ -115,7 +115,7 @@ async function start(json, path = pathTo()) {
   return job;
 }
 
-/** A dry run comes first, so that pictures leave the collection only with a yes. */
+/** A dry run comes first, and the sync makes only the changes that it found. */
 async function sync() {
   const path = pathTo();
   let check = await start({ dry_run: true }, path);
@@ -126,12 +126,12 @@ async function sync() {
     const { items } = await get(`v1/jobs/${check.id}/changes`, {
       query: { kind: "deleted", limit: 5 },
     });
-    const title = `Remove ${plural(check.changes.deleted, "picture")}?`;
-    const text = "Their files are gone from the folder. Their labels and fields go with them.";
+    const title = `Move ${plural(check.changes.deleted, "picture")} to the bin?`;
+    const text = `Their files are gone. Their labels and fields go with them. ${aboutBin()}`;
     if (!(await confirmed({ title, text, names: items.map(({ id }) => id), action: "Sync" })))
       return;
   }
-  await start({ prune: check.changes.deleted > 0 }, path);
+  await start({ plan: check.id }, path);
 }
 
 async function schedule(seconds) {
@@ -140,7 +140,7 @@ async function schedule(seconds) {
 }
 
 async function remove({ name, location }) {
-  const text = "Its pictures leave the collection, with their labels. The files are not touched.";
+  const text = `Its pictures go to the bin, with their labels. No file is touched. ${aboutBin()}`;
   const question = { title: "Remove this folder?", names: [location], text, action: "Remove" };
   if (!(await confirmed(question))) return;
   const response = await send(pathTo("folders", name), { method: "DELETE" });

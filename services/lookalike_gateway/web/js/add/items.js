@@ -5,28 +5,24 @@ import { getAll } from "../api.js";
 import { Button } from "../controls.js";
 import { capital, plural } from "../format.js";
 import { useList } from "../lists.js";
-import { confirmed, prose } from "../notices.js";
+import { aboutBin, confirmed, prose } from "../notices.js";
 import { html, useState } from "../ui.js";
 import { beginSequel } from "./sequels.js";
 
 const isTaken = ({ error }) => error?.code === "id_taken";
 
-/** One of a job's lists, which has `size` files and loads when it is opened. */
+/** The first `size` files of one of a job's lists. They load when it is opened. */
 export function FileList({ title, size, path, query, opened = false }) {
   const [open, setOpen] = useState(null);
   const shown = open ?? opened;
-  const {
-    items = [],
-    more,
-    showMore,
-    error,
-    retry,
-  } = useList(shown && path, { query, version: size });
+  const list = useList(shown && path, { query, version: size });
+  const { items = [], showMore, error, retry } = list;
+  const more = list.more && items.length < size;
   return html`<details open=${shown} onToggle=${(event) => setOpen(event.target.open)}>
     <summary>${title}</summary>
     <div class="item-list">
       <ul>
-        ${items.map(row)}
+        ${items.slice(0, size).map(row)}
       </ul>
       ${more && html`<${Button} kind="link" does=${showMore}>Show more<//>`}
       ${error && html`<${Button} kind="link" does=${retry}>${error.message} Try again<//>`}
@@ -34,7 +30,7 @@ export function FileList({ title, size, path, query, opened = false }) {
   </details>`;
 }
 
-function why({ id, error, was, reason = error?.message }) {
+function why({ id, error, was, note, reason = error?.message ?? note }) {
   if (was) return `Was ${was}`;
   if (isTaken({ error })) return "A different picture already has this name.";
   // The service's words may end by suggesting a flag of the command line.
@@ -60,8 +56,8 @@ export function TakenNames({ job }) {
   async function replace() {
     const title = `Replace ${plural(ids.length, "stored picture")}?`;
     const text =
-      "What is stored under each name goes to the collection's bin, from which it can be " +
-      "restored. The new picture takes over its label and fields, unless a catalogue changes them.";
+      "What is stored under each name goes to the bin. The new picture takes over its label and " +
+      `fields, unless a catalogue changes them. ${aboutBin()}`;
     if (await confirmed({ title, text, names: ids, action: "Replace" }))
       await beginSequel(job, "replace", ids);
   }

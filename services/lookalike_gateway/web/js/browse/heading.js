@@ -62,7 +62,7 @@ async function retrain(name) {
 }
 
 async function erase(name, images) {
-  const text = `This erases ${plural(images, "picture")} and their stored originals, for good.`;
+  const text = `This erases ${plural(images, "picture")}, their originals and the bin, for good.`;
   const question = { title: `Delete ${name}?`, text, action: "Delete collection", phrase: name };
   if (!(await confirmed(question))) return;
   await send(within(name), { method: "DELETE" });

@@ -10,7 +10,7 @@ import { fileFacts, ownFacts } from "../record.js";
 import { closeOpened, correct, route } from "../route.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 import { Keep, whyBest } from "./group.js";
-import { Conflicts } from "./resolving.js";
+import { Conflicts, doubtOf } from "./resolving.js";
 
 const FULL_SIDE = 16_384;
 const ZOOM = { step: 2, most: 4 }; // The most is in screen pixels to one of the picture's.
@@ -102,6 +102,7 @@ export function Comparison({ group, kind }) {
               <h3>${name}</h3>
               ${aligned && html`<${Keep} group=${group} image=${image} />`}
             </div>
+            <p class="doubt">${doubtOf(group, image)}</p>
             <${Facts}
               rows=${[...fileFacts(image), ...ownFacts(image), ["Location", image.location]]}
             />

@@ -6,7 +6,7 @@ import { Picture } from "../pictures.js";
 import { href, route } from "../route.js";
 import { can } from "../session.js";
 import { html, useState } from "../ui.js";
-import { Conflicts, keepOnly, sparesOf } from "./resolving.js";
+import { Conflicts, IN_PLACE, doubtOf, keepOnly, sparesOf, uploaded } from "./resolving.js";
 
 const SHOWN_AT_FIRST = 8;
 
@@ -14,9 +14,9 @@ export function Group({ group, kind }) {
   const { images, conflicts = [] } = group;
   const [whole, setWhole] = useState(false);
   const shown = whole ? images : images.slice(0, SHOWN_AT_FIRST);
-  const bytes = sparesOf(group, images[0]).reduce((sum, image) => sum + image.bytes, 0);
-  const inPlace = images.slice(1).some((image) => image.location);
+  const bytes = uploaded(sparesOf(group)).reduce((sum, image) => sum + image.bytes, 0);
   const duplicates = kind === "duplicates";
+  const inPlace = duplicates && images.slice(1).some((image) => image.location);
   return html`<li class="card group">
     <div class="section-head">
       <h2>${plural(images.length, "picture")}</h2>
@@ -37,11 +37,7 @@ export function Group({ group, kind }) {
     ${shown.length < images.length &&
     html`<${Button} kind="link" does=${() => setWhole(true)}>Show all ${images.length}<//>`}
     ${duplicates && html`<p class="hint why">${whyBest(group)}</p>`}
-    ${duplicates &&
-    inPlace &&
-    html`<p class="hint why">
-      Files that lie in place are not deleted for you. Delete them where they are, and sync.
-    </p>`}
+    ${inPlace && html`<p class="hint why">${IN_PLACE} Delete its file yourself, and sync.</p>`}
   </li>`;
 }
 
@@ -71,13 +67,14 @@ function Member({ group, place, duplicates }) {
       )}
     </div>
     <div class="fields">${dotted(label, fields)}</div>
+    <p class="doubt">${doubtOf(group, image)}</p>
     ${duplicates && html`<div class="row"><${Keep} group=${group} image=${image} /></div>`}
   </li>`;
 }
 
 export function Keep({ group, image }) {
-  const spares = sparesOf(group, image).length;
-  if (!can("write") || !spares) return null;
+  if (!can("write")) return null;
+  const spares = uploaded(sparesOf(group, image)).length;
   const look = image === group.images[0] ? "small primary" : "small";
   const text = spares === group.images.length - 1 ? "Keep only this" : "Keep this";
   return html`<${Button} kind=${look} does=${() => keepOnly(group, image)}>${text}<//>`;

@@ -1,58 +1,85 @@
-// Deleting spares. The server does it in one step, and refuses if anything differs from what was
-// shown here.
+// Moving spares to the bin. The server does it, and refuses what differs from what was shown here.
 
 import { getAll, post, within } from "../api.js";
-import { Button } from "../controls.js";
-import { asText, count, fileSize, plural } from "../format.js";
-import { Warning, confirmed, toast } from "../notices.js";
+import { asText, plural } from "../format.js";
+import { showJob } from "../jobs.js";
+import { Warning, aboutBin, confirmed, toast } from "../notices.js";
 import { closeOpened, route } from "../route.js";
 import { refresh } from "../server.js";
-import { html, useLayoutEffect, useRef, useState } from "../ui.js";
+import { html } from "../ui.js";
 
-const GAINS = "Each kept picture gains the labels and fields that it lacks.";
-const FOR_GOOD = "This erases what was uploaded, and cannot be undone.";
+export const IN_PLACE = "A spare that lies in place stays, and passes on its label and fields.";
+export const uploaded = (images) => images.filter((image) => !image.location);
 
-/** What can go if `kept` stays. The scan compared each picture with the first alone. */
-export function sparesOf({ images }, kept) {
+/** What `kept` can stand for. The scan compared each picture with the first alone. */
+export function sparesOf({ images }, kept = images[0]) {
   const [first] = images;
   const confirmedWith = (image) => [kept, image].includes(first) || image.sha256 === kept.sha256;
-  return images.filter((image) => image !== kept && !image.location && confirmedWith(image));
+  return images.filter((image) => image !== kept && confirmedWith(image));
 }
 
-function resolve(collection, kept, spares, more) {
-  const shown = ({ id, sha256 }) => ({ id, sha256 });
-  const json = { keep: shown(kept), remove: spares.map(shown), ...more };
-  return post(within(collection, "duplicates", "resolve"), { json });
-}
+/** Why the scan left this spare to the user, if it did. An id can be `constructor`. */
+export const doubtOf = ({ doubts }, { id }) => Object.hasOwn(doubts, id) && doubts[id];
 
 export async function keepOnly(group, kept) {
   const [{ collection }, spares] = [route.value, sparesOf(group, kept)];
+  const shown = ({ id, sha256 }) => ({ id, sha256 });
+  const json = { keep: shown(kept), remove: spares.map(shown) };
+  const resolve = (more) =>
+    post(within(collection, "duplicates", "resolve"), { json: { ...json, ...more } });
   try {
-    const { removed, gains, conflicts } = await resolve(collection, kept, spares, {
-      dry_run: true,
-    });
+    const { removed, gains, conflicts } = await resolve({ dry_run: true });
     const gained = Object.entries(gains).map(([name, value]) => `${name}: ${asText(value)}`);
-    const question = {
-      title: `Keep ${kept.id}, and delete ${plural(removed.length, "spare")}?`,
-      content: html`<${Conflicts} conflicts=${conflicts} /> ${gained.length > 0 &&
-        html`<p>It gains what it lacks: ${gained.join(", ")}.</p>`}`,
-    };
-    if (!(await confirmed({ ...question, names: removed, text: FOR_GOOD, action: "Delete" })))
-      return;
-    const done = await resolve(collection, kept, spares, { conflicts });
+    if (!removed.length && !gained.length) return toast(`${IN_PLACE} Here, that changes nothing.`);
+    const content = html`<${Conflicts} conflicts=${conflicts} /> ${gained.length > 0 &&
+      html`<p>It gains what it lacks: ${gained.join(", ")}.</p>`}`;
+    const doubted = uploaded(spares).filter((spare) => doubtOf(group, spare)).length;
+    const warning = doubted > 0 && `The scan has doubts about ${plural(doubted, "spare")}.`;
+    if (!(await ask(`Keep ${kept.id}`, spares, [warning], content))) return;
+    const done = await resolve({ conflicts });
     if (route.value.open) closeOpened();
-    toast(`Deleted ${plural(done.removed.length, "picture")}.`);
+    const moved = done.removed.length;
+    toast(moved ? `Moved ${plural(moved, "spare")} to the bin.` : `Updated ${kept.id}.`);
   } finally {
     await refresh();
   }
 }
 
-/** The labels and fields that would be lost with the spares, since the kept picture has others. */
+/** Takes every spare of this `scan` about which there is no doubt, as one job. */
+export async function keepBest(scan) {
+  const path = within(route.value.collection, "duplicates");
+  const groups = await getAll(path);
+  const certainOf = (group) => sparesOf(group).filter((spare) => !doubtOf(group, spare));
+  const spares = groups.flatMap(certainOf);
+  if (!spares.length) return toast("Every spare is in doubt, and left for you to decide.");
+  const doubted = groups.flatMap(({ doubts }) => Object.keys(doubts)).length;
+  const disputed = groups.filter((group) => group.conflicts.length && certainOf(group).length);
+  const warnings = [
+    doubted > 0 && `${plural(doubted, "spare")} in doubt will stay, for you to decide.`,
+    disputed.length > 0 &&
+      `Labels or fields disagree in ${plural(disputed.length, "group")}. The best keeps its own.`,
+  ];
+  const content = html`<p>Each kept picture gains the labels and fields that it lacks.</p>`;
+  if (await ask("Keep the best of each", spares, warnings, content))
+    await showJob(await post(`${path}/resolve-all`, { json: { scan } }));
+}
+
+function ask(keep, spares, warnings, content) {
+  const names = uploaded(spares).map(({ id }) => id);
+  const shown = [...warnings, names.length < spares.length && IN_PLACE].filter(Boolean);
+  const question = names.length
+    ? { title: `${keep}, and move ${plural(names.length, "spare")} to the bin?`, text: aboutBin() }
+    : { title: `${keep}?`, text: "No picture leaves the collection.", action: "Keep" };
+  content = [shown.map((text) => html`<${Warning} text=${text} />`), content];
+  return confirmed({ action: "Move to the bin", ...question, names, content });
+}
+
+/** The spares' labels and fields that the kept picture does not get, since it has others. */
 export function Conflicts({ conflicts }) {
   if (!conflicts.length) return null;
   const row = ({ field, kept, lost }) => {
     const values = Object.entries(lost).map(([id, value]) => `“${asText(value)}” of ${id}`);
-    const text = `${field} stays “${asText(kept)}”. Lost: ${values.join(", ")}.`;
+    const text = `${field} stays “${asText(kept)}”. Not passed on: ${values.join(", ")}.`;
     return html`<li>${text}</li>`;
   };
   return html`<div class="conflicts">
@@ -62,60 +89,4 @@ export function Conflicts({ conflicts }) {
       </ul>
     <//>
   </div>`;
-}
-
-const isAboutGroup = ({ status, code }) => status === 409 && code !== "collection_changing";
-
-/** Keeps the best of every group that has nothing to decide. */
-export function ResolveAll() {
-  const [progress, setProgress] = useState(null);
-  const stopped = useRef(false);
-  const stop = () => void (stopped.current = true);
-  useLayoutEffect(() => stop, []);
-
-  async function resolveAll() {
-    const { collection } = route.value;
-    const all = await getAll(within(collection, "duplicates"));
-    const groups = all.filter(
-      (group) => !group.conflicts.length && sparesOf(group, group.images[0]).length,
-    );
-    if (!(await askAboutAll(groups, all.filter((group) => group.conflicts.length).length))) return;
-    let [done, deleted, changed] = [0, 0, 0];
-    stopped.current = false;
-    try {
-      for (const group of groups) {
-        if (stopped.current) break;
-        setProgress(`${count(done++)} of ${plural(groups.length, "group")}`);
-        const [kept] = group.images;
-        await resolve(collection, kept, sparesOf(group, kept), { conflicts: [] }).then(
-          ({ removed }) => (deleted += removed.length),
-          (error) => (isAboutGroup(error) ? changed++ : Promise.reject(error)),
-        );
-      }
-    } finally {
-      setProgress(null);
-      await refresh();
-    }
-    const left = changed ? ` ${plural(changed, "group")} had changed, and stayed.` : "";
-    toast(`Deleted ${plural(deleted, "picture")}.${left}`);
-  }
-
-  return html`<${Button} symbol="check" does=${resolveAll}>
-      ${progress ?? "Keep the best of each"}
-    <//>
-    ${progress && html`<${Button} does=${stop}>Stop<//>`}`;
-}
-
-function askAboutAll(groups, disputed) {
-  const left = `${plural(disputed, "group")} with conflicting labels or fields will stay.`;
-  if (!groups.length) return toast(disputed ? left : "None of these can be deleted from here.");
-  const spares = groups.flatMap((group) => sparesOf(group, group.images[0]));
-  const bytes = spares.reduce((sum, image) => sum + image.bytes, 0);
-  return confirmed({
-    title: `Delete ${plural(spares.length, "spare")} in ${plural(groups.length, "group")}?`,
-    content: disputed > 0 && html`<${Warning} text=${left} />`,
-    names: spares.map(({ id }) => id),
-    text: `That frees ${fileSize(bytes)}. ${GAINS} ${FOR_GOOD}`,
-    action: "Delete",
-  });
 }

@@ -1,12 +1,13 @@
 // Scanning for duplicates or for edited copies, and the groups that a scan has found.
 
+import { JobCard } from "../add/card.js";
 import { useGet } from "../answers.js";
 import { post, within } from "../api.js";
 import { Button, Segmented, Select } from "../controls.js";
 import { NoPictures } from "../empty.js";
 import { moment } from "../format.js";
 import { Placeholders } from "../gallery.js";
-import { cancelJob, progressText } from "../jobs.js";
+import { cancelJob, lastStarted, progressText } from "../jobs.js";
 import { useList } from "../lists.js";
 import { Failure, Notice, Warning } from "../notices.js";
 import { go, route } from "../route.js";
@@ -15,13 +16,13 @@ import { can } from "../session.js";
 import { html } from "../ui.js";
 import { Comparison } from "./comparison.js";
 import { Group } from "./group.js";
-import { ResolveAll } from "./resolving.js";
+import { keepBest } from "./resolving.js";
 
 const PAGE = 20;
 const KINDS = {
   duplicates: {
     title: "Duplicates",
-    about: "The same picture in another size or format, or turned. Deleting a spare loses nothing.",
+    about: "The same picture in another size or format, or turned. Spares go to the bin.",
   },
   copies: {
     title: "Copies",
@@ -42,6 +43,8 @@ export function DuplicatesView() {
   const start = () => post(path, { json: query }).then(() => refresh());
   const scanButton = (look, text) =>
     can("write") && html`<${Button} kind=${look} symbol="duplicates" does=${start}>${text}<//>`;
+  // In any other state, the groups are not those of the scan that `job` names.
+  const resolvable = ["current", "outdated"].includes(scan?.state) && list.items.length > 0;
   const opened = list.items?.find(({ ids }) => ids[0] === beside && ids.includes(open));
 
   return html`<div class="narrow">
@@ -55,8 +58,12 @@ export function DuplicatesView() {
     ${scan?.job &&
     html`<${ScanState} scan=${scan}>
       ${scan.state !== "running" && scanButton("", "Scan again")}
-      ${kind === "duplicates" && can("write") && list.items.length > 0 && html`<${ResolveAll} />`}
+      ${kind === "duplicates" &&
+      can("write") &&
+      resolvable &&
+      html`<${Button} symbol="check" does=${() => keepBest(scan.job)}>Keep the best of each<//>`}
     <//>`}
+    <${Resolving} />
     ${scan && !scan.job && html`<${NeverScanned}>${scanButton("primary", `Scan for ${kind}`)}<//>`}
     <${Groups} list=${list} kind=${kind} />
     ${opened && html`<${Comparison} key=${opened.ids[0]} group=${opened} kind=${kind} />`}
@@ -113,10 +120,18 @@ function Running({ id, notice }) {
   </div>`;
 }
 
+/** What became of resolving all groups, or of undoing that. */
+function Resolving() {
+  const { id, kind, collection: name } = lastStarted.value;
+  const shown = name === route.value.collection && ["resolve", "undo"].includes(kind);
+  const job = useGet(shown && `v1/jobs/${id}`, {}, beat.value).value;
+  return job && html`<ul class="resolving"><${JobCard} key=${id} job=${job} /></ul>`;
+}
+
 function NeverScanned({ children }) {
   if (!collection.value.images) return html`<${NoPictures} />`;
   const text = children
-    ? "A scan compares every picture with the rest. It deletes nothing."
+    ? "A scan compares every picture with the rest. It changes nothing."
     : "Starting a scan needs a key with the role `write`.";
   return html`<${Notice} symbol="duplicates" title="Not scanned yet" text=${text}>${children}<//>`;
 }

@@ -100,7 +100,7 @@ async function forgetDeleted(ids, signal) {
   if (!gone.length || signal.aborted) return;
   const left = (name) => route.value[name].filter((id) => !gone.includes(id));
   correct({ like: left("like"), unlike: left("unlike") });
-  toast(`The search goes on without ${plural(gone.length, "deleted picture")}.`);
+  toast(`The search goes on without ${plural(gone.length, "missing picture")}.`);
 }
 
 function queryPane({ value: found, error, retry }, outline) {
