@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -102,7 +101,7 @@ def test_intact_files_that_answer_wrongly_are_made_again(cached, model, monkeypa
 def test_a_model_is_not_made_again_from_other_weights(published, tmp_path):
     folder = shutil.copytree(published, tmp_path / "mine")
     cached = prepared(tmp_path / "cache", folder)
-    shutil.rmtree(cached.ready)
+    (cached.ready / "text.weights").unlink()
     zero_a_few_bytes(folder / "model.safetensors")
     preparation.prepare(cached)
     message = cached.request().progress.error.message
@@ -120,11 +119,54 @@ def test_a_folder_that_pytorch_runs_from_is_checked_too(published, tmp_path, mon
     assert intact_manifest(cached.ready) is None
 
 
-def test_a_cache_from_before_there_were_hashes_is_replaced(published, tmp_path):
-    old = replace(CachedModel(tmp_path, str(published)), layout=1)
-    old.ready.mkdir(parents=True)
-    assert prepared(tmp_path, published).request() is None
-    assert not old.folder.exists()
+@pytest.fixture
+def unhashed(sound_cache, published, tmp_path, monkeypatch):
+    """As the version before hashes left it, with the tiny model standing in for the default."""
+    sound = CachedModel(sound_cache, str(published))
+    model = CachedModel(tmp_path, str(tmp_path / "gone"))
+    shutil.copytree(sound.ready, model.ready)
+    model.write_attempt(Attempt(failed_at=time.time() - 1))
+    answers = (model.ready / "answers.npz").rename(tmp_path / "answers.npz")
+    monkeypatch.setattr(preparation, "_DEFAULT_ANSWERS", answers)
+    old = {"model": model.name, "revision": None, "bits": {"vision": 8, "text": 8}}
+    (model.ready / "manifest.json").write_text(json.dumps(old))
+    monkeypatch.setattr(
+        cache, "subprocess", Mock(Popen=lambda *_, **__: preparation.prepare(model))
+    )
+    return model
+
+
+def test_a_models_folder_keeps_its_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "has_pytorch", lambda: False)
+    monkeypatch.setattr(cache, "processor", lambda: "aarch64")
+    assert CachedModel(tmp_path, "a/b").folder.name == "a-b-cd394c2dedce"
+
+
+def test_a_sound_model_without_hashes_is_kept_and_checked_from_then_on(unhashed, model):
+    assert unhashed.request().failures == 0
+    assert unhashed.request() is None
+    assert (unhashed.open().embed_text("a fox") == model.embed_text("a fox")).all()
+    zero_a_few_bytes(unhashed.ready / "vision.weights")
+    assert unhashed.request().progress.error
+
+
+@pytest.mark.parametrize("name", ["vision.weights", "text.weights"])
+def test_a_doubtful_model_without_hashes_stays_until_it_is_made_again(unhashed, published, name):
+    file = unhashed.ready / name
+    file.write_bytes(bytes(file.stat().st_size))
+    assert unhashed.request().progress.error
+    assert unhashed.request().failures == 1
+    assert file.exists()
+    shutil.copytree(published, unhashed.name)
+    preparation.prepare(unhashed)
+    assert unhashed.request() is None
+    assert any(file.read_bytes())
+
+
+def test_the_default_models_answers_are_shipped():
+    with np.load(preparation._DEFAULT_ANSWERS) as known:
+        lengths = [np.linalg.norm(known[kind]) for kind in ("picture", "text")]
+    assert lengths == pytest.approx([1, 1], abs=0.01)
 
 
 def test_a_damaged_download_is_not_kept(published, tmp_path, monkeypatch):

@@ -5,10 +5,8 @@ So no worker is ever held up by a download, and none keeps the memory that conve
 
 import fcntl
 import hashlib
-import logging
 import platform
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -17,7 +15,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import mkdtemp
 
 from filelock import FileLock
 from llvmlite.binding import get_host_cpu_features  # type: ignore[import-untyped]
@@ -26,8 +23,6 @@ from pydantic import BaseModel
 from lookalike.schemas import Error, ModelProgress
 from lookalike.vision.embedding import Embedder
 from lookalike.vision.embedding.checks import MANIFEST, CheckedModel, Manifest, intact_manifest
-
-log = logging.getLogger(__name__)
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 60
 _INTERRUPTED = Error(
@@ -59,13 +54,12 @@ class CachedModel:
 
     cache: Path
     name: str
-    layout: int = 2
-    """Part of the folder's name. It rises when a converted model's files change."""
 
     @property
     def folder(self) -> Path:
         # With PyTorch, or on another processor, there may be a better way to run the same model.
-        traits = f"{self.layout} {has_pytorch()} {processor()} {self.name}"
+        # Any change to this text would lose the models that machines already have.
+        traits = f"1 {has_pytorch()} {processor()} {self.name}"
         key = hashlib.sha256(traits.encode()).hexdigest()
         return (
             self.cache / f"{re.sub(r'[^A-Za-z0-9]+', '-', self.name)[-60:].strip('-')}-{key[:12]}"
@@ -118,17 +112,13 @@ class CachedModel:
             if intact_manifest(self.ready):
                 return
             attempt = Attempt()
-            if self.ready.exists():
-                log.warning("The embedding model in %s is damaged, and is made again", self.ready)
-                # Moved first, since a network disk keeps the files that a process still has open.
-                shutil.rmtree(self.ready.rename(mkdtemp(dir=self.folder)), ignore_errors=True)
-                self.write_attempt(attempt)
-            else:
-                with suppress(FileNotFoundError, ValueError):
-                    attempt = self.read_attempt()
-                    if attempt.progress.state != "unavailable":
-                        attempt = attempt.failed(_INTERRUPTED)
-                        self.write_attempt(attempt)
+            with suppress(FileNotFoundError, ValueError):
+                last = self.read_attempt()
+                # An attempt that is older than the model's files is the one that made them.
+                if not self.ready.exists() or last.failed_at > self.ready.stat().st_mtime:
+                    has_failed = last.progress.state == "unavailable"
+                    attempt = last if has_failed else last.failed(_INTERRUPTED)
+                    self.write_attempt(attempt)
             if attempt.may_repeat:
                 # So a process that dies without a word is not started again at once.
                 self.write_attempt(attempt.model_copy(update={"failed_at": time.time()}))

@@ -15,9 +15,10 @@ from lookalike.vision.embedding import LEAST_COSINE, CannotReadError, Embedder
 from lookalike.vision.picture import Picture
 
 MANIFEST, _ANSWERS = "manifest.json", "answers.npz"
-_RAMPS = (np.indices((224, 224, 3)).sum(axis=0) * [1, 2, 3]).astype(np.uint8)
-_QUESTIONS: dict[str, Callable[[Embedder], Array]] = {
-    "picture": lambda model: model.embed_pictures([Picture.from_pixels(_RAMPS)])[0],
+_PROBE_PIXELS = (np.indices((224, 224, 3)).sum(axis=0) * [1, 2, 3]).astype(np.uint8)
+# Fixed inputs, whose vectors are recorded when a model is made. So they must never change.
+_PROBES: dict[str, Callable[[Embedder], Array]] = {
+    "picture": lambda model: model.embed_pictures([Picture.from_pixels(_PROBE_PIXELS)])[0],
     "text": lambda model: model.embed_text("a dog"),
 }
 
@@ -29,19 +30,26 @@ class Manifest(BaseModel):
     revision: str | None
     bits: dict[str, int | None] | None
     """Of each converted tower. With None, the model is for PyTorch."""
-    weights: str
+    weights: str = ""
     """A hash of the published weights, which is the same on every machine."""
-    hashes: dict[str, str]
-    """Of each file that it runs from, by its whole path or its name in the folder."""
-    made_at: float
+    hashes: dict[str, str] = {}
+    """Of each file that it runs from, by its path or name. Older versions recorded none."""
+    made_at: float = 0
+    """A model that is made again has the same hashes. This tells running processes to reopen it."""
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    with suppress(OSError, ValueError):
+        return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    return None
 
 
 def intact_manifest(folder: Path) -> Manifest | None:
     """None unless the folder holds a model whose files are all as they were written."""
-    with suppress(OSError, ValueError):
-        manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        if all(file_hash(folder / name) == known for name, known in manifest.hashes.items()):
-            return manifest
+    if (manifest := read_manifest(folder)) and manifest.hashes:
+        with suppress(OSError):
+            if all(file_hash(folder / name) == known for name, known in manifest.hashes.items()):
+                return manifest
     return None
 
 
@@ -59,10 +67,16 @@ def _hash(path: Path, *_version: int) -> str:
 
 def record_answers(model: Embedder, folder: Path) -> None:
     answers = {}
-    for kind, ask in _QUESTIONS.items():
+    for kind, probe in _PROBES.items():
         with suppress(CannotReadError):
-            answers[kind] = ask(model)
+            answers[kind] = probe(model)
     np.savez(folder / _ANSWERS, allow_pickle=False, **answers)
+
+
+def passes_probe(model: Embedder, kind: str, answers: Path) -> bool:
+    answer = _PROBES[kind](model)
+    with np.load(answers) as known:
+        return kind in known and answer @ known[kind] >= LEAST_COSINE
 
 
 class CheckedModel:
@@ -70,7 +84,7 @@ class CheckedModel:
 
     def __init__(self, model: Embedder, folder: Path, manifest: Manifest) -> None:
         self._model, self._folder, self.manifest = model, folder, manifest
-        self._asked: set[str] = set()
+        self._probed: set[str] = set()
 
     def embed_pictures(self, pictures: Sequence[Picture]) -> Array:
         with self._checking("picture"):
@@ -83,15 +97,12 @@ class CheckedModel:
     @contextmanager
     def _checking(self, kind: str) -> Iterator[None]:
         try:
-            if kind not in self._asked:
-                answer = _QUESTIONS[kind](self._model)
-                with np.load(self._folder / _ANSWERS) as known:
-                    is_right = kind in known and answer @ known[kind] >= LEAST_COSINE
-                if is_right:
-                    self._asked.add(kind)
+            if kind not in self._probed:
+                if passes_probe(self._model, kind, self._folder / _ANSWERS):
+                    self._probed.add(kind)
                 else:
                     # Intact files can be wrong for another processor, or version of the library.
-                    (self._folder / MANIFEST).unlink(missing_ok=True)
+                    (self._folder / _ANSWERS).unlink(missing_ok=True)
             yield
         finally:
             # The weights are memory-mapped, so damage reaches a model that is already running.

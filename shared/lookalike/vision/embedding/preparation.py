@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import logging
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
+from tempfile import mkdtemp
 
 from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
@@ -17,13 +18,25 @@ from lookalike.api.errors import LookalikeError, is_disk_full
 from lookalike.api.names import DEFAULT_MODEL
 from lookalike.schemas import Error, ModelProgress
 from lookalike.vision.embedding.cache import CachedModel, has_pytorch
-from lookalike.vision.embedding.checks import MANIFEST, Manifest, file_hash, record_answers
+from lookalike.vision.embedding.checks import (
+    MANIFEST,
+    Manifest,
+    file_hash,
+    passes_probe,
+    read_manifest,
+    record_answers,
+)
 from lookalike.vision.embedding.conversion import CONFIG, PUBLISHED_FILES, convert, is_convertible
 from lookalike.vision.embedding.converted import ConvertedModel
 from lookalike.vision.embedding.pytorch import PytorchModel, has_accelerator
 
+log = logging.getLogger(__name__)
+
 REVISIONS = {DEFAULT_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
 """Stored vectors go by their model's name, so what the name means must not change."""
+_DEFAULT_WEIGHTS = "f0e3dbb36a784631768399234ae8da8b"
+_DEFAULT_ANSWERS = Path(__file__).with_name("default-answers.npz")
+"""What `record_answers` writes for the default model with its towers in floats, in 16 bits."""
 _SETTINGS_FILES = ("*.json", "*.txt", "*.model")
 _SHA256_DIGITS = 64
 
@@ -32,14 +45,34 @@ def prepare(model: CachedModel) -> None:
     """Ends with the model ready, or with the reason in its attempt."""
     disable_progress_bars()
     try:
-        _prepare(model)
+        if not _adopt(model):
+            _prepare(model)
     except LookalikeError as error:
         # Every key may read this, and is not to learn of the server's folders.
         message = str(error).replace(str(model.cache), "LOOKALIKE_MODEL_CACHE")
         model.write_attempt(model.read_attempt().failed(Error(code=error.code, message=message)))
 
 
+def _adopt(model: CachedModel) -> bool:
+    """Keep a model that has no recorded hashes, if it answers as the default one should.
+
+    Its download is gone, and this machine may have no way to fetch another.
+    """
+    manifest = read_manifest(model.ready)
+    if manifest is None or manifest.hashes or Path(model.name).is_dir():
+        return False
+    with suppress(Exception):  # Each library raises its own types for a damaged file.
+        old = ConvertedModel(model.ready) if manifest.bits else PytorchModel(model.ready)
+        if all(passes_probe(old, kind, _DEFAULT_ANSWERS) for kind in ("picture", "text")):
+            record_answers(old, model.ready)
+            _seal(model.ready, manifest.model_copy(update={"weights": _DEFAULT_WEIGHTS}))
+            return True
+    return False
+
+
 def _prepare(model: CachedModel) -> None:
+    if model.ready.exists():
+        log.warning("The embedding model in %s fails its checks, and is made again", model.ready)
     source, revision, draft = Path(model.name), None, model.folder / "draft"
     if not source.is_absolute():
         with _reporting("model_unavailable", f"{model.name} cannot be fetched from Hugging Face."):
@@ -62,27 +95,31 @@ def _prepare(model: CachedModel) -> None:
         else:
             record_answers(PytorchModel(source), draft)
             hashes = {str(source / name): file_hash(source / name) for name in files}
-        manifest = Manifest(
-            model=model.name,
-            revision=revision,
-            bits=bits,
-            weights=weights,
-            hashes=hashes | {f.name: file_hash(f) for f in draft.iterdir() if f.is_file()},
-            made_at=time.time(),
+        _seal(
+            draft,
+            Manifest(
+                model=model.name, revision=revision, bits=bits, weights=weights, hashes=hashes
+            ),
         )
-        (draft / MANIFEST).write_text(manifest.model_dump_json())
-        (model.folder / weights).with_suffix(".first").touch()
+        if model.ready.exists():
+            # Moved first, since a network disk keeps the files that a process still has open.
+            shutil.rmtree(model.ready.rename(mkdtemp(dir=model.folder)), ignore_errors=True)
         draft.rename(model.ready)
-    # The layout before this one recorded no hashes, so what it holds cannot be trusted.
-    for unused in (model.downloads, replace(model, layout=model.layout - 1).folder):
-        shutil.rmtree(unused, ignore_errors=True)
+    shutil.rmtree(model.downloads, ignore_errors=True)
+
+
+def _seal(folder: Path, manifest: Manifest) -> None:
+    files = [file for file in folder.iterdir() if file.is_file() and file.name != MANIFEST]
+    manifest.hashes |= {file.name: file_hash(file) for file in files}
+    manifest.made_at = time.time()
+    (folder / MANIFEST).write_text(manifest.model_dump_json())
 
 
 def _weights_hash(model: CachedModel, source: Path, files: Sequence[str]) -> str:
     """A model that is made again must be the same, or its vectors would not fit the stored ones."""
     hashes = "".join(file_hash(source / name) for name in _weight_files(files))
     weights = hashlib.sha256(hashes.encode()).hexdigest()[:32]
-    if any(first.stem != weights for first in model.folder.glob("*.first")):
+    if (before := read_manifest(model.ready)) and before.weights not in ("", weights):
         raise LookalikeError(
             "invalid_model",
             f"The weights of {model.name} have changed since this machine first read them. Put "
