@@ -16,6 +16,7 @@ from psd_tools import PSDImage
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails
 from lookalike.vision.decoding import Limits, decode, open_media
+from lookalike.vision.decoding.jxl_header import read_header
 from tests.media import dng, several, sound, video
 from tests.pictures import encode, scene, tiff, turned
 
@@ -67,7 +68,7 @@ FORMS = {
     "PDF-after-other-bytes": lambda picture: b"<b>Warning</b>\n" * 20 + FORMS["PDF"](picture),
     "MP4": lambda picture: video([picture] * 3),
     "MKV": lambda picture: video([picture] * 3, "matroska"),
-    "WEBM": lambda picture: video([picture] * 3, "webm"),
+    "MKV-webm": lambda picture: video([picture] * 3, "webm"),
 }
 
 
@@ -165,6 +166,27 @@ def test_a_zip_that_holds_a_pdf_is_no_pdf():
         archive.writestr("a.pdf", FORMS["PDF"](PICTURE))
     with pytest.raises(LookalikeError, match="an archive"):
         decode(file)
+
+
+@pytest.mark.parametrize("start", [b"<html>", b"%!PS\n", b"Rar!\x1a\x07", b"a" * 257 + b"ustar"])
+def test_another_kind_of_file_that_mentions_a_pdf_is_no_pdf(start):
+    with pytest.raises(LookalikeError) as caught:
+        decode(io.BytesIO(start + FORMS["PDF"](PICTURE)))
+    assert caught.value.code == "not_an_image"
+
+
+@pytest.mark.parametrize("preview", ["1 00 100", "0 00 111000 000 10 11100000"])
+def test_a_jpeg_xl_with_a_preview_is_no_animation(preview):
+    # In the order of reading: 8 x 8, upright, the preview, no animation, 12 bits, sRGB.
+    bits = f"1 00000 100 0 1 000 0 1 {preview} 0 0 01 1 00 0 1".replace(" ", "")
+    header = read_header(int(bits[::-1], 2).to_bytes(16, "little"))
+    assert (header.frame.size, header.is_animated, header.depth) == ((8, 8), False, 12)
+
+
+def test_a_file_has_only_a_few_notes():
+    with open_media(io.BytesIO(encode(PICTURE))) as media:
+        media._container.notes.extend("AABCDE")
+        assert media.notes == ["A", "B", "C", "More of it could not be read."]
 
 
 def test_a_jpeg_that_lacks_its_last_rows_says_so():

@@ -31,7 +31,6 @@ _SIGNATURES = {
     "PSD": rb"8BPS",
     "MOV": rb"....ftypqt  |(?=.{0,3}[^\t-~])....(moov|mdat|wide|free|skip)",
     "MP4": rb"....ftyp",
-    "WEBM": rb"\x1a\x45\xdf\xa3.{0,64}\x42\x82.{1,8}webm",
     "MKV": rb"\x1a\x45\xdf\xa3",
     "AVI": rb"RIFF....AVI ",
     "MPEG": rb"\0\0\x01\xba",
@@ -39,15 +38,15 @@ _SIGNATURES = {
     "WMV": rb"0&\xb2u\x8ef\xcf\x11",
     "FLV": rb"FLV\x01",
     "OGG": rb"OggS",
-    # Viewers pass over what a server or a mailer has put in front. But a zip or tar is no PDF.
-    "PDF": rb"(?!PK\x03\x04|.{257}ustar).*%PDF-",
+    "PDF": rb"%PDF-",
 }
 # What turns up among pictures, or under a picture's name.
 _OTHERS = {
     "PostScript or EPS": rb"%!|\xc5\xd0\xd3\xc6",
-    "an archive or an office document": rb"PK\x03\x04|\x1f\x8b|Rar!|7z\xbc\xaf",
+    "an archive or an office document": rb"PK\x03\x04|\x1f\x8b|Rar!|7z\xbc\xaf|.{257}ustar",
     "a Git LFS pointer": rb"version https://git-lfs",
-    "a web page, SVG or other markup": rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]",
+    # No page begins with <b> or <br>, but PHP's warnings do, in front of a PDF.
+    "a web page, SVG or other markup": rb"(\xef\xbb\xbf)?\s*<(?!br?\b)[!?a-zA-Z]",
     "blank at its start, as after a failed copy": rb"\0{16}",
 }
 
@@ -61,9 +60,12 @@ def identify(file: BinaryIO) -> str:
         raise LookalikeError("empty_file", "The file is empty.")
     if format := _match(_SIGNATURES, head):
         return "RAW" if format == "TIFF" and _holds_sensor_data(file) else format
+    # Viewers pass over what a server or a mailer has put in front of a PDF.
+    if not (other := _match(_OTHERS, head)) and b"%PDF-" in head:
+        return "PDF"
     raise LookalikeError(
         "not_an_image",
-        f"The file is {_match(_OTHERS, head) or 'not a picture in a known format'}. "
+        f"The file is {other or 'not a picture in a known format'}. "
         "Lookalike reads JPEG, PNG, WebP, GIF, BMP, TIFF, HEIC, AVIF, PNM, JPEG XL, JPEG 2000, "
         "PSD, camera raw files, PDF and video.",
     )

@@ -49,8 +49,11 @@ def read_header(head: bytes) -> Header:
         frame = Frame(frame.size, orientation=bits.take(3) + 1)
         if bits.take(1):  # A size to show it at.
             _size(bits)
-        if bits.take(1):  # A preview, which no common encoder writes. Frames may follow it.
-            return Header(frame, is_animated=True)
+        if bits.take(1):  # A preview's height, and then its shape or else its width.
+            counts = (0, 0, 5, 9) if bits.take(1) else (6, 8, 10, 12)
+            bits.take(counts[bits.take(2)])
+            if not bits.take(3):
+                bits.take(counts[bits.take(2)])
         if is_animated := bool(bits.take(1)):  # Its rate as a fraction, its loops, and a flag.
             bits.number((100, 0), (1000, 0), (1, 10), (1, 30))
             bits.number((1, 0), (1001, 0), (1, 8), (1, 10))

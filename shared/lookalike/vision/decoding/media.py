@@ -30,6 +30,7 @@ WORKING_SIDE = 1024
 _ENOUGH = 15 / 16
 # How far into a video to look for a frame that is not blank.
 _OPENING_SECONDS = 10
+_MAX_NOTES = 3
 
 Guard = Callable[[], AbstractContextManager[object]]
 """Surrounds every call into a codec, so that a caller can limit its time."""
@@ -100,8 +101,14 @@ class Media:
             self.format = identify(file)
         with self.decoding():
             self._container = open_container(file, self.format, limits)
-        self.notes = self._container.notes
-        """A sentence for each stretch of the file that has turned out to be unreadable."""
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each of the first stretches that have turned out to be unreadable."""
+        notes = list(dict.fromkeys(self._container.notes))
+        if len(notes) > _MAX_NOTES:
+            notes[_MAX_NOTES:] = ["More of it could not be read."]
+        return notes
 
     @property
     def holds_more(self) -> bool:

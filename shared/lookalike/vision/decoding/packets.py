@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count, islice, pairwise, takewhile
 from typing import Any, TypeAlias
 
@@ -14,10 +15,11 @@ Packet: TypeAlias = "av.Packet[Any]"
 _GAP_SECONDS, _GAP_FRAMES = 1, 20
 # More than a container puts between two packets.
 _GAP_BYTES = 4096
-# Each look at the clock is this much further into the file than the last. A recording that begins
-# between two looks has then run for less time than the one before it, so the clock goes back.
+# To find a join, the clock is read at positions that grow by this factor. It is under 2, so at the
+# first position after a join the new recording is younger than the old one was at the position
+# before, and the clock reads less.
 _FIRST_LOOK_BYTES, _LOOK_FACTOR = 1024, 1.5
-# A look that lands inside a frame may be given the time of a neighbour.
+# A position inside a frame may be given the time of a neighbour.
 _JITTER_SECONDS = 0.25
 _REPEATS = "Its clock starts again, and the frames that repeat a time are left out."
 
@@ -85,6 +87,20 @@ def rejoin(packets: Iterable[Packet], longest: float) -> Iterator[Packet]:
         yield packet
 
 
+@dataclass
+class _Gap:
+    """What has passed since the last frame that was decoded, which ended at the second `start`."""
+
+    start: float | None = None
+    skipped_bytes: bool = False
+    # A decoder does not report every error, so packets that give no frame are counted.
+    unused_packets: int = 0
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.unused_packets > _GAP_FRAMES
+
+
 def decode(
     video: InputContainer,
     stream: av.VideoStream,
@@ -96,36 +112,44 @@ def decode(
 
     A frame may be held for long, so a gap in time is a loss only where bytes were left unused.
     """
-    # An MP4 is read by its index, to and fro.
-    zero, in_order = origin(video), video.format.name != "mov"
-    reached: float | None = None
-    furthest, position, clock, leapt, unused = 0.0, 0, None, False, 0
-    for packet in packets:
+    zero, gap, furthest, last_dts = origin(video), _Gap(), 0.0, None
+    for packet, follows_skip in _with_skips(video, packets):
         start, end = span(packet, zero)
-        leapt |= in_order and (packet.pos or 0) - position > _GAP_BYTES
-        position = (packet.pos or position) + packet.size
+        gap.skipped_bytes |= follows_skip
         if packet.stream.type != "data":  # A timecode is one packet, as long as the whole file.
             furthest = max(furthest, end)
         if packet.stream_index != stream.index or not packet.size:
             continue
-        # A decoder that skips frames does not report every error, so its silence is counted.
         if not (frames := _decode(stream, packet)):
-            unused += not packet.is_discard  # What an edit has trimmed off is no loss.
+            gap.unused_packets += not packet.is_discard  # What an edit has trimmed off is no loss.
             continue
-        gap = max(_GAP_SECONDS, _GAP_FRAMES * (end - start))
-        if reached is not None and (leapt or unused > _GAP_FRAMES) and start > reached + gap:
-            notes.append(_lost(reached, start))
+        usual = max(_GAP_SECONDS, _GAP_FRAMES * (end - start))
+        if (
+            gap.start is not None
+            and (gap.skipped_bytes or gap.is_stuck)
+            and start > gap.start + usual
+        ):
+            notes.append(_lost(gap.start, start))
         if packet.dts is not None:
-            if clock and (clock - packet.dts) * packet.time_base > gap and _REPEATS not in notes:
+            if last_dts and (last_dts - packet.dts) * packet.time_base > usual:
                 notes.append(_REPEATS)
-            clock = packet.dts
-        reached, leapt, unused = max(reached or 0, end), False, 0
+            last_dts = packet.dts
+        gap = _Gap(max(gap.start or 0, end))
         yield from frames
     yield from _decode(stream, None)  # What the decoder has held back.
     # The sound may go on for longer than the pictures, so `furthest` counts it.
-    length, is_stuck = max(length, furthest), unused > _GAP_FRAMES
-    if reached is not None and length > (reached if is_stuck else furthest) + _GAP_SECONDS:
-        notes.append(_lost(reached, length))
+    length = max(length, furthest)
+    if gap.start is not None and length > (gap.start if gap.is_stuck else furthest) + _GAP_SECONDS:
+        notes.append(_lost(gap.start, length))
+
+
+def _with_skips(video: InputContainer, packets: Iterable[Packet]) -> Iterator[tuple[Packet, bool]]:
+    """Each packet, and whether the demuxer passed over damaged bytes to reach it."""
+    # An MP4 is read by its index, to and fro.
+    position, in_order = 0, video.format.name != "mov"
+    for packet in packets:
+        yield packet, in_order and (packet.pos or 0) - position > _GAP_BYTES
+        position = (packet.pos or position) + packet.size
 
 
 def _decode(stream: av.VideoStream, packet: "Packet | None") -> list[av.VideoFrame]:

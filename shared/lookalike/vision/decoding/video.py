@@ -30,7 +30,6 @@ DEMUXERS = {
     "MP4": "mov",
     "MOV": "mov",
     "MKV": "matroska",
-    "WEBM": "matroska",
     "AVI": "avi",
     "MPEG": "mpeg",
     "MPEGTS": "mpegts",
