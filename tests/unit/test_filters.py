@@ -154,7 +154,7 @@ def test_another_unknown_field_is_named_and_stops_a_deletion(name):
     [
         (["1.200", "12,50"], 20, "12,50"),
         (["red", "red"], 20, "red"),
-        (["2019-07-14"], 20, "2019-07-14"),
+        (["2019-07-14"], 20.5, "2019-07-14"),
         (["2019-07-14", "2019-07-15", "43660"], 2019, "43660"),
         ([1024, 2048], "2019-01-01", "1024"),
         (["43660"], "2019-01-01", "43660"),
@@ -188,6 +188,8 @@ DATES = ["1931", "1950-06", "1950-07-14", "c. 1920", 1950, "1940s", "2008-12-31T
         ("c. 1920", [3]),
         ({"lt": 1950}, [0, 3, 5]),
         ({"gt": "1950"}, [6]),
+        ({"gte": 900, "lte": 1939}, [0, 3]),
+        ({"gt": 1950, "lte": 9999}, [6]),
         ({"gte": "1920-01-01", "lte": "1931-12-31"}, [0, 3]),
         ({"gte": "1950-01", "lte": 2008}, [1, 2, 4, 6]),
         ({"gt": "1931-12", "lt": "2008-12-31T23:00"}, [1, 2, 4, 5]),
@@ -214,7 +216,6 @@ def test_a_number_is_no_date_to_a_year():
     [
         (DATES, {"not": {"gte": "1950-06-15"}}, "1950-06"),
         (DATES, {"lt": 1945}, "1940s"),
-        (["1974.1", "1974.10"], "1974.10", "1974.1"),
         (["1974", "1974-12", "1974-13"], "1974", "1974-12"),
     ],
 )
@@ -225,11 +226,17 @@ def test_what_may_not_be_meant_is_named_and_stops_a_deletion(values, condition, 
         warnings_of(table_of(x=values), {"x": condition}, strict=True)
 
 
-def test_letters_are_found_as_truth_values_and_fractions_are_grouped_as_spelled():
-    table = table_of(sold=["Y", "n", "true"], number=["1974.1", "1974.10", "1974.1"])
-    assert table.passing(compile_filter({"sold": True}))[:3].tolist() == [True, False, True]
-    first, second, third = table.owners("number")[:3]
-    assert first == third != second
+def test_a_letter_is_no_truth_value():
+    table = table_of(x=["F", "T", "J", "true"])
+    assert table.passing(compile_filter({"x": [True, False]}))[:4].tolist() == [0, 0, 0, 1]
+    assert table.passing(compile_filter({"x": "Y"}))[:4].tolist() == [0, 0, 0, 1]
+
+
+def test_numbers_are_equal_however_they_are_spelled_in_groups_and_deletions():
+    table = table_of(price=["12.5", "12.50", "12.01", "12.010"])
+    owners = table.owners("price")
+    assert owners[0] == owners[1] != owners[2] == owners[3]
+    assert not warnings_of(table, {"price": "12.5"}, strict=True)
 
 
 def test_a_summary_counts_equal_values_as_one():

@@ -137,6 +137,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_ids():
         (True, "General", "TRUE"),
         (date(2024, 1, 31), "dd/mm/yyyy", "2024-01-31"),
         (date(1950, 6, 1), "mmm-yy", "1950-06"),
+        (date(1950, 7, 14), "yyyy", "1950"),
         (date(1950, 6, 1), "d-mmm-yy", "1950-06-01"),
         (datetime(2024, 1, 31, 9, 30), "d/m/yy h:mm", "2024-01-31T09:30:00"),
     ],
@@ -243,12 +244,13 @@ def test_a_merged_cell_belongs_to_each_of_its_rows():
     ]
 
 
-@pytest.mark.parametrize("number", [27, 31, 36, 50, 58])
-def test_the_built_in_dates_of_east_asia_are_dates(number):
+@pytest.mark.parametrize("number", [27, 31, 32, 33, 36, 50, 58])
+def test_the_built_in_dates_and_times_of_east_asia_are_read(number):
     workbook = sheet_of(["id", "day"], ["a", 43660])
     workbook.active["B2"].number_format = "0.00"
     content = repacked(saved(workbook), lambda xml: xml.replace('FmtId="2"', f'FmtId="{number}"'))
-    assert read(content, "m.xlsx") == {"a": {"day": "2019-07-14"}}
+    shown = "00:00:00" if number in (32, 33) else "2019-07-14"
+    assert read(content, "m.xlsx") == {"a": {"day": shown}}
 
 
 def test_strict_open_xml_reads_like_the_usual():
@@ -289,8 +291,15 @@ def test_a_listing_gives_back_what_it_lists(capsys, name, label):
 def test_a_listing_may_lose_and_gain_columns():
     content = 'id;sha256;metadata;price\na;0;{"price": 1};\nb;1;{"price": 1, "n": null};2,50'
     assert read(content) == {"a": {"price": 1}, "b": {"price": "2.50", "n": None}}
-    assert read('id,metadata\na,{"n": 1}') == {"a": {"n": 1}}
-    assert read("id,width,metadata\na,5,old") == {"a": {"width": "5", "metadata": "old"}}
+
+
+def test_any_other_table_keeps_every_column_and_says_so():
+    content, said = 'id,width,format,metadata\na,10,A4,{"k":1}\nb,20,A3,old', []
+    assert read(content, explain=said.append) == {
+        "a": {"width": "10", "format": "A4", "metadata": '{"k":1}'},
+        "b": {"width": "20", "format": "A3", "metadata": "old"},
+    }
+    assert "A listing needs 'sha256'" in said[0]
 
 
 def test_a_listing_in_json_lines_gives_back_what_it_lists():

@@ -45,6 +45,7 @@ def read(cells, locale=None):
         ("14.07.19|10.11.12|01.02.20", "2019-07-14|2012-11-10|2020-02-01"),
         ("1974. 12. 1.|1974.12.2 9:00", "1974-12-01|1974-12-02T09:00:00"),
         ("1931|1932|1950-06|c. 1920|14.07.1950", "1931|1932|1950-06|c. 1920|1950-07-14"),
+        ("Y|N", "true|false"),
         ("250 000|320 500|123 456", "250000|320500|123456"),
         ("WAHR|FALSCH", "true|false"),
         ("Ja|nein|-", "true|false|-"),
@@ -80,8 +81,7 @@ def test_a_column_in_any_one_spelling_is_read_without_a_locale(cells, expected):
         "(1.5)|(2.0)",
         "14-15 July|July 3-10",
         "14 July 1920?|[2 May 1921]",
-        "Y|N",
-        "T|F",
+        "M|F",
         "faux",
         "2019-07-14 10:00|12.50|TRUE",
     ],
@@ -109,6 +109,25 @@ def test_a_locale_settles_what_is_ambiguous_and_gives_way_to_what_is_not():
     assert read(["10.11.12"], "de") == ["2012-11-10"]
     with pytest.raises(LookalikeError, match="not a locale"):
         read(["1"], "german")
+
+
+@pytest.mark.parametrize(
+    ("cell", "locale", "expected"),
+    [
+        ("2019-7-14", "en-US", "2019-07-14"),
+        ("2019.07.14", "de", "2019-07-14"),
+        ("125 450", "fr", "125450"),
+        ("123.456.789", "de", "123456789"),
+    ],
+)
+def test_what_may_be_a_code_is_read_only_with_a_locale(cell, locale, expected):
+    assert read([cell]) + read([cell], locale) == [cell, expected]
+
+
+@pytest.mark.parametrize("locale", [None, "de", "en-US"])
+def test_inventory_numbers_stay_though_some_look_like_dates(locale):
+    cells = [f"1974.12.{number}" for number in range(1, 32)]
+    assert read(cells, locale) == cells
 
 
 @pytest.mark.parametrize("locale", LOCALES)

@@ -34,15 +34,12 @@ TRUTH_PAIRS = [
     for pair in (
         *("wahr/falsch", "vrai/faux", "verdadero/falso", "vero/falso", "verdadeiro/falso"),
         *("waar/onwaar", "sant/falskt", "sand/falsk", "sann/usann", "tosi/epätosi"),
-        *("prawda/fałsz", "pravda/nepravda", "igaz/hamis", "истина/ложь"),
+        *("prawda/fałsz", "pravda/nepravda", "igaz/hamis", "истина/ложь", "y/n", "t/f", "j/n"),
         *("ja/nein", "ja/nee", "ja/nej", "ja/nei", "oui/non", "sí/no", "sì/no", "si/no"),
         *("sim/não", "tak/nie", "ano/ne", "kyllä/ei", "да/нет", "はい/いいえ", "是/否"),
     )
 ]
-# Letters are stored as they were typed, since they may be grades or sizes.
-_LETTERS = {"true": "ytj", "false": "nf"}
 _REWRITTEN = {word: b"false" if n else b"true" for p in TRUTH_PAIRS for n, word in enumerate(p)}
-_REWRITTEN |= {letter: word.encode() for word, letters in _LETTERS.items() for letter in letters}
 
 # An exponent needs a point or a sign beside it, since `12E3` is more often a part's number.
 _NUMBER = re.compile(
@@ -86,9 +83,8 @@ def terms_equal_to(value: JsonValue) -> list[Term]:
         terms = [day_term(moment) if is_day(text) else time_term(moment)]
     elif word in _TRUTHS:
         terms = [("truth", spelling(_TRUTHS[word]).encode())]
-        if letters := _LETTERS.get(word):
+        if word in ("true", "false"):
             terms.append(("number", number_term(_TRUTHS[word])))
-            terms += [("text", letter.encode()) for letter in letters + letters.upper()]
     else:
         terms = [("text", term), ("text", _REWRITTEN.get(word, term))]
     return [*terms, ("path", term)]

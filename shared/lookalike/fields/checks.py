@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-from pydantic import JsonValue
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.values import spelling, terms_of, text_term, year_or_month
@@ -22,7 +21,6 @@ _NEAR = 0.75
 _TOLERATED = 0.05
 _WITH_DIGITS = {"code", "number", "date"}
 _EXAMPLES = {"number": "12.5", "date": "2019-07-14"}
-_FRACTION = re.compile(r"\d+\.[1-9]\d*")
 
 
 def check_filter(table: Table, condition: Condition, *, strict: bool) -> list[FilterWarning]:
@@ -81,7 +79,7 @@ def _range_warnings(table: Table, condition: Range) -> Iterator[FilterWarning]:
             raise LookalikeError("invalid_filter", message)
         yield _warning(name, message)
     if days and (condition.kind != "number" or "code" in table.types(name)):
-        touching = table.with_span(name, lambda start, end: (start < days[1]) & (days[0] < end))
+        touching = table.spans_passing(name, lambda start, end: (start < days[1]) & (days[0] < end))
         if (partly := touching & ~table.passing(condition)).any():
             some = _some(table, name, partly)
             yield _warning(name, f"{name!r} is only partly within the range, so not in it, {some}.")
@@ -129,23 +127,18 @@ def _value_warnings(table: Table, condition: OneOf) -> Iterator[FilterWarning]:
 
 
 def _code_warnings(table: Table, condition: OneOf) -> Iterator[FilterWarning]:
-    """Values that may be meant as codes, but find others: 1974.1 finds 1974.10, 1974 1974-12."""
-    name, options = condition.field, condition.options
-    doubtful: list[JsonValue] = [
-        v for v in options if isinstance(v, str) and _FRACTION.fullmatch(v)
-    ]
-    spans = list(filter(year_or_month, options)) if "code" in table.types(name) else []
-    if spans and _unread(table, name, "date", with_spans=True).any():
-        doubtful += spans
-    if not doubtful:
-        return
-    terms = {text_term(spelling(each)) for each in options}
-    spelled = table.marked(name, ["text"], lambda _, column: column.among(terms))
-    if (others := table.passing(OneOf(name, doubtful)) & ~spelled).any():
-        some = _some(table, name, others)
-        yield _warning(
-            name, f"{name!r} fits as a number or a date, but is spelled otherwise, {some}."
-        )
+    """1974 finds the month 1974-12. Beside 1974-13, which is no date, that is probably a code."""
+    name, spans = condition.field, list(filter(year_or_month, condition.options))
+    if (
+        spans
+        and "code" in table.types(name)
+        and _unread(table, name, "date", with_spans=True).any()
+    ):
+        terms = {text_term(spelling(each)) for each in condition.options}
+        spelled = table.marked(name, ["text"], lambda _, column: column.among(terms))
+        if (others := table.passing(OneOf(name, spans)) & ~spelled).any():
+            some = _some(table, name, others)
+            yield _warning(name, f"{name!r} holds codes, but fits only as a date {some}.")
 
 
 def _some(table: Table, name: str, mask: Array) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import MAXYEAR, MINYEAR, date
 from typing import TypeAlias
 
 from pydantic import JsonValue
@@ -171,7 +171,9 @@ def _ranges(name: str, condition: Filter) -> list[Range]:
 
 def _span(bound: JsonValue) -> Span | None:
     text = values.spelling(bound)
-    if values.read_number(bound) is not None or not (moment := values.read_time(text)):
+    if isinstance(number := values.read_number(bound), int) and MINYEAR <= number <= MAXYEAR:
+        return date(number, 1, 1).toordinal(), date(number, 12, 31).toordinal() + 1
+    if number is not None or not (moment := values.read_time(text)):
         return values.year_or_month(bound)
     if values.is_day(text):
         return moment.toordinal(), moment.toordinal() + 1

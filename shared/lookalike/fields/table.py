@@ -185,7 +185,8 @@ class Table:
             case Range(name, kind, low, high, days):
                 mask = self.marked(name, [kind], lambda _, column: column.between(low, high))
                 if days:
-                    mask |= (self.during if kind == "number" else self.spans_within)(name, [days])
+                    within = self.dates_or_spans_within if kind == "number" else self.spans_within
+                    mask |= within(name, [days])
                 return mask
             case Prefix(name, term):
                 return self.marked(name, _TEXTS, lambda _, c: c.between(term, term + b"\xff"))
@@ -198,11 +199,14 @@ class Table:
                         wanted[kind].add(term)
                 mask = self.marked(name, list(wanted), lambda k, column: column.among(wanted[k]))
                 if spans := set(filter(None, map(year_or_month, options))):
-                    mask |= self.during(name, spans)
+                    mask |= self.dates_or_spans_within(name, spans)
                 return mask
 
-    def during(self, name: str, spans: Collection[Span]) -> Array:
-        """The files whose date or span lies within one of these. A number is left to be one."""
+    def dates_or_spans_within(self, name: str, spans: Collection[Span]) -> Array:
+        """The files whose date or span lies within one of these.
+
+        Numbers are left out, even 20190714, since a year is compared with them as a number.
+        """
         bounds = [(number_term(start), number_term(end)) for start, end in spans]
         mask = self.marked(name, ["day"], lambda _, c: np.hstack([c.between(*b) for b in bounds]))
         if "code" in self.types(name):
@@ -211,11 +215,11 @@ class Table:
 
     def spans_within(self, name: str, spans: Collection[Span]) -> Array:
         """The files whose value is a span, such as a year, that lies wholly within one of these."""
-        return self.with_span(
+        return self.spans_passing(
             name, lambda start, end: reduce(or_, ((a <= start) & (end <= b) for a, b in spans))
         )
 
-    def with_span(self, name: str, test: Callable[[Array, Array], Array]) -> Array:
+    def spans_passing(self, name: str, test: Callable[[Array, Array], Array]) -> Array:
         """The files whose value is a span, with a start and an end that pass a test."""
         kinds: list[Kind] = ["text"] if {"number", "code"} & set(self.types(name)) else []
         return self.marked(name, kinds, lambda _, c: c.places_of(test(*c.terms.spans)))
@@ -255,8 +259,7 @@ class Table:
     def owners(self, name: str) -> Array:
         """By entry number, a negative number that equal values share; without one, the entry.
 
-        A list counts as its greatest element. Fractions go by their spelling, since `1974.1` and
-        `1974.10` may be two inventory numbers.
+        A list counts as its greatest element.
         """
         if not (kept := self._owners) or kept[0] != name:
             found = np.arange(len(self._blocks) * BLOCK)
@@ -264,10 +267,6 @@ class Table:
                 for first, column in self.pieces(name, kind):
                     hashes = np.repeat(column.terms.hashes, column.counts)
                     found[first : first + BLOCK][column.places] = hashes
-            for first, column in self.pieces(name, "text") if "number" in self.types(name) else ():
-                fractions = column.terms.contain(b".") & ~column.terms.contain(b".0")
-                hashes = np.repeat(column.terms.hashes[fractions], column.counts[fractions])
-                found[first : first + BLOCK][column.places_of(fractions)] = hashes
             self._owners = kept = name, found
         return kept[1]
 

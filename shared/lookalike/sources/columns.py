@@ -117,7 +117,7 @@ class ColumnSurvey:
     """Is shown every cell of a column, and keeps only a few counts."""
 
     def __init__(self, name: str, conventions: Conventions) -> None:
-        self._name = name
+        self._name, self._locale = name, conventions.locale
         dates = partial(date_readings, conventions=conventions)
         self._tallies = [
             _Tally("numbers", number_readings, DECIMAL_SIGNS, conventions.decimal_sign),
@@ -158,8 +158,8 @@ class ColumnSurvey:
             return Rewriting(lambda text, _: text, f"stays text, since it mixes {units}")
         if not tally.changed:
             return None
-        if 2 * tally.possible_codes >= tally.cells:
-            summary = f"stays as it is: its {tally.type}, such as {tally.changed[0]}, may be codes"
+        if not self._locale and 2 * tally.possible_codes >= tally.cells:
+            summary = f"stays as it is without --locale, since {tally.changed[0]} may be a code"
             return Rewriting(lambda text, _: text, summary)
         cell = partial(tally.rewritten, tally.convention(self._name))
         summary = f"holds {tally.type}: {tally.changed[0]} is read as {cell(*tally.changed)}"

@@ -1,30 +1,31 @@
 """What `lookalike images` lists, read back as a manifest: only labels and metadata can change."""
 
 import re
+from collections.abc import Collection
 
 from lookalike.schemas import Image, Metadata
 from lookalike.sources.spreadsheets import unguarded
 
 FILE_COLUMNS = frozenset({"width", "height", "bytes", "format", "sha256"})
-NOTE = (
-    "This is a listing, so what it says of the files is left out. "
-    "To remove a field, set it to null in 'metadata'."
-)
+COLUMNS = frozenset({"sha256", "metadata"})
+"""A table is a listing if it has both. Its owner may have deleted others, or added some."""
 
-_COLUMNS = FILE_COLUMNS | {"metadata"}
 # How the command line spells out characters that could steer a terminal.
 _SPELLED_OUT = r"\\(?:x([0189][0-9a-f]|7f)|u(202[89a-e]|206[6-9]))"
 
 
-def is_listing(row: Metadata, id_column: str) -> bool:
-    """By a table's first row. Its owner may have deleted columns, or added some."""
-    names = set(row) - {id_column, "label"}
-    has_metadata = str(row.get("metadata")).startswith("{")
-    return (
-        names >= _COLUMNS
-        or names == FILE_COLUMNS
-        or (has_metadata and ("sha256" in names or names <= _COLUMNS))
-    )
+def notes(columns: Collection[str]) -> list[str]:
+    """How a table is read, if it may be a listing."""
+    if not (lacking := COLUMNS.difference(columns)):
+        left_out = ", ".join(name for name in columns if name in FILE_COLUMNS)
+        return [
+            f"This is a listing, so what it says of the files ({left_out}) is left out. "
+            "To remove a field, set it to null in 'metadata'."
+        ]
+    return [
+        f"Every column is stored, {name!r} too. A listing needs {min(lacking)!r} as well."
+        for name in COLUMNS - lacking
+    ]
 
 
 def restored(cell: str) -> str:

@@ -119,13 +119,17 @@ class _Sheet:
     conventions: Conventions
     explain: Callable[[str], object]
     surveys: dict[str, ColumnSurvey] = field(default_factory=dict)
-    is_listing: bool | None = None
+    is_listing: bool = False
 
     def rows(self, header: _Cells, rows: Iterable[_Cells]) -> Iterator[Row]:
         columns = _field_names(*header, self.id_column)
         names = [_clean(cell) for cell in header[1]]
-        for column in columns:
-            if column not in ("", self.id_column):
+        others = [column for column in columns if column not in ("", self.id_column)]
+        self.is_listing = listings.COLUMNS.issubset(others)
+        for note in listings.notes(others):
+            self.explain(note)
+        for column in others:
+            if not (self.is_listing and column in listings.COLUMNS | listings.FILE_COLUMNS):
                 self.surveys[column] = ColumnSurvey(column, self.conventions)
         totals = 0
         for line, cells in rows:
@@ -141,21 +145,12 @@ class _Sheet:
             if any(isinstance(cell, UnsavedCell) for cell in cells):
                 cause = "a formula has no saved result. Open the file in a spreadsheet, and save it"
                 raise LineError(line, cause)
-            if self.is_listing is None:
-                self._check_for_listing(fields)
             if self.is_listing:
                 fields = self._listed(line, fields, dict(zip(columns, cells, strict=False)))
             for column, survey in self.surveys.items():
                 if isinstance(cell := fields[column], str):
                     survey.add(line, cell, isinstance(cell, NumberCell))
             yield _row(line, fields, self.id_column)
-
-    def _check_for_listing(self, first_row: Metadata) -> None:
-        self.is_listing = listings.is_listing(first_row, self.id_column)
-        if self.is_listing:
-            self.explain(listings.NOTE)
-            for column in (*listings.FILE_COLUMNS, "metadata"):
-                self.surveys.pop(column, None)
 
     def _listed(self, line: int, fields: Metadata, cells: dict[str, str]) -> Metadata:
         """The listing's own cells are not cleaned, which could change a text within them."""

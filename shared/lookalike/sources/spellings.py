@@ -45,8 +45,9 @@ _DIGITS = {
     for sign, other in (".,", ",.")
 }
 _GROUPED_CODE = re.compile(r"(\d{3}( \d{3})+|\d{3}(\.\d{3}){2,})(?<!00)")
-_YEAR_FIRST_CODE = re.compile(r"\d{4}([-.:])\d+\1\d+")
-_SHORT_CODE = re.compile(r"[1-9]\d?([-.])[1-9]\d?\1\d\d")
+_DATE_CODE = re.compile(r"\d{4}([-.:])\d+\1\d+|[1-9]\d?([-.])[1-9]\d?\2\d\d")
+# Only a country that puts the year first writes a day as 1974.12.1. Others pad it: 1974.12.01.
+_INVENTORY_NUMBER = re.compile(r"\d{4}\.(\d\.\d+|\d+\.\d)")
 _CLOCK = re.compile(
     r"(?:T|,? (?:at |um |- )?)(?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:[.,]\d+)?)?)"
     r" ?(?:(?P<half>[ap])\.?m\.?|Uhr|h)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d:?\d\d)?$",
@@ -124,16 +125,15 @@ def date_readings(text: str, conventions: Conventions) -> Readings | None:
     """`03/04/2019` is 2019-04-03 with the day first, and 2019-03-04 with the month first."""
     if "-" in text and read_time(text):
         return Readings(dict.fromkeys(DATE_ORDERS, text))
+    if _INVENTORY_NUMBER.fullmatch(text) and conventions.date_order != "ymd":
+        return None
     clock, found = _CLOCK.search(text), {}
     for order, (year, month, day) in _days(text[: clock and clock.start()], conventions).items():
         with suppress(ValueError):
             full = int(year) if len(year) == 4 else _FIRST_YEAR + (int(year) - _FIRST_YEAR) % 100
             if len(year) in (2, 4) and len(day) <= 2:
                 found[order] = date(full, int(month), int(day)).isoformat() + _time(clock)
-    may_be_code = (_YEAR_FIRST_CODE.fullmatch(text) and conventions.date_order != "ymd") or (
-        _SHORT_CODE.fullmatch(text) and not conventions.locale
-    )
-    return Readings(found, may_be_code=bool(may_be_code)) if found else None
+    return Readings(found, may_be_code=bool(_DATE_CODE.fullmatch(text))) if found else None
 
 
 def _is_currency(word: str) -> bool:

@@ -19,8 +19,11 @@ from lookalike.api.errors import LookalikeError
 _PLAIN_FORMAT = re.compile(r"(?P<whole>0+)(\.(?P<decimals>0+))?(?P<percent>%?)")
 # A spreadsheet stores `1950-06` as that month's first day, in a format with no day or hour.
 _MONTH_FORMAT = re.compile(r"(\[.*?\])?(?=.*y)(?=.*m)[^dh]*", re.IGNORECASE)
+_YEAR_FORMAT = re.compile(r"(\[.*?\])?(?=.*y)[^dhm]*", re.IGNORECASE)
+_TIME_FORMAT = re.compile(r"h+:mm(:ss)?")
 # The dates and times of East Asia and Thailand, which openpyxl would give as numbers.
-_LOCAL_DATE_FORMATS = (*range(27, 37), *range(50, 59), *range(71, 82))
+_LOCAL_FORMATS = dict.fromkeys((*range(27, 37), *range(50, 59), *range(71, 82)), "yyyy-m-d")
+_LOCAL_FORMATS |= dict.fromkeys((32, 33, 75, 76), "h:mm:ss")
 # Strict Open XML differs by its namespaces, which a part declares at its start.
 _STRICT = re.compile(rb'="http://purl\.oclc\.org/ooxml/(\w+)/')
 _USUAL = rb'="http://schemas.openxmlformats.org/\1/2006/'
@@ -39,7 +42,7 @@ def read_sheets(file: BinaryIO, name: str, max_bytes: float) -> Iterator[Iterato
     """The rows of each visible sheet, starting with the sheet that was open when it was saved."""
     import openpyxl  # It takes longer to import than most commands take to run.
 
-    openpyxl.styles.numbers.BUILTIN_FORMATS.update(dict.fromkeys(_LOCAL_DATE_FORMATS, "yyyy-m-d"))
+    openpyxl.styles.numbers.BUILTIN_FORMATS.update(_LOCAL_FORMATS)
     with _reporting_damage(name), zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
     if size > max_bytes:
@@ -48,7 +51,7 @@ def read_sheets(file: BinaryIO, name: str, max_bytes: float) -> Iterator[Iterato
     with ExitStack() as stack:
         with _reporting_damage(name), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles and extensions that it would not save.
-            usual = stack.enter_context(_not_strict(file))
+            usual = stack.enter_context(_converted_if_strict(file))
             workbook = openpyxl.load_workbook(usual, read_only=True, data_only=True)
         stack.enter_context(closing(workbook))
         for sheet in sorted(workbook.worksheets, key=lambda sheet: sheet is not workbook.active):
@@ -57,7 +60,7 @@ def read_sheets(file: BinaryIO, name: str, max_bytes: float) -> Iterator[Iterato
 
 
 @contextmanager
-def _not_strict(file: BinaryIO) -> Iterator[IO[bytes]]:
+def _converted_if_strict(file: BinaryIO) -> Iterator[IO[bytes]]:
     """The workbook, or a copy of it in the kind of Open XML that openpyxl reads."""
     with zipfile.ZipFile(file) as archive, TemporaryFile() as copy:
         with archive.open("_rels/.rels") as part:
@@ -121,6 +124,10 @@ def _text(value: object, number_format: str) -> str:
             return str(value).upper()
         case int() | float():
             return NumberCell(_number(value, number_format))
+        case datetime() if _TIME_FORMAT.fullmatch(number_format):
+            return value.time().isoformat()
+        case date() if _YEAR_FORMAT.fullmatch(number_format):
+            return str(value.year)
         case datetime() if value.time() == time() and "h" not in number_format.lower():
             return _text(value.date(), number_format)
         case date() if value.day == 1 and _MONTH_FORMAT.fullmatch(number_format):
