@@ -139,7 +139,10 @@ def _claim(root: Path, collection: str) -> ExportNote:
 
 
 def _save_vectors(root: Path, vectors: Iterator[Vector]) -> None:
-    """An earlier file is set aside if it has pictures that the collection no longer does."""
+    """An earlier file is set aside if it has pictures that the collection no longer does.
+
+    Its rows cannot join the new ones: they may be another model's, or look vectors of that time.
+    """
     earlier = root / VECTORS
     with _whole(root, VECTORS) as file:
         ids = write_vectors(file, vectors)
