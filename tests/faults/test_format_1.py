@@ -1,9 +1,8 @@
-"""What the first release stored opens whole. tests/format_1/write.py made the data."""
+"""What the first release stored opens whole. tests/old_formats/write_1.py made the data."""
 
 import hashlib
 import json
 
-import httpx
 import pytest
 
 from lookalike import LookalikeError
@@ -13,24 +12,19 @@ from lookalike.storage.recovery.installation import check_installation
 from lookalike.storage.servers.store import Store
 from lookalike.storage.work.ledger import Work, claim
 from tests.api import eventually, picture
-from tests.format_1.installation import PARTS, put_back, stored_files
+from tests.old_formats.installation import PARTS, put_back, start, stored_files
 from tests.stack import Stack
 
 
 @pytest.fixture(scope="module")
 def old():
-    return stored_files()
+    return stored_files(1)
 
 
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("home"), lease_seconds=2) as running:
         yield running
-
-
-def start(stack, parts=PARTS):
-    for part in parts:
-        stack.start(part)
 
 
 def check_photos(client, name, old):
@@ -66,7 +60,7 @@ def check_everything(stack, old):
         assert client.search("paper", picture(2), mode="tfidf").results[0].id == "2.jpg"
     with stack.client(json.loads(old["facts.json"])["key"]) as reader:
         assert reader.search("photos", picture(10)).results[0].id == "queued.jpg"
-    assert Store(stack.settings).blobs.get("format") == b"2"
+    assert Store(stack.settings).blobs.get("format") == b"3"
 
 
 def test_an_installation_upgrades_itself_though_it_is_killed_at_every_stage(own, old, monkeypatch):
@@ -90,8 +84,7 @@ def test_an_installation_upgrades_itself_though_it_is_killed_at_every_stage(own,
         )
     )
     migration.migrate(photos, lease)
-    own.start("gateway")
-    eventually(lambda: is_up(own))
+    start(own, ["gateway"])
     with own.client(patience=0) as client, pytest.raises(LookalikeError, match="being rebuilt"):
         client.search("photos", picture(1))
 
@@ -104,17 +97,9 @@ def test_an_installation_upgrades_itself_though_it_is_killed_at_every_stage(own,
     assert features.items() <= {b.path: b.modified for b in store.blobs.walk("")}.items()
 
 
-def is_up(stack):
-    try:
-        return httpx.get(f"{stack.url}/healthz", trust_env=False).is_success
-    except httpx.ConnectError:
-        return False
-
-
 def test_a_bucket_alone_is_rebuilt_and_a_backup_restores(own, old, tmp_path):
     put_back(own, old, with_redis=False)
     start(own)
-    eventually(lambda: is_up(own))
     (tmp_path / "old.tar").write_bytes(old["backup.tar"])
     with own.client() as client:
         client.rebuild()

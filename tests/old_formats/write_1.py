@@ -1,26 +1,22 @@
-"""Writes `installation.tar.xz`: all that the first release stored of a small service.
+"""Writes `format_1.tar.xz`: all that the first release stored of a small service.
 
 Run it from a checkout of commit 421c00e, with that commit installed:
 
-    PYTHONPATH=. python PATH/TO/write.py
+    PYTHONPATH=. python PATH/TO/write_1.py
 """
 
 import io
 import json
-import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
 
-import redis
 from lookalike.storage.blobs import Blobs
 from PIL import Image
+from saving import save, server_files
 
 from tests.api import Api, picture, pictures
 from tests.stack import Stack
-
-READS = {"string": ["GET"], "hash": ["HGETALL"], "set": ["SMEMBERS"], "list": ["LRANGE", 0, -1]}
-READS["zset"] = ["ZRANGE", 0, -1, "WITHSCORES"]
 
 
 def saved(seeds, format, **options):
@@ -63,28 +59,7 @@ def fill(stack):
     return facts
 
 
-def redis_contents(url):
-    """Each key's type and flat reply, with bytes spelled as Latin-1."""
-    client, contents = (
-        redis.Redis.from_url(url, protocol=2, encoding="latin-1", decode_responses=True),
-        {},
-    )
-    client.response_callbacks.clear()
-    for key in client.keys("*"):
-        kind = client.type(key)
-        contents[key] = kind, client.execute_command(READS[kind][0], key, *READS[kind][1:])
-    return contents
-
-
 with tempfile.TemporaryDirectory() as home, Stack(Path(home)) as stack:
-    facts, blobs = fill(stack), Blobs(stack.settings)
-    members = {f"bucket/{blob.path}": blobs.get(blob.path) for blob in blobs.walk("")} | {
-        "backup.tar": (stack.home / "backup.tar").read_bytes(),
-        "facts.json": json.dumps(facts).encode(),
-        "redis.json": json.dumps(redis_contents(stack.settings.redis_url)).encode(),
-    }
-with tarfile.open(Path(__file__).with_name("installation.tar.xz"), "w:xz") as tar:
-    for name, content in members.items():
-        member = tarfile.TarInfo(name)
-        member.size = len(content)
-        tar.addfile(member, io.BytesIO(content))
+    files = {"facts.json": json.dumps(fill(stack)).encode()}
+    files["backup.tar"] = (stack.home / "backup.tar").read_bytes()
+    save(1, server_files(Blobs(stack.settings), stack.settings.redis_url) | files)
