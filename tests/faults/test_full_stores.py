@@ -119,6 +119,16 @@ def test_a_collection_can_be_erased_from_a_full_object_store(stack: Stack, api: 
         assert not any(stored.store.blobs.walk(collection_path(stored.uid)))
 
 
+def test_a_full_disk_names_the_bin_which_can_be_emptied(stack: Stack, api: Api) -> None:
+    api.client.move_to_bin(api.collection, ["indexed/0.jpg", "indexed/1.jpg"])
+    api.settle()
+    with filled(stack.home / "minio"):
+        with pytest.raises(LookalikeError, match=f"The bin of {api.collection} holds 2 pictures"):
+            api.upload(REFUSED)
+        assert api.outcome(api.client.empty_bin(api.collection, wait=False)).status == "succeeded"
+        assert api.client.bin_size(api.collection) == (0, 0)
+
+
 def test_a_refusal_by_our_own_bucket_is_an_outage_and_fails_no_file(stack: Stack) -> None:
     for bucket, temporary in ((None, True), (stack.settings.s3_bucket, False)):
         with pytest.raises(LookalikeError) as caught:

@@ -95,6 +95,23 @@ def test_emptying_erases_what_the_bin_holds_and_nothing_else(api, client, stack,
     assert (client.bin_size(api.name), api.get("originals/f").content) == ((0, 0), picture(8))
 
 
+def test_emptying_spares_what_came_after_the_bin_was_shown(api, client):
+    api.add({"shown": picture(7), "later": picture(8)})
+    client.move_to_bin(api.name, "shown")
+    (shown,) = client.bin(api.name)
+    client.move_to_bin(api.name, "later")
+    client.empty_bin(api.name, through=shown.version)
+    assert binned(client, api) == [("later", "requested", None)]
+
+
+def test_a_picture_that_is_sent_again_while_it_waits_for_the_bin_keeps_its_label(api, client):
+    api.add({"again": picture(7)}, b"id,label\nagain,kept\n", source="here")
+    job = client.move_to_bin(api.name, "again", wait=False)
+    api.add({"again": picture(7)}, source="here")
+    client.wait(job)
+    assert api.image("again")["label"] == "kept"
+
+
 def test_undoing_a_manifest_leaves_later_edits_alone(api, client, stack):
     def fields(name):
         return api.image(name)["label"], api.image(name)["metadata"]

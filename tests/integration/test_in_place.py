@@ -159,6 +159,9 @@ def test_a_label_follows_a_file_that_is_renamed_and_edited_or_copied_and_deleted
         "nas/edited.jpg": "nas/a.jpg",
         "nas/with-its-inode.jpg": None,
     }
+    assert {item.id for item in client.bin(name)} == {"nas/a.jpg", "nas/b.jpg"}
+    client.remove(name, ["nas/edited.jpg", "nas/copy.jpg"])
+    assert list(client.bin(name)) == []
 
 
 def test_labels_return_with_a_folder_that_vanished_or_became_a_link(client, name, nas, tmp_path):
@@ -194,6 +197,14 @@ def test_a_confirmed_sync_does_no_more_than_its_plan(client, name, nas):
     job = client.sync(name, plan=plan)
     outcomes = {i.id: i.error.code if i.error else i.status for i in client.job_items(job)}
     assert outcomes == {"nas/a.jpg": "deleted", "nas/b.jpg": "not_planned"}
+
+
+def test_a_file_that_was_planned_as_new_takes_no_picture_from_its_id(client, name, nas):
+    write(nas, {"new.jpg": 4})
+    plan = client.sync(name, dry_run=True)
+    (nas / "a.jpg").replace(nas / "new.jpg")
+    (item,) = client.job_items(client.sync(name, plan=plan))
+    assert (item.id, item.error.code) == ("nas/new.jpg", "not_planned")
 
 
 def test_a_sync_of_moved_files_gets_on_beside_edits_and_takes_them_along(client, name, nas):

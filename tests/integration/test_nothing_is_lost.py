@@ -5,6 +5,7 @@ changed it, and no label has gone to another picture while its own was there to 
 """
 
 import random
+import shutil
 from collections import Counter
 from hashlib import sha256
 from itertools import count
@@ -120,7 +121,7 @@ class Run:
         self.client.wait(self.folder.bring_in())
         self.manifest(everything=True)
         moves = [self.follow] * 6 + [self.manifest, self.patch, self.undo, self.restore]
-        moves += [self.remove, self.resolve]
+        moves += [self.remove, self.resolve, self.unmount, self.empty]
         for _ in range(STEPS):
             alive, binned = self.state()
             self.log.append(("state", {i: (h.sha256[:4], h.label) for i, h in alive.items()}))
@@ -213,6 +214,24 @@ class Run:
             self.removed.add(held.sha256)
         return {held, *versions}
 
+    def unmount(self):
+        """The disk is away, and a stray file lies in its place."""
+        path, before = self.folder.path, self.state()[0]
+        disk = path.rename(path.with_name("away"))
+        self.folder.write("stray.jpg", self.fresh())
+        self.client.wait(self.folder.bring_in(), check=False)
+        stray = f"{self.folder.prefix}stray.jpg"
+        self.check(self.state()[0].items() >= before.items(), "unmounted", before)
+        self.api.ok("DELETE", f"images/{stray}")
+        shutil.rmtree(path)
+        disk.rename(path)
+
+    def empty(self):
+        alive, binned = self.state()
+        self.client.empty_bin(self.name)
+        self.check(self.state() == (alive, []), "emptied")
+        return set(binned) - set(alive.values())
+
     def resolve(self):
         scan = self.client.scan_duplicates(self.name)
         before = self.state()[0]
@@ -237,8 +256,10 @@ def test_a_rebuild_finds_all_that_again(client, api, store):
         images = [(each.id, each.sha256, each.label) for each in client.images(api.name)]
         return images, list(client.bin(api.name))
 
+    api.add({"first.jpg": picture(101)}, b"id,label\nfirst.jpg,second\n")
     before, collection = everything(), find_collection(store, api.name)
     record = collection.state().record
     forget_collection(collection)
     client.wait(reopen(collection, record).id)
+    assert before[1]
     assert everything() == before

@@ -117,3 +117,14 @@ def test_the_walk_lists_files_in_the_order_of_their_ids(tmp_path):
         (tmp_path / name).touch()
     listed = [file.id for file in FolderWalk(lambda *_: None).files(str(tmp_path), "")]
     assert listed == ["Z", "a b/1", "a.jpg", "a/1", "a0", "f", "\u00e9/1"]
+
+
+def test_an_inode_on_another_folders_disk_says_nothing():
+    with closing(FolderComparison()) as comparison:
+        comparison.add("one", [], [("one/a", "0", "")], ())
+        comparison.add("two", [ListedFile("two/b", "b", 2, "1", "7")], [], ())
+        readers = Readers(lambda _: [HeldFile(1, "x", "7")], lambda _: [], lambda *_: True)
+        assert [each.kind for each in comparison.differences(readers, verify=True)] == [
+            "deleted",
+            "new",
+        ]

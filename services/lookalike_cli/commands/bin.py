@@ -46,10 +46,12 @@ def bin(
     selection = parse_filter(where)
     if restore + add + empty > 1:
         raise refuse("Give only one of --restore, --add and --empty.")
-    if (versions and not restore) or (selection and not add) or (ids and not (restore or add)):
-        raise refuse(
-            "Ids go with --restore or --add, --version with the one and --filter with the other."
-        )
+    if versions and not restore:
+        raise refuse("--version goes with --restore.")
+    if selection and not add:
+        raise refuse("--filter goes with --add.")
+    if ids and not (restore or add):
+        raise refuse("Say what to do with these ids: --restore or --add.")
     if restore and not (ids or versions):
         raise refuse(
             "Give the ids to restore. `lookalike jobs JOB --undo` restores all of a job's."
@@ -71,9 +73,11 @@ def bin(
             raise typer.Abort
         job = client.move_to_bin(collection, ids or None, filter=selection, wait=False)
     elif empty:
+        if not (newest := next(client.bin(collection), None)):
+            return say(f"The bin of {collection} is empty.")
         if not (yes or confirm(f"Erase {_size(client, collection)} for good, with all labels?")):
             raise typer.Abort
-        job = client.empty_bin(collection, wait=False)
+        job = client.empty_bin(collection, through=newest.version, wait=False)
     else:
         return _list(client, collection, as_csv=as_csv, as_json=as_json)
     return conclude(client, job, no_wait)

@@ -1,14 +1,22 @@
 """The bin."""
 
+from pydantic import BaseModel, Field
+
 from lookalike.schemas import BinPage, DeletionRequest, Job, RestoreRequest
+from lookalike.storage.adding.bin_requests import accept_emptying, accept_restore
 from lookalike.storage.adding.requests import accept_deletion
-from lookalike.storage.adding.revisions import accept_emptying, accept_restore
 from lookalike.storage.files.bin import Bin
 from lookalike_gateway.context import collection_store, started
 from lookalike_gateway.parsing import json_body
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes
 
 routes = Routes("bin")
+
+
+class Emptying(BaseModel):
+    through: int | None = Field(
+        None, description="The first `version` that was listed. What has come since then stays."
+    )
 
 
 @routes(f"GET {COLLECTION}/bin", "write", BinPage)
@@ -31,6 +39,6 @@ def restore_from_bin(path: CollectionPath) -> Job:
 
 
 @routes(f"DELETE {COLLECTION}/bin", "write", Job, 202)
-def empty_bin(path: CollectionPath) -> Job:
+def empty_bin(path: CollectionPath, query: Emptying) -> Job:
     """Erase what is in the bin now, from every store."""
-    return started(accept_emptying(collection_store(path.collection)))
+    return started(accept_emptying(collection_store(path.collection), query.through))

@@ -8,7 +8,7 @@ from lookalike.schemas import (
     ResolveRequest,
     ScanRequest,
 )
-from lookalike.storage.adding.revisions import accept_resolving
+from lookalike.storage.adding.bin_requests import accept_resolving
 from lookalike.storage.scans.duplicates import list_duplicates
 from lookalike.storage.scans.history import Subject, start_scan
 from lookalike.storage.scans.spares import resolve

@@ -15,8 +15,8 @@ from lookalike.schemas import (
     Page,
     UnsentFile,
 )
+from lookalike.storage.adding.bin_requests import accept_undo
 from lookalike.storage.adding.requests import cancel_job, retry_job
-from lookalike.storage.adding.revisions import accept_undo
 from lookalike.storage.adding.unsent import expect_files, list_unsent
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.in_place.syncs import SyncJob

@@ -45,8 +45,10 @@ class BinVerbs(JobVerbs):
         job = self._connection.call(Job, "POST", path, json=request, repeatable=False)
         return self._finish(job, wait)
 
-    def empty_bin(self, collection: str, *, wait: bool = True) -> Job:
-        job = self._connection.call(Job, "DELETE", _path(collection), repeatable=False)
+    def empty_bin(self, collection: str, *, through: int | None = None, wait: bool = True) -> Job:
+        """With the first version that `bin` listed as `through`, what has come since stays."""
+        path, params = _path(collection), {"through": through} if through else {}
+        job = self._connection.call(Job, "DELETE", path, params=params, repeatable=False)
         return self._finish(job, wait)
 
 

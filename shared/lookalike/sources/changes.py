@@ -150,7 +150,8 @@ class FolderComparison:
     def _learn_contents(self, readers: Readers, *, verify: bool) -> None:
         """Read only the files that can be another picture than their name says, by their sizes."""
         # In a folder that was renamed, a file has even its stamp.
-        for known in ("rowid = own", "inode = found.inode AND inode != '' AND name = found.name"):
+        moved = "(source, inode, name) = (found.source, found.inode, found.name) AND inode != ''"
+        for known in ("rowid = own", moved):
             self._db.execute(
                 f"""UPDATE found SET sha256 = (
                     SELECT sha256 FROM held WHERE {known} AND stamp = found.stamp
@@ -182,7 +183,7 @@ class FolderComparison:
         self._pair(f"{equal} AND name = :name", "by_name")
         self._pair(equal, "by_age")
         self._pair(
-            "inode = :inode AND inode != ''",
+            "inode = :inode AND inode != '' AND source = :source",
             "by_inode",
             lambda new, old: (
                 new["own"] == old["rowid"]

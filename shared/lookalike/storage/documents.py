@@ -191,11 +191,14 @@ class Upload(Frozen):
     """It turned up in a folder that was away, so it is no sign that the folder is back."""
     first_entry: int = 0
     """If the picture has been moved or restored, the number that it had at first."""
+    versions: tuple[int, ...] = ()
+    """The entries under which the bin holds it with a former id. They are erased with it."""
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
     metadata: Metadata = {}
     stamps: dict[str, int] = {}
-    """For a field, the latest bundle that must leave it alone. See `storage/files/edits.py`."""
+    """For a field that was set while earlier requests were still queued, the number of the last of
+    them. None of those may overwrite it. See `storage/files/edits.py`."""
     default_label: str | None = None
     """The label to fall back on, should it lose the one that it inherited."""
     given: tuple[str, ...] | None = None
@@ -307,7 +310,8 @@ class ImageRecord(Document):
     cleared: int = Field(0, validation_alias=AliasChoices("cleared", "sent"))
     """The place of the id's latest deletion, which supersedes all that was sent before it."""
     born: int = 0
-    """The latest bundle that was unfinished when the id got a picture, and has no row for it."""
+    """The number of the last request that was still queued when the id got a picture. A manifest
+    up to that number was sent before the picture, so its row does not apply."""
     id: str = ""
     current: Upload | None = None
     """The picture that searches find."""

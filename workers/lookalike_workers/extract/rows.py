@@ -12,7 +12,7 @@ from typing import IO
 
 from lookalike.schemas import Error, IngestOptions
 from lookalike.sources.joining import Target, as_id
-from lookalike.storage.adding.admission import Incoming
+from lookalike.storage.adding.admission import NO_FILE, Incoming
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.adding.intake import CHUNK, Intake
 from lookalike.storage.adding.requests import LEFT_OUT
@@ -30,7 +30,6 @@ FILES_LOST = "files_lost"
 _TURN_SECONDS, _PAUSE_SECONDS, _OPEN_JOB_SECONDS = 3, 0.25, 2
 _PAGE = 1000
 _NO_FILES = ("no_file", "ambiguous_row", "not_a_picture", "superseded")
-_NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
 
 
 def apply_rows(collection: CollectionStore, lease: Lease) -> None:
@@ -111,7 +110,7 @@ def _arrivals(
             error = Error(code="ambiguous_row", message=target.reason)
             arrivals.append(Incoming(arrival.id, error=error))
         elif target.joins == "nothing" and row.shown:
-            arrivals.append(Incoming(arrival.id, error=_NO_FILE))
+            arrivals.append(Incoming(arrival.id, error=NO_FILE))
         else:
             arrivals.append(arrival)
     may_go_on = not (tx.get(job.key, "closed") or job.is_cancelled(tx))
@@ -120,7 +119,7 @@ def _arrivals(
             arrivals.append(arrival)
         elif may_go_on:
             # The sender has fallen silent. If it comes back, the file finds its row in this item.
-            waiting = FileOutcome(id=arrival.id, status="unmatched", error=_NO_FILE)
+            waiting = FileOutcome(id=arrival.id, status="unmatched", error=NO_FILE)
             job.record(tx, waiting.but(fields=arrival.fields))
     return arrivals
 

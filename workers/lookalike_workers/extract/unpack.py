@@ -28,8 +28,8 @@ from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.extract.rows import FILES_LOST
+from lookalike_workers.upkeep.bin_jobs import carry_out_bin_job
 from lookalike_workers.upkeep.deletion import carry_out_deletion, carry_out_emptying
-from lookalike_workers.upkeep.revisions import carry_out_revision
 
 Step = tuple[str, Incoming]
 """An arrival, and the position just after it."""
@@ -189,7 +189,7 @@ _KINDS = {
     "import": (_admit_some, "unpacking"),
     "deletion": (carry_out_deletion, "erasing"),
     "emptying": (carry_out_emptying, "erasing"),
-    "restore": (carry_out_revision, "restoring"),
-    "undo": (carry_out_revision, "undoing"),
-    "resolve": (carry_out_revision, "resolving"),
+    "restore": (carry_out_bin_job, "restoring"),
+    "undo": (carry_out_bin_job, "undoing"),
+    "resolve": (carry_out_bin_job, "resolving"),
 }

@@ -110,7 +110,7 @@ class Execution:
         elif first.kind == "deleted":
             self._store.transact_each(self._take_out, self._planned(steps))
         elif first.kind == "removed":
-            arrivals = in_parallel(self._arrival, steps)
+            arrivals = in_parallel(self._arrival, self._planned(steps))
             self._store.transact_each(self._keep_out, [a.in_place for a in arrivals if a.in_place])
         else:
             return self._admit(steps)
@@ -137,7 +137,8 @@ class Execution:
         if not (name := self._orders.request.plan):
             return steps
         plan = SyncJob(JobStore(self._store, name))
-        planned = [step for step in steps if step.hidden or plan.lists(step)]
+        # Of the hidden steps, only a removed file's can take a picture's place.
+        planned = [s for s in steps if (s.hidden and s.kind != "removed") or plan.lists(s)]
         for step in set(steps).difference(planned):
             item = FileOutcome(id=step.id, status="skipped", error=_NOT_PLANNED)
             self._store.transact(partial(self._job.record, item=item))

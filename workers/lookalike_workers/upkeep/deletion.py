@@ -172,7 +172,7 @@ def _delete(
     unsettled, records = catalog.unsettled(ids), catalog.read(tx, ids)
     editor, selected = selector.editor, selector.selected(records)
     binned = {each.upload.number for each in selector.binned(Bin(collection), tx, records)}
-    draft = Draft(tx, catalog, job)
+    draft, versions = Draft(tx, catalog, job), list[Binned]()
     for image_id, record, item in zip(ids, records, job.items(tx, ids), strict=True):
         earlier = [upload for upload in record.uploads if upload.sent < editor.sent]
         # Where a replacement is queued, only its fate says which of the two counts.
@@ -180,9 +180,11 @@ def _delete(
         if len(verdicts) > 1 or selector.waits_for(record):
             undecided += 1
             continue
-        after = _remains(record, earlier, editor, selected).without_binned(binned)
+        after = _remains(record, earlier, selector, selected).without_binned(binned)
         if not after.uploads:
             after = after.but(removed=record.synced)
+        if not selector.to_bin:
+            versions += Bin(collection).versions(tx, record, after)
         # A tombstone also buries what a failed request left behind for a rebuild to find.
         if after != record or image_id in unsettled:
             draft.put(Revision(image_id, after), "requested" if selector.to_bin else None)
@@ -192,22 +194,26 @@ def _delete(
         elif item is None:
             job.record(tx, FileOutcome(id=image_id, status="skipped", error=_NOT_FOUND))
     draft.write(job.id)
+    erase_binned(tx, catalog, versions, job.id)
     return undecided
 
 
 def _remains(
-    record: ImageRecord, earlier: list[Upload], editor: Editor, selected: set[int]
+    record: ImageRecord, earlier: list[Upload], selector: _Selector, selected: set[int]
 ) -> ImageRecord:
     """What a deletion leaves of a record, whose `earlier` uploads were sent before it."""
+    editor = selector.editor
     if record.uploads and (earlier or record.uploads)[0].number not in selected:
         pending = record.pending
         failure_goes = pending and pending in earlier and pending.number in selected
         return record.with_queue(record.overtaken) if failure_goes else record
 
     def remainder(upload: Upload) -> Upload | None:
-        """A picture that was sent later stays, without the fields that it inherited."""
+        """A picture that was sent later stays. An erasure takes the fields that it inherited."""
         if upload in earlier:
             return None
+        if selector.to_bin:
+            return upload
         upload = editor.upload(upload, dict.fromkeys(upload.fields))
         return upload.but(label=upload.label or upload.default_label, edits=())
 

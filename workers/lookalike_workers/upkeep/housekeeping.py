@@ -26,7 +26,7 @@ from lookalike.storage.search.index import IndexStore
 from lookalike.storage.search.queries import erase_stray_queries
 from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log, compact_log_daily
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.jobs import JobStore, active_jobs
 from lookalike.storage.work.ledger import Lease
 from lookalike_workers.files.extracts import feature_kinds
 
@@ -42,12 +42,16 @@ def erase(collection: CollectionStore, lease: Lease) -> None:
 
 def expire_bin(collection: CollectionStore, lease: Lease) -> None:
     """Erase the pictures whose time in the bin is over, and come back for the next."""
-    bin = Bin(collection)
+    bin, catalog = Bin(collection), Catalog(collection)
 
     def change(tx: Transaction) -> None:
         if not (oldest := bin.oldest(CHUNK)):
             return lease.finish(tx)
-        erase_binned(tx, Catalog(collection), (b for b in oldest if bin.expiry(b) <= now()))
+        due = [each for each in oldest if bin.expiry(each) <= now()]
+        # A job that is still running may yet find their files under other names.
+        running = {job.id for job in active_jobs(collection) if not job.ended}
+        if due and not erase_binned(tx, catalog, (b for b in due if b.job not in running)):
+            return lease.postpone(tx, _PAUSE_SECONDS)
         # At least once a day, in case the setting has changed.
         left = (bin.expiry(oldest[0]) - now()).total_seconds()
         return lease.postpone(tx, min(max(left, 0), DAY_SECONDS))

@@ -21,7 +21,7 @@ from lookalike.storage.files.edits import Editor, normal_label
 from lookalike.storage.files.pairing import carried_fields, folder_of
 
 SUPERSEDED = Error(code="superseded", message="A later request replaced or deleted this id.")
-_NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
+NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
 REMOVED = Error(code="removed", message="It was removed from the collection, and stays out.")
 _DUPLICATE = Error(code="duplicate_id", message="Another file in this job has the same id.")
 
@@ -123,7 +123,7 @@ class Admission:
         if overruled(record.cleared):
             return item.but(status="skipped", error=SUPERSEDED, fields=None), record
         if latest is None or (self.closed and overruled(record.born)):
-            return item.but(status="unmatched", error=_NO_FILE, fields=fields), record
+            return item.but(status="unmatched", error=NO_FILE, fields=fields), record
         if not self.closed:
             # The job broke off, so the row may belong to a file that would have been refused.
             self._check_source(latest)

@@ -66,7 +66,6 @@ def preview(
 
 
 def keep_plan(store: Store, collection: str, rows: IO[bytes]) -> str:
-    erase_old_plans(store)
     plan = secrets.token_hex(16)
     store.blobs.put(plan_path(collection, plan), rows)
     return plan

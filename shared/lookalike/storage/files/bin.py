@@ -1,7 +1,7 @@
 """The bin, as Redis holds it.
 
 A record lists the entries of its id that are in the bin, which keeps their objects from being
-erased. Each has a document of its own, so that a record stays small however often it is replaced.
+erased. Each has a document of its own, so that reading a record does not parse them all.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,6 +30,12 @@ class Bin:
         """Those of the entries that are in the bin. A transaction holds them so."""
         found = tx.read(self.collection.key("bin"), list(map(str, entries)))
         return [Binned.model_validate_json(text) for text in found if text]
+
+    def versions(self, tx: Reader, before: ImageRecord, after: ImageRecord) -> list[Binned]:
+        """What it holds under former ids of the pictures that a record loses."""
+        gone = before.entries - after.entries
+        uploads = [*before.uploads, *(each.upload for each in self.read(tx, gone))]
+        return self.read(tx, {e for each in uploads if each.number in gone for e in each.versions})
 
     def update(
         self, tx: Transaction, before: ImageRecord, after: ImageRecord, added: Sequence[Binned]

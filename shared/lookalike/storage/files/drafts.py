@@ -107,8 +107,14 @@ class Draft:
 
 
 def _pictures(record: ImageRecord) -> Iterable[Upload]:
-    """The uploads that are worth keeping. Of a queued file in place, nothing is stored yet."""
-    return (u for u in record.uploads if u is record.current or not (u.failed or u.origin))
+    """The uploads that are worth keeping: all that have been searchable, or hold what a user sent.
+
+    Of a queued file in place, that can only be fields.
+    """
+    for each in record.uploads:
+        was_searchable = each is record.current or each.restored
+        if was_searchable or (not each.failed and (each.given or not each.origin)):
+            yield each
 
 
 def _is_twin(upload: Upload, source: str, sha256: str) -> bool:

@@ -15,8 +15,10 @@ from lookalike.schemas import MAX_LABEL_LENGTH, Metadata
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
+from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, Revision, image_not_found
 from lookalike.storage.files.edit_log import logged, logged_by_hand
+from lookalike.storage.files.erasure import erase_binned
 from lookalike.storage.servers.transaction import Transaction
 
 
@@ -109,7 +111,10 @@ def delete_image(catalog: Catalog, image_id: str, sha256: str | None = None) -> 
         if not record.entries:
             raise image_not_found(image_id)
         _check_unchanged(record, sha256)
-        catalog.write(tx, [Revision(image_id, ImageRecord(removed=record.synced))])
+        after = ImageRecord(removed=record.synced)
+        versions = Bin(catalog.collection).versions(tx, record, after)
+        catalog.write(tx, [Revision(image_id, after)])
+        erase_binned(tx, catalog, versions)
 
     catalog.collection.store.transact(change)
 

@@ -15,7 +15,8 @@ a move that fails or is cancelled loses nothing.
 from pathlib import PurePosixPath
 
 from lookalike.schemas import Metadata
-from lookalike.storage.documents import FileOutcome, Landing, Move, NamedUpload, Upload
+from lookalike.storage.adding.bundles import Bundles
+from lookalike.storage.documents import Binned, FileOutcome, Landing, Move, NamedUpload, Upload
 from lookalike.storage.files.catalog import Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edit_log import logged
@@ -32,7 +33,8 @@ def carried_fields(old: NamedUpload, default_label: str | None) -> Metadata:
 
 
 def find_picture(draft: Draft, image_id: str, sha256: str) -> NamedUpload | None:
-    """The picture with these bytes that an id has, or had last. Edits do not disturb the draft."""
+    """The picture with these bytes that an id has, or had last."""
+    # Read outside the transaction, which an edit of that picture would otherwise make start again.
     (record,) = draft.catalog.peek([image_id])
     current = record.current
     if current and current.sha256 == sha256 and draft.catalog.living(draft.tx, [current.number]):
@@ -45,19 +47,13 @@ def pair_arrival(draft: Draft, image_id: str, *, replaced: bool) -> Landing:
     """Give a picture that has just been indexed the fields of the one that it continues."""
     upload = draft.record(image_id).current
     assert upload
-    move = upload.move
-    # A rebuild indexes again many a picture that had long been paired.
-    twin = (
-        None
-        if move or upload.restored
-        else draft.binned_twin(image_id, upload.source, upload.sha256)
-    )
-    if twin:
-        move = Move(id=twin.id, entry=twin.upload.number)
+    move = upload.move or _move_from_bin(draft, image_id, upload)
     if move is None:
         return Landing(identity=upload.identity, replaced=replaced)
     old, has_moved = _take(draft, move, upload)
-    after = _continuing(upload, old, draft.job.id) if old else upload.but(given=None)
+    after = _taking_over(upload, old, draft.job.id) if old else upload.but(given=None)
+    if old and draft.in_bin(old.upload.number):
+        after = _with_version(after, old)
     draft.change(image_id, after.but(move=None))
     landing = Landing(identity=after.identity, replaced=replaced)
     return (
@@ -79,13 +75,19 @@ def pair_departures(draft: Draft) -> None:
         moved = [each for each in twins if _is_unpaired(each.upload, draft.job.id)]
         copies = [each for each in twins if _is_bare(each.upload) and not _is_bare(old.upload)]
         if moved:
-            draft.change(
-                moved[0].id, _continuing(moved[0].upload, old, draft.job.id, keeps_identity=True)
-            )
+            _complete_move(draft, moved[0], binned)
         elif copies:
             _adopt(draft, copies[0], old)
         if moved or copies:
             _disinherit(draft, old)
+
+
+def _move_from_bin(draft: Draft, image_id: str, upload: Upload) -> Move | None:
+    # A rebuild indexes again many a picture that had long been paired.
+    if upload.restored or not (twin := draft.binned_twin(image_id, upload.source, upload.sha256)):
+        return None
+    deletion = Bundles(draft.catalog.collection).deleting([twin.id]).get(twin.id, 0)
+    return Move(id=twin.id, entry=twin.upload.number) if twin.upload.sent > deletion else None
 
 
 def _take(draft: Draft, move: Move, upload: Upload) -> tuple[NamedUpload | None, bool]:
@@ -109,20 +111,39 @@ def _take(draft: Draft, move: Move, upload: Upload) -> tuple[NamedUpload | None,
     return old, has_moved
 
 
-def _continuing(
-    upload: Upload, old: NamedUpload, job: str, *, keeps_identity: bool = False
-) -> Upload:
-    after = _having(upload, carried_fields(old, upload.default_label))
-    after = after.but(given=None, edits=old.upload.edits, stamps=old.upload.stamps | upload.stamps)
-    if not keeps_identity:
-        after = after.but(first_entry=old.upload.identity)
+def _complete_move(draft: Draft, new: NamedUpload, binned: Binned) -> None:
+    """The same as `pair_arrival` would have done, had the old id gone first."""
+    after = _taking_over(new.upload, binned.picture, draft.job.id)
+    draft.change(new.id, after)
+    draft.recall(binned)
+    (item,) = draft.job.items(draft.tx, [new.id])
+    if item and item.landing:
+        moved = item.landing.but(
+            identity=after.identity, moved_from=binned.id, origin=binned.upload.origin
+        )
+        draft.job.record(draft.tx, item.but(landing=moved))
+
+
+def _taking_over(upload: Upload, old: NamedUpload, job: str) -> Upload:
+    after = _with_own_fields(upload, carried_fields(old, upload.default_label)).but(
+        given=None,
+        edits=old.upload.edits,
+        stamps=old.upload.stamps | upload.stamps,
+        first_entry=old.upload.identity,
+        versions=old.upload.versions,
+    )
     return logged(old.upload, after, job)
+
+
+def _with_version(upload: Upload, old: NamedUpload) -> Upload:
+    entries = {*upload.versions, *old.upload.versions, old.upload.number}
+    return upload.but(versions=tuple(sorted(entries)))
 
 
 def _adopt(draft: Draft, copy: NamedUpload, old: NamedUpload) -> None:
     job, upload = draft.job, copy.upload
     after = upload.with_fields(upload.fields | carried_fields(old, upload.default_label))
-    draft.change(copy.id, logged(upload, after, job.id))
+    draft.change(copy.id, _with_version(logged(upload, after, job.id), old))
     if job.items(draft.tx, [copy.id]) == [None]:
         job.record(draft.tx, FileOutcome(id=copy.id, status="updated"))
 
@@ -131,10 +152,10 @@ def _disinherit(draft: Draft, old: NamedUpload) -> None:
     """A file that this job gave the picture's name is another picture, and loses its fields."""
     for upload in draft.record(old.id).uploads:
         if _is_unpaired(upload, draft.job.id) and not upload.move:
-            draft.change(old.id, _having(upload, {}))
+            draft.change(old.id, _with_own_fields(upload, {}))
 
 
-def _having(upload: Upload, fields: Metadata) -> Upload:
+def _with_own_fields(upload: Upload, fields: Metadata) -> Upload:
     """These fields in place of the inherited ones."""
     given = {name: upload.fields.get(name) for name in upload.given or ()}
     fields = fields | given

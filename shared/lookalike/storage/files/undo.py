@@ -5,7 +5,7 @@ An undo is a job like any other, whose own changes can be undone.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from lookalike.storage.documents import Binned, FileOutcome, NamedUpload, Upload
@@ -32,7 +32,7 @@ class Undo:
                 draft.put(Revision(item.id, after), None)
                 draft.job.record(draft.tx, FileOutcome(id=item.id, status="updated"))
             elif item.status == "updated":
-                _leave(draft, item.id)
+                _skip(draft, item.id)
 
     def restore_binned(self, draft: Draft, pictures: Sequence[Binned]) -> None:
         for binned in pictures:
@@ -48,18 +48,22 @@ class Undo:
             if landing.moved_from and (upload := _find(draft, item.id, landing.identity)):
                 target = NamedUpload(landing.moved_from, upload.but(origin=landing.origin))
                 self._bring_back(draft, NamedUpload(item.id, upload), target)
-            # If the picture that it replaced could not be brought back, this one is all there is.
+            # One that replaced another goes to the bin when that one is back, and not before.
             elif landing.replaced or not (record.current and self._is_as_left(draft, item.id)):
-                _leave(draft, item.id)
+                _skip(draft, item.id)
             else:
                 draft.put(Revision(item.id, record.but(current=None)), "undone")
                 draft.job.record(draft.tx, FileOutcome(id=item.id, status="deleted"))
+
+    def reaches(self, binned: Binned) -> bool:
+        """Whether the job may have binned anything before this one. Machines' clocks may differ."""
+        return binned.left_at > self._began - timedelta(days=1)
 
     def _bring_back(self, draft: Draft, old: NamedUpload, target: NamedUpload) -> None:
         if draft.record(target.id).latest is None or self._is_as_left(draft, target.id):
             bring_back(draft, old, target, self.sent)
         else:
-            _leave(draft, target.id)
+            _skip(draft, target.id)
 
     def _is_as_left(self, draft: Draft, image_id: str) -> bool:
         """Whether an id has the picture that the job gave it. One that moves back may be edited."""
@@ -84,6 +88,6 @@ def _find(draft: Draft, image_id: str, identity: int) -> Upload | None:
     return next((each for each in found if each and each.identity == identity), None)
 
 
-def _leave(draft: Draft, image_id: str) -> None:
+def _skip(draft: Draft, image_id: str) -> None:
     if draft.job.items(draft.tx, [image_id]) == [None]:
         draft.job.record(draft.tx, FileOutcome(id=image_id, status="skipped", error=CHANGED_SINCE))

@@ -16,6 +16,9 @@ from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore, start_job
 from lookalike.storage.work.ledger import Work
 
+# A dry run reads more files, and so may know that one which seems new or changed has moved.
+_COVERED_BY = {"new": ("new", "changed", "moved"), "changed": ("changed", "moved")}
+
 
 class Orders(Frozen):
     request: SyncRequest = SyncRequest()
@@ -72,13 +75,16 @@ class SyncJob:
         found = self.job.store.redis(
             "ZRANGE", self._key, start, f"({group}\1", "BYLEX", "LIMIT", 0, limit
         )
-        return [SyncStep.model_validate_json(member.rpartition("\0")[2]) for member in found]
+        return list(map(_step, found))
 
     def lists(self, step: SyncStep) -> bool:
-        """Whether this job too has found that file gone, or else in need of indexing."""
-        kinds = ["deleted"] if step.kind == "deleted" else ["new", "changed", "moved"]
-        ranges = ((f"({kind}\0{step.id}\0", f"({kind}\0{step.id}\1") for kind in kinds)
-        return any(self.job.store.redis.pipeline(*(("ZLEXCOUNT", self._key, *r) for r in ranges)))
+        """Whether this job too has found that change, or one that does more to the same id."""
+        for kind in _COVERED_BY.get(step.kind, (step.kind,)):
+            ends = f"({kind}\0{step.id}\0", f"({kind}\0{step.id}\1"
+            found = map(_step, self.job.store.redis("ZRANGE", self._key, *ends, "BYLEX"))
+            if any(step.kind != "moved" or step.was == each.was for each in found):
+                return True
+        return False
 
     def page(self, kind: ChangeKind, cursor: str | None, limit: int) -> Page[Change]:
         steps = self.steps(kind, cursor, limit + 1)
@@ -120,6 +126,10 @@ def start_sync(tx: Transaction, collection: CollectionStore, orders: Orders) -> 
     job.owe(tx)
     collection.lane(Work.SYNC, job.id).enqueue(tx)
     return job
+
+
+def _step(member: str) -> SyncStep:
+    return SyncStep.model_validate_json(member.rpartition("\0")[2])
 
 
 def _member(step: SyncStep) -> str:

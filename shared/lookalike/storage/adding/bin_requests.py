@@ -9,6 +9,7 @@ from lookalike.schemas import RestoreRequest
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle
+from lookalike.storage.files.bin import Bin, cursor_at
 from lookalike.storage.files.restoring import entries_to_restore
 from lookalike.storage.scans.spares import check_scan
 from lookalike.storage.servers.transaction import Transaction
@@ -21,15 +22,23 @@ def accept_restore(collection: CollectionStore, asked: RestoreRequest) -> JobSto
     return _queue(collection, Bundle(kind="restore", entries=entries_to_restore(collection, asked)))
 
 
-def accept_emptying(collection: CollectionStore) -> JobStore:
-    """It waits for nothing, since other jobs may be waiting for the room."""
+def accept_emptying(collection: CollectionStore, through: int | None = None) -> JobStore:
+    """Erase the bin, or `through` a version: that picture and those that came before it.
+
+    It waits for nothing, since other jobs may be waiting for the room.
+    """
+    position = ""
+    if through is not None:
+        if not (newest := Bin(collection).read(collection.store.reader, [through])):
+            raise LookalikeError("image_not_found", f"The bin has no version {through} any more.")
+        position = cursor_at(newest[0].number + 1)
     for bundle in Bundles(collection).queued().values():
         if bundle.kind in ("restore", "undo"):
             message = (
                 f"Job {bundle.job} is taking pictures out of the bin. Let it end, or cancel it."
             )
             raise LookalikeError("collection_changing", message)
-    return _queue(collection, Bundle(kind="emptying"))
+    return _queue(collection, Bundle(kind="emptying", position=position))
 
 
 def accept_undo(collection: CollectionStore, job: JobStore) -> JobStore:

@@ -26,7 +26,7 @@ T = TypeVar("T")
 _TURN_SECONDS, _PAUSE_SECONDS = 3, 0.25
 
 
-def carry_out_revision(
+def carry_out_bin_job(
     collection: CollectionStore, job: JobStore, bundle: Bundle
 ) -> tuple[str | None, float]:
     """One turn. Returns the position reached, or None at the end, and how long to wait."""
@@ -62,6 +62,7 @@ def _undo(collection: CollectionStore, job: JobStore, bundle: Bundle) -> str | N
         found, cursor = bin.latest(start, CHUNK) if done.state().binned else ([], None)
         entries = [each.upload.number for each in found if each.job == done.id]
         _commit(collection, job, restore_binned, entries)
+        cursor = cursor if all(map(undo.reaches, found)) else None
     else:
         items, cursor = done.outcomes(None, start, CHUNK)
         act = undo.revert_edits if stage == "edits" else undo.take_out_indexed
