@@ -283,3 +283,36 @@ def test_a_file_that_was_read_only_in_part_is_named(tab: Tab, collection: str) -
     expect(job.locator("summary")).to_have_text(["2 indexed", "1 read only in part"])
     expect(job.locator(".item-id")).to_have_text(["cut.mkv"])
     expect(job.locator(".item-list .muted")).to_contain_text("Nothing could be read from")
+
+
+def test_labels_follow_the_files_of_a_folder_that_comes_again_renumbered(
+    tab: Tab, collection: str, tmp_path: Path
+) -> None:
+    seeds = {hashlib.sha256(small(seed)).hexdigest(): seed for seed in (35, 36, 37)}
+    page = tab.open(view="add", collection=collection)
+    badges = page.locator(".job", has_text="Upload").locator(".badge")
+
+    def choose(first: int) -> None:
+        (folder := tmp_path / str(first) / "trip").mkdir(parents=True)
+        for number, seed in enumerate(seeds.values(), first):
+            (folder / f"{number}.jpg").write_bytes(small(seed))
+        tab.choose("Choose a folder", folder)
+
+    choose(1)
+    expect(badges).to_have_text(["Done"])
+    rows = {
+        each.id: {"label": f"of {seeds[each.sha256]}"} for each in tab.client.images(collection)
+    }
+    tab.client.add(collection, [], manifest=rows)
+    page.reload()
+    choose(2)
+    expect(badges).to_have_text(["Partly done", "Done", "Done"])
+    tab.button("Replace").click()
+    tab.agree("Replace")
+    expect(badges).to_have_text(["Done", "Partly done", "Done", "Done"])
+    assert {e.id: (seeds[e.sha256], e.label) for e in tab.client.images(collection)} == {
+        "trip/1.jpg": (35, "of 35"),
+        "trip/2.jpg": (35, None),  # A copy, since a drop takes nothing out.
+        "trip/3.jpg": (36, "of 36"),
+        "trip/4.jpg": (37, "of 37"),
+    }

@@ -1,6 +1,7 @@
 """The bin, and undoing jobs. Only a request that asks for erasure erases."""
 
 import uuid
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from lookalike.storage.collections import CollectionStore, find_collection
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import collection_path
+from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.store import Store
 from lookalike.storage.work import ledger
 from lookalike.storage.work.ledger import Work
@@ -37,7 +39,10 @@ def traces(store, api, *words):
     """The objects and the Redis hashes that hold any of these."""
     stored = find_collection(store, api.name)
     paths = [blob.path for blob in store.blobs.walk(collection_path(stored.uid, "images"))]
-    found = {path: store.blobs.get(path) for path in paths}
+    found = {}
+    for path in paths:
+        with suppress(MissingBlobError):
+            found[path] = store.blobs.get(path)
     found |= {
         key: str(store.redis("HVALS", stored.key(key))).encode() for key in ("records", "bin")
     }

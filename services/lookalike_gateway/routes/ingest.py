@@ -141,7 +141,7 @@ def import_bucket(path: CollectionPath) -> Job:
 
 def _fields(parts: list[str]) -> dict[str, Any]:
     fields = form_fields(parts)
-    repeated = request.values.keys() & {"text_columns", "away"}
+    repeated = {"text_columns", "away"}.intersection(request.values)
     return fields | {name: list(filter(None, request.values.getlist(name))) for name in repeated}
 
 

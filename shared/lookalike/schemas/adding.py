@@ -58,6 +58,7 @@ class IngestOptions(Request):
         description="Names where the files come from. A picture from elsewhere is not replaced.",
     )
     replace: bool = Field(False, description="Replace pictures from another source too.")
+    keep_stored: bool = Field(False, description="Without `replace`, replace no picture at all.")
     id_column: str = Field("id", description="The manifest's column of ids.")
     exact_ids: bool = Field(False, description="A row joins only the picture with its very id.")
     labels_from_folders: bool = Field(

@@ -242,7 +242,8 @@ class Admission:
 
     def _check_source(self, rival: Upload) -> None:
         source = self.options.source
-        if source and rival.source != source and not self.options.replace:
+        is_kept = self.options.keep_stored or (source and rival.source != source)
+        if is_kept and not self.options.replace:
             raise LookalikeError(
                 "id_taken",
                 "A different picture from another folder has this id. Rename one of them, or "

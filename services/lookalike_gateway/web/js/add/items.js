@@ -56,8 +56,8 @@ export function TakenNames({ job }) {
   async function replace() {
     const title = `Replace ${plural(ids.length, "stored picture")}?`;
     const text =
-      "What is stored under each name goes to the bin. The new picture takes over its label and " +
-      `fields, unless a catalogue changes them. ${aboutBin()}`;
+      "What is stored under each name goes to the bin. A file that this browser has sent under " +
+      `another name keeps its label and fields. Any other gets the name's. ${aboutBin()}`;
     if (await confirmed({ title, text, names: ids, action: "Replace" }))
       await beginSequel(job, "replace", ids);
   }

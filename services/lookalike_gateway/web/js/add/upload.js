@@ -2,11 +2,17 @@
 
 import { form, post, postWatched, within } from "../api.js";
 import { refresh } from "../server.js";
+import { remembered } from "../storage.js";
 import { signal } from "../ui.js";
 
 const BATCH = { files: 100, bytes: 32e6, named: 10_000 };
 const RETRY_SECONDS = [1, 2, 4, 8, 15, 30];
 const SILENCE_MS = 15_000;
+
+// A browser is one source, so that labels follow files that come again under other names. It cannot
+// tell two folders of one name apart, so it sends `keep_stored`, and asks before it replaces.
+const source = remembered("source");
+if (!source.get()) source.set(`web-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`);
 
 export const isArchive = ({ id }) => /\.(zip|tar|tgz|gz|bz2|xz)$/i.test(id);
 
@@ -25,9 +31,6 @@ export class Upload {
   error = signal(null);
   #sent = { files: 0, bytes: 0 };
   #stopper = new AbortController();
-  // A browser is not told where files come from, so each upload counts as a new place. The service
-  // then refuses to put other bytes under an id that it has, until it is told to `replace` them.
-  #source = `web-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
 
   /**
    * `files` are `{id, file}` or `{id, error}`. A `plan` is a catalogue's preview, kept by the
@@ -101,8 +104,9 @@ export class Upload {
   async #post(parts, { onProgress, retries = RETRY_SECONDS } = {}) {
     const { signal } = this.#stopper;
     const only = this.only && jsonFile(Object.fromEntries(this.only));
-    const options = { job: this.job, source: this.#source, replace: this.replace, only };
-    const body = form({ more: true, ...options, labels_from_folders: this.labels, ...parts });
+    const options = { source: source.get(), keep_stored: true, replace: this.replace, only };
+    const { job, labels } = this;
+    const body = form({ more: true, job, ...options, labels_from_folders: labels, ...parts });
     for (const seconds of [...retries, null]) {
       try {
         return await postWatched(within(this.collection, "images"), body, { signal, onProgress });
