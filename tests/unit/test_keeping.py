@@ -73,6 +73,7 @@ EXTRAS = {
     "XMP": ("caption", lambda image: encode(image, xmp=CAPTION)),
     "IPTC": ("caption", lambda image: with_iptc(encode(image), b"Aunt May.")),
     "a comment": ("caption", lambda image: encode(image, comment="Aunt May")),
+    "a comment like a tag": ("caption", lambda image: encode(image, comment="Software team, 1999")),
     "PNG text": ("caption", lambda image: with_text(image, "Aunt May")),
     "a clip": ("clip", lambda image: encode(image) + video([image.resize((64, 48))] * 2)),
     "a second picture": ("further picture", lambda image: encode(image) + encode(image.rotate(2))),

@@ -6,7 +6,7 @@ import { getOriginal } from "./pictures.js";
 import { html, useLayoutEffect, useRef, useState } from "./ui.js";
 
 // Browsers read MOV as MP4, and MKV as WebM. They read none of the other containers.
-const TYPES = { MP4: "video/mp4", MOV: "video/mp4", MKV: "video/webm", WEBM: "video/webm" };
+const TYPES = { MP4: "video/mp4", MOV: "video/mp4", MKV: "video/webm" };
 const UNPLAYABLE = "This browser cannot play this video. Download it to watch it.";
 
 /** Nothing, unless the file may play. Else the `share` fetched, then its `url` or a `problem`. */

@@ -24,13 +24,15 @@ _MAIN_TAGS = {
     _CAPTION: "ImageDescription|DocumentName|Artist|Copyright|Rating|XP.*",
 }
 _LAYERS_TAG = 37724
-# Names and values that only say how, when and by which program the file itself was saved.
+# The entries that only say how, when and by which program the file itself was saved: by their names,
+# and among comments, which have none, by their whole texts.
 _BOOKKEEPING = re.compile(
-    r"Exif(Version|Image|Interop)|FlashPixVersion|ColorSpace|Components|CompressedBits|Software"
-    r"|date:|Lavc|CREATOR: gd-jpeg|Created with GIMP|XML:com.adobe.xmp|\{adobe:ns:meta/"
+    r"Exif(Version|Image|Interop)|FlashPixVersion|ColorSpace|Components|CompressedBits|Software$"
+    r"|date:(create|modify|timestamp)$|XML:com.adobe.xmp|\{adobe:ns:meta/"
     r"|\{http://ns.adobe.com/xap/1.0/(mm|sType)/|.*\}(about|lang|parseType|format|CreatorTool"
     r"|ModifyDate|MetadataDate|Orientation|.*Resolution.*|Pixel.Dimension|Image(Width|Length))$"
 )
+_ENCODER_COMMENT = re.compile(r"(Lavc[\d.]+|CREATOR: gd-jpeg .*|Created with GIMP)[\0\s]*")
 # Phones hide a position by writing zeros over it.
 _BLANK = re.compile(r"(nan|[\0\s0.,:()])*")
 # In the index of a HEIF or an AVIF: a gain map, or an auxiliary picture other than transparency.
@@ -71,7 +73,8 @@ def _extras(data: bytes, format: str) -> Iterator[tuple[str, object]]:
         image = Image.open(io.BytesIO(data), formats=[format])
     for kind, name, value in _metadata(image):
         text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-        if not (_BLANK.fullmatch(text) or _BOOKKEEPING.match(name or text)):
+        is_bookkeeping = _BOOKKEEPING.match(name) if name else _ENCODER_COMMENT.fullmatch(text)
+        if not (is_bookkeeping or _BLANK.fullmatch(text)):
             yield kind, (name, text.strip("\0 \t\r\n"))
 
 
