@@ -9,8 +9,9 @@ from typing import get_args
 
 import typer
 
+from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
-from lookalike.schemas import ChangeKind, Changes, Job
+from lookalike.schemas import ChangeKind, Changes, DeletionPreview, Job
 from lookalike_cli.output import confirm, note, plural, say
 from lookalike_cli.progress import conclude, follow, report
 
@@ -52,6 +53,18 @@ def confirmed_plan(client: Client, dry_run: Callable[[], Job]) -> Job | None:
         if not confirm(f"Move {plural(job.changes.deleted, 'picture')} to the bin?"):
             raise typer.Abort
     return job
+
+
+def confirm_selection(
+    question: str, shown: DeletionPreview, preview: Callable[[], DeletionPreview]
+) -> None:
+    """A filter may come to select other pictures while the question waits."""
+    if not confirm(question):
+        raise typer.Abort
+    now = preview() if sys.stdin.isatty() else shown
+    if now.model_dump(exclude={"of"}) != shown.model_dump(exclude={"of"}):
+        message = "Other pictures fit by now, so nothing was done. Run the command again."
+        raise LookalikeError("collection_changing", message)
 
 
 def see_through(client: Client, job: Job, *, pruned: bool) -> Job:

@@ -145,7 +145,7 @@ def report(client: Client, job: Job) -> None:
             f"`lookalike jobs {job.id} --undo` takes this job back."
         )
     if job.kind in ("undo", "restore") and job.counts.skipped:
-        say(f"{plural(job.counts.skipped, 'picture')} had been changed since, and stayed so:")
+        say(f"{plural(job.counts.skipped, 'picture')} had been changed or erased since:")
         for item in islice(client.job_items(job, "skipped"), SHOWN_FAILURES):
             say(f"  {item.id}")
     if job.noted:
@@ -168,7 +168,8 @@ def _warn_of_model(collection: Collection) -> None:
 
 def outcomes(job: Job) -> str:
     counts = job.counts.model_dump(exclude={"total"})
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    words = {"deleted": "binned"} if job.kind in ("bin", "undo", "resolve") else {}
+    return ", ".join(f"{n:,} {words.get(name, name)}" for name, n in counts.items() if n)
 
 
 def describe_item(item: JobItem) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from lookalike.storage.collections import CollectionStore, find_collection
 from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.layout import collection_path
+from lookalike.storage.layout import collection_path, plan_path
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.store import Store
 from lookalike.storage.work import ledger
@@ -115,6 +115,25 @@ def test_a_picture_that_is_sent_again_while_it_waits_for_the_bin_keeps_its_label
     api.add({"again": picture(7)}, source="here")
     client.wait(job)
     assert api.image("again")["label"] == "kept"
+
+
+def test_erasure_takes_the_kept_preview_of_a_manifest(api, client, stack, store, tmp_path):
+    (tmp_path / "o.jpg").write_bytes(picture(7))
+    (tmp_path / "rows.csv").write_text("id,label\no.jpg,secret-row\n")
+    stack.cli("add", api.name, tmp_path / "o.jpg", "--manifest", tmp_path / "rows.csv")
+    assert any(store.blobs.walk(plan_path(api.name, "")))
+    api.ok("DELETE", "images/o.jpg")
+    assert not any(store.blobs.walk(plan_path(api.name, "")))
+
+
+def test_a_file_that_is_back_after_the_question_is_not_pruned(api, client, tmp_path):
+    for seed in (7, 8):
+        (tmp_path / f"{seed}.jpg").write_bytes(picture(seed))
+    client.add(api.name, tmp_path)
+    (tmp_path / "7.jpg").unlink()
+    plan = client.plan_upload(api.name, [tmp_path], prune=True)
+    (tmp_path / "7.jpg").write_bytes(picture(7))
+    assert (len(plan.to_prune()), client.add(api.name, tmp_path, plan=plan).binned) == (1, 0)
 
 
 def test_undoing_a_manifest_leaves_later_edits_alone(api, client, stack):

@@ -150,6 +150,7 @@ def test_a_label_follows_a_file_that_is_renamed_and_edited_or_copied_and_deleted
         file.write(b"new camera data")
     shutil.copy(nas / "b.jpg", nas / "copy.jpg")
     client.sync(name)
+    client.update(name, "nas/copy.jpg", metadata={"note": "its own"})
     (nas / "b.jpg").unlink()
     write(nas, {"with-its-inode.jpg": 4})
     client.sync(name)
@@ -162,6 +163,32 @@ def test_a_label_follows_a_file_that_is_renamed_and_edited_or_copied_and_deleted
     assert {item.id for item in client.bin(name)} == {"nas/a.jpg", "nas/b.jpg"}
     client.remove(name, ["nas/edited.jpg", "nas/copy.jpg"])
     assert list(client.bin(name)) == []
+
+
+def test_erasure_takes_earlier_versions_under_former_ids_and_a_plan_shows_a_displaced_picture(
+    client, name, nas
+):
+    write(nas, {"a.jpg": picture(0) + b"retouched"})
+    client.sync(name)
+    (nas / "a.jpg").replace(nas / "b.jpg")
+    job = client.sync(name)
+    assert [each.id for each in client.changes(job, "deleted")] == ["nas/b.jpg"]
+    (nas / "b.jpg").rename(nas / "z.jpg")
+    client.sync(name)
+    assert client.preview_removal(name, filter={"id": "nas/z.jpg"}).binned_ids == ["nas/a.jpg"]
+    client.remove(name, "nas/z.jpg")
+    assert [item.id for item in client.bin(name)] == ["nas/b.jpg"]
+
+
+def test_a_file_that_was_renamed_while_in_the_bin_stays_once_it_is_restored(client, name, nas):
+    labelled(client, name)
+    client.move_to_bin(name, "nas/a.jpg")
+    (nas / "a.jpg").rename(nas / "z.jpg")
+    client.sync(name)
+    client.restore_from_bin(name, "nas/a.jpg")
+    for _ in range(2):
+        client.sync(name)
+        assert (labels(client, name)["nas/z.jpg"], list(client.bin(name))) == ("nas/a.jpg", [])
 
 
 def test_labels_return_with_a_folder_that_vanished_or_became_a_link(client, name, nas, tmp_path):

@@ -44,6 +44,7 @@ def test_every_picture_is_paired_with_a_file_of_its_bytes_if_one_is_left(before,
     found, unchanged, read = compared(before, after, order=order)
     there = {each.file.id: each for each in found if each.kind not in ("deleted", "kept")}
     gone = {each.file.id for each in found} - there.keys()
+    displaced = {each.file.id for each in found if each.kind == "deleted"} & there.keys()
     assert there.keys() <= after.keys()
     assert gone <= before.keys() - after.keys()
     stayed = [n for n in after if n not in there or there[n].kind == "unchanged"]
@@ -53,6 +54,7 @@ def test_every_picture_is_paired_with_a_file_of_its_bytes_if_one_is_left(before,
     pairs = moved | {name: name for name in stayed}
     assert len(pairs) == len(moved) + len(stayed)
     assert all(before[old][0] == after[new][0] for old, new in pairs.items())
+    assert displaced == before.keys() & set(moved.values()) - moved.keys()
     unsure = {each.was for each in found if not each.sure}
     assert gone == before.keys() - after.keys() - (pairs.keys() - unsure)
     unpaired = {after[name][0] for name in after.keys() - pairs.values()}

@@ -1,5 +1,6 @@
 """`bin`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -8,6 +9,7 @@ from rich.filesize import decimal
 from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.schemas import BinItem
+from lookalike_cli.changes import confirm_selection
 from lookalike_cli.options import (
     AsJson,
     CollectionName,
@@ -62,15 +64,14 @@ def bin(
     if restore:
         job = client.restore_from_bin(collection, ids or (), versions=versions or (), wait=False)
     elif add:
-        found = client.preview_removal(collection, ids or None, filter=selection)
+        preview = partial(client.preview_removal, collection, ids or None, filter=selection)
+        found = preview()
         if found.unknown:
             raise LookalikeError(
                 "image_not_found", f"{collection} has no picture {found.unknown[0]}."
             )
-        if selection and not (
-            yes or confirm(f"Move {plural(found.images, 'picture')} to the bin?")
-        ):
-            raise typer.Abort
+        if selection and not yes:
+            confirm_selection(f"Move {plural(found.images, 'picture')} to the bin?", found, preview)
         job = client.move_to_bin(collection, ids or None, filter=selection, wait=False)
     elif empty:
         if not (newest := next(client.bin(collection), None)):

@@ -1,10 +1,13 @@
 """`remove` and `groups`."""
 
+import sys
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from lookalike.client import Client
+from lookalike_cli.changes import confirm_selection, show_some
 from lookalike_cli.options import (
     AsJson,
     CollectionName,
@@ -14,7 +17,7 @@ from lookalike_cli.options import (
     parse_filter,
     refuse,
 )
-from lookalike_cli.output import confirm, note, plural, say, show_json, show_table
+from lookalike_cli.output import note, plural, say, show_json, show_table
 from lookalike_cli.progress import follow, report
 
 
@@ -33,7 +36,8 @@ def remove(
     if bool(ids) == bool(selection):
         raise refuse("Give either the ids of the pictures to erase, or a --filter.")
     client = Client()
-    found = client.preview_removal(collection, ids or None, filter=selection)
+    preview = partial(client.preview_removal, collection, ids or None, filter=selection)
+    found = preview()
     share = f"{plural(found.images, 'picture')} of the {found.of:,} in {collection}"
     share += f", and {found.binned:,} in its bin" if found.binned else ""
     if dry_run:
@@ -42,12 +46,15 @@ def remove(
             say(f"  {image_id}")
         if more := found.images - len(found.ids):
             say(f"  and {more:,} more")
+        show_some("From the bin", found.binned, found.binned_ids)
         for image_id in found.unknown:
             note(f"Error: {collection} has no picture {image_id}.")
         say("This was a dry run: nothing has changed.")
         raise typer.Exit(1 if found.unknown else 0)
-    if selection and (found.images or found.binned) and not (yes or confirm(f"Erase {share}?")):
-        raise typer.Abort
+    if not yes and (found.binned or found.images > (0 if selection else 1)):
+        if sys.stdin.isatty():
+            show_some("From the bin", found.binned, found.binned_ids)
+        confirm_selection(f"Erase {share}?", found, preview)
     note(f"Erasing {share}.")
     job = client.remove(collection, ids or None, filter=selection, wait=False)
     if no_wait:

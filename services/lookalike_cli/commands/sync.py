@@ -9,8 +9,8 @@ import typer
 from lookalike.client import Client
 from lookalike_cli.changes import confirmed_plan, rehearse, see_through
 from lookalike_cli.options import AsJson, CollectionName, NoWait, Yes, refuse
-from lookalike_cli.output import confirm, say, show_json, show_table
-from lookalike_cli.progress import conclude
+from lookalike_cli.output import confirm, plural, say, show_json, show_table
+from lookalike_cli.progress import conclude, follow
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
@@ -65,7 +65,13 @@ def folders(
     if remove is not None:
         if not (yes or confirm(f"Drop {remove}, and move its pictures to the bin?")):
             raise typer.Abort
-        return conclude(client, client.remove_folder(collection, remove, wait=False))
+        job = follow(client, client.remove_folder(collection, remove, wait=False))
+        if job.status != "succeeded":
+            return conclude(client, job)
+        return say(
+            f"Dropped {remove}. {plural(job.binned, 'picture')} went to the bin. "
+            "If you add the folder again, they get their labels back."
+        )
     state = client.folders(collection)
     if as_json:
         return show_json(state)

@@ -18,6 +18,7 @@ from lookalike.schemas import (
     Page,
     Sha256,
 )
+from lookalike.storage.adding.plans import erase_used_plans
 from lookalike.storage.adding.requests import accept_deletion
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.deletions import preview_deletion
@@ -87,7 +88,9 @@ def patch_image(path: ImagePath, query: Precondition) -> Image:
 @routes(f"DELETE {COLLECTION}/images/<path:id>", "write", None, 204)
 def remove_image(path: ImagePath, query: Precondition) -> None:
     """Delete one image. The very next query does not find it."""
-    delete_image(*_locate(path), query.sha256)
+    catalog, image_id = _locate(path)
+    delete_image(catalog, image_id, query.sha256)
+    erase_used_plans(catalog.collection)
 
 
 @routes(f"POST {COLLECTION}/deletions", "write", Job, 202, json=DeletionRequest)

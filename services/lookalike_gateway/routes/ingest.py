@@ -26,7 +26,7 @@ from lookalike.schemas import (
 from lookalike.service.settings import MB
 from lookalike.storage.adding.admission import Incoming
 from lookalike.storage.adding.intake import missing_files
-from lookalike.storage.adding.plans import keep_plan, planned_rows, preview
+from lookalike.storage.adding.plans import keep_plan, note_used_plan, planned_rows, preview
 from lookalike.storage.adding.requests import (
     accept_import,
     accept_upload,
@@ -83,7 +83,10 @@ def add_images(path: CollectionPath) -> Job:
             message = "Send files as the `images` of a multipart form."
             raise LookalikeError("invalid_request", message)
         find = collection_store if options.job else new_or_old_collection
-        return started(accept_upload(find(path.collection), files, archives, rows, options))
+        collection = find(path.collection)
+        if options.plan:
+            note_used_plan(collection, path.collection, options.plan)
+        return started(accept_upload(collection, files, archives, rows, options))
 
 
 @routes(

@@ -104,14 +104,17 @@ class Sender:
         job = self._post(more=True, plan=manifest_plan or "")
         try:
             self._report(job)
+            gone = {each.id: each for each in self.plan.to_prune()}
             for batch in batches(items):
                 with ExitStack() as opened:
                     for item in batch:
+                        if item.content is not None:
+                            gone.pop(item.id, None)  # A file has come for this id after all.
                         if item.content is not None and not isinstance(item.content, bytes):
                             opened.enter_context(item.content)
                     self._send(job, self._without_known(batch))
             # Last, so that an upload which breaks off has pruned nothing.
-            for batch in batches(JobLine(gone.id, declared=gone) for gone in self.plan.to_prune()):
+            for batch in batches(JobLine(each.id, declared=each) for each in gone.values()):
                 self._send(job, batch)
         except BaseException:
             # What was sent goes on to be indexed. Left open, the job would end only much later.

@@ -8,4 +8,5 @@ class DeletionPreview(BaseModel):
     binned: int = Field(0, description="How many it would erase from the bin besides.")
     of: int = Field(description="How many the collection has.")
     ids: list[str] = Field(description="The first hundred of those that it would erase.")
+    binned_ids: list[str] = Field([], description="The same for those in the bin.")
     unknown: list[str] = Field([], description="The given ids that the collection does not have.")

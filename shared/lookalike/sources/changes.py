@@ -41,7 +41,7 @@ class HeldFile(NamedTuple):
     sha256: str
     inode: str = ""
     added: float = 0
-    """When it was indexed. Of equal pictures, the latest has the latest fields."""
+    """When it was indexed or removed. Of equal pictures, the latest has the latest fields."""
 
 
 class Difference(NamedTuple):
@@ -175,11 +175,19 @@ class FolderComparison:
             self._db.execute(update, (sha256, source, file_id))
 
     def _pair_all(self, readers: Readers) -> None:
+        # A file that was put in the bin and renamed is no longer kept out once it has been restored.
+        self._db.execute(
+            f"""UPDATE held SET taken = 1 WHERE flag = '{REMOVED}' AND inode != '' AND EXISTS (
+                SELECT 1 FROM held AS back INDEXED BY by_inode WHERE back.inode = held.inode
+                AND back.sha256 = held.sha256 AND back.flag != '{REMOVED}' AND back.added > held.added
+            )"""
+        )
         # One that did not have to be read is taken to be what it was.
         self._pair("rowid = :own AND size = :size AND sha256 = coalesce(:sha256, sha256)")
         # Among files with equal bytes, their inodes and then their names tell which went where.
         equal = f"sha256 = :sha256 AND source = :source AND flag != '{FOREIGN}'"
-        self._pair(f"{equal} AND inode = :inode AND inode != ''", "by_inode")
+        # With its inode, it is the very file, even if it is in another folder now.
+        self._pair("sha256 = :sha256 AND inode = :inode AND inode != ''", "by_inode")
         self._pair(f"{equal} AND name = :name", "by_name")
         self._pair(equal, "by_age")
         self._pair(
@@ -239,7 +247,9 @@ class FolderComparison:
         file, flag = ListedFile(held["id"], "", stamp=held["stamp"]), held["flag"]
         kind: Literal["kept", "deleted"] = "deleted"
         if successor := self._has_file(held):
-            if flag != REMOVED or successor["was"] == held["rowid"]:
+            # It is gone only if it has not moved, and the file with its name is another picture.
+            stays = successor["was"] == held["rowid"]
+            if stays or (flag != REMOVED and (held["taken"] or successor["was"] is None)):
                 return None
         elif self._unseen_folders(held) and not self._is_renamed(held):
             kind = "kept"

@@ -192,7 +192,7 @@ class Upload(Frozen):
     first_entry: int = 0
     """If the picture has been moved or restored, the number that it had at first."""
     versions: tuple[int, ...] = ()
-    """The entries under which the bin holds it with a former id. They are erased with it."""
+    """The entries of its earlier versions in the bin, whatever their ids. They are erased with it."""
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
     metadata: Metadata = {}

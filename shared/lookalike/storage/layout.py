@@ -49,6 +49,7 @@ CollectionPart = Literal[
     "segments",
     "bundles",
     "barriers",
+    "plans",
     "stamps",
     "unsettled",
     "waiting",

@@ -119,7 +119,7 @@ def _land(
     catalog, job = Catalog(collection), JobStore(collection.store, lease.lane.job)
     cancelled, draft, done = job.is_cancelled(tx), Draft(tx, catalog, job), []
     reason: BinReason = "undone" if job.state().kind == "undo" else "replaced"
-    indexed: list[tuple[FileOutcome, bool]] = []
+    indexed: list[tuple[FileOutcome, Upload | None]] = []
     rows: dict[int, dict[int, list[Encoded]]] = {}
     for item, record in zip(job.items(tx, lease.items), catalog.read(tx, lease.items), strict=True):
         assert item
@@ -149,9 +149,9 @@ def _land(
         elif result.contents and result.encodings:
             after = _promoted(record, upload, result.contents)
             # The stored record can stay: a rebuild indexes its pending upload in the same way.
-            replaced = draft.put(Revision(item.id, after), reason, stored=bool(after.pending))
+            draft.put(Revision(item.id, after), reason, stored=bool(after.pending))
             note = " ".join(result.contents.notes) or None
-            indexed.append((item.but(status="indexed", note=note), replaced))
+            indexed.append((item.but(status="indexed", note=note), record.current))
             for encoder, encoded in result.encodings.items():
                 rows.setdefault(encoder, {})[upload.number] = encoded
         else:
@@ -161,8 +161,8 @@ def _land(
             collection.lane(Work.ERASE).enqueue(tx, [digest(item.id)])
         done.append(item.id)
     # Only now, so that files which have swapped their names find each other's pictures in the bin.
-    for item, replaced in indexed:
-        job.record(tx, item.but(landing=pair_arrival(draft, item.id, replaced=replaced)))
+    for item, previous in indexed:
+        job.record(tx, item.but(landing=pair_arrival(draft, item.id, previous)))
     pair_departures(draft)
     draft.write()
     for encoder, pictures in rows.items():

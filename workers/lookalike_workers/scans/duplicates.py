@@ -40,6 +40,7 @@ class _Look(BaseModel):
     layout: str
     sha256: str
     linked: bool
+    uploaded: bool
 
 
 class _Thumbnail(NamedTuple):
@@ -69,7 +70,13 @@ def _look(step: Step, item: str) -> bool:
         # A raw file is never a spare, and its preview proves nothing about another file.
         if upload.format != "RAW" and (thumbnail := _thumbnail(collection, entry)):
             layout = _text(crowds.layout(thumbnail.sketch).tobytes())
-            look = _Look(id=image_id, layout=layout, sha256=upload.sha256, linked=upload.linked)
+            look = _Look(
+                id=image_id,
+                layout=layout,
+                sha256=upload.sha256,
+                linked=upload.linked,
+                uploaded=not upload.origin,
+            )
             step.notes[f"look {entry}"] = look.model_dump_json()
     return True
 
@@ -88,7 +95,11 @@ def _gather(step: Step) -> Iterator[str]:
     for number, rows in enumerate(found):
         looks, same = dict(_looks(step, [entries[row] for row in rows])), dict[str, list[int]]()
         discarded = {entry for entry in looks if is_discarded(looks[entry].id)}
-        for entry in sorted(looks, key=lambda e: (e in discarded, looks[e].linked, e not in stems)):
+        # Of equal files, the first is kept.
+        ranks = {
+            e: (e in discarded, f.linked, f.uploaded, e not in stems) for e, f in looks.items()
+        }
+        for entry in sorted(ranks, key=ranks.__getitem__):
             same.setdefault(looks[entry].sha256, []).append(entry)
         twins = {first: rest for first, *rest in same.values()}
         own = {entry: stems[entry] for entry in looks if entry in stems}

@@ -111,7 +111,7 @@ class Planning:
 
     def _describe(self, ids: Sequence[str]) -> Iterator[HeldFile | None]:
         for record in self._catalog.peek(ids):
-            file, added = record.synced, record.latest.number if record.latest else 0
+            file, added = record.synced, (record.latest or record).number
             yield HeldFile(file.bytes, file.sha256, file.origin.inode, added) if file else None
 
     def _open(self, name: str, file: ListedFile) -> AbstractContextManager[OpenFile]:
@@ -143,6 +143,8 @@ class Planning:
         may_take = self._orders.replace and added and added.name == name
         if kind == "new" and not may_take and (fault := held_elsewhere(record, name)):
             return self._fail(file.id, fault)
+        if kind == "new" and record.latest and not record.synced:
+            kind = "changed"
         step = SyncStep(
             **{field: getattr(found, field) for field in ("sha256", "was", "was_sha256", "sure")},
             kind=kind,

@@ -14,6 +14,7 @@ from lookalike.fields.conditions import compile_filter, field_conditions
 from lookalike.schemas import DeletionRequest, Error, Filter
 from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.adding.intake import CHUNK
+from lookalike.storage.adding.plans import erase_used_plans
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import PURGE, Binned, Bundle, FileOutcome, ImageRecord, Upload
 from lookalike.storage.files.bin import Bin, cursor_at
@@ -126,6 +127,7 @@ def carry_out_emptying(
 
 def _begin_purge(collection: CollectionStore) -> tuple[str, float]:
     FieldStore(collection).fold()
+    erase_used_plans(collection)
     return f"{PURGE}{collection.store.transact(IndexStore(collection).want_purge)}", 0
 
 

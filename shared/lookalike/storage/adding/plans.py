@@ -22,6 +22,7 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.layout import PLANS_PATH, plan_path
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.store import Store
+from lookalike.storage.servers.transaction import Transaction
 
 PLAN_SECONDS = 3600
 _MAX_LISTED_BYTES = 32_000_000
@@ -88,3 +89,20 @@ def planned_rows(store: Store, collection: str, plan: str) -> Iterator[SortedRow
 def erase_old_plans(store: Store) -> None:
     old = time.time() - PLAN_SECONDS
     store.blobs.remove([blob.path for blob in store.blobs.walk(PLANS_PATH) if blob.modified < old])
+
+
+def note_used_plan(collection: CollectionStore, name: str, plan: str) -> None:
+    """From now on it holds pictures' fields, so any erasure takes it too."""
+
+    def change(tx: Transaction) -> None:
+        collection.check(tx)
+        tx.do("SADD", collection.key("plans"), plan_path(name, plan))
+        tx.do("EXPIRE", collection.key("plans"), PLAN_SECONDS)
+
+    collection.store.transact(change)
+
+
+def erase_used_plans(collection: CollectionStore) -> None:
+    if paths := collection.store.redis("SMEMBERS", collection.key("plans")):
+        collection.store.blobs.remove(paths)
+        collection.store.transact(lambda tx: tx.do("SREM", collection.key("plans"), *paths[:1000]))

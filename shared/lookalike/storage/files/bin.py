@@ -32,7 +32,7 @@ class Bin:
         return [Binned.model_validate_json(text) for text in found if text]
 
     def versions(self, tx: Reader, before: ImageRecord, after: ImageRecord) -> list[Binned]:
-        """What it holds under former ids of the pictures that a record loses."""
+        """The earlier versions of the pictures that a record loses."""
         gone = before.entries - after.entries
         uploads = [*before.uploads, *(each.upload for each in self.read(tx, gone))]
         return self.read(tx, {e for each in uploads if each.number in gone for e in each.versions})

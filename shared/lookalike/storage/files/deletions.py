@@ -1,5 +1,8 @@
 """Looking at a deletion before it is accepted."""
 
+from functools import partial
+from itertools import compress
+from typing import Any
 from unicodedata import normalize
 
 from lookalike.api.errors import LookalikeError
@@ -13,11 +16,12 @@ from lookalike.fields.conditions import (
 )
 from lookalike.schemas import DeletionPreview, DeletionRequest
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.documents import Upload
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.fields import FieldStore, described, meeting
 
-_SHOWN, _PAGE = 100, 500
+_SHOWN, _PAGE, _MANY = 100, 500, 5000
 
 
 def preview_deletion(collection: CollectionStore, selection: DeletionRequest) -> DeletionPreview:
@@ -25,10 +29,11 @@ def preview_deletion(collection: CollectionStore, selection: DeletionRequest) ->
     total = collection.state().images
     if selection.ids is not None:
         return _preview_ids(Catalog(collection), selection.ids, total)
-    fields, binned, names = FieldStore(collection), 0, set[str]()
+    fields, binned, names = FieldStore(collection), set[int](), set[str]()
     for page in filter(None, Bin(collection).pages()):
         pictures = [each.picture for each in page]
-        binned += sum(meeting(selection.filter, pictures))
+        fitting = compress(page, meeting(selection.filter, pictures))
+        binned.update(each.upload.number for each in fitting)
         names.update(*(described(*each).fields for each in pictures))
     fields.check_strictly(selection.filter, names)
     listed = fields.select(selection.filter, None, _SHOWN)
@@ -38,21 +43,40 @@ def preview_deletion(collection: CollectionStore, selection: DeletionRequest) ->
             f"The filter's `not` spares no picture, so it would erase all {total:,}. Check the "
             'spelling of its value. To erase them all, use {"id": {"prefix": ""}}.',
         )
-    return DeletionPreview(images=listed.total, binned=binned, of=total, ids=listed.ids)
+    uploads, after = list[Upload](), None
+    while collection.state().binned and (
+        living := Catalog(collection).select(selection.filter, None, after, _MANY)[0]
+    ):
+        uploads += [upload for _, upload in living if upload.versions]
+        after = living[-1][0]
+    found = _from_bin(collection, binned, uploads)
+    return DeletionPreview(images=listed.total, of=total, ids=listed.ids, **found)
 
 
 def _preview_ids(catalog: Catalog, given: list[str], total: int) -> DeletionPreview:
     ids = sorted({normalize("NFC", image_id) for image_id in given})
-    found, unknown, binned = [], [], 0
+    found, unknown, binned, uploads = [], [], set[int](), []
     for start in range(0, len(ids), _PAGE):
         page = ids[start : start + _PAGE]
         for image_id, record in zip(page, catalog.peek(page), strict=True):
             found += [image_id] if record.uploads else []
             unknown += [] if record.entries else [image_id]
-            binned += len(record.bin)
+            binned.update(record.bin)
+            uploads += [upload for upload in record.uploads if upload.versions]
+    from_bin = _from_bin(catalog.collection, binned, uploads)
     return DeletionPreview(
-        images=len(found), binned=binned, of=total, ids=found[:_SHOWN], unknown=unknown
+        images=len(found), of=total, ids=found[:_SHOWN], unknown=unknown, **from_bin
     )
+
+
+def _from_bin(
+    collection: CollectionStore, entries: set[int], uploads: list[Upload]
+) -> dict[str, Any]:
+    """Those entries, and the earlier versions of them and of these uploads."""
+    read = partial(Bin(collection).read, collection.store.reader)
+    uploads = [*uploads, *(each.upload for each in read(entries))]
+    found = read(sorted(entries.union(*(each.versions for each in uploads))))
+    return {"binned": len(found), "binned_ids": [each.id for each in found[:_SHOWN]]}
 
 
 def _spares_values(condition: Condition) -> bool:

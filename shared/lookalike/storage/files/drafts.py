@@ -30,9 +30,9 @@ class Draft:
             return self._revisions[image_id].record
         return self.catalog.read(self.tx, [image_id])[0]
 
-    def put(self, revision: Revision, reason: BinReason | None, *, stored: bool = True) -> bool:
+    def put(self, revision: Revision, reason: BinReason | None, *, stored: bool = True) -> None:
         """The pictures that the record loses go to the bin for this `reason`. With none, they are
-        erased. Returns whether it loses any.
+        erased.
 
         `stored` may be false if a rebuild would come to the same record from the stored one.
         """
@@ -53,7 +53,6 @@ class Draft:
         self._revisions[image_id] = replace(
             earlier if earlier and not is_new else revision, record=record
         )
-        return bool(lost)
 
     def change(self, image_id: str, upload: Upload) -> None:
         """Put in a new state of one of an id's uploads."""

@@ -21,6 +21,7 @@ from lookalike.storage.layout import (
     collection_path,
     digest,
     lanes_key,
+    plan_path,
 )
 from lookalike.storage.recovery.audit import StoredCollection, image_folders, known_of, stored_paths
 from lookalike.storage.servers.blobs import in_parallel
@@ -114,6 +115,8 @@ def delete_collection(collection: CollectionStore) -> JobStore:
     # Here alone Redis goes first. A tombstone left by a request that then failed would make a
     # rebuild discard a collection that had lived on.
     _bury(collection, record)
+    blobs = collection.store.blobs
+    blobs.remove([blob.path for blob in blobs.walk(plan_path(record.name, ""))])
     return job
 
 

@@ -43,17 +43,24 @@ def find_picture(draft: Draft, image_id: str, sha256: str) -> NamedUpload | None
     return next((each.picture for each in binned if each and each.upload.sha256 == sha256), None)
 
 
-def pair_arrival(draft: Draft, image_id: str, *, replaced: bool) -> Landing:
-    """Give a picture that has just been indexed the fields of the one that it continues."""
+def pair_arrival(draft: Draft, image_id: str, previous: Upload | None) -> Landing:
+    """Give a picture that has just been indexed the fields of the one that it continues.
+
+    `previous` is the picture that it has put in the bin.
+    """
+    replaced = previous is not None
     upload = draft.record(image_id).current
     assert upload
     move = upload.move or _move_from_bin(draft, image_id, upload)
     if move is None:
+        # Unless that has turned up under another name, it is this one's earlier version.
+        if previous and upload.given is not None and draft.in_bin(previous.number):
+            draft.change(image_id, _with_version(draft, upload, previous))
         return Landing(identity=upload.identity, replaced=replaced)
     old, has_moved = _take(draft, move, upload)
     after = _taking_over(upload, old, draft.job.id) if old else upload.but(given=None)
     if old and draft.in_bin(old.upload.number):
-        after = _with_version(after, old)
+        after = _with_version(draft, after, old.upload)
     draft.change(image_id, after.but(move=None))
     landing = Landing(identity=after.identity, replaced=replaced)
     return (
@@ -65,7 +72,7 @@ def pair_departures(draft: Draft) -> None:
     """Let the pictures that the draft puts in the bin hand their fields to a living twin.
 
     One that came in the same job is the same picture under a new name. An earlier one is a copy,
-    and takes the fields only if it has none.
+    and takes the fields that it lacks, unless it has a label of its own.
     """
     for binned in list(draft.binned.values()):
         old, source = binned.picture, binned.upload.source
@@ -73,7 +80,7 @@ def pair_departures(draft: Draft) -> None:
             continue
         twins = draft.living_twins(source, old.upload.sha256)
         moved = [each for each in twins if _is_unpaired(each.upload, draft.job.id)]
-        copies = [each for each in twins if _is_bare(each.upload) and not _is_bare(old.upload)]
+        copies = [each for each in twins if _gains(each.upload, old)]
         if moved:
             _complete_move(draft, moved[0], binned)
         elif copies:
@@ -135,15 +142,15 @@ def _taking_over(upload: Upload, old: NamedUpload, job: str) -> Upload:
     return logged(old.upload, after, job)
 
 
-def _with_version(upload: Upload, old: NamedUpload) -> Upload:
-    entries = {*upload.versions, *old.upload.versions, old.upload.number}
-    return upload.but(versions=tuple(sorted(entries)))
+def _with_version(draft: Draft, upload: Upload, old: Upload) -> Upload:
+    entries = {*upload.versions, *old.versions, old.number}
+    return upload.but(versions=tuple(sorted(filter(draft.in_bin, entries))))
 
 
 def _adopt(draft: Draft, copy: NamedUpload, old: NamedUpload) -> None:
     job, upload = draft.job, copy.upload
-    after = upload.with_fields(upload.fields | carried_fields(old, upload.default_label))
-    draft.change(copy.id, _with_version(logged(upload, after, job.id), old))
+    after = upload.with_fields(upload.fields | _gains(upload, old))
+    draft.change(copy.id, _with_version(draft, logged(upload, after, job.id), old.upload))
     if job.items(draft.tx, [copy.id]) == [None]:
         job.record(draft.tx, FileOutcome(id=copy.id, status="updated"))
 
@@ -152,7 +159,7 @@ def _disinherit(draft: Draft, old: NamedUpload) -> None:
     """A file that this job gave the picture's name is another picture, and loses its fields."""
     for upload in draft.record(old.id).uploads:
         if _is_unpaired(upload, draft.job.id) and not upload.move:
-            draft.change(old.id, _with_own_fields(upload, {}))
+            draft.change(old.id, _with_own_fields(upload, {}).but(versions=()))
 
 
 def _with_own_fields(upload: Upload, fields: Metadata) -> Upload:
@@ -166,5 +173,11 @@ def _is_unpaired(upload: Upload, job: str) -> bool:
     return upload.job == job and upload.given is not None
 
 
-def _is_bare(upload: Upload) -> bool:
-    return not upload.metadata and upload.label in (None, upload.default_label)
+def _gains(copy: Upload, old: NamedUpload) -> Metadata:
+    if copy.label not in (None, copy.default_label):
+        return {}
+    own_label = old.upload.label not in (None, old.upload.default_label)
+    fields = carried_fields(old, copy.default_label)
+    return {
+        k: v for k, v in fields.items() if (own_label if k == "label" else k not in copy.metadata)
+    }

@@ -24,8 +24,8 @@ _MAIN_TAGS = {
     _CAPTION: "ImageDescription|DocumentName|Artist|Copyright|Rating|XP.*",
 }
 _LAYERS_TAG = 37724
-# The entries that only say how, when and by which program the file itself was saved: by their names,
-# and among comments, which have none, by their whole texts.
+# The entries that only say how, when and by which program the file itself was saved: by their
+# names, and among comments, which have none, by their whole texts.
 _BOOKKEEPING = re.compile(
     r"Exif(Version|Image|Interop)|FlashPixVersion|ColorSpace|Components|CompressedBits|Software$"
     r"|date:(create|modify|timestamp)$|XML:com.adobe.xmp|\{adobe:ns:meta/"
