@@ -19,8 +19,6 @@ from tests.old_formats.questions import QUERIES, TEXTS, answers, confirmed, draw
 from tests.stack import Stack
 
 SOURCE = {"source": "camera"}
-# Once that is mended, this and `finish_move` must go, so that the tests fail if it returns.
-MOVE_FAULT = "A move that format 2 queued names a `record` and no `entry`, so its old id stays."
 
 
 @pytest.fixture(scope="module")
@@ -69,15 +67,6 @@ def check_answers(stack, recorded, kind, name=None, *, ignoring=()):
     for text, scores in recorded["texts"].items():
         # Processors round the model's weights in different ways.
         assert now["texts"][text] == pytest.approx(scores, abs=0.004)
-
-
-def finish_move(stack):
-    """Whether the queued move had to be helped to drop its old id. See `MOVE_FAULT`."""
-    with stack.client() as client:
-        client.wait_until_idle("photos", timeout=120)
-        if is_left := "2.jpg" in [each.id for each in client.images("photos")]:
-            client.remove("photos", "2.jpg")
-    return is_left
 
 
 def check_finished(stack, facts):
@@ -172,7 +161,6 @@ def test_an_installation_upgrades_in_use_though_workers_and_redis_are_killed(own
             # The first sync reads every file, and so has an item for an unchanged one too.
             outcomes = {k: v for k, v in api.outcomes(job).items() if v != "unchanged"}
             assert outcomes == facts["outcomes"][name]
-        was_helped = finish_move(own)
         check_finished(own, facts)
 
     with own.client() as client:
@@ -196,8 +184,6 @@ def test_an_installation_upgrades_in_use_though_workers_and_redis_are_killed(own
             client.wait_until_idle(name, timeout=120)
             check_answers(own, before[name], name)
         assert list(client.bin("photos")) == binned
-    if was_helped:
-        pytest.xfail(MOVE_FAULT)
 
 
 def test_a_bucket_alone_is_rebuilt_and_a_backup_restores(own, old, facts, tmp_path):
@@ -209,11 +195,8 @@ def test_a_bucket_alone_is_rebuilt_and_a_backup_restores(own, old, facts, tmp_pa
         own.wait_until_ready()
         # The queued sync was in Redis alone.
         assert changes(client.sync("archive")) == {"new": 1, "unchanged": 1, "removed": 1}
-        was_helped = finish_move(own)
         check_finished(own, facts)
         check_label_passes_to_copy(own)
         client.restore("restored", tmp_path / "old.tar")
         client.wait_until_idle("restored", timeout=120)
     check_answers(own, facts["backup"], "photos", "restored")
-    if was_helped:
-        pytest.xfail(MOVE_FAULT)

@@ -175,11 +175,12 @@ class FolderComparison:
             self._db.execute(update, (sha256, source, file_id))
 
     def _pair_all(self, readers: Readers) -> None:
-        # A file that was put in the bin and renamed is no longer kept out once it has been restored.
+        # A file that was put in the bin and renamed is no longer kept out once it is restored.
         self._db.execute(
             f"""UPDATE held SET taken = 1 WHERE flag = '{REMOVED}' AND inode != '' AND EXISTS (
                 SELECT 1 FROM held AS back INDEXED BY by_inode WHERE back.inode = held.inode
-                AND back.sha256 = held.sha256 AND back.flag != '{REMOVED}' AND back.added > held.added
+                AND back.sha256 = held.sha256 AND back.added > held.added
+                AND back.flag != '{REMOVED}'
             )"""
         )
         # One that did not have to be read is taken to be what it was.

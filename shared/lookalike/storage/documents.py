@@ -157,6 +157,11 @@ class Move(Frozen):
     entry: int = 0
     keep_old: bool = False
     """It stays under its own id too."""
+    record: int = 0
+    """Format 2 gave the number of the id's record, in place of the entry."""
+
+    def is_of(self, upload: "Upload") -> bool:
+        return upload.number == self.entry or upload.number <= self.record
 
 
 class Edit(Frozen):
@@ -192,7 +197,7 @@ class Upload(Frozen):
     first_entry: int = 0
     """If the picture has been moved or restored, the number that it had at first."""
     versions: tuple[int, ...] = ()
-    """The entries of its earlier versions in the bin, whatever their ids. They are erased with it."""
+    """The entries of its earlier versions in the bin, under any id. They are erased with it."""
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
     metadata: Metadata = {}

@@ -100,7 +100,7 @@ def _move_from_bin(draft: Draft, image_id: str, upload: Upload) -> Move | None:
 def _take(draft: Draft, move: Move, upload: Upload) -> tuple[NamedUpload | None, bool]:
     """Take a picture from its old id, or from the bin. Says too whether this job has moved it."""
     record = draft.record(move.id)
-    if record.current and record.current.number == move.entry:
+    if record.current and move.is_of(record.current):
         old = NamedUpload(move.id, record.current)
         if move.keep_old:
             return old, False

@@ -3,7 +3,7 @@
 from lookalike_cli.output import plural
 from tests.benchmarks.speed.features import floors
 from tests.benchmarks.speed.features.bench import FILES, NAME, Case
-from tests.format_1.installation import PARTS, put_back, stored_files
+from tests.old_formats.installation import PARTS, put_back, stored_files
 
 
 def command(bench, times):
@@ -51,6 +51,6 @@ def migration(bench, times):
         f"{11 * times} files in {2 * times} collections",
         floors.Floor("the same start, with no data", start, stop),
         command=migrate,
-        prepare=lambda: put_back(bench.stack, stored_files(), copies=times),
+        prepare=lambda: put_back(bench.stack, stored_files(1), copies=times),
         undo=erase,
     )
