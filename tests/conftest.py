@@ -1,4 +1,7 @@
-"""One real stack serves every test that does not break it. Others start a `Stack` of their own."""
+"""One real stack serves every test that does not break it. Others start a `Stack` of their own.
+
+Its collections have an embedding model, as they do by default, though a tiny one.
+"""
 
 import uuid
 from collections.abc import Iterator
@@ -6,6 +9,7 @@ from collections.abc import Iterator
 import pytest
 
 from lookalike import Client
+from tests import tiny_model
 from tests.stack import Stack
 
 
@@ -17,7 +21,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Stack]:
     # Whatever folder a test names, only the tests' own files can be indexed in place.
     home, own = tmp_path_factory.mktemp("home"), tmp_path_factory.getbasetemp()
-    with Stack(home, source_roots=own) as running:
+    model = tiny_model.write_model(tmp_path_factory.mktemp("model"))
+    with Stack(home, source_roots=own, embedding_model=model) as running:
         yield running
 
 

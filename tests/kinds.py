@@ -9,8 +9,8 @@ from lookalike.api.names import Preset
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index
 from lookalike.index.segments import Encoded, build_segment
+from lookalike.index.vectors import encode_vector
 from lookalike.learning.projection import Look, Projection, learn_projection
-from lookalike.retrieval.look.space import encode_look
 from lookalike.retrieval.objects.table import encode_objects
 from lookalike.vision.appearance import describe_appearance
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
@@ -70,7 +70,9 @@ def learn(pictures: Sequence[Seen]) -> Projection:
 def index_of(pictures: Sequence[Seen], projection: Projection, rows: int = 7) -> Index:
     """In segments of a few rows. A picture's slot and entry are its position."""
     encoded = [
-        Encoded.join(encode_look(projection.project(seen.look)), encode_objects(seen.objects))
+        Encoded.join(
+            encode_vector("look", projection.project(seen.look)), encode_objects(seen.objects)
+        )
         for seen in pictures
     ]
     starts = range(0, len(encoded), rows)

@@ -1,7 +1,6 @@
 """Arguments that several commands take, and the parsing of their text."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +8,7 @@ import typer
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind
 from lookalike.schemas import Box, CollectionSettings, Filter
+from lookalike_cli.models import with_resolved_model
 
 CollectionName = Annotated[str, typer.Argument(help="The collection's name.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -62,11 +62,6 @@ def parse_box(text: str | None) -> Box | None:
     return x, y, width, height
 
 
-def resolve_model(model: str) -> str:
-    """A folder's whole path, since workers run in another. A name stays as it is."""
-    return str(Path(model).resolve()) if Path(model).is_dir() else model
-
-
 def parse_settings(assignments: list[str] | None) -> dict[str, str | None]:
     """An empty value, or `null`, unsets."""
     settings: dict[str, str | None] = {}
@@ -77,6 +72,4 @@ def parse_settings(assignments: list[str] | None) -> dict[str, str | None]:
             names = ", ".join(CollectionSettings.model_fields)
             raise refuse(f"--set takes NAME=VALUE, not {assignment!r}. The names are {names}.")
         settings[name] = None if value in ("", "null") else value
-    if model := settings.get("embedding_model"):
-        settings["embedding_model"] = resolve_model(model)
-    return settings
+    return with_resolved_model(settings)

@@ -58,22 +58,20 @@ class Bars:
 
 
 class CollectionProgress(Bars):
-    """Shows an embedding model as it is fetched, and the pictures that have its vector."""
+    """Shows each signal's model as it is fetched, and then the pictures that have the signal."""
 
-    def show_model(self, collection: Collection) -> None:
-        status = collection.embedding
-        if status is None or status.state in ("ready", "unavailable"):
-            self.hide("Model", "Embedding")
-        elif status.state == "filling":
-            self.hide("Model")
-            done, total = status.images, collection.images
-            self.show("Embedding", done, total, f"{done:,}/{total:,}")
-        elif size := status.download_size:
-            done = status.downloaded or 0
-            detail = f"{done / 1e6:,.0f}/{size / 1e6:,.0f} MB of {collection.embedding_model}"
-            self.show("Model", done, size, f"{detail}, fetched once")
-        else:
-            self.show("Model", int(status.state == "converting"), 1, status.state)
+    def show_signals(self, collection: Collection) -> None:
+        for name, status in collection.signals.items():
+            title = name.capitalize()
+            if status.state in ("ready", "unavailable"):
+                self.hide(title)
+            elif status.state == "filling":
+                done, total = status.images, collection.images
+                self.show(title, done, total, f"{done:,}/{total:,}")
+            else:
+                self.show(
+                    title, status.downloaded or 0, status.download_size or 1, status.explanation
+                )
 
 
 class JobProgress(CollectionProgress):
@@ -92,7 +90,7 @@ class JobProgress(CollectionProgress):
         ):
             self._asked = time.monotonic()
             with suppress(LookalikeError):
-                self.show_model(self._client.collection(job.collection))
+                self.show_signals(self._client.collection(job.collection))
         found = sum(job.changes.model_dump(exclude={"kept"}).values()) if job.changes else 0
         known, total = job.counts.total, max(job.counts.total, self._expected, found)
         if self._expected:
@@ -162,8 +160,9 @@ def report(client: Client, job: Job) -> None:
 
 
 def _warn_of_model(collection: Collection) -> None:
-    if (status := collection.embedding) and status.error:
-        note(f"Search by meaning and by text must wait. {status.explanation}")
+    for name, status in collection.signals.items():
+        if status.error:
+            note(f"The pictures' {name} must wait, as must any search by it. {status.explanation}")
 
 
 def outcomes(job: Job) -> str:

@@ -6,8 +6,8 @@ from flask import Response, current_app, g
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import CollectionSettings, Job, Key
+from lookalike.storage.audit import check_whole
 from lookalike.storage.collections import CollectionStore, ensure_collection, find_collection
-from lookalike.storage.recovery.audit import check_whole
 from lookalike.storage.search.queries import Query, ask
 from lookalike.storage.servers.store import Store
 from lookalike.storage.work.jobs import JobStore

@@ -14,10 +14,10 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from lookalike.api.names import POOLS
+from lookalike.storage import ledger
 from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.store import Store
-from lookalike.storage.work import ledger
 from lookalike.storage.work.measurements import failed_files, histograms
 
 _HISTOGRAMS = {
@@ -34,15 +34,15 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         store = self._store
         backlog = {pool: ledger.backlog(store, pool) for pool in POOLS}
-        backlog["search"] = store.broker.queue_length("search")
-        workers = {pool: len(store.broker.workers(pool)) for pool in POOLS}
+        backlog |= {pool: store.broker.queue_length(pool) for pool in ("search", "models")}
+        workers = {pool: len(store.broker.workers(pool)) for pool in backlog}
         yield _gauge("lookalike_backlog", "Items of work waiting or in hand.", "pool", backlog)
         yield _gauge("lookalike_workers", "Living workers.", "pool", workers)
         yield CounterMetricFamily("lookalike_failed_files", "Files failed.", failed_files(store))
         yield from self._index()
         found = histograms(store)
-        for family, (name, meaning, label) in _HISTOGRAMS.items():
-            metric = HistogramMetricFamily(name, meaning, labels=[label])
+        for family, (name, about, label) in _HISTOGRAMS.items():
+            metric = HistogramMetricFamily(name, about, labels=[label])
             for value, histogram in found[family].items():
                 buckets = [(floatToGoString(bound), count) for bound, count in histogram.buckets]  # type: ignore[no-untyped-call]
                 metric.add_metric([value], buckets, histogram.seconds)
@@ -64,8 +64,8 @@ class Metrics(Collector):
         yield _gauge("lookalike_index_bytes", "The size of all segments.", "store", sizes)
 
 
-def _gauge(name: str, meaning: str, label: str, values: Mapping[Any, int]) -> Metric:
-    metric = GaugeMetricFamily(name, meaning, labels=[label])
+def _gauge(name: str, about: str, label: str, values: Mapping[Any, int]) -> Metric:
+    metric = GaugeMetricFamily(name, about, labels=[label])
     for key, value in values.items():
         metric.add_metric([key], value)
     return metric

@@ -26,8 +26,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 from PIL.ExifTags import Base
 
 from lookalike import Client
-from lookalike.retrieval.match.duplicates import Original, confirm
-from lookalike.retrieval.match.keeping import judge
+from lookalike.retrieval.duplicates.confirming import Original, confirm
+from lookalike.retrieval.duplicates.keeping import judge
 from lookalike.vision.decoding import open_media
 from tests import near_misses
 from tests.near_misses import (

@@ -23,11 +23,12 @@ from lookalike.index.segments import Segment
 from lookalike.index.shards import Shard
 from lookalike.index.sketches import with_sketches
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.look.space import MEANING, turned
-from lookalike.retrieval.look.text import rank_by_text
+from lookalike.retrieval.model import Model
+from lookalike.retrieval.ranking import Corpus, Options, Search
+from lookalike.signals.embedding.model import conversion
+from lookalike.signals.embedding.model.converted import ConvertedModel
+from lookalike.signals.embedding.ranking import COLUMN, dct_rotate, rank_by_text
 from lookalike.vision.decoding import decode
-from lookalike.vision.embedding import conversion
-from lookalike.vision.embedding.converted import ConvertedModel
 from lookalike_workers.upkeep.merge import MAX_ROWS
 from tests.benchmarks.speed.peers import published_model, write_float_model
 from tests.stack import Stack
@@ -125,22 +126,22 @@ def made_up_index(real, size):
     for start in range(0, size, MAX_ROWS):
         entries = np.arange(start, min(start + MAX_ROWS, size))
         noise = rng.standard_normal((len(entries), len(scatter)), np.float32) @ scatter
-        vectors = turned(rng.choice(families, len(entries)) + noise)
+        vectors = dct_rotate(rng.choice(families, len(entries)) + noise)
         codes = np.rint(vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True)))
         zeros = np.zeros_like(entries)
-        segment = Segment(entries, zeros, zeros, {}, {MEANING: codes.astype(np.int8)}, {})
+        segment = Segment(entries, zeros, zeros, {}, {COLUMN: codes.astype(np.int8)}, {})
         segments.append(with_sketches(segment))
     return Index.of(*segments)
 
 
 def searched(index, texts):
     """The median milliseconds of a search, and the share of the exact first ten that it finds."""
-    shard = Shard.of(index)
+    search = Search(Corpus(Shard.of(index), Model(None, None), None), None, Options(20))
 
     def first_ten(text):
-        return rank_by_text(shard, text, np.zeros_like(text), 20).rows[:10]
+        return [hit.row for hit in rank_by_text(text, search).hits[:10]]
 
-    exact = np.hstack([turned(texts) @ unit(each.columns[MEANING]).T for each in index.segments])
+    exact = np.hstack([dct_rotate(texts) @ unit(each.columns[COLUMN]).T for each in index.segments])
     best = np.argpartition(-exact, 10, axis=1)[:, :10]
     found = [np.isin(rows, first_ten(text)) for rows, text in zip(best, texts, strict=True)]
     return milliseconds(first_ten, texts), np.mean(found)

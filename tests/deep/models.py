@@ -3,7 +3,7 @@
 import time
 
 from lookalike.service.settings import Settings
-from lookalike.vision.embedding.cache import CachedModel
+from lookalike.signals.embedding.model.cache import CachedModel
 
 
 def attempt_at(name, cache):

@@ -10,8 +10,8 @@ import torch
 import transformers
 from PIL import Image
 
-from lookalike.vision.embedding import CannotReadError, pytorch
-from lookalike.vision.embedding.pytorch import PytorchModel
+from lookalike.signals.embedding.model import CannotReadError, pytorch
+from lookalike.signals.embedding.model.pytorch import PytorchModel
 from lookalike.vision.picture import Picture
 from tests.deep.models import attempt_at, ready
 from tests.pictures import encode

@@ -11,10 +11,10 @@ from huggingface_hub import snapshot_download
 from PIL import Image
 
 from lookalike.api.names import DEFAULT_MODEL
-from lookalike.vision.embedding import conversion
-from lookalike.vision.embedding.converted import ConvertedModel
-from lookalike.vision.embedding.preparation import REVISIONS
-from lookalike.vision.embedding.pytorch import PytorchModel
+from lookalike.signals.embedding.model import conversion
+from lookalike.signals.embedding.model.converted import ConvertedModel
+from lookalike.signals.embedding.model.preparation import REVISIONS
+from lookalike.signals.embedding.model.pytorch import PytorchModel
 from lookalike.vision.picture import Picture
 
 # None of them is among those that a conversion checks itself on.

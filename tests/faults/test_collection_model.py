@@ -11,10 +11,10 @@ from hashlib import sha256
 
 import pytest
 
+from lookalike.storage import ledger
 from lookalike.storage.collections import find_collection
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.store import Store
-from lookalike.storage.work import ledger
-from lookalike.storage.work.ledger import Work
 from lookalike_workers.extract import HANDLERS
 from lookalike_workers.pool.runner import _run
 from tests.api import Api

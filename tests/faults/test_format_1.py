@@ -6,11 +6,12 @@ import json
 import pytest
 
 from lookalike import LookalikeError
+from lookalike.old_formats import format_1
 from lookalike.storage.collections import find_collection
-from lookalike.storage.recovery import migration
+from lookalike.storage.ledger import Work, claim
 from lookalike.storage.recovery.installation import check_installation
 from lookalike.storage.servers.store import Store
-from lookalike.storage.work.ledger import Work, claim
+from lookalike.storage.work import turns
 from tests.api import eventually, picture
 from tests.old_formats.installation import PARTS, put_back, start, stored_files
 from tests.stack import Stack
@@ -70,11 +71,12 @@ def test_an_installation_upgrades_itself_though_it_is_killed_at_every_stage(own,
 
     # A first process dies between the bucket and Redis, and a second after its first step.
     with monkeypatch.context() as patch:
-        patch.setattr(migration, "_set_aside", lambda *_: 1 / 0)
+        patch.setattr(format_1, "upgrade", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             check_installation(store)
     check_installation(store)
-    monkeypatch.setattr(migration, "_ENTRIES_PER_STEP", 4)
+    monkeypatch.setattr(format_1, "_ENTRIES_PER_STEP", 4)
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
     photos = find_collection(store, "photos")
     lease = eventually(
         lambda: (
@@ -83,7 +85,7 @@ def test_an_installation_upgrades_itself_though_it_is_killed_at_every_stage(own,
             and each
         )
     )
-    migration.migrate(photos, lease)
+    format_1.migrate(photos, lease)
     start(own, ["gateway"])
     with own.client(patience=0) as client, pytest.raises(LookalikeError, match="being rebuilt"):
         client.search("photos", picture(1))

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from lookalike.signals.embedding.model.cache import CachedModel
 from lookalike.storage.servers.store import Store
-from lookalike.vision.embedding.cache import CachedModel
 from tests import tiny_model
 from tests.api import Api, eventually
 from tests.old_formats.installation import PARTS, put_back, start, stored_files, swapped

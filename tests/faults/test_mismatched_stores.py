@@ -8,7 +8,7 @@ import pytest
 
 from lookalike import LookalikeError
 from lookalike.storage.collections import find_collection
-from lookalike.storage.files.erasure import erase_orphans
+from lookalike.storage.deletion.erasure import erase_orphans
 from lookalike.storage.layout import MARKS_PATH, PAIRING, Name, collection_path, digest
 from lookalike.storage.recovery import rebuilding
 from lookalike.storage.recovery.installation import check_installation

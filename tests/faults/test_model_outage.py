@@ -8,10 +8,10 @@ from PIL import Image
 
 from lookalike import LookalikeError
 from lookalike.compute import arrays
+from lookalike.signals.embedding.signal import Vector
 from lookalike.storage.collections import find_collection
 from lookalike.storage.layout import Place, digest
 from lookalike.storage.servers.store import Store
-from lookalike_workers.files.extracts import Embedding
 from tests import tiny_model
 from tests.api import eventually, pictures
 from tests.kinds import KINDS, thing
@@ -95,7 +95,7 @@ def test_retrain_mends_every_page_and_files_whose_originals_are_gone(
         place = Place(find_collection(store, collection).uid, "images", digest(f"files/{name}"))
         paths = [blob.path for blob in store.blobs.walk(place.prefix) if "embedding" in blob.path]
         for path, sign in zip(paths, signs, strict=True):
-            vector = arrays.load(Embedding, store.blobs.get(path)).vector
+            vector = arrays.load(Vector, store.blobs.get(path)).vector
             store.blobs.put(path, arrays.dump({"vector": sign * vector}))
 
     store_unchecked("a.tif", [1, -1])

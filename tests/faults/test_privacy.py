@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lookalike.vision.embedding.cache import CachedModel
+from lookalike.signals.embedding.model.cache import CachedModel
 from lookalike_cli.stack.servers import find_minio, find_redis
 from tests import tiny_model
 from tests.api import eventually, pictures

@@ -6,13 +6,13 @@ from datetime import timedelta
 
 import pytest
 
+from lookalike.storage import ledger
 from lookalike.storage.collections import CollectionStore, find_collection
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import collection_path, plan_path
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.store import Store
-from lookalike.storage.work import ledger
-from lookalike.storage.work.ledger import Work
 from lookalike_workers.upkeep import housekeeping
 from tests.api import Api, code, eventually, picture
 

@@ -9,10 +9,10 @@ import pytest
 
 from lookalike import LookalikeError
 from lookalike.storage.collections import find_collection
-from lookalike.storage.files.erasure import forget_collection
+from lookalike.storage.deletion.erasure import forget_collection
+from lookalike.storage.ledger import Work
 from lookalike.storage.recovery.rebuilding import reopen
 from lookalike.storage.servers.blobs import Blobs
-from lookalike.storage.work.ledger import Work
 from tests.api import Api, code, eventually, picture
 
 

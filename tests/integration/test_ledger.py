@@ -4,9 +4,9 @@ import time
 
 import pytest
 
+from lookalike.storage import ledger
+from lookalike.storage.ledger import Lane, LeaseLostError, Work
 from lookalike.storage.servers.store import Store
-from lookalike.storage.work import ledger
-from lookalike.storage.work.ledger import Lane, LeaseLostError, Work
 
 LANE, OTHER = Lane(Work.EXTRACT, "c", "large"), Lane(Work.EXTRACT, "c", "small")
 LEASE_SECONDS = 0.2

@@ -84,7 +84,8 @@ def test_rows_that_were_encoded_again_give_way_at_once_and_go_at_the_next_purge(
     first = before.index.segments[0]
     again = merge_segments([first], [first.entries == first.entries[0]])
     again = replace(again, written=0 * again.written)
-    stored.store.transact(lambda tx: save_segment(tx, stored, before.generation.encoder, again))
+    holding = next(iter(IndexStore(stored).snapshot().segments.values()))
+    stored.store.transact(lambda tx: save_segment(tx, stored, holding, again))
     assert living(mirror.view()) == living(before)
     assert len(mirror.view().index) == len(before.index) + 1
     stored.store.transact(index.want_purge)

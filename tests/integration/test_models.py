@@ -1,8 +1,10 @@
+import re
 import signal
 
 import pytest
 
 from lookalike.storage.collections import find_collection
+from lookalike.storage.layout import collection_path
 from lookalike.storage.search.index import IndexStore
 from tests.api import code, eventually, picture, pictures
 from tests.pictures import encode, scene
@@ -47,12 +49,17 @@ def test_a_collection_that_outgrows_its_model_is_relearned(api):
     [{"preset": "paper", "bandwidth": 200}, {"descriptor": "pca-sift"}, {"descriptor": "surf"}],
     ids=["paper", "pca-sift", "surf"],
 )
-def test_changed_settings_reindex_in_the_background(api, settings):
+def test_changed_settings_reindex_in_the_background(api, store, settings):
+    def other_signals():
+        prefix = collection_path(find_collection(store, api.name).uid, "images")
+        return [b for b in store.blobs.walk(prefix) if re.search(r"thumbnail|embedding", b.path)]
+
     api.add(pictures(range(4)))
-    before = api.idle()["model"]
+    before, computed = api.idle()["model"], other_signals()
     assert not api.ok("PUT", json=settings)["idle"]
     after = api.idle()
     assert after | settings == after
+    assert (other_signals(), len(computed)) == (computed, 8)
     assert after["model"]["generation"] > before["generation"]
     estimates = [step["bandwidth"] for step in after["model"]["sweep"]]
     assert after["model"]["bandwidth"] in ([200] if "bandwidth" in settings else estimates)

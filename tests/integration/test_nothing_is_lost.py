@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pytest
 
 from lookalike.storage.collections import find_collection
-from lookalike.storage.files.erasure import forget_collection
+from lookalike.storage.deletion.erasure import forget_collection
 from lookalike.storage.recovery.rebuilding import reopen
 from tests.api import Api, picture
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 from lookalike import LookalikeError
 from lookalike.compute import arrays
+from lookalike.signals.embedding.model.cache import CachedModel
 from lookalike.storage.layout import collection_path
-from lookalike.vision.embedding.cache import CachedModel
 from lookalike.vision.picture import Picture
 from tests import tiny_model
 from tests.api import Api, code, eventually
@@ -34,6 +34,7 @@ def kinds(answer):
 def model(stack, client, store, tmp_path_factory):
     """The collection begins with no model, and is given one."""
     folder = str(tiny_model.write_model(tmp_path_factory.mktemp("model")))
+    client.configure(NAME, embedding_model="none")
     client.add(NAME, FILES.items())
     before = client.wait_until_idle(NAME)
     assert (before.embedding_model, before.embedding) == (None, None)

@@ -3,14 +3,14 @@
 import numpy as np
 from PIL import ImageDraw
 
-from lookalike.retrieval.match.crowds import LAYOUT_LENGTH, Lineage, gather, layout
-from lookalike.retrieval.match.sameness import TURNS, sketch, turned
+from lookalike.retrieval.duplicates.crowds import LAYOUT_LENGTH, NeighbourFinder, gather, layout
+from lookalike.retrieval.pixels.sameness import TURNS, miniature, turned
 from tests import edits
 from tests.pictures import scene
 
 
 def test_no_turn_changes_a_layout():
-    small = sketch(np.asarray(scene(1)))
+    small = miniature(np.asarray(scene(1)))
     assert all((layout(turned(small, turn)) == layout(small)).all() for turn in TURNS)
 
 
@@ -33,14 +33,14 @@ def test_a_copy_is_nearest_to_its_own_original_in_a_crowd_of_several_families():
     photos = scene(2), scene(3)
     originals = [tagged(photo, number) for number in range(20) for photo in photos]
     copies = [edits.recompress(edits.shrink(each, 480), 60).rotate(180) for each in originals]
-    sketches = [[sketch(np.asarray(image))] for image in originals + copies]
-    lineage = Lineage(sketches.__getitem__, 0)
+    miniatures = [[miniature(np.asarray(image))] for image in originals + copies]
+    finder = NeighbourFinder(miniatures.__getitem__, 0)
     for number in range(1, 40):
-        lineage.add(number, lineage.place(number)[1])
-    assert all(number in lineage.place(40 + number)[0] for number in range(40))
+        finder.add(number, finder.place(number)[1])
+    assert all(number in finder.place(40 + number)[0] for number in range(40))
 
 
-def test_a_copy_that_is_smaller_than_a_sketch_finds_its_original_among_many():
+def test_a_copy_that_is_smaller_than_a_miniature_finds_its_original_among_many():
     photo, originals = scene(1), []
     for number in range(100):
         originals.append(photo.copy())
@@ -48,8 +48,8 @@ def test_a_copy_that_is_smaller_than_a_sketch_finds_its_original_among_many():
             (300, 200), f"{number:03}", "white", font_size=16, stroke_width=1, stroke_fill="black"
         )
     copies = [edits.recompress(edits.shrink(each, 211), 75) for each in originals[::5]]
-    sketches = [[sketch(np.asarray(image))] for image in originals + copies]
-    lineage = Lineage(sketches.__getitem__, 0)
+    miniatures = [[miniature(np.asarray(image))] for image in originals + copies]
+    finder = NeighbourFinder(miniatures.__getitem__, 0)
     for number in range(1, 100):
-        lineage.add(number, lineage.place(number)[1])
-    assert all(5 * number in lineage.place(100 + number)[0] for number in range(20))
+        finder.add(number, finder.place(number)[1])
+    assert all(5 * number in finder.place(100 + number)[0] for number in range(20))

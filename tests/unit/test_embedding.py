@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from lookalike.api.errors import LookalikeError
-from lookalike.vision.embedding import cache, conversion, preparation
-from lookalike.vision.embedding.cache import Attempt, CachedModel
-from lookalike.vision.embedding.checks import intact_manifest
-from lookalike.vision.embedding.converted import ConvertedModel
-from lookalike.vision.embedding.siglip import quantise_rows
+from lookalike.signals.embedding.model import cache, conversion, preparation
+from lookalike.signals.embedding.model.cache import Attempt, CachedModel
+from lookalike.signals.embedding.model.checks import intact_manifest
+from lookalike.signals.embedding.model.converted import ConvertedModel
+from lookalike.signals.embedding.model.siglip import quantise_rows
 from lookalike.vision.picture import Picture
 from tests import tiny_model
 from tests.kinds import KINDS, thing
@@ -189,7 +189,7 @@ def stop(event, arguments):
         os._exit(int(os.environ[sys.argv[2]]) + 10)
 
 sys.addaudithook(stop)
-import lookalike.vision.embedding.preparation
+import lookalike.signals.embedding.model.preparation
 """
 
 

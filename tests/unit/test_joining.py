@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookalike.sources.joining import join
-from lookalike.storage.adding.rows import join_rows
+from lookalike.storage.adding.kept_rows import join_rows
 
 
 def joined(names, files, stored=()):

@@ -8,7 +8,7 @@ import pytest
 from lookalike import LookalikeError
 from lookalike.service.settings import Settings
 from lookalike.storage.documents import FolderRecord
-from lookalike.storage.in_place import mounts
+from lookalike.storage.files import mounts
 
 
 @pytest.fixture

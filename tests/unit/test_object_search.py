@@ -15,7 +15,8 @@ from lookalike.retrieval.objects.grouping import UNLABELLED, Grouping, learn_gro
 from lookalike.retrieval.objects.labels import learn_labels
 from lookalike.retrieval.objects.table import ObjectTable
 from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.search import Corpus, Options, search
+from lookalike.retrieval.ranking import Corpus, Options
+from lookalike.retrieval.search import MODES
 from tests.kinds import KINDS, SIDE, Seen, index_of, learn, thing
 from tests.pictures import scene
 
@@ -52,8 +53,9 @@ class Collection:
         )
         query = QueryPicture(None, None)
         query.objects, query.look = seen.objects, self.projection.project(seen.look)
-        options = Options(mode or "objects", limit, groups=groups, object=chosen)
-        return search(Corpus(shard, Model(None, None, groupings), None), query, options)
+        options = Options(limit, groups=groups, object=chosen)
+        corpus = Corpus(shard, Model(None, None, groupings), None)
+        return MODES[mode or "objects"].search(corpus, query, options)
 
 
 def collect(preset) -> Collection:

@@ -8,12 +8,13 @@ import pytest
 
 from lookalike.index.partition import concerns, cut, shard_of
 from lookalike.index.rows import Index
-from lookalike.index.segments import build_segment
+from lookalike.index.segments import Encoded, build_segment
 from lookalike.index.shards import Shard
-from lookalike.index.wire import answer_question, copy_rows, read_answer, write_question
+from lookalike.index.wire import answer_request, copy_rows, read_answer, write_request
 from lookalike.retrieval.model import Model, learn_encoder
 from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.search import Corpus, Options, search
+from lookalike.retrieval.ranking import Corpus, Options
+from lookalike.retrieval.search import MODES
 from lookalike.service.shares import Share
 from lookalike.vision.decoding import decode
 from lookalike.vision.features import Extract, extract_features
@@ -26,8 +27,8 @@ class OverTheWire:
     shards: list
 
     def ask(self, function, *args, **kwargs):
-        question = write_question(function, *args, **kwargs)
-        return [read_answer(function, answer_question(shard, *question)) for shard in self.shards]
+        question = write_request(function, *args, **kwargs)
+        return [read_answer(function, answer_request(shard, *question)) for shard in self.shards]
 
     def fetch(self, rows, names):
         index = Index.of(*filter(None, self.ask(copy_rows, rows, np.array(names))))
@@ -55,7 +56,7 @@ def collection():
         [e.features for e in extracts[:6]], "sift", "default", bandwidth=250, expected=18, rng=rng
     )
     model = Model(encoder, encoder.vocabulary.centres[:0])
-    rows = list(map(model.encode, extracts))
+    rows = [Encoded.join(model.encode(e), model.encode_look(e.features)) for e in extracts]
     segments = [
         build_segment(dict(enumerate(rows[:9]))),
         build_segment(dict(enumerate(rows[9:15], 9)) | {15: rows[15:]}),
@@ -64,7 +65,7 @@ def collection():
     def find(shards, mode):
         corpus = Corpus(shards, model, lambda row: extracts[row % 2**40 + row // 2**40].preview())
         query = QueryPicture(encoder, upload(scenes[4].crop((10, 10, 230, 170))))
-        return search(corpus, query, Options(mode, limit=8)).hits
+        return MODES[mode].search(corpus, query, Options(limit=8)).hits
 
     return segments, find
 

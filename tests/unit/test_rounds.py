@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from lookalike.index.rows import entry_of
 from lookalike.retrieval.hits import Hit
+from lookalike.retrieval.ranking import Options, Ranking
 from lookalike.retrieval.rounds import in_rounds
-from lookalike.retrieval.search import Options, Ranking
 
 
 class Files:
@@ -22,7 +22,7 @@ def listed(limit, among=5000, **options):
         hits = [Hit(row, 1 - row / 5000 - rng.random() / 50) for row in range(among)]
         return Ranking(sorted(hits, key=lambda hit: -hit.score)[: asked.limit])
 
-    return in_rounds(Files(), fickle, Options("similar", limit), **options).hits[:limit], depths
+    return in_rounds(Files(), fickle, Options(limit), **options).hits[:limit], depths
 
 
 def test_every_limit_gives_the_start_of_one_falling_list():
@@ -44,5 +44,5 @@ def test_results_that_a_later_round_no_longer_finds_push_out_no_others():
         rows = range(62) if asked.limit == 20 else range(3, 62)
         return Ranking([Hit(row, 1 - row / 100) for row in rows][: asked.limit])
 
-    hits = in_rounds(Files(), shrinking, Options("similar", 1000)).hits
+    hits = in_rounds(Files(), shrinking, Options(1000)).hits
     assert [hit.row for hit in hits] == list(range(62))

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from lookalike.retrieval.match.detail import richness
-from lookalike.retrieval.match.duplicates import Original, closest, confirm
-from lookalike.retrieval.match.sameness import TURNS, turned
+from lookalike.retrieval.duplicates.confirming import Original, closest, confirm
+from lookalike.retrieval.pixels.detail import richness
+from lookalike.retrieval.pixels.sameness import TURNS, turned
 from lookalike.vision.decoding import open_media
 from tests import edits, near_misses
 from tests.pictures import encode, scene

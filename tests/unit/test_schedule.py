@@ -8,7 +8,7 @@ from lookalike_workers.generations.schedule import (
     GROUPS,
     WORDS,
     is_early_model_due,
-    label_stamp,
+    labels_digest,
     size_to_serve,
     stale_stages,
 )
@@ -56,7 +56,7 @@ def test_new_labels_train_only_their_network():
 @pytest.mark.parametrize(("labelled", "trainings"), [(100, 1000), (10_000, 32), (1_000_000, 1)])
 def test_the_more_pictures_have_labels_the_more_edits_a_network_outlasts(labelled, trainings):
     states = (State.model_construct(relabelled=edits) for edits in range(1000))
-    assert len({label_stamp(state, {"cat": labelled}) for state in states}) == trainings
+    assert len({labels_digest(state, {"cat": labelled}) for state in states}) == trainings
 
 
 def test_changed_settings_do_not_wait_for_an_ingest():

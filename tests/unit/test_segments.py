@@ -85,6 +85,20 @@ def test_a_column_that_only_some_segments_have_is_zero_in_the_others():
         assert index.take("more", np.arange(2)).tolist() == [[0, 0], [7, 8]]
 
 
+@pytest.mark.parametrize("richer", [0, 1])
+def test_merging_keeps_the_postings_and_lists_that_only_some_segments_have(richer):
+    plain = encoded(np.random.default_rng(0))
+    more = Encoded({"more": Posted(np.array([3]))}, lists={"boxes": np.ones((2, 4))})
+    rows = {entry: Encoded.join(plain, more) if entry == richer else plain for entry in (0, 1)}
+    segments = [build_segment({entry: row}) for entry, row in rows.items()]
+    for segment in merge_segments(segments, [np.ones(1, bool)] * 2), build_segment(rows):
+        assert segment.postings["more"].rows.tolist() == [richer]
+        assert (len(segment.lists["boxes"][richer]), len(segment.lists["boxes"][1 - richer])) == (
+            2,
+            0,
+        )
+
+
 def test_an_index_reads_columns_and_lists_across_segments():
     pictures = [encoded(np.random.default_rng(seed)) for seed in range(5)]
     index = Index.of(

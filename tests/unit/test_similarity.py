@@ -4,25 +4,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookalike.index.rows import NO_ROWS, Index
-from lookalike.index.segments import build_segment
+from lookalike.index.segments import Encoded, build_segment
 from lookalike.index.shards import Shard
-from lookalike.index.vectors import as_stored
+from lookalike.index.vectors import as_stored, encode_vector
 from lookalike.learning.vectors import unit
 from lookalike.retrieval.look.similarity import similarities, with_feedback
-from lookalike.retrieval.look.space import (
-    LOOK,
-    MEANING,
-    count_unembedded,
-    encode_look,
-    encode_meaning,
-    learn_space,
-    turned,
-)
+from lookalike.retrieval.look.space import LOOK, learn_space
+
+
+def encode_meaning(vector):
+    return Encoded() if vector is None else encode_vector("meaning", vector)
 
 
 def index_of(vectors) -> Index:
     parts = np.array_split(np.arange(len(vectors)), min(3, len(vectors)))
-    return Index.of(*(build_segment({i: encode_look(vectors[i]) for i in p}) for p in parts))
+    return Index.of(
+        *(build_segment({i: encode_vector("look", vectors[i]) for i in p}) for p in parts)
+    )
 
 
 def score(vectors, query, allowed=None, like=NO_ROWS, unlike=NO_ROWS, **options):
@@ -128,11 +126,9 @@ def test_meaning_finds_what_sets_a_picture_apart_and_skips_rows_without_it():
     assert min(ranking(vectors @ query, 20)) >= 20
     rows = {i: encode_meaning(vector) for i, vector in enumerate([*vectors, None])}
     shard = Shard.of(Index.of(build_segment(rows)))
-    space = learn_space(shard.index, np.arange(len(rows)))
-    found = similarities(
-        shard, space, space.centred(turned(query)), limit=400, also=np.array([340])
-    )
-    assert (space.column, count_unembedded(shard)) == (MEANING, 1)
+    space = learn_space(shard.index, "meaning", np.arange(len(rows)))
+    found = similarities(shard, space, space.centred(query), limit=400, also=np.array([340]))
+    assert space.column == "meaning"
     assert max(found.rows[:20]) < 20
     assert sorted(found.rows) == list(range(340))
 
@@ -140,8 +136,8 @@ def test_meaning_finds_what_sets_a_picture_apart_and_skips_rows_without_it():
 def test_meaning_waits_until_most_pictures_have_it():
     rows = dict(enumerate(map(encode_meaning, [*np.eye(4), *[None] * 4])))
     index = Index.of(build_segment(rows))
-    assert learn_space(index, np.arange(8)) is LOOK
-    assert learn_space(index, np.arange(7)).is_meaning
+    assert learn_space(index, "meaning", np.arange(8)) is LOOK
+    assert not learn_space(index, "meaning", np.arange(7)).is_look
 
 
 def test_with_nothing_allowed_all_scores_are_zero(two_kinds):

@@ -10,7 +10,7 @@ from lookalike.index.segments import build_segment
 from lookalike.index.shards import Shard
 from lookalike.learning.vocabulary import learn_vocabulary
 from lookalike.retrieval import tfidf
-from lookalike.retrieval.tfidf import encode_counts, rank_tfidf, take_census
+from lookalike.retrieval.tfidf import count_documents, encode_counts, rank_tfidf
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints
 from lookalike.vision.picture import Picture
 from tests.pictures import scene
@@ -42,7 +42,7 @@ def plain_scores(pictures, alive, query, words=WORDS):
 def test_scores_match_a_worked_example():
     index = Index.of(segment([0, 0, 1], [1, 2], [2, 2, 2, 3], [3]))
     # Equation 6: word 0 is in one picture of four, and the others in two. In units of log 2:
-    np.testing.assert_allclose(take_census(Shard.of(index)).idf / log(2), [2, 1, 1, 1], 1e-6)
+    np.testing.assert_allclose(count_documents(Shard.of(index)).idf / log(2), [2, 1, 1, 1], 1e-6)
     # Equations 4 and 5 give the query (1, 1/2, 0, 0), the first picture (4/3, 1/3, 0, 0) and the
     # second (0, 1/2, 1/2, 0). Their cosines are 9 / sqrt(5 * 17) and 1 / sqrt(5 * 2).
     np.testing.assert_allclose(scores(index, [0, 1]), [0.976187, 0.316228, 0, 0], atol=1e-6)

@@ -16,10 +16,13 @@ from lookalike.service.logs import start_logging
 from lookalike.service.settings import Settings
 from lookalike.service.shares import WHOLE, Share
 
+# With two processes for models, a query need not wait for a whole batch of an ingest.
+_CONCURRENCY = {"extract": CORES, "search": CORES, "models": 2}
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="lookalike worker")
-    parser.add_argument("pool", choices=[*POOLS, "shard"])
+    parser.add_argument("pool", choices=[*POOLS, "models", "shard"])
     parser.add_argument("--shard", type=Share.parse, default=Settings().shard or WHOLE)
     parser.add_argument("--concurrency", type=int)
     arguments = parser.parse_args()
@@ -27,9 +30,11 @@ def main() -> None:
     if pool == "search":
         os.environ["LOOKALIKE_SHARD"] = str(share)
     settings = Settings()
-    concurrency = arguments.concurrency or (CORES if pool in ("extract", "search") else 1)
+    concurrency = arguments.concurrency or _CONCURRENCY.get(pool, 1)
     # The numerical libraries read these when they load, so the imports below must come after.
     threads = str(max(1, CORES // 2) if pool in ("cluster", "train") else 1)
+    if pool == "models":
+        threads = str(max(1, CORES // concurrency))
     if pool == "search":
         # Somebody is waiting, so a query's SIFT may use idle cores.
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", str(min(CORES, 4)))

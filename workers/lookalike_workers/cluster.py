@@ -8,19 +8,20 @@ from lookalike.api.errors import LookalikeError
 from lookalike.learning.graph_clustering import discover_groups
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import find_new_words
-from lookalike.retrieval.look.space import LOOK, MEANING, learn_space
+from lookalike.retrieval.look.space import LOOK, learn_space
 from lookalike.retrieval.model import learn_encoder
 from lookalike.retrieval.objects.grouping import grouping_space
 from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
+from lookalike.signals import optional, space_signal
 from lookalike.storage.adding.waiting import parked
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Build, Generation, Mark
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import active_jobs
-from lookalike.storage.work.ledger import Work
 from lookalike.vision.features import Features
 from lookalike_workers.files.extracts import obtain_features
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
@@ -118,18 +119,21 @@ def find_groups(collection: CollectionStore, build: Build) -> Outcome:
     living = np.flatnonzero(view.live)
     # A file goes by its first part, whose row is its entry.
     sample = sample_rows(living, _GROUPS_SAMPLE, rng)
-    index, slots = view.shards().fetch(sample, [LOOK.column, MEANING])
+    signal = space_signal(build.draft.settings)
+    kind = optional(build.draft.settings)[signal] if signal else ""
+    is_complete = kind and not collection.coverage(build.draft.encoder, kind).gaps().count_wanted
+    index, slots = view.shards().fetch(sample, [LOOK.column, *(signal.arrays if signal else ())])
     sample, slots = sample[slots >= 0], slots[slots >= 0]
-    space, groups = learn_space(index, slots), np.empty(0, int)
+    space, groups = learn_space(index, signal.space if signal else None, slots), np.empty(0, int)
     if len(slots):
         grouped_by = grouping_space(space, build.draft.settings.preset)
         groups = discover_groups(grouped_by.at(index, slots), rng)
 
     def outcome(tx: Transaction) -> Build:
         number = save_component(tx, collection, Clusters(sample, groups))
-        centre = save_component(tx, collection, space) if space.is_meaning else 0
+        centre = 0 if space.is_look else save_component(tx, collection, space)
         draft = build.draft.but(clusters=number, space=centre)
-        return build.but(draft=marked(draft, "groups", living))
+        return build.but(draft=marked(draft, "groups", living, signal=kind if is_complete else ""))
 
     return outcome
 

@@ -4,56 +4,40 @@ It has processes of its own. Those that hold a query wait for every shard, so if
 answer, two busy workers would wait for each other.
 """
 
-import logging
+from functools import partial
 
-from lookalike.api.errors import LookalikeError
-from lookalike.index.wire import answer_question
+from lookalike.index.wire import answer_request
 from lookalike.service.shares import Share
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.search.shards import (
-    Question,
-    arguments_of,
-    index_changed,
-    send_answer,
-    send_error,
-)
+from lookalike.storage.search.shards import ShardRequest, index_changed
+from lookalike.storage.servers.calls import answer_call, fail_call
 from lookalike.storage.servers.store import Store
 from lookalike_workers.mirror.view import Mirror, Selection, mirror_of_share
 
 # Importing the search pool also makes all its lookups known.
-from lookalike_workers.search.rehearsal import rehearsal
+from lookalike_workers.search.warmup import warm_up
 
-__all__ = ["answer", "rehearsal", "report_crash"]
-
-log = logging.getLogger(__name__)
+__all__ = ["answer", "report_crash", "warm_up"]
 
 
 def answer(store: Store, worker: str, message: str) -> None:
-    question, share = Question.model_validate_json(message), _share(store)
-    try:
-        found = _look_up(CollectionStore(store, question.uid), share, question)
-    except LookalikeError as error:
-        return send_error(store, question, share, error)
-    except Exception:
-        log.exception("The lookup failed")
-        text = f"Shard {share} failed. The log of {worker} has the cause."
-        return send_error(store, question, share, LookalikeError("internal_error", text))
-    return send_answer(store, question, share, found)
+    request = ShardRequest.model_validate_json(message)
+    answer_call(store, request, _share(store).name, partial(_look_up, store, request))
 
 
 def report_crash(store: Store, message: str, *, killed: bool) -> None:
-    question = Question.model_validate_json(message)
-    send_error(store, question, _share(store), index_changed())
+    fail_call(store, ShardRequest.model_validate_json(message), index_changed())
 
 
-def _look_up(collection: CollectionStore, share: Share, question: Question) -> bytes:
-    rehearsal().join()
-    mirror = Mirror(collection, share) if question.draft else mirror_of_share(collection, share)
-    view = mirror.draft_view() if question.draft else mirror.view()
-    if view.generation.components != question.components:
+def _look_up(store: Store, request: ShardRequest, arguments: bytes) -> bytes:
+    warm_up().join()
+    collection, share = CollectionStore(store, request.uid), _share(store)
+    mirror = Mirror(collection, share) if request.draft else mirror_of_share(collection, share)
+    view = mirror.draft_view() if request.draft else mirror.view()
+    if view.generation.components != request.components:
         raise index_changed()
-    shard = view.shard(Selection.model_validate_json(question.selection))
-    return answer_question(shard, question.lookup, arguments_of(collection.store, question))
+    shard = view.shard(Selection.model_validate_json(request.selection))
+    return answer_request(shard, request.lookup, arguments)
 
 
 def _share(store: Store) -> Share:

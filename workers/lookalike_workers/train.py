@@ -16,10 +16,10 @@ from lookalike.schemas import Network
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Build
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Work
 from lookalike_workers.generations.builds import Outcome, marked, seeded, stage_handler
-from lookalike_workers.generations.schedule import label_stamp
+from lookalike_workers.generations.schedule import labels_digest
 from lookalike_workers.mirror.stored_arrays import Clusters, load_component, save_component
 from lookalike_workers.mirror.view import CollectionView, Mirror
 
@@ -33,9 +33,9 @@ def train_for_groups(collection: CollectionStore, build: Build) -> Outcome:
 
 
 def train_for_labels(collection: CollectionStore, build: Build) -> Outcome:
-    # Stamped before the labels are read, so that an edit in between makes the network stale.
+    # Taken before the labels are read, so that an edit in between makes the network stale.
     counts = Catalog(collection).labels()
-    labels, stamp = list(counts), label_stamp(collection.state(), counts)
+    labels, digest = list(counts), labels_digest(collection.state(), counts)
     view = Mirror(collection).draft_view()
     entries = np.flatnonzero(view.live)
     numbers = view.label_numbers(entries, labels) if labels else np.empty(0, int)
@@ -47,7 +47,7 @@ def train_for_labels(collection: CollectionStore, build: Build) -> Outcome:
         others = sample_rows(np.flatnonzero(numbers < 0), _UNLABELLED_SAMPLE, seeded())
         sample = np.union1d(sample, others)
     names = np.array([*labels, UNLABELLED])[numbers[sample]]
-    build = build.but(draft=marked(build.draft, "label-network", entries, stamp))
+    build = build.but(draft=marked(build.draft, "label-network", entries, labels=digest))
     return _train(view, build, "labels", entries[sample], names)
 
 

@@ -45,7 +45,7 @@ def collections(
         return conclude(client, client.delete_collection(name, wait=False))
     if wait:
         with CollectionProgress() as progress:
-            found = client.wait_until_idle(name, on_progress=progress.show_model)
+            found = client.wait_until_idle(name, on_progress=progress.show_signals)
     return show_json(found) if as_json else _show(found)
 
 
@@ -75,10 +75,10 @@ def _show(found: Collection) -> None:
     if found.error:
         facts["error"] = found.error.message
     facts |= {name: getattr(found, name) or "-" for name in CollectionSettings.model_fields}
-    if status := found.embedding:
-        facts["embedding"] = f"{status.images:,} of {plural(found.images, 'picture')}"
-        if status.state not in ("ready", "filling"):
-            facts["embedding"] = f"{facts['embedding']}. {status.explanation}"
+    for name, status in found.signals.items():
+        facts[name] = f"{status.images:,} of {plural(found.images, 'picture')}"
+        if status.failed or status.state not in ("ready", "filling"):
+            facts[name] = f"{facts[name]}. {status.explanation}"
     if model := found.model:
         facts["model"] = (
             f"generation {model.generation}, {plural(model.words, 'word')}, "

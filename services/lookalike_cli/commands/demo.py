@@ -72,7 +72,7 @@ def _search_by_text(client: Client, collection: str, text: str) -> None:
     say(f"Searching for `{text}`:")
     try:
         with CollectionProgress() as progress:
-            client.wait_until_idle(collection, on_progress=progress.show_model)
+            client.wait_until_idle(collection, on_progress=progress.show_signals)
         show_results(client.search(collection, text=text, limit=3))
     except LookalikeError as error:
         note(error.message)

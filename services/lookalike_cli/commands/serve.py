@@ -24,7 +24,9 @@ def worker(
     pool: Annotated[Pool, typer.Argument(help="The pool to work in.")],
     concurrency: Annotated[
         int | None,
-        typer.Option(min=1, help="Default: one a core for extract and search, and otherwise 1."),
+        typer.Option(
+            min=1, help="Default: one a core for extract and search, 2 for models, else 1."
+        ),
     ] = None,
     shard: Annotated[
         str | None,

@@ -1,7 +1,6 @@
 """`up`, `down` and `status`."""
 
 import contextlib
-import importlib.util
 import math
 from typing import Annotated
 
@@ -11,14 +10,13 @@ from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
 from lookalike.client.local import KEY_FILE
 from lookalike.service.settings import Settings
-from lookalike_cli.options import AsJson, resolve_model
+from lookalike_cli.models import DEEP_MODEL, chooses_other_model, with_deep_model
+from lookalike_cli.options import AsJson
 from lookalike_cli.output import command_line, duration, note, say, show_json, show_table
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.lifecycle import LocalStack
 from lookalike_cli.stack.plan import DEFAULT_PORT, Plan
 from lookalike_cli.stack.supervision import Supervisor
-
-DEEP_MODEL = "facebook/dinov2-small"
 
 
 def up(
@@ -49,7 +47,7 @@ def up(
 
     Its data is kept in LOOKALIKE_HOME, and it listens on this machine only.
     """
-    settings = _with_deep_model(Settings()) if deep else Settings()
+    settings = with_deep_model(Settings()) if deep else Settings()
     stack = LocalStack(settings.home)
     client, started = bring_up(settings, port, shards)
     if detach or not started:
@@ -155,20 +153,8 @@ def _client(plan: Plan) -> Client:
     return Client(plan.url, plan.admin_key)
 
 
-def _with_deep_model(settings: Settings) -> Settings:
-    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
-        raise LookalikeError(
-            "missing_extra",
-            "--deep needs the `deep` extra: run `pip install '.[deep]'` in Lookalike's checkout.",
-        )
-    chosen = "embedding_model" in settings.model_fields_set
-    return settings if chosen else settings.model_copy(update={"embedding_model": DEEP_MODEL})
-
-
 def _refuse_changes(plan: Plan, settings: Settings, port: int | None, shards: int | None) -> None:
-    other_model = "embedding_model" in settings.model_fields_set and (
-        resolve_model(settings.embedding_model) != plan.environment.get("LOOKALIKE_EMBEDDING_MODEL")
-    )
+    other_model = chooses_other_model(settings, plan.environment)
     if other_model or (port and port != plan.ports["gateway"]) or shards not in (None, plan.shards):
         raise LookalikeError(
             "already_running",

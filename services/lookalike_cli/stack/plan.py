@@ -12,7 +12,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.names import POOLS
 from lookalike.compute.cores import CORES
 from lookalike.service.settings import Settings
-from lookalike_cli.options import resolve_model
+from lookalike_cli.models import model_environment
 from lookalike_cli.stack import servers
 
 HOST = "127.0.0.1"
@@ -89,7 +89,7 @@ def make_plan(
         "LOOKALIKE_SOURCE_ROOTS": os.pathsep.join(map(os.path.abspath, roots)),
         "LOOKALIKE_ADMIN_KEY": settings.admin_key or keys.api_key,
     }
-    environment["LOOKALIKE_EMBEDDING_MODEL"] = resolve_model(settings.embedding_model)
+    environment |= model_environment(settings)
     environment["LOOKALIKE_MODEL_CACHE"] = str(settings.model_cache.resolve())
 
     for part, external in (("redis", settings.redis_url), ("broker", settings.broker_url)):

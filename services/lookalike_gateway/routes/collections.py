@@ -12,7 +12,7 @@ from lookalike.storage.collections import (
     collection_uids,
     find_collection,
 )
-from lookalike.storage.files.erasure import delete_collection
+from lookalike.storage.deletion.erasure import delete_collection
 from lookalike_gateway.context import (
     caller,
     collection_store,
@@ -56,7 +56,8 @@ def put_collection(path: CollectionPath) -> Collection:
         _require_in_use(path.collection, model)
     # SigLIP 2 runs without PyTorch, and only a worker can tell what a folder holds.
     if model and not (model.startswith("/") or "siglip" in model.lower()):
-        _require_extra("deep", f"The embedding model {model}")
+        pool = "models" if store().broker.has_models_pool() else "extract"
+        _require_extra("deep", f"The model {model}", pool)
     if settings.descriptor == "surf":
         _require_extra("surf", "The descriptor `surf`")
     found = new_or_old_collection(path.collection, settings)
@@ -85,8 +86,8 @@ def _require_in_use(collection: str, model: str) -> None:
         raise LookalikeError("forbidden", message)
 
 
-def _require_extra(extra: str, setting: str) -> None:
-    if any(extra not in extras for extras in store().broker.workers("extract").values()):
+def _require_extra(extra: str, setting: str, pool: str = "extract") -> None:
+    if any(extra not in extras for extras in store().broker.workers(pool).values()):
         raise LookalikeError(
             "missing_extra",
             f"{setting} needs the `{extra}` extra on every worker. Run `pip install '.[{extra}]'` "

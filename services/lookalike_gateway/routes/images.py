@@ -20,8 +20,8 @@ from lookalike.schemas import (
 )
 from lookalike.storage.adding.plans import erase_used_plans
 from lookalike.storage.adding.requests import accept_deletion
+from lookalike.storage.deletion.preview import preview_deletion
 from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.files.deletions import preview_deletion
 from lookalike.storage.files.edits import delete_image, edit_image
 from lookalike.storage.files.originals import stream_original
 from lookalike_gateway.context import collection_store, started

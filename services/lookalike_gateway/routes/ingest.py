@@ -26,6 +26,7 @@ from lookalike.schemas import (
 from lookalike.service.settings import MB
 from lookalike.storage.adding.admission import Incoming
 from lookalike.storage.adding.intake import missing_files
+from lookalike.storage.adding.kept_rows import sort_rows
 from lookalike.storage.adding.plans import keep_plan, note_used_plan, planned_rows, preview
 from lookalike.storage.adding.requests import (
     accept_import,
@@ -33,7 +34,6 @@ from lookalike.storage.adding.requests import (
     sort_incoming,
     source_bucket,
 )
-from lookalike.storage.adding.rows import sort_rows
 from lookalike.storage.collections import collection_uids
 from lookalike.storage.files.catalog import Catalog
 from lookalike_gateway.context import collection_store, new_or_old_collection, started, store

@@ -2,7 +2,7 @@
 
 from lookalike.schemas import FolderRequest, Job, Schedule, SyncRequest, SyncState
 from lookalike.storage.in_place import folders
-from lookalike.storage.in_place.syncs import Orders, accept_sync
+from lookalike.storage.in_place.syncs import SyncOptions, accept_sync
 from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import json_body
@@ -32,8 +32,8 @@ def schedule_sync(path: CollectionPath) -> SyncState:
 @routes(f"POST {COLLECTION}/sync", "write", Job, 202, json=SyncRequest)
 def sync(path: CollectionPath) -> Job:
     """Follow what is new, changed, moved or deleted in the folders."""
-    orders = Orders(request=json_body(SyncRequest))
-    return started(accept_sync(collection_store(path.collection), orders))
+    options = SyncOptions(request=json_body(SyncRequest))
+    return started(accept_sync(collection_store(path.collection), options))
 
 
 @routes(f"POST {COLLECTION}/sync/folders", "admin", Job, 202, json=FolderRequest)
@@ -44,15 +44,15 @@ def add_folder(path: CollectionPath) -> Job:
     asked = json_body(FolderRequest)
     folder = folders.asked_folder(store().settings, asked)
     collection = (collection_store if asked.dry_run else new_or_old_collection)(path.collection)
-    orders = Orders(
+    options = SyncOptions(
         request=SyncRequest(**asked.model_dump(include=set(SyncRequest.model_fields))),
         added=folders.placed(collection, folder, asked.replace),
         replace=asked.replace,
     )
-    return started(accept_sync(collection, orders))
+    return started(accept_sync(collection, options))
 
 
 @routes(f"DELETE {COLLECTION}/sync/folders/<folder>", "admin", Job, 202)
 def remove_folder(path: FolderPath) -> Job:
     """Drop a folder, and move its pictures to the bin. Its files are not touched."""
-    return started(accept_sync(collection_store(path.collection), Orders(leaving=path.folder)))
+    return started(accept_sync(collection_store(path.collection), SyncOptions(leaving=path.folder)))

@@ -19,7 +19,6 @@ _STATUSES = {
     "picture_changed": HTTPStatus.CONFLICT,
     "collection_changing": HTTPStatus.CONFLICT,
     "not_duplicates": HTTPStatus.CONFLICT,
-    "no_embedding_model": HTTPStatus.CONFLICT,
     "no_labels": HTTPStatus.CONFLICT,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "overloaded": HTTPStatus.TOO_MANY_REQUESTS,

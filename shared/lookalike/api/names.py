@@ -1,6 +1,6 @@
 """The closed sets of names that cross every layer."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 Preset = Literal["default", "paper"]
 DescriptorName = Literal["sift", "pca-sift", "surf"]
@@ -8,9 +8,10 @@ Mode = Literal["auto", "match", "similar", "tfidf", "object", "objects"]
 Verdict = Literal["duplicate", "match", "similar"]
 GroupKind = Literal["labels", "discovered"]
 Role = Literal["search", "write", "admin"]
-Pool = Literal["extract", "cluster", "train", "search"]
+Pool = Literal["extract", "cluster", "train", "search", "models"]
 
-POOLS: tuple[Pool, ...] = get_args(Pool)
+POOLS: tuple[Pool, ...] = ("extract", "cluster", "train", "search")
+"""Those that every installation needs."""
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
-"""The embedding model that new collections get."""
+"""The one that new collections get."""

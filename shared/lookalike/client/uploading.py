@@ -74,7 +74,7 @@ def _read(entry: FoundFile) -> JobLine:
 
 
 def _failed(name: str, source: str | None, error: LookalikeError) -> JobLine:
-    cause = Error(code=error.code, message=error.message)
+    cause = Error.of(error)
     return JobLine(name, source, DeclaredFile(id=name, error=cause))
 
 

@@ -3,8 +3,8 @@
 A *row* is one part of one entry, named by a single number that means the same everywhere.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeVar
 from weakref import WeakSet
@@ -47,11 +47,13 @@ class Index:
     segments: Sequence[Segment]
     alive: Array
     """A mask by slot."""
+    others: Mapping[str, "Index"] = field(default_factory=dict)
+    """By an array's name, the index that has it instead, since some of it was filled in later."""
 
     @classmethod
-    def of(cls, *segments: Segment) -> "Index":
+    def of(cls, *segments: Segment, others: Mapping[str, "Index"] | None = None) -> "Index":
         """An index in which every row is alive."""
-        return cls(segments, np.ones(sum(map(len, segments)), bool))
+        return cls(segments, np.ones(sum(map(len, segments)), bool), others or {})
 
     @classmethod
     def open(cls, segments: Sequence[Segment], live: Array) -> "Index":
@@ -116,8 +118,17 @@ class Index:
         number = int(self.starts.searchsorted(slot, side="right")) - 1
         return self.segments[number], int(slot - self.starts[number])
 
+    def has(self, column: str) -> bool:
+        return any(column in each.columns for each in self.others.get(column, self).segments)
+
     def take(self, column: str, slots: Array) -> Array:
-        """A column at these slots, with zeros where a segment lacks it. One at least has it."""
+        """A column that it `has` at these slots, with zeros where a row lacks it."""
+        if column in self.others:
+            other = self.others[column]
+            found = other.slots(self.rows(slots))
+            taken = other.take(column, found.clip(0))
+            taken[found < 0] = 0
+            return taken
         like = next(each.columns[column] for each in self.segments if column in each.columns)
         taken = np.zeros((len(slots), *like.shape[1:]), like.dtype)
         for segment, here, at in self.split(slots):

@@ -8,11 +8,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import getitem
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from lookalike.compute.arrays import Array, Arrays
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -137,16 +139,19 @@ class Segment:
         return {}
 
     def only(self, names: Collection[str]) -> "Segment":
-        """With these columns and lists alone, and no postings."""
-        columns = {name: each for name, each in self.columns.items() if name in names}
-        lists = {name: each for name, each in self.lists.items() if name in names}
-        return Segment(self.entries, self.parts, self.written, {}, columns, lists)
+        """With these postings, columns and lists alone."""
+
+        def named(arrays: Mapping[str, T]) -> dict[str, T]:
+            return {name: each for name, each in arrays.items() if name in names}
+
+        arrays = named(self.postings), named(self.columns), named(self.lists), named(self.sketches)
+        return Segment(self.entries, self.parts, self.written, *arrays)
 
 
 def build_segment(files: Mapping[int, Encoded | Sequence[Encoded]]) -> Segment:
     """A segment of one or more files, each given by its entry as a picture or a list of parts.
 
-    A column that only some of the rows have is filled up with zeros.
+    A row that lacks a column has zeros there, and one that lacks postings or a list has none.
     """
     numbered = [
         (entry, part, row)
@@ -155,7 +160,8 @@ def build_segment(files: Mapping[int, Encoded | Sequence[Encoded]]) -> Segment:
     ]
     entries, parts, rows = zip(*numbered, strict=True)
 
-    def inverted(posted: Sequence[Posted]) -> Postings:
+    def inverted(name: str) -> Postings:
+        posted = [row.postings.get(name, Posted(np.empty(0, np.int32))) for row in rows]
         words = Ragged.of([each.words for each in posted])
         positions = np.repeat(np.arange(len(rows), dtype=np.int32), np.diff(words.offsets))
         return Postings.invert(words.values, positions, [each.payloads for each in posted])
@@ -164,20 +170,21 @@ def build_segment(files: Mapping[int, Encoded | Sequence[Encoded]]) -> Segment:
         return np.stack([row.columns.get(name, blank) for row in rows])
 
     columns = {name: each for row in rows for name, each in row.columns.items()}
+    lists = {name: each[:0] for row in rows for name, each in row.lists.items()}
     return Segment(
         np.array(entries, np.int64),
         np.array(parts, np.int32),
         np.zeros(len(rows), np.int64),
-        {name: inverted([row.postings[name] for row in rows]) for name in rows[0].postings},
+        {name: inverted(name) for name in dict.fromkeys(n for row in rows for n in row.postings)},
         {name: column(name, np.zeros_like(like)) for name, like in columns.items()},
-        {name: Ragged.of([row.lists[name] for row in rows]) for name in rows[0].lists},
+        {n: Ragged.of([row.lists.get(n, none) for row in rows]) for n, none in lists.items()},
     )
 
 
 def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segment:
     """One segment of the rows that `keep`, a mask for each segment, selects: at least one.
 
-    A column that only some of the segments have is filled up with zeros. Sketches last only
+    What only some of the segments have is filled up as in `build_segment`. Sketches last only
     where there is one segment, since each has its own codebook.
     """
     first, sources = segments[0], list(zip(segments, keep, strict=True))
@@ -197,6 +204,8 @@ def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segmen
     def inverted(name: str) -> Postings:
         words, positions, payloads = [], [], []
         for (segment, mask), move in zip(sources, moves, strict=True):
+            if name not in segment.postings:
+                continue
             postings, moved = segment.postings[name], np.zeros(len(segment), np.int32)
             kept, moved[mask] = mask[postings.rows], move
             words.append(np.repeat(postings.words, np.diff(postings.offsets))[kept])
@@ -204,13 +213,18 @@ def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segmen
             payloads.append(None if postings.payloads is None else postings.payloads[kept])
         return Postings.invert(np.concatenate(words), np.concatenate(positions), payloads)
 
+    def listed(name: str, none: Array) -> Ragged:
+        return Ragged.of([s.lists[name][row] if name in s.lists else none for s, row in rows])
+
+    posted = dict.fromkeys(name for segment in segments for name in segment.postings)
+    lists = {name: each.values[:0] for s in segments for name, each in s.lists.items()}
     return Segment(
         gathered([segment.entries for segment in segments]),
         gathered([segment.parts for segment in segments]),
         gathered([segment.written for segment in segments]),
-        {name: inverted(name) for name in first.postings},
+        {name: inverted(name) for name in posted},
         {name: column(name, like) for name, like in columns.items()},
-        {name: Ragged.of([s.lists[name][row] for s, row in rows]) for name in first.lists},
+        {name: listed(name, none) for name, none in lists.items()},
         {name: each.of_rows(keep[0]) for name, each in first.sketches.items() if len(keep) == 1},
     )
 

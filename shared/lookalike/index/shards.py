@@ -67,6 +67,8 @@ class Shard:
     """Without it, a row's owner is its file."""
     place: Callable[[GroupKind, Array], Array] = lambda _, slots: np.zeros(len(slots), np.int32)
     """The groups of some slots, for a kind that the model has a grouping of."""
+    passing: Array | None = None
+    """The mask by entry that `allowed` was made from, unless it allows all that are alive."""
 
     @classmethod
     def of(cls, index: Index) -> "Shard":
@@ -76,6 +78,14 @@ class Shard:
         self, function: Callable[Concatenate["Shard", P], R], /, *args: P.args, **kwargs: P.kwargs
     ) -> list[R]:
         return [function(self, *args, **kwargs)]
+
+    def holding(self, name: str) -> "Shard":
+        """The rows among which to look for a signal's postings, column or list."""
+        if name not in self.index.others:
+            return self
+        index = self.index.others[name]
+        allowed = index.alive if self.passing is None else index.mask(self.passing)
+        return Shard(index, allowed, self.owners_by_entry)
 
     def fetch(self, rows: Array, names: Sequence[str]) -> tuple[Index, Array]:
         return self.index, self.index.slots(rows)

@@ -1,7 +1,7 @@
 """Lookups and their answers as bytes, for shards in other processes. Type hints give the form."""
 
 from collections.abc import Callable
-from dataclasses import make_dataclass
+from dataclasses import make_dataclass, replace
 from functools import cache
 from inspect import signature
 from typing import Any, get_type_hints
@@ -10,13 +10,14 @@ import numpy as np
 
 from lookalike.compute import arrays
 from lookalike.compute.arrays import Array
+from lookalike.index.rows import row_of
 from lookalike.index.segments import Segment, merge_segments
 from lookalike.index.shards import LOOKUPS, Shard, lookup
 
 Lookup = Callable[..., Any]
 
 
-def write_question(function: Lookup, *args: Any, **kwargs: Any) -> tuple[str, bytes]:
+def write_request(function: Lookup, *args: Any, **kwargs: Any) -> tuple[str, bytes]:
     """A lookup's name, and its arguments after the shard."""
     bound = signature(function).bind(None, *args, **kwargs)
     bound.apply_defaults()
@@ -24,7 +25,7 @@ def write_question(function: Lookup, *args: Any, **kwargs: Any) -> tuple[str, by
     return name, arrays.dump(bound.arguments)
 
 
-def answer_question(shard: Shard, name: str, arguments: bytes) -> bytes:
+def answer_request(shard: Shard, name: str, arguments: bytes) -> bytes:
     given = arrays.load(_forms(LOOKUPS[name])[0], arguments)
     return arrays.dump({"value": LOOKUPS[name](shard, **vars(given))})
 
@@ -36,14 +37,20 @@ def read_answer(function: Lookup, answer: bytes) -> Any:
 @lookup
 def copy_rows(shard: Shard, rows: Array, names: Array) -> Segment | None:
     """These columns and lists of those of the rows that this shard has."""
-    slots, segments, masks = shard.index.slots(rows), [], []
-    for segment, _, at in shard.index.split(slots[slots >= 0]):
-        segments.append(segment.only(names.tolist()))
+    index, segments, masks = shard.index, [], []
+    slots, late = index.slots(rows), index.others.keys() & names.tolist()
+    for segment, _, at in index.split(slots[slots >= 0]):
+        segments.append(replace(segment.only(set(names.tolist()) - late), sketches={}))
         masks.append(np.bincount(at, minlength=len(segment)) > 0)
-    return merge_segments(segments, masks) if segments else None
+    if not segments:
+        return None
+    copy = merge_segments(segments, masks)
+    slots = index.slots(row_of(copy.entries, copy.parts.astype(np.int64)))
+    columns = {name: index.take(name, slots) for name in late if index.has(name)}
+    return replace(copy, columns={**copy.columns, **columns})
 
 
 @cache
 def _forms(function: Lookup) -> tuple[type[Any], type[Any]]:
     _, *parameters, (_, result) = get_type_hints(function).items()
-    return make_dataclass("Question", parameters), make_dataclass("Answer", [("value", result)])
+    return make_dataclass("Arguments", parameters), make_dataclass("Answer", [("value", result)])

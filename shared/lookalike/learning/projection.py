@@ -9,6 +9,7 @@ import numpy as np
 from lookalike.compute.arrays import Array
 from lookalike.learning.fisher import Mixture, learn_mixture
 from lookalike.learning.vectors import principal_axes, unit
+from lookalike.old_formats.reading import centred_look
 from lookalike.vision.appearance import Appearance, describe_appearance
 from lookalike.vision.patches import Patches, describe_patches
 from lookalike.vision.picture import Picture
@@ -49,9 +50,9 @@ class Look:
 
 @dataclass(frozen=True)
 class Projection:
-    """Shortens some 10,000 numbers to their principal components and a sketch of the rest.
+    """Shortens some 10,000 numbers to their principal components and hashed sums of the rest.
 
-    The components tell the kinds of pictures apart that the model was learned from. The sketch adds
+    The components tell the kinds of pictures apart that the model was learned from. The sums add
     what they leave over into a few buckets with random signs, which preserves dot products on
     average. It keeps individual pictures apart, and kinds that arrive after the model was learned.
     """
@@ -64,10 +65,7 @@ class Projection:
 
     def project(self, look: Look) -> Array:
         """The look vector: unit float32, shape (LENGTH,)."""
-        described = _describe(look, self.mixtures)
-        # A projection of format 1 may end with a model's vector, which is now a column of its own.
-        centred = np.zeros_like(self.mean)
-        centred[: len(described)] = described - self.mean[: len(described)]
+        centred = centred_look(_describe(look, self.mixtures), self.mean)
         components = self.axes @ centred
         detail = np.bincount(self.buckets, self.signs * (centred - components @ self.axes))
         return unit(np.concatenate([components, DETAIL_WEIGHT * detail]))

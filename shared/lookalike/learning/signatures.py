@@ -9,6 +9,7 @@ import numpy as np
 
 from lookalike.compute.arrays import Array
 from lookalike.learning.vocabulary import Vocabulary
+from lookalike.old_formats.reading import signature_axes
 
 LANE = 64
 """The bits in a signature."""
@@ -28,8 +29,7 @@ class Signer:
 
     def project(self, vectors: Array) -> Array:
         """Shape (n, 64). A vector's residual is this, less its word's `origins`."""
-        # A projection of format 1 has more columns.
-        return np.asarray(vectors @ self.projection[:, :LANE])
+        return np.asarray(vectors @ signature_axes(self.projection, LANE))
 
     def origins(self, centres: Array) -> Array:
         return self.project((1 - self.pull) * centres + self.pull * self.mean)

@@ -4,11 +4,13 @@ Keypoints find the same thing and likeness finds the same kind. Among pictures o
 scores are mostly chance, so they count only where they stand out from it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lookalike.compute.arrays import Array
 from lookalike.index.shards import Ranked, Shards, best_of
-from lookalike.retrieval.hits import Hit, collapse, rows_of
+from lookalike.retrieval.hits import Hit, rows_of
 from lookalike.retrieval.match.matching import MATCH_SCORE, Matches
 
 # The similarity that one standard deviation of keypoint score is worth. From 0.03 to 0.06,
@@ -31,11 +33,12 @@ def examples(matches: Matches) -> Array:
     return rows_of([hit for hit in matches.hits if hit.verdict == "match"][:_EXAMPLES])
 
 
-def fuse(shards: Shards, matches: Matches, similar: Ranked, limit: int) -> list[Hit]:
-    """Up to `limit` hits, with scores that fall from at most 1 to at least 0.
+def fuse(shards: Shards, matches: Matches, alike: Sequence[Hit], limit: int) -> list[Hit]:
+    """What follows the verified hits, with scores that fall from below theirs to at least 0.
 
-    `similar` holds the rows that look most alike, and those of `matches.standing`.
+    `alike` holds the rows that look most alike, and those of `matches.standing`.
     """
+    similar = Ranked(rows_of(alike), np.array([hit.score for hit in alike], np.float32))
     standing = np.zeros(len(similar), np.float32)
     others = np.setdiff1d(similar.rows[:_APPRAISED], matches.standing.rows)
     for known in (matches.standing, matches.appraise(others) if len(others) else Ranked()):
@@ -48,5 +51,8 @@ def fuse(shards: Shards, matches: Matches, similar: Ranked, limit: int) -> list[
     conviction = np.clip((len(examples(matches)) - 1) / (_CONVINCING - 1), 0, 1)
     scores += conviction * _WORTH * np.maximum(standing, 0)
     best = best_of(shards, [Ranked(similar.rows, scores)], limit)
-    rest = map(Hit, best.rows.tolist(), (MATCH_SCORE * np.tanh(best.scores)).tolist())
-    return collapse(shards, [*matches.hits, *rest], limit)
+    reasons = {
+        h.row: h.reasons + ("keypoints",) * bool(e) for h, e in zip(alike, excess, strict=True)
+    }
+    pairs = zip(best.rows.tolist(), (MATCH_SCORE * np.tanh(best.scores)).tolist(), strict=True)
+    return [Hit(row, score, reasons=reasons[row]) for row, score in pairs]

@@ -32,6 +32,8 @@ class Hit:
     evidence: SharedArea | None = None
     object: int | None = None
     outline: Array | None = None
+    reasons: tuple[str, ...] = ()
+    """What speaks for it, as `Result.reasons` names it."""
 
     @property
     def entry(self) -> int:

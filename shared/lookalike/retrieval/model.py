@@ -10,6 +10,7 @@ import numpy as np
 from lookalike.api.names import DescriptorName, GroupKind, Preset
 from lookalike.compute.arrays import Array
 from lookalike.index.segments import Encoded
+from lookalike.index.vectors import encode_vector
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.learning.new_words import assign_new_words
 from lookalike.learning.projection import (
@@ -21,7 +22,7 @@ from lookalike.learning.projection import (
 )
 from lookalike.learning.signatures import Signer, learn_signer
 from lookalike.learning.vocabulary import Vocabulary, learn_vocabulary, points_needed
-from lookalike.retrieval.look.space import LOOK, Space, encode_look, encode_meaning
+from lookalike.retrieval.look.space import LOOK, Space
 from lookalike.retrieval.match.matching import Matcher, encode_keypoints
 from lookalike.retrieval.objects.grouping import Grouping
 from lookalike.retrieval.objects.table import encode_objects
@@ -59,7 +60,7 @@ class Model:
     """The centres that Algorithm 3 has added to the vocabulary, shape (m, d)."""
     groupings: Mapping[GroupKind, Grouping] = field(default_factory=dict)
     space: Space = LOOK
-    """How whole pictures are compared: by meaning, once most of them have an embedding."""
+    """How whole pictures are compared: by a signal's vectors, once most of them have one."""
 
     def words(self, vectors: Array) -> tuple[Array, Array]:
         """Each vector's word in the vocabulary, and all occurrences, those of added words too."""
@@ -69,17 +70,19 @@ class Model:
         return words, np.concatenate([words, extra])
 
     def encode(self, extract: Extract) -> Encoded:
+        """Its keypoints and objects."""
         features, encoder = extract.features, self.encoder
         vectors = encoder.vectors(features.keypoints)
         words, occurrences = self.words(vectors)
-        look = encoder.projection.project(Look(features.appearance, vectors))
         return Encoded.join(
             encode_counts(occurrences),
             encode_keypoints(encoder.matcher, features.keypoints, words, extract.preview()),
-            encode_look(look),
-            encode_meaning(extract.embedding),
             encode_objects(features.objects),
         )
+
+    def encode_look(self, features: Features) -> Encoded:
+        look = Look(features.appearance, self.encoder.vectors(features.keypoints))
+        return encode_vector(LOOK.column, self.encoder.projection.project(look))
 
 
 def learn_encoder(

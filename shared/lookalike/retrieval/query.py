@@ -9,7 +9,7 @@ import numpy as np
 from lookalike.compute.arrays import Array
 from lookalike.index.vectors import as_stored
 from lookalike.learning.projection import Look
-from lookalike.retrieval.look.space import Space, turned
+from lookalike.retrieval.look.space import Space
 from lookalike.retrieval.match.matching import Probe
 from lookalike.retrieval.model import Encoder
 from lookalike.vision.appearance import Appearance, describe_appearance
@@ -21,29 +21,30 @@ from lookalike.vision.picture import Picture
 
 
 class QueryPicture:
+    """`whole` gives its vector in a signal's space, or None if it has none."""
+
     def __init__(
-        self, encoder: Encoder, picture: Picture, embed: Callable[[], Array | None] = lambda: None
+        self, encoder: Encoder, picture: Picture, whole: Callable[[], Array | None] = lambda: None
     ) -> None:
-        self.encoder, self.picture, self._embed = encoder, picture, embed
+        self.encoder, self.picture, self._whole = encoder, picture, whole
 
     @classmethod
-    def stored(cls, encoder: Encoder, extract: Extract) -> "QueryPicture":
+    def stored(
+        cls, encoder: Encoder, extract: Extract, whole: Callable[[], Array | None] = lambda: None
+    ) -> "QueryPicture":
         """An indexed picture, whose features need not be found again."""
-        query, features = (
-            cls(encoder, extract.preview(), lambda: extract.embedding),
-            extract.features,
-        )
+        query, features = cls(encoder, extract.preview(), whole), extract.features
         query.keypoints = query.match_keypoints = features.keypoints
         query.objects, query.appearance = features.objects, features.appearance
         return query
 
-    def prepare(self, pool: Executor, *, by_meaning: bool) -> None:
+    def prepare(self, pool: Executor, *, by_look: bool) -> None:
         """Have `pool` make what `auto` needs later, while this thread finds the keypoints."""
-        if by_meaning:
-            self._embed = pool.submit(self._embed).result
-        else:
+        if by_look:
             pool.submit(self.probe.prepare)
             pool.submit(lambda: self.appearance)
+        else:
+            self._whole = pool.submit(self._whole).result
 
     @cached_property
     def probe(self) -> Probe:
@@ -79,14 +80,13 @@ class QueryPicture:
         return self.encoder.projection.project(Look(self.appearance, self.vectors))
 
     @cached_property
-    def embedding(self) -> Array | None:
-        """None while the model cannot be had."""
-        return self._embed()
+    def whole(self) -> Array | None:
+        return self._whole()
 
     def vector_in(self, space: Space) -> Array:
         """Zeros if it has none there."""
         if space.centre is None:
             return as_stored(self.look)
-        if self.embedding is None:
+        if self.whole is None:
             return np.zeros_like(space.centre)
-        return space.centred(as_stored(turned(self.embedding)))
+        return space.centred(as_stored(self.whole))

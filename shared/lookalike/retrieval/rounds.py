@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from lookalike.index.shards import Shards
 from lookalike.retrieval.hits import Hit, collapse
-from lookalike.retrieval.search import Options, Ranking
+from lookalike.retrieval.ranking import Options, Ranking
 from lookalike.schemas import MAX_RESULTS
 
 # The first is the default limit. Each is a few times the one before, so that all the earlier

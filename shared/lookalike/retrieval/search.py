@@ -1,137 +1,108 @@
-"""The search modes."""
+"""The search modes: each is a list of rankers, and a way to merge what they find."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lookalike.api.names import GroupKind, Mode
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import NO_ROWS
-from lookalike.index.shards import Ranked, Shards
+from lookalike.index.shards import Ranked
 from lookalike.retrieval.fusion import examples, fuse
-from lookalike.retrieval.hits import Hit, collapse, rows_of
+from lookalike.retrieval.hits import collapse, rows_of
 from lookalike.retrieval.look.similarity import similarities, with_feedback
-from lookalike.retrieval.look.space import LOOK, MEANING, Space, count_unembedded
-from lookalike.retrieval.look.text import rank_by_text
-from lookalike.retrieval.match.matching import Matches, find_matches
-from lookalike.retrieval.model import Model
-from lookalike.retrieval.objects.grouping import UNLABELLED, Judgement, groups_of
+from lookalike.retrieval.look.space import LOOK, Space
+from lookalike.retrieval.match.matching import find_matches
+from lookalike.retrieval.objects.grouping import UNLABELLED, groups_of
 from lookalike.retrieval.objects.ranking import rank_objects
 from lookalike.retrieval.query import QueryPicture
+from lookalike.retrieval.ranking import Corpus, Options, Ranker, Ranking, Search, scored
 from lookalike.retrieval.tfidf import rank_tfidf
-from lookalike.vision.picture import Picture
+
+
+def by_score(search: Search) -> Ranking:
+    """Each file's best hit. Of equal ones, the earlier ranker's comes first."""
+    hits = sorted((hit for each in search.earlier for hit in each.hits), key=lambda h: -h.score)
+    return replace(
+        search.earlier[0], hits=collapse(search.corpus.shards, hits, search.options.limit)
+    )
 
 
 @dataclass(frozen=True)
-class Corpus:
-    """What is searched."""
+class SearchMode:
+    rankers: Sequence[Ranker]
+    merge: Ranker = by_score
+    """It is a ranker too, which goes by what the others have found."""
 
-    shards: Shards
-    model: Model
-    preview: Callable[[int], Picture]
-    """Opens a row's thumbnail."""
-
-    @cached_property
-    def unembedded(self) -> int:
-        """How many files lack an embedding."""
-        return count_unembedded(self.shards)
-
-
-@dataclass(frozen=True)
-class Options:
-    mode: Mode
-    limit: int = 20
-    deadline: float = math.inf
-    """When verification stops, on the clock of `time.monotonic`."""
-    like: Array = field(default_factory=lambda: NO_ROWS)
-    unlike: Array = field(default_factory=lambda: NO_ROWS)
-    groups: GroupKind = "discovered"
-    object: int | None = None
-    """The query's object in `mode=object`."""
-    matches: Matches | None = None
-    """What verification has found already. With it, nothing more is verified."""
+    def search(self, corpus: Corpus, picture: QueryPicture | None, options: Options) -> Ranking:
+        """The best `options.limit` files, each once, by its best row."""
+        search = Search(corpus, picture, options)
+        for ranker in self.rankers:
+            search = replace(search, earlier=[*search.earlier, ranker(search)])
+        return self.merge(search)
 
 
-@dataclass(frozen=True)
-class Ranking:
-    hits: list[Hit]
-    truncated: bool = False
-    kind: GroupKind = "discovered"
-    group: Judgement | None = None
-    """In the object modes, the query's group, of that `kind`."""
-    matches: Matches | None = None
-    """Where the hits go on past the verified ones, what verification found."""
-
-
-def search(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
-    """The best `options.limit` files, each once, by its best row."""
-    shards, limit = corpus.shards, options.limit
-    if options.mode == "tfidf":
-        words = corpus.model.words(query.vectors)[1]
-        return _by_score(shards, rank_tfidf(shards, words, limit), limit)
-    if options.mode == "similar":
-        return _by_score(shards, _similarities(corpus, query, options), limit)
-    if options.mode in ("object", "objects"):
-        return _by_objects(corpus, query, options)
+def _by_keypoints(search: Search) -> Ranking:
+    corpus, options = search.corpus, search.options
     matches = options.matches or find_matches(
-        shards,
+        corpus.shards,
         corpus.model.encoder.matcher,
-        query.match_keypoints,
-        query.probe,
-        limit=limit,
+        search.query.match_keypoints,
+        search.query.probe,
+        limit=options.limit,
         deadline=options.deadline,
         preview=corpus.preview,
     )
-    if options.mode == "match" or len(collapse(shards, matches.hits, limit)) == limit:
-        return Ranking(matches.hits, matches.truncated)
-    if not len(options.like):
-        options = replace(options, like=examples(matches))
-    similar = _similarities(corpus, query, options, also=matches.standing.rows)
-    return Ranking(fuse(shards, matches, similar, limit), matches.truncated, matches=matches)
+    hits = [replace(hit, reasons=("geometry",)) for hit in matches.hits]
+    return Ranking(hits, matches.truncated, matches=matches)
 
 
-def search_text(
-    corpus: Corpus, text: Array, picture: QueryPicture | None, options: Options
-) -> Ranking:
-    """By a text's embedding, and perhaps a picture's. Only files that have one are found."""
-    space = corpus.model.space
-    if not space.is_meaning:
-        space = Space(MEANING, np.zeros_like(text))
-    start = picture.vector_in(space) if picture else np.zeros_like(text)
-    pictures = with_feedback(corpus.shards, space, start, options.like, options.unlike)
-    ranked = rank_by_text(corpus.shards, text, pictures, options.limit)
-    return _by_score(corpus.shards, ranked, options.limit)
+def _by_words(search: Search) -> Ranking:
+    words = search.corpus.model.words(search.query.vectors)[1]
+    ranked = rank_tfidf(search.corpus.shards, words, search.options.limit)
+    return scored(ranked.rows, ranked.scores, "keypoints")
 
 
-def _by_score(shards: Shards, ranked: Ranked, limit: int) -> Ranking:
-    hits = list(map(Hit, ranked.rows.tolist(), ranked.scores.tolist()))
-    return Ranking(collapse(shards, hits, limit))
-
-
-def _similarities(
-    corpus: Corpus, query: QueryPicture, options: Options, also: Array = NO_ROWS
-) -> Ranked:
-    """By meaning. Where the query or a stored picture has no embedding, by look."""
-    shards, space, affinity = corpus.shards, corpus.model.space, _label_affinity(corpus, query)
+def _by_likeness(search: Search) -> Ranking:
+    """In the model's space. Where the query or a stored picture has no vector there, by look."""
+    corpus, query, options = search.corpus, search.query, search.options
+    shards, space, like, also = corpus.shards, corpus.model.space, options.like, NO_ROWS
+    for matches in filter(None, (each.matches for each in search.earlier)):
+        if len(collapse(shards, matches.hits, options.limit)) == options.limit:
+            return Ranking([])
+        like, also = like if len(like) else examples(matches), matches.standing.rows
+    affinity = _label_affinity(corpus, query)
 
     def rank(space: Space) -> Ranked:
-        vector = with_feedback(shards, space, query.vector_in(space), options.like, options.unlike)
+        vector = with_feedback(shards, space, query.vector_in(space), like, options.unlike)
         return similarities(
             shards, space, vector, limit=options.limit, also=also, affinity=affinity
         )
 
-    if not (space.is_meaning and query.vector_in(space).any()):
-        return rank(LOOK)
-    by_meaning = rank(space)
-    if not (corpus.unembedded and len(by_look := rank(LOOK))):
-        return by_meaning
-    others = by_look.take(np.flatnonzero(~space.of(shards, by_look.rows).any(axis=1)))
-    scores = np.concatenate([by_meaning.scores, others.scores])
-    both = Ranked(np.concatenate([by_meaning.rows, others.rows]), scores)
-    return both.take(np.argsort(-scores, kind="stable"))
+    if space.is_look or not query.vector_in(space).any():
+        by_look = rank(LOOK)
+        return scored(by_look.rows, by_look.scores, LOOK.column)
+    ranked = rank(space)
+    hits = scored(ranked.rows, ranked.scores, space.column).hits
+    if corpus.lacking and len(by_look := rank(LOOK)):
+        others = by_look.take(np.flatnonzero(~space.of(shards, by_look.rows).any(axis=1)))
+        hits += scored(others.rows, others.scores, LOOK.column).hits
+    return Ranking(sorted(hits, key=lambda hit: -hit.score))
+
+
+def _as_verified(search: Search) -> Ranking:
+    return replace(search.earlier[0], matches=None)
+
+
+def _verified_first(search: Search) -> Ranking:
+    verified, alike = search.earlier
+    shards, limit = search.corpus.shards, search.options.limit
+    if len(collapse(shards, verified.hits, limit)) == limit:
+        return _as_verified(search)
+    assert verified.matches
+    rest = fuse(shards, verified.matches, alike.hits, limit)
+    return replace(verified, hits=collapse(shards, [*verified.hits, *rest], limit))
 
 
 def _label_affinity(corpus: Corpus, query: QueryPicture) -> Callable[[Array], Array] | None:
@@ -146,8 +117,9 @@ def _label_affinity(corpus: Corpus, query: QueryPicture) -> Callable[[Array], Ar
     return lambda rows: weight * (groups_of(corpus.shards, "labels", rows) == own)
 
 
-def _by_objects(corpus: Corpus, query: QueryPicture, options: Options) -> Ranking:
+def _by_objects(search: Search) -> Ranking:
     """Where labels cover only some kinds of picture, the discovered groups serve for the rest."""
+    corpus, query, options = search.corpus, search.query, search.options
     ranking = _within_groups(corpus, query, options, options.groups)
     labels, group = corpus.model.groupings.get("labels"), ranking.group
     if options.groups == "discovered" or (
@@ -184,3 +156,13 @@ def _within_groups(
         limit=options.limit,
     )
     return Ranking(hits, kind=kind, group=group)
+
+
+MODES: dict[Mode, SearchMode] = {
+    "auto": SearchMode([_by_keypoints, _by_likeness], _verified_first),
+    "match": SearchMode([_by_keypoints], _as_verified),
+    "similar": SearchMode([_by_likeness]),
+    "tfidf": SearchMode([_by_words]),
+    "object": SearchMode([_by_objects]),
+    "objects": SearchMode([_by_objects]),
+}

@@ -24,7 +24,7 @@ _NORM_LAG = 0.05
 
 
 @dataclass(frozen=True)
-class Census:
+class DocumentFrequencies:
     """By word, how many living pictures have it, and the state of the collection then."""
 
     frequencies: Array
@@ -37,7 +37,7 @@ class Census:
         idf = np.log(max(self.pictures, 1) / np.maximum(self.frequencies, 1))
         return np.where(self.frequencies > 0, np.maximum(idf, MIN_IDF), 0).astype(np.float32)
 
-    def can_stand_in_for(self, current: "Census") -> bool:
+    def can_stand_in_for(self, current: "DocumentFrequencies") -> bool:
         added = abs(current.newest_entry - self.newest_entry)
         changes = added + abs(current.pictures - self.pictures)
         if current.pictures > EXACT_NORMS:
@@ -55,25 +55,27 @@ def rank_tfidf(shards: Shards, words: Array, limit: int) -> Ranked:
 
     `words` are all occurrences in the query. One that no picture has is ignored.
     """
-    return best_of(shards, shards.ask(_rank, take_census(shards), words, limit), limit)
+    return best_of(shards, shards.ask(_rank, count_documents(shards), words, limit), limit)
 
 
-def take_census(shards: Shards) -> Census:
-    return _added_up(shards.ask(_census))
+def count_documents(shards: Shards) -> DocumentFrequencies:
+    return _added_up(shards.ask(_frequencies))
 
 
 @lookup
-def _census(shard: Shard) -> Census:
+def _frequencies(shard: Shard) -> DocumentFrequencies:
     index = shard.index
-    if "census" not in index.memo:
-        index.memo["census"] = _added_up(index.scan(lambda s, span: _count(s, index.alive[span])))
-    census: Census = index.memo["census"]
-    return census
+    if "frequencies" not in index.memo:
+        index.memo["frequencies"] = _added_up(
+            index.scan(lambda s, span: _count(s, index.alive[span]))
+        )
+    frequencies: DocumentFrequencies = index.memo["frequencies"]
+    return frequencies
 
 
 @lookup
-def _rank(shard: Shard, census: Census, words: Array, limit: int) -> Ranked:
-    idf = census.idf
+def _rank(shard: Shard, frequencies: DocumentFrequencies, words: Array, limit: int) -> Ranked:
+    idf = frequencies.idf
     words, counts = np.unique(words[words < len(idf)], return_counts=True)
     weights = counts * idf[words]
     if not weights.any():
@@ -82,10 +84,10 @@ def _rank(shard: Shard, census: Census, words: Array, limit: int) -> Ranked:
 
     def cosines(segment: Segment, _: slice) -> Array:
         used, norms = segment.memo.get("norms", (None, None))
-        if used is None or not used.can_stand_in_for(census):
+        if used is None or not used.can_stand_in_for(frequencies):
             squares = _weighted_sums(segment, np.arange(len(idf)), idf * idf, squared=True)
             norms = np.sqrt(np.where(squares, squares, np.inf))
-            segment.memo["norms"] = census, norms
+            segment.memo["norms"] = frequencies, norms
         return np.asarray(_weighted_sums(segment, words, factors, squared=False) / norms)
 
     scores = np.concatenate([np.empty(0, np.float32), *shard.index.scan(cosines)])
@@ -94,22 +96,22 @@ def _rank(shard: Shard, census: Census, words: Array, limit: int) -> Ranked:
     return shard.best(slots, np.minimum(scores[slots], 1), limit)
 
 
-def _added_up(parts: list[Census]) -> Census:
+def _added_up(parts: list[DocumentFrequencies]) -> DocumentFrequencies:
     frequencies = np.zeros(max((len(part.frequencies) for part in parts), default=0), np.int32)
     for part in parts:
         frequencies[: len(part.frequencies)] += part.frequencies
     newest = max((part.newest_entry for part in parts), default=0)
-    return Census(frequencies, sum(part.pictures for part in parts), newest)
+    return DocumentFrequencies(frequencies, sum(part.pictures for part in parts), newest)
 
 
-def _count(segment: Segment, alive: Array) -> Census:
+def _count(segment: Segment, alive: Array) -> DocumentFrequencies:
     counted, frequencies = segment.memo.get("frequencies", (None, None))
     if not np.array_equal(counted, alive):
         postings = segment.postings["occurrences"]
         frequencies = np.zeros(postings.words.max(initial=-1) + 1, np.int32)
         frequencies[postings.words] = _count_alive(postings.offsets, postings.rows, alive)
         segment.memo["frequencies"] = alive.copy(), frequencies
-    return Census(frequencies, int(alive.sum()), int(segment.entries[-1]))
+    return DocumentFrequencies(frequencies, int(alive.sum()), int(segment.entries[-1]))
 
 
 def _weighted_sums(segment: Segment, words: Array, factors: Array, *, squared: bool) -> Array:

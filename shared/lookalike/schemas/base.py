@@ -1,8 +1,10 @@
 """The types and limits that all subjects share."""
 
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, SerializationInfo
+
+from lookalike.api.errors import LookalikeError
 
 T = TypeVar("T")
 
@@ -49,6 +51,10 @@ class Request(BaseModel):
 class Error(BaseModel):
     code: str
     message: str
+
+    @classmethod
+    def of(cls, error: LookalikeError) -> Self:
+        return cls(code=error.code, message=error.message)
 
 
 class ErrorAnswer(BaseModel):

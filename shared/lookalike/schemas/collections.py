@@ -1,9 +1,9 @@
 """Collections: their settings, state and model."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from lookalike.api.names import DescriptorName, GroupKind, Preset
 from lookalike.schemas.base import (
@@ -29,6 +29,11 @@ class CollectionSettings(Request):
     @classmethod
     def _none_is_null(cls, model: str | None) -> str | None:
         return None if model and model.lower() == "none" else model
+
+    @property
+    def of_encoder(self) -> tuple[object, ...]:
+        """Those on which the vocabulary depends. Any other only decides which signals there are."""
+        return self.preset, self.descriptor, self.bandwidth
 
 
 class SweepStep(BaseModel):
@@ -62,26 +67,44 @@ class ModelProgress(BaseModel):
             return f"{self.error.message} It is tried again by itself."
         if self.download_size:
             done, size = (self.downloaded or 0) / 1e6, self.download_size / 1e6
-            return f"The embedding model is downloading: {done:,.0f} of {size:,.0f} MB."
-        return f"The embedding model is {self.state}."
+            return f"The model is downloading: {done:,.0f} of {size:,.0f} MB."
+        return (
+            "It is being filled in." if self.state == "filling" else f"The model is {self.state}."
+        )
 
 
-class EmbeddingStatus(ModelProgress):
-    images: int = Field(description="How many of the collection's pictures have their vector.")
+class SignalStatus(ModelProgress):
+    images: int = Field(description="How many of the collection's pictures have the signal.")
+    failed: int = Field(0, description="For how many it cannot be computed. A retrain tries again.")
+
+    @property
+    def explanation(self) -> str:
+        if self.state == "ready" and self.failed:
+            return f"It failed for {self.failed:,}, and `lookalike retrain` tries those again."
+        return super().explanation
 
 
 class Collection(CollectionSettings):
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="ignore", frozen=False)
 
     name: str
     images: int = Field(description="How many pictures a search can find.")
     revision: str = Field("", description="Differs after any change that a search can see.")
     idle: bool = Field(description="Nothing is queued or being learned.")
     model: ModelSummary | None
-    embedding: EmbeddingStatus | None = Field(None, description="Null with no `embedding_model`.")
+    signals: dict[str, SignalStatus] = Field({}, description="Those that a picture may lack.")
+    embedding: SignalStatus | None = Field(None, description="Null with no `embedding_model`.")
     learning: str | None = Field(description="The stage of the generation being built.")
     error: Error | None = Field(description="Why the last generation could not be built.")
     created_at: datetime
+
+    @model_validator(mode="after")
+    def _embedding_status(self) -> Self:
+        """Right after the settings have changed, no worker has looked at them yet."""
+        if self.embedding_model and not self.embedding:
+            unknown = SignalStatus(state="filling" if self.images else "ready", images=0)
+            self.embedding = self.signals.setdefault("embedding", unknown)
+        return self
 
 
 class Group(BaseModel):

@@ -69,6 +69,9 @@ class Result(Image, Pictured):
     part: Part | None = None
     score: float
     verdict: Verdict
+    reasons: list[str] = Field(
+        [], description="What found it: `geometry`, `keypoints`, `meaning`, `look` or `objects`."
+    )
     evidence: Evidence | None = None
     object: PictureObject | None = Field(None, description="Its best object, in the object modes.")
 

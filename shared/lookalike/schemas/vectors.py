@@ -9,7 +9,7 @@ class Vector(BaseModel):
     id: str
     part: Part | None
     model: str | None = Field(
-        description="The embedding model that made it. Null for a look vector, which compares only "
+        description="The model that made it. Null for a look vector, which compares only "
         "with those that its collection has at the same time."
     )
     vector: list[float] = Field(

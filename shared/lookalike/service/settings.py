@@ -52,6 +52,9 @@ class Settings(BaseSettings):
     )
     """Embedding models, ready to run. All the homes of a machine share it."""
 
+    signals: str = ""
+    """Further Python modules that each declare a signal, separated by commas."""
+
     max_file_bytes: PositiveInt = 32 * GB
     max_pixels: PositiveInt = 300_000_000
     max_request_bytes: PositiveInt = 33 * GB

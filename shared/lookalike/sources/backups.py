@@ -1,6 +1,6 @@
 """The backup file: a tar that ends with a list of its contents, and a summary.
 
-The list is in the form that `sha256sum --check` reads. A backup of format 1 has no list.
+The list is in the form that `sha256sum --check` reads.
 """
 
 import hashlib
@@ -16,6 +16,7 @@ from typing import IO
 from pydantic import ValidationError
 
 from lookalike.api.errors import LookalikeError
+from lookalike.old_formats.reading import is_list_expected
 from lookalike.schemas.backups import BackupSummary
 from lookalike.service.settings import MB
 
@@ -68,7 +69,7 @@ class BackupReader:
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self.summary: BackupSummary | None = None
-        """Set at the end, except for a backup of format 1."""
+        """Set at the end, if the backup has a list."""
 
     def __iter__(self) -> Iterator[Member]:
         with TemporaryFile() as seen, ExitStack() as held:
@@ -82,7 +83,7 @@ class BackupReader:
                     yield member
                     continue
                 with closing(member):
-                    if listed or member.size:
+                    if is_list_expected(listed is not None, member.size):
                         seen.seek(0)
                         _compare(seen, listed or io.BytesIO())
                         self.summary = _summary(member)

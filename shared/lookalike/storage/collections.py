@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Json
+from pydantic_core import to_json
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Collection, CollectionSettings, EmbeddingStatus, Error, ModelProgress
+from lookalike.schemas import Collection, CollectionSettings, Error, ModelProgress, SignalStatus
+from lookalike.storage.coverage import SignalCoverage
 from lookalike.storage.documents import Build, CollectionRecord, Generation
 from lookalike.storage.layout import COLLECTIONS, PAIRING, CollectionPart, Place, collection_key
-from lookalike.storage.search.embeddings import EmbeddedEntries
+from lookalike.storage.ledger import Lane, Work
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Lane, Work
 
 STAGE_NAMES = {
     "vocabulary": "learning the vocabulary",
     "words": "looking for new words",
     "encode": "encoding pictures",
-    "embed": "embedding pictures",
     "groups": "discovering groups",
     "group-network": "training the network for discovered groups",
     "label-network": "training the network for labels",
@@ -30,6 +30,12 @@ STAGE_NAMES = {
 class CollectionGoneError(LookalikeError):
     def __init__(self) -> None:
         super().__init__("collection_not_found", "The collection has just been deleted.")
+
+
+class SignalState(BaseModel):
+    kind: str
+    progress: ModelProgress | None
+    """While its model is not ready."""
 
 
 class State(BaseModel):
@@ -48,8 +54,10 @@ class State(BaseModel):
     building: Json[Build] | None = None
     error: Json[Error] | None = None
     """Why the last build failed. No other starts until a user does something."""
-    model_progress: Json[ModelProgress] | None = None
-    """While the embedding model is not ready."""
+    signals: Json[dict[str, SignalState]] = {}
+    """By name, those that the settings ask for and that a picture may lack."""
+    kinds: Json[list[str]] = []
+    """The versions of such signals that the settings or any generation use."""
     purge_wanted: int = 0
     purged: int = 0
     tidied: int = 0
@@ -85,8 +93,11 @@ class CollectionStore:
     def lane(self, kind: Work, job: str = "") -> Lane:
         return Lane(kind, self.uid, job)
 
-    def embedded(self, encoder: int) -> EmbeddedEntries:
-        return EmbeddedEntries(self.store, self.uid, encoder)
+    def coverage(self, encoder: int, kind: str) -> SignalCoverage:
+        return SignalCoverage(self.store, self.uid, encoder, kind)
+
+    def show_signals(self, tx: Transaction, signals: dict[str, SignalState]) -> None:
+        self.put(tx, signals=to_json(signals).decode())
 
     def state(self) -> State:
         return parse_state(self.store.redis("HGETALL", self.key()))
@@ -144,19 +155,20 @@ class CollectionStore:
             revision=f"{state.epoch}-{state.version}",
             idle=idle,
             model=state.serving.summary if state.serving else None,
-            embedding=self._embedding_status(state),
+            signals={name: self._status(state, each) for name, each in state.signals.items()},
             learning=STAGE_NAMES[stages[0]] if stages else None,
             error=state.error,
             created_at=state.record.created_at,
         )
 
-    def _embedding_status(self, state: State) -> EmbeddingStatus | None:
-        if not (model := state.record.settings.embedding_model):
-            return None
-        users = [each for each in state.generations if each.settings.embedding_model == model]
-        missing = self.embedded(users[0].encoder).count_missing() if users else state.images
-        progress = state.model_progress or ModelProgress(state="filling" if missing else "ready")
-        return EmbeddingStatus(**dict(progress), images=max(state.images - missing, 0))
+    def _status(self, state: State, signal: SignalState) -> SignalStatus:
+        lacking = wanted = state.images
+        if state.serving:
+            gaps = self.coverage(state.serving.encoder, signal.kind).gaps()
+            lacking, wanted = gaps.count, gaps.count_wanted
+        progress = signal.progress or ModelProgress(state="filling" if wanted else "ready")
+        images = max(state.images - lacking, 0)
+        return SignalStatus(**dict(progress), images=images, failed=lacking - wanted)
 
     def configure(self, changes: CollectionSettings) -> None:
         def change(tx: Transaction) -> None:
@@ -166,7 +178,7 @@ class CollectionStore:
             if settings != record.settings:
                 record = record.but(settings=settings)
                 self.write_record(tx, self.numbers()[0], record)
-                self.put(tx, record=record, error=None, model_progress=None)
+                self.put(tx, record=record, error=None, signals=None)
                 self.lane(Work.PLAN).enqueue(tx)
 
         self.store.transact(change)
@@ -221,7 +233,7 @@ def ensure_collection(
 ) -> CollectionStore:
     """The collection of this name, made with the `given` settings if there is none."""
     settings = CollectionSettings(
-        **{"embedding_model": store.settings.embedding_model}
+        **store.settings.model_dump(include=set(CollectionSettings.model_fields))
         | (given.model_dump(exclude_unset=True) if given else {})
     )
 
@@ -234,8 +246,7 @@ def ensure_collection(
         )
         collection.write_record(tx, 1, record)
         collection.open(tx, record, numbers=1)
-        if settings.embedding_model:
-            collection.lane(Work.PLAN).enqueue(tx)  # Which sets the model on its way.
+        collection.lane(Work.PLAN).enqueue(tx)  # Which sets any model on its way.
         return collection
 
     return store.transact(change, grows=True)

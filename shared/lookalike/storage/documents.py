@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
 from urllib.parse import quote, unquote
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind
 from lookalike.api.stored_format import FORMAT, check_format
+from lookalike.old_formats.reading import BARRIERS, CLEARED
 from lookalike.schemas import (
     BinReason,
     CollectionSettings,
@@ -158,10 +159,7 @@ class Move(Frozen):
     keep_old: bool = False
     """It stays under its own id too."""
     record: int = 0
-    """Format 2 gave the number of the id's record, in place of the entry."""
-
-    def is_of(self, upload: "Upload") -> bool:
-        return upload.number == self.entry or upload.number <= self.record
+    """See `is_moved_picture`."""
 
 
 class Edit(Frozen):
@@ -201,7 +199,7 @@ class Upload(Frozen):
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
     metadata: Metadata = {}
-    stamps: dict[str, int] = {}
+    barriers: dict[str, int] = Field({}, validation_alias=BARRIERS)
     """For a field that was set while earlier requests were still queued, the number of the last of
     them. None of those may overwrite it. See `storage/files/edits.py`."""
     default_label: str | None = None
@@ -215,7 +213,9 @@ class Upload(Frozen):
     height: int = 0
     format: str = ""
     details: FileDetails | None = None
-    """None until they have been read, which format 1 did not do."""
+    """None until they have been read."""
+    measures: Metadata = {}
+    """The fields that its signals give, each as `SIGNAL.FIELD`."""
     parts: tuple[PartRecord, ...] = ()
     """Empty for a file that is one picture."""
     failed: bool = False
@@ -312,7 +312,7 @@ class ImageRecord(Document):
     """All that is known of an id. With no upload it is a tombstone, which does not hold the id."""
 
     number: int = 0
-    cleared: int = Field(0, validation_alias=AliasChoices("cleared", "sent"))
+    cleared: int = Field(0, validation_alias=CLEARED)
     """The place of the id's latest deletion, which supersedes all that was sent before it."""
     born: int = 0
     """The number of the last request that was still queued when the id got a picture. A manifest
@@ -377,10 +377,6 @@ class ImageRecord(Document):
         return self.but(current=self.current and change(self.current)).with_queue(queue)
 
 
-PURGE = "purge "
-"""How the position of a deletion begins, once it has changed its last record."""
-
-
 class Bundle(Document):
     """A request that is acknowledged as one record and then carried out by the extract pool."""
 
@@ -396,8 +392,10 @@ class Bundle(Document):
     """A deletion that erases nothing."""
     entries: tuple[int, ...] = ()
     """The pictures to restore."""
-    position: str = ""
-    """How far the work has come. Only the copy in Redis knows."""
+    before: int = 0
+    """An emptying takes only what came to the bin before this write."""
+    is_purging: bool = False
+    """A deletion has changed its last record. Only the copy in Redis knows."""
     origin: int = 0
     """For an archive that an import came upon, the import's number."""
 
@@ -409,8 +407,19 @@ class Bundle(Document):
     @property
     def changes_pictures(self) -> bool:
         """Whether it may yet add, replace or delete one."""
-        purging = self.kind in ("deletion", "emptying") and self.position.startswith(PURGE)
-        return self.kind != "rows" and not purging
+        return self.kind != "rows" and not self.is_purging
+
+    def waits_for(self, other: "Bundle") -> bool:
+        """Whether it can start only when `other` has ended. See docs/architecture.md."""
+        is_earlier = other.sent < self.number
+        if self.kind == "rows":
+            # A row shares the fate of its file, which may come later in the same job.
+            return other.changes_pictures and (is_earlier or other.job == self.job)
+        if self.kind == "deletion":
+            # It covers the files that were sent before it, and a filter must see their rows.
+            by_filter = self.selection and self.selection.filter
+            return is_earlier and other.kind not in ("deletion", *(() if by_filter else ("rows",)))
+        return self.kind in ("restore", "undo", "resolve") and is_earlier and other.changes_pictures
 
     @property
     def job_kind(self) -> JobKind:
@@ -426,11 +435,11 @@ class Mark(Frozen):
     through: int = 0
     """The highest entry number."""
     labels: str = ""
+    signal: str = ""
+    """The version of the signal for whole pictures, if all had it by then."""
 
 
-Stage = Literal[
-    "vocabulary", "words", "encode", "embed", "groups", "group-network", "label-network"
-]
+Stage = Literal["vocabulary", "words", "encode", "groups", "group-network", "label-network"]
 
 
 class Generation(Document):
@@ -442,7 +451,7 @@ class Generation(Document):
     blocks: tuple[int, ...] = ()
     """Words added since, by paper A's Algorithm 3."""
     space: int = 0
-    """The centre of the embeddings. Without it, whole pictures are compared by look."""
+    """The centre of a signal's vectors. Without it, whole pictures are compared by look."""
     clusters: int = 0
     groupings: dict[GroupKind, int] = {}
     marks: dict[Stage, Mark] = {}

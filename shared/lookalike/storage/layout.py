@@ -50,6 +50,7 @@ CollectionPart = Literal[
     "bundles",
     "barriers",
     "plans",
+    "cursors",
     "stamps",
     "unsettled",
     "waiting",
@@ -82,8 +83,8 @@ def scan_key(uid: str, job: str, part: ScanPart) -> str:
     return f"collection:{uid}:scan:{job}:{part}"
 
 
-def embedded_key(uid: str, encoder: int) -> str:
-    return f"collection:{uid}:embedded:{encoder}"
+def coverage_key(uid: str, part: str, encoder: int, kind: str) -> str:
+    return f"collection:{uid}:{part}:{encoder}:{kind}"
 
 
 def job_key(job: str, part: Literal["state", "items", "order", "changes", "unsent"]) -> str:

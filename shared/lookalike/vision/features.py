@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from lookalike.api.names import DescriptorName, Preset
-from lookalike.compute.arrays import Array
 from lookalike.vision.appearance import Appearance, describe_appearance
 from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.keypoints import Keypoints
@@ -30,7 +29,6 @@ class Extract:
 
     features: Features
     thumbnail: bytes
-    embedding: Array | None = None
 
     def preview(self) -> Picture:
         return open_thumbnail(self.thumbnail, self.features.width, self.features.height)

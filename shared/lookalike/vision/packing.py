@@ -14,6 +14,7 @@ from PIL import Image
 
 from lookalike.api.names import DescriptorName, Preset
 from lookalike.compute import arrays
+from lookalike.old_formats.reading import are_plain_arrays
 from lookalike.vision.features import Features
 
 _STEPS = np.iinfo(np.uint16).max
@@ -49,8 +50,8 @@ def pack_features(features: Features, descriptor: DescriptorName, preset: Preset
 
 
 def unpack_features(data: bytes) -> Features:
-    if not data.startswith(b"\x1f\x8b"):
-        return arrays.load(Features, data)  # Format 1 stored them as they are in memory.
+    if are_plain_arrays(data):
+        return arrays.load(Features, data)
     packed = safetensors.numpy.load(gzip.decompress(data))
     with Image.open(io.BytesIO(packed["appearance.miniature"].tobytes()), formats=["JPEG"]) as jpeg:
         miniature = np.array(jpeg)

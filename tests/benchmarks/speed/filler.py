@@ -24,8 +24,8 @@ from threadpoolctl import threadpool_limits
 from lookalike.compute.cores import CORES
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.index.sketches import with_sketches
+from lookalike.index.vectors import encode_vector
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.look.space import encode_look
 from lookalike.retrieval.match.asmk import encode_signatures
 from lookalike.retrieval.model import Encoder, Model, learn_encoder
 from lookalike.retrieval.tfidf import encode_counts
@@ -34,6 +34,7 @@ from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import Build, Generation, ImageRecord, Mark, Upload
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
+from lookalike.storage.search.index import Holding
 from lookalike.storage.servers.store import Store
 from lookalike.vision.decoding import decode
 from lookalike.vision.features import Extract, extract_features
@@ -116,7 +117,7 @@ class Donors:
                 encode_counts(words),
                 encode_signatures(words[:count], signatures),
                 Encoded(lists={name: each.reshape(shape) for name, each in keypoints.items()}),
-                encode_look(share @ looks[mix]),
+                encode_vector("look", share @ looks[mix]),
             )
         return with_sketches(build_segment(rows)), [self.labels[first] for first in mixes[:, 0]]
 
@@ -181,7 +182,7 @@ def _write(settings, name, donors, batch):
     stored = find_collection(Store(settings), name)
     entries, encoder = stored.numbers(len(batch)), stored.state().serving.encoder
     segment, labels = _donors(donors).segment(entries, np.random.default_rng(batch.start))
-    stored.store.transact(lambda tx: save_segment(tx, stored, encoder, segment))
+    stored.store.transact(lambda tx: save_segment(tx, stored, Holding(encoder=encoder), segment))
     records = list(map(_record, batch, entries, labels))
 
     def enter(some, tx):

@@ -12,9 +12,9 @@ from huggingface_hub import snapshot_download
 
 from lookalike.api.names import DEFAULT_MODEL
 from lookalike.compute.cores import CORES
-from lookalike.vision.embedding import conversion
-from lookalike.vision.embedding.converted import ConvertedModel
-from lookalike.vision.embedding.preparation import REVISIONS
+from lookalike.signals.embedding.model import conversion
+from lookalike.signals.embedding.model.converted import ConvertedModel
+from lookalike.signals.embedding.model.preparation import REVISIONS
 from lookalike.vision.picture import Picture
 from lookalike_workers.pool.tasks import keep_freed_memory
 

@@ -18,7 +18,8 @@ from statistics import mean, median
 import numpy as np
 
 from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.search import Options, search
+from lookalike.retrieval.ranking import Options
+from lookalike.retrieval.search import MODES
 from lookalike.service.shares import WHOLE, Share
 from lookalike.storage.collections import find_collection
 from lookalike.storage.layout import collection_path
@@ -186,7 +187,8 @@ class Scale:
         for query in 2 * self.queries[:20]:
             spent.append(0)
             with query.open("rb") as file:
-                search(corpus, QueryPicture(corpus.model.encoder, decode(file)), Options("auto"))
+                query = QueryPicture(corpus.model.encoder, decode(file))
+                MODES["auto"].search(corpus, query, Options())
         return median(spent[20:])
 
     def sharded(self, count, plain):

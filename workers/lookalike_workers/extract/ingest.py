@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from lookalike.api.errors import LookalikeError
-from lookalike.index.segments import Encoded, build_segment
 from lookalike.schemas import BinReason, Error
 from lookalike.storage.adding.admission import SUPERSEDED
-from lookalike.storage.adding.intake import error_of, withdrawn
+from lookalike.storage.adding.intake import withdrawn
 from lookalike.storage.adding.waiting import park
 from lookalike.storage.collections import CollectionStore, State, generations_of
 from lookalike.storage.documents import Contents, FileOutcome, Generation, ImageRecord, Upload
@@ -16,13 +15,13 @@ from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.pairing import pair_arrival, pair_departures
 from lookalike.storage.layout import digest
+from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import CANCELLED, JobStore
-from lookalike.storage.work.ledger import Lease, Work
-from lookalike_workers.files.encodings import encode_files
+from lookalike_workers.extract.events import Indexed, publish
+from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
 from lookalike_workers.files.stored import StoredUpload
-from lookalike_workers.generations.embedding import mark_embedded
-from lookalike_workers.mirror.stored_arrays import load_model, save_segment
+from lookalike_workers.mirror.stored_arrays import load_model
 
 
 @dataclass
@@ -30,8 +29,8 @@ class Prepared:
     """What has been made of one upload."""
 
     contents: Contents | None = None
-    encodings: dict[int, list[Encoded]] = field(default_factory=dict)
-    """The rows of its parts, by encoder."""
+    encodings: dict[int, EncodedFile] = field(default_factory=dict)
+    """By encoder."""
     error: Error | None = None
 
 
@@ -50,7 +49,7 @@ def ingest(collection: CollectionStore, lease: Lease) -> None:
         ):
             return share.postpone(tx)
         job.report(tx, "indexing", started)
-        return share.finish(tx, _land(tx, collection, share, prepared))
+        return share.finish(tx, _land(tx, collection, share, prepared, state.generations))
 
     collection.store.transact_each(commit, lease.items)
 
@@ -103,16 +102,20 @@ def _prepare(
         prepared = {number: prepared[number] for number in found}
         for number, result in found.items():
             if isinstance(result, LookalikeError):
-                prepared[number].error = error_of(result)
+                prepared[number].error = Error.of(result)
                 continue
             prepared[number].contents = result.contents
             if isinstance(target, Generation):
-                prepared[number].encodings[target.encoder] = result.rows
+                prepared[number].encodings[target.encoder] = result
     return prepared
 
 
 def _land(
-    tx: Transaction, collection: CollectionStore, lease: Lease, prepared: dict[int, Prepared]
+    tx: Transaction,
+    collection: CollectionStore,
+    lease: Lease,
+    prepared: dict[int, Prepared],
+    generations: Sequence[Generation] = (),
 ) -> list[str]:
     """Give each file its outcome, as its record stands now. Returns the ids that have one."""
     lease.check(tx)
@@ -120,7 +123,7 @@ def _land(
     cancelled, draft, done = job.is_cancelled(tx), Draft(tx, catalog, job), []
     reason: BinReason = "undone" if job.state().kind == "undo" else "replaced"
     indexed: list[tuple[FileOutcome, Upload | None]] = []
-    rows: dict[int, dict[int, list[Encoded]]] = {}
+    rows: dict[int, dict[int, EncodedFile]] = {}
     for item, record in zip(job.items(tx, lease.items), catalog.read(tx, lease.items), strict=True):
         assert item
         upload = _upload_of(item, record)
@@ -165,11 +168,9 @@ def _land(
         job.record(tx, item.but(landing=pair_arrival(draft, item.id, previous)))
     pair_departures(draft)
     draft.write()
-    for encoder, pictures in rows.items():
-        segment = build_segment(pictures)
-        save_segment(tx, collection, encoder, segment)
-        mark_embedded(tx, collection, encoder, segment)
-    collection.lane(Work.PLAN).enqueue(tx)
+    for each in generations:
+        save_rows(tx, collection, each.encoder, each.settings, rows.get(each.encoder, {}))
+    publish(tx, Indexed(collection, job.id, sorted(set().union(*rows.values()))))
     return done
 
 

@@ -1,41 +1,71 @@
 """Stored files as rows of the index, one for each part."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from lookalike.api.errors import LookalikeError
-from lookalike.index.segments import Encoded
+from lookalike.index.segments import Encoded, build_segment
 from lookalike.retrieval.model import Model
-from lookalike.schemas import CollectionSettings
+from lookalike.schemas import CollectionSettings, Metadata
+from lookalike.signals import optional, switched_on
+from lookalike.signals.signal import Row, Signal
+from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Contents
-from lookalike_workers.files.embedders import find_embedder
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.search.index import Holding
+from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.files.extracts import Extraction, or_error
 from lookalike_workers.files.stored import StoredUpload
+from lookalike_workers.mirror.stored_arrays import save_segment
+from lookalike_workers.signals.running import Runner
 
 
 @dataclass(frozen=True)
 class EncodedFile:
     contents: Contents
     rows: list[Encoded]
+    fields: Metadata
+    """What its signals give filters."""
+    parts_with: Counter[Signal[Any]]
+
+    def has(self, signal: Signal[Any]) -> bool:
+        return self.parts_with[signal] == len(self.contents.parts)
 
 
 def encode_files(
-    uploads: Sequence[StoredUpload], settings: CollectionSettings, model: Model | None
+    uploads: Sequence[StoredUpload],
+    settings: CollectionSettings,
+    model: Model | None,
+    *,
+    only: Signal[Any] | None = None,
+    mend: bool = False,
 ) -> dict[int, EncodedFile | LookalikeError]:
     """One turn's work, by entry. A file that is left out needs another turn.
 
-    Without a model the parts are only extracted, and there are no rows. While the embedding model
-    is not ready, rows go without its vector.
+    Without a `model` the signals are only computed, and there are no rows.
     """
     if not uploads:
         return {}
-    embedder = find_embedder(uploads[0].collection.store.settings, settings.embedding_model)
-    extraction = Extraction(settings, embedder)
+    signals = [only] if only else list(switched_on(settings))
+    extraction = Extraction(Runner(uploads[0].collection.store, settings), signals, mend=mend)
 
     def encode(upload: StoredUpload, contents: Contents) -> EncodedFile:
-        rows = list(map(model.encode, extraction.extracts(upload, contents))) if model else []
-        return EncodedFile(contents, rows)
+        file = EncodedFile(contents, [], {}, Counter())
+        for values in extraction.values(upload, contents) if model else ():
+            assert model
+            found = {s: values[name] for s in signals if (name := (s.source or s).name) in values}
+            for signal, value in () if file.rows else found.items():
+                file.fields.update(
+                    {f"{signal.name}.{k}": v for k, v in signal.fields(value).items()}
+                )
+            file.rows.append(
+                Encoded.join(*(s.encode(v, Row(values, model)) for s, v in found.items()))
+            )
+            file.parts_with.update(found.keys())
+        return file
 
     return {
         upload.number: or_error(partial(encode, upload, found))
@@ -44,3 +74,29 @@ def encode_files(
         for upload, found in zip(uploads, extraction.complete(uploads), strict=True)
         if found is not None
     }
+
+
+def save_rows(
+    tx: Transaction,
+    collection: CollectionStore,
+    encoder: int,
+    settings: CollectionSettings,
+    files: Mapping[int, EncodedFile],
+    *,
+    only: Signal[Any] | None = None,
+) -> None:
+    """Add the rows of living files to the index, with all that follows from them."""
+    if not files:
+        return
+    held: dict[str, str] = {}
+    for signal, kind in optional(settings).items():
+        if only in (None, signal):
+            collection.coverage(encoder, kind).mark(
+                tx, {e: f.has(signal) for e, f in files.items()}
+            )
+            held |= {signal.name: kind} if any(f.parts_with[signal] for f in files.values()) else {}
+    segment = build_segment({entry: file.rows for entry, file in files.items()})
+    save_segment(
+        tx, collection, Holding(encoder=encoder, signals=held, is_late=bool(only)), segment
+    )
+    Catalog(collection).measure(tx, {e: file.fields for e, file in files.items() if file.fields})

@@ -1,102 +1,100 @@
-"""The features, thumbnail and embedding of each part of a file: made once, and then read back."""
+"""The signals of each part of a file: computed once, stored, and then read back."""
 
+import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from itertools import product
+from typing import Any, NamedTuple, TypeVar
 
 from lookalike.api.errors import LookalikeError
-from lookalike.compute import arrays
-from lookalike.compute.arrays import Array
+from lookalike.old_formats.reading import had_other_first_part
 from lookalike.schemas import CollectionSettings
+from lookalike.signals.essential import FEATURES, THUMBNAIL
+from lookalike.signals.signal import Signal
 from lookalike.storage.documents import Contents, PartRecord
-from lookalike.storage.layout import digest
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.vision.decoding import Media, Still
-from lookalike.vision.embedding.checks import CheckedModel
-from lookalike.vision.features import Extract, Features, extract_features
-from lookalike.vision.packing import pack_features, unpack_features
+from lookalike.vision.features import Extract, Features
 from lookalike.vision.picture import Picture
-from lookalike.vision.thumbnails import check_thumbnail, make_thumbnail
 from lookalike_workers.files.stored import StoredUpload, unless_unreadable
+from lookalike_workers.signals.running import Runner
 
 T = TypeVar("T")
+Values = dict[str, Any]
+"""One part's, by the name of their signal."""
+
+log = logging.getLogger(__name__)
 
 # A turn ends after this long, or once its files have this many parts to encode, so that no batch
 # and no long file keeps other jobs waiting.
 TURN_SECONDS, _TURN_PARTS = 3, 256
 _WORK_PER_RUN_UP = 2
-_PARTS_PER_READ, _PARTS_PER_EMBEDDING = 32, 16
+_PARTS_PER_READ, _PARTS_PER_BATCH = 32, 16
 
 
-@dataclass(frozen=True)
-class Embedding:
-    vector: Array
-    weights: str = ""
-    """The hash of the weights that made it. Empty if they were not checked."""
-
-
-def load_embedding(upload: StoredUpload, kind: str, part: int) -> Embedding:
-    with upload.parsing(kind, part):
-        return arrays.load(Embedding, upload.get(kind, part))
-
-
-def feature_kinds(settings: CollectionSettings) -> list[str]:
-    """The names of the objects that these settings need: features, and perhaps an embedding."""
-    model = settings.embedding_model
-    embedding = [f"embedding-{digest(model)[:12]}"] if model else []
-    return [f"features-{settings.preset}-{settings.descriptor}", *embedding]
+class _Part(NamedTuple):
+    upload: StoredUpload
+    number: int
+    picture: Picture
 
 
 def obtain_extract(upload: StoredUpload, settings: CollectionSettings, part: int = 0) -> Extract:
-    """Features that are lacking are made. It has an embedding only if that is stored."""
-    return Extraction(settings, None, math.inf).obtain(upload, part)
+    """What is lacking of it is made."""
+    runner = Runner(upload.collection.store, settings)
+    values = Extraction(runner, [FEATURES, THUMBNAIL], seconds=math.inf).obtain(upload, part)
+    return Extract(values[FEATURES.name], values[THUMBNAIL.name])
+
+
+def stored_value(
+    upload: StoredUpload, signal: Signal[T], settings: CollectionSettings, part: int
+) -> T | None:
+    kind = signal.kind(settings) or ""
+    with suppress(MissingBlobError), upload.parsing(kind, part):
+        return signal.load(upload.get(kind, part))
+    return None
 
 
 def obtain_features(
     parts: Sequence[tuple[StoredUpload, int]], settings: CollectionSettings
 ) -> list[Features | LookalikeError]:
     """The features of each upload's part, or why it has none."""
-    kind = feature_kinds(settings)[0]
-
-    def stored(upload: StoredUpload, part: int) -> Features | None:
-        with suppress(MissingBlobError), upload.parsing(kind, part):
-            return unpack_features(upload.get(kind, part))
-        return None
 
     def made(upload: StoredUpload, part: int) -> Features:
         return obtain_extract(upload, settings, part).features
 
-    found = in_parallel(lambda each: stored(*each), parts)
+    found = in_parallel(lambda each: stored_value(each[0], FEATURES, settings, each[1]), parts)
     return [f or or_error(partial(made, *each)) for f, each in zip(found, parts, strict=True)]
 
 
 class Extraction:
-    """One turn of making and storing the objects that files lack.
+    """One turn of computing and storing the signals that files lack.
 
-    A batch is read at once and written at once, so that the store's delays overlap. Without an
-    `embedder`, no part counts as lacking its embedding.
+    A batch is read at once and written at once, so that the store's delays overlap. A signal that
+    is not essential is left out where it fails, or while its model is not ready. With `mend`, one
+    that a damaged model may have made counts as lacking.
     """
 
     def __init__(
         self,
-        settings: CollectionSettings,
-        embedder: CheckedModel | None,
+        runner: Runner,
+        signals: Iterable[Signal[Any]],
+        *,
+        mend: bool = False,
         seconds: float = TURN_SECONDS,
     ) -> None:
-        self._settings, self._embedder = settings, embedder
-        self._deadline = time.monotonic() + seconds
-        features, *embeddings = feature_kinds(settings)
-        self._kinds = [features, "thumbnail", *embeddings]
-        self._needed = self._kinds if embedder else self._kinds[:2]
+        self._runner, self._mend, self._deadline = runner, mend, time.monotonic() + seconds
+        self._kinds = {s: s.kind(runner.settings) or "" for s in signals if not s.source}
+        self._needed = [each for each in self._kinds if not runner.status(each).progress]
         self._objects: dict[str, bytes] = {}
         """What this turn has read or made, by path."""
-        self._listed: set[str] = set()
+        self._present: set[str] = set()
+        """The paths that need not be made."""
         self._unwritten: list[tuple[StoredUpload, str, bytes, int]] = []
-        self._unembedded: list[tuple[StoredUpload, int, Picture]] = []
+        self._batches: dict[Signal[Any], list[_Part]] = defaultdict(list)
 
     def complete(self, uploads: Sequence[StoredUpload]) -> list[Contents | LookalikeError | None]:
         """What each file holds, once all its parts are stored. None if it needs another turn.
@@ -113,14 +111,14 @@ class Extraction:
         self._write()
         return found
 
-    def extracts(self, upload: StoredUpload, contents: Contents) -> Iterator[Extract]:
+    def values(self, upload: StoredUpload, contents: Contents) -> Iterator[Values]:
         """Of all parts of a file that is complete, in order. Few are in memory at a time."""
         for start in range(0, len(contents.parts), _PARTS_PER_READ):
             numbers = range(len(contents.parts))[start : start + _PARTS_PER_READ]
             yield from in_parallel(partial(self._load, upload), numbers)
 
-    def obtain(self, upload: StoredUpload, part: int) -> Extract:
-        self._read(upload, part)
+    def obtain(self, upload: StoredUpload, part: int) -> Values:
+        self._read(upload, part, self._kinds)
         if self._lacking(upload, part):
             position = known.parts[part].position if (known := upload.contents()) else None
             with upload.open() as media:
@@ -130,25 +128,37 @@ class Extraction:
 
     def _take_stock(self, upload: StoredUpload) -> Contents | None:
         """Find out which objects exist. Those of a long file's later parts are only listed."""
-        self._read(upload, 0)
-        is_new = not upload.upload.format and upload.path(self._kinds[0]) not in self._objects
-        known = None if is_new else upload.contents()
+        first, *rest = self._kinds
+        # A new file costs one request.
+        if not (self._read(upload, 0, [first]) or upload.upload.format):
+            return None
+        self._read(upload, 0, rest)
+        known = upload.contents()
         if known and len(known.parts) > 1:
             blobs = upload.collection.store.blobs.walk(upload.path(""))
-            self._listed.update([blob.path for blob in blobs])
+            self._present.update([blob.path for blob in blobs])
+        doubted = [each for each in self._needed if self._mend and not each.is_essential]
+        for signal, part in product(doubted, range(len(known.parts) if known else 0)):
+            value = stored_value(upload, signal, self._runner.settings, part)
+            if value is not None and not signal.is_sound(value, self._runner.status(signal)):
+                self._present.discard(self._path(upload, signal, part))
         return known
 
-    def _read(self, upload: StoredUpload, part: int) -> None:
-        """A part's objects, up to the first that is missing."""
-        with suppress(MissingBlobError):
-            for kind in self._kinds:
-                self._objects[upload.path(kind, part)] = upload.get(kind, part)
+    def _read(self, upload: StoredUpload, part: int, signals: Iterable[Signal[Any]]) -> bool:
+        """Says whether any was there."""
+        found = {}
+        for signal in signals:
+            with suppress(MissingBlobError):
+                found[self._path(upload, signal, part)] = upload.get(self._kinds[signal], part)
+        self._objects.update(found)
+        self._present.update(found)
+        return bool(found)
 
-    def _lacking(self, upload: StoredUpload, part: int) -> list[str]:
-        paths = {kind: upload.path(kind, part) for kind in self._needed}
-        return [
-            k for k, path in paths.items() if not (path in self._objects or path in self._listed)
-        ]
+    def _path(self, upload: StoredUpload, signal: Signal[Any], part: int) -> str:
+        return upload.path(self._kinds[signal], part)
+
+    def _lacking(self, upload: StoredUpload, part: int) -> list[Signal[Any]]:
+        return [s for s in self._needed if self._path(upload, s, part) not in self._present]
 
     def _is_over(self) -> bool:
         return time.monotonic() > self._deadline
@@ -157,8 +167,8 @@ class Extraction:
         lacking = [n for n in range(len(known.parts) if known else 0) if self._lacking(upload, n)]
         if known and not lacking and known.resume is None:
             return known
-        kinds = {kind for number in lacking for kind in self._lacking(upload, number)}
-        if known and upload.upload.format and kinds == {*self._kinds[2:]}:
+        signals = {signal for number in lacking for signal in self._lacking(upload, number)}
+        if known and upload.upload.format and not any(each.is_essential for each in signals):
             return known if self._fill_in(upload, lacking) else None
         with upload.open() as media:
             contents = known or self._begin(upload, media)
@@ -174,30 +184,33 @@ class Extraction:
         return contents if contents.resume is None else None
 
     def _fill_in(self, upload: StoredUpload, parts: Sequence[int]) -> bool:
-        """Embed parts of an indexed file. False if the turn ends first.
+        """Add signals to parts of an indexed file. False if the turn ends first.
 
-        A thumbnail's vector has a cosine of only 0.95 with the original's. But an original that was
-        left in place may be gone, and must not stop the rest.
+        An original that was left in place may be gone. Its thumbnail then stands in, though only
+        for what is missing: a model's vector of it has a cosine of 0.95 with the original's.
         """
 
-        def embed(picture_of: Callable[[int], Picture]) -> bool:
+        def add(picture_of: Callable[[int], Picture]) -> bool:
             for number in parts:
-                self._embed_soon(upload, number, picture_of(number))
+                if lacking := self._lacking(upload, number):
+                    self._compute(_Part(upload, number, picture_of(number)), lacking)
                 if number != parts[-1] and self._is_over():
                     return False
             return True
 
         with unless_unreadable(), upload.open() as media:
-            return embed(lambda number: media.still(upload.upload.part(number).position).picture())
-        return embed(upload.thumbnail)
+            return add(lambda number: media.still(upload.upload.part(number).position).picture())
+        if self._mend:
+            self._present.update(
+                b.path for b in upload.collection.store.blobs.walk(upload.path(""))
+            )
+        return add(upload.thumbnail)
 
     def _begin(self, upload: StoredUpload, media: Media) -> Contents:
         media.limits.check_length(media.details, 1)
         first = media.still()
-        # What format 1 stored for these shows something else: a small preview, or a blank frame.
-        if media.format == "RAW" or first.seconds:
-            for kind in self._kinds:
-                self._objects.pop(upload.path(kind), None)
+        if had_other_first_part(media.format, first.seconds):
+            self._present -= {self._path(upload, signal, 0) for signal in self._kinds}
         self._make(upload, 0, first)
         part = _record(first)
         resume = first.offset if part.position else None
@@ -225,55 +238,58 @@ class Extraction:
         return contents.but(parts=tuple(parts), resume=None)
 
     def _make(self, upload: StoredUpload, part: int, still: Still) -> None:
-        """Whichever of a part's objects are lacking. The embedding waits for the batch."""
-        if not (lacking := self._lacking(upload, part)):
-            return
-        picture, settings = still.picture(), self._settings
-        for kind in lacking:
-            if kind == "thumbnail":
-                self._keep(upload, kind, make_thumbnail(picture), part)
-            elif kind == self._kinds[0]:
-                features = extract_features(picture, settings.descriptor, settings.preset)
-                packed = pack_features(features, settings.descriptor, settings.preset)
-                self._keep(upload, kind, packed, part)
-            else:
-                self._embed_soon(upload, part, picture)
+        if lacking := self._lacking(upload, part):
+            self._compute(_Part(upload, part, still.picture()), lacking)
 
-    def _embed_soon(self, upload: StoredUpload, part: int, picture: Picture) -> None:
-        self._unembedded.append((upload, part, picture))
-        if len(self._unembedded) == _PARTS_PER_EMBEDDING:
-            self._embed()
+    def _compute(self, part: _Part, signals: Iterable[Signal[Any]]) -> None:
+        """The essential ones at once, since their faults are the file's. The others in batches."""
+        for signal in signals:
+            if signal.is_essential:
+                self._run(signal, [part])
+                continue
+            self._batches[signal].append(part)
+            if len(self._batches[signal]) == _PARTS_PER_BATCH:
+                self._try(signal, self._batches.pop(signal))
+
+    def _try(self, signal: Signal[Any], parts: Sequence[_Part]) -> None:
+        try:
+            self._run(signal, parts)
+        except Exception as error:
+            if isinstance(error, LookalikeError) and error.temporary:
+                raise
+            if len(parts) == 1:
+                return log.exception(
+                    "The %s of entry %d failed", signal.name, parts[0].upload.number
+                )
+            for part in parts:
+                self._try(signal, [part])
+        return None
+
+    def _run(self, signal: Signal[Any], parts: Sequence[_Part]) -> None:
+        values = self._runner.pictures(signal, [part.picture for part in parts])
+        for (upload, number, _), value in zip(parts, values, strict=True):
+            content = signal.dump(value, self._runner.settings)
+            self._keep(upload, self._kinds[signal], content, number)
 
     def _keep(self, upload: StoredUpload, kind: str, content: bytes, part: int = 0) -> None:
         self._objects[upload.path(kind, part)] = content
+        self._present.add(upload.path(kind, part))
         self._unwritten.append((upload, kind, content, part))
 
-    def _embed(self) -> None:
-        if self._unembedded and self._embedder:
-            vectors = self._embedder.embed_pictures([picture for *_, picture in self._unembedded])
-            for (upload, part, _), vector in zip(self._unembedded, vectors, strict=True):
-                embedding = Embedding(vector, self._embedder.manifest.weights)
-                self._keep(upload, self._kinds[-1], arrays.dump(embedding), part)
-        self._unembedded = []
-
     def _write(self) -> None:
-        self._embed()
+        while self._batches:
+            self._try(*self._batches.popitem())
         in_parallel(lambda each: StoredUpload.put(*each), self._unwritten)
         self._unwritten = []
 
-    def _load(self, upload: StoredUpload, part: int) -> Extract:
-        def get(kind: str) -> bytes:
-            return self._objects.get(upload.path(kind, part)) or upload.get(kind, part)
-
-        features, thumbnail, *embeddings = self._kinds
-        vector = None
-        for kind in embeddings:
-            with suppress(MissingBlobError), upload.parsing(kind, part):
-                vector = arrays.load(Embedding, get(kind)).vector
-        with upload.parsing(thumbnail, part):
-            check_thumbnail(jpeg := get(thumbnail))
-        with upload.parsing(features, part):
-            return Extract(unpack_features(get(features)), jpeg, vector)
+    def _load(self, upload: StoredUpload, part: int) -> Values:
+        values = {}
+        for signal, kind in self._kinds.items():
+            absent = () if signal.is_essential else (MissingBlobError,)
+            with suppress(*absent), upload.parsing(kind, part):
+                content = self._objects.get(upload.path(kind, part)) or upload.get(kind, part)
+                values[signal.name] = signal.load(content)
+        return values
 
 
 def _record(still: Still) -> PartRecord:

@@ -109,7 +109,7 @@ def stored_uploads(collection: CollectionStore, entries: Sequence[int]) -> dict[
 
 def open_guarded(file: IO[bytes], settings: Settings) -> AbstractContextManager[Media]:
     """Any file, under the service's limits, and with each step of decoding timed."""
-    guard = partial(_on_pain_of_death, settings.decode_seconds)
+    guard = partial(_kill_after, settings.decode_seconds)
     return open_media(cast(BinaryIO, file), Limits(settings.max_pixels), guard)
 
 
@@ -124,7 +124,7 @@ def unless_unreadable() -> Iterator[None]:
 
 
 @contextmanager
-def _on_pain_of_death(seconds: int) -> Iterator[None]:
+def _kill_after(seconds: int) -> Iterator[None]:
     """Nothing gentler stops a loop in C. The pool replaces the process; the ledger, the work."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(seconds)

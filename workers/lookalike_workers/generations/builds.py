@@ -8,9 +8,9 @@ from lookalike.compute.arrays import Array
 from lookalike.schemas import Error
 from lookalike.storage.collections import STAGE_NAMES, CollectionStore
 from lookalike.storage.documents import Build, Generation, Mark, Stage
+from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
-from lookalike.storage.work.ledger import Lease, Work
 from lookalike_workers.pool.runner import Handler
 
 Outcome = Callable[[Transaction], Build]
@@ -59,12 +59,17 @@ def end_build(
     tx: Transaction, collection: CollectionStore, build: Build, error: Error | None = None
 ) -> None:
     if error and build.draft.encoder != getattr(collection.models(tx)[0], "encoder", None):
-        collection.embedded(build.draft.encoder).forget(tx)
+        forget_coverage(tx, collection, build.draft.encoder)
     collection.put(tx, building=None, error=error)
     collection.lane(Work.PLAN).enqueue(tx)
     collection.lane(Work.MERGE).enqueue(tx)
     for job in build.jobs:
-        JobStore(collection.store, job).settle(tx, error=error)
+        JobStore(collection.store, job).complete(tx, error=error)
+
+
+def forget_coverage(tx: Transaction, collection: CollectionStore, encoder: int) -> None:
+    for kind in collection.state().kinds:
+        collection.coverage(encoder, kind).forget(tx)
 
 
 def fail_build(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
@@ -73,9 +78,9 @@ def fail_build(tx: Transaction, collection: CollectionStore, lease: Lease, error
         end_build(tx, collection, build, error)
 
 
-def marked(draft: Generation, stage: Stage, entries: Array, labels: str = "") -> Generation:
+def marked(draft: Generation, stage: Stage, entries: Array, **notes: str) -> Generation:
     """The draft, with a note of which entries there were when this stage was learned."""
-    mark = Mark(images=len(entries), through=int(entries.max(initial=0)), labels=labels)
+    mark = Mark(images=len(entries), through=int(entries.max(initial=0)), **notes)
     return draft.but(marks=draft.marks | {stage: mark})
 
 

@@ -1,45 +1,37 @@
-"""Encoding entries for a generation: the work of retraining, of backfills and of a rebuild."""
+"""Encoding entries for a generation: the work of retraining and of a rebuild."""
 
 import logging
 
 from lookalike.api.errors import LookalikeError
-from lookalike.index.segments import build_segment
 from lookalike.schemas import Error
-from lookalike.storage.adding.intake import error_of
+from lookalike.signals import optional
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.documents import FileOutcome, Generation
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
-from lookalike.storage.work.ledger import Lease, Work
-from lookalike_workers.files.embedders import find_embedder, request_model
-from lookalike_workers.files.encodings import EncodedFile, encode_files
-from lookalike_workers.files.mending import erase_doubtful_embeddings
+from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build
-from lookalike_workers.generations.embedding import mark_embedded
-from lookalike_workers.mirror.stored_arrays import load_model, save_segment
+from lookalike_workers.mirror.stored_arrays import load_model
 
 log = logging.getLogger(__name__)
 
 _FEW = 10
-_PAUSE_SECONDS = 1
 
 
 def encode(collection: CollectionStore, lease: Lease) -> None:
-    catalog, state, settings = Catalog(collection), collection.state(), collection.store.settings
+    catalog, state = Catalog(collection), collection.state()
     generation = _generation(state, lease.lane.job)
     uploads = stored_uploads(collection, list(map(int, lease.items))) if generation else {}
     results: dict[int, EncodedFile | LookalikeError] = {}
-    if generation and state.building and state.building.requested:
-        name = generation.settings.embedding_model
-        if embedder := find_embedder(settings, name):
-            erase_doubtful_embeddings(list(uploads.values()), generation.settings, embedder)
-        elif name and not ((attempt := request_model(settings, name)) and attempt.failures):
-            return collection.store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
     if generation:
-        model = load_model(collection, generation)
-        results = encode_files(list(uploads.values()), generation.settings, model)
+        model, mend = (
+            load_model(collection, generation),
+            state.building and state.building.requested,
+        )
+        results = encode_files(list(uploads.values()), generation.settings, model, mend=bool(mend))
     done = [item for item in lease.items if int(item) in results or int(item) not in uploads]
 
     def commit(tx: Transaction) -> None:
@@ -49,15 +41,13 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
             if entry not in living:
                 collection.lane(Work.ERASE).enqueue(tx, [upload.image])
             elif isinstance(result := results.get(entry), LookalikeError):
-                faults[entry] = error_of(result)
+                faults[entry] = Error.of(result)
             elif result:
-                rows[entry] = result.rows
+                rows[entry] = result
         unread = [entry for entry in rows if uploads[entry].upload.details is None]
         collection.lane(Work.REREAD).enqueue(tx, unread)
-        if generation and rows:
-            segment = build_segment(rows)
-            save_segment(tx, collection, generation.encoder, segment)
-            mark_embedded(tx, collection, generation.encoder, segment)
+        if generation:
+            save_rows(tx, collection, generation.encoder, generation.settings, rows)
         _pass_over(tx, collection, lease, faults)
         _settle(tx, collection, lease, len(done))
         lease.finish(tx, done)
@@ -90,6 +80,9 @@ def _pass_over(
     generation, failed = _generation(state, job.id), int(tx.get(job.key, "failed") or 0)
     if generation is None:
         return
+    # They have no rows to which a signal could be added.
+    for kind in optional(generation.settings).values():
+        collection.coverage(generation.encoder, kind).fail(tx, faults)
     for entry, (image_id, _) in Catalog(collection).by_entry(list(faults)).items():
         error = Error(code=faults[entry].code, message=f"{image_id}: {faults[entry].message}")
         log.error("A picture is passed over: %s", faults[entry].message)
@@ -99,12 +92,9 @@ def _pass_over(
         failed += 1
         if state.building and failed > min(state.images / 2, max(_FEW, state.images / 100)):
             fail_build(tx, collection, lease, error)
-        # Or else its missing vector would start another build, and another.
-        elif generation.settings.embedding_model:
-            collection.embedded(generation.encoder).mark(tx, {entry: True})
 
 
 def _settle(tx: Transaction, collection: CollectionStore, lease: Lease, items: int) -> None:
     collection.lane(Work.PLAN).enqueue(tx)
     if lease.lane.job:
-        JobStore(collection.store, lease.lane.job).settle(tx, items)
+        JobStore(collection.store, lease.lane.job).complete(tx, items)

@@ -8,11 +8,13 @@ import time
 from collections.abc import Sequence
 
 from lookalike.schemas import CollectionSettings
+from lookalike.signals import optional, space_signal
 from lookalike.storage.adding.requests import take_retrains
 from lookalike.storage.adding.waiting import parked, resume
 from lookalike.storage.collections import CollectionStore, State
-from lookalike.storage.documents import Build, Generation, Stage
+from lookalike.storage.documents import Build, Generation, Mark, Stage
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import (
@@ -23,11 +25,10 @@ from lookalike.storage.work.jobs import (
     retire,
     start_job,
 )
-from lookalike.storage.work.ledger import Lease, Work
-from lookalike.vision.embedding.cache import Attempt
-from lookalike_workers.generations import embedding, schedule
-from lookalike_workers.generations.builds import end_build, enter_stage
+from lookalike_workers.generations import schedule
+from lookalike_workers.generations.builds import end_build, enter_stage, forget_coverage
 from lookalike_workers.mirror.stored_arrays import living_entries
+from lookalike_workers.signals.filling import Standing, keep_filling
 
 _PAUSE_SECONDS = 1
 # An open job that has had no request for this long no longer holds learning back.
@@ -50,16 +51,13 @@ def plan(collection: CollectionStore, lease: Lease) -> None:
                     collection.put(tx, rebuild=None)
         running = [job for job in jobs if not job.ended]
         moved = _resume_uploads(tx, collection, state, running)
-        attempt = embedding.report_model(tx, collection, state)
-        fetching = attempt is not None and not attempt.progress.error
+        standing = keep_filling(tx, collection, state)
         if building:
             moved |= _advance(tx, collection, state, building, running)
         else:
-            moved |= _begin(tx, collection, state, running, attempt)
-        if attempt and not fetching:
-            embedding.leave_watch(tx, collection)
+            moved |= _begin(tx, collection, state, running, standing)
         working = any(job.pending or _is_receiving(job) for job in running)
-        if moved or building or fetching or working:
+        if moved or building or working or standing.is_fetching or standing.filling:
             return lease.postpone(tx, 0 if moved else _PAUSE_SECONDS)
         return lease.finish(tx)
 
@@ -81,15 +79,14 @@ def _begin(
     collection: CollectionStore,
     state: State,
     running: Sequence[JobState],
-    attempt: Attempt | None,
+    standing: Standing,
 ) -> bool:
-    """`attempt` is the latest at getting the embedding model, while it is not ready."""
-    settings = embedding.usable_settings(state, model_ready=not attempt)
+    settings = _usable_settings(state, standing)
+    # Pictures wait for a model that is on its way, unless getting it has failed before.
+    patient = any(not status.failures for status in standing.unready.values())
     if state.serving is None:
-        # The first pictures wait for the model, unless getting it has failed before.
-        patient = attempt and not attempt.failures
         stages = schedule.FIRST if _can_learn_first_model(state, running) and not patient else ()
-    elif _only_adds_a_model(state.serving.settings, settings):
+    elif state.serving.settings != settings and _needs_no_learning(state.serving, settings):
         draft = state.serving.but(settings=settings)
         _switch(tx, collection, state, Build(draft=draft, stages=(), jobs=()))
         return True
@@ -97,13 +94,13 @@ def _begin(
         ingests = [job for job in running if job.kind in _ADDING and not job.dry_run]
         busy = any(job.pending or _is_receiving(job) for job in ingests)
         labels, count_after = Catalog(collection).labels(), IndexStore(collection).count_alive
-        fill_in = not (attempt or busy) and _lacks_meaning(collection, state.serving)
+        has_new_space = _has_new_space(state.serving, settings, standing)
         stages = schedule.stale_stages(
-            state, settings, labels, count_after, busy=busy, can_fill_in=fill_in
+            state, settings, labels, count_after, busy=busy, has_new_space=has_new_space
         )
     stages = () if state.error else stages
-    # A request to retrain waits for a first model that is on its way.
-    wait = not (stages or state.serving) and any(job.queued for job in running)
+    # A request to retrain waits too, and for a first encoder that is on its way.
+    wait = patient or (not (stages or state.serving) and any(job.queued for job in running))
     asked = [] if wait else take_retrains(tx, collection)
     if asked and state.images:
         stages = schedule.EVERYTHING
@@ -115,15 +112,38 @@ def _begin(
     return True
 
 
-def _only_adds_a_model(before: CollectionSettings, after: CollectionSettings) -> bool:
-    """Then the encoder and its segments stay, and every file simply lacks its vector."""
-    return before != after and before == after.model_copy(update={"embedding_model": None})
+def _usable_settings(state: State, standing: Standing) -> CollectionSettings:
+    """The collection's settings. But a signal that serves is not given up for a version of it that
+    cannot be computed yet or, under the same encoder, has yet to be filled in."""
+    settings, serving = state.record.settings, state.serving
+    if serving is None:
+        return settings
+    before, after = optional(serving.settings), optional(settings)
+    replaced = [signal for signal, kind in before.items() if after.get(signal, kind) != kind]
+    if serving.settings.of_encoder != settings.of_encoder:
+        can_switch = standing.unready.keys().isdisjoint(replaced)
+    else:
+        can_switch = standing.is_done_with(replaced)
+    return settings if can_switch else serving.settings
 
 
-def _lacks_meaning(collection: CollectionStore, serving: Generation) -> bool:
-    if not serving.settings.embedding_model:
-        return False
-    return not serving.space or collection.embedded(serving.encoder).count_missing() > 0
+def _space_kind(settings: CollectionSettings) -> str:
+    signal = space_signal(settings)
+    return optional(settings)[signal] if signal else ""
+
+
+def _needs_no_learning(serving: Generation, settings: CollectionSettings) -> bool:
+    """Whether all that was learned still holds. A signal that is new is then simply lacking."""
+    keeps_space = not serving.space or _space_kind(serving.settings) == _space_kind(settings)
+    return keeps_space and serving.settings.of_encoder == settings.of_encoder
+
+
+def _has_new_space(serving: Generation, settings: CollectionSettings, standing: Standing) -> bool:
+    if serving.settings != settings:
+        return True
+    signal, learned = space_signal(settings), serving.marks.get("groups", Mark()).signal
+    is_filled = signal is not None and standing.is_done_with([signal])
+    return is_filled and not serving.space and learned != _space_kind(settings)
 
 
 def _can_learn_first_model(state: State, jobs: Sequence[JobState]) -> bool:
@@ -147,15 +167,12 @@ def _start_build(
     requested = bool(jobs)
     if not jobs and stages != schedule.WORDS:
         job = start_job(tx, collection, "retrain")
-        job.owe(tx)
+        job.add_pending(tx)
         jobs = [job.id]
-    draft = state.serving
+    draft = state.serving and state.serving.but(settings=settings)
     if draft is None or "vocabulary" in stages:
         draft = Generation(settings=settings)
-    queue_from = 0 if stages[0] == "embed" else None
-    build = Build(
-        draft=draft, stages=stages, jobs=tuple(jobs), requested=requested, queue_from=queue_from
-    )
+    build = Build(draft=draft, stages=stages, jobs=tuple(jobs), requested=requested)
     enter_stage(tx, collection, build)
 
 
@@ -171,18 +188,15 @@ def _advance(
         end_build(tx, collection, build, CANCELLED)
     elif not build.stages:
         _switch(tx, collection, state, build)
-    elif build.stages[0] not in ("encode", "embed"):
+    elif build.stages[0] != "encode":
         return False
     elif build.queue_from is not None:
         # Pictures that are committed from now on are encoded for the draft as they come.
-        if build.stages[0] == "embed":
-            entries = embedding.unembedded(collection, build.draft.encoder)
-        else:
-            entries = living_entries(collection)
+        entries = living_entries(collection)
         entries = entries[entries >= build.queue_from][:_ENTRIES_PER_STEP].tolist()
         lane.enqueue(tx, entries)
         if build.job:
-            JobStore(collection.store, build.job).owe(tx, len(entries))
+            JobStore(collection.store, build.job).add_pending(tx, len(entries))
         # A short step is the last. Looking again would never end while pictures keep coming.
         rest = entries[-1] + 1 if len(entries) == _ENTRIES_PER_STEP else None
         collection.put(tx, building=build.but(queue_from=rest))
@@ -197,11 +211,9 @@ def _switch(tx: Transaction, collection: CollectionStore, state: State, build: B
     index, before = IndexStore(collection), state.serving
     count = before.summary.generation + 1 if before else 1
     draft = build.draft.but(summary=build.draft.summary.model_copy(update={"generation": count}))
-    # A new space means that embeddings were filled in, by encoding their pictures again.
-    if before and (before.encoder, before.space) != (draft.encoder, draft.space):
-        index.want_purge(tx)
     if before and before.encoder != draft.encoder:
-        collection.embedded(before.encoder).forget(tx)
+        index.want_purge(tx)
+        forget_coverage(tx, collection, before.encoder)
     collection.put(tx, serving=draft.but(number=index.write(tx, "generation", draft.dump())))
     collection.changed(tx)
     end_build(tx, collection, build)

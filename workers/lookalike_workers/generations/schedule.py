@@ -19,7 +19,7 @@ FIRST: tuple[Stage, ...] = ("vocabulary", "encode")
 GROUPS: tuple[Stage, ...] = ("groups", "group-network")
 EVERYTHING: tuple[Stage, ...] = (*FIRST, *GROUPS, "label-network")
 WORDS: tuple[Stage, ...] = ("words", "encode")
-FILL_IN: tuple[Stage, ...] = ("embed", *GROUPS, "label-network")
+NEW_SPACE: tuple[Stage, ...] = (*GROUPS, "label-network")
 
 # While pictures pour in, the model is left until the collection is four times its size.
 _BUSY_GROWTH = 3
@@ -38,12 +38,11 @@ def stale_stages(
     count_after: Callable[[int], int],
     *,
     busy: bool,
-    can_fill_in: bool = False,
+    has_new_space: bool = False,
 ) -> tuple[Stage, ...]:
     """What must be learned again. `count_after` counts the living entries above a number.
 
-    With `can_fill_in`, the embedding model is ready, and the collection has yet to make full use
-    of it.
+    `has_new_space` says that whole pictures are now to be compared by other vectors.
     """
     serving = state.serving
     if serving is None or not state.images:
@@ -54,21 +53,21 @@ def stale_stages(
         new = max(state.images - mark.images, count_after(mark.through))
         return new >= max(share * mark.images, least)
 
-    if serving.settings != settings:
+    if serving.settings.of_encoder != settings.of_encoder:
         return EVERYTHING
     if busy:
         return EVERYTHING if has_grown("vocabulary", _BUSY_GROWTH, _FIRST_MODEL_PICTURES) else ()
     small = serving.marks["vocabulary"].images < VOCABULARY_SAMPLE
     if has_grown("vocabulary", _SMALL_GROWTH if small else _LARGE_GROWTH):
         return EVERYTHING
-    if can_fill_in:
-        return FILL_IN
+    if has_new_space:
+        return NEW_SPACE
     stages: tuple[Stage, ...] = ()
     if count_after(serving.marks["words"].through) >= _NEW_WORDS_PICTURES:
         stages += WORDS
     if has_grown("groups", _SMALL_GROWTH):
         stages += GROUPS
-    relabelled = serving.marks.get("label-network", Mark()).labels != label_stamp(state, labels)
+    relabelled = serving.marks.get("label-network", Mark()).labels != labels_digest(state, labels)
     if relabelled or (labels and has_grown("label-network", _SMALL_GROWTH)):
         stages += ("label-network",)
     return stages
@@ -89,7 +88,7 @@ def size_to_serve(pictures: int, queued: int) -> int:
     return pictures + min(queued, _BUSY_GROWTH * pictures)
 
 
-def label_stamp(state: State, labels: Mapping[str, int]) -> str:
+def labels_digest(state: State, labels: Mapping[str, int]) -> str:
     """Changes when a label comes into or goes out of use, and as pictures' labels are edited.
 
     A picture's own label overrules the network at once, so among many a few edits can wait.

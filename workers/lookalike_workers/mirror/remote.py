@@ -10,10 +10,10 @@ from lookalike.compute.arrays import Array
 from lookalike.index.partition import shard_of
 from lookalike.index.rows import Index, entry_of
 from lookalike.index.shards import Shard
-from lookalike.index.wire import Lookup, copy_rows, read_answer, write_question
+from lookalike.index.wire import Lookup, copy_rows, read_answer, write_request
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.search.index import IndexStore
-from lookalike.storage.search.shards import Layout, Question, ask_shards, index_changed
+from lookalike.storage.search.shards import Layout, ShardRequest, ask_shards, index_changed
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,7 +27,7 @@ class RemoteShards:
     collection: CollectionStore
     state: State
     layout: Layout
-    question: Question
+    request: ShardRequest
     owners: Callable[[Array], Array]
 
     def ask(
@@ -52,7 +52,7 @@ class RemoteShards:
     def _ask(
         self, numbers: Sequence[int], function: Lookup, *args: Any, **kwargs: Any
     ) -> list[Any]:
-        name, arguments = write_question(function, *args, **kwargs)
-        question = self.question.model_copy(update={"lookup": name})
-        answers = ask_shards(self.collection.store, self.layout, numbers, question, arguments)
+        name, arguments = write_request(function, *args, **kwargs)
+        request = self.request.model_copy(update={"lookup": name})
+        answers = ask_shards(self.collection.store, self.layout, numbers, request, arguments)
         return [read_answer(function, answer) for answer in answers]

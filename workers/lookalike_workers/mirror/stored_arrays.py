@@ -14,7 +14,7 @@ from lookalike.retrieval.model import Encoder, Model
 from lookalike.retrieval.objects.grouping import Grouping
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Generation
-from lookalike.storage.search.index import IndexStore, SegmentInfo, Snapshot
+from lookalike.storage.search.index import Holding, IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
 
@@ -37,12 +37,12 @@ class Clusters:
 
 
 def save_segment(
-    tx: Transaction, collection: CollectionStore, encoder: int, segment: Segment
+    tx: Transaction, collection: CollectionStore, holding: Holding, segment: Segment
 ) -> None:
     """Its postings go to Redis, and the rest, which is too bulky for that, to the object store."""
     postings, rest = arrays.dump(segment.postings), arrays.dump(replace(segment, postings={}))
     entries = list(zip(segment.entries.tolist(), segment.written.tolist(), strict=True))
-    IndexStore(collection).add_segment(tx, encoder, entries, postings, rest)
+    IndexStore(collection).add_segment(tx, holding, entries, postings, rest)
 
 
 def load_segment(collection: CollectionStore, number: int, info: SegmentInfo) -> Segment:

@@ -1,9 +1,10 @@
 """A process's mirror of a collection's index, checked against Redis whenever it is used."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -15,18 +16,20 @@ from lookalike.index.rows import Index, entry_of, part_of
 from lookalike.index.segments import Segment
 from lookalike.index.shards import Shard, Shards
 from lookalike.index.vectors import vectors_at
-from lookalike.retrieval.look.space import MEANING, learn_space
+from lookalike.retrieval.look.space import learn_space
 from lookalike.retrieval.model import Model
 from lookalike.retrieval.objects.grouping import place
 from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.search import Corpus
+from lookalike.retrieval.ranking import Corpus
 from lookalike.schemas import Filter
 from lookalike.service.shares import WHOLE, Share
+from lookalike.signals import optional, space_signal
+from lookalike.signals.signal import Signal
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.documents import Generation
 from lookalike.storage.files.fields import FieldStore
-from lookalike.storage.search.index import IndexStore, Snapshot
-from lookalike.storage.search.shards import Layout, Question, current_layout, is_sharded
+from lookalike.storage.search.index import IndexStore, SegmentInfo, Snapshot
+from lookalike.storage.search.shards import Layout, ShardRequest, current_layout, is_sharded
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.features import Extract
 from lookalike.vision.picture import Picture
@@ -63,24 +66,36 @@ class CollectionView:
     """A mask by entry."""
     layout: Layout | None = None
     """The shards to ask, unless this process has the rows itself."""
+    _lacking: dict[Signal[Any], int] = field(default_factory=dict)
 
     def corpus(self, selection: Selection = EVERYTHING) -> Corpus:
-        return Corpus(self.shards(selection), self._ranking_model, self.preview)
+        signal = space_signal(self.generation.settings)
+        lacking = self.lacking(signal) if signal else 0
+        return Corpus(self.shards(selection), self._ranking_model, self.preview, lacking)
+
+    def lacking(self, signal: Signal[Any]) -> int:
+        """How many living files lack it, whatever a query's filter."""
+        if signal not in self._lacking:
+            kind = optional(self.generation.settings)[signal]
+            self._lacking[signal] = (
+                self.collection.coverage(self.generation.encoder, kind).gaps().count
+            )
+        return self._lacking[signal]
 
     @cached_property
     def _ranking_model(self) -> Model:
-        """Until the embeddings' centre has been learned, that of a few files stands in for it."""
-        if self.generation.space or not self.generation.settings.embedding_model:
+        """Until the centre of a signal's vectors is learned, that of a few files stands in."""
+        if self.generation.space or not (signal := space_signal(self.generation.settings)):
             return self.model
         entries = np.flatnonzero(self.live)
         sample = entries[:: 1 + len(entries) // _CENTRE_SAMPLE]
-        index, slots = self.shards().fetch(sample, [MEANING])
-        return replace(self.model, space=learn_space(index, slots[slots >= 0]))
+        index, slots = self.shards().fetch(sample, signal.arrays)
+        return replace(self.model, space=learn_space(index, signal.space, slots[slots >= 0]))
 
     def shards(self, selection: Selection = EVERYTHING) -> Shards:
         if self.layout is None:
             return self.shard(selection)
-        question = Question(
+        request = ShardRequest(
             uid=self.collection.uid,
             lookup="",
             selection=selection.model_dump_json(),
@@ -88,27 +103,30 @@ class CollectionView:
             draft=self.generation is not self.state.serving,
         )
         owners = self.shard(Selection(group_by=selection.group_by)).owners
-        return RemoteShards(self.collection, self.state, self.layout, question, owners)
+        return RemoteShards(self.collection, self.state, self.layout, request, owners)
 
     def shard(self, selection: Selection) -> Shard:
         """The rows in this process."""
         fields, size, allowed = FieldStore(self.collection), len(self.live), self.index.alive
+        passing = None
         if selection.filter or selection.without:
             passing = fields.passing(selection.filter, size) if selection.filter else self.live
             passing = passing.copy()
             passing[[entry for entry in selection.without if entry < size]] = False
             allowed = self.index.mask(passing)
         owners = fields.owners(selection.group_by, size) if selection.group_by else None
-        return Shard(self.index, allowed, owners, self._place)
+        return Shard(self.index, allowed, owners, self._place, passing)
 
     def indexed(self, rows: Sequence[int]) -> Array:
         """Those of the rows that the index holds: all but the very newest."""
         asked = np.array(rows, np.int64)
         return asked[self.shards().fetch(asked, [])[1] >= 0] if rows else asked
 
-    def query_of(self, row: int, extract: Extract) -> QueryPicture:
+    def query_of(
+        self, row: int, extract: Extract, whole: Callable[[], Array | None]
+    ) -> QueryPicture:
         """A stored picture as a query. It has its look vector already, unless it is very new."""
-        query = QueryPicture.stored(self.model.encoder, extract)
+        query = QueryPicture.stored(self.model.encoder, extract, whole)
         index, slots = self.shards().fetch(np.array([row]), ["look"])
         if slots[0] >= 0:
             query.look = vectors_at(index, "look", slots)[0]
@@ -190,9 +208,28 @@ class Mirror:
             if self._share and info.encoder == generation.encoder
         }
         live = live_mask(snapshot)
-        index = Index.open(list(filter(None, self._segments.values())), live)
+        held = [(snapshot.segments[n], segment) for n, segment in self._segments.items() if segment]
+        index = _index_of(held, optional(generation.settings), live)
         model = load_model(collection, generation, networks=generation is state.serving)
         return CollectionView(collection, state, generation, model, index, live)
+
+
+def _index_of(
+    segments: Sequence[tuple[SegmentInfo, Segment]], kinds: Mapping[Signal[Any], str], live: Array
+) -> Index:
+    """A signal gets an index of its own if some of it came late, or some is of another version."""
+    others: dict[str, Index] = {}
+    for signal, kind in kinds.items():
+        holders = [(info, each) for info, each in segments if signal.name in info.signals]
+        if any(info.is_late or info.signals[signal.name] != kind for info, _ in holders):
+            shares = [
+                each.memo.setdefault(f"only {signal.name}", each.only(signal.arrays))
+                for info, each in holders
+                if info.signals[signal.name] == kind
+            ]
+            others |= dict.fromkeys(signal.arrays, Index.open(shares, live))
+    whole = Index.open([each for info, each in segments if not info.is_late], live)
+    return replace(whole, others=others)
 
 
 def mirror_of(collection: CollectionStore) -> Mirror:

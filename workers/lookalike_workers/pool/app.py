@@ -22,19 +22,21 @@ from lookalike.api.names import Pool
 from lookalike.service.queues import celery_app
 from lookalike.service.settings import Settings
 from lookalike.service.shares import WHOLE, Share
+from lookalike.storage import ledger
 from lookalike.storage.adding.plans import erase_old_plans
+from lookalike.storage.collections import CollectionStore, collection_uids
+from lookalike.storage.ledger import Work
 from lookalike.storage.search.shards import FETCHING, READY
-from lookalike.storage.work import ledger
-from lookalike_workers.files.embedders import request_models_in_use
 from lookalike_workers.mirror.cache import refresh_cache
 from lookalike_workers.pool import tasks
 from lookalike_workers.pool.tasks import ANSWERING, pool_module, store
+from lookalike_workers.signals.running import request_models
 
 log = logging.getLogger(__name__)
 
 _EXTRAS = {"deep": "transformers", "surf": "mahotas"}
 _BEAT_SECONDS, _SWEEP_SECONDS, _CACHE_SECONDS = 1, 0.5, 5
-_PLAN_SECONDS = 600
+_PLAN_SECONDS = 60
 
 
 def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int) -> None:
@@ -45,7 +47,7 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
     if pool == "shard":
         extras = [str(share), FETCHING]
     module = pool_module(pool)
-    app, stopping = celery_app(settings), threading.Event()
+    app, stopping, planned = celery_app(settings), threading.Event(), threading.Event()
     app.conf.update(imports=[tasks.__name__], lookalike_pool=pool, lookalike_worker=name)
 
     def chore(seconds: float, action: Callable[[], None]) -> None:
@@ -75,20 +77,34 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
     def beat() -> None:
         if pool == "search":
             store().broker.declare_shards(share.shards)
+        if pool == "models":
+            store().broker.declare_models_pool()
         store().broker.beat(pool, name, extras)
         # A worker has no port, so a container's probes look at this file's age.
         with suppress(OSError):
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             (settings.home / "heartbeat").touch()
 
+    def fetch_models() -> None:
+        if pool == "models" or not store().broker.has_models_pool():
+            request_models(store())
+
+    def look_after_collections() -> None:
+        """This release may have other signals, or other versions of them, than the last."""
+        erase_old_plans(store())
+        if not planned.is_set():
+            for uid in collection_uids(store()).values():
+                store().transact(CollectionStore(store(), uid).lane(Work.PLAN).enqueue)
+            planned.set()
+
     def ready(**_: Any) -> None:
         chore(_BEAT_SECONDS, beat)
         chore(_CACHE_SECONDS, refresh)
-        if pool == "search":
-            chore(_CACHE_SECONDS, lambda: request_models_in_use(store()))
+        if pool in ("search", "models"):
+            chore(_CACHE_SECONDS, fetch_models)
         if pool == "extract":
-            chore(_PLAN_SECONDS, lambda: erase_old_plans(store()))
-        if pool != "search" and pool != "shard":
+            chore(_PLAN_SECONDS, look_after_collections)
+        if pool != "shard" and pool not in ANSWERING:
             chore(_SWEEP_SECONDS, partial(sweep, pool))
         log.info("The %s pool is ready, with %d processes", pool, concurrency)
 

@@ -11,21 +11,19 @@ from lookalike.api.errors import LookalikeError, is_disk_full
 from lookalike.api.names import Pool
 from lookalike.schemas import Error
 from lookalike.service.logs import log_context
-from lookalike.storage.adding.intake import error_of
+from lookalike.storage import ledger
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
+from lookalike.storage.deletion.erasure import doom, is_doomed
 from lookalike.storage.files.bin import with_bins
-from lookalike.storage.files.erasure import doom, is_doomed
+from lookalike.storage.ledger import Lease, LeaseLostError, Work
 from lookalike.storage.recovery.installation import check_installation
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work import ledger
-from lookalike.storage.work.ledger import Lease, LeaseLostError, Work
 from lookalike.storage.work.measurements import observe
+from lookalike.storage.work.turns import TURN_SECONDS, forget_position
 
 log = logging.getLogger(__name__)
 
-# A task goes on claiming for this long. It bounds the wait of a graceful shutdown.
-_TURN_SECONDS = 3
 _OUTAGE_SECONDS, _MAX_BACKOFF_SECONDS = 1, 30
 _CRASHED = Error(code="worker_crashed", message="It crashed or hung a worker at every attempt.")
 
@@ -39,7 +37,8 @@ class Handler:
 
 
 def run_due_work(store: Store, pool: Pool, handlers: Mapping[Work, Handler]) -> None:
-    deadline = time.monotonic() + _TURN_SECONDS
+    # A task goes on claiming for this long, which bounds the wait of a graceful shutdown.
+    deadline = time.monotonic() + TURN_SECONDS
     try:
         check_installation(store)
         while time.monotonic() < deadline and (lease := ledger.claim(store, pool)):
@@ -77,6 +76,7 @@ def _attempt(collection: CollectionStore, lease: Lease, handler: Handler) -> Non
     def fail(tx: Transaction) -> None:
         if handler.give_up and failure:
             handler.give_up(tx, collection, lease, failure)
+        forget_position(tx, collection, lease)
         lease.finish(tx)
 
     def drop(tx: Transaction) -> None:
@@ -102,7 +102,7 @@ def _failure(collection: CollectionStore, lease: Lease, handler: Handler) -> Err
     except LookalikeError as error:
         if error.temporary or isinstance(error, CollectionGoneError) or not handler.give_up:
             raise
-        return error_of(error)
+        return Error.of(error)
     return None
 
 

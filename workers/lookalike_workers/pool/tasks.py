@@ -21,7 +21,7 @@ from lookalike.service.settings import MB, Settings
 from lookalike.storage.servers.store import Store
 from lookalike_workers.pool.runner import run_due_work
 
-ANSWERING = ("search", "shard")
+ANSWERING = ("search", "shard", "models")
 """The pools that somebody waits for. They bypass the ledger."""
 
 # Queries come first: on a shared machine, the other pools get the processor time that is left.
@@ -62,7 +62,7 @@ def _start_child(**_: Any) -> None:
     keep_freed_memory()
     module = pool_module(pool)
     if pool in ANSWERING:
-        module.rehearsal()
+        module.warm_up()
     else:
         os.nice(_BACKGROUND_NICENESS)
 

@@ -2,10 +2,10 @@
 
 from lookalike.schemas import Error
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.ledger import Lease
 from lookalike.storage.scans.history import ScanStore
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
-from lookalike.storage.work.ledger import Lease
 from lookalike_workers.scans import copies, duplicates
 from lookalike_workers.scans.steps import take_step
 
@@ -18,5 +18,5 @@ def scan(collection: CollectionStore, lease: Lease) -> None:
 
 
 def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
-    JobStore(collection.store, lease.lane.job).settle(tx, len(lease.items), error)
+    JobStore(collection.store, lease.lane.job).complete(tx, len(lease.items), error)
     ScanStore(collection, lease.lane.job).discard(tx)

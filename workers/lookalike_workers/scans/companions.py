@@ -6,7 +6,7 @@ from posixpath import splitext
 
 from lookalike.api.ids import skip_reason
 from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.in_place.mounts import mount
+from lookalike.storage.files.mounts import mount
 from lookalike_workers.files.stored import unless_unreadable
 from lookalike_workers.scans.steps import Step
 

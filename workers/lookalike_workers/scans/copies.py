@@ -8,7 +8,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from lookalike.api.errors import LookalikeError
 from lookalike.retrieval.query import QueryPicture
-from lookalike.retrieval.search import Options, search
+from lookalike.retrieval.ranking import Options
+from lookalike.retrieval.search import MODES
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.scans.history import FoundGroup
 from lookalike_workers.files.extracts import obtain_extract
@@ -35,7 +36,7 @@ def _search(step: Step, item: str) -> bool:
     entry, part = map(int, item.split())
     view, against, query = _view(step), step.subject.against, None
     # Features of the kind that the other collection has, which are made now if need be.
-    settings = view.generation.settings.model_copy(update={"embedding_model": None})
+    settings = view.generation.settings
     for stored in stored_uploads(step.scan.collection, [entry]).values():
         with unless_unreadable():
             query = QueryPicture.stored(view.model.encoder, obtain_extract(stored, settings, part))
@@ -43,7 +44,9 @@ def _search(step: Step, item: str) -> bool:
     if query:
         corpus = view.corpus(Selection(without=[] if against else [entry]))
         limit = _LIMIT_AGAINST if against else _LIMIT_WITHIN
-        hits = search(corpus, query, Options("match", limit, time.monotonic() + _SECONDS)).hits
+        hits = (
+            MODES["match"].search(corpus, query, Options(limit, time.monotonic() + _SECONDS)).hits
+        )
         if copies := [(h.entry, h.score) for h in hits if h.evidence and h.evidence.copy]:
             step.notes[f"copies {item}"] = json.dumps(copies)
     return True

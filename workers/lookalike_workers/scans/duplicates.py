@@ -17,10 +17,16 @@ from pydantic import BaseModel
 
 from lookalike.api.ids import is_discarded
 from lookalike.compute.arrays import Array
-from lookalike.retrieval.match import crowds
-from lookalike.retrieval.match.duplicates import Duplication, Original, Traits, closest, confirm
-from lookalike.retrieval.match.keeping import judge
-from lookalike.retrieval.match.sameness import likely_turns, may_be_same, sketch, turned
+from lookalike.retrieval.duplicates import crowds
+from lookalike.retrieval.duplicates.confirming import (
+    Duplication,
+    Original,
+    Traits,
+    closest,
+    confirm,
+)
+from lookalike.retrieval.duplicates.keeping import judge
+from lookalike.retrieval.pixels.sameness import likely_turns, may_be_same, miniature, turned
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.originals import open_original
@@ -31,7 +37,7 @@ from lookalike_workers.scans.steps import Stage, Step
 
 _SECONDS_PER_PAIR = 30
 # The pages or frames by which the members of a crowd are told apart, before all are compared.
-_SKETCHED_PAGES = 8
+_MINIATURE_PAGES = 8
 _ACCOMPANIED = "Another file of its name may belong with it: a clip, a raw file or a sidecar."
 
 
@@ -45,7 +51,7 @@ class _Look(BaseModel):
 
 class _Thumbnail(NamedTuple):
     pixels: Array
-    sketch: Array
+    miniature: Array
 
 
 class _Crowd(BaseModel):
@@ -60,7 +66,7 @@ class _Crowd(BaseModel):
     """The spares of each file that is kept so far, each with its turn and its doubt."""
     displaced: set[int] = set()
     pixels: dict[int, int] = {}
-    lineage: list[int] = []
+    ever_kept: list[int] = []
     """All that have ever been kept, in that order."""
 
 
@@ -69,7 +75,7 @@ def _look(step: Step, item: str) -> bool:
     for entry, (image_id, upload) in Catalog(collection).by_entry([int(item)]).items():
         # A raw file is never a spare, and its preview proves nothing about another file.
         if upload.format != "RAW" and (thumbnail := _thumbnail(collection, entry)):
-            layout = _text(crowds.layout(thumbnail.sketch).tobytes())
+            layout = _text(crowds.layout(thumbnail.miniature).tobytes())
             look = _Look(
                 id=image_id,
                 layout=layout,
@@ -148,21 +154,21 @@ def _settle(step: Step, item: str) -> bool:
         crowd.waiting = sorted(ranks, key=ranks.__getitem__, reverse=True)
         crowd.pixels = {entry: each.pixels for entry, each in traits.items()}
     most = max(crowd.pixels.values(), default=0)
-    lineage = _lineage(step, crowd, crowds.sketch_side(most))
+    finder = _neighbour_finder(step, crowd, crowds.miniature_side(most))
     while crowd.waiting:
         entry = crowd.waiting.pop(0)
         shrunk = crowd.pixels[entry] < most
-        nearest, peculiarity = lineage.place(entry, shrunk) if lineage else (list(crowd.kept), None)
+        nearest, differences = finder.place(entry, shrunk) if finder else (list(crowd.kept), None)
         rivals = [rival for rival in nearest if rival in crowd.kept]
         found = closest((rival, _compare(step, rival, entry)) for rival in rivals)
         if found:
             _join(step, crowd, entry, *found)
         elif entry not in crowd.discarded:
             crowd.kept[entry] = {}
-        if lineage and peculiarity and entry in crowd.kept and entry not in crowd.lineage:
-            lineage.add(entry, peculiarity)
-            crowd.lineage.append(entry)
-            step.notes[f"peculiarity {entry}"] = _text(peculiarity.dump())
+        if finder and differences and entry in crowd.kept and entry not in crowd.ever_kept:
+            finder.add(entry, differences)
+            crowd.ever_kept.append(entry)
+            step.notes[f"differences {entry}"] = _text(differences.dump())
         if crowd.waiting and step.is_over:
             step.notes[f"crowd {item}"] = crowd.model_dump_json()
             return False
@@ -170,16 +176,16 @@ def _settle(step: Step, item: str) -> bool:
     return True
 
 
-def _lineage(step: Step, crowd: _Crowd, side: int) -> crowds.Lineage | None:
+def _neighbour_finder(step: Step, crowd: _Crowd, side: int) -> crowds.NeighbourFinder | None:
     """As the steps so far have left it. A crowd of two has no choice of what to compare."""
     if len(crowd.twins) <= 2 or not crowd.waiting:
         return None
-    crowd.lineage = crowd.lineage or crowd.waiting[:1]
-    first, *rest = crowd.lineage
-    lineage = crowds.Lineage(partial(_sketches, step.scan, side), first)
-    for entry, note in zip(rest, step.scan.notes(f"peculiarity {e}" for e in rest), strict=True):
-        lineage.add(entry, crowds.Peculiarity.load(base64.b64decode(note or "")))
-    return lineage
+    crowd.ever_kept = crowd.ever_kept or crowd.waiting[:1]
+    first, *rest = crowd.ever_kept
+    finder = crowds.NeighbourFinder(partial(_miniatures, step.scan, side), first)
+    for entry, note in zip(rest, step.scan.notes(f"differences {e}" for e in rest), strict=True):
+        finder.add(entry, crowds.CellDifferences.load(base64.b64decode(note or "")))
+    return finder
 
 
 def _join(step: Step, crowd: _Crowd, entry: int, kept: int, found: Duplication) -> None:
@@ -204,7 +210,7 @@ def _compare(step: Step, kept: int, entry: int) -> Duplication | None:
     ours, theirs = (_thumbnail(collection, each) for each in (kept, entry))
     if ours is None or theirs is None:
         return None
-    turns = likely_turns(ours.sketch, theirs.sketch)
+    turns = likely_turns(ours.miniature, theirs.miniature)
     if not any(may_be_same(ours.pixels, turned(theirs.pixels, turn)) for turn in turns):
         return None
     stored = stored_uploads(collection, [kept, entry])
@@ -235,7 +241,7 @@ def _thumbnail(collection: CollectionStore, entry: int) -> _Thumbnail | None:
     for stored in stored_uploads(collection, [entry]).values():
         with unless_unreadable():
             pixels = stored.thumbnail().pixels
-            return _Thumbnail(pixels, sketch(pixels))
+            return _Thumbnail(pixels, miniature(pixels))
     return None
 
 
@@ -244,11 +250,11 @@ def _text(data: bytes) -> str:
 
 
 @lru_cache(maxsize=16)
-def _sketches(scan: ScanStore, side: int, entry: int) -> list[Array]:
+def _miniatures(scan: ScanStore, side: int, entry: int) -> list[Array]:
     for stored in stored_uploads(scan.collection, [entry]).values():
         with unless_unreadable(), stored.open() as media:
-            pages = islice(Original(media).pages(), _SKETCHED_PAGES)
-            return [sketch(page.pixels, side) for page in pages]
+            pages = islice(Original(media).pages(), _MINIATURE_PAGES)
+            return [miniature(page.pixels, side) for page in pages]
     return []
 
 

@@ -11,10 +11,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.scans.history import FoundGroup, ScanStore, Subject
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
-from lookalike.storage.work.ledger import Lease, Work
 
 _TURN_SECONDS = 1
 _CHECK_SECONDS = 0.5
@@ -95,8 +95,8 @@ def take_step(scan: ScanStore, lease: Lease, stages: Sequence[Stage]) -> None:
             if not following:
                 scan.publish(tx, step.subject)
         lease.lane.enqueue(tx, following)
-        step.job.owe(tx, len(following))
-        step.job.settle(tx, len(done))
+        step.job.add_pending(tx, len(following))
+        step.job.complete(tx, len(done))
         step.job.report(tx, stages[number].name, started)
         scan.collection.lane(Work.PLAN).enqueue(tx)
         lease.finish(tx, done)

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
 from lookalike.service.logs import log_context
-from lookalike.storage.adding.intake import error_of
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.search.queries import Query, Reply, send_reply
 from lookalike.storage.servers.store import Store
@@ -16,8 +15,8 @@ from lookalike_workers.search.answers import answer_search, answer_segment
 from lookalike_workers.search.comparing import answer_comparison
 from lookalike_workers.search.groups import answer_groups
 from lookalike_workers.search.previews import answer_preview
-from lookalike_workers.search.rehearsal import rehearsal
 from lookalike_workers.search.vectors import answer_vectors
+from lookalike_workers.search.warmup import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ def answer(store: Store, worker: str, message: str) -> None:
                 answer=_answer(CollectionStore(store, query.uid), query).model_dump_json()
             )
         except LookalikeError as error:
-            reply = Reply(error=error_of(error), status=error.status)
+            reply = Reply(error=Error.of(error), status=error.status)
         except Exception:
             log.exception("The query failed")
             text = f"The search failed. The worker's log has the cause, under {query.request}."
@@ -53,7 +52,7 @@ def report_crash(store: Store, message: str, *, killed: bool) -> None:
 
 
 def _answer(collection: CollectionStore, query: Query) -> BaseModel:
-    rehearsal().join()
+    warm_up().join()
     if query.search:
         return answer_search(collection, query, query.search)
     if query.pair:

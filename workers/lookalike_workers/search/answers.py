@@ -18,8 +18,9 @@ from lookalike.index.rows import row_of
 from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.match.matching import MATCH_SCORE
 from lookalike.retrieval.query import QueryPicture
+from lookalike.retrieval.ranking import Options
 from lookalike.retrieval.rounds import in_rounds
-from lookalike.retrieval.search import Options, search, search_text
+from lookalike.retrieval.search import MODES
 from lookalike.schemas import (
     Evidence,
     Outline,
@@ -31,6 +32,7 @@ from lookalike.schemas import (
     SegmentAnswer,
     SegmentRequest,
 )
+from lookalike.signals import space_signal
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord, Upload
 from lookalike.storage.files.catalog import Catalog, describe_image, describe_part, image_not_found
@@ -41,8 +43,8 @@ from lookalike.vision.objects import find_objects
 from lookalike_workers.files.extracts import obtain_extract
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
-from lookalike_workers.search.meaning import coverage, embed_picture, embed_text
 from lookalike_workers.search.query_files import QueryFile, query_file, settle_duplicates
+from lookalike_workers.search.signals import QuerySignals
 
 
 def answer_search(
@@ -58,6 +60,7 @@ def _search(
     collection: CollectionStore, file: QueryFile | None, request: SearchRequest
 ) -> SearchAnswer:
     view = mirror_of(collection).view(partial=True)
+    signals = QuerySignals(view)
     missing = view.layout.missing if view.layout else []
     like, unlike = _entries(view, request.like), _entries(view, request.unlike)
     without = unlike + _entries(view, [request.id] if request.id else [])
@@ -65,20 +68,16 @@ def _search(
     # A filter's columns may have to be fetched, which can go on while the query is described.
     with ThreadPoolExecutor(2) as meanwhile:
         selected = meanwhile.submit(view.corpus, selection)
-        picture = _query_picture(view, file, request) if file else None
-        options = Options(request.mode, request.offset + request.limit)
+        picture = _query_picture(signals, file, request) if file else None
+        options = Options(request.offset + request.limit)
         if picture and request.text is None:
             if request.mode == "auto":
-                by_meaning = bool(view.generation.settings.embedding_model)
-                picture.prepare(meanwhile, by_meaning=by_meaning)
+                picture.prepare(meanwhile, by_look=not space_signal(view.generation.settings))
             options = _for_mode(collection, picture, request, options)
         corpus = selected.result()
         options = replace(options, like=view.indexed(like), unlike=view.indexed(unlike))
-        if request.text is not None:
-            rank = partial(search_text, corpus, embed_text(view, corpus, request.text), picture)
-        else:
-            assert picture
-            rank = partial(search, corpus, picture)
+        mode = MODES[request.mode] if request.text is None else signals.text_mode(request.text)
+        rank = partial(mode.search, corpus, picture)
         settle = partial(_settled, collection, None if request.box else file, options.deadline)
         ranking = in_rounds(
             corpus.shards, rank, options, min_score=request.min_score, settle=settle
@@ -99,7 +98,7 @@ def _search(
         results=[_result(view.state.record, *found[hit.entry], hit) for hit in hits],
         truncated=ranking.truncated or bool(missing),
         missing_shards=missing,
-        coverage=coverage(view, corpus, request),
+        coverage=signals.coverage(corpus, request),
         group=group,
         object=chosen_object,
         took_ms=0,  # The gateway knows.
@@ -147,20 +146,24 @@ def answer_segment(
     )
 
 
-def _query_picture(view: CollectionView, file: QueryFile, request: SearchRequest) -> QueryPicture:
+def _query_picture(signals: QuerySignals, file: QueryFile, request: SearchRequest) -> QueryPicture:
+    view = signals.view
     settings, encoder = view.generation.settings, view.model.encoder
     # In `mode=object` a box points at one of the whole picture's objects.
     box = None if request.mode == "object" else request.box
     if isinstance(file, StoredUpload) and not box:
         part = file.upload.find_part(request.part)
         try:
-            query = view.query_of(row_of(file.number, part), obtain_extract(file, settings, part))
+            extract = obtain_extract(file, settings, part)
         except MissingBlobError:
             raise image_not_found(str(request.id)) from None
+        query = view.query_of(
+            row_of(file.number, part), extract, partial(signals.stored_whole, file, part)
+        )
         query.picture = file.refinable(query.picture, part)
         return query
     picture = file.picture(request.part, box)
-    return QueryPicture(encoder, picture, lambda: embed_picture(view, picture))
+    return QueryPicture(encoder, picture, partial(signals.whole, picture))
 
 
 def _entries(view: CollectionView, ids: Sequence[str]) -> list[int]:
@@ -201,6 +204,7 @@ def _result(home: CollectionRecord, image_id: str, upload: Upload, hit: Hit) -> 
         | dict(describe_part(home.name, image_id, upload, hit.part)),
         score=_score(hit),
         verdict=hit.verdict,
+        reasons=list(hit.reasons),
         evidence=describe_evidence(hit),
         object=None if hit.outline is None else _object(hit.object or 0, hit.outline),
     )

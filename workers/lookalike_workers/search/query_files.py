@@ -10,8 +10,8 @@ from itertools import takewhile
 from typing import IO, cast
 
 from lookalike.api.errors import LookalikeError
+from lookalike.retrieval.duplicates.confirming import Original, confirm
 from lookalike.retrieval.hits import Hit
-from lookalike.retrieval.match.duplicates import Original, confirm
 from lookalike.retrieval.match.matching import as_confirmed
 from lookalike.schemas import Part
 from lookalike.service.settings import Settings

@@ -6,8 +6,9 @@ from lookalike.api.errors import LookalikeError
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import row_of
 from lookalike.index.vectors import vectors_at, vectors_of
-from lookalike.retrieval.look.space import LOOK, MEANING, turned_back
+from lookalike.retrieval.look.space import LOOK
 from lookalike.schemas import Page, Part, Vector
+from lookalike.signals import space_signal
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.search.queries import VectorsRequest
@@ -30,7 +31,8 @@ def answer_vectors(collection: CollectionStore, request: VectorsRequest) -> Page
             found[row_of(upload.number, number)] = image_id, upload.part(number).position
     # Opened after the records were read, the index has all of them that are still alive.
     view = mirror_of(collection).view()
-    rows, model = view.indexed(list(found)), view.generation.settings.embedding_model
+    rows, signal = view.indexed(list(found)), space_signal(view.generation.settings)
+    model = signal.model_name(view.generation.settings) if signal else None
     vectors = np.round(_vectors(view, rows).astype(float), _DECIMALS).tolist() if len(rows) else []
     items = [
         Vector(id=found[row][0], part=found[row][1], model=model, vector=vector)
@@ -41,10 +43,10 @@ def answer_vectors(collection: CollectionStore, request: VectorsRequest) -> Page
 
 def _vectors(view: CollectionView, rows: Array) -> Array:
     """With a model they are its own, even while searches still go by look."""
-    if not view.generation.settings.embedding_model:
+    signal = space_signal(view.generation.settings)
+    if not (signal and signal.space):
         return vectors_of(view.shards(), LOOK.column, rows)
-    index, slots = view.shards().fetch(rows, [MEANING])
-    if not any(MEANING in segment.columns for segment in index.segments):
-        message = "The embedding model's vectors have yet to be filled in."
-        raise LookalikeError("model_not_ready", message)
-    return turned_back(vectors_at(index, MEANING, slots))
+    index, slots = view.shards().fetch(rows, [signal.space])
+    if not index.has(signal.space):
+        raise LookalikeError("model_not_ready", "The model's vectors have yet to be filled in.")
+    return signal.exported(vectors_at(index, signal.space, slots))

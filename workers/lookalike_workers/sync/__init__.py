@@ -6,10 +6,11 @@ from contextlib import suppress
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.in_place.syncs import Orders, SyncJob, start_sync
+from lookalike.storage.in_place.syncs import SyncJob, SyncOptions, start_sync
+from lookalike.storage.ledger import Lease
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
-from lookalike.storage.work.ledger import Lease, Work
+from lookalike.storage.work.turns import Stage, Turn
 from lookalike_workers.sync.plan import Planning
 from lookalike_workers.sync.steps import Execution, end
 
@@ -17,22 +18,21 @@ _PAUSE_SECONDS = 0.5
 
 
 def sync(collection: CollectionStore, lease: Lease) -> None:
-    store, job = collection.store, JobStore(collection.store, lease.lane.job)
-    state = job.state()
+    turn = Turn(collection, lease)
+    job, state = turn.job, turn.job.state()
     if state.cancelled:
-        store.transact(lambda tx: end(tx, collection, lease))
-    elif _is_running(collection, store.reader.get(job.key, "follows")):
-        store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
+        turn.take([], lambda tx: end(tx, collection, job))
+    elif _is_running(collection, job.store.reader.get(job.key, "follows")):
+        job.store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
     elif state.changes is None:
         Planning(collection, lease, SyncJob(job)).run()
     else:
-        Execution(collection, lease, SyncJob(job), state.changes).take_turn()
+        execution = Execution(turn, SyncJob(job))
+        turn.take([Stage("", execution.run)], execution.finish)
 
 
 def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
-    job = JobStore(collection.store, lease.lane.job)
-    job.settle(tx, 1 + int(tx.get(job.key, "steps") or 0), error)
-    collection.lane(Work.PLAN).enqueue(tx)
+    end(tx, collection, JobStore(collection.store, lease.lane.job), error)
 
 
 def keep_schedule(collection: CollectionStore, lease: Lease) -> None:
@@ -46,7 +46,7 @@ def keep_schedule(collection: CollectionStore, lease: Lease) -> None:
             return lease.finish(tx)
         left = state.synced + seconds - time.time()
         if left <= 0 and state.record.folders and not busy:
-            start_sync(tx, collection, Orders())
+            start_sync(tx, collection, SyncOptions())
         return lease.postpone(tx, left if left > 0 else min(seconds, 60))
 
     collection.store.transact(change)

@@ -23,14 +23,14 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FolderRecord, ImageRecord, Origin
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.mounts import OpenFile, mount
 from lookalike.storage.files.originals import sha256_of
+from lookalike.storage.files.stamps import Stamps, is_remembered
 from lookalike.storage.files.twins import Twins
-from lookalike.storage.in_place.mounts import OpenFile, mount
-from lookalike.storage.in_place.stamps import Stamps, is_remembered
 from lookalike.storage.in_place.syncs import SyncJob, SyncStep
+from lookalike.storage.ledger import Lease
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Lease
 from lookalike_workers.files.extracts import or_error
 from lookalike_workers.files.stored import unless_unreadable
 from lookalike_workers.sync.steps import end, groups_to_carry_out, source_of
@@ -44,9 +44,9 @@ class Planning:
     def __init__(self, collection: CollectionStore, lease: Lease, sync: SyncJob) -> None:
         self._collection, self._lease, self._sync = collection, lease, sync
         self._store, self._catalog = collection.store, Catalog(collection)
-        self._orders, record = sync.orders(), collection.state().record
-        if self._orders.added and self._orders.request.dry_run:
-            record = record.with_folder(self._orders.added)
+        self._options, record = sync.options(), collection.state().record
+        if self._options.added and self._options.request.dry_run:
+            record = record.with_folder(self._options.added)
         self._folders = {folder.name: folder for folder in record.folders}
         self._looked_at: list[FolderRecord] = []
         self._counts = Counter[str]()
@@ -56,13 +56,13 @@ class Planning:
         self._store.transact(self._begin)
         with closing(FolderComparison()) as comparison:
             for folder in self._folders.values():
-                if self._orders.leaving == folder.name:
+                if self._options.leaving == folder.name:
                     comparison.add(folder.name, [], self._held(folder), ())
-                elif not self._orders.leaving:
+                elif not self._options.leaving:
                     self._compare(comparison, folder)
             readers = Readers(self._describe, self._digests, self._existed)
             # A real sync reads such files later, in turns.
-            found = comparison.differences(readers, verify=self._orders.request.dry_run)
+            found = comparison.differences(readers, verify=self._options.request.dry_run)
             while batch := list(islice(found, _BATCH)):
                 records = self._catalog.peek([each.file.id for each in batch])
                 for difference, record in zip(batch, records, strict=True):
@@ -91,7 +91,7 @@ class Planning:
 
     def _held(self, folder: FolderRecord) -> Iterator[list[str]]:
         """On request, the files that were removed are forgotten, and so count as new."""
-        forgets = self._orders.request.readmit or self._orders.leaving
+        forgets = self._options.request.readmit or self._options.leaving
         for file_id, stamp, flag in Stamps(self._collection).of(folder.name):
             if forgets and flag == REMOVED:
                 origin = Origin(folder=folder.name, path="", stamp=stamp)
@@ -139,8 +139,8 @@ class Planning:
         kind, name, file = found.kind, found.source, found.file
         if kind == "removed" and not record.removed and self._was_here(found):
             kind = "new"
-        added = self._orders.added
-        may_take = self._orders.replace and added and added.name == name
+        added = self._options.added
+        may_take = self._options.replace and added and added.name == name
         if kind == "new" and not may_take and (fault := held_elsewhere(record, name)):
             return self._fail(file.id, fault)
         if kind == "new" and record.latest and not record.synced:
@@ -176,7 +176,7 @@ class Planning:
 
     def _note(self, step: SyncStep) -> None:
         self._counts[step.group] += 1
-        self._counts["steps"] += step.group in groups_to_carry_out(self._orders)
+        self._counts["steps"] += step.group in groups_to_carry_out(self._options)
         self._unwritten.append(step)
         if len(self._unwritten) == _BATCH:
             self._write()
@@ -192,13 +192,17 @@ class Planning:
     def _conclude(self, tx: Transaction) -> None:
         job, changes = self._sync.job, Changes(**self._counts)
         tx.do("HSET", job.key, "changes", changes.model_dump_json())
-        if self._orders.request.dry_run:
-            return end(tx, self._collection, self._lease)
+        if self._options.request.dry_run:
+            return self._end(tx)
         # A file whose stamp is brought up to date is counted then.
         unchanged = changes.unchanged - self._counts["hidden unchanged"]
         job.tally(tx, unchanged=unchanged, skipped=changes.skipped + changes.removed)
-        if not (self._counts["steps"] or self._orders.leaving):
-            return end(tx, self._collection, self._lease)
+        if not (self._counts["steps"] or self._options.leaving):
+            return self._end(tx)
         tx.do("HSET", job.key, "steps", self._counts["steps"])
-        job.owe(tx, self._counts["steps"])
+        job.add_pending(tx, self._counts["steps"])
         return self._lease.postpone(tx)
+
+    def _end(self, tx: Transaction) -> None:
+        end(tx, self._collection, self._sync.job)
+        self._lease.finish(tx)

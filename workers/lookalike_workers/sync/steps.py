@@ -1,6 +1,5 @@
 """The second half of a sync: carrying out its changes, in turns, so that other jobs get theirs."""
 
-import time
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
@@ -9,21 +8,22 @@ from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Changes, Error, IngestOptions
 from lookalike.service.settings import MB
 from lookalike.storage.adding.admission import Incoming, held_elsewhere
-from lookalike.storage.adding.intake import CHUNK, Intake, error_of
+from lookalike.storage.adding.intake import CHUNK, Intake
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FileOutcome, ImageRecord, SyncedFile
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
+from lookalike.storage.files.mounts import mount
 from lookalike.storage.files.originals import sha256_of
 from lookalike.storage.files.pairing import pair_departures
+from lookalike.storage.files.stamps import remembered
 from lookalike.storage.in_place.folders import unregister
-from lookalike.storage.in_place.mounts import mount
-from lookalike.storage.in_place.stamps import remembered
-from lookalike.storage.in_place.syncs import Orders, SyncJob, SyncStep
+from lookalike.storage.in_place.syncs import SyncJob, SyncOptions, SyncStep
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
-from lookalike.storage.work.ledger import Lease, Work
+from lookalike.storage.work.turns import Turn
 from lookalike_workers.files.extracts import or_error
 
 # In order. A removed file that has left frees its id before any other file comes for it.
@@ -34,73 +34,67 @@ _GROUPS = (
 _NOT_PLANNED = Error(
     code="not_planned", message="The plan did not have this change. It is left to the next sync."
 )
-_TURN_SECONDS, _PAUSE_SECONDS = 3, 0.5
+_PAUSE_SECONDS = 0.5
 _CHUNK_BYTES = 256 * MB
 # Reading keeps this far ahead of extraction, which then finds the files in the system's cache.
 _FILES_AHEAD = 512
 
 
-def groups_to_carry_out(orders: Orders) -> list[str]:
-    return [group for group in _GROUPS if group != "deleted" or orders.request.prune]
+def groups_to_carry_out(options: SyncOptions) -> list[str]:
+    return [group for group in _GROUPS if group != "deleted" or options.request.prune]
 
 
 def source_of(folder: str) -> str:
     return f"in-place:{folder}"
 
 
-def end(tx: Transaction, collection: CollectionStore, lease: Lease) -> None:
-    job = JobStore(collection.store, lease.lane.job)
-    job.settle(tx, 1 + int(tx.get(job.key, "steps") or 0))
+def end(
+    tx: Transaction, collection: CollectionStore, job: JobStore, error: Error | None = None
+) -> None:
+    job.complete(tx, 1 + int(tx.get(job.key, "steps") or 0), error)
     collection.lane(Work.PLAN).enqueue(tx)
-    lease.finish(tx)
 
 
 class Execution:
-    def __init__(
-        self, collection: CollectionStore, lease: Lease, sync: SyncJob, changes: Changes
-    ) -> None:
-        self._collection, self._lease, self._sync, self._changes = collection, lease, sync, changes
-        self._store, self._job, self._catalog = collection.store, sync.job, Catalog(collection)
-        self._orders, self._record = sync.orders(), collection.state().record
+    def __init__(self, turn: Turn, sync: SyncJob) -> None:
+        self._collection, self._lease, self._sync = turn.collection, turn.lease, sync
+        self._store, self._job, self._catalog = sync.job.store, sync.job, Catalog(turn.collection)
+        self._options, self._record = sync.options(), turn.collection.state().record
 
-    def take_turn(self) -> None:
-        deadline = time.monotonic() + _TURN_SECONDS
+    def run(self, turn: Turn) -> None:
+        """The position is the group and the id of the last step."""
         queued = self._collection.lane(Work.EXTRACT, self._job.id)
-        while not (ahead := queued.size(self._store) > _FILES_AHEAD):
-            if not (steps := self._next_steps()):
-                return self._store.transact(self._finish)
+        while queued.size(self._store) <= _FILES_AHEAD:
+            if not (steps := self._steps_after(turn.position)):
+                return
             touched = self._carry_out(steps)
-            self._store.transact(partial(self._advance, steps, touched))
-            if time.monotonic() > deadline:
-                break
-        return self._store.transact(lambda tx: self._lease.postpone(tx, ahead * _PAUSE_SECONDS))
+            turn.advance(f"{steps[-1].group}:{steps[-1].id}", partial(self._count, steps, touched))
+        turn.wait(_PAUSE_SECONDS)
 
-    def _next_steps(self) -> list[SyncStep]:
-        group, after = self._store.reader.read(self._job.key, ["group", "after"])
-        groups = groups_to_carry_out(self._orders)
-        for each in groups[groups.index(group) if group in groups else 0 :]:
+    def finish(self, tx: Transaction) -> None:
+        if self._options.leaving:
+            unregister(tx, self._collection, self._options.leaving)
+        end(tx, self._collection, self._job)
+
+    def _steps_after(self, position: str) -> list[SyncStep]:
+        group, _, after = position.partition(":")
+        groups = groups_to_carry_out(self._options)
+        for each in groups[groups.index(group) if group else 0 :]:
             if steps := self._sync.steps(each, after if each == group else None, CHUNK):
                 return _readable_at_once(steps)
         return []
 
-    def _advance(self, steps: list[SyncStep], touched: list[SyncStep], tx: Transaction) -> None:
-        job, last = self._job, steps[-1]
-        self._lease.check(tx)
-        tx.do("HSET", job.key, "group", last.group, "after", last.id)
-        # Those that were queued are owed anew, as files.
+    def _count(self, steps: list[SyncStep], touched: list[SyncStep], tx: Transaction) -> None:
+        job = self._job
+        # Those that were queued count as pending again, as files.
         tx.do("HINCRBY", job.key, "steps", -len(steps))
-        job.owe(tx, -len(steps))
+        job.add_pending(tx, -len(steps))
         changes = Changes.model_validate_json(tx.get(job.key, "changes") or "")
         changes.changed -= len(touched)
         changes.unchanged += len(touched)
         tx.set(job.key, "changes", changes.model_dump_json())
         for step in touched:
             self._sync.discard(tx, step)
-
-    def _finish(self, tx: Transaction) -> None:
-        if self._orders.leaving:
-            unregister(tx, self._collection, self._orders.leaving)
-        end(tx, self._collection, self._lease)
 
     def _carry_out(self, steps: list[SyncStep]) -> list[SyncStep]:
         """Returns those whose files turned out to have only a new time."""
@@ -122,10 +116,10 @@ class Execution:
         same = [s for s, f in zip(steps, held, strict=True) if f and f.sha256 == arrivals[s].sha256]
         wanted = {*same, *self._planned([step for step in steps if step not in same])}
         for name, group in groupby((step for step in steps if step in wanted), _folder):
-            added, own = self._orders.added, list(group)
+            added, own = self._options.added, list(group)
             options = IngestOptions(
                 source=source_of(name),
-                replace=self._orders.replace and added is not None and added.name == name,
+                replace=self._options.replace and added is not None and added.name == name,
                 labels_from_folders=self._record.folder(name).labels_from_folders,
                 away=[step.id for step in own if step.stray],
             )
@@ -134,7 +128,7 @@ class Execution:
 
     def _planned(self, steps: list[SyncStep]) -> list[SyncStep]:
         """Those that the confirmed plan has, if there is one. The others are reported."""
-        if not (name := self._orders.request.plan):
+        if not (name := self._options.request.plan):
             return steps
         plan = SyncJob(JobStore(self._store, name))
         # Of the hidden steps, only a removed file's can take a picture's place.
@@ -147,7 +141,7 @@ class Execution:
     def _arrival(self, step: SyncStep) -> Incoming:
         found = or_error(partial(self._read, step))
         if isinstance(found, LookalikeError):
-            return Incoming(step.id, error=error_of(found))
+            return Incoming(step.id, error=Error.of(found))
         return Incoming(
             step.id,
             sha256=found.sha256,

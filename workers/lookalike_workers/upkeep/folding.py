@@ -2,7 +2,7 @@
 
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.fields import FOLD_SECONDS, FieldStore
-from lookalike.storage.work.ledger import Lease
+from lookalike.storage.ledger import Lease
 
 
 def fold(collection: CollectionStore, lease: Lease) -> None:

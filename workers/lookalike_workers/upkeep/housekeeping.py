@@ -7,28 +7,27 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
+from lookalike.signals import switched_on
 from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.adding.requests import failed_ids
+from lookalike.storage.audit import check_whole, differences, is_wanted
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
-from lookalike.storage.documents import now
-from lookalike.storage.files.bin import DAY_SECONDS, Bin
-from lookalike.storage.files.catalog import Catalog, Revision
-from lookalike.storage.files.edit_log import forgetting
-from lookalike.storage.files.erasure import (
-    erase_binned,
+from lookalike.storage.deletion.erasure import (
     erase_collection,
     erase_leftovers,
     erase_orphans,
     is_doomed,
 )
-from lookalike.storage.recovery.audit import check_whole, differences, is_wanted
+from lookalike.storage.documents import now
+from lookalike.storage.files.bin import DAY_SECONDS, Bin
+from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.edit_log import forgetting
+from lookalike.storage.ledger import Lease
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.search.queries import erase_stray_queries
 from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log, compact_log_daily
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore, active_jobs
-from lookalike.storage.work.ledger import Lease
-from lookalike_workers.files.extracts import feature_kinds
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ def expire_bin(collection: CollectionStore, lease: Lease) -> None:
         due = [each for each in oldest if bin.expiry(each) <= now()]
         # A job that is still running may yet find their files under other names.
         running = {job.id for job in active_jobs(collection) if not job.ended}
-        if due and not erase_binned(tx, catalog, (b for b in due if b.job not in running)):
+        if due and not catalog.erase_binned(tx, (b for b in due if b.job not in running)):
             return lease.postpone(tx, _PAUSE_SECONDS)
         # At least once a day, in case the setting has changed.
         left = (bin.expiry(oldest[0]) - now()).total_seconds()
@@ -66,7 +65,7 @@ def tidy(collection: CollectionStore, lease: Lease) -> None:
     if not _agrees_with_bucket(collection, state.record.name):
         return collection.store.transact(lambda tx: lease.postpone(tx, interval))
     users = [state.record, state.serving, state.building and state.building.draft]
-    kinds = {kind for user in users if user for kind in feature_kinds(user.settings)}
+    kinds = {kind for user in users if user for kind in switched_on(user.settings).values()}
     erase_orphans(collection, kinds, before=state.tidied)
     _forget_edits(collection)
     erase_stray_queries(collection.store)
@@ -136,7 +135,7 @@ def drop(collection: CollectionStore, lease: Lease) -> None:
 
     def commit(tx: Transaction) -> None:
         if lease.lane.job:
-            JobStore(collection.store, lease.lane.job).settle(tx)
+            JobStore(collection.store, lease.lane.job).complete(tx)
         lease.finish(tx)
 
     collection.store.transact(commit)

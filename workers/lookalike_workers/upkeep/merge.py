@@ -9,10 +9,10 @@ import numpy as np
 from lookalike.index.segments import merge_segments
 from lookalike.index.sketches import with_sketches
 from lookalike.service.settings import KB
-from lookalike.storage.collections import CollectionStore
+from lookalike.storage.collections import CollectionStore, State
+from lookalike.storage.ledger import Lease
 from lookalike.storage.search.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Lease
 from lookalike_workers.mirror.stored_arrays import load_segment, save_segment
 
 # Larger segments have longer lists, which are quicker to scan. But a merge holds about three times
@@ -28,8 +28,8 @@ def merge(collection: CollectionStore, lease: Lease) -> None:
     """One merge a turn. A collection has one such item of work, so merges never collide."""
     index = IndexStore(collection)
     snapshot = index.snapshot()
-    state, in_use = snapshot.state, {each.encoder for each in snapshot.state.generations}
-    if outdated := [n for n, info in snapshot.segments.items() if info.encoder not in in_use]:
+    state = snapshot.state
+    if outdated := [n for n, info in snapshot.segments.items() if not _is_in_use(info, state)]:
         _replace(collection, lease, snapshot, outdated, keep=False)
     elif state.purge_wanted > state.purged:
         for number in list(snapshot.segments):
@@ -50,13 +50,19 @@ def merge(collection: CollectionStore, lease: Lease) -> None:
     return collection.store.transact(lease.postpone)
 
 
+def _is_in_use(info: SegmentInfo, state: State) -> bool:
+    is_retired = info.is_late and not set(info.signals.values()) <= set(state.kinds)
+    return not is_retired and any(each.encoder == info.encoder for each in state.generations)
+
+
 def choose_merge(segments: dict[int, SegmentInfo]) -> list[int]:
-    """Segments of one encoder and a similar size, if there are enough of them, or none."""
+    """Segments that hold the same and have a similar size, if there are enough of them, or none."""
     tiers, sizes = defaultdict(list), {}
     for number, info in segments.items():
         sizes[number] = max(info.rows, (info.postings_bytes + info.columns_bytes) // _ROW_BYTES)
         if sizes[number] <= MAX_ROWS // 2:
-            tiers[(sizes[number].bit_length() - 1) // _FAN_IN_BITS, info.encoder].append(number)
+            tier = (sizes[number].bit_length() - 1) // _FAN_IN_BITS
+            tiers[tier, info.encoder, info.is_late, *sorted(info.signals.values())].append(number)
     for _, numbers in sorted(tiers.items()):
         totals = list(accumulate(sizes[number] for number in numbers))
         if len(numbers) >= 2**_FAN_IN_BITS or totals[-1] >= MAX_ROWS:
@@ -70,7 +76,7 @@ def _obsolete(index: IndexStore, snapshot: Snapshot, number: int) -> list[int]:
     obsolete = [entry for entry in written if not snapshot.is_alive(entry)]
     for other, info in snapshot.segments.items():
         overlaps = info.first_entry <= ours.last_entry and ours.first_entry <= info.last_entry
-        if overlaps and other != number and info.encoder == ours.encoder:
+        if overlaps and other != number and info.outdates(ours):
             obsolete += [
                 e for e, when in index.entries(other).items() if when > written.get(e, when)
             ]
@@ -97,7 +103,7 @@ def _replace(
         lease.check(tx)
         index.drop_segments(tx, numbers)
         if merged:
-            save_segment(tx, collection, snapshot.segments[numbers[0]].encoder, merged)
+            save_segment(tx, collection, snapshot.segments[numbers[0]], merged)
 
     collection.store.transact(commit)
     index.erase([(number, "columns") for number in numbers])

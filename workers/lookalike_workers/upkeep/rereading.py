@@ -1,4 +1,4 @@
-"""Files that were indexed under format 1 gain their camera data and their further parts.
+"""Indexed files whose details were never read gain their camera data and their further parts.
 
 Encoding such a file queues it here, so a migration, a rebuild and a restore all bring this about.
 """
@@ -7,18 +7,16 @@ import logging
 from dataclasses import replace
 
 from lookalike.api.errors import LookalikeError
-from lookalike.index.segments import build_segment
 from lookalike.schemas import Error
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Contents
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.records import parse_record
+from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Lease, Work
-from lookalike_workers.files.encodings import EncodedFile, encode_files
+from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
-from lookalike_workers.generations.embedding import mark_embedded
-from lookalike_workers.mirror.stored_arrays import load_model, save_segment
+from lookalike_workers.mirror.stored_arrays import load_model
 
 log = logging.getLogger(__name__)
 
@@ -44,19 +42,14 @@ def reread(collection: CollectionStore, lease: Lease) -> None:
         entry: result.contents if isinstance(result, EncodedFile) else _kept(files[entry], result)
         for entry, result in found.items()
     }
-    rows = {
-        e: each.rows for e, each in found.items() if isinstance(each, EncodedFile) and each.rows
-    }
+    rows = {e: each for e, each in found.items() if isinstance(each, EncodedFile) and each.rows}
 
     def commit(tx: Transaction) -> None:
         if collection.models(tx) != (serving, None):
             return lease.postpone(tx)
         for entry in found:
             _note(tx, files[entry], contents[entry])
-        if rows:
-            segment = build_segment(rows)
-            save_segment(tx, collection, serving.encoder, segment)
-            mark_embedded(tx, collection, serving.encoder, segment)
+        save_rows(tx, collection, serving.encoder, serving.settings, rows)
         return lease.finish(tx, [i for i in lease.items if int(i) in found or int(i) not in files])
 
     return collection.store.transact(commit)

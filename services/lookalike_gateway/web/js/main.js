@@ -13,7 +13,7 @@ import { DropTarget } from "./files.js";
 import { keepFocus } from "./focus.js";
 import { capital, dotted } from "./format.js";
 import { Header } from "./header.js";
-import { MeaningProgress } from "./meaning.js";
+import { ModelProgress } from "./model.js";
 import { Failure, Question, Toast, Warning, toast } from "./notices.js";
 import { correct, route } from "./route.js";
 import { holdUpload, searchWithFiles } from "./search/query.js";
@@ -40,7 +40,7 @@ function App() {
         ${trouble &&
         html`<${Warning} text=${`This page may be out of date. ${trouble.message}`} />`}
       </div>
-      <${MeaningProgress} />
+      <${ModelProgress} />
       <${View} key=${name} />
     </main>
     ${view !== "add" &&

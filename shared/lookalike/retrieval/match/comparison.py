@@ -11,8 +11,8 @@ import numpy as np
 
 from lookalike.compute.arrays import Array
 from lookalike.compute.kernels import float_kernel
-from lookalike.retrieval.match.tiles import blurred, resized
 from lookalike.retrieval.match.transforms import area, move_points
+from lookalike.retrieval.pixels.tiles import blurred, resized
 from lookalike.vision.picture import Picture
 
 _COARSE_SIDE = 40

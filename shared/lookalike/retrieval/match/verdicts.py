@@ -18,10 +18,10 @@ from lookalike.compute.arrays import Array
 from lookalike.retrieval.match import transforms
 from lookalike.retrieval.match.comparison import Agreement, Overlay
 from lookalike.retrieval.match.correspondences import SignedKeypoints
-from lookalike.retrieval.match.sameness import may_be_same, turned
-from lookalike.retrieval.match.sheets import ON_PAPER, Print, own_content
 from lookalike.retrieval.match.transforms import area, corners, inside, move_points
 from lookalike.retrieval.match.verification import FEWEST_INLIERS, Alignment
+from lookalike.retrieval.pixels.sameness import may_be_same, turned
+from lookalike.retrieval.pixels.sheets import ON_PAPER, Print, own_content
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail, shrunk_to_thumbnail
 

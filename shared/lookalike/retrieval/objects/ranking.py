@@ -69,7 +69,7 @@ def _rank(
         slots = np.flatnonzero(shard.allowed)
     elif with_whole:
         near = nearest_here(shard, space.column, space.probe(whole), SHORTLIST)
-        slots = np.sort(index.slots(near.rows))
+        slots = np.setdiff1d(index.slots(near.rows), [-1])
     else:
         slots = shortlist(shard, "objects", query.vectors, 2 * SHORTLIST)[0]
     if not len(slots):
@@ -96,7 +96,13 @@ def _hits(shards: Shards, query: ObjectTable, ranked: Ranked) -> list[Hit]:
     scores = np.minimum.accumulate(np.clip(1 - (-ranked.scores % _TURN) / RIGHT_ANGLE, 0, 1))
     numbers = [_best_object(query, index, slot) for slot in slots]
     return [
-        Hit(int(row), float(score), object=number, outline=stored_outline(index, slot, number))
+        Hit(
+            int(row),
+            float(score),
+            object=number,
+            outline=stored_outline(index, slot, number),
+            reasons=("objects",),
+        )
         for row, slot, score, number in zip(ranked.rows, slots, scores, numbers, strict=True)
     ]
 

@@ -207,15 +207,15 @@ class Admission:
         upload = _inherited(upload, record.latest).but(**self._circumstances(arrival))
         # What a later request has set on the id is meant for this file too.
         upload = upload.but(
-            given=tuple(name for name in upload.stamps if not self.editor.may_set(upload, name))
+            given=tuple(name for name in upload.barriers if not self.editor.may_set(upload, name))
         )
         if old:
             fields = dict.fromkeys(upload.fields) | carried_fields(old, upload.default_label)
             move = Move(id=old.id, entry=old.upload.number, keep_old=arrival.keep_old)
-            # They get no stamps but their own, since the file's row may still be on its way.
-            stamps = upload.stamps | old.upload.stamps
+            # They get no barriers but their own, since the file's row may still be on its way.
+            barriers = upload.barriers | old.upload.barriers
             upload = replace(self.editor, barrier=0).upload(upload, fields)
-            upload = upload.but(move=move, stamps=stamps)
+            upload = upload.but(move=move, barriers=barriers)
         record = record.with_queue([*record.queued, self._described(upload, arrival)])
         return Revision(arrival.id, record, arrival.file, copy_of=twin)
 
@@ -231,7 +231,7 @@ class Admission:
             upload = upload.but(default_label=label)
         if not (label and upload.label is None and self.editor.may_set(upload, "label")):
             return upload
-        # It bears no stamp, since any row that is still on its way is to win over it.
+        # It gets no barrier, since any row that is still on its way is to win over it.
         labelled = upload.but(label=label, default_label=label)
         return labelled if upload.job == self.job else logged(upload, labelled, self.job)
 
@@ -270,7 +270,7 @@ def _inherited(upload: Upload, before: Upload | None) -> Upload:
     """Labels and metadata stay with an id when its picture is replaced. See `pairing.py`."""
     if before is None:
         return upload
-    return upload.but(label=before.label, metadata=before.metadata, stamps=before.stamps)
+    return upload.but(label=before.label, metadata=before.metadata, barriers=before.barriers)
 
 
 def _differ(before: Upload | None, after: Upload | None) -> bool:

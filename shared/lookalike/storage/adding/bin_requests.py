@@ -6,13 +6,13 @@ and a full disk does not keep anyone from emptying the bin.
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import RestoreRequest
-from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Bundle
-from lookalike.storage.files.bin import Bin, cursor_at
+from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.restoring import entries_to_restore
 from lookalike.storage.scans.spares import check_scan
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.bundles import Bundles
 from lookalike.storage.work.jobs import JobStore, start_job
 
 _UNDOABLE = ("ingest", "import", "sync", "bin", "restore", "resolve", "undo")
@@ -27,18 +27,18 @@ def accept_emptying(collection: CollectionStore, through: int | None = None) -> 
 
     It waits for nothing, since other jobs may be waiting for the room.
     """
-    position = ""
+    before = 0
     if through is not None:
         if not (newest := Bin(collection).read(collection.store.reader, [through])):
             raise LookalikeError("image_not_found", f"The bin has no version {through} any more.")
-        position = cursor_at(newest[0].number + 1)
+        before = newest[0].number + 1
     for bundle in Bundles(collection).queued().values():
         if bundle.kind in ("restore", "undo"):
             message = (
                 f"Job {bundle.job} is taking pictures out of the bin. Let it end, or cancel it."
             )
             raise LookalikeError("collection_changing", message)
-    return _queue(collection, Bundle(kind="emptying", position=position))
+    return _queue(collection, Bundle(kind="emptying", before=before))
 
 
 def accept_undo(collection: CollectionStore, job: JobStore) -> JobStore:

@@ -15,16 +15,16 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.schemas import Error, IngestOptions
 from lookalike.storage.adding.admission import Admission, Incoming
-from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.documents import FileOutcome, ImageRecord, NamedUpload, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edits import Editor
 from lookalike.storage.files.pairing import find_picture, pair_departures
 from lookalike.storage.layout import digest
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.bundles import Bundles
 from lookalike.storage.work.jobs import JobStore
-from lookalike.storage.work.ledger import Work
 
 CHUNK = 64
 """Arrivals to a transaction: few enough that Redis is held for only a few milliseconds."""
@@ -49,7 +49,7 @@ class Intake:
         except LookalikeError as error:
             shown = arrival.id.encode(errors="backslashreplace").decode()
             shown = shown if len(shown) <= 1024 else f"{shown[:200]}…{digest(shown)}"
-            fault = None if arrival.skipped else arrival.error or error_of(error)
+            fault = None if arrival.skipped else arrival.error or Error.of(error)
             return Incoming(shown or "(no name)", skipped=arrival.skipped, error=fault)
         if arrival.file is None:
             return arrival
@@ -84,7 +84,7 @@ class Intake:
             try:
                 item, revision = admission.decide(arrival, earlier)
             except LookalikeError as error:
-                item = FileOutcome(id=arrival.id, status="failed", error=error_of(error))
+                item = FileOutcome(id=arrival.id, status="failed", error=Error.of(error))
                 revision = Revision(arrival.id, before)
             if revision.record != before or (item.status == "unchanged" and item.id in unsettled):
                 draft.put(revision, "replaced")
@@ -158,10 +158,6 @@ def missing_files(catalog: Catalog, sha256s: dict[str, str], replace: bool) -> l
     records = catalog.peek([unicodedata.normalize("NFC", image_id) for image_id in sha256s])
     held = ({u.sha256 for u in record.uploads if not (replace and u.origin)} for record in records)
     return [i for i, found in zip(sha256s, held, strict=True) if sha256s[i] not in found]
-
-
-def error_of(error: LookalikeError) -> Error:
-    return Error(code=error.code, message=error.message)
 
 
 def _distinct_chunks(arrivals: Iterable[Incoming]) -> Iterator[list[Incoming]]:

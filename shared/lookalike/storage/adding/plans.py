@@ -17,7 +17,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Joins, ManifestPreview, PreviewRequest, PreviewRow
 from lookalike.sources.joining import Target
 from lookalike.sources.manifests import Row
-from lookalike.storage.adding.rows import KeptRow, SortedRows, join_rows
+from lookalike.storage.adding.kept_rows import KeptRow, SortedRows, join_rows
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.layout import PLANS_PATH, plan_path
 from lookalike.storage.servers.blobs import MissingBlobError

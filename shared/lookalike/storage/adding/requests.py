@@ -16,22 +16,22 @@ from lookalike.schemas import (
     UploadOptions,
 )
 from lookalike.sources.archives import is_archive
+from lookalike.storage import ledger
 from lookalike.storage.adding.admission import Incoming
-from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.adding.intake import CHUNK, Intake
-from lookalike.storage.adding.rows import SortedRows
+from lookalike.storage.adding.kept_rows import SortedRows
 from lookalike.storage.adding.unsent import note_arrivals
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.deletion.preview import preview_deletion
 from lookalike.storage.documents import Bundle
 from lookalike.storage.files.catalog import Catalog, Revision
-from lookalike.storage.files.deletions import preview_deletion
 from lookalike.storage.layout import digest
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work import ledger
+from lookalike.storage.work.bundles import Bundles
 from lookalike.storage.work.jobs import JobStore, activate, start_job
-from lookalike.storage.work.ledger import Work
 
 LEFT_OUT = "not one of the files that were asked for"
 
@@ -136,7 +136,7 @@ def accept_deletion(
 def accept_retrain(collection: CollectionStore) -> JobStore:
     def change(tx: Transaction) -> JobStore:
         job = start_job(tx, collection, "retrain")
-        job.owe(tx)
+        job.add_pending(tx)
         tx.do("SADD", collection.key("retrains"), job.id)
         return job
 
@@ -203,7 +203,7 @@ def failed_ids(job: JobStore) -> Iterator[list[str]]:
 
 
 def check_backlog(store: Store) -> None:
-    if ledger.backlog(store, "extract") >= store.settings.max_queued_files:
+    if ledger.queued_files(store) >= store.settings.max_queued_files:
         limit = store.settings.max_queued_files
         raise LookalikeError("overloaded", f"{limit:,} files are queued already. Try again later.")
 

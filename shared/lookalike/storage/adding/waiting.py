@@ -3,9 +3,9 @@
 import json
 
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
-from lookalike.storage.work.ledger import Work
 
 
 def park(tx: Transaction, collection: CollectionStore, job: JobStore, image_id: str) -> None:

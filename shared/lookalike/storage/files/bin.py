@@ -14,9 +14,9 @@ from lookalike.schemas import BinItem, BinPage
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.documents import Binned, CollectionRecord, ImageRecord
 from lookalike.storage.files.twins import Twins
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Reader, Transaction
-from lookalike.storage.work.ledger import Work
 
 DAY_SECONDS = 24 * 3600
 _PAGE = 500

@@ -1,6 +1,6 @@
 """The catalog: one record for each image id, in the object store first and then in Redis."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,19 +9,19 @@ from typing import IO
 from urllib.parse import quote, urlencode
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Filter, Image, ImagePage, ImagePart
+from lookalike.schemas import Filter, Image, ImagePage, ImagePart, Metadata
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Binned, CollectionRecord, ImageRecord, NamedUpload, Upload
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.fields import FieldStore, Listed, described
 from lookalike.storage.files.records import parse_record
+from lookalike.storage.files.stamps import Stamps
 from lookalike.storage.files.twins import Twins
-from lookalike.storage.in_place.stamps import Stamps
 from lookalike.storage.layout import Name, Place, digest
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Reader, Transaction
-from lookalike.storage.work.ledger import Work
 
 _PAGE = 500
 _SHOWN = {*Image.model_fields.keys() & Upload.model_fields.keys(), "file"} - {"parts"}
@@ -183,6 +183,29 @@ class Catalog:
         if old and new and old.number == new.number:
             tx.do("HINCRBY", collection.key(), "relabelled", int(old.label != new.label))
         collection.changed(tx)
+
+    def measure(self, tx: Transaction, measures: Mapping[int, Metadata]) -> None:
+        """Give living entries their signals' fields. A rebuild finds them again, in the signals."""
+        for entry, image in self.living(tx, list(measures)).items():
+            record = parse_record(tx.get(self.collection.key("records"), image))
+            if current := record.current:
+                current = current.but(measures=current.measures | measures[entry])
+                self.apply(tx, image, record.but(current=current))
+
+    def erase_binned(self, tx: Transaction, pictures: Iterable[Binned], job: str = "") -> int:
+        """Returns how many were still in the bin.
+
+        It writes nothing to the bucket, which may be full. The stored record goes on listing their
+        entries, and a rebuild passes over those whose objects are gone.
+        """
+        count = 0
+        for binned in pictures:
+            (record,) = self.read(tx, [binned.id])
+            if binned.upload.number in record.bin:
+                after = record.without_binned([binned.upload.number])
+                self.apply(tx, digest(binned.id), after, job)
+                count += 1
+        return count
 
     def _count(self, tx: Transaction, image_id: str, upload: Upload, image: str | None) -> None:
         """Enter an upload as searchable under the digest `image`, or with none, strike it out."""

@@ -1,7 +1,7 @@
 """Changes to labels and metadata, which take effect in the order of their requests.
 
-A bundle is carried out some time after it is acknowledged. Whatever is written meanwhile is stamped
-with the bundle's number, and the bundle leaves such fields alone.
+A bundle is carried out some time after it is acknowledged. A field that is written meanwhile gets
+the bundle's number as its *barrier*, and no bundle up to that number changes it.
 """
 
 import json
@@ -12,14 +12,13 @@ from typing import Self
 from lookalike.api.errors import LookalikeError
 from lookalike.api.nesting import check_nesting
 from lookalike.schemas import MAX_LABEL_LENGTH, Metadata
-from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, Revision, image_not_found
 from lookalike.storage.files.edit_log import logged, logged_by_hand
-from lookalike.storage.files.erasure import erase_binned
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.bundles import Bundles
 
 
 @dataclass(frozen=True)
@@ -38,22 +37,22 @@ class Editor:
         limit = collection.store.settings.max_metadata_bytes
         return cls(limit, sent, Bundles(collection).barrier(sent), job)
 
-    def is_overruled(self, stamp: int) -> bool:
-        """Whether what bears this stamp was done by a later request."""
-        return 0 < self.sent <= stamp
+    def is_overruled(self, barrier: int) -> bool:
+        """Whether what has this barrier was done by a later request."""
+        return 0 < self.sent <= barrier
 
     def may_set(self, upload: Upload, name: str) -> bool:
-        return not self.is_overruled(upload.stamps.get(name, 0))
+        return not self.is_overruled(upload.barriers.get(name, 0))
 
     def upload(self, upload: Upload, fields: Metadata) -> Upload:
         """Merge in `label` and metadata fields. A null removes one."""
         fields = {name: value for name, value in fields.items() if self.may_set(upload, name)}
         after = _with_fields(upload, fields, self.max_bytes)
         if self.barrier:
-            stamps = {name: max(self.barrier, upload.stamps.get(name, 0)) for name in fields}
-            return after.but(stamps=upload.stamps | stamps)
-        # With no bundle left to outlast, old stamps go with the next change.
-        return after if self.sent or after == upload else after.but(stamps={})
+            barriers = {name: max(self.barrier, upload.barriers.get(name, 0)) for name in fields}
+            return after.but(barriers=upload.barriers | barriers)
+        # No bundle is queued any more, so the next change drops the old barriers.
+        return after if self.sent or after == upload else after.but(barriers={})
 
     def edit(self, upload: Upload, fields: Metadata) -> Upload:
         """The same for fields that a user gives this very picture, so that it can be undone."""
@@ -114,7 +113,7 @@ def delete_image(catalog: Catalog, image_id: str, sha256: str | None = None) -> 
         after = ImageRecord(removed=record.synced)
         versions = Bin(catalog.collection).versions(tx, record, after)
         catalog.write(tx, [Revision(image_id, after)])
-        erase_binned(tx, catalog, versions)
+        catalog.erase_binned(tx, versions)
 
     catalog.collection.store.transact(change)
 

@@ -28,9 +28,9 @@ from lookalike.schemas import Filter, FilterWarning
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import Upload
 from lookalike.storage.layout import notes_key
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Work
 
 T = TypeVar("T")
 
@@ -229,7 +229,7 @@ def described(image_id: str, upload: Upload) -> Described:
     file = upload.file.model_dump(mode="json", exclude_none=True)
     own = {f"file.{name}": value for name, value in file.items()}
     label = {} if upload.label is None else {"label": upload.label}
-    return Described(image_id, upload.source, upload.metadata | own | label)
+    return Described(image_id, upload.source, upload.metadata | upload.measures | own | label)
 
 
 def meeting(conditions: Filter | None, uploads: Sequence[tuple[str, Upload]]) -> list[bool]:

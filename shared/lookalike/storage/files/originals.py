@@ -8,10 +8,11 @@ from functools import partial
 from typing import IO, Any
 
 from lookalike.api.errors import LookalikeError
+from lookalike.old_formats.reading import is_same_stamp
 from lookalike.service.settings import MB
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Origin, Upload
-from lookalike.storage.in_place.mounts import OpenFile, changed, missing, mount
+from lookalike.storage.files.mounts import OpenFile, changed, missing, mount
 from lookalike.storage.layout import Place
 
 # Up to here one request fetches it all. Of a long video or PDF, often only a part is wanted.
@@ -69,8 +70,7 @@ def _in_place(collection: CollectionStore, upload: Upload, origin: Origin) -> It
     if not folders:
         raise missing(origin.file_path, "its folder has left the collection")
     with mount(collection.store.settings, folders[0]).open(origin.file_path) as file:
-        # A stamp of format 2 lacks its last part.
-        as_it_was = f"{file.stamp}:".startswith(f"{origin.stamp}:")
+        as_it_was = is_same_stamp(origin.stamp, file.stamp)
         if file.size != upload.bytes or not (as_it_was or sha256_of(file) == upload.sha256):
             raise changed(origin.file_path)
         yield file

@@ -14,12 +14,13 @@ a move that fails or is cancelled loses nothing.
 
 from pathlib import PurePosixPath
 
+from lookalike.old_formats.reading import is_moved_picture
 from lookalike.schemas import Metadata
-from lookalike.storage.adding.bundles import Bundles
 from lookalike.storage.documents import Binned, FileOutcome, Landing, Move, NamedUpload, Upload
 from lookalike.storage.files.catalog import Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edit_log import logged
+from lookalike.storage.work.bundles import Bundles
 
 
 def folder_of(image_id: str) -> str:
@@ -100,7 +101,7 @@ def _move_from_bin(draft: Draft, image_id: str, upload: Upload) -> Move | None:
 def _take(draft: Draft, move: Move, upload: Upload) -> tuple[NamedUpload | None, bool]:
     """Take a picture from its old id, or from the bin. Says too whether this job has moved it."""
     record = draft.record(move.id)
-    if record.current and move.is_of(record.current):
+    if record.current and is_moved_picture(record.current.number, move.entry, move.record):
         old = NamedUpload(move.id, record.current)
         if move.keep_old:
             return old, False
@@ -135,7 +136,7 @@ def _taking_over(upload: Upload, old: NamedUpload, job: str) -> Upload:
     after = _with_own_fields(upload, carried_fields(old, upload.default_label)).but(
         given=None,
         edits=old.upload.edits,
-        stamps=old.upload.stamps | upload.stamps,
+        barriers=old.upload.barriers | upload.barriers,
         first_entry=old.upload.identity,
         versions=old.upload.versions,
     )

@@ -1,28 +1,17 @@
 """Reading images' records, so that no one of them can break a collection."""
 
-import json
 import logging
 
-from pydantic import JsonValue
-
-from lookalike.api.nesting import depth
+from lookalike.old_formats.reading import shallow_record
 from lookalike.storage.documents import ImageRecord
 
 log = logging.getLogger(__name__)
 
-# Format 1 had no limit on nesting. Near 200 levels, a record or an answer can no longer be parsed.
-_READABLE_DEPTH = 128
-
 
 def read_record(text: str | bytes) -> ImageRecord:
-    """Raises ValueError for what is no record. A field that nests too deep is read as text."""
+    """Raises ValueError for what is no record."""
     text = text.decode() if isinstance(text, bytes) else text
-    if text.count("[") + text.count("{") > _READABLE_DEPTH:
-        try:
-            text = json.dumps(json.loads(text, object_hook=_flattened))
-        except RecursionError:
-            raise ValueError("it nests too deep") from None
-    return ImageRecord.model_validate_json(text)
+    return ImageRecord.model_validate_json(shallow_record(text))
 
 
 def parse_record(text: str | None) -> ImageRecord:
@@ -32,11 +21,3 @@ def parse_record(text: str | None) -> ImageRecord:
     except ValueError:
         log.error("A record in Redis cannot be read. `lookalike rebuild` restores it.")
         return ImageRecord()
-
-
-def _flattened(holder: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    metadata = holder.get("metadata")
-    if "sha256" not in holder or not isinstance(metadata, dict):
-        return holder
-    deep = {k: json.dumps(v) for k, v in metadata.items() if depth(v) > _READABLE_DEPTH}
-    return holder | {"metadata": metadata | deep}

@@ -14,7 +14,7 @@ from lookalike.storage.documents import Binned, FileOutcome, Move, NamedUpload
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
-from lookalike.storage.work.ledger import Work
+from lookalike.storage.ledger import Work
 
 CHANGED_SINCE = Error(code="changed_since", message="It has been changed since, and stays so.")
 
@@ -59,7 +59,7 @@ def bring_back(draft: Draft, old: NamedUpload, target: NamedUpload, sent: int) -
         sent=sent,
         job=job.id,
         other_jobs=(),
-        stamps={},
+        barriers={},
         given=(),
         default_label=None,
         restored=False,

@@ -14,11 +14,11 @@ from lookalike.sources.in_place import is_within
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord, FolderRecord
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.mounts import BUCKET, mount
 from lookalike.storage.files.originals import sha256_of
-from lookalike.storage.in_place.mounts import BUCKET, mount
-from lookalike.storage.in_place.stamps import Stamps
+from lookalike.storage.files.stamps import Stamps
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Work
 
 # To know a folder again, the smallest of a sample of its files are read.
 _SAMPLE, _READ = 32, 8

@@ -1,4 +1,4 @@
-"""A sync job's orders, and the changes that it has found and then carries out."""
+"""A sync job's options, and the changes that it has found and then carries out."""
 
 import time
 from collections.abc import Iterable
@@ -12,15 +12,15 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FolderRecord, Frozen, Origin
 from lookalike.storage.in_place.folders import register
 from lookalike.storage.layout import job_key
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore, start_job
-from lookalike.storage.work.ledger import Work
 
 # A dry run reads more files, and so may know that one which seems new or changed has moved.
 _COVERED_BY = {"new": ("new", "changed", "moved"), "changed": ("changed", "moved")}
 
 
-class Orders(Frozen):
+class SyncOptions(Frozen):
     request: SyncRequest = SyncRequest()
     added: FolderRecord | None = None
     """The folder that was registered with this sync, or on a dry run would have been."""
@@ -56,8 +56,8 @@ class SyncStep(Frozen):
 class SyncJob:
     job: JobStore
 
-    def orders(self) -> Orders:
-        return Orders.model_validate_json(self.job.store.redis("HGET", self.job.key, "orders"))
+    def options(self) -> SyncOptions:
+        return SyncOptions.model_validate_json(self.job.store.redis("HGET", self.job.key, "orders"))
 
     def clear(self, tx: Transaction) -> None:
         tx.do("UNLINK", self._key)
@@ -96,34 +96,34 @@ class SyncJob:
         return job_key(self.job.id, "changes")
 
 
-def accept_sync(collection: CollectionStore, orders: Orders) -> JobStore:
+def accept_sync(collection: CollectionStore, options: SyncOptions) -> JobStore:
     record = collection.state().record
-    if orders.request.plan:
-        plan = JobStore(collection.store, orders.request.plan).state()
+    if options.request.plan:
+        plan = JobStore(collection.store, options.request.plan).state()
         if not (plan.uid == collection.uid and plan.dry_run and plan.changes):
             message = "`plan` must be a dry run of a sync of this collection, and have ended."
             raise LookalikeError("invalid_request", message)
-    if orders.leaving:
-        record.folder(orders.leaving)
-    elif orders.added or record.folders:
+    if options.leaving:
+        record.folder(options.leaving)
+    elif options.added or record.folders:
         check_backlog(collection.store)
     else:
         message = f"{record.name} has no folder to sync. Add one with `lookalike add --in-place`."
         raise LookalikeError("no_folders", message, 409)
-    return collection.store.transact(lambda tx: start_sync(tx, collection, orders), grows=True)
+    return collection.store.transact(lambda tx: start_sync(tx, collection, options), grows=True)
 
 
-def start_sync(tx: Transaction, collection: CollectionStore, orders: Orders) -> JobStore:
+def start_sync(tx: Transaction, collection: CollectionStore, options: SyncOptions) -> JobStore:
     job = start_job(tx, collection, "sync")
-    if not orders.request.dry_run:
-        if orders.added:
-            register(tx, collection, orders.added)
+    if not options.request.dry_run:
+        if options.added:
+            register(tx, collection, options.added)
         # Syncs take turns: two at once would read the same files.
         tx.do("HSET", job.key, "follows", tx.get(collection.key(), "sync") or "")
         collection.put(tx, sync=job.id, synced=str(time.time()))
-    tx.do("HSET", job.key, "orders", orders.model_dump_json())
-    tx.do("HSET", job.key, "dry_run", int(orders.request.dry_run))
-    job.owe(tx)
+    tx.do("HSET", job.key, "orders", options.model_dump_json())
+    tx.do("HSET", job.key, "dry_run", int(options.request.dry_run))
+    job.add_pending(tx)
     collection.lane(Work.SYNC, job.id).enqueue(tx)
     return job
 

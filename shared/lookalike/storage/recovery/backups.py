@@ -9,26 +9,26 @@ from typing import IO, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from lookalike.api.errors import LookalikeError
+from lookalike.schemas import Error
 from lookalike.schemas.backups import BackupSummary
 from lookalike.service.settings import MB
 from lookalike.sources.backups import FIRST, BackupReader, Member, invalid_backup, write_members
-from lookalike.storage.adding.bundles import Bundles
-from lookalike.storage.adding.intake import error_of
-from lookalike.storage.collections import CollectionStore, collection_uids, new_uid
-from lookalike.storage.documents import Bundle, CollectionRecord, Document, ImageRecord, Upload
-from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.files.erasure import doom
-from lookalike.storage.layout import Name, Place, collection_path
-from lookalike.storage.recovery.audit import (
+from lookalike.storage.audit import (
     UnusableRecordError,
     is_wanted,
     stored_paths,
     stored_record,
 )
+from lookalike.storage.collections import CollectionStore, collection_uids, new_uid
+from lookalike.storage.deletion.erasure import doom
+from lookalike.storage.documents import Bundle, CollectionRecord, Document, ImageRecord, Upload
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.layout import Name, Place, collection_path
 from lookalike.storage.recovery.rebuilding import reopen
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.store import Store
+from lookalike.storage.work.bundles import Bundles
 from lookalike.storage.work.jobs import JobStore
 
 T = TypeVar("T")
@@ -124,7 +124,7 @@ class _Backup:
         summary.images += bool(latest)
         summary.in_place += bool(latest and latest.origin)
         summary.passed_over += bool(saved.faults)
-        summary.faults += map(error_of, saved.faults[: _MAX_FAULTS - len(summary.faults)])
+        summary.faults += map(Error.of, saved.faults[: _MAX_FAULTS - len(summary.faults)])
 
     def _image(self, image: str) -> _Saved:
         """An original that is gone is a fault only if its record has not changed meanwhile."""

@@ -7,8 +7,15 @@ from typing import NoReturn
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.stored_format import FORMAT, check_format
+from lookalike.old_formats.migration import begin_migration
+from lookalike.storage.audit import (
+    AUDIT_SECONDS,
+    check_whole,
+    differences,
+    stored_collections,
+)
 from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
-from lookalike.storage.files.erasure import is_doomed
+from lookalike.storage.deletion.erasure import is_doomed
 from lookalike.storage.layout import (
     API_KEYS,
     API_KEYS_PATH,
@@ -18,20 +25,13 @@ from lookalike.storage.layout import (
     INSTALLATION,
     PAIRING,
 )
-from lookalike.storage.recovery.audit import (
-    AUDIT_SECONDS,
-    check_whole,
-    differences,
-    stored_collections,
-)
-from lookalike.storage.recovery.migration import begin_migration
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.durability import check_eviction, has_evicted, redis_warnings
 from lookalike.storage.servers.marks import BucketMark, Pairing
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Work
 
 log = logging.getLogger(__name__)
 

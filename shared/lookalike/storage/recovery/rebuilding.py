@@ -11,28 +11,8 @@ from pydantic import ValidationError
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
 from lookalike.storage.access.keys import restore_keys
-from lookalike.storage.adding.bundles import Bundles
-from lookalike.storage.adding.intake import CHUNK, error_of
-from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
-from lookalike.storage.documents import (
-    Binned,
-    CollectionRecord,
-    FileOutcome,
-    Generation,
-    ImageRecord,
-)
-from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.files.erasure import doom, forget_collection, forget_everything, is_doomed
-from lookalike.storage.layout import (
-    COLLECTIONS,
-    DOOMED,
-    INSTALLATION,
-    PAIRING,
-    REBUILDING,
-    Name,
-    collection_path,
-)
-from lookalike.storage.recovery.audit import (
+from lookalike.storage.adding.intake import CHUNK
+from lookalike.storage.audit import (
     AUDIT_SECONDS,
     StoredCollection,
     UnusableRecordError,
@@ -45,6 +25,26 @@ from lookalike.storage.recovery.audit import (
     stored_paths,
     stored_record,
 )
+from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
+from lookalike.storage.deletion.erasure import doom, forget_collection, forget_everything, is_doomed
+from lookalike.storage.documents import (
+    Binned,
+    CollectionRecord,
+    FileOutcome,
+    Generation,
+    ImageRecord,
+)
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.layout import (
+    COLLECTIONS,
+    DOOMED,
+    INSTALLATION,
+    PAIRING,
+    REBUILDING,
+    Name,
+    collection_path,
+)
+from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.recovery.installation import (
     check_bucket,
     check_installation,
@@ -56,8 +56,8 @@ from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.durability import check_eviction
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.bundles import Bundles
 from lookalike.storage.work.jobs import JobStore, activate, active_jobs, new_job, start_job
-from lookalike.storage.work.ledger import Lease, Work
 
 # Room for numbers that were handed out just before Redis was lost, to writers still at work.
 _NUMBER_GAP = 10_000
@@ -178,7 +178,7 @@ def _failure(collection: CollectionStore, message: str) -> JobStore:
 
     def change(tx: Transaction) -> JobStore:
         job = new_job(tx, collection, collection.uid, "rebuild")
-        job.settle(tx, 0, Error(code="object_missing", message=message))
+        job.complete(tx, 0, Error(code="object_missing", message=message))
         return job
 
     return collection.store.transact(change)
@@ -202,7 +202,7 @@ def reopen(collection: CollectionStore, record: CollectionRecord) -> JobStore | 
 
 
 def _queue(tx: Transaction, collection: CollectionStore, job: JobStore) -> JobStore:
-    job.owe(tx)
+    job.add_pending(tx)
     collection.lane(Work.REBUILD, job.id).enqueue(tx)
     return job
 
@@ -239,7 +239,7 @@ def rebuild_collection(collection: CollectionStore, lease: Lease) -> None:
 
 
 def _end(job: JobStore, lease: Lease, tx: Transaction) -> None:
-    job.settle(tx)
+    job.complete(tx)
     lease.finish(tx)
 
 
@@ -285,7 +285,7 @@ def _restore(
             continue
         if isinstance(stored, UnusableRecordError):
             # Redis gets no record of it, so nothing of it is erased, and a later rebuild may do.
-            job.record(tx, FileOutcome(id=stored.image_id, status="failed", error=error_of(stored)))
+            job.record(tx, FileOutcome(id=stored.image_id, status="failed", error=Error.of(stored)))
             continue
         record, binned = stored
         pending = record.pending and record.pending.but(
@@ -300,7 +300,7 @@ def _restore(
         elif record.current:
             job.record(tx, FileOutcome(id=record.id, status="indexed"))
         if record.current and serving:
-            job.owe(tx)
+            job.add_pending(tx)
             collection.lane(Work.ENCODE, job.id).enqueue(tx, [record.current.number])
 
 

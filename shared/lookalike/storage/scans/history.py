@@ -11,9 +11,9 @@ from lookalike.schemas import ScanKind
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import now
 from lookalike.storage.layout import ScanPart, scan_key
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Reader, Transaction
 from lookalike.storage.work.jobs import JobStore, active_jobs, start_job
-from lookalike.storage.work.ledger import Work
 
 _CHUNK = 1000
 _WORK: tuple[ScanPart, ...] = ("items", "notes")
@@ -76,7 +76,7 @@ def start_scan(collection: CollectionStore, subject: Subject) -> JobStore:
         if subject.against:
             other = CollectionStore(collection.store, subject.against)
             tx.do("COPY", other.key("live"), scan.key("seen-against"))
-        job.owe(tx)
+        job.add_pending(tx)
         collection.lane(Work.SCAN, job.id).enqueue(tx, ["0 plan"])
         return job
 

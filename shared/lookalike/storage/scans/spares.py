@@ -7,8 +7,6 @@ from functools import partial
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.schemas import Conflict, Error, Metadata, Resolution, ResolveRequest, ShownImage
-from lookalike.storage.adding.bundles import Bundles
-from lookalike.storage.adding.intake import error_of
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import FileOutcome, ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
@@ -18,6 +16,7 @@ from lookalike.storage.files.originals import stream_original
 from lookalike.storage.layout import digest
 from lookalike.storage.scans.history import FoundGroup, ScanStore, Subject, history
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.bundles import Bundles
 from lookalike.storage.work.jobs import JobStore, start_job
 
 _IN_PLACE = Error(code="in_place", message="A file that is indexed in place is never deleted.")
@@ -94,7 +93,7 @@ def resolve_next(collection: CollectionStore, job: JobStore, scan: str, after: i
         except LookalikeError as error:
             if error.temporary or isinstance(error, CollectionGoneError):
                 raise
-            items += [FileOutcome(id=s.id, status="failed", error=error_of(error)) for s in certain]
+            items += [FileOutcome(id=s.id, status="failed", error=Error.of(error)) for s in certain]
     for item in items:
         store.transact(partial(job.record, item=item))
     return group.first

@@ -8,14 +8,30 @@ from pydantic import BaseModel
 
 from lookalike.storage.collections import CollectionGoneError, CollectionStore, State, parse_state
 from lookalike.storage.layout import Name, Place
+from lookalike.storage.ledger import Work
 from lookalike.storage.search.postings import StoredPostings, erase_postings
 from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.ledger import Work
 
 
-class SegmentInfo(BaseModel):
+class Holding(BaseModel):
+    """What a segment holds. Only segments that agree in this are merged."""
+
     encoder: int
+    signals: dict[str, str] = {}
+    """By name, the versions of those that a picture may lack."""
+    is_late: bool = False
+    """It holds just one of them, which was filled in after its rows were indexed."""
+
+    def outdates(self, other: "Holding") -> bool:
+        """Whether a later row here leaves nothing of use in the same row there."""
+        has_all = (
+            other.signals.items() <= self.signals.items() if other.is_late else not self.is_late
+        )
+        return self.encoder == other.encoder and has_all
+
+
+class SegmentInfo(Holding):
     rows: int
     pieces: int
     postings_bytes: int
@@ -85,7 +101,7 @@ class IndexStore:
     def add_segment(
         self,
         tx: Transaction,
-        encoder: int,
+        holding: Holding,
         entries: Sequence[tuple[int, int]],
         postings: bytes,
         columns: bytes,
@@ -94,7 +110,7 @@ class IndexStore:
         number = self.write(tx, "columns", columns)
         stored = self._postings(number, self.collection.store.cluster is not None)
         info = SegmentInfo(
-            encoder=encoder,
+            **holding.model_dump(include=set(Holding.model_fields)),
             rows=len(entries),
             first_entry=entries[0][0],
             last_entry=entries[-1][0],

@@ -8,6 +8,7 @@ from lookalike.storage.servers.connection import RedisConnection, pairs
 
 HEARTBEAT_SECONDS = 4
 """A worker that has been silent for this long counts as gone."""
+_MODELS_POOL_SECONDS = 600
 
 
 class Broker:
@@ -40,6 +41,13 @@ class Broker:
 
     def shard_count(self) -> int:
         return int(self._redis("GET", "shards") or 1)
+
+    def declare_models_pool(self) -> None:
+        """It outlasts a restart, in which no other machine is to start fetching the models."""
+        self._redis("SET", "has-models", 1, "EX", _MODELS_POOL_SECONDS)
+
+    def has_models_pool(self) -> bool:
+        return bool(self._redis("EXISTS", "has-models"))
 
     def leave_parcel(self, name: str, content: bytes, seconds: float) -> None:
         self._redis("SET", f"parcel:{name}", content, "PX", int(1000 * seconds))

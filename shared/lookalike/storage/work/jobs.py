@@ -27,9 +27,9 @@ from lookalike.schemas import (
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord, FileOutcome
 from lookalike.storage.layout import COUNTERS, JOBS, job_key
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Reader, Transaction
-from lookalike.storage.work.ledger import Work
 
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
 # It sorts before any character of an id.
@@ -53,9 +53,9 @@ class JobState(Counts):
     dry_run: bool = False
     changes: Json[Changes] | None = None
     planned: int = 0
-    """Steps of work ever owed: files, bundles, pictures to encode."""
+    """Steps of work ever planned: files, bundles, pictures to encode."""
     pending: int = 0
-    """Steps still owed."""
+    """Steps not yet done."""
     waiting: int = 0
     """Those of them that wait for the collection's first model."""
     unmatched: int = 0
@@ -158,11 +158,11 @@ class JobStore:
     def cancel(self, tx: Transaction) -> None:
         tx.do("HSETNX", self.key, "cancelled", time.time())
 
-    def owe(self, tx: Transaction, steps: int = 1) -> None:
+    def add_pending(self, tx: Transaction, steps: int = 1) -> None:
         tx.do("HINCRBY", self.key, "planned", steps)
         tx.do("HINCRBY", self.key, "pending", steps)
 
-    def settle(self, tx: Transaction, steps: int = 1, error: Error | None = None) -> None:
+    def complete(self, tx: Transaction, steps: int = 1, error: Error | None = None) -> None:
         tx.do("HINCRBY", self.key, "pending", -steps)
         tx.do("HSET", self.key, "touched", time.time())
         if error:
@@ -204,9 +204,9 @@ class JobStore:
         # Only a queued file is a step, or unchanged ones would flatter the rate and the time left.
         was_queued = before is not None and before.status == "queued"
         if item.status == "queued":
-            self.owe(tx, int(not was_queued))
+            self.add_pending(tx, int(not was_queued))
         else:
-            self.settle(tx, int(was_queued))
+            self.complete(tx, int(was_queued))
         if item.status == "failed":
             tx.do("HINCRBY", COUNTERS, "failed_files", 1)
 
@@ -259,7 +259,7 @@ class JobStore:
 
 
 def start_job(tx: Transaction, collection: CollectionStore, kind: JobKind) -> JobStore:
-    """A new job. It has ended at once unless the same transaction opens it or owes it a step."""
+    """A new job. It has ended at once unless the same transaction opens it or adds a step."""
     collection.check(tx)
     name = CollectionRecord.model_validate_json(tx.get(collection.key(), "record") or "").name
     job = new_job(tx, collection, name, kind)

@@ -7,7 +7,7 @@ from itertools import islice
 from lookalike.sources.in_place import walk_in_place
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import ImageRecord, Origin, Upload
-from lookalike.storage.in_place.stamps import Stamps
+from lookalike.storage.files.stamps import Stamps
 from lookalike_cli.output import plural
 from tests.benchmarks.speed.features import floors
 from tests.benchmarks.speed.features.bench import NAME, Case

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lookalike.storage.collections import find_collection
+from lookalike.storage.ledger import Work, backlog
 from lookalike.storage.servers.store import Store
-from lookalike.storage.work.ledger import Work, backlog
 from lookalike_cli.stack import processes
 from tests.api import eventually
 from tests.benchmarks.speed.features.floors import Floor

@@ -9,7 +9,7 @@ import { hrefIn } from "../route.js";
 import { refresh } from "../server.js";
 import { html, useLayoutEffect, useRef } from "../ui.js";
 import { FileList, TakenNames } from "./items.js";
-import { beginSequel, notes, unfinishedIds } from "./sequels.js";
+import { beginResending, notes, unfinishedIds } from "./resume.js";
 import { uploads } from "./upload.js";
 
 const KINDS = {
@@ -166,7 +166,7 @@ function sentText({ sentBytes, bytes, stalled }) {
 
 async function resume(job, upload) {
   if (upload?.error.value && job.status !== "cancelled") upload.resume();
-  else await beginSequel(job, "resume", await unfinishedIds(job));
+  else await beginResending(job, "resume", await unfinishedIds(job));
 }
 
 async function cancel(job, upload) {

@@ -7,7 +7,7 @@ import { capital, plural } from "../format.js";
 import { useList } from "../lists.js";
 import { aboutBin, confirmed, prose } from "../notices.js";
 import { html, useState } from "../ui.js";
-import { beginSequel } from "./sequels.js";
+import { beginResending } from "./resume.js";
 
 const isTaken = ({ error }) => error?.code === "id_taken";
 
@@ -59,13 +59,13 @@ export function TakenNames({ job }) {
       "What is stored under each name goes to the bin. A file that this browser has sent under " +
       `another name keeps its label and fields. Any other gets the name's. ${aboutBin()}`;
     if (await confirmed({ title, text, names: ids, action: "Replace" }))
-      await beginSequel(job, "replace", ids);
+      await beginResending(job, "replace", ids);
   }
 
   const subject = plural(ids.length, "name already belongs", "names already belong");
   return html`<div class="conflict">
     <p>${subject} to a different picture. Nothing was replaced.</p>
-    <${Button} kind="small" does=${() => beginSequel(job, "keep", ids)}>Keep both<//>
+    <${Button} kind="small" does=${() => beginResending(job, "keep", ids)}>Keep both<//>
     <${Button} kind="small" does=${replace}>Replace<//>
   </div>`;
 }

@@ -15,11 +15,11 @@ import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 import { JobCard } from "./card.js";
 import { Catalogue, isTable } from "./catalogue.js";
 import { InPlace } from "./folders.js";
-import { awaited, sendSequel, startUpload } from "./sequels.js";
+import { awaited, resend, startUpload } from "./resume.js";
 
 const JOBS_PAGE = 20;
 const NAME_RULE = "Letters, digits, dots, dashes and underscores. A new name makes a collection.";
-const SEQUELS = { resume: "go on with", replace: "replace", keep: "keep both of" };
+const PURPOSES = { resume: "go on with", replace: "replace", keep: "keep both of" };
 
 export function AddView() {
   if (!can("write")) {
@@ -45,7 +45,7 @@ function Intake() {
   const [[labels, setLabels], [problem, setProblem]] = [useState(false), useState(null)];
   const [chosen, setChosen] = useState(null);
   const field = useRef();
-  const sequel = awaited.value?.job.collection === route.value.collection ? awaited.value : null;
+  const resending = awaited.value?.job.collection === route.value.collection ? awaited.value : null;
 
   function arrive() {
     const { view, collection } = route.value;
@@ -56,11 +56,11 @@ function Intake() {
   async function proceed(order) {
     setProblem(null);
     try {
-      await (sequel
-        ? sendSequel(sequel, order)
+      await (resending
+        ? resend(resending, order)
         : startUpload({ ...order, collection: name, labels }));
       setChosen(null);
-      if (!sequel) arrive();
+      if (!resending) arrive();
       return true;
     } catch (error) {
       setProblem(error.message);
@@ -90,7 +90,7 @@ function Intake() {
         ref=${field}
         value=${name}
         required
-        readonly=${Boolean(me.value.collection || sequel)}
+        readonly=${Boolean(me.value.collection || resending)}
         pattern=${"[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}"}
         title=${NAME_RULE}
         list="collection-names"
@@ -101,8 +101,8 @@ function Intake() {
     <datalist id="collection-names">
       ${collections.value.map((each) => html`<option value=${each.name} />`)}
     </datalist>
-    ${sequel
-      ? html`<${ChooseAgain} ...${sequel} />`
+    ${resending
+      ? html`<${ChooseAgain} ...${resending} />`
       : html`<${Check} checked=${labels} onChange=${setLabels}>
           Label each picture with its folder's name
         <//>`}
@@ -142,7 +142,7 @@ function ChooseAgain({ kind, ids }) {
   const element = useRef();
   useLayoutEffect(() => element.current.focus(), [ids]);
   const which = ids.length
-    ? ` to ${SEQUELS[kind]} ${plural(ids.length, "file")}, such as ${ids[0]}`
+    ? ` to ${PURPOSES[kind]} ${plural(ids.length, "file")}, such as ${ids[0]}`
     : "";
   const text = `Choose the same files or folder again${which}. The others are not sent again.`;
   return html`<div ref=${element} tabindex="-1">

@@ -3,7 +3,7 @@
 import { post, send, within } from "../api.js";
 import { Button, Facts } from "../controls.js";
 import { capital, count, dotted, moment, percent, plural } from "../format.js";
-import { TurnOnMeaning } from "../meaning.js";
+import { TurnOnModel } from "../model.js";
 import { Warning, confirmed, toast } from "../notices.js";
 import { go } from "../route.js";
 import { collection, refresh } from "../server.js";
@@ -26,7 +26,7 @@ export function Heading() {
     html`<section class="card model" aria-label="Model">
       <${Facts} rows=${Object.entries(modelFacts(collection.value))} />
       <div class="row">
-        <${TurnOnMeaning} />
+        <${TurnOnModel} />
         ${can("write") && html`<${Button} does=${() => retrain(name)}>Retrain now<//>`}
         ${can("admin") &&
         html`<${Button} kind="risky" does=${() => erase(name, images)}>Delete collection<//>`}

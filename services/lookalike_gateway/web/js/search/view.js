@@ -9,7 +9,7 @@ import { plainly } from "../filter/conditions.js";
 import { RemoveFilter } from "../filter/form.js";
 import { plural } from "../format.js";
 import { Placeholders } from "../gallery.js";
-import { NoMeaning } from "../meaning.js";
+import { NoModel, lacksModel } from "../model.js";
 import { Failure, toast } from "../notices.js";
 import { BlobPicture, corners } from "../pictures.js";
 import { change, correct, route } from "../route.js";
@@ -119,9 +119,9 @@ function queryPane({ value: found, error, retry }, outline) {
 function Failed({ error, retry }) {
   const { code, message, status } = error;
   const undo = (text, fields) => html`<${Button} does=${() => change(fields)}>${text}<//>`;
-  if (code === "no_embedding_model") {
+  if (lacksModel(error)) {
     const pictureAlone = queryPicture() && undo("Search without the words", { text: null });
-    return html`<${NoMeaning} error=${error}>${pictureAlone}<//>`;
+    return html`<${NoModel} error=${error}>${pictureAlone}<//>`;
   }
   const ways = {
     invalid_filter: html`<${RemoveFilter} />`,

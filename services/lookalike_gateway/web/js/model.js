@@ -1,0 +1,58 @@
+// The pretrained model behind search by words: fetching it, filling in its vectors, turning it on.
+
+import { send, within } from "./api.js";
+import { Button } from "./controls.js";
+import { count, fileSize, plural } from "./format.js";
+import { Notice, Warning, toast } from "./notices.js";
+import { collection, refresh } from "./server.js";
+import { can } from "./session.js";
+import { html } from "./ui.js";
+
+const USUAL_MODEL = "google/siglip2-base-patch16-224";
+
+/** Nothing, once every picture can be found by words. */
+export function ModelProgress() {
+  const { embedding, images: total } = collection.value ?? {};
+  if (!embedding || embedding.state === "ready") return null;
+  const { state, images, downloaded, download_size: size, error } = embedding;
+  if (state === "unavailable") {
+    return html`<${Warning} text="Search by words waits for its model. ${error?.message}" />`;
+  }
+  const sizes = size ? `: ${fileSize(downloaded ?? 0)} of ${fileSize(size)}` : "";
+  const [text, share] = {
+    downloading: [`Downloading the model for search by words${sizes}`, size && downloaded / size],
+    converting: ["Preparing the model for search by words"],
+    filling: [
+      `Search by words covers ${count(images)} of ${plural(total, "picture")}`,
+      images / (total || 1),
+    ],
+  }[state];
+  return html`<label class="meaning">
+    <span>${text}</span>
+    <progress key=${state} ...${Number.isFinite(share) && { value: share }} />
+  </label>`;
+}
+
+export const lacksModel = (error) => error.code === "no_embedding_model";
+
+/** For a search by words in a collection that has no model, or one that reads no text. */
+export function NoModel({ error, children }) {
+  const remedy = can("write")
+    ? "It needs a model, which the service downloads once (1.5 GB) and runs on every picture."
+    : "Someone with a `write` key can turn it on. Until then, search with a picture.";
+  const text = collection.value.embedding_model ? error.message : remedy;
+  return html`<${Notice} symbol="info" title="Search by words is off here" text=${text}>
+    <${TurnOnModel} />${children}
+  <//>`;
+}
+
+export function TurnOnModel() {
+  async function turnOn() {
+    const json = { embedding_model: USUAL_MODEL };
+    await send(within(collection.value.name), { method: "PUT", json });
+    toast("The pictures can be found by words as their vectors are filled in.");
+    await refresh();
+  }
+  const offered = can("write") && !collection.value.embedding_model;
+  return offered && html`<${Button} does=${turnOn}>Turn on search by words<//>`;
+}

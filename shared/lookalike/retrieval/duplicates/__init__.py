@@ -1,0 +1,1 @@
+"""Files that show the same whole picture: finding them, and which to keep."""

@@ -1,0 +1,1 @@
+"""Erasing pictures and collections, and looking at a deletion beforehand."""

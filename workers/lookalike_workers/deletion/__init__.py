@@ -1,0 +1,1 @@
+"""Deleting pictures, and emptying the bin."""

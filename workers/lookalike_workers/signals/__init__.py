@@ -1,0 +1,1 @@
+"""What all signals share: running their models, and filling them in."""

@@ -1,0 +1,150 @@
+"""Filling in a signal for the files that lack it, behind all uploads, while searches go on.
+
+Its rows go into segments of their own, so nothing else is computed or written again.
+"""
+
+import json
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lookalike.api.errors import LookalikeError
+from lookalike.schemas import Error
+from lookalike.signals import optional
+from lookalike.signals.signal import ModelStatus, Signal
+from lookalike.storage import ledger
+from lookalike.storage.collections import CollectionStore, SignalState, State
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.search.index import IndexStore
+from lookalike.storage.servers.transaction import Transaction
+from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
+from lookalike_workers.files.stored import stored_uploads
+from lookalike_workers.mirror.stored_arrays import load_model
+from lookalike_workers.signals.running import Runner
+
+log = logging.getLogger(__name__)
+
+_ENTRIES_PER_STEP = 2000
+_PAUSE_SECONDS = _WATCH_SECONDS = 2
+
+
+@dataclass
+class Standing:
+    """How far a collection has come with the signals that its settings ask for."""
+
+    unready: dict[Signal[Any], ModelStatus] = field(default_factory=dict)
+    """Those whose model cannot be run now."""
+    filling: set[Signal[Any]] = field(default_factory=set)
+    """Those that some files are still to get."""
+
+    @property
+    def is_fetching(self) -> bool:
+        return any(not (each.progress and each.progress.error) for each in self.unready.values())
+
+    def is_done_with(self, signals: Iterable[Signal[Any]]) -> bool:
+        return not any(each in self.unready or each in self.filling for each in signals)
+
+
+def keep_filling(tx: Transaction, collection: CollectionStore, state: State) -> Standing:
+    """Show on the collection how its signals stand, and queue the next files that lack one."""
+    settings, serving = state.record.settings, state.serving
+    runner, standing, shown = Runner(collection.store, settings), Standing(), {}
+    for signal, kind in optional(settings).items():
+        status, lane = runner.status(signal), collection.lane(Work.FILL, kind)
+        shown[signal.name] = SignalState(kind=kind, progress=status.progress)
+        if status.progress:
+            standing.unready[signal] = status
+        # A rebuild encodes every file anyway.
+        elif serving and not state.rebuild:
+            gaps = collection.coverage(serving.encoder, kind).gaps()
+            entries = np.flatnonzero(np.unpackbits(np.frombuffer(gaps.wanted, np.uint8)))
+            if len(entries):
+                standing.filling.add(signal)
+                lane.enqueue(tx, entries[:_ENTRIES_PER_STEP].tolist() if lane.is_empty(tx) else [])
+    if shown != state.signals:
+        collection.show_signals(tx, shown)
+    _retire_versions(tx, collection, state)
+    if standing.unready and not standing.is_fetching:
+        # An outage may last for days, in which the collection is to be idle.
+        collection.lane(Work.WATCH).enqueue(tx, delay=_WATCH_SECONDS)
+    return standing
+
+
+def _retire_versions(tx: Transaction, collection: CollectionStore, state: State) -> None:
+    """Once no settings ask for a version any more, its rows may go."""
+    users = filter(
+        None, [state.record, state.serving, state.building.draft if state.building else None]
+    )
+    kinds = sorted({kind for user in users for kind in optional(user.settings).values()})
+    if kinds == state.kinds:
+        return
+    collection.put(tx, kinds=json.dumps(kinds))
+    for kind in set(state.kinds).difference(kinds):
+        collection.lane(Work.FILL, kind).erase(tx)
+        for generation in state.generations:
+            collection.coverage(generation.encoder, kind).forget(tx)
+        IndexStore(collection).want_purge(tx)
+
+
+def watch(collection: CollectionStore, lease: Lease) -> None:
+    """Keep asking for the models that are unavailable, and wake the plan once one is on its way."""
+
+    def step(tx: Transaction) -> None:
+        state = collection.state()
+        runner = Runner(collection.store, state.record.settings)
+        now = {each.name: runner.status(each).progress for each in optional(runner.settings)}
+        if now == {name: each.progress for name, each in state.signals.items()} and any(
+            now.values()
+        ):
+            return lease.postpone(tx, _WATCH_SECONDS)
+        collection.lane(Work.PLAN).enqueue(tx)
+        return lease.finish(tx)
+
+    collection.store.transact(step)
+
+
+def fill(collection: CollectionStore, lease: Lease) -> None:
+    store, state, kind = collection.store, collection.state(), lease.lane.job
+    settings, serving = state.record.settings, state.serving
+    signal = next((each for each, k in optional(settings).items() if k == kind), None)
+    if not (signal and serving) or Runner(store, settings).status(signal).progress:
+        return store.transact(lease.finish)
+    if ledger.queued_files(store):
+        return store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
+    uploads = stored_uploads(collection, list(map(int, lease.items)))
+    found = encode_files(
+        list(uploads.values()), settings, load_model(collection, serving), only=signal
+    )
+
+    def commit(tx: Transaction) -> None:
+        lease.finish(
+            tx, [item for item in lease.items if int(item) in found or int(item) not in uploads]
+        )
+        collection.lane(Work.PLAN).enqueue(tx)
+        living = Catalog(collection).living(tx, list(found))
+        # What was stored for a file that has been deleted meanwhile may have missed its erasure.
+        collection.lane(Work.ERASE).enqueue(tx, (uploads[e].image for e in found.keys() - living))
+        if (now := collection.models(tx)[0]) is None or now.encoder != serving.encoder:
+            return
+        files = {
+            entry: file
+            for entry, file in found.items()
+            if entry in living and isinstance(file, EncodedFile) and file.has(signal)
+        }
+        save_rows(tx, collection, serving.encoder, settings, files, only=signal)
+        for entry in living.keys() - files.keys():
+            cause = found[entry] if isinstance(found[entry], LookalikeError) else "See above."
+            log.error("Entry %d goes without its %s: %s", entry, signal.name, cause)
+        collection.coverage(serving.encoder, kind).fail(tx, living.keys() - files.keys())
+
+    return store.transact(commit)
+
+
+def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: Error) -> None:
+    if serving := collection.models(tx)[0]:
+        collection.coverage(serving.encoder, lease.lane.job).fail(tx, map(int, lease.items))
+    collection.lane(Work.PLAN).enqueue(tx)
