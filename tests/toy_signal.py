@@ -20,7 +20,7 @@ class Tone:
 
 @lookup
 def with_colour(shard: Shard, colour: int, limit: int) -> Ranked:
-    shard, found = shard.holding("colours"), [np.empty(0, np.int64)]
+    shard, found = shard.rows_with("colours"), [np.empty(0, np.int64)]
     for segment, span in shard.index.spans():
         if postings := segment.postings.get("colours"):
             (start,), (end,) = postings.spans(np.array([colour]))

@@ -89,7 +89,7 @@ def test_it_is_filled_in_and_nothing_else_is_computed_or_indexed_again(toy):
     kept = {path for path in before if path.endswith((".columns", "sift", ".thumbnail"))}
     assert len(kept) > 24
     assert {path: after.get(path) for path in kept} == {path: before[path] for path in kept}
-    assert sum(path.endswith(".tone") for path in after) == 12
+    assert sum(path.endswith(".tone-1") for path in after) == 12
 
 
 def test_it_is_searched_on_shards_and_filtered_on_for_old_and_new_pictures(toy):
@@ -122,7 +122,9 @@ def test_it_is_erased(toy):
     stack, client, _ = toy
     client.remove("toy", filter={"id": {"prefix": "blue/"}})
     assert found(client, "blue") == []
-    assert sum(path.endswith(".tone") for path in stored(stack)) == client.collection("toy").images
+    assert (
+        sum(path.endswith(".tone-1") for path in stored(stack)) == client.collection("toy").images
+    )
 
 
 def test_another_version_is_computed_alone_and_a_failure_is_counted(toy):
@@ -131,7 +133,7 @@ def test_another_version_is_computed_alone_and_a_failure_is_counted(toy):
     second = SOURCE.replace(
         "    def compute(self, pictures, setup):\n",
         "    def version(self, settings):\n"
-        "        return '2'\n\n"
+        "        return '2.0'\n\n"
         "    def compute(self, pictures, setup):\n"
         "        assert all(picture.pixels[..., 0].mean() < 150 for picture in pictures)\n",
     ).replace('["red", "green", "blue"]', '["rot", "grün", "blau"]')
@@ -143,7 +145,7 @@ def test_another_version_is_computed_alone_and_a_failure_is_counted(toy):
     assert (found(client, "blau"), found(client, "rot")) == (["red/1", "red/3"], [])
     assert client.search("toy", text="blau").coverage.images == status.images
     after = stored(stack, "images")
-    assert all(after[path] == before[path] for path in before if not path.endswith(".tone"))
+    assert all(after[path] == before[path] for path in before if not path.endswith(".tone-1"))
 
 
 def test_a_models_pool_takes_all_model_work_and_the_others_need_no_model(tmp_path):

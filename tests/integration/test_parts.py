@@ -11,12 +11,14 @@ import pytest
 from PIL import Image
 
 from lookalike.api.errors import LookalikeError
+from lookalike.signals.embedding.signal import Embedding
 from lookalike.storage.collections import find_collection
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import digest
 from lookalike_workers.files.encodings import encode_files
 from lookalike_workers.files.extracts import Extraction
 from lookalike_workers.files.stored import StoredUpload
+from lookalike_workers.signals.running import Runner
 from tests.api import Api, code, eventually, picture, pictures
 from tests.media import dng, several, sound, video
 from tests.pictures import encode, scene
@@ -117,12 +119,28 @@ def test_the_shortest_turns_store_the_same_parts_as_one_long_turn(
     turn = file if is_indexed else replace(file, upload=file.upload.but(format=""))
     monkeypatch.setattr(Extraction, "_is_over", lambda _: True)
     settings, turns = file.collection.state().record.settings, 1
-    while not (found := encode_files([turn], settings, None)):
+    while not (found := encode_files([turn], Runner(store, settings), None)):
         turns += 1
     assert turns >= 3
     assert found[file.number].contents == expected
     file.put("parts", expected.dump())
     assert {path: store.blobs.get(path) for path in derived} == derived
+
+
+def test_a_long_file_gets_to_its_end_though_a_signal_fails_for_every_part(api, store, monkeypatch):
+    api.idle()
+    file = stored(store, api, "film.mp4")
+    expected, derived = file.contents(), {}
+    for blob in store.blobs.walk(file.path("embedding")):
+        derived[blob.path] = store.blobs.get(blob.path)
+    store.blobs.remove(derived)
+    with monkeypatch.context() as patch:
+        patch.setattr(Extraction, "_is_over", lambda _: True)
+        patch.setattr(Embedding, "compute", lambda *_: 1 / 0)
+        found = encode_files([file], Runner(store, file.collection.state().record.settings), None)
+    assert (found[file.number].contents, len(derived)) == (expected, len(expected.parts))
+    for path, content in derived.items():
+        store.blobs.put(path, content)
 
 
 def test_what_is_missing_of_a_file_is_noted_however_many_turns_it_takes(api, store, monkeypatch):
@@ -139,7 +157,9 @@ def test_what_is_missing_of_a_file_is_noted_however_many_turns_it_takes(api, sto
     forget_all_but_the_original(file)
     turn = replace(file, upload=file.upload.but(format=""))
     monkeypatch.setattr(Extraction, "_is_over", lambda _: True)
-    while not (found := encode_files([turn], file.collection.state().record.settings, None)):
+    while not (
+        found := encode_files([turn], Runner(store, file.collection.state().record.settings), None)
+    ):
         pass
     assert found[file.number].contents.notes == (notes["half.mkv"],)
     for name in notes:

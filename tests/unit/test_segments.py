@@ -8,6 +8,8 @@ from lookalike.api.errors import LookalikeError
 from lookalike.compute import arrays
 from lookalike.index.rows import Index, row_of
 from lookalike.index.segments import Encoded, Posted, Segment, build_segment, merge_segments
+from lookalike.index.shards import Shard
+from lookalike.index.wire import copy_rows
 from lookalike.storage.search.index import SegmentInfo
 from lookalike_workers.upkeep.merge import MAX_ROWS, choose_merge
 
@@ -97,6 +99,17 @@ def test_merging_keeps_the_postings_and_lists_that_only_some_segments_have(riche
             2,
             0,
         )
+
+
+def test_what_was_filled_in_later_is_read_and_copied_by_row():
+    plain = encoded(np.random.default_rng(0))
+    more = Encoded(columns={"more": np.array([7])}, lists={"boxes": np.ones((2, 4))})
+    later = dict.fromkeys(["more", "boxes"], Index.of(build_segment({5: more})))
+    index = replace(Index.of(build_segment({4: plain, 5: plain})), backfilled=later)
+    copy = copy_rows(Shard.of(index), np.array([4, 5]), np.array(["look", "more", "boxes"]))
+    for each in (index, Index.of(copy)):
+        assert each.take("more", np.arange(2)).tolist() == [[0], [7]]
+        assert list(map(len, each.lists("boxes", np.arange(2)))) == [0, 2]
 
 
 def test_an_index_reads_columns_and_lists_across_segments():

@@ -12,7 +12,7 @@ from lookalike.retrieval.look.space import LOOK, learn_space
 from lookalike.retrieval.model import learn_encoder
 from lookalike.retrieval.objects.grouping import grouping_space
 from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
-from lookalike.signals import optional, space_signal
+from lookalike.signals import space_kind, space_signal
 from lookalike.storage.adding.waiting import parked
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Build, Generation, Mark
@@ -120,7 +120,7 @@ def find_groups(collection: CollectionStore, build: Build) -> Outcome:
     # A file goes by its first part, whose row is its entry.
     sample = sample_rows(living, _GROUPS_SAMPLE, rng)
     signal = space_signal(build.draft.settings)
-    kind = optional(build.draft.settings)[signal] if signal else ""
+    kind = space_kind(build.draft.settings)
     is_complete = kind and not collection.coverage(build.draft.encoder, kind).gaps().count_wanted
     index, slots = view.shards().fetch(sample, [LOOK.column, *(signal.arrays if signal else ())])
     sample, slots = sample[slots >= 0], slots[slots >= 0]

@@ -17,7 +17,8 @@ def answer(store: Store, worker: str, message: str) -> None:
 
 
 def report_crash(store: Store, message: str, *, killed: bool) -> None:
-    error = LookalikeError("worker_crashed", "The model's process died.", 503 if killed else 400)
+    # Not as an outage, even if it was killed: a picture that uses up the memory would do so again.
+    error = LookalikeError("worker_crashed", "The model's process died.", 400)
     fail_call(store, ModelCall.model_validate_json(message), error)
 
 

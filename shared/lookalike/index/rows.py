@@ -47,13 +47,13 @@ class Index:
     segments: Sequence[Segment]
     alive: Array
     """A mask by slot."""
-    others: Mapping[str, "Index"] = field(default_factory=dict)
+    backfilled: Mapping[str, "Index"] = field(default_factory=dict)
     """By an array's name, the index that has it instead, since some of it was filled in later."""
 
     @classmethod
-    def of(cls, *segments: Segment, others: Mapping[str, "Index"] | None = None) -> "Index":
+    def of(cls, *segments: Segment, backfilled: Mapping[str, "Index"] | None = None) -> "Index":
         """An index in which every row is alive."""
-        return cls(segments, np.ones(sum(map(len, segments)), bool), others or {})
+        return cls(segments, np.ones(sum(map(len, segments)), bool), backfilled or {})
 
     @classmethod
     def open(cls, segments: Sequence[Segment], live: Array) -> "Index":
@@ -119,12 +119,12 @@ class Index:
         return self.segments[number], int(slot - self.starts[number])
 
     def has(self, column: str) -> bool:
-        return any(column in each.columns for each in self.others.get(column, self).segments)
+        return any(column in each.columns for each in self.backfilled.get(column, self).segments)
 
     def take(self, column: str, slots: Array) -> Array:
         """A column that it `has` at these slots, with zeros where a row lacks it."""
-        if column in self.others:
-            other = self.others[column]
+        if column in self.backfilled:
+            other = self.backfilled[column]
             found = other.slots(self.rows(slots))
             taken = other.take(column, found.clip(0))
             taken[found < 0] = 0
@@ -137,10 +137,15 @@ class Index:
         return taken
 
     def lists(self, name: str, slots: Array) -> list[Array]:
-        """A list at each of these slots."""
+        """A list at each of these slots. It is empty where a row lacks it."""
+        if (other := self.backfilled.get(name)) is not None:
+            theirs = other.slots(self.rows(slots))
+            held = iter(other.lists(name, theirs[theirs >= 0]))
+            return [next(held) if slot >= 0 else NO_ROWS for slot in theirs.tolist()]
         found = [NO_ROWS] * len(slots)
         for segment, here, at in self.split(slots):
-            ragged = segment.lists[name]
+            if (ragged := segment.lists.get(name)) is None:
+                continue
             bounds = ragged.offsets[at].tolist(), ragged.offsets[at + 1].tolist()
             for place, start, end in zip(here.tolist(), *bounds, strict=True):
                 found[place] = ragged.values[start:end]

@@ -79,11 +79,11 @@ class Shard:
     ) -> list[R]:
         return [function(self, *args, **kwargs)]
 
-    def holding(self, name: str) -> "Shard":
+    def rows_with(self, name: str) -> "Shard":
         """The rows among which to look for a signal's postings, column or list."""
-        if name not in self.index.others:
+        if name not in self.index.backfilled:
             return self
-        index = self.index.others[name]
+        index = self.index.backfilled[name]
         allowed = index.alive if self.passing is None else index.mask(self.passing)
         return Shard(index, allowed, self.owners_by_entry)
 

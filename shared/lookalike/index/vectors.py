@@ -43,7 +43,7 @@ def nearest(shards: Shards, column: str, vector: Array, limit: int) -> Ranked:
 
 @lookup
 def nearest_here(shard: Shard, column: str, vector: Array, limit: int) -> Ranked:
-    shard = shard.holding(column)
+    shard = shard.rows_with(column)
     index = shard.index
     count = max(_RESCORED * limit, _FEWEST_RESCORED, int(_RESCORED_SHARE * len(index)))
     while True:

@@ -11,7 +11,7 @@ import numpy as np
 from lookalike.compute import arrays
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import row_of
-from lookalike.index.segments import Segment, merge_segments
+from lookalike.index.segments import Ragged, Segment, merge_segments
 from lookalike.index.shards import LOOKUPS, Shard, lookup
 
 Lookup = Callable[..., Any]
@@ -38,7 +38,7 @@ def read_answer(function: Lookup, answer: bytes) -> Any:
 def copy_rows(shard: Shard, rows: Array, names: Array) -> Segment | None:
     """These columns and lists of those of the rows that this shard has."""
     index, segments, masks = shard.index, [], []
-    slots, late = index.slots(rows), index.others.keys() & names.tolist()
+    slots, late = index.slots(rows), index.backfilled.keys() & names.tolist()
     for segment, _, at in index.split(slots[slots >= 0]):
         segments.append(replace(segment.only(set(names.tolist()) - late), sketches={}))
         masks.append(np.bincount(at, minlength=len(segment)) > 0)
@@ -47,7 +47,12 @@ def copy_rows(shard: Shard, rows: Array, names: Array) -> Segment | None:
     copy = merge_segments(segments, masks)
     slots = index.slots(row_of(copy.entries, copy.parts.astype(np.int64)))
     columns = {name: index.take(name, slots) for name in late if index.has(name)}
-    return replace(copy, columns={**copy.columns, **columns})
+    lists = dict(copy.lists)
+    for name in late - columns.keys():
+        found = index.lists(name, slots)
+        like = max(found, key=len)
+        lists[name] = Ragged.of([each if len(each) else like[:0] for each in found])
+    return replace(copy, columns={**copy.columns, **columns}, lists=lists)
 
 
 @cache

@@ -22,6 +22,7 @@ def upgrade(
     generations: Sequence[Generation],
 ) -> None:
     store, key = collection.store, collection.key("segments")
+    tx.get(collection.key(), "version")  # An older worker may still be merging segments.
     kinds = {each.encoder: _kind(each.settings.embedding_model) for each in generations}
     for number, text in store.redis.fields(key).items():
         info = SegmentInfo.model_validate_json(text)

@@ -31,9 +31,9 @@ class CollectionSettings(Request):
         return None if model and model.lower() == "none" else model
 
     @property
-    def of_encoder(self) -> tuple[object, ...]:
+    def of_encoder(self) -> dict[str, object]:
         """Those on which the vocabulary depends. Any other only decides which signals there are."""
-        return self.preset, self.descriptor, self.bandwidth
+        return self.model_dump(include={"preset", "descriptor", "bandwidth"})
 
 
 class SweepStep(BaseModel):

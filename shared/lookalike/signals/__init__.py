@@ -1,4 +1,4 @@
-"""All that is known of a picture, as signals. docs/architecture.md says how to add one."""
+"""All that is known of a picture, as signals. docs/signals.md says how to add one."""
 
 from functools import cache
 from importlib import import_module
@@ -34,3 +34,8 @@ def optional(settings: CollectionSettings) -> Kinds:
 def space_signal(settings: CollectionSettings) -> Signal[Any] | None:
     """The one by which whole pictures are compared. With none, that is the look vector."""
     return next((each for each in optional(settings) if each.space), None)
+
+
+def space_kind(settings: CollectionSettings) -> str:
+    """Empty for the look vector."""
+    return next((kind for each, kind in optional(settings).items() if each.space), "")

@@ -34,6 +34,9 @@ class KeypointsAndObjects(Signal[Features]):
 class Thumbnail(Signal[bytes]):
     name, is_essential = "thumbnail", True
 
+    def version(self, settings: CollectionSettings) -> str:
+        return ""
+
     def compute(self, pictures: Sequence[Picture], setup: Setup) -> list[bytes]:
         return list(map(make_thumbnail, pictures))
 

@@ -1,5 +1,6 @@
 """The contract of a signal: one thing that is known of every picture."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,13 +63,13 @@ class Signal(Generic[T]):
     is_essential = False
     """A picture is not searchable without it. Any other may be filled in later."""
     source: "Signal[T] | None" = None
-    """Another signal, if this one stores nothing, and is only another encoding of that one."""
+    """For an essential signal that stores nothing: the one whose value it encodes."""
     space: str | None = None
     """Its column of vectors by which whole pictures are compared, in place of the look vector."""
 
     def version(self, settings: CollectionSettings) -> str | None:
         """Values of another version are computed anew. None switches it off."""
-        return ""
+        return "1"
 
     def compute(self, pictures: Sequence[Picture], setup: Setup) -> Sequence[T]:
         raise NotImplementedError
@@ -87,9 +88,10 @@ class Signal(Generic[T]):
         return arrays.load(self.value_type, content)
 
     def kind(self, settings: CollectionSettings) -> str | None:
-        """What its stored objects are named after."""
-        version = self.version(settings)
-        return None if version is None else f"{self.name}-{version}".removesuffix("-")
+        """Its name and version as one word, which goes into paths and keys."""
+        if (version := self.version(settings)) is None:
+            return None
+        return re.sub(r"[^\w-]", "_", f"{self.name}-{version}").removesuffix("-")
 
     # For a signal that can be searched by text:
 
@@ -118,9 +120,13 @@ class Signal(Generic[T]):
         return None
 
     def model_status(self, setup: Setup) -> ModelStatus:
-        """Asking sets a model that is lacking on its way."""
+        """If the model is missing, this starts to fetch it."""
         return ModelStatus()
 
     def is_sound(self, value: T, status: ModelStatus) -> bool:
         """Whether a stored value was surely made by the model that has this status."""
+        return True
+
+    def is_near(self, value: T, of_thumbnail: T) -> bool:
+        """Whether a value that is not `is_sound` is kept, where only a thumbnail is left."""
         return True

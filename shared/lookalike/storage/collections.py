@@ -73,6 +73,15 @@ class State(BaseModel):
     def generations(self) -> list[Generation]:
         return generations_of(self.serving, self.building)
 
+    @property
+    def settings_in_use(self) -> list[CollectionSettings]:
+        users = [self.record, self.serving, self.building.draft if self.building else None]
+        return [each.settings for each in users if each]
+
+    def is_too_many(self, failed: int) -> bool:
+        """So many failed pictures point to a fault of a worker or of the settings."""
+        return failed > min(self.images / 2, max(10, self.images / 100))
+
 
 def generations_of(serving: Generation | None, building: Build | None) -> list[Generation]:
     """The generations that a new picture must be encoded for: one for each encoder in use."""

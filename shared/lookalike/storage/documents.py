@@ -159,7 +159,7 @@ class Move(Frozen):
     keep_old: bool = False
     """It stays under its own id too."""
     record: int = 0
-    """See `is_moved_picture`."""
+    """Set only by an earlier format. See `old_formats/reading.py`."""
 
 
 class Edit(Frozen):
@@ -214,7 +214,7 @@ class Upload(Frozen):
     format: str = ""
     details: FileDetails | None = None
     """None until they have been read."""
-    measures: Metadata = {}
+    signal_fields: Metadata = {}
     """The fields that its signals give, each as `SIGNAL.FIELD`."""
     parts: tuple[PartRecord, ...] = ()
     """Empty for a file that is one picture."""

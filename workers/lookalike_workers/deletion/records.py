@@ -8,6 +8,7 @@ from itertools import compress
 
 from lookalike.fields.conditions import compile_filter, field_conditions
 from lookalike.schemas import DeletionRequest, Error, Filter
+from lookalike.signals import all_signals
 from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Binned, Bundle, FileOutcome, ImageRecord, Upload
@@ -66,9 +67,8 @@ class _Selector:
 
     def _is_unread(self, record: ImageRecord, upload: Upload) -> bool:
         """Whether the filter asks what only decoding the file can tell."""
-        return upload is not record.current and any(
-            name.startswith("file.") for name in self._names
-        )
+        prefixes = ("file.", *(f"{each.name}." for each in all_signals()))
+        return upload is not record.current and any(n.startswith(prefixes) for n in self._names)
 
 
 def stages(bundle: Bundle) -> list[Stage]:

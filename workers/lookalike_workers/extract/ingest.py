@@ -22,6 +22,7 @@ from lookalike_workers.extract.events import Indexed, publish
 from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
 from lookalike_workers.files.stored import StoredUpload
 from lookalike_workers.mirror.stored_arrays import load_model
+from lookalike_workers.signals.running import Runner
 
 
 @dataclass
@@ -98,7 +99,7 @@ def _prepare(
     for target in state.generations if state.serving else [state.record]:
         model = load_model(collection, target) if isinstance(target, Generation) else None
         uploads = [upload for upload in uploads if upload.number in prepared]
-        found = encode_files(uploads, target.settings, model)
+        found = encode_files(uploads, Runner(collection.store, target.settings), model)
         prepared = {number: prepared[number] for number in found}
         for number, result in found.items():
             if isinstance(result, LookalikeError):

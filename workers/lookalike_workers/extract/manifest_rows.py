@@ -72,7 +72,7 @@ def _admit(turn: Turn, bundle: Bundle, done: int) -> None:
         target_of = _joiner(collection, job, bundle.options, file)
         rows = kept_rows(file, done)
         chunk = list(islice(rows, CHUNK))
-        turn.has_reached_position()
+        turn.extend_after_seek()
         while chunk:
             joined = [(row, target_of(row)) for row in chunk if row.fields is not None]
             intake.admit(job.store.transact(partial(_arrivals, intake, joined), grows=True))

@@ -73,7 +73,7 @@ def _steps(turn: Turn, bundle: Bundle, spool: Spool) -> Generator[Step, None, No
         Bundles(turn.collection).download(bundle, file)
         for count, arrival in enumerate(_members(turn.collection, file, done, spool), done + 1):
             if count == done + 1:
-                turn.has_reached_position()
+                turn.extend_after_seek()
             yield str(count), arrival
 
 

@@ -1,5 +1,6 @@
 """Stored files as rows of the index, one for each part."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from lookalike_workers.files.stored import StoredUpload
 from lookalike_workers.mirror.stored_arrays import save_segment
 from lookalike_workers.signals.running import Runner
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class EncodedFile:
@@ -37,7 +40,7 @@ class EncodedFile:
 
 def encode_files(
     uploads: Sequence[StoredUpload],
-    settings: CollectionSettings,
+    runner: Runner,
     model: Model | None,
     *,
     only: Signal[Any] | None = None,
@@ -47,24 +50,14 @@ def encode_files(
 
     Without a `model` the signals are only computed, and there are no rows.
     """
-    if not uploads:
-        return {}
-    signals = [only] if only else list(switched_on(settings))
-    extraction = Extraction(Runner(uploads[0].collection.store, settings), signals, mend=mend)
+    signals = [only] if only else list(switched_on(runner.settings))
+    extraction = Extraction(runner, signals, mend=mend)
 
     def encode(upload: StoredUpload, contents: Contents) -> EncodedFile:
         file = EncodedFile(contents, [], {}, Counter())
-        for values in extraction.values(upload, contents) if model else ():
-            assert model
-            found = {s: values[name] for s in signals if (name := (s.source or s).name) in values}
-            for signal, value in () if file.rows else found.items():
-                file.fields.update(
-                    {f"{signal.name}.{k}": v for k, v in signal.fields(value).items()}
-                )
-            file.rows.append(
-                Encoded.join(*(s.encode(v, Row(values, model)) for s, v in found.items()))
-            )
-            file.parts_with.update(found.keys())
+        if model:
+            for values in extraction.values(upload, contents):
+                _add_row(file, signals, Row(values, model))
         return file
 
     return {
@@ -74,6 +67,24 @@ def encode_files(
         for upload, found in zip(uploads, extraction.complete(uploads), strict=True)
         if found is not None
     }
+
+
+def _add_row(file: EncodedFile, signals: Sequence[Signal[Any]], row: Row) -> None:
+    shares = []
+    for signal in signals:
+        if (value := row.values.get((signal.source or signal).name)) is None:
+            continue
+        try:
+            fields = {} if file.rows else signal.fields(value)
+            shares.append(signal.encode(value, row))
+        except Exception:
+            if signal.is_essential:
+                raise
+            log.exception("The %s of a picture cannot be encoded", signal.name)
+            continue
+        file.fields.update({f"{signal.name}.{name}": each for name, each in fields.items()})
+        file.parts_with[signal] += 1
+    file.rows.append(Encoded.join(*shares))
 
 
 def save_rows(
@@ -97,6 +108,8 @@ def save_rows(
             held |= {signal.name: kind} if any(f.parts_with[signal] for f in files.values()) else {}
     segment = build_segment({entry: file.rows for entry, file in files.items()})
     save_segment(
-        tx, collection, Holding(encoder=encoder, signals=held, is_late=bool(only)), segment
+        tx, collection, Holding(encoder=encoder, signals=held, is_backfill=bool(only)), segment
     )
-    Catalog(collection).measure(tx, {e: file.fields for e, file in files.items() if file.fields})
+    Catalog(collection).set_signal_fields(
+        tx, {e: file.fields for e, file in files.items() if file.fields}
+    )

@@ -17,6 +17,7 @@ from lookalike.signals.essential import FEATURES, THUMBNAIL
 from lookalike.signals.signal import Signal
 from lookalike.storage.documents import Contents, PartRecord
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
+from lookalike.storage.work.turns import TURN_SECONDS, WORK_PER_SEEK
 from lookalike.vision.decoding import Media, Still
 from lookalike.vision.features import Extract, Features
 from lookalike.vision.picture import Picture
@@ -29,10 +30,8 @@ Values = dict[str, Any]
 
 log = logging.getLogger(__name__)
 
-# A turn ends after this long, or once its files have this many parts to encode, so that no batch
-# and no long file keeps other jobs waiting.
-TURN_SECONDS, _TURN_PARTS = 3, 256
-_WORK_PER_RUN_UP = 2
+# A turn also ends once its files have this many parts to encode.
+_TURN_PARTS = 256
 _PARTS_PER_READ, _PARTS_PER_BATCH = 32, 16
 
 
@@ -40,6 +39,7 @@ class _Part(NamedTuple):
     upload: StoredUpload
     number: int
     picture: Picture
+    is_thumbnail: bool = False
 
 
 def obtain_extract(upload: StoredUpload, settings: CollectionSettings, part: int = 0) -> Extract:
@@ -93,6 +93,8 @@ class Extraction:
         """What this turn has read or made, by path."""
         self._present: set[str] = set()
         """The paths that need not be made."""
+        self._failed: set[tuple[int, Signal[Any]]] = set()
+        """Entries, each with a signal that is not tried for their further parts."""
         self._unwritten: list[tuple[StoredUpload, str, bytes, int]] = []
         self._batches: dict[Signal[Any], list[_Part]] = defaultdict(list)
 
@@ -103,7 +105,7 @@ class Extraction:
         """
         found: list[Contents | LookalikeError | None] = []
         parts = 0
-        for upload, known in zip(uploads, in_parallel(self._take_stock, uploads), strict=True):
+        for upload, known in zip(uploads, in_parallel(self._find_stored, uploads), strict=True):
             waits = found and (self._is_over() or parts >= _TURN_PARTS)
             result = None if waits else or_error(partial(self._complete, upload, known))
             parts += len(result.parts) if isinstance(result, Contents) else 0
@@ -126,7 +128,7 @@ class Extraction:
             self._write()
         return self._load(upload, part)
 
-    def _take_stock(self, upload: StoredUpload) -> Contents | None:
+    def _find_stored(self, upload: StoredUpload) -> Contents | None:
         """Find out which objects exist. Those of a long file's later parts are only listed."""
         first, *rest = self._kinds
         # A new file costs one request.
@@ -158,7 +160,8 @@ class Extraction:
         return upload.path(self._kinds[signal], part)
 
     def _lacking(self, upload: StoredUpload, part: int) -> list[Signal[Any]]:
-        return [s for s in self._needed if self._path(upload, s, part) not in self._present]
+        wanted = (each for each in self._needed if (upload.number, each) not in self._failed)
+        return [each for each in wanted if self._path(upload, each, part) not in self._present]
 
     def _is_over(self) -> bool:
         return time.monotonic() > self._deadline
@@ -169,13 +172,11 @@ class Extraction:
             return known
         signals = {signal for number in lacking for signal in self._lacking(upload, number)}
         if known and upload.upload.format and not any(each.is_essential for each in signals):
-            return known if self._fill_in(upload, lacking) else None
+            return known if self._fill_in(upload, known, lacking) else None
         with upload.open() as media:
             contents = known or self._begin(upload, media)
-            for number in lacking:
-                self._make(upload, number, media.still(contents.parts[number].position))
-                if number != lacking[-1] and self._is_over():
-                    return None
+            if not self._add(upload, lacking, partial(_picture, media, contents)):
+                return None
             if contents.resume is not None:
                 contents = self._go_on(upload, media, contents)
             contents = contents.but(notes=tuple(dict.fromkeys([*contents.notes, *media.notes])))
@@ -183,28 +184,30 @@ class Extraction:
             self._keep(upload, "parts", contents.dump())
         return contents if contents.resume is None else None
 
-    def _fill_in(self, upload: StoredUpload, parts: Sequence[int]) -> bool:
-        """Add signals to parts of an indexed file. False if the turn ends first.
-
-        An original that was left in place may be gone. Its thumbnail then stands in, though only
-        for what is missing: a model's vector of it has a cosine of 0.95 with the original's.
-        """
-
-        def add(picture_of: Callable[[int], Picture]) -> bool:
-            for number in parts:
-                if lacking := self._lacking(upload, number):
-                    self._compute(_Part(upload, number, picture_of(number)), lacking)
-                if number != parts[-1] and self._is_over():
-                    return False
-            return True
-
+    def _fill_in(self, upload: StoredUpload, contents: Contents, parts: Sequence[int]) -> bool:
+        """An original that was left in place may be gone. Its thumbnails then stand in."""
         with unless_unreadable(), upload.open() as media:
-            return add(lambda number: media.still(upload.upload.part(number).position).picture())
-        if self._mend:
-            self._present.update(
-                b.path for b in upload.collection.store.blobs.walk(upload.path(""))
-            )
-        return add(upload.thumbnail)
+            return self._add(upload, parts, partial(_picture, media, contents))
+        return self._add(upload, parts, upload.thumbnail, is_thumbnail=True)
+
+    def _add(
+        self,
+        upload: StoredUpload,
+        parts: Sequence[int],
+        picture_of: Callable[[int], Picture],
+        *,
+        is_thumbnail: bool = False,
+    ) -> bool:
+        """Compute what some parts lack. False if the turn ends first.
+
+        It ends only once something has been made, or the next turn would get no further.
+        """
+        for number in parts:
+            if lacking := self._lacking(upload, number):
+                self._compute(_Part(upload, number, picture_of(number), is_thumbnail), lacking)
+                if number != parts[-1] and self._unwritten and self._is_over():
+                    return False
+        return True
 
     def _begin(self, upload: StoredUpload, media: Media) -> Contents:
         media.limits.check_length(media.details, 1)
@@ -228,7 +231,7 @@ class Extraction:
                 # Some files can only be read from their start. Working for longer than it took to
                 # get here keeps that a small share of the whole.
                 now = time.monotonic()
-                self._deadline = max(self._deadline, now + _WORK_PER_RUN_UP * (now - started))
+                self._deadline = max(self._deadline, now + WORK_PER_SEEK * (now - started))
             if begins:
                 media.limits.check_length(contents.details, len(parts) + 1)
                 self._make(upload, len(parts), still)
@@ -257,19 +260,21 @@ class Extraction:
         except Exception as error:
             if isinstance(error, LookalikeError) and error.temporary:
                 raise
-            if len(parts) == 1:
-                return log.exception(
-                    "The %s of entry %d failed", signal.name, parts[0].upload.number
-                )
-            for part in parts:
-                self._try(signal, [part])
-        return None
+            if len(parts) > 1:
+                for part in parts:
+                    self._try(signal, [part])
+            elif (failure := (parts[0].upload.number, signal)) not in self._failed:
+                log.exception("The %s of entry %d failed", signal.name, parts[0].upload.number)
+                self._failed.add(failure)
 
     def _run(self, signal: Signal[Any], parts: Sequence[_Part]) -> None:
         values = self._runner.pictures(signal, [part.picture for part in parts])
-        for (upload, number, _), value in zip(parts, values, strict=True):
-            content = signal.dump(value, self._runner.settings)
-            self._keep(upload, self._kinds[signal], content, number)
+        settings = self._runner.settings
+        for (upload, number, _, is_thumbnail), value in zip(parts, values, strict=True):
+            # A doubted value of the original is better than a thumbnail's, unless it is far off.
+            doubted = stored_value(upload, signal, settings, number) if is_thumbnail else None
+            if doubted is None or not signal.is_near(doubted, value):
+                self._keep(upload, self._kinds[signal], signal.dump(value, settings), number)
 
     def _keep(self, upload: StoredUpload, kind: str, content: bytes, part: int = 0) -> None:
         self._objects[upload.path(kind, part)] = content
@@ -290,6 +295,10 @@ class Extraction:
                 content = self._objects.get(upload.path(kind, part)) or upload.get(kind, part)
                 values[signal.name] = signal.load(content)
         return values
+
+
+def _picture(media: Media, contents: Contents, part: int) -> Picture:
+    return media.still(contents.parts[part].position).picture()
 
 
 def _record(still: Still) -> PartRecord:

@@ -15,10 +15,9 @@ from lookalike_workers.files.encodings import EncodedFile, encode_files, save_ro
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build
 from lookalike_workers.mirror.stored_arrays import load_model
+from lookalike_workers.signals.running import Runner
 
 log = logging.getLogger(__name__)
-
-_FEW = 10
 
 
 def encode(collection: CollectionStore, lease: Lease) -> None:
@@ -27,11 +26,12 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
     uploads = stored_uploads(collection, list(map(int, lease.items))) if generation else {}
     results: dict[int, EncodedFile | LookalikeError] = {}
     if generation:
-        model, mend = (
+        mend = bool(state.building and state.building.requested)
+        runner, model = (
+            Runner(collection.store, generation.settings),
             load_model(collection, generation),
-            state.building and state.building.requested,
         )
-        results = encode_files(list(uploads.values()), generation.settings, model, mend=bool(mend))
+        results = encode_files(list(uploads.values()), runner, model, mend=mend)
     done = [item for item in lease.items if int(item) in results or int(item) not in uploads]
 
     def commit(tx: Transaction) -> None:
@@ -70,10 +70,7 @@ def _generation(state: State, job: str) -> Generation | None:
 def _pass_over(
     tx: Transaction, collection: CollectionStore, lease: Lease, faults: dict[int, Error]
 ) -> None:
-    """Report the entries that cannot be encoded, and go on without them if they are few.
-
-    Many point to a fault of the worker or of the settings, and the build would hide them all.
-    """
+    """Report the entries that cannot be encoded, and go on without them if they are few."""
     if not faults:
         return
     state, job = collection.state(), JobStore(collection.store, lease.lane.job)
@@ -90,7 +87,7 @@ def _pass_over(
         if job.id and not any(i and i.status == "queued" for i in job.items(tx, [image_id])):
             job.record(tx, FileOutcome(id=image_id, status="failed", error=error))
         failed += 1
-        if state.building and failed > min(state.images / 2, max(_FEW, state.images / 100)):
+        if state.building and state.is_too_many(failed):
             fail_build(tx, collection, lease, error)
 
 

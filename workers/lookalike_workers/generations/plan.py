@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 
 from lookalike.schemas import CollectionSettings
-from lookalike.signals import optional, space_signal
+from lookalike.signals import optional, space_kind, space_signal
 from lookalike.storage.adding.requests import take_retrains
 from lookalike.storage.adding.waiting import parked, resume
 from lookalike.storage.collections import CollectionStore, State
@@ -28,7 +28,7 @@ from lookalike.storage.work.jobs import (
 from lookalike_workers.generations import schedule
 from lookalike_workers.generations.builds import end_build, enter_stage, forget_coverage
 from lookalike_workers.mirror.stored_arrays import living_entries
-from lookalike_workers.signals.filling import Standing, keep_filling
+from lookalike_workers.signals.filling import FillProgress, keep_filling
 
 _PAUSE_SECONDS = 1
 # An open job that has had no request for this long no longer holds learning back.
@@ -49,15 +49,16 @@ def plan(collection: CollectionStore, lease: Lease) -> None:
                 retire(tx, collection, job)
                 if job.id == state.rebuild:
                     collection.put(tx, rebuild=None)
+                    return lease.postpone(tx)  # The next step sees the collection open.
         running = [job for job in jobs if not job.ended]
         moved = _resume_uploads(tx, collection, state, running)
-        standing = keep_filling(tx, collection, state)
+        fill = keep_filling(tx, collection, state)
         if building:
             moved |= _advance(tx, collection, state, building, running)
         else:
-            moved |= _begin(tx, collection, state, running, standing)
+            moved |= _begin(tx, collection, state, running, fill)
         working = any(job.pending or _is_receiving(job) for job in running)
-        if moved or building or working or standing.is_fetching or standing.filling:
+        if moved or building or working or fill.is_fetching or fill.filling:
             return lease.postpone(tx, 0 if moved else _PAUSE_SECONDS)
         return lease.finish(tx)
 
@@ -68,8 +69,8 @@ def _resume_uploads(
     tx: Transaction, collection: CollectionStore, state: State, jobs: Sequence[JobState]
 ) -> bool:
     """Release the uploads that have no more reason to wait for a first model."""
-    patient = set() if state.serving or state.error else {job.id for job in jobs}
-    ready = [each for each in parked(collection) if each[0] not in patient][:_ENTRIES_PER_STEP]
+    waiting_jobs = set() if state.serving or state.error else {job.id for job in jobs}
+    ready = [each for each in parked(collection) if each[0] not in waiting_jobs][:_ENTRIES_PER_STEP]
     resume(tx, collection, ready)
     return bool(ready)
 
@@ -79,13 +80,15 @@ def _begin(
     collection: CollectionStore,
     state: State,
     running: Sequence[JobState],
-    standing: Standing,
+    fill: FillProgress,
 ) -> bool:
-    settings = _usable_settings(state, standing)
+    settings = _usable_settings(state, fill)
     # Pictures wait for a model that is on its way, unless getting it has failed before.
-    patient = any(not status.failures for status in standing.unready.values())
+    waits_for_model = any(not status.failures for status in fill.unready.values())
     if state.serving is None:
-        stages = schedule.FIRST if _can_learn_first_model(state, running) and not patient else ()
+        stages = (
+            schedule.FIRST if _can_learn_first_model(state, running) and not waits_for_model else ()
+        )
     elif state.serving.settings != settings and _needs_no_learning(state.serving, settings):
         draft = state.serving.but(settings=settings)
         _switch(tx, collection, state, Build(draft=draft, stages=(), jobs=()))
@@ -94,13 +97,13 @@ def _begin(
         ingests = [job for job in running if job.kind in _ADDING and not job.dry_run]
         busy = any(job.pending or _is_receiving(job) for job in ingests)
         labels, count_after = Catalog(collection).labels(), IndexStore(collection).count_alive
-        has_new_space = _has_new_space(state.serving, settings, standing)
+        has_new_space = _has_new_space(state.serving, settings, fill)
         stages = schedule.stale_stages(
             state, settings, labels, count_after, busy=busy, has_new_space=has_new_space
         )
     stages = () if state.error else stages
-    # A request to retrain waits too, and for a first encoder that is on its way.
-    wait = patient or (not (stages or state.serving) and any(job.queued for job in running))
+    # A request to retrain waits for that model too, and for the first encoder.
+    wait = waits_for_model or (not (stages or state.serving) and any(job.queued for job in running))
     asked = [] if wait else take_retrains(tx, collection)
     if asked and state.images:
         stages = schedule.EVERYTHING
@@ -112,38 +115,36 @@ def _begin(
     return True
 
 
-def _usable_settings(state: State, standing: Standing) -> CollectionSettings:
-    """The collection's settings. But a signal that serves is not given up for a version of it that
-    cannot be computed yet or, under the same encoder, has yet to be filled in."""
+def _usable_settings(state: State, fill: FillProgress) -> CollectionSettings:
+    """The collection's settings, but for those that would replace a signal too early.
+
+    A version that serves stays until its successor's model is there and, under the same encoder,
+    until most pictures have the successor.
+    """
     settings, serving = state.record.settings, state.serving
     if serving is None:
         return settings
     before, after = optional(serving.settings), optional(settings)
     replaced = [signal for signal, kind in before.items() if after.get(signal, kind) != kind]
     if serving.settings.of_encoder != settings.of_encoder:
-        can_switch = standing.unready.keys().isdisjoint(replaced)
+        can_switch = fill.unready.keys().isdisjoint(replaced)
     else:
-        can_switch = standing.is_done_with(replaced)
-    return settings if can_switch else serving.settings
-
-
-def _space_kind(settings: CollectionSettings) -> str:
-    signal = space_signal(settings)
-    return optional(settings)[signal] if signal else ""
+        can_switch = fill.is_done_with(replaced) and fill.failing.isdisjoint(replaced)
+    return settings if can_switch else serving.settings.model_copy(update=settings.of_encoder)
 
 
 def _needs_no_learning(serving: Generation, settings: CollectionSettings) -> bool:
     """Whether all that was learned still holds. A signal that is new is then simply lacking."""
-    keeps_space = not serving.space or _space_kind(serving.settings) == _space_kind(settings)
+    keeps_space = not serving.space or space_kind(serving.settings) == space_kind(settings)
     return keeps_space and serving.settings.of_encoder == settings.of_encoder
 
 
-def _has_new_space(serving: Generation, settings: CollectionSettings, standing: Standing) -> bool:
+def _has_new_space(serving: Generation, settings: CollectionSettings, fill: FillProgress) -> bool:
     if serving.settings != settings:
         return True
     signal, learned = space_signal(settings), serving.marks.get("groups", Mark()).signal
-    is_filled = signal is not None and standing.is_done_with([signal])
-    return is_filled and not serving.space and learned != _space_kind(settings)
+    is_filled = signal is not None and fill.is_done_with([signal])
+    return is_filled and not serving.space and learned != space_kind(settings)
 
 
 def _can_learn_first_model(state: State, jobs: Sequence[JobState]) -> bool:

@@ -218,18 +218,18 @@ def _index_of(
     segments: Sequence[tuple[SegmentInfo, Segment]], kinds: Mapping[Signal[Any], str], live: Array
 ) -> Index:
     """A signal gets an index of its own if some of it came late, or some is of another version."""
-    others: dict[str, Index] = {}
+    backfilled: dict[str, Index] = {}
     for signal, kind in kinds.items():
         holders = [(info, each) for info, each in segments if signal.name in info.signals]
-        if any(info.is_late or info.signals[signal.name] != kind for info, _ in holders):
+        if any(info.is_backfill or info.signals[signal.name] != kind for info, _ in holders):
             shares = [
                 each.memo.setdefault(f"only {signal.name}", each.only(signal.arrays))
                 for info, each in holders
                 if info.signals[signal.name] == kind
             ]
-            others |= dict.fromkeys(signal.arrays, Index.open(shares, live))
-    whole = Index.open([each for info, each in segments if not info.is_late], live)
-    return replace(whole, others=others)
+            backfilled |= dict.fromkeys(signal.arrays, Index.open(shares, live))
+    whole = Index.open([each for info, each in segments if not info.is_backfill], live)
+    return replace(whole, backfilled=backfilled)
 
 
 def mirror_of(collection: CollectionStore) -> Mirror:

@@ -30,13 +30,13 @@ from lookalike.storage.search.shards import FETCHING, READY
 from lookalike_workers.mirror.cache import refresh_cache
 from lookalike_workers.pool import tasks
 from lookalike_workers.pool.tasks import ANSWERING, pool_module, store
-from lookalike_workers.signals.running import request_models
+from lookalike_workers.signals.running import URGENT_QUEUE, request_models
 
 log = logging.getLogger(__name__)
 
 _EXTRAS = {"deep": "transformers", "surf": "mahotas"}
 _BEAT_SECONDS, _SWEEP_SECONDS, _CACHE_SECONDS = 1, 0.5, 5
-_PLAN_SECONDS = 60
+_UPKEEP_SECONDS = 60
 
 
 def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int) -> None:
@@ -90,8 +90,8 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
             request_models(store())
 
     def look_after_collections() -> None:
-        """This release may have other signals, or other versions of them, than the last."""
         erase_old_plans(store())
+        # This release may have other signals, or other versions of them, than the last.
         if not planned.is_set():
             for uid in collection_uids(store()).values():
                 store().transact(CollectionStore(store(), uid).lane(Work.PLAN).enqueue)
@@ -103,7 +103,7 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
         if pool in ("search", "models"):
             chore(_CACHE_SECONDS, fetch_models)
         if pool == "extract":
-            chore(_PLAN_SECONDS, look_after_collections)
+            chore(_UPKEEP_SECONDS, look_after_collections)
         if pool != "shard" and pool not in ANSWERING:
             chore(_SWEEP_SECONDS, partial(sweep, pool))
         log.info("The %s pool is ready, with %d processes", pool, concurrency)
@@ -125,7 +125,7 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
     signals.worker_shutdown.connect(stopped, weak=False)
     worker = app.Worker(
         hostname=name,
-        queues=[share.name if pool == "shard" else pool],
+        queues={"shard": [share.name], "models": [pool, URGENT_QUEUE]}.get(pool, [pool]),
         concurrency=concurrency,
         without_gossip=True,
         without_mingle=True,

@@ -158,12 +158,12 @@ def _query_picture(signals: QuerySignals, file: QueryFile, request: SearchReques
         except MissingBlobError:
             raise image_not_found(str(request.id)) from None
         query = view.query_of(
-            row_of(file.number, part), extract, partial(signals.stored_whole, file, part)
+            row_of(file.number, part), extract, partial(signals.stored_vector, file, part)
         )
         query.picture = file.refinable(query.picture, part)
         return query
     picture = file.picture(request.part, box)
-    return QueryPicture(encoder, picture, partial(signals.whole, picture))
+    return QueryPicture(encoder, picture, partial(signals.vector, picture))
 
 
 def _entries(view: CollectionView, ids: Sequence[str]) -> list[int]:

@@ -27,14 +27,14 @@ _THREADS = min(CORES, 4)
 class QuerySignals:
     view: CollectionView
 
-    def whole(self, picture: Picture) -> Array | None:
+    def vector(self, picture: Picture) -> Array | None:
         """Its vector in the collection's space. None if that is the look's, or cannot be had."""
         signal = space_signal(self._runner.settings)
         if signal is None or self._runner.status(signal).progress:
             return None
         return signal.vector(self._runner.pictures(signal, [picture])[0])
 
-    def stored_whole(self, file: StoredUpload, part: int) -> Array | None:
+    def stored_vector(self, file: StoredUpload, part: int) -> Array | None:
         """The same for a part of a stored file."""
         settings = self._runner.settings
         signal = space_signal(settings)
@@ -79,7 +79,9 @@ class QuerySignals:
 
     @cached_property
     def _runner(self) -> Runner:
-        return Runner(self.view.collection.store, self.view.generation.settings, _THREADS)
+        return Runner(
+            self.view.collection.store, self.view.generation.settings, _THREADS, is_query=True
+        )
 
 
 def _text_signals(settings: CollectionSettings) -> list[Signal[Any]]:

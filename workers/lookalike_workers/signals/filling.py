@@ -29,17 +29,19 @@ from lookalike_workers.signals.running import Runner
 log = logging.getLogger(__name__)
 
 _ENTRIES_PER_STEP = 2000
-_PAUSE_SECONDS = _WATCH_SECONDS = 2
+_WATCH_SECONDS = 2
 
 
 @dataclass
-class Standing:
+class FillProgress:
     """How far a collection has come with the signals that its settings ask for."""
 
     unready: dict[Signal[Any], ModelStatus] = field(default_factory=dict)
     """Those whose model cannot be run now."""
     filling: set[Signal[Any]] = field(default_factory=set)
     """Those that some files are still to get."""
+    failing: set[Signal[Any]] = field(default_factory=set)
+    """Those that have failed for too many."""
 
     @property
     def is_fetching(self) -> bool:
@@ -49,37 +51,37 @@ class Standing:
         return not any(each in self.unready or each in self.filling for each in signals)
 
 
-def keep_filling(tx: Transaction, collection: CollectionStore, state: State) -> Standing:
+def keep_filling(tx: Transaction, collection: CollectionStore, state: State) -> FillProgress:
     """Show on the collection how its signals stand, and queue the next files that lack one."""
     settings, serving = state.record.settings, state.serving
-    runner, standing, shown = Runner(collection.store, settings), Standing(), {}
+    runner, found, shown = Runner(collection.store, settings), FillProgress(), {}
     for signal, kind in optional(settings).items():
         status, lane = runner.status(signal), collection.lane(Work.FILL, kind)
         shown[signal.name] = SignalState(kind=kind, progress=status.progress)
         if status.progress:
-            standing.unready[signal] = status
+            found.unready[signal] = status
         # A rebuild encodes every file anyway.
         elif serving and not state.rebuild:
             gaps = collection.coverage(serving.encoder, kind).gaps()
-            entries = np.flatnonzero(np.unpackbits(np.frombuffer(gaps.wanted, np.uint8)))
-            if len(entries):
-                standing.filling.add(signal)
-                lane.enqueue(tx, entries[:_ENTRIES_PER_STEP].tolist() if lane.is_empty(tx) else [])
+            if state.is_too_many(gaps.count - gaps.count_wanted):
+                found.failing.add(signal)
+            if gaps.count_wanted:
+                found.filling.add(signal)
+                if lane.is_empty(tx) and not ledger.queued_files(collection.store):
+                    entries = np.flatnonzero(np.unpackbits(np.frombuffer(gaps.wanted, np.uint8)))
+                    lane.enqueue(tx, entries[:_ENTRIES_PER_STEP].tolist())
     if shown != state.signals:
         collection.show_signals(tx, shown)
     _retire_versions(tx, collection, state)
-    if standing.unready and not standing.is_fetching:
+    if found.unready and not found.is_fetching:
         # An outage may last for days, in which the collection is to be idle.
         collection.lane(Work.WATCH).enqueue(tx, delay=_WATCH_SECONDS)
-    return standing
+    return found
 
 
 def _retire_versions(tx: Transaction, collection: CollectionStore, state: State) -> None:
     """Once no settings ask for a version any more, its rows may go."""
-    users = filter(
-        None, [state.record, state.serving, state.building.draft if state.building else None]
-    )
-    kinds = sorted({kind for user in users for kind in optional(user.settings).values()})
+    kinds = sorted({kind for each in state.settings_in_use for kind in optional(each).values()})
     if kinds == state.kinds:
         return
     collection.put(tx, kinds=json.dumps(kinds))
@@ -97,9 +99,8 @@ def watch(collection: CollectionStore, lease: Lease) -> None:
         state = collection.state()
         runner = Runner(collection.store, state.record.settings)
         now = {each.name: runner.status(each).progress for each in optional(runner.settings)}
-        if now == {name: each.progress for name, each in state.signals.items()} and any(
-            now.values()
-        ):
+        shown = {name: each.progress for name, each in state.signals.items()}
+        if now == shown and any(now.values()):
             return lease.postpone(tx, _WATCH_SECONDS)
         collection.lane(Work.PLAN).enqueue(tx)
         return lease.finish(tx)
@@ -111,13 +112,13 @@ def fill(collection: CollectionStore, lease: Lease) -> None:
     store, state, kind = collection.store, collection.state(), lease.lane.job
     settings, serving = state.record.settings, state.serving
     signal = next((each for each, k in optional(settings).items() if k == kind), None)
-    if not (signal and serving) or Runner(store, settings).status(signal).progress:
+    runner = Runner(store, settings)
+    # While uploads are queued, the plan holds these back, and it queues them again afterwards.
+    if not (signal and serving) or ledger.queued_files(store) or runner.status(signal).progress:
         return store.transact(lease.finish)
-    if ledger.queued_files(store):
-        return store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
     uploads = stored_uploads(collection, list(map(int, lease.items)))
     found = encode_files(
-        list(uploads.values()), settings, load_model(collection, serving), only=signal
+        list(uploads.values()), runner, load_model(collection, serving), only=signal
     )
 
     def commit(tx: Transaction) -> None:
@@ -136,9 +137,9 @@ def fill(collection: CollectionStore, lease: Lease) -> None:
             if entry in living and isinstance(file, EncodedFile) and file.has(signal)
         }
         save_rows(tx, collection, serving.encoder, settings, files, only=signal)
-        for entry in living.keys() - files.keys():
-            cause = found[entry] if isinstance(found[entry], LookalikeError) else "See above."
-            log.error("Entry %d goes without its %s: %s", entry, signal.name, cause)
+        for entry, result in found.items():
+            if isinstance(result, LookalikeError):
+                log.error("Entry %d goes without its %s: %s", entry, signal.name, result)
         collection.coverage(serving.encoder, kind).fail(tx, living.keys() - files.keys())
 
     return store.transact(commit)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import msgpack
+import numpy as np
 
 from lookalike.api.errors import LookalikeError
 from lookalike.compute import arrays
@@ -14,12 +15,15 @@ from lookalike.schemas import CollectionSettings, Error, ModelProgress
 from lookalike.signals import all_signals, optional
 from lookalike.signals.signal import ModelStatus, Setup, Signal
 from lookalike.storage.collections import CollectionStore, collection_uids
+from lookalike.storage.ledger import Work
 from lookalike.storage.servers.calls import Call, call
 from lookalike.storage.servers.store import Store
 from lookalike.vision.picture import Picture
 
 T = TypeVar("T")
 
+URGENT_QUEUE = "models-urgent"
+"""The pool takes from its two queues in turn, so a query waits for one batch at most."""
 _NO_WORKER = Error(code="model_unavailable", message="No worker of the models pool is running.")
 
 
@@ -36,9 +40,10 @@ class Runner:
     store: Store
     settings: CollectionSettings
     threads: int = 1
+    is_query: bool = False
 
     def status(self, signal: Signal[Any]) -> ModelStatus:
-        """Whether it can be computed now. If its model is lacking, that is set on its way."""
+        """Whether it can be computed now. If its model is missing, this starts to fetch it."""
         if signal not in self._statuses:
             self._statuses[signal] = self._status(signal)
         return self._statuses[signal]
@@ -61,7 +66,8 @@ class Runner:
             return ModelStatus(
                 progress=ModelProgress(state="unavailable", error=_NO_WORKER), failures=1
             )
-        return ModelStatus.model_validate_json(self._call(signal, "status", b""))
+        answer = self._call(signal, "status", b"")
+        return ModelStatus.model_validate_json(answer)
 
     def _is_remote(self, signal: Signal[Any]) -> bool:
         return signal.model_name(self.settings) is not None and self._has_pool
@@ -74,7 +80,8 @@ class Runner:
                 raise LookalikeError("unavailable", "A worker of the models pool has stopped.")
 
         asked = ModelCall(signal=signal.name, settings=self.settings, wants=wants)
-        return call(self.store, ["models"], asked, arguments, check)[0]
+        queue = URGENT_QUEUE if self.is_query or wants == "status" else "models"
+        return call(self.store, [queue], asked, arguments, check)[0]
 
     @cached_property
     def _has_pool(self) -> bool:
@@ -104,16 +111,26 @@ def answer_here(asked: ModelCall, setup: Setup, arguments: bytes) -> bytes:
 
 
 def request_models(store: Store) -> None:
-    """So that a machine has the models that are in use before it is first asked."""
-    states = [CollectionStore(store, uid).state() for uid in collection_uids(store).values()]
-    for settings in {state.record.settings for state in states}:
-        for signal in optional(settings):
-            signal.model_status(Setup(settings, store.settings.model_cache))
+    """So that a machine has the models that are in use before it is first asked.
+
+    If one turns out to be lacking or damaged, the plan is woken to show that on its collection.
+    """
+    for uid in collection_uids(store).values():
+        collection = CollectionStore(store, uid)
+        state = collection.state()
+        setup = Setup(state.record.settings, store.settings.model_cache)
+        for signal in optional(setup.settings):
+            shown = state.signals.get(signal.name)
+            if signal.model_status(setup).progress and shown and not shown.progress:
+                store.transact(collection.lane(Work.PLAN).enqueue)
 
 
 def _dump(picture: Picture) -> bytes:
-    return arrays.dump({"pixels": picture.pixels})
+    size, box = np.array([picture.width, picture.height]), np.array(picture.box)
+    return arrays.dump({"pixels": picture.pixels, "size": size, "box": box})
 
 
 def _load(content: bytes) -> Picture:
-    return Picture.from_pixels(arrays.load(dict[str, Array], content)["pixels"])
+    found = arrays.load(dict[str, Array], content)
+    width, height = found["size"].tolist()
+    return Picture(found["pixels"], width, height, tuple(found["box"].tolist()))

@@ -64,8 +64,7 @@ def tidy(collection: CollectionStore, lease: Lease) -> None:
         return collection.store.transact(lambda tx: lease.postpone(tx, _PAUSE_SECONDS))
     if not _agrees_with_bucket(collection, state.record.name):
         return collection.store.transact(lambda tx: lease.postpone(tx, interval))
-    users = [state.record, state.serving, state.building and state.building.draft]
-    kinds = {kind for user in users if user for kind in switched_on(user.settings).values()}
+    kinds = {kind for each in state.settings_in_use for kind in switched_on(each).values()}
     erase_orphans(collection, kinds, before=state.tidied)
     _forget_edits(collection)
     erase_stray_queries(collection.store)

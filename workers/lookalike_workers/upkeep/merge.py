@@ -51,7 +51,7 @@ def merge(collection: CollectionStore, lease: Lease) -> None:
 
 
 def _is_in_use(info: SegmentInfo, state: State) -> bool:
-    is_retired = info.is_late and not set(info.signals.values()) <= set(state.kinds)
+    is_retired = info.is_backfill and not set(info.signals.values()) <= set(state.kinds)
     return not is_retired and any(each.encoder == info.encoder for each in state.generations)
 
 
@@ -62,7 +62,9 @@ def choose_merge(segments: dict[int, SegmentInfo]) -> list[int]:
         sizes[number] = max(info.rows, (info.postings_bytes + info.columns_bytes) // _ROW_BYTES)
         if sizes[number] <= MAX_ROWS // 2:
             tier = (sizes[number].bit_length() - 1) // _FAN_IN_BITS
-            tiers[tier, info.encoder, info.is_late, *sorted(info.signals.values())].append(number)
+            tiers[tier, info.encoder, info.is_backfill, *sorted(info.signals.values())].append(
+                number
+            )
     for _, numbers in sorted(tiers.items()):
         totals = list(accumulate(sizes[number] for number in numbers))
         if len(numbers) >= 2**_FAN_IN_BITS or totals[-1] >= MAX_ROWS:

@@ -17,6 +17,7 @@ from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.mirror.stored_arrays import load_model
+from lookalike_workers.signals.running import Runner
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +33,13 @@ def reread(collection: CollectionStore, lease: Lease) -> None:
         return collection.store.transact(lambda tx: lease.postpone(tx, pause))
     files = _unread(collection, lease)
     blank = {entry: replace(f, upload=f.upload.but(format="")) for entry, f in files.items()}
-    found = encode_files(list(blank.values()), serving.settings, None)
+    runner = Runner(collection.store, serving.settings)
+    found = encode_files(list(blank.values()), runner, None)
     # Most files are one picture, whose row stays as it is.
     if changed := [entry for entry in found if _has_other_parts(files[entry], found[entry])]:
         found = {entry: found[entry] for entry in found if entry not in changed}
         model = load_model(collection, serving)
-        found |= encode_files([blank[entry] for entry in changed], serving.settings, model)
+        found |= encode_files([blank[entry] for entry in changed], runner, model)
     contents = {
         entry: result.contents if isinstance(result, EncodedFile) else _kept(files[entry], result)
         for entry, result in found.items()

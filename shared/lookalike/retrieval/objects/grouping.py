@@ -161,7 +161,7 @@ def place(index: Index, grouping: Grouping, slots: Array, known: Array | None) -
         memo = segment.memo.setdefault("predicted groups", WeakKeyDictionary())
         predicted = memo.setdefault(grouping, np.full(len(segment), -1, np.int32))
         if len(new := np.unique(at[predicted[at] < 0])):
-            predicted[new] = _predict(Index.of(segment, others=index.others), grouping, new)
+            predicted[new] = _predict(Index.of(segment, backfilled=index.backfilled), grouping, new)
         placed[unknown[here]] = predicted[at]
     return placed
 

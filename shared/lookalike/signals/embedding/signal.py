@@ -19,6 +19,9 @@ from lookalike.signals.embedding.ranking import COLUMN, dct_rotate, dct_unrotate
 from lookalike.signals.signal import ModelStatus, Row, Setup, Signal
 from lookalike.vision.picture import Picture
 
+# A thumbnail's vector has a cosine of about 0.95 with its original's.
+_THUMBNAIL_COSINE = 0.9
+
 
 @dataclass(frozen=True)
 class Vector:
@@ -71,6 +74,9 @@ class Embedding(Signal[Vector]):
 
     def is_sound(self, value: Vector, status: ModelStatus) -> bool:
         return value.weights == status.weights
+
+    def is_near(self, value: Vector, of_thumbnail: Vector) -> bool:
+        return bool(value.vector @ of_thumbnail.vector >= _THUMBNAIL_COSINE)
 
 
 def no_text_model(cause: str, collection: str = "NAME") -> LookalikeError:

@@ -184,12 +184,16 @@ class Catalog:
             tx.do("HINCRBY", collection.key(), "relabelled", int(old.label != new.label))
         collection.changed(tx)
 
-    def measure(self, tx: Transaction, measures: Mapping[int, Metadata]) -> None:
-        """Give living entries their signals' fields. A rebuild finds them again, in the signals."""
-        for entry, image in self.living(tx, list(measures)).items():
+    def set_signal_fields(self, tx: Transaction, by_entry: Mapping[int, Metadata]) -> None:
+        """Those of one signal replace all that it gave before. A rebuild finds them again."""
+        for entry, image in self.living(tx, list(by_entry)).items():
             record = parse_record(tx.get(self.collection.key("records"), image))
             if current := record.current:
-                current = current.but(measures=current.measures | measures[entry])
+                prefixes = tuple({f"{name.partition('.')[0]}." for name in by_entry[entry]})
+                kept = {
+                    k: v for k, v in current.signal_fields.items() if not k.startswith(prefixes)
+                }
+                current = current.but(signal_fields=kept | by_entry[entry])
                 self.apply(tx, image, record.but(current=current))
 
     def erase_binned(self, tx: Transaction, pictures: Iterable[Binned], job: str = "") -> int:

@@ -229,7 +229,7 @@ def described(image_id: str, upload: Upload) -> Described:
     file = upload.file.model_dump(mode="json", exclude_none=True)
     own = {f"file.{name}": value for name, value in file.items()}
     label = {} if upload.label is None else {"label": upload.label}
-    return Described(image_id, upload.source, upload.metadata | upload.measures | own | label)
+    return Described(image_id, upload.source, upload.metadata | upload.signal_fields | own | label)
 
 
 def meeting(conditions: Filter | None, uploads: Sequence[tuple[str, Upload]]) -> list[bool]:

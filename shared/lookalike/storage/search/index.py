@@ -20,13 +20,15 @@ class Holding(BaseModel):
     encoder: int
     signals: dict[str, str] = {}
     """By name, the versions of those that a picture may lack."""
-    is_late: bool = False
+    is_backfill: bool = False
     """It holds just one of them, which was filled in after its rows were indexed."""
 
     def outdates(self, other: "Holding") -> bool:
-        """Whether a later row here leaves nothing of use in the same row there."""
+        """Whether a row in such a segment makes the same row in an older `other` one needless."""
         has_all = (
-            other.signals.items() <= self.signals.items() if other.is_late else not self.is_late
+            other.signals.items() <= self.signals.items()
+            if other.is_backfill
+            else not self.is_backfill
         )
         return self.encoder == other.encoder and has_all
 

@@ -18,7 +18,8 @@ from lookalike.storage.work.jobs import JobStore
 Change = Callable[[Transaction], object]
 
 TURN_SECONDS = 3
-_WORK_PER_RUN_UP = 3
+WORK_PER_SEEK = 3
+"""Where getting back to a position takes time, a turn then works for this many times as long."""
 
 
 class Stage(NamedTuple):
@@ -59,10 +60,10 @@ class Turn:
         """End the turn. The next starts from the same position."""
         raise _TurnEndedError(seconds)
 
-    def has_reached_position(self) -> None:
-        """For a stage that has to read its way there. A longer turn keeps the whole job linear."""
+    def extend_after_seek(self) -> None:
+        """Call it once the position is reached. A longer turn keeps the whole job linear."""
         now = time.time()
-        self._deadline = max(self._deadline, now + _WORK_PER_RUN_UP * (now - self._step_began))
+        self._deadline = max(self._deadline, now + WORK_PER_SEEK * (now - self._step_began))
 
     def take(self, stages: Sequence[Stage], finish: Change | None = None) -> None:
         """`finish` is committed after the last stage, with the end of the lease."""
