@@ -1,4 +1,4 @@
-"""The client's verbs for keys, sessions and readiness."""
+"""The client's methods for keys, sessions and readiness."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 from lookalike.api.names import Role
 from lookalike.client.connection import body, route
-from lookalike.client.jobs import JobVerbs
+from lookalike.client.jobs import JobMethods
 from lookalike.client.searches import form_fields
 from lookalike.schemas import (
     Key,
@@ -19,7 +19,7 @@ from lookalike.schemas import (
 )
 
 
-class AccessVerbs(JobVerbs):
+class AccessMethods(JobMethods):
     def me(self) -> Key:
         """What this client's key may do."""
         return self._connection.call(Key, "GET", route("me"))

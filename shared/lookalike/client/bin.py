@@ -1,14 +1,14 @@
-"""The client's verbs for the bin."""
+"""The client's methods for the bin."""
 
 from collections.abc import Iterable, Iterator
 
 from lookalike.client.connection import body, route
-from lookalike.client.jobs import JobVerbs
+from lookalike.client.jobs import JobMethods
 from lookalike.client.pictures import listed, selection
 from lookalike.schemas import BinItem, BinPage, Filter, Job, RestoreRequest
 
 
-class BinVerbs(JobVerbs):
+class BinMethods(JobMethods):
     def bin(self, collection: str) -> Iterator[BinItem]:
         """The last to have left come first."""
         return self._connection.pages(BinPage, _path(collection))
@@ -26,10 +26,7 @@ class BinVerbs(JobVerbs):
         filter: Filter | None = None,
         wait: bool = True,
     ) -> Job:
-        request = selection(ids, filter)
-        return self._finish(
-            self._connection.call(Job, "POST", _path(collection), json=request), wait
-        )
+        return self._start_job("POST", _path(collection), wait, json=selection(ids, filter))
 
     def restore_from_bin(
         self,
@@ -42,14 +39,12 @@ class BinVerbs(JobVerbs):
         """Each id's latest version, or the `versions` that `bin` lists."""
         request = body(RestoreRequest, ids=listed(ids), versions=list(versions))
         path = _path(collection, "restore")
-        job = self._connection.call(Job, "POST", path, json=request, repeatable=False)
-        return self._finish(job, wait)
+        return self._start_job("POST", path, wait, json=request, repeatable=False)
 
     def empty_bin(self, collection: str, *, through: int | None = None, wait: bool = True) -> Job:
         """With the first version that `bin` listed as `through`, what has come since stays."""
         path, params = _path(collection), {"through": through} if through else {}
-        job = self._connection.call(Job, "DELETE", path, params=params, repeatable=False)
-        return self._finish(job, wait)
+        return self._start_job("DELETE", path, wait, params=params, repeatable=False)
 
 
 def _path(collection: str, *parts: str) -> str:

@@ -1,4 +1,4 @@
-"""The client's verbs for collections, their labels and their groups."""
+"""The client's methods for collections, and for the labels, groups and fields in them."""
 
 import math
 import time
@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import body, route
-from lookalike.client.jobs import JobVerbs
+from lookalike.client.jobs import JobMethods
 from lookalike.schemas import (
     Collection,
     CollectionSettings,
+    FieldSummary,
     Group,
     Image,
     Job,
@@ -17,7 +18,7 @@ from lookalike.schemas import (
 )
 
 
-class CollectionVerbs(JobVerbs):
+class CollectionMethods(JobMethods):
     def collections(self) -> Iterator[Collection]:
         return self._connection.pages(Page[Collection], route("collections"))
 
@@ -30,8 +31,7 @@ class CollectionVerbs(JobVerbs):
         return self._connection.call(Collection, "PUT", route("collections", name), json=request)
 
     def delete_collection(self, name: str, *, wait: bool = True) -> Job:
-        job = self._connection.call(Job, "DELETE", route("collections", name), repeatable=False)
-        return self._finish(job, wait)
+        return self._start_job("DELETE", route("collections", name), wait, repeatable=False)
 
     def wait_until_idle(
         self,
@@ -55,7 +55,7 @@ class CollectionVerbs(JobVerbs):
         return found
 
     def retrain(self, collection: str, *, wait: bool = True) -> Job:
-        return self._start(route("collections", collection, "retrain"), wait)
+        return self._start_job("POST", route("collections", collection, "retrain"), wait)
 
     def labels(self, collection: str) -> Iterator[Group]:
         return self._connection.pages(Page[Group], route("collections", collection, "labels"))
@@ -67,3 +67,22 @@ class CollectionVerbs(JobVerbs):
     def group_images(self, collection: str, group: str) -> Iterator[Image]:
         path = route("collections", collection, "groups", group, "images")
         return self._connection.pages(Page[Image], path)
+
+    def fields(
+        self,
+        collection: str,
+        name: str | None = None,
+        *,
+        values: int = 10,
+        contains: str | None = None,
+    ) -> Iterator[FieldSummary]:
+        """All fields or one, each with its type and its commonest `values` that `contains` fits."""
+        path = route("collections", collection, "fields")
+        return self._connection.pages(
+            Page[FieldSummary], path, name=name, values=values, contains=contains
+        )
+
+    def subfolders(self, collection: str, folder: str = "") -> Iterator[Group]:
+        """The folders of ids directly within one, with how many pictures lie below each."""
+        path = route("collections", collection, "subfolders")
+        return self._connection.pages(Page[Group], path, prefix=folder)

@@ -4,7 +4,9 @@ import io
 import random
 import re
 import time
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -14,12 +16,12 @@ from pydantic import BaseModel, ValidationError
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.inputs import plain
-from lookalike.schemas import ErrorAnswer, Page, Request
+from lookalike.schemas import ErrorAnswer, FilterWarning, Page, Request
 
 Model = TypeVar("Model", bound=BaseModel)
 
 OUTAGE_SECONDS = 600
-"""How long work that is under way outlasts a service that is down or overloaded."""
+"""How long a `patient` request is retried while the service is down or overloaded."""
 PAGE_SIZE = 1000
 _TIMEOUT = httpx.Timeout(300, connect=5)
 _PROXY_FAILURES = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
@@ -55,15 +57,23 @@ class Connection:
     def call(self, model: type[Model], method: str, path: str, **options: Any) -> Model:
         return self.parse(model, self.send(method, path, **options))
 
-    def pages(self, page: type[Page[Model]], path: str, **query: str | None) -> Iterator[Model]:
-        params = {name: value for name, value in query.items() if value is not None}
-        params["limit"] = str(PAGE_SIZE)
+    def pages(self, page: type[Page[Model]], path: str, **query: object) -> Iterator[Model]:
+        params = given(**query, limit=PAGE_SIZE)
         while True:
             found = self.call(page, "GET", path, params=params)
             yield from found.items
             if not found.next_cursor:
                 return
             params["cursor"] = found.next_cursor
+
+    @contextmanager
+    def download(self, path: str) -> Iterator[Iterator[bytes]]:
+        """An answer that may be too large for memory, in chunks."""
+        with closing(self.send("GET", path, stream=True)) as response:
+            try:
+                yield response.iter_bytes()
+            except httpx.RequestError as error:
+                raise self._no_answer(error) from error
 
     def parse(self, model: type[Model], response: httpx.Response) -> Model:
         try:
@@ -93,7 +103,7 @@ class Connection:
                 if response.is_success:
                     return response
                 error = self._error(response)
-                # Only a person can bring a rebuild about.
+                # Waiting does not mend what needs an operator, such as a rebuild.
                 again = error.temporary and not error.needs_operator
                 again |= repeatable and error.status in _PROXY_FAILURES
                 asked = response.headers.get("Retry-After", "")
@@ -101,7 +111,7 @@ class Connection:
             except LookalikeError as failure:
                 error = failure
                 unsent = isinstance(failure.__cause__, httpx.ConnectError | httpx.ConnectTimeout)
-                # A service that has never answered is stopped or misnamed, and not restarting.
+                # A service that has never answered is not restarting: it is off, or misnamed.
                 again = self._answered and (repeatable or unsent)
             now = time.monotonic()
             deadline = deadline or now + (OUTAGE_SECONDS if patient else self._patience)
@@ -124,11 +134,11 @@ class Connection:
             if not response.is_success:
                 response.read()
         except httpx.RequestError as error:
-            raise self.lost(error) from error
+            raise self._no_answer(error) from error
         self._answered = True
         return response
 
-    def lost(self, error: httpx.RequestError) -> LookalikeError:
+    def _no_answer(self, error: httpx.RequestError) -> LookalikeError:
         cause = str(error).rstrip(".") or type(error).__name__
         return LookalikeError("unavailable", f"No answer from Lookalike at {self.url}: {cause}.")
 
@@ -172,3 +182,9 @@ def body(model: type[Request], **fields: object) -> dict[str, Any]:
 
 def given(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def warn_of(mistakes: Iterable[FilterWarning]) -> None:
+    """Give each as a Python warning, at the line that called the client."""
+    for mistake in mistakes:
+        warnings.warn(mistake.message, stacklevel=3)

@@ -1,4 +1,4 @@
-"""The client's verbs for duplicates and copies."""
+"""The client's methods for duplicates and copies."""
 
 import warnings
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import body, given, route
 from lookalike.client.inputs import GivenPicture, as_upload
-from lookalike.client.jobs import JobVerbs
+from lookalike.client.jobs import JobMethods
 from lookalike.schemas import (
     Comparison,
     DuplicateGroup,
@@ -24,7 +24,7 @@ class ScanWarning(UserWarning):
     """The groups may not be all that there are: their scan is not the latest, or is out of date."""
 
 
-class DuplicateVerbs(JobVerbs):
+class DuplicateMethods(JobMethods):
     def compare(self, a: GivenPicture, b: GivenPicture) -> Comparison:
         """Whether two pictures are duplicates or match. They need be in no collection."""
         with as_upload(a) as first, as_upload(b) as second:
@@ -40,9 +40,7 @@ class DuplicateVerbs(JobVerbs):
         wait: bool = True,
     ) -> Job:
         fields = body(ScanRequest, **given(kind=kind, against=against))
-        return self._finish(
-            self._connection.call(Job, "POST", _path(collection), json=fields), wait
-        )
+        return self._start_job("POST", _path(collection), wait, json=fields)
 
     def duplicates(
         self,
@@ -87,8 +85,7 @@ class DuplicateVerbs(JobVerbs):
     def resolve_all_duplicates(self, collection: str, scan: Job | str, *, wait: bool = True) -> Job:
         """Bin every spare of this scan about which there is no doubt, as one job."""
         fields = body(ResolveAllRequest, scan=scan if isinstance(scan, str) else scan.id)
-        job = self._connection.call(Job, "POST", _path(collection, "resolve-all"), json=fields)
-        return self._finish(job, wait)
+        return self._start_job("POST", _path(collection, "resolve-all"), wait, json=fields)
 
 
 def _path(collection: str, *parts: str) -> str:

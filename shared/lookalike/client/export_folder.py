@@ -14,7 +14,7 @@ from lookalike.api.errors import LookalikeError
 NOTE, MANIFEST, VECTORS = "lookalike-export.json", "manifest.jsonl", "vectors.npz"
 RENAMED = "_renamed"
 
-_OURS = {NOTE, MANIFEST, VECTORS, RENAMED}
+_RESERVED = {NOTE, MANIFEST, VECTORS, RENAMED}
 _MAX_NAME_BYTES = 255
 # To Windows, these would start a folder, a drive or a stream, or are not allowed at all.
 _NOT_PORTABLE = re.compile(r'[\\:*?"<>|]')
@@ -63,7 +63,7 @@ class Paths:
     ) -> None:
         """The `earlier` ids keep their paths, which `renamed` gives as the export's note does."""
         self._ignores_case = (folder / NOTE.upper()).exists()
-        self._files = set(_OURS)
+        self._files = set(_RESERVED)
         self._folders: set[str] = set()
         self._earlier = {image_id: path for path, image_id in (renamed or {}).items()}
         self._earlier |= {image_id: self.take(image_id) for image_id in earlier}

@@ -1,25 +1,24 @@
-"""The client's verb for leaving: a collection as plain files."""
+"""The client's methods for exporting a collection as plain files."""
 
 import hashlib
 import json
 import os
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
-
-import httpx
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import route
 from lookalike.client.export_folder import MANIFEST, NOTE, VECTORS, ExportNote, Paths, read_rows
 from lookalike.client.inputs import FilePath, plain
+from lookalike.client.known_folders import has_bytes_of
 from lookalike.client.parallel import in_order
 from lookalike.client.parts import image_route
-from lookalike.client.pictures import PictureVerbs
+from lookalike.client.pictures import PictureMethods
 from lookalike.client.vectors import vector_ids, write_vectors
 from lookalike.schemas import Filter, Image, Page, Vector
 
@@ -40,7 +39,7 @@ class Exported:
         return self.written + self.unchanged + len(self.failed)
 
 
-class ExportVerbs(PictureVerbs):
+class ExportMethods(PictureMethods):
     def export(
         self,
         collection: str,
@@ -57,7 +56,7 @@ class ExportVerbs(PictureVerbs):
         """
         self._connection.send("GET", route("collections", collection))
         root, done = Path(folder).resolve(), Exported()
-        note = _claim(root, collection)
+        note = _open_export(root, collection)
         rows = read_rows(root, note)
         paths, left_out = Paths(root, rows, note.renamed), set(rows)
 
@@ -86,7 +85,7 @@ class ExportVerbs(PictureVerbs):
                 note.id_column = f"id-{secrets.token_hex(4)}"
             if on_progress:
                 on_progress(done)
-        with _whole(root, MANIFEST) as manifest:
+        with _atomic_file(root, MANIFEST) as manifest:
             for image_id in sorted(rows):
                 row = {note.id_column: image_id, **rows[image_id]}
                 manifest.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
@@ -105,27 +104,21 @@ class ExportVerbs(PictureVerbs):
 
     def _save_original(self, collection: str, image: Image, path: str, root: Path) -> bool:
         """Whether it had to be written."""
-        if _holds(root / path, image):
+        if has_bytes_of(root / path, image):
             return False
         address = image_route(collection, "originals", image.id)
         digest = hashlib.sha256()
-        try:
-            with (
-                _whole(root, path) as file,
-                closing(self._connection.send("GET", address, stream=True)) as response,
-            ):
-                for chunk in response.iter_bytes():
-                    digest.update(chunk)
-                    file.write(chunk)
-                if digest.hexdigest() != image.sha256:
-                    raise LookalikeError("image_changed", "It changed meanwhile. Export again.")
-        except httpx.RequestError as error:
-            raise self._connection.lost(error) from error
+        with _atomic_file(root, path) as file, self._connection.download(address) as chunks:
+            for chunk in chunks:
+                digest.update(chunk)
+                file.write(chunk)
+            if digest.hexdigest() != image.sha256:
+                raise LookalikeError("image_changed", "It changed meanwhile. Export again.")
         return True
 
 
-def _claim(root: Path, collection: str) -> ExportNote:
-    """Only a folder of our own is written to, so no file of anybody else's is replaced."""
+def _open_export(root: Path, collection: str) -> ExportNote:
+    """Accepts only an empty folder or this collection's export, so as to replace no other file."""
     root.mkdir(parents=True, exist_ok=True)
     for leftover in root.glob(f"{_PARTIAL}*"):
         leftover.unlink()
@@ -144,26 +137,19 @@ def _save_vectors(root: Path, vectors: Iterator[Vector]) -> None:
     Its rows cannot join the new ones: they may be another model's, or look vectors of that time.
     """
     earlier = root / VECTORS
-    with _whole(root, VECTORS) as file:
+    with _atomic_file(root, VECTORS) as file:
         ids = write_vectors(file, vectors)
         if earlier.exists() and not vector_ids(earlier) <= ids:
             earlier.rename(earlier.with_stem(f"{earlier.stem}-{earlier.stat().st_mtime_ns}"))
 
 
 def _write_note(root: Path, note: ExportNote) -> None:
-    with _whole(root, NOTE) as file:
+    with _atomic_file(root, NOTE) as file:
         file.write(note.model_dump_json(indent=2).encode())
 
 
-def _holds(path: Path, image: Image) -> bool:
-    if not path.is_file() or path.stat().st_size != image.bytes:
-        return False
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == image.sha256
-
-
 @contextmanager
-def _whole(root: Path, path: str) -> Iterator[IO[bytes]]:
+def _atomic_file(root: Path, path: str) -> Iterator[IO[bytes]]:
     """A file that takes its name only once all of it is on the disk."""
     target, partial = root / path, root / f"{_PARTIAL}{secrets.token_hex(8)}"
     if not target.parent.resolve().is_relative_to(root):

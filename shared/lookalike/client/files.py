@@ -31,7 +31,7 @@ _BY_ITSELF = "folder that has been added by itself"
 
 @dataclass(frozen=True)
 class FoundFile:
-    """One file. It is `skipped`, has an `error`, or can be opened until the next entry comes."""
+    """One file. It is `skipped`, has an `error`, or can be opened until the walk moves on."""
 
     id: str
     where: str
@@ -46,7 +46,7 @@ class FoundFile:
     """It is a symbolic link, or lies in a folder that was reached through one."""
 
     def content(self) -> bytes | IO[bytes]:
-        """What can be sent more than once, and after the next entry has come.
+        """Its content, which can be sent more than once, and after the walk has moved on.
 
         A large one is a file, for the caller to close.
         """
@@ -124,7 +124,7 @@ class Walk:
             yield replace(entry, skipped="pipe, socket or device")
 
     def _folder(self, path: Path, top: FoundFile) -> Iterator[FoundFile]:
-        walk, prefix = FolderWalk(self._refusal), _prefix(top.id)
+        walk, prefix = FolderWalk(self._why_skip), _prefix(top.id)
         self.covered[prefix] |= {top.source, *self.known.former_sources(path)}
         for file in walk.files(str(path), prefix):
             found = Path(file.path)
@@ -139,8 +139,8 @@ class Walk:
                 yield from self._file(found, entry, given=False)
         self.gaps |= walk.gaps
 
-    def _refusal(self, file_id: str, name: str, is_link: bool) -> str | None:
-        """No file is reached twice, and none through a link if it is reached without."""
+    def _why_skip(self, file_id: str, name: str, is_link: bool) -> str | None:
+        """Skips a file's second path, and a link to what the walk finds without the link."""
         path, real = Path(name), _real(Path(name))
         if not is_link:
             if real != path and real in self._reached:
@@ -156,7 +156,7 @@ class Walk:
         return None
 
     def _is_reached(self, real: Path) -> bool:
-        """A file that is passed over where it lies, as within `.git`, is not."""
+        """Whether the walk comes to this path anyway. It does not within a folder like `.git`."""
         tops = self._reached.intersection([real, *real.parents])
         return any(skip_reason(str(real.relative_to(top))) != "system file" for top in tops)
 
@@ -164,7 +164,7 @@ class Walk:
         try:
             if reason := skip_reason(entry.id):
                 yield replace(entry, skipped=reason)
-            elif _holds_archive(path):
+            elif _is_archive_file(path):
                 packed = [replace(entry, skipped="archive")]
                 yield from self._members(path, entry, given) if self._unpack else packed
             else:
@@ -202,7 +202,7 @@ class Walk:
                         source=archive.source,
                         folder=PurePosixPath(member.name).parent.name or None,
                         size=member.size,
-                        open=_giving(member.file) if member.file else None,
+                        open=_opener(member.file) if member.file else None,
                         skipped=member.skipped,
                         error=member.error,
                     )
@@ -220,7 +220,7 @@ def check_paths(paths: Iterable[Addable]) -> None:
             raise LookalikeError("file_not_found", f"{path}: no such file or folder.")
 
 
-def _giving(file: BinaryIO) -> Callable[[], BinaryIO]:
+def _opener(file: BinaryIO) -> Callable[[], BinaryIO]:
     return lambda: file
 
 
@@ -233,13 +233,13 @@ def _with_valid_id(entry: FoundFile) -> FoundFile:
         return replace(entry, id=name, open=None, error=error)
 
 
-def _holds_archive(path: Path) -> bool:
+def _is_archive_file(path: Path) -> bool:
     with path.open("rb", buffering=0) as file:
         return is_archive(file.read(512))
 
 
 def _real(path: Path) -> Path:
-    """Unlike `resolve`, this bears a link that leads to itself."""
+    """Unlike `resolve`, this does not raise for a link that leads to itself."""
     return Path(os.path.realpath(path))
 
 

@@ -1,4 +1,4 @@
-"""The pictures and values that programs have in hand, as what the API takes.
+"""Converts a program's pictures and values to what the API takes.
 
 NumPy is known by its protocols alone, and Pillow is imported only for a picture in memory.
 """
@@ -33,14 +33,14 @@ GivenPicture = FilePath | bytes | IO[bytes] | Pixels
 def as_upload(picture: GivenPicture) -> Iterator[tuple[str, IO[bytes] | bytes]]:
     """A name for messages, and content that can be sent more than once."""
     if not isinstance(picture, str | os.PathLike):
-        yield "query", _repeatable(picture)
+        yield "query", _resendable(picture)
         return
     with Path(picture).open("rb") as file:
-        yield Path(picture).name.encode(errors="replace").decode(), _repeatable(file)
+        yield Path(picture).name.encode(errors="replace").decode(), _resendable(file)
 
 
-def _repeatable(picture: Any) -> IO[bytes] | bytes:
-    """A file on a disk is sent from there. httpx would take a wrong size for one that unpacks."""
+def _resendable(picture: Any) -> IO[bytes] | bytes:
+    """Only a plain file is streamed. For one such as gzip's, httpx would send the packed size."""
     on_disk = isinstance(getattr(picture, "raw", None), io.FileIO) and picture.seekable()
     if not on_disk:
         return as_bytes(picture)
@@ -57,7 +57,7 @@ def as_bytes(picture: object) -> bytes:
         raise _refused("Open the picture's file in binary mode, with 'rb'.")
     if hasattr(picture, "read"):
         file: Any = picture
-        # A buffer that a picture has just been saved into stands at its end.
+        # A buffer that a picture has just been saved into is positioned at its end.
         if getattr(file, "seekable", bool)():
             file.seek(0)
         return bytes(file.read())
@@ -94,14 +94,14 @@ def _encoded(pixels: Any) -> bytes:
             f"not a {type(pixels).__name__}."
         )
     else:
-        image = Image.fromarray(_levels(pixels))
+        image = Image.fromarray(_as_uint8(pixels))
     file = io.BytesIO()
     format = "PNG" if image.mode in _PNG_MODES else "TIFF"
     image.save(file, format, compress_level=1, icc_profile=image.info.get("icc_profile"))
     return file.getvalue()
 
 
-def _levels(array: Any) -> Any:
+def _as_uint8(array: Any) -> Any:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if not array.size or array.ndim not in (2, 3) or array.shape[2:] not in ((), (3,), (4,)):

@@ -1,8 +1,9 @@
-"""The client's verbs for jobs."""
+"""The client's methods for jobs."""
 
 import math
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import Connection, route
@@ -20,7 +21,7 @@ class JobError(LookalikeError):
         self.args = (job, cause)
 
 
-class JobVerbs:
+class JobMethods:
     url: str
     _connection: Connection
 
@@ -44,8 +45,7 @@ class JobVerbs:
 
     def undo(self, job: Job | str, *, wait: bool = True) -> Job:
         """Take back what a job did. What has been changed since is skipped."""
-        undoing = self._connection.call(Job, "POST", _route(job, "undo"), repeatable=False)
-        return self._finish(undoing, wait)
+        return self._start_job("POST", _route(job, "undo"), wait, repeatable=False)
 
     def wait(
         self,
@@ -73,10 +73,8 @@ class JobVerbs:
             raise JobError(job, self._cause(job))
         return job
 
-    def _start(self, path: str, wait: bool) -> Job:
-        return self._finish(self._connection.call(Job, "POST", path), wait)
-
-    def _finish(self, job: Job, wait: bool) -> Job:
+    def _start_job(self, method: str, path: str, wait: bool, **options: Any) -> Job:
+        job = self._connection.call(Job, method, path, **options)
         return self.wait(job) if wait else job
 
     def _cause(self, job: Job) -> str:

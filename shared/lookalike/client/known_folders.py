@@ -1,4 +1,4 @@
-"""Knowing a folder again that has been uploaded before, so that it keeps its ids and its source.
+"""Recognizes a folder that has been uploaded before, so that it keeps its ids and its source.
 
 A source names the place that ids are relative to, without telling the service where that is. Its
 first half stands for the machine and the path, and its second for the path alone.
@@ -17,7 +17,7 @@ from pathlib import Path
 from lookalike.schemas import Image
 from lookalike.sources.folders import as_id
 
-_LISTED, _READ = 1000, 16
+_MOST_LISTED, _MOST_HASHED = 1000, 16
 
 
 def source_of(base: Path) -> str:
@@ -43,14 +43,14 @@ class KnownFolders:
         self.source = cache(self._source)
 
     def place(self, path: Path) -> tuple[str, str]:
-        """The id and source of a file or folder: those that it got when it came with another."""
+        """A path's id and source. Within a folder that was added before, they are as they were."""
         for folder in (path, *path.parents):
             if source := self.source(folder):
                 return as_id(str(path.relative_to(folder.parent))), source
         return as_id(path.name), source_of(path.parent)
 
     def former_sources(self, folder: Path) -> list[str]:
-        """Where else a folder has been, whose pictures it is about to replace."""
+        """With `replace`, the sources that a folder had before it was moved here."""
         found = self._by_source(as_id(folder.name)).items() if self._replace else ()
         return [source for source, images in found if _holds_half(folder, images)]
 
@@ -66,18 +66,23 @@ class KnownFolders:
 
     def _sample(self, name: str) -> dict[str, list[Image]]:
         by_source = defaultdict(list)
-        for image in islice(self._stored(f"{name}/"), _LISTED) if name in self._names else ():
+        for image in islice(self._stored(f"{name}/"), _MOST_LISTED) if name in self._names else ():
             if image.source:
                 by_source[image.source].append(image)
         return by_source
 
 
 def _holds_half(folder: Path, images: list[Image]) -> bool:
-    sample, found = images[:: len(images) // _READ + 1], 0
+    """Whether the folder has the files of at least half of a sample of these pictures."""
+    sample, found = images[:: len(images) // _MOST_HASHED + 1], 0
     for image in sample:
         with suppress(OSError):
-            path = folder / image.id.partition("/")[2]
-            if path.stat().st_size == image.bytes:
-                with path.open("rb") as file:
-                    found += hashlib.file_digest(file, "sha256").hexdigest() == image.sha256
+            found += has_bytes_of(folder / image.id.partition("/")[2], image)
     return 2 * found >= len(sample)
+
+
+def has_bytes_of(path: Path, image: Image) -> bool:
+    if not path.is_file() or path.stat().st_size != image.bytes:
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == image.sha256

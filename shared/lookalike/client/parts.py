@@ -1,17 +1,17 @@
-"""The client's verbs for the pages and shots of a file."""
+"""The client's methods for the pages and shots of a file."""
 
 from collections.abc import Iterator, Mapping
 
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import body, route
-from lookalike.client.jobs import JobVerbs
+from lookalike.client.jobs import JobMethods
 from lookalike.schemas import ImagePart, Page, Part
 
 GivenPart = Part | Mapping[str, object]
 """A result's `part`, or `{"page": 3}`, or `{"seconds": 12.4}`."""
 
 
-class PartVerbs(JobVerbs):
+class PartMethods(JobMethods):
     def parts(self, collection: str, id: str) -> Iterator[ImagePart]:
         """A file's pages or shots, in order. A picture has one part."""
         return self._connection.pages(Page[ImagePart], image_route(collection, "parts", id))

@@ -1,4 +1,4 @@
-"""The client's verbs for adding, reading and removing pictures."""
+"""The client's methods for adding, reading and removing pictures."""
 
 import json
 import os
@@ -6,27 +6,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
-from typing import Any
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
-from lookalike.client.connection import body, given, route
+from lookalike.client.collections import CollectionMethods
+from lookalike.client.connection import body, given, route, warn_of
 from lookalike.client.export_folder import exported_manifest
-from lookalike.client.fields import warn_of
 from lookalike.client.files import Addable, Walk, check_paths
 from lookalike.client.inputs import FilePath, as_upload, plain
 from lookalike.client.jobs import OnProgress
 from lookalike.client.known_folders import KnownFolders
 from lookalike.client.parts import image_route
 from lookalike.client.survey import Held, UploadPlan, survey
-from lookalike.client.sync import SyncVerbs
+from lookalike.client.sync import SyncMethods
 from lookalike.client.uploading import Sender, make_items
 from lookalike.schemas import (
     MAX_PREVIEW_ROWS,
     DeletionPreview,
     DeletionRequest,
     Filter,
-    Group,
     Image,
     ImagePage,
     ImagePatch,
@@ -41,7 +39,7 @@ from lookalike.schemas import (
 from lookalike.sources.in_place import is_within
 
 
-class PictureVerbs(SyncVerbs):
+class PictureMethods(CollectionMethods, SyncMethods):
     def add(
         self,
         collection: str,
@@ -81,11 +79,10 @@ class PictureVerbs(SyncVerbs):
             plan = self.plan_upload(collection, paths, replace=replace)
         known = plan.files.walk.known
         if isinstance(manifest, str | os.PathLike):
-            files = survey(list(pictures), known)
             manifest = self.preview_manifest(
                 collection,
                 manifest,
-                [*files.sizes, *(entry.id for entry in files.failed)],
+                survey(list(pictures), known).present,
                 id_column=id_column,
                 locale=locale,
                 text_columns=text_columns,
@@ -175,7 +172,7 @@ class PictureVerbs(SyncVerbs):
         reading = given(locale=locale, text_columns=text_columns)
         request = body(ImportRequest, bucket=bucket, prefix=prefix, **options, **reading)
         path = route("collections", collection, "imports")
-        return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
+        return self._start_job("POST", path, wait, json=request)
 
     def images(
         self, collection: str, *, filter: Filter | None = None, source: str | None = None
@@ -183,7 +180,7 @@ class PictureVerbs(SyncVerbs):
         """In order of id. A likely mistake in the filter gives a Python warning."""
         path = route("collections", collection, "images")
         text = json.dumps(plain(filter)) if filter else None
-        query: dict[str, Any] = given(filter=text, source=source)
+        query = given(filter=text, source=source)
         first = self._connection.call(ImagePage, "GET", path, params=query)
         warn_of(first.warnings)
         yield from first.items
@@ -195,10 +192,8 @@ class PictureVerbs(SyncVerbs):
 
     def update(self, collection: str, id: str, **fields: object) -> Image:
         """Set `label`, and merge `metadata` in. None removes the label, or a field of metadata."""
-        patch = body(ImagePatch, **fields)
-        return self._connection.call(
-            Image, "PATCH", image_route(collection, "images", id), json=patch
-        )
+        patch, path = body(ImagePatch, **fields), image_route(collection, "images", id)
+        return self._connection.call(Image, "PATCH", path, json=patch)
 
     def original(self, collection: str, id: str) -> bytes:
         return self._connection.send("GET", image_route(collection, "originals", id)).content
@@ -213,7 +208,7 @@ class PictureVerbs(SyncVerbs):
     ) -> Job:
         """Erase pictures for good, in the bin too. Unknown ids are counted as skipped."""
         path, request = route("collections", collection, "deletions"), selection(ids, filter)
-        return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
+        return self._start_job("POST", path, wait, json=request)
 
     def preview_removal(
         self,
@@ -227,13 +222,13 @@ class PictureVerbs(SyncVerbs):
         return self._connection.call(DeletionPreview, "POST", path, json=selection(ids, filter))
 
     def folders_in_place(self, collection: str) -> list[SourceFolder]:
-        """Unlike `folders`, this bears a collection that does not exist yet."""
+        """Like `folders`, but a collection that does not exist yet has none."""
         with _ignoring("collection_not_found"):
             return self.folders(collection).folders
         return []
 
     def _refuse_in_place(self, collection: str, paths: Sequence[FilePath]) -> None:
-        """Forgetting `in place` would otherwise upload a second copy of an archive."""
+        """A user who forgets --in-place must not upload a second copy of a whole archive."""
         for folder in self.folders_in_place(collection):
             for path in map(os.path.realpath, paths):
                 if is_within(path, folder.location) or is_within(folder.location, path):
@@ -252,10 +247,7 @@ class PictureVerbs(SyncVerbs):
 
     def _top_folders(self, collection: str) -> set[str]:
         with _ignoring("collection_not_found"):
-            path = route("collections", collection, "subfolders")
-            return {
-                each.name.removesuffix("/") for each in self._connection.pages(Page[Group], path)
-            }
+            return {each.name.removesuffix("/") for each in self.subfolders(collection)}
         return set()
 
 

@@ -1,22 +1,19 @@
-"""The client's verbs for backups and rebuilding."""
+"""The client's methods for backups and rebuilding."""
 
 import os
 import tempfile
-from contextlib import closing
 from pathlib import Path
-
-import httpx
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import route
 from lookalike.client.inputs import FilePath
-from lookalike.client.jobs import JobVerbs
+from lookalike.client.jobs import JobMethods
 from lookalike.schemas import Job, Page
 from lookalike.schemas.backups import BackupSummary
 from lookalike.sources.backups import check_backup
 
 
-class RecoveryVerbs(JobVerbs):
+class RecoveryMethods(JobMethods):
     def backup(self, collection: str, file: FilePath, *, overwrite: bool = False) -> BackupSummary:
         """Save a collection as a tar, which is checked before it takes the name `file`.
 
@@ -29,11 +26,8 @@ class RecoveryVerbs(JobVerbs):
         path = route("collections", collection, "backup")
         descriptor, name = tempfile.mkstemp(".partial", f"{target.name}.", target.parent)
         try:
-            with (
-                os.fdopen(descriptor, "w+b") as saved,
-                closing(self._connection.send("GET", path, stream=True)) as response,
-            ):
-                saved.writelines(response.iter_bytes())
+            with os.fdopen(descriptor, "w+b") as saved, self._connection.download(path) as chunks:
+                saved.writelines(chunks)
                 saved.seek(0)
                 summary = check_backup(saved) or BackupSummary()
                 os.fsync(saved)
@@ -42,8 +36,6 @@ class RecoveryVerbs(JobVerbs):
             elif os.path.lexists(target) and not overwrite:
                 raise _exists(target)
             Path(name).replace(target)
-        except httpx.RequestError as error:
-            raise self._connection.lost(error) from error
         finally:
             Path(name).unlink(missing_ok=True)
         if summary.passed_over:
@@ -57,21 +49,17 @@ class RecoveryVerbs(JobVerbs):
 
     def restore(self, collection: str, file: FilePath, *, wait: bool = True) -> Job:
         """Load a backup as `collection`, which must not exist."""
-        with Path(file).open("rb") as archive:
-            job = self._connection.call(
-                Job,
-                "POST",
-                route("collections", collection, "restore"),
-                content=archive,
-                headers={"Content-Type": "application/x-tar"},
-                repeatable=False,
+        path = route("collections", collection, "restore")
+        headers = {"Content-Type": "application/x-tar"}
+        with Path(file).open("rb") as tar:
+            return self._start_job(
+                "POST", path, wait, content=tar, headers=headers, repeatable=False
             )
-        return self._finish(job, wait)
 
     def rebuild(self, *, wait: bool = True) -> list[Job]:
         """Restore Redis from the object store, with one job for each collection."""
         jobs = self._connection.call(Page[Job], "POST", route("rebuild")).items
-        return [self._finish(job, wait) for job in jobs]
+        return [self.wait(job) for job in jobs] if wait else jobs
 
 
 def _exists(file: Path) -> LookalikeError:

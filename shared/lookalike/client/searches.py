@@ -1,4 +1,4 @@
-"""The client's verbs for searching."""
+"""The client's methods for searching."""
 
 import json
 import os
@@ -10,11 +10,10 @@ from typing import IO, Any
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind, Mode
-from lookalike.client.connection import Model, body, given, route
-from lookalike.client.fields import warn_of
+from lookalike.client.connection import Model, body, given, route, warn_of
 from lookalike.client.files import Addable, FoundFile, Walk
 from lookalike.client.inputs import FilePath, GivenPicture, as_upload
-from lookalike.client.jobs import JobVerbs
+from lookalike.client.jobs import JobMethods
 from lookalike.client.parallel import in_order
 from lookalike.client.parts import GivenPart
 from lookalike.schemas import (
@@ -37,7 +36,7 @@ class Searched:
     error: LookalikeError | None = None
 
 
-class SearchVerbs(JobVerbs):
+class SearchMethods(JobMethods):
     def search(
         self,
         collection: str,
@@ -140,11 +139,9 @@ class SearchVerbs(JobVerbs):
 
 
 def _read(file: FoundFile) -> bytes | IO[bytes] | LookalikeError:
-    """At once, since an archive's member cannot be opened after the next has come."""
-    if file.error:
-        return file.error
+    """Not left to the threads: an archive's member can be read only until the walk moves on."""
     try:
-        return file.content()
+        return file.error or file.content()
     except OSError as error:
         return unreadable(error)
     except LookalikeError as error:

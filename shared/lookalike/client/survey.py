@@ -52,19 +52,19 @@ class Survey:
         return set(self.sizes)
 
     @property
-    def bytes(self) -> int:
-        return sum(self.sizes.values())
+    def present(self) -> list[str]:
+        """The ids of the files that would be offered, and of those that would fail."""
+        return [*self.sizes, *(entry.id for entry in self.failed)]
 
     @property
     def total(self) -> int:
         return len(self.sizes) + self.skipped.total() + len(self.failed) + len(self.repeated)
 
     def plan(self, held: Mapping[str, Held], *, prune: bool, verify: bool) -> "UploadPlan":
-        """An upload has no stamp, so every file that is `held` has changed, unless verified."""
+        """Uploads store no file times, so without `verify` every `held` file counts as changed."""
         files = (ListedFile(name, "", self.sizes[name]) for name in sorted(self.sizes))
         # An archive that is too broken to be recognised is now a plain file.
-        present = [*self.sizes, *(entry.id for entry in self.failed)]
-        gaps = self.walk.gaps | {f"{name}/" for name in present}
+        gaps = self.walk.gaps | {f"{name}/" for name in self.present}
         with closing(FolderComparison()) as comparison:
             comparison.add("", files, ((name, "", held[name].flag) for name in sorted(held)), gaps)
             readers = Readers(lambda ids: (held[name].file for name in ids), self._digests)
@@ -72,7 +72,7 @@ class Survey:
         return UploadPlan(self, found, prune)
 
     def _digests(self, files: Iterator[tuple[str, ListedFile]]) -> Iterator[tuple[str, str, str]]:
-        """By another walk, since an archive's members can be read only as they go by."""
+        """Walks again, since an archive's members can be read only during a walk."""
         wanted = {file.id for _, file in files}
         for entry in self.walk if wanted else ():
             if entry.open and entry.id in wanted:
@@ -97,7 +97,7 @@ class UploadPlan:
         return {each.file.id for each in self.differences if each.flag == STRAY}
 
     def keeps_old_id(self, move: Difference) -> bool:
-        """A picture stays under a name that no file has until it is pruned."""
+        """The old id stays, unless it is pruned or another file has taken it."""
         return not ((self.prune and move.sure) or move.was in self.files.sizes)
 
     def to_prune(self) -> list[DeclaredFile]:

@@ -1,11 +1,11 @@
-"""The client's verbs for folders that are indexed in place."""
+"""The client's methods for folders that are indexed in place."""
 
 import os
 from collections.abc import Iterator
 
 from lookalike.client.connection import body, route
 from lookalike.client.inputs import FilePath
-from lookalike.client.jobs import JobVerbs
+from lookalike.client.jobs import JobMethods
 from lookalike.schemas import (
     Change,
     ChangeKind,
@@ -18,7 +18,7 @@ from lookalike.schemas import (
 )
 
 
-class SyncVerbs(JobVerbs):
+class SyncMethods(JobMethods):
     def add_in_place(
         self,
         collection: str,
@@ -43,7 +43,7 @@ class SyncVerbs(JobVerbs):
         how = {"dry_run": dry_run, "plan": plan and plan.id}
         request = body(FolderRequest, location=location, name=name, **how, **options)
         path = route("collections", collection, "sync", "folders")
-        return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
+        return self._start_job("POST", path, wait, json=request)
 
     def sync(
         self,
@@ -62,7 +62,7 @@ class SyncVerbs(JobVerbs):
         options = {"dry_run": dry_run, "prune": prune, "readmit": readmit}
         request = body(SyncRequest, **options, plan=plan and plan.id)
         path = route("collections", collection, "sync")
-        return self._finish(self._connection.call(Job, "POST", path, json=request), wait)
+        return self._start_job("POST", path, wait, json=request)
 
     def changes(self, job: Job, kind: ChangeKind) -> Iterator[Change]:
         """What a sync has found of one kind, by id."""
@@ -79,4 +79,4 @@ class SyncVerbs(JobVerbs):
     def remove_folder(self, collection: str, name: str, *, wait: bool = True) -> Job:
         """Drop a folder, and move its pictures to the bin. Its files are not touched."""
         path = route("collections", collection, "sync", "folders", name)
-        return self._finish(self._connection.call(Job, "DELETE", path, repeatable=False), wait)
+        return self._start_job("DELETE", path, wait, repeatable=False)

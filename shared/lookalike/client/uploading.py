@@ -47,7 +47,7 @@ def make_items(entries: Iterable[FoundFile], rows: Mapping[str, Metadata]) -> It
         fields = waiting.pop(item.id, None)
         fingerprint = hash(item.declared.sha256 if item.declared else None)
         if item.id in seen:
-            yield _second_claim(entry, item, same=seen[item.id] == fingerprint)
+            yield _repeated_id(entry, item, same=seen[item.id] == fingerprint)
             continue
         seen[item.id] = fingerprint
         folder = None if "/" in item.id else entry.folder
@@ -74,11 +74,10 @@ def _read(entry: FoundFile) -> JobLine:
 
 
 def _failed(name: str, source: str | None, error: LookalikeError) -> JobLine:
-    cause = Error.of(error)
-    return JobLine(name, source, DeclaredFile(id=name, error=cause))
+    return JobLine(name, source, DeclaredFile(id=name, error=Error.of(error)))
 
 
-def _second_claim(entry: FoundFile, item: JobLine, same: bool) -> JobLine:
+def _repeated_id(entry: FoundFile, item: JobLine, same: bool) -> JobLine:
     """A job has one item for each id, so this one goes by its path, which no id can equal."""
     if item.declared and item.content is None:
         declared = item.declared.model_copy(update={"id": entry.where})
@@ -200,7 +199,7 @@ class Sender:
 
 
 def batches(items: Iterable[JobLine]) -> Iterator[list[JobLine]]:
-    """A request names one source, and says whether its files are links. So a batch is of a kind."""
+    """A request has one `source` and one `linked`, so a batch also ends where either changes."""
     batch: list[JobLine] = []
     size = 0
     for item in items:
