@@ -14,7 +14,7 @@ from lookalike.service.settings import Settings
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.lifecycle import LocalStack
 from lookalike_cli.stack.plan import Plan
-from lookalike_cli.stack.supervision import Supervisor
+from lookalike_cli.stack.supervision import call_supervisor, group_of, programs
 
 LOOKALIKE = [sys.executable, "-m", "lookalike_cli"]
 
@@ -99,7 +99,7 @@ class Stack:
 
     def pid(self, part: str) -> int | None:
         """The part's main process, which also leads its process group. None while it is down."""
-        return next(p.pid for p in Supervisor(self.plan).parts() if p.name == part)
+        return next(p.pid for p in programs(self.plan) if p.name == part)
 
     def pids(self, part: str | None = None) -> list[int]:
         """All processes of a part (`supervisor` is one too) or of the stack, oldest first."""
@@ -113,10 +113,10 @@ class Stack:
 
     def stop(self, part: str) -> None:
         """Stop a part gracefully, until `start`."""
-        Supervisor(self.plan).stop(part)
+        call_supervisor(self.plan, "stopProcess", f"{group_of(part)}:{part}", True)
 
     def start(self, part: str) -> None:
-        Supervisor(self.plan).start(part)
+        call_supervisor(self.plan, "startProcess", f"{group_of(part)}:{part}", False)
 
     def wait_until_ready(self, timeout: float = 90) -> None:
         deadline, state = time.monotonic() + timeout, None

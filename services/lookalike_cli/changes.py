@@ -1,4 +1,4 @@
-"""Showing what has changed in a folder, and seeing a sync through."""
+"""Showing what has changed in a folder, and waiting for a sync."""
 
 import json
 import shlex
@@ -6,8 +6,6 @@ import sys
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import get_args
-
-import typer
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client import Client
@@ -27,7 +25,7 @@ TITLES: dict[ChangeKind, str] = {
 }
 
 
-def rehearse(client: Client, job: Job) -> None:
+def show_dry_run(client: Client, job: Job) -> None:
     """Wait for a dry run, and list each kind of change. A pipe gets every line."""
     job = follow(client, job)
     if job.changes is None:
@@ -50,8 +48,7 @@ def confirmed_plan(client: Client, dry_run: Callable[[], Job]) -> Job | None:
         conclude(client, job)
     elif job.changes.deleted:
         _list(client, job, "deleted", EXAMPLES)
-        if not confirm(f"Move {plural(job.changes.deleted, 'picture')} to the bin?"):
-            raise typer.Abort
+        confirm(f"Move {plural(job.changes.deleted, 'picture')} to the bin?")
     return job
 
 
@@ -59,15 +56,14 @@ def confirm_selection(
     question: str, shown: DeletionPreview, preview: Callable[[], DeletionPreview]
 ) -> None:
     """A filter may come to select other pictures while the question waits."""
-    if not confirm(question):
-        raise typer.Abort
+    confirm(question)
     now = preview() if sys.stdin.isatty() else shown
     if now.model_dump(exclude={"of"}) != shown.model_dump(exclude={"of"}):
         message = "Other pictures fit by now, so nothing was done. Run the command again."
         raise LookalikeError("collection_changing", message)
 
 
-def see_through(client: Client, job: Job, *, pruned: bool) -> Job:
+def wait_for_sync(client: Client, job: Job, *, pruned: bool) -> Job:
     """Wait for a sync, and report it."""
     job = follow(client, job)
     changes = job.changes or Changes()

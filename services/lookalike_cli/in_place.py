@@ -14,7 +14,7 @@ from lookalike.schemas import Job
 from lookalike.service.settings import Settings
 from lookalike.sources.folders import as_id
 from lookalike.sources.in_place import judged, walk_in_place
-from lookalike_cli.changes import TITLES, confirmed_plan, rehearse, see_through, show_some
+from lookalike_cli.changes import TITLES, confirmed_plan, show_dry_run, show_some, wait_for_sync
 from lookalike_cli.output import note, say
 from lookalike_cli.progress import follow, report
 
@@ -43,21 +43,21 @@ class InPlaceAdding:
             if no_wait:
                 say(job.id)
             else:
-                jobs.append(see_through(client, job, pruned=prune))
+                jobs.append(wait_for_sync(client, job, pruned=prune))
         if add_rows:
             jobs.append(follow(client, add_rows()))
             report(client, jobs[-1])
         raise typer.Exit(0 if all(job.status == "succeeded" for job in jobs) else 1)
 
-    def rehearse(self, paths: list[str]) -> None:
+    def dry_run(self, paths: list[str]) -> None:
         for path in paths:
             try:
-                rehearse(self.client, self._start(path, dry_run=True))
+                show_dry_run(self.client, self._start(path, dry_run=True))
             except LookalikeError as error:
                 # A dry run is a job, and a job needs a collection, which this must not create.
                 if error.code != "collection_not_found" or not Path(path).is_dir():
                     raise
-                self._rehearse_here(os.path.abspath(path))  # noqa: PTH100
+                self._dry_run_locally(os.path.abspath(path))  # noqa: PTH100
 
     def _locations(self) -> dict[str, str]:
         return {each.name: each.location for each in self.client.folders_in_place(self.collection)}
@@ -73,7 +73,7 @@ class InPlaceAdding:
             **self.options,
         )
 
-    def _rehearse_here(self, path: str) -> None:
+    def _dry_run_locally(self, path: str) -> None:
         note(f"{self.collection} does not exist yet, so every file is new.")
         prefix, limit = f"{self.name or as_id(Path(path).name)}/", Settings().max_file_bytes
         files = [judged(file, limit) for file in walk_in_place().files(path, prefix)]

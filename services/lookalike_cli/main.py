@@ -6,8 +6,7 @@ import io
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from types import ModuleType
 
 import typer
@@ -45,8 +44,8 @@ COMMANDS = {
         "status": ("stack", "Show whether the service is ready."),
         "gateway": ("serve", "Run the gateway alone."),
         "worker": ("serve", "Run one pool's worker alone."),
-        "keys": ("keys", "Make, list and revoke API keys."),
-        "sessions": ("sessions", "List the browsers that are signed in, or sign them out."),
+        "keys": ("access", "Make, list and revoke API keys."),
+        "sessions": ("access", "List the browsers that are signed in, or sign them out."),
         "backup": ("recovery", "Save a collection as one archive."),
         "restore": ("recovery", "Load a collection from a backup."),
         "rebuild": ("recovery", "Restore Redis from the object store."),
@@ -55,7 +54,7 @@ COMMANDS = {
 
 
 def build_app(arguments: Sequence[str]) -> typer.Typer:
-    """The app, in which only the command that `arguments` name is real.
+    """The app, for which only the command that `arguments` name is imported.
 
     The others appear by their summary alone, which spares `--help` every slow import.
     """
@@ -77,7 +76,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
 
 
 def main() -> None:
-    # These end a command as Ctrl-C does, with its cleaning up. nohup has asked to ignore one.
+    # These clean up and end a command as Ctrl-C does, unless ignored, as SIGHUP is under nohup.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
@@ -85,8 +84,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = _show_warning
     try:
-        with _importing():
-            app = build_app(sys.argv[1:])
+        app = _load_app()
         app(prog_name="lookalike")
     except KeyboardInterrupt:
         sys.exit(130)
@@ -97,14 +95,13 @@ def main() -> None:
         sys.exit(2 if getattr(error, "code", None) == "wrong_arguments" else 1)
 
 
-@contextmanager
-def _importing() -> Iterator[None]:
-    """Imports are most of a short command, and looking through them for garbage is a fifth."""
-    # httpx would load a command line of its own, with click and pygments. It bears their absence.
+def _load_app() -> typer.Typer:
+    """Imports take most of a short command's time, and garbage collection during them a fifth."""
+    # An empty stand-in keeps httpx from importing its own command line, with click and pygments.
     sys.modules.setdefault("httpx._main", ModuleType("httpx._main"))
     gc.disable()
     try:
-        yield
+        return build_app(sys.argv[1:])
     finally:
         gc.freeze()
         gc.enable()

@@ -1,4 +1,4 @@
-"""Everything that the CLI prints. Names and labels come from anyone, so all text is made inert."""
+"""Everything that the CLI prints. Names and labels come from anyone, so all text is escaped."""
 
 import json
 import math
@@ -84,11 +84,10 @@ def _cell(value: object) -> object:
     return re.sub(r"[^\n\t]+", lambda found: printable(found[0]), value)
 
 
-def confirm(question: str) -> bool:
-    """Ask whoever is at the terminal. A script has said what it wants by its arguments."""
-    if not sys.stdin.isatty():
-        return True
-    return typer.confirm(printable(question), err=True)
+def confirm(question: str, *, yes: bool = False) -> None:
+    """Abort unless the user agrees. With `yes`, or with no terminal, nobody is asked."""
+    if not yes and sys.stdin.isatty():
+        typer.confirm(printable(question), abort=True, err=True)
 
 
 def command_line(*arguments: object) -> str:

@@ -75,19 +75,15 @@ class CollectionProgress(Bars):
 
 
 class JobProgress(CollectionProgress):
-    """With the number of files that an upload will send, it shows the sending too."""
+    """Shows a job. Given how many files an upload is `expected` to send, it shows that too."""
 
     def __init__(self, client: Client, expected: int = 0) -> None:
         super().__init__()
         self._client, self._expected, self._asked = client, expected, 0.0
-        self.job: Job | None = None
 
     def __call__(self, job: Job) -> None:
-        self.job = job
-        if (
-            job.kind in ("ingest", "import", "sync")
-            and time.monotonic() - self._asked > ASK_SECONDS
-        ):
+        indexing = job.kind in ("ingest", "import", "sync")
+        if indexing and time.monotonic() - self._asked > ASK_SECONDS:
             self._asked = time.monotonic()
             with suppress(LookalikeError):
                 self.show_signals(self._client.collection(job.collection))
@@ -104,8 +100,7 @@ class JobProgress(CollectionProgress):
         if left:
             details.append(f"{duration(left)} left")
         share = job.progress * (known / total if self._expected else 1)
-        name = "Indexing" if job.kind in ("ingest", "import", "sync") else "Working"
-        self.show(name, share, 1, ", ".join([*details, job.stage]))
+        self.show("Indexing" if indexing else "Working", share, 1, ", ".join([*details, job.stage]))
 
 
 def follow(client: Client, job: Job, expected: int = 0) -> Job:
@@ -119,7 +114,7 @@ def follow(client: Client, job: Job, expected: int = 0) -> Job:
 
 
 def conclude(client: Client, job: Job, no_wait: bool = False, expected: int = 0) -> None:
-    """See a job to its end and report it, exiting with 1 unless it succeeded."""
+    """Wait for a job and report it, exiting with 1 unless it succeeded."""
     if no_wait:
         return say(job.id)
     job = follow(client, job, expected)

@@ -92,7 +92,7 @@ def add(
         options = {"labels_from_folders": labels_from_folders, "replace": replace, "prune": prune}
         adding = InPlaceAdding(Client(), collection, name, options)
         if dry_run:
-            return adding.rehearse(paths)
+            return adding.dry_run(paths)
         add_rows = None
         if manifest:
             # A bad manifest is refused now. Its rows can be joined only once the files are in.
@@ -112,7 +112,7 @@ def add(
     if exported := exported_manifest(paths, manifest):
         manifest, reading["id_column"] = str(exported[0]), exported[1]
     if dry_run:
-        return _rehearse(collection, paths, manifest, reading, replace, prune)
+        return _dry_run(collection, paths, manifest, reading, replace, prune)
 
     client = Client()
     plan = client.plan_upload(collection, paths, replace=replace, prune=prune)
@@ -122,8 +122,8 @@ def add(
         expected += sum(rows.counts.values()) - rows.counts["file"]
     if not expected and not prune:
         raise refuse("There are no files to add.")
-    if prune and _gone(collection, plan) and not (yes or confirm("Move them to the bin?")):
-        raise typer.Abort
+    if prune and _note_prunable(collection, plan):
+        confirm("Move them to the bin?", yes=yes)
     expected += len(plan.to_prune())
     progress = JobProgress(client, expected)
     try:
@@ -155,8 +155,7 @@ def _preview(
     **options: Any,
 ) -> ManifestPreview:
     """Says how the columns are read. A file that fails still claims its row."""
-    ids = [*files.sizes, *(entry.id for entry in files.failed)]
-    preview = client.preview_manifest(collection, manifest, ids, **reading, **options)
+    preview = client.preview_manifest(collection, manifest, files.present, **reading, **options)
     for text in preview.notes:
         note(text)
     return preview
@@ -185,7 +184,7 @@ def _import(
     conclude(client, job, no_wait)
 
 
-def _gone(collection: str, plan: UploadPlan) -> list[str]:
+def _note_prunable(collection: str, plan: UploadPlan) -> list[str]:
     gone, kept = plan.ids("deleted"), plan.ids("kept")
     if kept:
         note_kept(collection, len(kept), kept[0])
@@ -193,7 +192,7 @@ def _gone(collection: str, plan: UploadPlan) -> list[str]:
     return gone
 
 
-def _rehearse(
+def _dry_run(
     collection: str,
     paths: list[str],
     manifest: str | None,

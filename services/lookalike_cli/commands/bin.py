@@ -11,6 +11,7 @@ from lookalike.client import Client
 from lookalike.schemas import BinItem
 from lookalike_cli.changes import confirm_selection
 from lookalike_cli.options import (
+    AsCsv,
     AsJson,
     CollectionName,
     FilterText,
@@ -39,7 +40,7 @@ def bin(
     ] = False,
     where: FilterText = None,
     empty: Annotated[bool, typer.Option("--empty", help="Erase all that it holds.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_csv: AsCsv = False,
     as_json: AsJson = False,
     no_wait: NoWait = False,
     yes: Yes = False,
@@ -76,8 +77,8 @@ def bin(
     elif empty:
         if not (newest := next(client.bin(collection), None)):
             return say(f"The bin of {collection} is empty.")
-        if not (yes or confirm(f"Erase {_size(client, collection)} for good, with all labels?")):
-            raise typer.Abort
+        if not yes:
+            confirm(f"Erase {_size(client, collection)} for good, with all labels?")
         job = client.empty_bin(collection, through=newest.version, wait=False)
     else:
         return _list(client, collection, as_csv=as_csv, as_json=as_json)

@@ -40,8 +40,7 @@ def collections(
         return _list(list(client.collections()), as_json)
     found = client.configure(name, **settings) if settings else client.collection(name)
     if delete:
-        if not (yes or confirm(f"Erase {name} and its {plural(found.images, 'picture')}?")):
-            raise typer.Abort
+        confirm(f"Erase {name} and its {plural(found.images, 'picture')}?", yes=yes)
         return conclude(client, client.delete_collection(name, wait=False))
     if wait:
         with CollectionProgress() as progress:

@@ -16,7 +16,7 @@ from lookalike.client import Client
 from lookalike.client.files import check_paths
 from lookalike.client.survey import survey
 from lookalike.service.settings import Settings
-from lookalike_cli.commands.stack import bring_up, show_entrance
+from lookalike_cli.commands.stack import ensure_running, show_access
 from lookalike_cli.options import refuse
 from lookalike_cli.output import command_line, note, plural, say
 from lookalike_cli.progress import CollectionProgress, JobProgress, report
@@ -46,13 +46,13 @@ def demo(
         if not survey([images]).ids:
             raise refuse(f"There are no pictures in {images}.")
     note("Starting Redis, MinIO, the gateway and the workers.")
-    client, _ = bring_up(settings, None)
+    client, _ = ensure_running(settings, None)
     folder = settings.home.resolve() / "demo"
     folder.mkdir(exist_ok=True)
     collection = "my-pictures" if images else "demo"
     try:
         ids = _index(client, collection, images or _gather_samples(folder / "samples"))
-        original = SAMPLE_QUERY if SAMPLE_QUERY in ids else _richest(client, collection, ids)
+        original = SAMPLE_QUERY if SAMPLE_QUERY in ids else _large_picture(client, collection, ids)
         crop = folder / "crop.jpg"
         _save_crop(client, collection, original, crop)
         say(f"Searching with a crop of {original}:")
@@ -65,7 +65,7 @@ def demo(
         say(f"  {command_line('search', collection, '--id', original, '--mode', 'similar')}")
         say()
     finally:
-        show_entrance(client, settings, started=True, attached=False)
+        show_access(client, settings, started=True, attached=False)
 
 
 def _search_by_text(client: Client, collection: str, text: str) -> None:
@@ -82,9 +82,7 @@ def _search_by_text(client: Client, collection: str, text: str) -> None:
 def _gather_samples(folder: Path) -> Path:
     folder.mkdir(exist_ok=True)
     for (package, inside), names in SAMPLES.items():
-        spec = importlib.util.find_spec(
-            package
-        )  # Finds the package without the cost of its import.
+        spec = importlib.util.find_spec(package)  # Importing it would be slow.
         assert spec is not None
         for file in (Path(str(spec.origin)).parent / inside).iterdir():
             if file.stem in names.split() and file.suffix in (".png", ".jpg"):
@@ -103,7 +101,7 @@ def _index(client: Client, collection: str, folder: Path) -> set[str]:
     return files.ids
 
 
-def _richest(client: Client, collection: str, ids: set[str]) -> str:
+def _large_picture(client: Client, collection: str, ids: set[str]) -> str:
     """The largest of the first files, which is unlikely to be an icon or a blank page."""
     first = islice((image for image in client.images(collection) if image.id in ids), 100)
     chosen = max(first, key=lambda image: image.bytes, default=None)

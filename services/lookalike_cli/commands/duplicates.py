@@ -52,7 +52,7 @@ def duplicates(
     if not no_scan:
         job = client.scan_duplicates(collection, kind=kind, against=against, wait=False)
         if no_wait:
-            return conclude(client, job, no_wait)
+            return say(job.id)
         client.wait(follow(client, job))  # Raises unless the scan succeeded.
     # Asked first: if another scan ends in between, the service refuses to resolve this one.
     scan = client.complete_scan(collection) if keep_best else None
@@ -134,8 +134,8 @@ def _keep_best(
         note(f"Leaving {plural(in_place, 'spare')} in place: such files are never deleted.")
     if dry_run:
         return note(f"Would move {plural(taken, 'spare')} to the bin.")
-    if taken and not (yes or confirm(f"Move {plural(taken, 'spare')} of {collection} to the bin?")):
-        raise typer.Abort
+    if taken:
+        confirm(f"Move {plural(taken, 'spare')} of {collection} to the bin?", yes=yes)
     with redirect_stdout(sys.stderr):  # Standard output has the groups, perhaps as JSON.
         return conclude(client, client.resolve_all_duplicates(collection, scan, wait=False))
 

@@ -32,11 +32,14 @@ def fields(
         return show_table(("Value", "Pictures"), rows)
     return show_table(
         ("Field", "Type", "Pictures", "Values"),
-        ((each.name, " and ".join(each.types), f"{each.images:,}", _gist(each)) for each in found),
+        (
+            (each.name, " and ".join(each.types), f"{each.images:,}", _summary(each))
+            for each in found
+        ),
     )
 
 
-def _gist(field: FieldSummary) -> str:
+def _summary(field: FieldSummary) -> str:
     if field.min is not None:
         return f"{field.min}" if field.min == field.max else f"{field.min} to {field.max}"
     shown = [f"{shorten(v.value, 40, placeholder='...')} ({v.images:,})" for v in field.values]

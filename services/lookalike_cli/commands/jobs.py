@@ -63,8 +63,7 @@ def jobs(
 def _undo(client: Client, job: Job, yes: bool) -> Job:
     done = f"the {job.kind} job of {moment(job.created_at)} in {job.collection}"
     added = " What it added goes to the bin." if job.counts.indexed else ""
-    if not (yes or confirm(f"Take back {done} ({outcomes(job) or 'no files'})?{added}")):
-        raise typer.Abort
+    confirm(f"Take back {done} ({outcomes(job) or 'no files'})?{added}", yes=yes)
     return client.undo(job, wait=False)
 
 

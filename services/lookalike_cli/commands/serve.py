@@ -17,7 +17,7 @@ def gateway(
 ) -> None:
     """Run the gateway alone, against the servers that the LOOKALIKE_* settings name."""
     options = ["--processes", str(processes)] if processes else []
-    _become("lookalike_gateway", "--host", host, "--port", str(port), *options)
+    _exec_module("lookalike_gateway", "--host", host, "--port", str(port), *options)
 
 
 def worker(
@@ -37,7 +37,7 @@ def worker(
     options = ["--concurrency", str(concurrency)] if concurrency else []
     if shard is not None:
         options += ["--shard", str(_share(pool, shard))]
-    _become("lookalike_workers", pool, *options)
+    _exec_module("lookalike_workers", pool, *options)
 
 
 def _share(pool: Pool, text: str) -> Share:
@@ -49,7 +49,7 @@ def _share(pool: Pool, text: str) -> Share:
         raise typer.BadParameter(str(error), param_hint="--shard") from None
 
 
-def _become(module: str, *arguments: str) -> None:
-    # Replacing this process leaves nothing between the part and the signals meant for it.
+def _exec_module(module: str, *arguments: str) -> None:
+    # The part replaces this process, so that it gets signals directly.
     command = python_command(module, *arguments)
     os.execv(command[0], command)

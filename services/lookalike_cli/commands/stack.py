@@ -16,7 +16,7 @@ from lookalike_cli.output import command_line, duration, note, say, show_json, s
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.lifecycle import LocalStack
 from lookalike_cli.stack.plan import DEFAULT_PORT, Plan
-from lookalike_cli.stack.supervision import Supervisor
+from lookalike_cli.stack.supervision import programs
 
 
 def up(
@@ -49,14 +49,14 @@ def up(
     """
     settings = with_deep_model(Settings()) if deep else Settings()
     stack = LocalStack(settings.home)
-    client, started = bring_up(settings, port, shards)
+    client, started = ensure_running(settings, port, shards)
     if detach or not started:
-        show_entrance(client, settings, started, attached=False)
+        show_access(client, settings, started, attached=False)
         return
     supervisor = processes.find(stack.home, "supervisor")
     try:
         with contextlib.suppress(KeyboardInterrupt):
-            show_entrance(client, settings, started, attached=True)
+            show_access(client, settings, started, attached=True)
             processes.wait(supervisor, math.inf, pause=0.5)
     finally:
         with stack.lock():
@@ -65,7 +65,7 @@ def up(
                 stack.stop()
 
 
-def bring_up(
+def ensure_running(
     settings: Settings, port: int | None, shards: int | None = None
 ) -> tuple[Client, bool]:
     """A client of the stack once it is ready, and whether the stack had to be started."""
@@ -85,7 +85,7 @@ def bring_up(
     return client, not running
 
 
-def show_entrance(client: Client, settings: Settings, started: bool, attached: bool) -> None:
+def show_access(client: Client, settings: Settings, started: bool, attached: bool) -> None:
     home = settings.home.resolve()
     say(f"Lookalike is {'' if started else 'already '}running at {client.url}")
     state = client.readiness()
@@ -128,7 +128,7 @@ def status(as_json: AsJson = False) -> None:
         )
 
     client = _client(plan) if plan and not settings.url else Client()
-    parts = Supervisor(plan).parts() if plan and client.url == plan.url else []
+    parts = programs(plan) if plan and client.url == plan.url else []
     try:
         state = client.readiness()
         ready, checks = state.ready, state.checks

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lookalike.client import Client
-from lookalike_cli.changes import confirmed_plan, rehearse, see_through
+from lookalike_cli.changes import confirmed_plan, show_dry_run, wait_for_sync
 from lookalike_cli.options import AsJson, CollectionName, NoWait, Yes, refuse
 from lookalike_cli.output import confirm, plural, say, show_json, show_table
 from lookalike_cli.progress import conclude, follow
@@ -44,11 +44,11 @@ def sync(
 
     start = partial(client.sync, collection, readmit=readmit, wait=False)
     if dry_run:
-        return rehearse(client, start(dry_run=True))
+        return show_dry_run(client, start(dry_run=True))
     job = start(plan=None if yes else confirmed_plan(client, partial(start, dry_run=True)))
     if no_wait:
         return say(job.id)
-    raise typer.Exit(0 if see_through(client, job, pruned=True).status == "succeeded" else 1)
+    raise typer.Exit(0 if wait_for_sync(client, job, pruned=True).status == "succeeded" else 1)
 
 
 def folders(
@@ -63,8 +63,7 @@ def folders(
     """List the folders that a collection indexes in place, or drop one."""
     client = Client()
     if remove is not None:
-        if not (yes or confirm(f"Drop {remove}, and move its pictures to the bin?")):
-            raise typer.Abort
+        confirm(f"Drop {remove}, and move its pictures to the bin?", yes=yes)
         job = follow(client, client.remove_folder(collection, remove, wait=False))
         if job.status != "succeeded":
             return conclude(client, job)

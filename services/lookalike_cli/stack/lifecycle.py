@@ -19,7 +19,7 @@ from lookalike.service.settings import Settings
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.plan import SERVERS, Plan, make_plan, python_command
 from lookalike_cli.stack.servers import Announce
-from lookalike_cli.stack.supervision import STOP_SECONDS, Supervisor, supervisor_config
+from lookalike_cli.stack.supervision import STOP_SECONDS, programs, supervisor_config
 
 READY_SECONDS = 300
 """Generous, since Redis replays its whole log at the start. A crash is noticed much sooner."""
@@ -147,6 +147,6 @@ class LocalStack:
 
 def _pids(plan: Plan) -> dict[str, int]:
     try:
-        return {part.name: part.pid for part in Supervisor(plan).parts() if part.pid}
+        return {part.name: part.pid for part in programs(plan) if part.pid}
     except LookalikeError:
         return {}  # The supervisor itself is still starting.

@@ -43,7 +43,7 @@ class Plan(BaseModel):
     secrets: Secrets
     ports: dict[str, int]
     commands: dict[str, list[str]]
-    """By part. They run in the home, and their relative paths keep its name out of every parser."""
+    """By part. They run in the home and use relative paths, so its name never needs quoting."""
     environment: dict[str, str]
     """What the parts get on top of the environment of `lookalike up`."""
     shards: int = 1

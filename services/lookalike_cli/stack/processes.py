@@ -54,7 +54,7 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _become_part() -> None:
+def _exec_part() -> None:
     home, part = Path(os.environ[HOME_MARK]), os.environ[PART_MARK]
     # The children of this part's last run may still hold its port, or take work from its queue.
     kill(find(home, part))
@@ -63,4 +63,4 @@ def _become_part() -> None:
 
 
 if __name__ == "__main__":
-    _become_part()
+    _exec_part()

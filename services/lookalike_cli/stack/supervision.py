@@ -47,7 +47,7 @@ def supervisor_config(plan: Plan) -> str:
     }
     # Groups stop from the highest priority down, so the servers outlast those who write to them.
     for priority, group in enumerate(("servers", "services")):
-        if members := [part for part in plan.commands if _group(part) == group]:
+        if members := [part for part in plan.commands if group_of(part) == group]:
             sections[f"group:{group}"] = {"programs": ",".join(members), "priority": str(priority)}
     for part in plan.commands:
         sections[f"program:{part}"] = {
@@ -70,42 +70,31 @@ def supervisor_config(plan: Plan) -> str:
     return text.getvalue()
 
 
-class Supervisor:
-    """The remote control of a running supervisor."""
-
-    def __init__(self, plan: Plan) -> None:
-        address = f"{HOST}:{plan.ports['supervisor']}"
-        self._url = f"http://lookalike:{plan.secrets.supervisor}@{address}/RPC2"
-
-    def parts(self) -> list[Program]:
-        found = [
-            Program(
-                name=info["name"],
-                state=info["statename"].lower(),
-                pid=info["pid"] or None,
-                seconds_up=info["now"] - info["start"] if info["pid"] else 0,
-            )
-            for info in self._call("getAllProcessInfo")
-        ]
-        return sorted(found, key=lambda part: _group(part.name))
-
-    def start(self, part: str) -> None:
-        self._call("startProcess", f"{_group(part)}:{part}", False)
-
-    def stop(self, part: str, *, wait: bool = True) -> None:
-        """Stop a part, and leave it stopped."""
-        self._call("stopProcess", f"{_group(part)}:{part}", wait)
-
-    def _call(self, method: str, *arguments: str | bool) -> Any:
-        try:
-            with xmlrpc.client.ServerProxy(self._url) as proxy:
-                return getattr(proxy.supervisor, method)(*arguments)
-        except xmlrpc.client.Fault as fault:
-            raise LookalikeError("unavailable", f"Supervisor says {fault.faultString}.") from None
-        except (OSError, xmlrpc.client.ProtocolError):
-            # The cause is left out: a protocol error quotes the URL, and so the password.
-            raise LookalikeError("unavailable", "The supervisor does not answer.") from None
+def programs(plan: Plan) -> list[Program]:
+    """The state of each part of a running stack, the servers first."""
+    found = [
+        Program(
+            name=info["name"],
+            state=info["statename"].lower(),
+            pid=info["pid"] or None,
+            seconds_up=info["now"] - info["start"] if info["pid"] else 0,
+        )
+        for info in call_supervisor(plan, "getAllProcessInfo")
+    ]
+    return sorted(found, key=lambda part: group_of(part.name))
 
 
-def _group(part: str) -> str:
+def call_supervisor(plan: Plan, method: str, *arguments: str | bool) -> Any:
+    url = f"http://lookalike:{plan.secrets.supervisor}@{HOST}:{plan.ports['supervisor']}/RPC2"
+    try:
+        with xmlrpc.client.ServerProxy(url) as proxy:
+            return getattr(proxy.supervisor, method)(*arguments)
+    except xmlrpc.client.Fault as fault:
+        raise LookalikeError("unavailable", f"Supervisor says {fault.faultString}.") from None
+    except (OSError, xmlrpc.client.ProtocolError):
+        # The cause is left out: a protocol error quotes the URL, and so the password.
+        raise LookalikeError("unavailable", "The supervisor does not answer.") from None
+
+
+def group_of(part: str) -> str:
     return "servers" if part in SERVERS else "services"

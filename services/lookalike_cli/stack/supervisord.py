@@ -9,7 +9,7 @@ from typing import Any
 from supervisor import loggers, supervisord
 
 
-class PatientLog(loggers.RotatingFileHandler):  # type: ignore[misc]
+class DroppingLogHandler(loggers.RotatingFileHandler):  # type: ignore[misc]
     """Drops the lines for which there is no room."""
 
     def emit(self, record: Any) -> None:
@@ -29,5 +29,5 @@ class PatientLog(loggers.RotatingFileHandler):  # type: ignore[misc]
 
 
 if __name__ == "__main__":
-    loggers.RotatingFileHandler = PatientLog
+    loggers.RotatingFileHandler = DroppingLogHandler
     supervisord.main()
