@@ -56,5 +56,9 @@ class LookalikeError(Exception):
         return self.code in ("rebuild_needed", "wrong_bucket", "unsafe_redis")
 
 
+def too_large(found: str, limit: str) -> LookalikeError:
+    return LookalikeError("too_large", f"{found}, and the limit is {limit}.")
+
+
 def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -21,8 +21,6 @@ from pydantic import JsonValue
 Kind = Literal["type", "text", "number", "truth", "day", "time", "path", "source"]
 """`path` and `source` are a file's own id and source. The rest are readings of a field's value."""
 Term = tuple[Kind, bytes]
-ValueType = Literal["text", "code", "number", "date", "boolean", "object"]
-"""A `code` is text with digits in it: perhaps a number or a date that cannot be read."""
 Span = tuple[float, float]
 """From one moment up to another, in days as `date.toordinal` counts them."""
 
@@ -57,7 +55,10 @@ _SIGN = 1 << 63
 
 
 def terms_of(value: JsonValue) -> list[Term]:
-    """Every term under which one value, or one element of a list, is found."""
+    """Every term under which one value, or one element of a list, is found.
+
+    The type `code` is text with digits in it: perhaps a number or a date that cannot be read.
+    """
     if isinstance(value, dict | list):
         return [("type", b"object")]
     text = spelling(value)

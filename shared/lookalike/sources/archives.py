@@ -17,6 +17,7 @@ from typing import IO, Any, BinaryIO, cast
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import MAX_ID_BYTES, normal_id, skip_reason
+from lookalike.sources.folders import check_size
 
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 _COMPRESSIONS: dict[bytes, Callable[[BinaryIO], Any]] = {
@@ -98,11 +99,7 @@ def _admit(entry: _Entry, taken: set[str], max_file_bytes: int) -> ArchivedFile:
         if name in taken:
             raise LookalikeError("duplicate_id", "An earlier entry of the archive has this name.")
         taken.add(name)
-        if entry.size > max_file_bytes:
-            raise LookalikeError(
-                "too_large",
-                f"The file takes {entry.size:,} bytes, and the limit is {max_file_bytes:,}.",
-            )
+        check_size(entry.size, max_file_bytes)
         with _reporting_damage():
             content = _Content(cast(IO[bytes], entry.open()))
     except LookalikeError as error:

@@ -42,8 +42,6 @@ class LineError(Exception):
 
 @dataclass(frozen=True)
 class Rewriting:
-    """What is done to the cells of a column."""
-
     cell: Callable[[str, bool], str]
     """Given a cell, and whether a workbook stored it as a number."""
     summary: str

@@ -8,7 +8,7 @@ from itertools import chain
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import NamedTuple
 
-from lookalike.api.errors import LookalikeError
+from lookalike.api.errors import LookalikeError, too_large
 from lookalike.api.ids import skip_reason
 
 # Files go up through the folders above them in runs, which spares each one a step for each level.
@@ -128,8 +128,7 @@ def as_id(name: str) -> str:
 
 def check_size(size: int, limit: int) -> None:
     if size > limit:
-        message = f"The file takes {size:,} bytes, and the limit is {limit:,}."
-        raise LookalikeError("too_large", message)
+        raise too_large(f"The file takes {size:,} bytes", f"{limit:,}")
 
 
 def unreadable(error: OSError, link: bool = False) -> LookalikeError:

@@ -16,8 +16,6 @@ _ABSOLUTE = re.compile(r"[/\\~]|\.\.[/\\]|[A-Za-z]+:[/\\]")
 
 
 class Target(NamedTuple):
-    """Where a row goes."""
-
     joins: Joins
     id: str | None = None
     reason: str | None = None

@@ -305,7 +305,8 @@ def _json_row(line: int, text: str, id_column: str) -> Row:
 
 def _json_object(line: int, text: str) -> Metadata:
     try:
-        record = json.loads(text, object_pairs_hook=_unique, parse_int=_integer)
+        unique, integer = partial(_unique, line), partial(_integer, line)
+        record = json.loads(text, object_pairs_hook=unique, parse_int=integer)
         # Python reads NaN, 1e999 and lone surrogates, none of which can be sent back as JSON.
         json.dumps(record, allow_nan=False, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
@@ -315,8 +316,6 @@ def _json_object(line: int, text: str) -> Metadata:
         raise LineError(line, "a \\u escape is half of a surrogate pair") from None
     except RecursionError:
         raise LineError(line, "the values are nested too deeply") from None
-    except _JsonError as error:
-        raise LineError(line, str(error)) from None
     except ValueError:
         raise LineError(line, "NaN and infinity are not JSON. Write null, or text") from None
     if not isinstance(record, dict):
@@ -324,22 +323,18 @@ def _json_object(line: int, text: str) -> Metadata:
     return record
 
 
-class _JsonError(Exception):
-    """Valid JSON that cannot be stored as it is meant."""
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique(line: int, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = {}
     for key, value in pairs:
         if key in record:
-            raise _JsonError(f"the field {key!r} appears twice")
+            raise LineError(line, f"the field {key!r} appears twice")
         record[key] = value
     return record
 
 
-def _integer(digits: str) -> int:
+def _integer(line: int, digits: str) -> int:
     if len(digits) > 20 or not -(2**63) <= int(digits) < 2**63:
-        raise _JsonError(f"the number {digits[:40]} does not fit in 64 bits. Write it as text")
+        raise LineError(line, f"the number {digits[:40]} does not fit in 64 bits. Write it as text")
     return int(digits)
 
 

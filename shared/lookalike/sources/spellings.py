@@ -144,10 +144,8 @@ def _is_currency(word: str) -> bool:
 
 
 def _is_unit(word: str) -> bool:
-    # `32L` is the size of a pair of trousers.
-    return (word.strip() in _UNITS and not (len(word) == 1 and word.isupper())) or _is_currency(
-        word
-    )
+    is_clothing_size = len(word) == 1 and word.isupper()  # As in `32L`.
+    return (word.strip() in _UNITS and not is_clothing_size) or _is_currency(word)
 
 
 @cache

@@ -29,7 +29,7 @@ def picture_or_animation(
     first = describe(image)
     limits.check_size(image.size)
     if not getattr(image, "is_animated", False):
-        return Container.of_picture(first, lambda: camera.from_image(image))
+        return Container.of_picture(first, lambda: camera.from_exif(image.getexif))
 
     notes: list[str] = []
 
@@ -38,7 +38,7 @@ def picture_or_animation(
 
     def details() -> FileDetails:
         seconds = round(sum(frame.lasts for frame in frames()), 3)
-        return camera.from_image(image).model_copy(update={"seconds": seconds})
+        return camera.from_exif(image.getexif).model_copy(update={"seconds": seconds})
 
     return Container(lambda start: from_second(frames(), start), details, notes=notes)
 

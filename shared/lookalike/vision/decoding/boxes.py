@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 
 def boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    """The type and the content of each."""
     while len(data) >= 8:
         size, kind = struct.unpack_from(">I4s", data)
         start = 8

@@ -21,10 +21,6 @@ _UNSET = (datetime(1904, 1, 1), datetime(1970, 1, 1))
 _FIRST_PHOTOGRAPH = datetime(1826, 1, 1)
 
 
-def from_image(image: Image.Image) -> FileDetails:
-    return from_exif(image.getexif)
-
-
 def from_exif_bytes(find: Callable[[], bytes | None]) -> FileDetails:
     def read() -> Image.Exif:
         exif = Image.Exif()

@@ -25,7 +25,8 @@ def open_jpeg(file: BinaryIO, _: Limits) -> Container:
     image = JpegImageFile(file)  # An MPO is a JPEG with more pictures after its end.
     notes: list[str] = []
     source = Source.from_pillow(image, lambda reduction: Raster(read_jpeg(file, reduction, notes)))
-    return replace(Container.of_picture(source, lambda: camera.from_image(image)), notes=notes)
+    container = Container.of_picture(source, lambda: camera.from_exif(image.getexif))
+    return replace(container, notes=notes)
 
 
 def read_jpeg(file: BinaryIO, reduction: int, notes: list[str]) -> JpegImageFile:

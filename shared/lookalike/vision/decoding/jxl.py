@@ -7,7 +7,6 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from lookalike.schemas import FileDetails
 from lookalike.vision.decoding import camera
 from lookalike.vision.decoding.boxes import boxes
 from lookalike.vision.decoding.colour import LINEAR
@@ -23,9 +22,8 @@ _MAX_EXIF_BYTES = 1 << 20
 
 def open_jxl(file: BinaryIO, limits: Limits) -> Container:
     data = content(file)
-    found = (
-        [(b"jxlc", memoryview(data))] if data.startswith(_BARE) else list(boxes(memoryview(data)))
-    )
+    view = memoryview(data)
+    found = [(b"jxlc", view)] if data.startswith(_BARE) else list(boxes(view))
     # A stream may come in pieces, each of which begins with its number.
     pieces = (body[4 * (kind == b"jxlp") :] for kind, body in found if kind in (b"jxlc", b"jxlp"))
     head = b"".join(piece[:_HEADER_BYTES] for piece in pieces)
@@ -54,9 +52,6 @@ def open_jxl(file: BinaryIO, limits: Limits) -> Container:
                 return bytes(body[4 + int.from_bytes(body[:4]) :])
         return b""
 
-    def details() -> FileDetails:
-        return camera.from_exif_bytes(exif)
-
     notes = ["Only the first frame of a JPEG XL animation is read."] if is_animated else []
-    source = Source(frame, colours, load)
-    return Container(lambda _: iter([source]), details, holds_more=is_animated, notes=notes)
+    first = Container.of_picture(Source(frame, colours, load), lambda: camera.from_exif_bytes(exif))
+    return replace(first, holds_more=is_animated, notes=notes)

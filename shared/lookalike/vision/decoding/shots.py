@@ -47,9 +47,8 @@ def begins_shot(last: Glimpse, previous: Glimpse, frame: Glimpse, pace: float) -
     """
     waited, step = frame.seconds - last.seconds, _changed(previous.cells, frame.cells)
     has_settled = waited >= _REST_SECONDS and step < _RESTING * (frame.seconds - previous.seconds)
-    if (has_settled or frame.lasts >= _HELD_SECONDS) and _changed(
-        last.cells, frame.cells
-    ) > _SLIGHTLY:
+    is_at_rest = has_settled or frame.lasts >= _HELD_SECONDS
+    if is_at_rest and _changed(last.cells, frame.cells) > _SLIGHTLY:
         return not frame.is_blank
     due = waited >= _DRIFT_SECONDS or (waited >= 2 * pace and _differ(previous, frame))
     return due and not frame.is_blank and _differ(last, frame)

@@ -8,7 +8,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
-from lookalike.api.errors import LookalikeError
+from lookalike.api.errors import too_large
 from lookalike.schemas import FileDetails
 from lookalike.vision.decoding.colour import Profile
 from lookalike.vision.decoding.geometry import Frame, Size
@@ -30,18 +30,18 @@ class Limits:
     def check_size(self, size: Size) -> None:
         found = f"The picture has {size[0]:,} x {size[1]:,} pixels"
         if size[0] * size[1] > self.pixels:
-            raise _too_large(found, f"{self.pixels:,}")
+            raise too_large(found, f"{self.pixels:,}")
         if max(size) > self.side:
-            raise _too_large(found, f"{self.side:,} on the longer side")
+            raise too_large(found, f"{self.side:,} on the longer side")
 
     def check_length(self, details: FileDetails, parts: int) -> None:
         """Of a file to be indexed, in which this many `parts` have been found so far."""
         if (details.pages or 0) > self.parts:
-            raise _too_large(f"The file has {details.pages:,} pages", f"{self.parts:,}")
+            raise too_large(f"The file has {details.pages:,} pages", f"{self.parts:,}")
         if (details.seconds or 0) > self.seconds:
-            raise _too_large(f"The file lasts {details.seconds:,.0f} s", f"{self.seconds:,.0f} s")
+            raise too_large(f"The file lasts {details.seconds:,.0f} s", f"{self.seconds:,.0f} s")
         if parts > self.parts:
-            raise _too_large(f"The file has at least {parts:,} shots", f"{self.parts:,}")
+            raise too_large(f"The file has at least {parts:,} shots", f"{self.parts:,}")
 
 
 class Quantisation(NamedTuple):
@@ -134,7 +134,3 @@ def orientation(image: Image.Image) -> int:
 def content(file: BinaryIO) -> bytes:
     file.seek(0)
     return file.read()
-
-
-def _too_large(found: str, limit: str) -> LookalikeError:
-    return LookalikeError("too_large", f"{found}, and the limit is {limit}.")

@@ -15,7 +15,7 @@ from PIL.ExifTags import IFD, Base
 from PIL.JpegImagePlugin import zigzag_index
 from PIL.TiffImagePlugin import TiffImageFile
 
-from lookalike.api.errors import LookalikeError
+from lookalike.api.errors import too_large
 from lookalike.vision.decoding import camera
 from lookalike.vision.decoding.geometry import Frame
 from lookalike.vision.decoding.raster import Raster
@@ -138,13 +138,9 @@ def _open_as_array(page: tifffile.TiffPage) -> Source:
     if page.photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB):
         raise OSError(f"{page.bitspersample}-bit samples in colour model {page.photometric}")
     # A tile can claim to be larger than its picture.
-    if (
-        needed := max(page.nbytes, math.prod(page.chunks) * page.bitspersample // 8)
-    ) > _MAX_ARRAY_BYTES:
-        raise LookalikeError(
-            "too_large",
-            f"The picture's samples take {needed:,} bytes, and the limit is {_MAX_ARRAY_BYTES:,}.",
-        )
+    needed = max(page.nbytes, math.prod(page.chunks) * page.bitspersample // 8)
+    if needed > _MAX_ARRAY_BYTES:
+        raise too_large(f"The picture's samples take {needed:,} bytes", f"{_MAX_ARRAY_BYTES:,}")
     colours = 3 if page.photometric == _RGB else 1
     alpha = page.extrasamples[0] if page.extrasamples else None
     channels = colours + (alpha in (_PREMULTIPLIED, _STRAIGHT_ALPHA))

@@ -140,11 +140,8 @@ def _frames(
         # In an AVI, the frames' own times are out of order.
         seconds = max(0, round((frame.best_effort_timestamp or 0) * tick - origin, 3))
         if (seconds // pace > latest // pace) if pace else seconds > latest:
-            latest, size, turns = (
-                seconds,
-                (round(frame.width * stretch), frame.height),
-                _turns(frame),
-            )
+            latest = seconds
+            size, turns = (round(frame.width * stretch), frame.height), _turns(frame)
             yield Source(
                 Frame(size[::-1] if "transpose" in turns else size),
                 CodePoints(frame.color_primaries, frame.color_trc),
