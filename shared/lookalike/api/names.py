@@ -11,7 +11,7 @@ Role = Literal["search", "write", "admin"]
 Pool = Literal["extract", "cluster", "train", "search", "models"]
 
 POOLS: tuple[Pool, ...] = ("extract", "cluster", "train", "search")
-"""Those that every installation needs."""
+"""The pools that every installation needs."""
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
-"""The one that new collections get."""
+"""The pretrained model that new collections get."""

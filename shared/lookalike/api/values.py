@@ -37,7 +37,7 @@ TRUTH_PAIRS = [
         *("sim/não", "tak/nie", "ano/ne", "kyllä/ei", "да/нет", "はい/いいえ", "是/否"),
     )
 ]
-_REWRITTEN = {word: b"false" if n else b"true" for p in TRUTH_PAIRS for n, word in enumerate(p)}
+_STORED_TRUTHS = {word: b"false" if n else b"true" for p in TRUTH_PAIRS for n, word in enumerate(p)}
 
 # An exponent needs a point or a sign beside it, since `12E3` is more often a part's number.
 _NUMBER = re.compile(
@@ -75,7 +75,7 @@ def terms_of(value: JsonValue) -> list[Term]:
 
 
 def terms_equal_to(value: JsonValue) -> list[Term]:
-    """The terms of the values that equal a filter's. The first is its own best reading."""
+    """The terms that a filter's value matches. The first is the value's most exact reading."""
     text = spelling(value)
     term, word = text_term(text), text.lower()
     if (number := read_number(value)) is not None:
@@ -87,7 +87,7 @@ def terms_equal_to(value: JsonValue) -> list[Term]:
         if word in ("true", "false"):
             terms.append(("number", number_term(_TRUTHS[word])))
     else:
-        terms = [("text", term), ("text", _REWRITTEN.get(word, term))]
+        terms = [("text", term), ("text", _STORED_TRUTHS.get(word, term))]
     return [*terms, ("path", term)]
 
 
@@ -96,7 +96,7 @@ def spelling(value: JsonValue) -> str:
 
 
 def has_digits(text: str) -> bool:
-    """A spreadsheet's error, like its others, stands for no value."""
+    """`#DIV/0!` does not count: like a spreadsheet's other errors, it stands for no value."""
     return bool(_DIGIT.search(text)) and text != "#DIV/0!"
 
 
@@ -160,7 +160,7 @@ def time_term(moment: datetime) -> Term:
 
 
 def number_term(number: float) -> bytes:
-    """The float at or below the number, then what a long integer has on top of that."""
+    """The nearest float at or below the number, then the remainder if it is a large integer."""
     floor = float(number) or 0.0
     if floor > number:
         floor = math.nextafter(floor, -math.inf)

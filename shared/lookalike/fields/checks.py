@@ -1,4 +1,4 @@
-"""Where a well-formed filter cannot do what was meant, given the fields that a collection has."""
+"""Errors and warnings for a filter that is well formed, but does not fit a collection's fields."""
 
 import difflib
 import re
@@ -15,10 +15,10 @@ from lookalike.schemas import FileInfo, FilterWarning
 
 _OWN_FIELDS = {"id", "label", *(f"file.{name}" for name in FileInfo.model_fields)}
 # How alike two names must be: `yaer` and `year` are, `place` and `price` are not.
-_NEAR = 0.75
+_MIN_SIMILARITY = 0.75
 # One seller's "about 20" must not stop everybody from filtering by price. Above this share of
 # unreadable values a range is refused, and below it the answer has a warning.
-_TOLERATED = 0.05
+_MAX_UNREAD_SHARE = 0.05
 _WITH_DIGITS = {"code", "number", "date"}
 _EXAMPLES = {"number": "12.5", "date": "2019-07-14"}
 
@@ -55,15 +55,16 @@ def _name_warnings(table: Table, name: str) -> Iterator[FilterWarning]:
 
 def _likely_name(table: Table, name: str) -> str | None:
     names = sorted(table.names)
-    for close in difflib.get_close_matches(_core(name), set(map(_core, names)), cutoff=_NEAR):
+    bare_names = set(map(_bare_name, names))
+    for close in difflib.get_close_matches(_bare_name(name), bare_names, cutoff=_MIN_SIMILARITY):
         for other in names:
-            if _core(other) == close and table.types(other):
+            if _bare_name(other) == close and table.types(other):
                 return other
     return None
 
 
-def _core(name: str) -> str:
-    """A name without its letter case, its punctuation and the part of a record that it is in."""
+def _bare_name(name: str) -> str:
+    """A name in lower case, without punctuation or a leading `file.` or `metadata.`."""
     return re.sub(r"^(file|metadata)\.|[\W_]", "", name.casefold())[:100]
 
 
@@ -75,13 +76,13 @@ def _range_warnings(table: Table, condition: Range) -> Iterator[FilterWarning]:
     wanted = min(readings, key=lambda each: np.count_nonzero(unread[each]))
     if count := np.count_nonzero(unread[wanted]):
         message = _unread_message(table, name, wanted, unread[wanted])
-        if count > _TOLERATED * np.count_nonzero(table.of_types(name, _WITH_DIGITS)):
+        if count > _MAX_UNREAD_SHARE * np.count_nonzero(table.of_types(name, _WITH_DIGITS)):
             raise LookalikeError("invalid_filter", message)
         yield _warning(name, message)
     if days and (condition.kind != "number" or "code" in table.types(name)):
         touching = table.spans_passing(name, lambda start, end: (start < days[1]) & (days[0] < end))
         if (partly := touching & ~table.passing(condition)).any():
-            some = _some(table, name, partly)
+            some = _count_and_example(table, name, partly)
             yield _warning(name, f"{name!r} is only partly within the range, so not in it, {some}.")
 
 
@@ -100,7 +101,7 @@ def _unread(table: Table, name: str, wanted: str, *, with_spans: bool) -> Array:
 
 def _unread_message(table: Table, name: str, wanted: str, unread: Array) -> str:
     message = (
-        f"{name!r} is not a {wanted} {_some(table, name, unread)}. "
+        f"{name!r} is not a {wanted} {_count_and_example(table, name, unread)}. "
         f"A range of {wanted}s reads values written like {_EXAMPLES[wanted]}."
     )
     if wanted == "number" and "date" in table.types(name):
@@ -127,7 +128,7 @@ def _value_warnings(table: Table, condition: OneOf) -> Iterator[FilterWarning]:
 
 
 def _code_warnings(table: Table, condition: OneOf) -> Iterator[FilterWarning]:
-    """1974 finds the month 1974-12. Beside 1974-13, which is no date, that is probably a code."""
+    """1974 also matches 1974-12, as a month. If the field has 1974-13 too, both may be codes."""
     name, spans = condition.field, list(filter(year_or_month, condition.options))
     if (
         spans
@@ -137,11 +138,11 @@ def _code_warnings(table: Table, condition: OneOf) -> Iterator[FilterWarning]:
         terms = {text_term(spelling(each)) for each in condition.options}
         spelled = table.marked(name, ["text"], lambda _, column: column.among(terms))
         if (others := table.passing(OneOf(name, spans)) & ~spelled).any():
-            some = _some(table, name, others)
+            some = _count_and_example(table, name, others)
             yield _warning(name, f"{name!r} holds codes, but fits only as a date {some}.")
 
 
-def _some(table: Table, name: str, mask: Array) -> str:
+def _count_and_example(table: Table, name: str, mask: Array) -> str:
     count, text = np.count_nonzero(mask), table.text_of(name, int(mask.argmax()))
     example = "an object" if text is None else repr(text[:80])
     return f"in {count:,} picture{'s' * int(count > 1)}, such as {example}"

@@ -92,7 +92,7 @@ class Column:
     counts: Array
     """For each term, how many of `places` are its own. It may be none."""
     places: Array
-    """Entry numbers less the block's first, as uint16, term by term."""
+    """Entry numbers minus the block's first, as uint16, term by term."""
 
     @classmethod
     def of(cls, places: Mapping[bytes, Sequence[int]]) -> "Column":
@@ -161,7 +161,7 @@ class Column:
         return set(zip(terms, self.places[positions].tolist(), strict=True))
 
     def without(self, gone: Array) -> "Column":
-        """Less the places that a mask of the block marks."""
+        """The column without the places that a mask of the block marks."""
         positions = np.flatnonzero(gone.take(self.places))
         if not len(positions):
             return self
@@ -170,7 +170,7 @@ class Column:
         return Column(self.terms, counts, np.delete(self.places, positions))
 
     def merged(self, other: "Column") -> "Column":
-        """Both together, with no trace of a term that no entry has."""
+        """Both columns as one. Terms that no entry has are dropped."""
         terms = np.array([*self.terms, *other.terms], object)
         counts = np.concatenate([self.counts, other.counts]).astype(np.intp)
         order = np.flatnonzero(counts)

@@ -14,8 +14,8 @@ from lookalike.fields.table import Table
 from lookalike.schemas import FieldSummary, FieldType, FieldValue
 
 _KINDS: dict[FieldType, Kind] = {"number": "number", "date": "day", "boolean": "truth"}
-# Each block puts forward this many values more than are asked for. Only a value that is not
-# among them in any block can be overlooked.
+# The commonest values are chosen among each block's commonest, of which we take this many extra.
+# A value is missed only if it makes that list in no block.
 _SPARE_CANDIDATES = 100
 
 

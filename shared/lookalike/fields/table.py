@@ -84,7 +84,7 @@ class Block:
         return values
 
     def noted_columns(self, name: str) -> dict[Kind, Column]:
-        """One field of the notes."""
+        """The columns of one field, made from the notes alone."""
         cells: dict[Kind, dict[bytes, list[int]]] = defaultdict(lambda: defaultdict(list))
         for places, terms in self._noted_values(name):
             for kind, term in terms:
@@ -133,7 +133,7 @@ class Table:
 
     @classmethod
     def of(cls, files: Sequence[Described]) -> "Table":
-        """Files in hand, numbered from 0."""
+        """A table of just these files, numbered from 0."""
         starts = range(0, len(files), BLOCK)
         return cls([Block(notes=dict(enumerate(files[n : n + BLOCK]))) for n in starts])
 
@@ -257,7 +257,7 @@ class Table:
         return found
 
     def owners(self, name: str) -> Array:
-        """By entry number, a negative number that equal values share; without one, the entry.
+        """A key to group by, for each entry: a negative hash of its value, or else its own number.
 
         A list counts as its greatest element.
         """

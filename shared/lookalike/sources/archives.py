@@ -81,13 +81,13 @@ def read_archive(
     is_zip = head.startswith(_ZIP_STARTS) and not _is_tar_header(head)
     taken: set[str] = set()
     for entry in _zip_entries(file, budget) if is_zip else _tar_entries(file, head, budget):
-        member = _admit(entry, taken, max_file_bytes)
+        member = _checked(entry, taken, max_file_bytes)
         yield member
         if member.file:
             member.file.close()
 
 
-def _admit(entry: _Entry, taken: set[str], max_file_bytes: int) -> ArchivedFile:
+def _checked(entry: _Entry, taken: set[str], max_file_bytes: int) -> ArchivedFile:
     name = re.sub(r"^(\./+)+", "", entry.path)
     shown = name[:MAX_ID_BYTES]
     if reason := skip_reason(name) if entry.regular else "link or device":
@@ -132,7 +132,9 @@ class _Budget:
 
 
 def _zip_entries(file: BinaryIO, budget: _Budget) -> Iterator[_Entry]:
-    capped = _Capped(file, _CHUNK + budget.max_entries * _LIST_BYTES_PER_ENTRY, budget.too_many())
+    capped = _LimitedReader(
+        file, _CHUNK + budget.max_entries * _LIST_BYTES_PER_ENTRY, budget.too_many()
+    )
     with _reporting_damage(), zipfile.ZipFile(cast(BinaryIO, capped)) as archive:
         for info in archive.infolist():
             budget.spend(info.file_size)
@@ -183,7 +185,7 @@ def _tar_entries(file: BinaryIO, head: bytes, budget: _Budget) -> Iterator[_Entr
             for start, decompress in _COMPRESSIONS.items():
                 if head.startswith(start):
                     file = decompress(file)
-        capped = _Capped(file, _CHUNK, _damaged("an entry's header is absurdly long"))
+        capped = _LimitedReader(file, _CHUNK, _damaged("an entry's header is absurdly long"))
         with tarfile.TarFile(
             fileobj=cast(BinaryIO, capped), encoding="utf-8", errors="backslashreplace"
         ) as archive:
@@ -207,7 +209,7 @@ def _is_tar_header(head: bytes) -> bool:
     return True
 
 
-class _Capped:
+class _LimitedReader:
     """A file that refuses long reads: zipfile and tarfile read whatever length a header claims."""
 
     def __init__(self, file: BinaryIO, limit: int, refusal: LookalikeError) -> None:

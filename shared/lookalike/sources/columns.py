@@ -24,7 +24,7 @@ from lookalike.sources.spellings import (
 _CODE = re.compile(r"[\d.,' /+-]+")
 # With more than this share of cells such as `00123`, `1.2.3` or `38,40,42`, the cells that look
 # like numbers or dates do so by chance.
-_MAX_CODES = 0.05
+_MAX_CODE_SHARE = 0.05
 _KEPT_WORDS = 1000
 _MAX_LENGTH = 80
 _LOCALES = {".": "en", ",": "de", "dmy": "en-GB", "mdy": "en-US", "ymd": "ja"}
@@ -50,7 +50,7 @@ class Rewriting:
 
 @dataclass
 class _Tally:
-    """What a column's cells say for reading it as one type."""
+    """Counts of how well a column's cells read as one type: numbers, or dates."""
 
     type: str
     read: Callable[[str], Readings | None]
@@ -84,12 +84,12 @@ class _Tally:
         return True
 
     def convention(self, name: str) -> str | None:
-        """The one under which the ambiguous cells are read."""
+        """The decimal sign or date order by which the ambiguous cells are read."""
         if not self.example:
             return None
         line, text, found = self.example
         possible = [each for each in found if not self.against[each]]
-        # A locale gives way only to a column that is plainly written otherwise, as positions are.
+        # The locale wins, unless the column plainly uses another convention, as coordinates do.
         if self.preferred in found and (
             len(possible) != 1 or self.against[self.preferred] <= self.ambiguous
         ):
@@ -112,7 +112,7 @@ class _Tally:
 
 
 class ColumnSurvey:
-    """Is shown every cell of a column, and keeps only a few counts."""
+    """Decides what a column holds from all its cells, while keeping only a few counts."""
 
     def __init__(self, name: str, conventions: Conventions) -> None:
         self._name, self._locale = name, conventions.locale
@@ -148,7 +148,7 @@ class ColumnSurvey:
         tally, cells = (dates, dated) if dated > numbers.cells else (numbers, numbers.cells)
         # Words such as "n/a" may be many, but a column of numbers has few different ones.
         is_chance = 2 * cells <= self._with_digits or cells < len(self._words - _MISSING)
-        if is_chance or self._codes > _MAX_CODES * self._with_digits:
+        if is_chance or self._codes > _MAX_CODE_SHARE * self._with_digits:
             return None
         # Without their units, 2 kg would be less than 300 g. As text, a range refuses them.
         if len(tally.units) > 1:
@@ -163,7 +163,7 @@ class ColumnSurvey:
         summary = f"holds {tally.type}: {tally.changed[0]} is read as {cell(*tally.changed)}"
         return Rewriting(cell, summary, "".join(tally.units))
 
-    def twins(self) -> tuple[str, str] | None:
+    def spelling_variants(self) -> tuple[str, str] | None:
         """Two values that a filter tells apart, but that differ only as `Red` and `red.` do."""
         seen: dict[str, str] = {}
         for word in sorted(self._words):

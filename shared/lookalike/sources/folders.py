@@ -11,7 +11,7 @@ from typing import NamedTuple
 from lookalike.api.errors import LookalikeError, too_large
 from lookalike.api.ids import skip_reason
 
-# Files go up through the folders above them in runs, which spares each one a step for each level.
+# Files are yielded in lists this long, since each yield passes through every folder's generator.
 _RUN = 1000
 _MAX_DEPTH = 200
 
@@ -47,7 +47,7 @@ class FolderWalk:
         return chain.from_iterable(self._folder(path, prefix))
 
     def _folder(self, path: str, prefix: str) -> Generator[list[ListedFile], None, bool]:
-        """Returns whether it holds what may be a picture. A mount point may have a note in it."""
+        """Returns whether it may hold a picture. An empty mount point may still have a README."""
         try:
             if prefix.count("/") > _MAX_DEPTH:
                 raise OSError(errno.ELOOP, f"it lies more than {_MAX_DEPTH} folders deep")
@@ -115,7 +115,7 @@ class FolderWalk:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """A program can write a file and put its time back, but not the time of its last change."""
+    """Includes ctime, since a program that edits a file can restore its mtime but not that."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 

@@ -35,7 +35,7 @@ class _Fit:
 
 
 def as_id(name: str) -> str:
-    """A path without what no id can have, such as a slash in front."""
+    """The path without the empty, `.` and `..` parts that an id cannot have."""
     return "/".join(part for part in name.split("/") if part not in ("", ".", ".."))
 
 
@@ -46,7 +46,7 @@ def join(
     *,
     others_join: bool = False,
 ) -> dict[str, Target]:
-    """By each row's name. With `others_join`, the manifest has further rows, which join by id.
+    """Each row's target, by its name. `others_join`: the manifest's other rows joined by id.
 
     `stored_ids` is read only if some row is not the whole or the end of a file's id.
     """
@@ -111,7 +111,7 @@ def _path(name: str) -> str:
 
 
 def file_name(path: str) -> str:
-    """What a row and all the pictures that fit it have in common."""
+    """The last part of a path, in lower case. A row fits only pictures that have the same."""
     return _path(path).rpartition("/")[2].casefold()
 
 
@@ -122,7 +122,7 @@ def _ends(path: str) -> list[str]:
 
 
 def _without_shared_folder(paths: Mapping[str, str]) -> dict[str, str]:
-    """Nothing, unless all begin with the same folder."""
+    """The paths without their first folder. Empty unless they all begin with the same one."""
     split = {name: path.partition("/") for name, path in paths.items()}
     if len({folder for folder, _, _ in split.values()}) > 1:
         return {}

@@ -80,7 +80,7 @@ def read_manifest(
         spool.execute("CREATE TABLE rows (line INTEGER PRIMARY KEY, id UNIQUE, fields, numbers)")
         try:
             for row in read(file, name, sheet):
-                _keep(spool, row)
+                _store_row(spool, row)
                 unseen = [each for each in unseen if not _has_column(row.fields, each)]
             if unseen:
                 message = f"{name} has no column {unseen[0]!r} to keep as text (--text-column)."
@@ -99,7 +99,7 @@ def read_manifest(
             yield Row(line, path, listings.from_cells(fields) if sheet.is_listing else fields)
 
 
-def _keep(spool: sqlite3.Connection, row: Row) -> None:
+def _store_row(spool: sqlite3.Connection, row: Row) -> None:
     numbers = "\0".join(name for name, value in row.fields.items() if isinstance(value, NumberCell))
     try:
         values = row.line, row.id, json.dumps(row.fields), numbers
@@ -169,8 +169,8 @@ class _Sheet:
                 found[name] = each
                 unit = f", with {each.unit} in {_unit_field(name)!r}" if each.unit else ""
                 self.explain(f"The column {name!r} {each.summary}{unit}.")
-            elif twins := survey.twins():
-                both = " and ".join(map(repr, twins))
+            elif variants := survey.spelling_variants():
+                both = " and ".join(map(repr, variants))
                 self.explain(f"The column {name!r} has {both}, which are different values.")
         return found
 

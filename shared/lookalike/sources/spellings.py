@@ -106,7 +106,7 @@ def number_readings(text: str) -> Readings | None:
     if (before and (after or not _is_currency(before))) or (after and not _is_unit(after)):
         return None
     unit = (before + after).strip()
-    # These are a telephone number, and a year or a footnote.
+    # `+49 301 234` is a telephone number, and `(1920)` is a year or a footnote.
     if (amount["sign"] == "+" and " " in digits) or (amount["open"] and text[1:-1].isdigit()):
         return None
     sign = "-" if amount["open"] or "-" in (amount["sign"], amount["inner"]) else amount["sign"]

@@ -20,8 +20,8 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
     Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not.
     """
     writer = csv.writer(file)
-    writer.writerow(map(_inert, header))
-    writer.writerows(map(_inert, row) for row in rows)
+    writer.writerow(map(_guarded, header))
+    writer.writerows(map(_guarded, row) for row in rows)
 
 
 def unguarded(cell: str) -> str:
@@ -29,7 +29,7 @@ def unguarded(cell: str) -> str:
     return _GUARD.sub("", cell)
 
 
-def _inert(value: object) -> object:
+def _guarded(value: object) -> object:
     if value is None or isinstance(value, int | float):
         return value
     return _FORMULA_START.sub("'", str(value))

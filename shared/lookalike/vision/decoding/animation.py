@@ -59,10 +59,10 @@ def _frames(image: ImageFile, first: Source, notes: list[str]) -> Iterator[Sourc
         lasts = image.info.get("duration") or 0
         lasts = lasts if lasts > _TOO_SHORT_MS else _USUAL_MS
         yield replace(
-            first, load=_giving(raster), seconds=round(elapsed) / 1000, lasts=lasts / 1000
+            first, load=_loader(raster), seconds=round(elapsed) / 1000, lasts=lasts / 1000
         )
         elapsed += lasts
 
 
-def _giving(raster: Raster) -> Callable[[int], Raster]:
+def _loader(raster: Raster) -> Callable[[int], Raster]:
     return lambda _: raster

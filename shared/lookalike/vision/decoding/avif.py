@@ -46,7 +46,7 @@ def crop(properties: Properties, size: Size) -> Rectangle | None:
 
 
 def bit_depth(properties: Properties) -> int:
-    """Of a picture known to have more than 8 bits. Early encoders do not always say."""
+    """Bits per sample. Early encoders do not always say, and then it counts as 10."""
     channels = dict(properties).get(b"pixi")
     return channels[5] if channels else 10
 

@@ -75,7 +75,7 @@ def from_video_tags(tags: Mapping[str, str]) -> FileDetails:
 
 
 def _zone(tags: Mapping[str, str], found: FileDetails) -> tzinfo | None:
-    """The camera's time zone: by its own word, or else by where it was."""
+    """The camera's time zone: from a tag, or else from its position."""
     for offset in (tags[key] for key in tags if key.endswith("utc_offset")):
         with suppress(ValueError):
             return datetime.strptime(offset, "%z").tzinfo
@@ -89,7 +89,7 @@ def _zone(tags: Mapping[str, str], found: FileDetails) -> tzinfo | None:
 
 
 def read_tags(read: Callable[[], Mapping[int, Any]], wanted: Iterable[int]) -> dict[int, Any]:
-    """Pillow converts a tag when it is asked for, and a DNG has tables of many thousand numbers."""
+    """Only the `wanted` tags: Pillow converts each that is read, and some in a DNG are huge."""
     try:
         tags = read()
         return {tag: tags[tag] for tag in wanted if tag in tags}
@@ -128,7 +128,7 @@ def _time(value: object) -> datetime | None:
 
 
 def _degrees(sexagesimal: Any, side: object) -> float:
-    """NaN where there are none."""
+    """Degrees, minutes and seconds as signed degrees, or NaN if they cannot be read."""
     try:
         whole, *rest = map(float, sexagesimal)
         # Receivers that give decimal minutes write the seconds as 0/0, which reads as NaN.

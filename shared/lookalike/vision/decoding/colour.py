@@ -80,7 +80,7 @@ def _icc_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | No
             mode,
             "RGB",
             ImageCms.Intent.RELATIVE_COLORIMETRIC,
-            # The one-pixel cache is all that keeps threads from sharing a transform.
+            # Without its one-pixel cache, a transform can be shared between threads.
             ImageCms.Flags.BLACKPOINTCOMPENSATION | ImageCms.Flags.NOCACHE,
         )
     except (OSError, ValueError, ImageCms.PyCMSError):

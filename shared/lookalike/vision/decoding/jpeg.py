@@ -1,4 +1,4 @@
-"""JPEG files: decoded at a fraction of their size, and forgiven a missing end."""
+"""JPEG files: decoded at a fraction of their size, even if a little of the end is missing."""
 
 import io
 import re
@@ -30,7 +30,7 @@ def open_jpeg(file: BinaryIO, _: Limits) -> Container:
 
 
 def read_jpeg(file: BinaryIO, reduction: int, notes: list[str]) -> JpegImageFile:
-    """The picture, up to `reduction` times smaller each way. An opened one takes only one size."""
+    """The picture, up to `reduction` times smaller. It is reopened, as Pillow scales it once."""
     file.seek(0)
     image = JpegImageFile(file)
     height = image.height

@@ -27,7 +27,7 @@ from lookalike.vision.picture import Box, Picture
 WORKING_SIDE = 1024
 # A JPEG can be decoded at 1/2, 1/4 or 1/8 of its size. Settling for a little under the side that
 # was asked for lets the commonest photos, 4,000 or 4,032 wide, take 1/4 and need no resizing.
-_ENOUGH = 15 / 16
+_MIN_SIDE_SHARE = 15 / 16
 # How far into a video to look for a frame that is not blank.
 _OPENING_SECONDS = 10
 _MAX_NOTES = 3
@@ -70,7 +70,7 @@ class Still:
         region = whole if box is None else _clip(box, *self.size)
         longest = side or max(self.size)
         with self.media.decoding(self.page):
-            raster = self.source.load(max(1, int(max(region.size) / (_ENOUGH * longest))))
+            raster = self.source.load(max(1, int(max(region.size) / (_MIN_SIDE_SHARE * longest))))
 
             def view(rectangle: Rectangle, side: int) -> Array:
                 return raster.shrink(frame.locate(rectangle, raster.size), side)
@@ -87,9 +87,9 @@ class Still:
         return Picture(pixels, *self.size, shown, self.media.format, transparent)
 
     @cached_property
-    def glimpse(self) -> shots.Glimpse:
-        pixels = self.picture(side=2 * shots.GLIMPSE_SIDE).pixels
-        return shots.Glimpse.of(pixels, self.offset, self.source.lasts)
+    def small(self) -> shots.SmallFrame:
+        pixels = self.picture(side=2 * shots.SMALL_SIDE).pixels
+        return shots.SmallFrame.of(pixels, self.offset, self.source.lasts)
 
 
 class Media:
@@ -147,7 +147,7 @@ class Media:
         if position or first.seconds is None:
             return first
         opening = takewhile(lambda still: still.offset < _OPENING_SECONDS, stills)
-        return next((s for s in chain([first], opening) if not s.glimpse.is_blank), first)
+        return next((s for s in chain([first], opening) if not s.small.is_blank), first)
 
     def walk(self, last: Still, reached: float) -> Iterator[tuple[Still, bool]]:
         """What follows the page or second `reached`, each with whether it begins a new part.
@@ -161,7 +161,7 @@ class Media:
             return
         pace, previous = self._container.pace, next(stills, last)
         for still in stills:
-            begins = shots.begins_shot(last.glimpse, previous.glimpse, still.glimpse, pace)
+            begins = shots.begins_shot(last.small, previous.small, still.small, pace)
             yield still, begins
             last, previous = still if begins else last, still
 

@@ -21,7 +21,7 @@ _GAP_BYTES = 4096
 _FIRST_LOOK_BYTES, _LOOK_FACTOR = 1024, 1.5
 # A position inside a frame may be given the time of a neighbour.
 _JITTER_SECONDS = 0.25
-_REPEATS = "Its clock starts again, and the frames that repeat a time are left out."
+_REPEAT_NOTE = "Its clock starts again, and the frames that repeat a time are left out."
 
 
 def origin(video: InputContainer) -> float:
@@ -37,7 +37,7 @@ def stated_length(video: InputContainer) -> float:
 
 
 def promised_length(video: InputContainer, stream: av.VideoStream) -> float:
-    """That of the whole file. FFmpeg gives an AVI that is cut short only the share that is left."""
+    """The seconds it had when whole. For an AVI that is cut short, FFmpeg gives what is left."""
     is_avi = video.format.name == "avi"
     return float(stream.frames * (stream.time_base or 0)) if is_avi else stated_length(video)
 
@@ -50,7 +50,7 @@ def span(packet: Packet, zero: float) -> tuple[float, float]:
 
 
 def demux(video: InputContainer, *streams: av.VideoStream) -> Iterator[Packet]:
-    """Those of `streams`, or of all, as far as they go."""
+    """The packets of `streams`, or of all streams, up to the first error."""
     with suppress(av.FFmpegError):
         yield from (packet for packet in video.demux(*streams) if packet.size or packet.pts)
 
@@ -129,10 +129,10 @@ def decode(
             and (gap.skipped_bytes or gap.is_stuck)
             and start > gap.start + usual
         ):
-            notes.append(_lost(gap.start, start))
+            notes.append(_gap_note(gap.start, start))
         if packet.dts is not None:
             if last_dts and (last_dts - packet.dts) * packet.time_base > usual:
-                notes.append(_REPEATS)
+                notes.append(_REPEAT_NOTE)
             last_dts = packet.dts
         gap = _Gap(max(gap.start or 0, end))
         yield from frames
@@ -140,7 +140,7 @@ def decode(
     # The sound may go on for longer than the pictures, so `furthest` counts it.
     length = max(length, furthest)
     if gap.start is not None and length > (gap.start if gap.is_stuck else furthest) + _GAP_SECONDS:
-        notes.append(_lost(gap.start, length))
+        notes.append(_gap_note(gap.start, length))
 
 
 def _with_skips(video: InputContainer, packets: Iterable[Packet]) -> Iterator[tuple[Packet, bool]]:
@@ -158,5 +158,5 @@ def _decode(stream: av.VideoStream, packet: "Packet | None") -> list[av.VideoFra
     return []
 
 
-def _lost(start: float, end: float) -> str:
+def _gap_note(start: float, end: float) -> str:
     return f"Nothing could be read from {start:,.0f} s to {end:,.0f} s."

@@ -1,4 +1,4 @@
-"""PNG files, with the faults in their notes that browsers forgive."""
+"""PNG files. Like browsers, we ignore optional chunks that are broken."""
 
 import io
 import struct
@@ -24,7 +24,7 @@ def open_png(file: BinaryIO, limits: Limits) -> Container:
     try:
         PngImageFile(file)
     except SyntaxError:
-        file = io.BytesIO(_without_broken_notes(content(file)))
+        file = io.BytesIO(_without_broken_chunks(content(file)))
 
     def describe(image: ImageFile) -> Source:
         layout = str(image.tile[0].args) if image.tile else ""
@@ -44,7 +44,7 @@ def open_png(file: BinaryIO, limits: Limits) -> Container:
     return picture_or_animation(file, limits, PngImageFile, describe)
 
 
-def _without_broken_notes(data: bytes) -> bytes:
+def _without_broken_chunks(data: bytes) -> bytes:
     """Drop the optional chunks before the pixels (EXIF, text, profile) whose checksum is wrong."""
     at = _SIGNATURE_BYTES
     kept = bytearray(data[:at])

@@ -17,8 +17,8 @@ from lookalike.vision.decoding.source import Container, Limits, Source, content
 
 # EXIF's orientations, by LibRaw's `flip`.
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
-# A preview serves if it has this share of the width that is wanted, and nearly the sensor's shape.
-_ENOUGH, _SHAPE_TOLERANCE = 0.75, 0.04
+# A preview is used if it has this share of the width that is wanted, and nearly the sensor's shape.
+_MIN_WIDTH_SHARE, _SHAPE_TOLERANCE = 0.75, 0.04
 
 
 def open_raw(file: BinaryIO, limits: Limits) -> Container:
@@ -44,7 +44,7 @@ def open_raw(file: BinaryIO, limits: Limits) -> Container:
         return Raster(read_jpeg(jpeg, max(1, round(reduction * preview.width / size[0])), notes))
 
     def load(reduction: int) -> Raster:
-        if preview and _serves(preview.size, size, reduction):
+        if preview and _is_good_enough(preview.size, size, reduction):
             return from_preview(reduction)
         try:
             with reopen() as raw:
@@ -68,7 +68,7 @@ def open_raw(file: BinaryIO, limits: Limits) -> Container:
 
 
 def _preview(raw: rawpy.RawPy) -> Image.Image | None:
-    """The largest one."""
+    """The largest preview that the camera has embedded."""
     with suppress(rawpy.LibRawError, NotImplementedError, SyntaxError):
         data = raw.extract_thumb().data
         if not isinstance(data, bytes):
@@ -79,6 +79,6 @@ def _preview(raw: rawpy.RawPy) -> Image.Image | None:
     return None
 
 
-def _serves(preview: Size, sensor: Size, reduction: int) -> bool:
+def _is_good_enough(preview: Size, sensor: Size, reduction: int) -> bool:
     across, down = preview[0] / sensor[0], preview[1] / sensor[1]
-    return across * reduction >= _ENOUGH and abs(across / down - 1) <= _SHAPE_TOLERANCE
+    return across * reduction >= _MIN_WIDTH_SHARE and abs(across / down - 1) <= _SHAPE_TOLERANCE

@@ -7,22 +7,22 @@ import numpy as np
 
 from lookalike.compute.arrays import Array
 
-GLIMPSE_SIDE = 64
+SMALL_SIDE = 64
 
 # Levels of 255 by which a cell must differ to have changed: above a codec's noise.
-_NOTICEABLE = 16
+_NOISE_LEVELS = 16
 # Shares of the frame. Once half has changed, the last part is a poor likeness. A slide or a screen
 # that has come to rest needs far less: a new title on the same template.
-_MOSTLY, _SLIGHTLY = 0.5, 0.015
+_LARGE_CHANGE, _SMALL_CHANGE = 0.5, 0.015
 # A view is at rest if less than this share changes in a second, or if one frame is held this long.
 _RESTING, _HELD_SECONDS = 0.005, 0.5
 # The least seconds between parts when the view drifts, and when it has come to rest.
 _DRIFT_SECONDS, _REST_SECONDS = 2, 1
-_WINDOW = cv2.createHanningWindow((GLIMPSE_SIDE, GLIMPSE_SIDE), cv2.CV_32F)
+_WINDOW = cv2.createHanningWindow((SMALL_SIDE, SMALL_SIDE), cv2.CV_32F)
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class SmallFrame:
     """A frame squeezed into a small square of RGB cells, when it appears, and for how long."""
 
     cells: Array
@@ -30,16 +30,16 @@ class Glimpse:
     lasts: float
 
     @classmethod
-    def of(cls, pixels: Array, seconds: float, lasts: float) -> "Glimpse":
-        square = (GLIMPSE_SIDE, GLIMPSE_SIDE)
+    def of(cls, pixels: Array, seconds: float, lasts: float) -> "SmallFrame":
+        square = (SMALL_SIDE, SMALL_SIDE)
         return cls(cv2.resize(pixels, square, interpolation=cv2.INTER_AREA), seconds, lasts)
 
     @property
     def is_blank(self) -> bool:
-        return bool(np.ptp(self.cells) < 1.5 * _NOTICEABLE)
+        return bool(np.ptp(self.cells) < 1.5 * _NOISE_LEVELS)
 
 
-def begins_shot(last: Glimpse, previous: Glimpse, frame: Glimpse, pace: float) -> bool:
+def begins_shot(last: SmallFrame, previous: SmallFrame, frame: SmallFrame, pace: float) -> bool:
     """Whether `frame` deserves a part, after the part `last` and the frame `previous`.
 
     Frames are looked at every `pace` seconds. Waiting for two of them after a part keeps a flash or
@@ -48,15 +48,15 @@ def begins_shot(last: Glimpse, previous: Glimpse, frame: Glimpse, pace: float) -
     waited, step = frame.seconds - last.seconds, _changed(previous.cells, frame.cells)
     has_settled = waited >= _REST_SECONDS and step < _RESTING * (frame.seconds - previous.seconds)
     is_at_rest = has_settled or frame.lasts >= _HELD_SECONDS
-    if is_at_rest and _changed(last.cells, frame.cells) > _SLIGHTLY:
+    if is_at_rest and _changed(last.cells, frame.cells) > _SMALL_CHANGE:
         return not frame.is_blank
     due = waited >= _DRIFT_SECONDS or (waited >= 2 * pace and _differ(previous, frame))
     return due and not frame.is_blank and _differ(last, frame)
 
 
-def _differ(first: Glimpse, second: Glimpse) -> bool:
+def _differ(first: SmallFrame, second: SmallFrame) -> bool:
     """Whether most of the view is another, even after following a pan or a shake."""
-    if _changed(first.cells, second.cells) <= _MOSTLY:
+    if _changed(first.cells, second.cells) <= _LARGE_CHANGE:
         return False
     greys = (cv2.cvtColor(g.cells, cv2.COLOR_RGB2GRAY).astype(np.float32) for g in (first, second))
     (x, y), _ = cv2.phaseCorrelate(next(greys), next(greys), _WINDOW)
@@ -64,10 +64,10 @@ def _differ(first: Glimpse, second: Glimpse) -> bool:
     # What has come into view is left as the opposite of itself, and so counts as changed.
     moved = second.cells ^ 128
     cv2.warpAffine(first.cells, shift, _WINDOW.shape, moved, borderMode=cv2.BORDER_TRANSPARENT)
-    return _changed(moved, second.cells) > _MOSTLY
+    return _changed(moved, second.cells) > _LARGE_CHANGE
 
 
 def _changed(first: Array, second: Array) -> float:
     """The share of cells that differ noticeably in any colour."""
-    alike = cv2.inRange(cv2.absdiff(first, second), np.zeros(3), np.full(3, _NOTICEABLE, float))
+    alike = cv2.inRange(cv2.absdiff(first, second), np.zeros(3), np.full(3, _NOISE_LEVELS, float))
     return 1 - cv2.countNonZero(alike) / alike.size

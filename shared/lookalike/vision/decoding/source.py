@@ -14,8 +14,8 @@ from lookalike.vision.decoding.colour import Profile
 from lookalike.vision.decoding.geometry import Frame, Size
 from lookalike.vision.decoding.raster import Raster
 
-# From this size on, decoders that fill one array stand in for Pillow's, which hold several copies
-# of a WebP or an AVIF, and map the whole of a compressed TIFF.
+# From this size on, we use decoders that fill one array. Pillow's would hold several copies of a
+# WebP or an AVIF, and map the whole of a compressed TIFF.
 HUGE_PIXELS = 40_000_000
 
 

@@ -57,7 +57,7 @@ def open_tiff(file: BinaryIO, limits: Limits) -> Container:
     @cache
     def page(number: int) -> Source:
         index = indices[number]
-        found = image and _if_mode_is_known(lambda: _turned_to(image, index))
+        found = image and _if_mode_is_known(lambda: _at_page(image, index))
         if found and not _is_better_as_array(found):
             return _open_with_pillow(found, index)
         return _open_as_array(directories().get(index).aspage())
@@ -88,7 +88,7 @@ def _if_mode_is_known(open_page: Callable[[], TiffImageFile]) -> TiffImageFile |
         return None
 
 
-def _turned_to(image: TiffImageFile, index: int) -> TiffImageFile:
+def _at_page(image: TiffImageFile, index: int) -> TiffImageFile:
     image.seek(index)
     return image
 
@@ -99,7 +99,7 @@ def _open_with_pillow(image: TiffImageFile, index: int) -> Source:
 
     def load(_: int) -> Raster:
         # Left to itself, Pillow turns a second full-size copy upright, and trips on broken EXIF.
-        exif = _turned_to(image, index).getexif()
+        exif = _at_page(image, index).getexif()
         for tag in {Base.Orientation, IFD.Exif, IFD.GPSInfo, IFD.Interop} & set(exif):
             del exif[tag]
         image._size = frame.size

@@ -112,7 +112,7 @@ def _refuse(*_: object) -> NoReturn:
 
 
 def _stream(video: InputContainer, limits: Limits) -> av.VideoStream:
-    """The largest one, leaving aside an album's cover."""
+    """The largest video stream, leaving aside an album's cover."""
     streams = [s for s in video.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams and video.streams.audio:
         raise LookalikeError("not_a_picture", "The file holds only sound.")
