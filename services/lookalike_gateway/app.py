@@ -3,6 +3,7 @@
 import logging
 import secrets
 import time
+from importlib import import_module
 from importlib.metadata import version
 
 from flask import Response, g, request
@@ -15,27 +16,28 @@ from lookalike_gateway import failures
 from lookalike_gateway.guard import guard
 from lookalike_gateway.parsing import SpoolingRequest
 from lookalike_gateway.prefix import UnderPrefix
-from lookalike_gateway.routes import (
-    access,
-    bin,
-    collections,
-    comparing,
-    duplicates,
-    fields,
-    images,
-    ingest,
-    jobs,
-    operations,
-    pages,
-    parts,
-    recovery,
-    search,
-    sync,
-    vectors,
-)
+from lookalike_gateway.routes import pages
 
 log = logging.getLogger(__name__)
 
+# The modules in `routes`, in the order in which the API's documentation shows them.
+_TOPICS = (
+    "collections",
+    "ingest",
+    "sync",
+    "images",
+    "fields",
+    "parts",
+    "search",
+    "duplicates",
+    "bin",
+    "jobs",
+    "access",
+    "recovery",
+    "comparing",
+    "vectors",
+    "operations",
+)
 _HEADERS = {
     # The page runs its own modules and nothing else. Media come as blobs, fetched with the key.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -74,22 +76,8 @@ def create_app(settings: Settings) -> OpenAPI:
     app.before_request(guard)
     app.after_request(_end)
     app.register_error_handler(Exception, failures.answer)
-    topics = (
-        collections,
-        ingest,
-        sync,
-        images,
-        fields,
-        parts,
-        search,
-        duplicates,
-        bin,
-        jobs,
-        access,
-        recovery,
-    )
-    for module in (*topics, comparing, vectors, operations):
-        module.routes.add_to(app)
+    for topic in _TOPICS:
+        import_module(f"lookalike_gateway.routes.{topic}").routes.add_to(app)
     app.register_blueprint(pages.blueprint)
     return app
 

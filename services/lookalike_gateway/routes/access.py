@@ -1,19 +1,16 @@
 """API keys, sign-in links and sessions."""
 
-from typing import TypeVar
-
 from flask import g, request
 from pydantic import BaseModel
 
 from lookalike.schemas import Key, KeyRequest, Link, NewKey, Page, Session, SignIn, SignInRequest
+from lookalike.schemas.base import first_page
 from lookalike.service.settings import KB
 from lookalike.storage.access import keys, sessions
 from lookalike_gateway.context import caller, store
 from lookalike_gateway.guard import refuse_session
 from lookalike_gateway.parsing import json_body
 from lookalike_gateway.routing import FILE, Paging, Routes
-
-T = TypeVar("T", Key, Session)
 
 routes = Routes("access")
 
@@ -35,7 +32,8 @@ def get_own_key() -> Key:
 @routes("GET /v1/keys", "admin", Page[Key])
 def list_keys(query: Paging) -> Page[Key]:
     """List keys, without their secrets."""
-    return _page(keys.list_keys(store()), query)
+    later = [key for key in keys.list_keys(store()) if key.id > (query.cursor or "")]
+    return first_page(later, query.limit, lambda key: key.id)
 
 
 @routes("POST /v1/keys", "admin", NewKey, 201, json=KeyRequest)
@@ -76,7 +74,8 @@ def sign_out() -> None:
 @routes("GET /v1/sessions", "admin", Page[Session])
 def list_sessions(query: Paging) -> Page[Session]:
     """List the browsers that are signed in."""
-    return _page(sessions.list_sessions(store()), query)
+    later = [each for each in sessions.list_sessions(store()) if each.id > (query.cursor or "")]
+    return first_page(later, query.limit, lambda session: session.id)
 
 
 @routes("DELETE /v1/sessions/<session>", "admin", None, 204)
@@ -89,9 +88,3 @@ def revoke_session(path: SessionPath) -> None:
 def revoke_all_sessions() -> None:
     """End every session."""
     sessions.end_all_sessions(store())
-
-
-def _page(by_id: list[T], query: Paging) -> Page[T]:
-    rest = [each for each in by_id if each.id > (query.cursor or "")]
-    cursor = rest[query.limit - 1].id if rest[query.limit :] else None
-    return Page(items=rest[: query.limit], next_cursor=cursor)

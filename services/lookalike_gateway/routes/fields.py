@@ -7,6 +7,7 @@ from pydantic import Field
 from lookalike.fields.summaries import subfolders, summarize
 from lookalike.fields.table import Table
 from lookalike.schemas import FieldSummary, Group, Page
+from lookalike.schemas.base import first_page
 from lookalike.storage.files.fields import FieldStore
 from lookalike_gateway.context import collection_store
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes
@@ -35,8 +36,7 @@ def list_fields(path: CollectionPath, query: FieldListing) -> Page[FieldSummary]
         return list(islice(filter(None, found), query.limit + 1))
 
     found = FieldStore(collection_store(path.collection)).read(summaries)
-    cursor = found[query.limit - 1].name if found[query.limit :] else None
-    return Page(items=found[: query.limit], next_cursor=cursor)
+    return first_page(found, query.limit, lambda summary: summary.name)
 
 
 @routes(f"GET {COLLECTION}/subfolders", "search", Page[Group])
@@ -46,6 +46,5 @@ def list_subfolders(path: CollectionPath, query: FolderListing) -> Page[Group]:
     found = FieldStore(collection_store(path.collection)).read(
         lambda table: subfolders(table, prefix, query.cursor, query.limit + 1)
     )
-    cursor = found[query.limit - 1][0] if found[query.limit :] else None
-    groups = [Group(name=name, images=images) for name, images in found[: query.limit]]
-    return Page(items=groups, next_cursor=cursor)
+    groups = [Group(name=name, images=images) for name, images in found]
+    return first_page(groups, query.limit, lambda group: group.name)

@@ -18,6 +18,7 @@ from lookalike.schemas import (
     Page,
     Sha256,
 )
+from lookalike.schemas.base import first_page
 from lookalike.storage.adding.plans import erase_used_plans
 from lookalike.storage.adding.requests import accept_deletion
 from lookalike.storage.deletion.preview import preview_deletion
@@ -64,8 +65,7 @@ def list_labels(path: CollectionPath, query: Paging) -> Page[Group]:
     """List the labels in use, with how many images have each."""
     labels = Catalog(collection_store(path.collection)).labels().items()
     groups = [Group(name=name, images=n) for name, n in labels if name > (query.cursor or "")]
-    cursor = groups[query.limit - 1].name if groups[query.limit :] else None
-    return Page(items=groups[: query.limit], next_cursor=cursor)
+    return first_page(groups, query.limit, lambda group: group.name)
 
 
 @routes(f"GET {COLLECTION}/images/<path:id>", "search", Image)

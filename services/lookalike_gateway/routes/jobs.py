@@ -56,10 +56,8 @@ def get_jobs(query: JobListing) -> Page[Job]:
     """List jobs, newest first."""
     name = query.collection or caller().collection
     require_scope(name)
-    collection_store = (
-        CollectionStore(store(), collection_uids(store()).get(name, "")) if name else None
-    )
-    return list_jobs(store(), collection_store, query.cursor, query.limit)
+    collection = CollectionStore(store(), collection_uids(store()).get(name, "")) if name else None
+    return list_jobs(store(), collection, query.cursor, query.limit)
 
 
 @routes("GET /v1/jobs/<job>", "write", Job)

@@ -6,13 +6,10 @@ from lookalike.schemas.backups import *  # noqa: F403
 from lookalike.schemas.base import *  # noqa: F403
 from lookalike.schemas.bin import *  # noqa: F403
 from lookalike.schemas.collections import *  # noqa: F403
-from lookalike.schemas.deletions import *  # noqa: F403
 from lookalike.schemas.duplicates import *  # noqa: F403
 from lookalike.schemas.fields import *  # noqa: F403
 from lookalike.schemas.files import *  # noqa: F403
 from lookalike.schemas.images import *  # noqa: F403
 from lookalike.schemas.jobs import *  # noqa: F403
 from lookalike.schemas.search import *  # noqa: F403
-from lookalike.schemas.spares import *  # noqa: F403
 from lookalike.schemas.sync import *  # noqa: F403
-from lookalike.schemas.vectors import *  # noqa: F403

@@ -1,5 +1,6 @@
 """The types and limits that all subjects share."""
 
+from collections.abc import Callable
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, SerializationInfo
@@ -64,3 +65,9 @@ class ErrorAnswer(BaseModel):
 class Page(BaseModel, Generic[T]):
     items: list[T]
     next_cursor: str | None = None
+
+
+def first_page(found: list[T], limit: int, cursor_of: Callable[[T], str]) -> Page[T]:
+    """`found` must hold more than `limit` items if there is a further page."""
+    cursor = cursor_of(found[limit - 1]) if len(found) > limit else None
+    return Page(items=found[:limit], next_cursor=cursor)

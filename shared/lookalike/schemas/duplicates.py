@@ -1,4 +1,4 @@
-"""Scans for duplicates and for copies, and comparing two pictures."""
+"""Scans for duplicates and for copies, resolving their groups, and comparing two pictures."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
 from lookalike.api.names import Verdict
-from lookalike.schemas.base import CollectionName, Metadata, Page, Request
+from lookalike.schemas.base import MAX_BATCH, CollectionName, Metadata, Page, Request, Sha256
 from lookalike.schemas.images import Image
 from lookalike.schemas.search import Evidence
 
@@ -67,3 +67,30 @@ class Comparison(BaseModel):
     evidence: Evidence | None = Field(description="The query is `a`, and the image `b`.")
     truncated: bool = Field(description="There was no time to compare every page or frame.")
     took_ms: float = 0
+
+
+class ShownImage(Request):
+    id: str
+    sha256: Sha256
+
+
+class ResolveRequest(Request):
+    keep: ShownImage
+    remove: list[ShownImage] = Field(min_length=1, max_length=MAX_BATCH)
+    conflicts: list[Conflict] | None = Field(
+        None, description="Those that were shown. If there are others by now, nothing changes."
+    )
+    dry_run: bool = False
+
+
+class Resolution(BaseModel):
+    kept: Image
+    job: str | None = Field(None, description="To undo it by. Null on a dry run.")
+    removed: list[str] = Field(description="The spares that went to the bin.")
+    left: list[str] = Field(description="Files that are indexed in place, and so never deleted.")
+    gains: Metadata
+    conflicts: list[Conflict]
+
+
+class ResolveAllRequest(Request):
+    scan: str = Field(max_length=64, description="The job of the scan whose groups were shown.")

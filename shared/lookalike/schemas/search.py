@@ -1,4 +1,4 @@
-"""Queries and their answers."""
+"""Queries, their answers, and the vectors by which pictures are similar."""
 
 import warnings
 from typing import Self
@@ -110,3 +110,15 @@ class SegmentAnswer(BaseModel):
     height: int
     objects: list[PictureObject]
     preview: str | None = Field(None, description="An upright JPEG, in base64.")
+
+
+class Vector(BaseModel):
+    id: str
+    part: Part | None
+    model: str | None = Field(
+        description="The model that made it. Null for a look vector, which compares only "
+        "with those that its collection has at the same time."
+    )
+    vector: list[float] = Field(
+        description="Of length 1, or all zero while the model's has yet to be filled in."
+    )

@@ -25,7 +25,6 @@ def celery_app(settings: Settings) -> Celery:
     app.conf.update(
         broker_use_ssl=url.lower().startswith("rediss:") and verified,
         accept_content=["json"],
-        task_serializer="json",
         task_ignore_result=True,
         # The ledger brings lost work back. Celery's own redelivery is slow, and runs long tasks
         # several times over, so messages are acknowledged early and never held in reserve.

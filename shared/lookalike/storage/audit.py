@@ -60,11 +60,9 @@ class StoredCollection:
     @classmethod
     def read(cls, collection: CollectionStore) -> "StoredCollection":
         for path in sorted(stored_paths(collection, "settings"), reverse=True):
-            try:
+            with suppress(ValidationError, MissingBlobError):
                 content = collection.store.blobs.get(path)
                 return cls(collection, CollectionRecord.model_validate_json(content))
-            except (ValidationError, MissingBlobError):
-                continue
         return cls(collection, None)
 
     @property
@@ -78,10 +76,13 @@ class StoredCollection:
         return any(Name.of(path).kind in ("record", "original") for path in paths)
 
 
+def stored_uids(store: Store) -> list[str]:
+    folders = store.blobs.walk(COLLECTIONS_PATH, deep=False)
+    return [folder.path.split("/")[1] for folder in folders if folder.path.endswith("/")]
+
+
 def stored_collections(store: Store) -> Iterator[StoredCollection]:
-    for folder in list(store.blobs.walk(COLLECTIONS_PATH, deep=False)):
-        if folder.path.endswith("/"):
-            yield StoredCollection.read(CollectionStore(store, folder.path.split("/")[1]))
+    return (StoredCollection.read(CollectionStore(store, uid)) for uid in stored_uids(store))
 
 
 class UnusableRecordError(LookalikeError):

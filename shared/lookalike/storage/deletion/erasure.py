@@ -3,9 +3,8 @@
 That Redis does not know of an object is never a reason to erase it.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from itertools import islice
 
 from lookalike.api.errors import LookalikeError
 from lookalike.storage.audit import StoredCollection, image_folders, known_of, stored_paths
@@ -118,8 +117,7 @@ def erase_collection(collection: CollectionStore, *, requested: bool) -> None:
     # The settings go first and the tombstone last, so that no rebuild brings back half of it.
     for prefix in (collection_path(collection.uid, "settings"), collection_path(collection.uid)):
         paths = (blob.path for blob in blobs.walk(prefix))
-        for batch in _batches(path for path in paths if path != _tombstone(collection)):
-            blobs.remove(batch)
+        blobs.remove(path for path in paths if path != _tombstone(collection))
     blobs.remove([_tombstone(collection)])
     _erase_keys(collection.store, collection_key(collection.uid, "*"))
 
@@ -160,8 +158,3 @@ def _bury(collection: CollectionStore, record: CollectionRecord) -> None:
         # Erasing a collection is how a user makes room.
         if error.code != "storage_full":
             raise
-
-
-def _batches(paths: Iterable[str]) -> Iterable[list[str]]:
-    rest = iter(paths)
-    return iter(lambda: list(islice(rest, 1000)), [])

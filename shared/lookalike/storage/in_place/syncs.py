@@ -7,6 +7,7 @@ from typing import Literal
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Change, ChangeKind, Page, SyncRequest
+from lookalike.schemas.base import first_page
 from lookalike.storage.adding.requests import check_backlog
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FolderRecord, Frozen, Origin
@@ -89,7 +90,7 @@ class SyncJob:
     def page(self, kind: ChangeKind, cursor: str | None, limit: int) -> Page[Change]:
         steps = self.steps(kind, cursor, limit + 1)
         items = [Change(**step.model_dump(include=set(Change.model_fields))) for step in steps]
-        return Page(items=items[:limit], next_cursor=items[limit - 1].id if items[limit:] else None)
+        return first_page(items, limit, lambda change: change.id)
 
     @property
     def _key(self) -> str:

@@ -13,6 +13,7 @@ from lookalike.storage.audit import (
     check_whole,
     differences,
     stored_collections,
+    stored_uids,
 )
 from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
 from lookalike.storage.deletion.erasure import is_doomed
@@ -38,7 +39,6 @@ log = logging.getLogger(__name__)
 # Some old marks stay, so that a listing made while they are removed still finds a recent one.
 _MARKS_KEPT = 8
 _STALE = "Redis is older than the bucket, and lacks the latest writes."
-_REBUILD = "Run `lookalike rebuild` to restore Redis from the bucket."
 
 
 def check_installation(store: Store, *, writing: bool = True) -> None:
@@ -71,7 +71,7 @@ def check_installation(store: Store, *, writing: bool = True) -> None:
 
 def check_collections(store: Store) -> None:
     """Raise unless every collection is in the bucket, and in Redis with all its keys."""
-    uids, stored = collection_uids(store), _stored_uids(store)
+    uids, stored = collection_uids(store), set(stored_uids(store))
     for name, uid in uids.items():
         collection = CollectionStore(store, uid)
         with suppress(CollectionGoneError):
@@ -159,7 +159,7 @@ def _pair_up(store: Store) -> None:
 def _audit_unmarked(store: Store) -> None:
     """With no marks to go by, compare the contents: a sample now, and the rest in a sweep."""
     uids = set(collection_uids(store).values())
-    if uids - _stored_uids(store):
+    if uids.difference(stored_uids(store)):
         raise _bucket_behind(store, "It lacks some of Redis's collections.")
     stored_keys = {blob.path for blob in store.blobs.walk(API_KEYS_PATH)}
     if len(stored_keys) < store.redis("HLEN", API_KEYS):
@@ -206,10 +206,6 @@ def _compare(store: Store, marked: int) -> tuple[Pairing, int]:
     return pairing, format
 
 
-def _stored_uids(store: Store) -> set[str]:
-    return {folder.path.split("/")[1] for folder in store.blobs.walk(COLLECTIONS_PATH, deep=False)}
-
-
 def _holds_data(store: Store) -> bool:
     prefixes = (COLLECTIONS_PATH, API_KEYS_PATH)
     return any(next(store.blobs.walk(prefix, deep=False), None) for prefix in prefixes)
@@ -224,4 +220,5 @@ def _bucket_behind(store: Store, cause: str) -> LookalikeError:
 
 
 def _rebuild_needed(cause: str) -> LookalikeError:
-    return LookalikeError("rebuild_needed", f"{cause} {_REBUILD}")
+    message = f"{cause} Run `lookalike rebuild` to restore Redis from the bucket."
+    return LookalikeError("rebuild_needed", message)

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from http import HTTPStatus
 from typing import IO, BinaryIO, TypeVar, cast
 
 import urllib3
@@ -29,7 +28,6 @@ _PASSING = {
     *("ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "RequestTimeTooSkewed"),
     *("RequestTimeout", "SignatureDoesNotMatch", "SlowDown", "TooManyRequests"),
 }
-_SERVER_FAULTS = HTTPStatus.INTERNAL_SERVER_ERROR
 # Enough requests in flight to hide the store's wait for its disk.
 _THREADS = 8
 
@@ -70,12 +68,11 @@ class Blobs:
             with self._explained(self.bucket):
                 self._client.make_bucket(bucket_name=self.bucket)
 
-    def put(self, path: str, content: bytes | IO[bytes], size: int | None = None) -> None:
-        """Store bytes, a whole seekable file, or the next `size` bytes of a stream."""
+    def put(self, path: str, content: bytes | IO[bytes]) -> None:
+        """Store bytes, or the whole of a seekable file."""
         file = io.BytesIO(content) if isinstance(content, bytes) else content
-        if size is None:
-            size = file.seek(0, io.SEEK_END)
-            file.seek(0)
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
         with self._explained(path):
             self._client.put_object(
                 bucket_name=self.bucket,
@@ -189,7 +186,7 @@ def _explained(path: str, *, own: bool) -> Iterator[None]:
             raise LookalikeError("storage_full", "The object store's disk is full.") from None
         # In our own bucket a refusal is the operator's to mend, and no reason to fail a file.
         # Nor does waiting help in another's, say for an object that is archived in Glacier.
-        if not (own or error.code in _PASSING or error.response.status >= _SERVER_FAULTS):
+        if not (own or error.code in _PASSING or error.response.status >= 500):
             message = f"The object store refuses {path}: {error.message}"
             raise LookalikeError("object_refused", message) from None
         raise LookalikeError("unavailable", f"The object store says: {error.message}") from None

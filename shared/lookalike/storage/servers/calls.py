@@ -68,8 +68,7 @@ def answer_call(store: Store, asked: Call, queue: str, work: Callable[[bytes], b
 
 
 def fail_call(store: Store, asked: Call, error: LookalikeError) -> None:
-    cause = Error.of(error)
-    _send(store, asked, _Heading(queue="", error=cause, status=error.status))
+    _send(store, asked, _Heading(queue="", error=Error.of(error), status=error.status))
 
 
 def _send(store: Store, asked: Call, heading: _Heading, content: bytes = b"") -> None:
