@@ -90,7 +90,7 @@ def _end(response: Response) -> Response:
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     response.headers["X-Request-Id"] = g.request_id
-    # The route stands for the path, which would put image ids in the log.
+    # The route is logged and not the path, since a path may hold an image's id.
     fields = {
         "request": g.request_id,
         "method": request.method,

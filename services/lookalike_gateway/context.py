@@ -28,7 +28,9 @@ def collection_store(name: str) -> CollectionStore:
     return _usable(find_collection(store(), name), name)
 
 
-def new_or_old_collection(name: str, settings: CollectionSettings | None = None) -> CollectionStore:
+def find_or_create_collection(
+    name: str, settings: CollectionSettings | None = None
+) -> CollectionStore:
     return _usable(ensure_collection(store(), name, settings), name)
 
 

@@ -22,7 +22,7 @@ def guard() -> None:
     known = identify()
     g.writing = known and (role == "admin" or (role == "write" and request.method != "GET"))
     if in_api and request.path != "/v1/rebuild":
-        # After a wipe, this is the true reason why a key is not known.
+        # This comes first: an emptied Redis knows no keys, and should be reported as emptied.
         check_installation(store(), writing=g.writing)
     if not known:
         raise LookalikeError("unauthorized", "The API key is not valid.")
@@ -43,7 +43,7 @@ def identify() -> bool:
 
 
 def refuse_session() -> None:
-    """For what would let a session's holder outlast the session."""
+    """For routes that make keys or links, which would go on working after the session ends."""
     if g.session:
         raise LookalikeError("forbidden", "This needs an API key, and not a browser's session.")
 

@@ -21,7 +21,7 @@ _FILTER = TypeAdapter(Filter)
 
 
 class SpoolingRequest(Request):
-    """Werkzeug would keep each part of an upload in memory, or in an open file of its own."""
+    """Puts all files of an upload in one spool. Werkzeug would hold each in memory, or open."""
 
     @cached_property
     def _spool(self) -> Spool:
@@ -39,7 +39,7 @@ class SpoolingRequest(Request):
 def refuse_unknown(
     query: type[BaseModel], form: type[BaseModel] | None, *, reads_body: bool
 ) -> None:
-    """Ignoring a misspelt parameter would give a plausible wrong answer.
+    """Refuse parameters that the route lacks: ignoring a misspelt one would give a wrong answer.
 
     A `form`'s fields may also stand in the URL. A route that reads a body checks that itself.
     """
@@ -84,12 +84,12 @@ def manifest_rows(
     explain: Callable[[str], object] = lambda _: None,
 ) -> Iterator[Row]:
     limit = store().settings.max_manifest_bytes
-    buffered = io.BufferedReader(cast(Any, within(file, limit, name)))
+    buffered = io.BufferedReader(cast(Any, check_size(file, limit, name)))
     how = options.model_dump(include=set(ManifestOptions.model_fields))
     return read_manifest(buffered, name, explain=explain, max_bytes=limit, **how)
 
 
-def within(file: IO[bytes], limit: int, name: str) -> IO[bytes]:
+def check_size(file: IO[bytes], limit: int, name: str) -> IO[bytes]:
     size = file.seek(0, io.SEEK_END)
     if size > limit:
         raise LookalikeError("too_large", f"{name} has {size:,} bytes; the limit is {limit:,}.")

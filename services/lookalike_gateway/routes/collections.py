@@ -16,7 +16,7 @@ from lookalike.storage.deletion.erasure import delete_collection
 from lookalike_gateway.context import (
     caller,
     collection_store,
-    new_or_old_collection,
+    find_or_create_collection,
     started,
     store,
 )
@@ -51,7 +51,7 @@ def put_collection(path: CollectionPath) -> Collection:
     """Create a collection, or change the given settings and re-index it in the background."""
     settings = json_body(CollectionSettings)
     model = settings.embedding_model
-    # Why a folder is no model would tell what the workers' disks hold.
+    # Only an admin may name a folder, since the error would reveal what is on the workers' disks.
     if model and caller().role != "admin" and not _HUB_NAME.fullmatch(model):
         _require_in_use(path.collection, model)
     # SigLIP 2 runs without PyTorch, and only a worker can tell what a folder holds.
@@ -60,7 +60,7 @@ def put_collection(path: CollectionPath) -> Collection:
         _require_extra("deep", f"The model {model}", pool)
     if settings.descriptor == "surf":
         _require_extra("surf", "The descriptor `surf`")
-    found = new_or_old_collection(path.collection, settings)
+    found = find_or_create_collection(path.collection, settings)
     found.configure(settings)
     return found.describe()
 

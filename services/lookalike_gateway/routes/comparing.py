@@ -11,7 +11,7 @@ from lookalike.schemas import Comparison, Request
 from lookalike.service.settings import MB
 from lookalike.storage.search.queries import PairRequest, Query, ask
 from lookalike_gateway.context import store
-from lookalike_gateway.parsing import form_fields, within
+from lookalike_gateway.parsing import check_size, form_fields
 from lookalike_gateway.routing import FILE, Routes
 
 routes = Routes("compare")
@@ -33,7 +33,7 @@ def compare() -> Comparison:
     names, ends = [(request.files[part].filename or part)[:200] for part in "ab"], []
     with SpooledTemporaryFile(16 * MB) as both:
         for part, name in zip("ab", names, strict=True):
-            shutil.copyfileobj(within(request.files[part].stream, limit, name), both)
+            shutil.copyfileobj(check_size(request.files[part].stream, limit, name), both)
             ends.append(both.tell())
         pair = PairRequest(names=names, first_bytes=ends[0])
         answer = ask(store(), Query(request=g.request_id, uid="", pair=pair), both)

@@ -114,7 +114,7 @@ def get_original(path: ImagePath) -> Response:
     chunks = stream_original(catalog.collection, catalog.place(image_id).image, upload)
     response = Response(chunks, headers={"Content-Length": str(upload.bytes)})
     response.mimetype = _MEDIA_TYPES.get(upload.format, "application/octet-stream")
-    # A file can be a picture and a page at once. It is only ever a download, in a sandbox.
+    # A picture can also be valid HTML, so a browser may only download it, and never run it.
     name = quote(path.id.rpartition("/")[2], safe="")
     response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{name}"
     response.headers["Content-Security-Policy"] = "default-src 'none'; sandbox"

@@ -36,9 +36,9 @@ from lookalike.storage.adding.requests import (
 )
 from lookalike.storage.collections import collection_uids
 from lookalike.storage.files.catalog import Catalog
-from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
+from lookalike_gateway.context import collection_store, find_or_create_collection, started, store
 from lookalike_gateway.guard import require_scope
-from lookalike_gateway.parsing import form_fields, json_body, manifest_rows, within
+from lookalike_gateway.parsing import check_size, form_fields, json_body, manifest_rows
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, Routes
 
 routes = Routes("ingest")
@@ -67,9 +67,10 @@ def add_images(path: CollectionPath) -> Job:
     fields = _fields(["images", "manifest", "declared", "only"])
     fields.pop("ids", None)
     if part := request.files.get("only"):
-        only = _ONLY.validate_json(within(part.stream, 32 * MB, "`only`").read())
+        only = _ONLY.validate_json(check_size(part.stream, 32 * MB, "`only`").read())
         fields["only"] = {normalize("NFC", name): normal_id(new) for name, new in only.items()}
-    options, (files, archives) = UploadOptions.model_validate(fields), sort_incoming(_arrivals())
+    options = UploadOptions.model_validate(fields)
+    files, archives = sort_incoming(_incoming_files())
     if len(request.files.getlist("manifest")) + bool(options.plan) > 1:
         raise LookalikeError("invalid_request", "Send one manifest or plan with a request.")
     manifest = request.files.get("manifest")
@@ -82,7 +83,7 @@ def add_images(path: CollectionPath) -> Job:
         if not (files or archives or rows or options.more or options.job):
             message = "Send files as the `images` of a multipart form."
             raise LookalikeError("invalid_request", message)
-        find = collection_store if options.job else new_or_old_collection
+        find = collection_store if options.job else find_or_create_collection
         collection = find(path.collection)
         if options.plan:
             note_used_plan(collection, path.collection, options.plan)
@@ -104,7 +105,7 @@ def preview_manifest(path: CollectionPath) -> ManifestPreview:
     if manifest is None:
         raise LookalikeError("invalid_request", "Send the manifest as the file `manifest`.")
     limit, notes = store().settings.max_manifest_bytes, list[str]()
-    ids = _IDS.validate_json(within(listed.stream, limit, "`files`").read()) if listed else []
+    ids = _IDS.validate_json(check_size(listed.stream, limit, "`files`").read()) if listed else []
     files = {normalize("NFC", image_id) for image_id in ids}
     read = manifest_rows(manifest.stream, manifest.filename or "", options, notes.append)
     exists = path.collection in collection_uids(store())
@@ -139,7 +140,7 @@ def import_bucket(path: CollectionPath) -> Job:
             bucket.download(source.manifest, file, store().settings.max_manifest_bytes)
         read = _rows(file, source.manifest, source) if source.manifest else ()
         with sort_rows(read, ()) as rows:
-            return started(accept_import(new_or_old_collection(path.collection), source, rows))
+            return started(accept_import(find_or_create_collection(path.collection), source, rows))
 
 
 def _fields(parts: list[str]) -> dict[str, Any]:
@@ -148,7 +149,7 @@ def _fields(parts: list[str]) -> dict[str, Any]:
     return fields | {name: list(filter(None, request.values.getlist(name))) for name in repeated}
 
 
-def _arrivals() -> list[Incoming]:
+def _incoming_files() -> list[Incoming]:
     files, limit = request.files.getlist("images"), store().settings.max_request_files
     if len(files) > limit:
         message = f"The request has {len(files):,} files; the limit is {limit:,}."
@@ -158,11 +159,11 @@ def _arrivals() -> list[Incoming]:
         raise LookalikeError(
             "invalid_request", f"There are {len(ids)} ids for {len(files)} images."
         )
-    arrivals = [Incoming(name, file.stream) for name, file in zip(ids, files, strict=True)]
+    incoming = [Incoming(name, file.stream) for name, file in zip(ids, files, strict=True)]
     for part in request.files.getlist("declared"):
-        declared = _DECLARED.validate_json(within(part.stream, 32 * MB, "`declared`").read())
-        arrivals += [Incoming(**dict(file)) for file in declared]
-    return arrivals
+        declared = _DECLARED.validate_json(check_size(part.stream, 32 * MB, "`declared`").read())
+        incoming += [Incoming(**dict(file)) for file in declared]
+    return incoming
 
 
 def _rows(file: IO[bytes], name: str, options: ManifestOptions) -> Iterator[tuple[str, Metadata]]:

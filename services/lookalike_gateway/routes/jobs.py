@@ -65,7 +65,7 @@ def get_job(path: JobPath, query: Waiting) -> Job:
     """A job's status."""
     job, deadline = _find(path), time.monotonic() + min(query.wait, _MAX_WAIT_SECONDS)
     while not (state := job.state()).ended and time.monotonic() < deadline:
-        # The wait adds at most a twentieth to a short job.
+        # A young job is polled more often, so that polling adds at most 5% to its time.
         time.sleep(min(_POLL_SECONDS, max(0.01, (time.time() - state.created) / 20)))
     return state.describe()
 

@@ -23,14 +23,14 @@ from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.search.queries import GroupsRequest
 from lookalike.storage.work.measurements import observe
 from lookalike_gateway.context import ask_about, collection_store, relayed, store
-from lookalike_gateway.parsing import form_fields, json_body, parse_filter, within
+from lookalike_gateway.parsing import check_size, form_fields, json_body, parse_filter
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, CountedPaging, Routes
 
 R = TypeVar("R", SearchRequest, SegmentRequest)
 
 routes = Routes("search")
 
-_MOST_CHARACTERS = 1000
+_MAX_TEXT_LENGTH = 1000
 _IMAGE = {"image": FILE | {"description": "The query picture."}}
 
 
@@ -102,10 +102,10 @@ def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
     else:
         if request.mimetype == "multipart/form-data":
             request.max_content_length = limit + MB
-        asked = model.model_validate(_typed(form_fields(["image"])))
+        asked = model.model_validate(_parse_form_values(form_fields(["image"])))
         for upload in request.files.getlist("image"):
             name = (upload.filename or "")[:200]
-            picture = within(upload.stream, limit, name)
+            picture = check_size(upload.stream, limit, name)
     pictures = len(request.files.getlist("image")) + bool(asked.id)
     if pictures > 1 or not (pictures or getattr(asked, "text", None) is not None):
         other = ", or a `text`" if model is SearchRequest else ""
@@ -114,7 +114,7 @@ def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
     return asked.model_copy(update={"id": asked.id and normalize("NFC", asked.id)}), picture, name
 
 
-def _typed(fields: dict[str, Any]) -> dict[str, Any]:
+def _parse_form_values(fields: dict[str, Any]) -> dict[str, Any]:
     """A form has only text, where JSON has lists and objects."""
     if "box" in fields:
         fields["box"] = re.split(r"[,\s]+", ",".join(request.values.getlist("box")).strip("[]() "))
@@ -140,10 +140,10 @@ def _check(asked: SearchRequest) -> None:
 
 
 def _with_clean_text(asked: SearchRequest, text: str, *, has_picture: bool) -> SearchRequest:
-    """The model's own limit, in tokens, is lower. Only a worker can count those."""
+    """Check and normalise the text. A worker checks the model's lower limit, in tokens."""
     if not text.strip():
         raise LookalikeError("invalid_text", "The text is empty. Say what to look for.")
-    if len(text) > _MOST_CHARACTERS:
+    if len(text) > _MAX_TEXT_LENGTH:
         message = f"The text is too long: {len(text):,} characters. Describe it in a sentence."
         raise LookalikeError("invalid_text", message)
     if asked.mode not in ("auto", "similar"):

@@ -3,7 +3,7 @@
 from lookalike.schemas import FolderRequest, Job, Schedule, SyncRequest, SyncState
 from lookalike.storage.in_place import folders
 from lookalike.storage.in_place.syncs import SyncOptions, accept_sync
-from lookalike_gateway.context import collection_store, new_or_old_collection, started, store
+from lookalike_gateway.context import collection_store, find_or_create_collection, started, store
 from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import json_body
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Routes
@@ -43,10 +43,10 @@ def add_folder(path: CollectionPath) -> Job:
     require_scope(None)
     asked = json_body(FolderRequest)
     folder = folders.asked_folder(store().settings, asked)
-    collection = (collection_store if asked.dry_run else new_or_old_collection)(path.collection)
+    collection = (collection_store if asked.dry_run else find_or_create_collection)(path.collection)
     options = SyncOptions(
         request=SyncRequest(**asked.model_dump(include=set(SyncRequest.model_fields))),
-        added=folders.placed(collection, folder, asked.replace),
+        added=folders.folder_to_register(collection, folder, asked.replace),
         replace=asked.replace,
     )
     return started(accept_sync(collection, options))

@@ -19,7 +19,7 @@ def _under_prefix(path: str, info: SerializationInfo) -> str:
 
 
 ServicePath = Annotated[str, PlainSerializer(_under_prefix)]
-"""A path from /v1 on. As it answers, the gateway puts its proxy's prefix before it."""
+"""A path that starts with /v1. In an answer, the gateway puts its proxy's prefix before it."""
 CollectionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
 Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

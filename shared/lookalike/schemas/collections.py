@@ -32,7 +32,7 @@ class CollectionSettings(Request):
 
     @property
     def of_encoder(self) -> dict[str, object]:
-        """Those on which the vocabulary depends. Any other only decides which signals there are."""
+        """The settings that the encoder depends on. The others only choose signals."""
         return self.model_dump(include={"preset", "descriptor", "bandwidth"})
 
 
@@ -100,7 +100,7 @@ class Collection(CollectionSettings):
 
     @model_validator(mode="after")
     def _embedding_status(self) -> Self:
-        """Right after the settings have changed, no worker has looked at them yet."""
+        """Supply a status for a model that was set so lately that no worker has reported on it."""
         if self.embedding_model and not self.embedding:
             unknown = SignalStatus(state="filling" if self.images else "ready", images=0)
             self.embedding = self.signals.setdefault("embedding", unknown)

@@ -15,7 +15,7 @@ QUERY_TASK = "lookalike.query"
 
 
 def celery_app(settings: Settings) -> Celery:
-    # Celery lets these, which some other program's shell may have set, overrule its arguments.
+    # CELERY_* variables would override our settings, and may be meant for another program.
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         os.environ.pop(name, None)
     url = settings.require("broker_url")

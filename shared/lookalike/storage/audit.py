@@ -31,17 +31,17 @@ from lookalike.storage.servers.store import Store
 AUDIT_SECONDS = 5
 """How long a request may spend on comparing. The rest is left to a worker."""
 
-_OURS = re.compile(r".*/[0-9]{12}\.[^/]+")
+_OBJECT_PATH = re.compile(r".*/[0-9]{12}\.[^/]+")
 _BATCH = 200
 
 
 def stored_paths(
     collection: CollectionStore, folder: Folder | None, image: str = ""
 ) -> Iterator[str]:
-    """A folder's objects, passing over whatever else has strayed there."""
+    """The paths of a folder's objects. Any that are not named as we name them are left out."""
     prefix = collection_path(collection.uid, folder) + (f"{image}/" if image else "")
     paths = (blob.path for blob in collection.store.blobs.walk(prefix))
-    return filter(_OURS.fullmatch, paths)
+    return filter(_OBJECT_PATH.fullmatch, paths)
 
 
 def image_folders(collection: CollectionStore, count: int) -> Iterator[dict[str, list[str]]]:
@@ -106,7 +106,7 @@ def stored_record(store: Store, paths: Sequence[str]) -> ImageRecord | None:
     held = [
         upload
         for upload in wanted
-        if _is_held(upload, names.values())
+        if _has_original(upload, names.values())
         and (upload is wanted[-1] or not upload.origin or _is_extracted(upload, names.values()))
     ]
     if wanted[-1:] != held[-1:]:
@@ -126,20 +126,20 @@ def stored_bin(store: Store, record: ImageRecord, paths: Sequence[str]) -> list[
                 continue
             except ValueError:
                 raise UnusableRecordError("unreadable_record", path, "It cannot be read.") from None
-    return [each for each in found if _is_held(each.upload, names.values())]
+    return [each for each in found if _has_original(each.upload, names.values())]
 
 
 def is_wanted(upload: Upload) -> bool:
-    """One that failed in a rebuild may well have been searchable before it."""
+    """A failed upload is not, unless it failed in a rebuild: it may have been searchable before."""
     return upload.restored or not upload.failed
 
 
-def _is_held(upload: Upload, names: Iterable[Name]) -> bool:
+def _has_original(upload: Upload, names: Iterable[Name]) -> bool:
     return bool(upload.origin) or (upload.number, "original") in (name[1:] for name in names)
 
 
 def _is_extracted(upload: Upload, names: Iterable[Name]) -> bool:
-    """Nothing else is left of an earlier version of a file in place."""
+    """An earlier version of a file in place has no original, so it needs these objects."""
     kinds = {name.kind.partition("-")[0] for name in names if name.number == upload.number}
     return {"features", "thumbnail"} <= kinds
 
@@ -151,7 +151,7 @@ class Mismatch(NamedTuple):
 
 
 def differences(collection: CollectionStore, seconds: float = math.inf) -> Iterator[Mismatch]:
-    """Compare a collection's records, while it stays in use. Raises TimeoutError if it must."""
+    """Compare a collection's records, while it stays in use. Raises TimeoutError past `seconds`."""
     deadline = time.monotonic() + seconds
     unseen = collection.store.redis("HLEN", collection.key("records"))
     for folders in image_folders(collection, _BATCH):
@@ -182,10 +182,10 @@ def index_is_whole(collection: CollectionStore) -> bool:
     listed = None
     with suppress(LookalikeError):
         listed = FieldStore(collection).select(None, None, 1).total
-    # What was replaced meanwhile is not lost.
+    # A segment or component that was replaced during this check does not count as lost.
     after = index.snapshot()
-    images, is_still = after.state.images, after.state.version == before.state.version
-    unlisted = is_still and listed != images
+    images, unchanged = after.state.images, after.state.version == before.state.version
+    unlisted = unchanged and listed != images
     return not (lost & _in_use(after) or unlisted or (images and not after.segments))
 
 
@@ -225,7 +225,7 @@ def _differs(collection: CollectionStore, paths: Sequence[str], known: Known) ->
         return Mismatch(True, f"Redis lacks the latest record of {name}.")
     if record.number and record.number not in records:
         return Mismatch(False, f"The bucket lacks the record of {record.id or 'a deleted id'}.")
-    if not all(_is_held(upload, names) for upload in record.uploads):
+    if not all(_has_original(upload, names) for upload in record.uploads):
         return Mismatch(False, f"The bucket lacks the original of {record.id}.")
     return None
 

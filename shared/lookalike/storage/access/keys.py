@@ -35,7 +35,7 @@ def create_key(store: Store, request: KeyRequest) -> NewKey:
     key = Key(id=secrets.token_hex(6), created_at=now(), **request.model_dump())
     record = KeyRecord(key=key, secret_hash=hash_secret(secret))
     store.blobs.put(API_KEYS_PATH + key.id, record.dump())
-    _hold(store, record.secret_hash, record)
+    _set_in_redis(store, record.secret_hash, record)
     return NewKey(**key.model_dump(), key=secret)
 
 
@@ -47,7 +47,7 @@ def revoke_key(store: Store, key_id: str) -> None:
     for record in _records(store):
         if record.key.id == key_id:
             store.blobs.remove([API_KEYS_PATH + key_id])
-            _hold(store, record.secret_hash, None)
+            _set_in_redis(store, record.secret_hash, None)
             return
     raise LookalikeError("key_not_found", f"There is no key with the id {key_id}.")
 
@@ -63,7 +63,7 @@ def new_secret() -> str:
     return "lk_" + secrets.token_urlsafe(32)
 
 
-def _hold(store: Store, secret_hash: str, record: KeyRecord | None) -> None:
+def _set_in_redis(store: Store, secret_hash: str, record: KeyRecord | None) -> None:
     def change(tx: Transaction) -> None:
         tx.set(API_KEYS, secret_hash, record.model_dump_json() if record else None)
         tx.stores = True

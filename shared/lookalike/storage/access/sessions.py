@@ -13,8 +13,8 @@ from lookalike.storage.servers.store import Store
 
 _LINK_SECONDS = 3600
 _SESSION_LENGTH = timedelta(days=7)
-# The browsers of one key. Past this the oldest is signed out, so no key can fill Redis.
-_MOST_SESSIONS = 1000
+# For each key. Past this the oldest session ends, so that no key can fill Redis.
+_MAX_SESSIONS = 1000
 
 
 class SessionRecord(Document):
@@ -23,7 +23,7 @@ class SessionRecord(Document):
 
 
 def create_link(store: Store, key_hash: str, picture: bytes) -> str:
-    """A code for a URL. It works once, so it is worthless by the time a history holds it."""
+    """A code for a URL. It works once, so a copy in a browser's history is harmless."""
     code = secrets.token_urlsafe(24)
     store.broker.leave_parcel(hash_secret(code), key_hash.encode() + b" " + picture, _LINK_SECONDS)
     return code
@@ -33,8 +33,8 @@ def sign_in(store: Store, code: str) -> SignIn:
     key_hash, _, picture = (store.broker.take_parcel(hash_secret(code)) or b"").partition(b" ")
     if not (key := find_key(store, key_hash.decode())):
         raise LookalikeError("unauthorized", "This sign-in link has expired or was already used.")
-    siblings = [hashed for hashed, each in _living(store).items() if each.key == key.id]
-    _end(store, siblings[: 1 - _MOST_SESSIONS])
+    same_key = [hashed for hashed, each in _valid_sessions(store).items() if each.key == key.id]
+    _end(store, same_key[: 1 - _MAX_SESSIONS])
     started = now()
     session = Session(
         id=secrets.token_hex(6),
@@ -59,11 +59,11 @@ def find_session(store: Store, secret_hash: str) -> tuple[Key, Session] | None:
 
 
 def list_sessions(store: Store) -> list[Session]:
-    return sorted(_living(store).values(), key=lambda session: session.id)
+    return sorted(_valid_sessions(store).values(), key=lambda session: session.id)
 
 
 def end_session(store: Store, session_id: str) -> None:
-    found = [hashed for hashed, each in _living(store).items() if each.id == session_id]
+    found = [hashed for hashed, each in _valid_sessions(store).items() if each.id == session_id]
     if not found:
         raise LookalikeError("session_not_found", f"There is no session {session_id}.", 404)
     _end(store, found)
@@ -73,18 +73,18 @@ def end_all_sessions(store: Store) -> None:
     store.redis("DEL", SESSIONS)
 
 
-def _living(store: Store) -> dict[str, Session]:
-    """By the hash of its secret, oldest first. Those that have expired or lost their key go."""
+def _valid_sessions(store: Store) -> dict[str, Session]:
+    """By their secrets' hashes, oldest first. Deletes those that expired or lost their key."""
     found = store.redis.fields(SESSIONS)
     records = {hashed: SessionRecord.model_validate_json(text) for hashed, text in found.items()}
     valid = {key for key in {each.key_hash for each in records.values()} if find_key(store, key)}
-    living = {
+    sessions = {
         hashed: each.session
         for hashed, each in sorted(records.items(), key=lambda pair: pair[1].session.created_at)
         if each.key_hash in valid and each.session.expires_at > now()
     }
-    _end(store, list(records.keys() - living.keys()))
-    return living
+    _end(store, list(records.keys() - sessions.keys()))
+    return sessions
 
 
 def _end(store: Store, secret_hashes: list[str]) -> None:

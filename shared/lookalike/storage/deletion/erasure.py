@@ -28,7 +28,8 @@ from lookalike.storage.work.bundles import Bundles
 from lookalike.storage.work.jobs import JobStore, active_jobs, start_job
 
 _BATCH = 200
-_TOMBSTONE = 10**12 - 1
+# A tombstone is a settings record marked `deleted`. Its number puts it after all the others.
+_TOMBSTONE_NUMBER = 10**12 - 1
 
 
 def erase_leftovers(collection: CollectionStore, images: Sequence[str]) -> None:
@@ -38,9 +39,9 @@ def erase_leftovers(collection: CollectionStore, images: Sequence[str]) -> None:
 
 
 def erase_orphans(collection: CollectionStore, kinds: Collection[str], before: int) -> None:
-    """The same for every image, and also signals of other `kinds` and what a crash left.
+    """Erase every image's superseded objects, signals not in `kinds`, and what crashes left.
 
-    That is a write with a number below `before`, which Redis knows never to have committed.
+    A crash leaves writes that never committed. Only those numbered below `before` are erased.
     """
     for folders in image_folders(collection, _BATCH):
         _erase_unwanted(collection, folders, kinds, before)
@@ -55,7 +56,7 @@ def _erase_unwanted(
     kinds: Collection[str] | None = None,
     before: int = 0,
 ) -> None:
-    doomed = []
+    unwanted = []
     for paths, (record, unsettled) in zip(
         folders.values(), known_of(collection, folders), strict=True
     ):
@@ -68,8 +69,8 @@ def _erase_unwanted(
             if wanted and not outdated:
                 continue
             if number <= record.number or number == unsettled < before:
-                doomed.append(path)
-    collection.store.blobs.remove(doomed)
+                unwanted.append(path)
+    collection.store.blobs.remove(unwanted)
 
 
 def delete_collection(collection: CollectionStore) -> JobStore:
@@ -89,9 +90,9 @@ def delete_collection(collection: CollectionStore) -> JobStore:
         return job, record
 
     job, record = collection.store.transact(change)
-    # Here alone Redis goes first. A tombstone left by a request that then failed would make a
-    # rebuild discard a collection that had lived on.
-    _bury(collection, record)
+    # Unlike other writes, this one reaches Redis before the bucket. If the tombstone came first
+    # and the transaction failed, a rebuild would discard a collection that is still in use.
+    _write_tombstone(collection, record)
     blobs = collection.store.blobs
     blobs.remove([blob.path for blob in blobs.walk(plan_path(record.name, ""))])
     return job
@@ -103,22 +104,22 @@ def doom(tx: Transaction, collection: CollectionStore, job: str = "", delay: flo
 
 
 def is_doomed(collection: CollectionStore) -> bool:
-    """Only this licenses `erase_collection`: a collection is also missing from a wiped Redis."""
+    """Whether it is marked for erasing. Its absence proves nothing: Redis may have been emptied."""
     return bool(collection.store.redis("SISMEMBER", DOOMED, collection.uid))
 
 
 def erase_collection(collection: CollectionStore, *, requested: bool) -> None:
-    """Unless a user has `requested` it, it must be buried already or never have been whole."""
+    """One with live settings in the bucket is erased only if a user has `requested` that."""
     found, blobs = StoredCollection.read(collection), collection.store.blobs
     if found.record and found.is_live:
         if not requested:
             return
-        _bury(collection, found.record)
+        _write_tombstone(collection, found.record)
     # The settings go first and the tombstone last, so that no rebuild brings back half of it.
     for prefix in (collection_path(collection.uid, "settings"), collection_path(collection.uid)):
         paths = (blob.path for blob in blobs.walk(prefix))
-        blobs.remove(path for path in paths if path != _tombstone(collection))
-    blobs.remove([_tombstone(collection)])
+        blobs.remove(path for path in paths if path != _tombstone_path(collection))
+    blobs.remove([_tombstone_path(collection)])
     _erase_keys(collection.store, collection_key(collection.uid, "*"))
 
 
@@ -147,14 +148,14 @@ def _erase_keys(store: Store, pattern: str) -> None:
         redis.erase_matching(pattern)
 
 
-def _tombstone(collection: CollectionStore) -> str:
-    return Place(collection.uid, "settings").path(_TOMBSTONE, "record")
+def _tombstone_path(collection: CollectionStore) -> str:
+    return Place(collection.uid, "settings").path(_TOMBSTONE_NUMBER, "record")
 
 
-def _bury(collection: CollectionStore, record: CollectionRecord) -> None:
+def _write_tombstone(collection: CollectionStore, record: CollectionRecord) -> None:
     try:
-        collection.store.blobs.put(_tombstone(collection), record.but(deleted=True).dump())
+        collection.store.blobs.put(_tombstone_path(collection), record.but(deleted=True).dump())
     except LookalikeError as error:
-        # Erasing a collection is how a user makes room.
+        # A full store must not stop a deletion, which is how a user makes room.
         if error.code != "storage_full":
             raise

@@ -72,7 +72,7 @@ def _preview_ids(catalog: Catalog, given: list[str], total: int) -> DeletionPrev
 def _from_bin(
     collection: CollectionStore, entries: set[int], uploads: list[Upload]
 ) -> dict[str, Any]:
-    """Those entries, and the earlier versions of them and of these uploads."""
+    """The preview's fields for the bin: `entries`, and earlier versions of them and `uploads`."""
     read = partial(Bin(collection).read, collection.store.reader)
     uploads = [*uploads, *(each.upload for each in read(entries))]
     found = read(sorted(entries.union(*(each.versions for each in uploads))))

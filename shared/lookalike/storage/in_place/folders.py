@@ -20,8 +20,8 @@ from lookalike.storage.files.stamps import Stamps
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
 
-# To know a folder again, the smallest of a sample of its files are read.
-_SAMPLE, _READ = 32, 8
+# To recognise a moved folder, the smallest of a sample of its files are read.
+_SAMPLE_FILES, _FILES_READ = 32, 8
 
 
 def asked_folder(settings: Settings, request: FolderRequest) -> FolderRecord:
@@ -45,18 +45,20 @@ def asked_folder(settings: Settings, request: FolderRequest) -> FolderRecord:
     return folder
 
 
-def placed(collection: CollectionStore, asked: FolderRecord, replace: bool) -> FolderRecord:
-    """What to register: a known folder that holds this one or has moved there, or else this one."""
+def folder_to_register(
+    collection: CollectionStore, asked: FolderRecord, replace: bool
+) -> FolderRecord:
+    """A known folder that contains `asked` or has moved there, or else `asked` itself."""
     folders = collection.state().record.folders
     labelled = {"labels_from_folders": True} if asked.labels_from_folders else {}
     if holders := [known for known in folders if is_within(asked.location, known.location)]:
         return max(holders, key=lambda known: len(known.location)).but(**labelled)
     for known in sorted(folders, key=lambda known: known.name != asked.name):
-        moved, namesake = known.but(location=asked.location, **labelled), known.name == asked.name
-        if namesake and (replace or not Stamps(collection).count(known.name)):
+        moved, same_name = known.but(location=asked.location, **labelled), known.name == asked.name
+        if same_name and (replace or not Stamps(collection).count(known.name)):
             return moved
-        if here := _its_files(collection, moved):
-            if not (there := _its_files(collection, known)):
+        if here := _sample_stamps(collection, moved):
+            if not (there := _sample_stamps(collection, known)):
                 return moved
             # One folder under two names: in another letter case, or a share mounted twice.
             if here == there and not asked.location.startswith(BUCKET):
@@ -113,14 +115,14 @@ def _revise(
         collection.changed(tx)
 
 
-def _its_files(collection: CollectionStore, folder: FolderRecord) -> list[str]:
+def _sample_stamps(collection: CollectionStore, folder: FolderRecord) -> list[str]:
     """The stamps of some of a folder's files, if half of them are at its location."""
-    records = Catalog(collection).peek(Stamps(collection).sample(folder.name, _SAMPLE))
+    records = Catalog(collection).peek(Stamps(collection).sample(folder.name, _SAMPLE_FILES))
     files = sorted(filter(None, (record.synced for record in records)), key=lambda f: f.bytes)
     source, found = mount(collection.store.settings, folder), []
-    for file in files[:_READ]:
+    for file in files[:_FILES_READ]:
         with suppress(LookalikeError), source.open(file.origin.file_path) as opened:
             same = opened.stamp == file.origin.stamp and opened.inode == file.origin.inode
             if same or (opened.size == file.bytes and sha256_of(opened) == file.sha256):
                 found.append(opened.stamp)
-    return found if 2 * len(found) >= len(files[:_READ]) else []
+    return found if 2 * len(found) >= len(files[:_FILES_READ]) else []

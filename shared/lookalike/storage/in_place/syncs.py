@@ -37,7 +37,7 @@ class SyncStep(Frozen):
     kind: ChangeKind | Literal["unchanged"]
     id: str
     origin: Origin | None = None
-    """The file as it was listed. Of a deleted one, only the folder and the stamp that is held."""
+    """The file as it was listed. For a deleted file, only its folder and its stored stamp."""
     sha256: str | None = None
     was: str | None = None
     was_sha256: str | None = None
@@ -46,7 +46,7 @@ class SyncStep(Frozen):
     code: str | None = None
     reason: str | None = None
     hidden: bool = False
-    """It only brings up to date what is noted of a file that is `removed` or `unchanged`."""
+    """Not shown to users: it only updates what we note of a `removed` or `unchanged` file."""
 
     @property
     def group(self) -> str:

@@ -73,14 +73,14 @@ class _Backup:
         state, place = collection.state(), IndexStore(collection).place
         yield Member(FIRST, [state.record.dump()])
         if serving := state.serving:
-            # One may be replaced just now. A restore then learns a model, as a rebuild does.
+            # If a component is replaced meanwhile, it is missing, and a restore learns a new model.
             paths = [place.path(number, "model") for number in serving.components]
             yield from self._stored([*paths, place.path(serving.number, "generation")])
-        # Before the images: whatever a bundle has done by the time it is gone is in those.
+        # Bundles go first: if one ends before it is saved, the images will show its effect.
         yield from self._bundles()
         self.start = self._counter()
         yield from self._images(lambda record: True)
-        # A file that moved meanwhile may have left ahead of that pass, and arrived behind it.
+        # The first pass misses a file that moved from an id not yet read to one already read.
         if self._counter() > self.start:
             yield from self._images(self._is_missed)
         if collection.state().epoch != state.epoch:
@@ -183,13 +183,13 @@ class _Backup:
 def restore_backup(store: Store, name: str, stream: IO[bytes], *, with_folders: bool) -> JobStore:
     """Copy a backup's objects under a new uid, and rebuild the collection from them.
 
-    Restoring its folders in place is as good as registering them, which not every admin may do.
+    A backup with folders in place needs `with_folders`, since restoring it registers them.
     """
     taken = LookalikeError("collection_exists", f"There is already a collection named {name}.")
     if name in collection_uids(store):
         raise taken
     collection = CollectionStore(store, new_uid())
-    # Until it is whole it is doomed, so that a gateway that dies now leaves nothing for good.
+    # It is marked for erasing until it is whole, in case this gateway dies meanwhile.
     store.transact(
         lambda tx: doom(tx, collection, delay=7 * store.settings.orphan_seconds), grows=True
     )
@@ -240,7 +240,7 @@ def _document(kind: type[D], member: Member) -> D:
 
 
 def _batches(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
-    """Enough to keep the object store busy, and no more than is easily held."""
+    """Batches that are large enough to keep the object store busy, and small enough to hold."""
     batch: list[T] = []
     total = 0
     for item, size in sized:

@@ -1,4 +1,4 @@
-"""Whether Redis and the bucket belong together, and are of one age. If not, nothing is written."""
+"""Checking that Redis and the bucket belong together, and that neither lacks the other's writes."""
 
 import logging
 import secrets
@@ -44,20 +44,20 @@ _STALE = "Redis is older than the bucket, and lacks the latest writes."
 def check_installation(store: Store, *, writing: bool = True) -> None:
     """Raise unless Redis holds this bucket's state. A new installation is set up here.
 
-    A reader asks the bucket only the first time, and when Redis's clock has gone back.
+    Unless `writing`, the bucket is asked only the first time, and if Redis's clock has gone back.
     """
-    verified, (pairing, _) = store.marks.verified, _pairing(store)
+    verified, (pairing, _) = store.marks.verified, _read_pairing(store)
     if verified and not writing and verified.id == pairing.id and verified.clock <= pairing.clock:
         store.marks.verified = pairing
         return
     try:
         if has_evicted(store.redis):
-            distrust(store, "Redis has evicted keys. Set its maxmemory-policy to noeviction.")
+            _halt_service(store, "Redis has evicted keys. Set its maxmemory-policy to noeviction.")
         check_eviction(store.redis)
         if not pairing.marked:
-            _pair_up(store)
+            _pair_first_time(store)
             pairing = store.marks.pairing()
-        pairing, format = _compare(store, pairing.marked)
+        pairing, format = _compare_marks(store, pairing.marked)
         if format < FORMAT:
             begin_migration(store)
         store.marks.verified = pairing
@@ -87,13 +87,13 @@ def check_bucket(store: Store) -> None:
             check_format(int(store.blobs.get(FORMAT_PATH)))
 
 
-def distrust(store: Store, cause: str) -> NoReturn:
+def _halt_service(store: Store, cause: str) -> NoReturn:
     """Stop every process that uses this Redis, until it is rebuilt."""
     store.transact(lambda tx: tx.set(PAIRING, "fault", cause))
     raise _rebuild_needed(cause)
 
 
-def take_bucket(store: Store) -> None:
+def pair_with_bucket(store: Store) -> None:
     """Give Redis an id if it has none, and mark the bucket with it."""
     store.blobs.create()
     check_bucket(store)
@@ -109,7 +109,7 @@ def take_bucket(store: Store) -> None:
     store.marks.leave()
 
 
-def check_not_vacant(store: Store) -> None:
+def check_right_bucket(store: Store) -> None:
     """A bucket with nothing of ours in it, beside a Redis with data, is surely the wrong one."""
     exists = store.blobs.exists()
     if store.redis("EXISTS", COLLECTIONS) and not (exists and _holds_data(store)):
@@ -121,8 +121,8 @@ def check_not_vacant(store: Store) -> None:
         )
 
 
-def _pairing(store: Store) -> tuple[Pairing, int]:
-    """With the format that Redis is in."""
+def _read_pairing(store: Store) -> tuple[Pairing, int]:
+    """Redis's pairing and its stored format. Raises if Redis needs a rebuild."""
     found, fields, collections = store.redis.snapshot(
         ["GET", INSTALLATION], ["HGETALL", PAIRING], ["HLEN", COLLECTIONS]
     )
@@ -135,14 +135,14 @@ def _pairing(store: Store) -> tuple[Pairing, int]:
     return pairing, int(found or 0)
 
 
-def _pair_up(store: Store) -> None:
+def _pair_first_time(store: Store) -> None:
     """For a new installation, and for one from before there were marks."""
-    check_not_vacant(store)
+    check_right_bucket(store)
     exists = store.blobs.exists()
     marked, has_data = exists and store.marks.stored(), exists and _holds_data(store)
     # Read last, since another of our processes may be doing the same.
     if store.marks.pairing().id:
-        return take_bucket(store) if not marked else None
+        return pair_with_bucket(store) if not marked else None
     if not store.redis("EXISTS", INSTALLATION):
         if marked or has_data:
             raise _rebuild_needed(
@@ -153,7 +153,7 @@ def _pair_up(store: Store) -> None:
         raise _rebuild_needed(_STALE)
     elif exists:
         _audit_unmarked(store)
-    return take_bucket(store)
+    return pair_with_bucket(store)
 
 
 def _audit_unmarked(store: Store) -> None:
@@ -163,32 +163,32 @@ def _audit_unmarked(store: Store) -> None:
         raise _bucket_behind(store, "It lacks some of Redis's collections.")
     stored_keys = {blob.path for blob in store.blobs.walk(API_KEYS_PATH)}
     if len(stored_keys) < store.redis("HLEN", API_KEYS):
-        distrust(store, "Redis has API keys that the bucket has not.")
+        _halt_service(store, "Redis has API keys that the bucket has not.")
     for found in stored_collections(store):
         collection = found.collection
         if collection.uid not in uids:
             if found.is_live and found.has_pictures and not is_doomed(collection):
-                distrust(store, _STALE)
+                _halt_service(store, _STALE)
             continue
         with suppress(TimeoutError):
             seconds = AUDIT_SECONDS / len(uids)
             if not found.is_live or any(d.in_redis for d in differences(collection, seconds)):
-                distrust(store, _STALE)
+                _halt_service(store, _STALE)
         store.transact(collection.lane(Work.TIDY).enqueue)
 
 
-def _compare(store: Store, marked: int) -> tuple[Pairing, int]:
+def _compare_marks(store: Store, marked: int) -> tuple[Pairing, int]:
     """`marked` is the latest mark that Redis knew of, before the bucket is asked for its own."""
     try:
         marks = store.marks.stored()
         if all(mark.clock < marked for mark in marks):
             marks = store.marks.stored()  # A burst of writes can outrun one listing.
     except LookalikeError:
-        check_not_vacant(store)
+        check_right_bucket(store)
         if store.blobs.exists():
             raise
         marks = []
-    pairing, format = _pairing(store)
+    pairing, format = _read_pairing(store)
     own = [mark for mark in marks if mark.id == pairing.id]
     if len(own) < len(marks):
         raise _rebuild_needed(
@@ -197,9 +197,9 @@ def _compare(store: Store, marked: int) -> tuple[Pairing, int]:
         )
     latest = max(own, default=BucketMark("", 0)).clock
     if latest > pairing.clock:
-        distrust(store, _STALE)
+        _halt_service(store, _STALE)
     if latest < marked:
-        check_not_vacant(store)
+        check_right_bucket(store)
         raise _bucket_behind(store, "It lacks the latest writes.")
     if len(own) > 2 * _MARKS_KEPT:
         store.blobs.remove(mark.path for mark in own[:-_MARKS_KEPT])

@@ -48,8 +48,8 @@ from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.recovery.installation import (
     check_bucket,
     check_installation,
-    check_not_vacant,
-    take_bucket,
+    check_right_bucket,
+    pair_with_bucket,
 )
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
@@ -69,7 +69,7 @@ def start_rebuild(store: Store) -> list[JobStore]:
     """A job for each collection on which Redis and the bucket differ. The others are left alone."""
     check_bucket(store)
     check_eviction(store.redis)
-    with _alone(store):
+    with _rebuild_lock(store):
         try:
             check_installation(store)
         except LookalikeError as error:
@@ -82,15 +82,15 @@ def start_rebuild(store: Store) -> list[JobStore]:
         jobs = []
         for uid, name in known.items():
             stored = found.pop(uid, None) or StoredCollection.read(CollectionStore(store, uid))
-            jobs.append(_mend(stored, name, AUDIT_SECONDS / len(known)))
+            jobs.append(_rebuild_listed(stored, name, AUDIT_SECONDS / len(known)))
         # Of two collections with one name, the later one that has pictures keeps it.
-        jobs += map(_recover, sorted(found.values(), key=_claim, reverse=True))
+        jobs += map(_rebuild_unlisted, sorted(found.values(), key=_name_priority, reverse=True))
         store.transact(lambda tx: tx.set(PAIRING, "fault", None))
     return [job for job in jobs if job]
 
 
 @contextmanager
-def _alone(store: Store) -> Iterator[None]:
+def _rebuild_lock(store: Store) -> Iterator[None]:
     if not store.redis("SET", REBUILDING, "", "NX", "EX", _LOCK_SECONDS):
         raise LookalikeError("overloaded", "Another rebuild is just starting.")
     try:
@@ -100,21 +100,21 @@ def _alone(store: Store) -> Iterator[None]:
 
 
 def _start_afresh(store: Store) -> None:
-    """Empty Redis, and take the bucket from whatever other Redis it went with."""
-    check_not_vacant(store)
+    """Empty Redis and pair it with the bucket, in place of any other Redis."""
+    check_right_bucket(store)
     store.transact(lambda tx: tx.set(PAIRING, "fault", _BEGUN))
     forget_everything(store)
     store.redis.pipeline(["DEL", INSTALLATION], ["HDEL", PAIRING, "id", "clock", "marked"])
-    take_bucket(store)
+    pair_with_bucket(store)
     own = store.marks.pairing().id
     store.blobs.remove(mark.path for mark in store.marks.stored() if mark.id != own)
 
 
-def _claim(found: StoredCollection) -> tuple[bool, float]:
+def _name_priority(found: StoredCollection) -> tuple[bool, float]:
     return found.has_pictures, found.record.created_at.timestamp() if found.record else 0
 
 
-def _mend(found: StoredCollection, name: str, seconds: float) -> JobStore | None:
+def _rebuild_listed(found: StoredCollection, name: str, seconds: float) -> JobStore | None:
     """For a collection that Redis lists."""
     collection, store = found.collection, found.collection.store
     if found.record is None and found.has_pictures:
@@ -134,7 +134,8 @@ def _mend(found: StoredCollection, name: str, seconds: float) -> JobStore | None
         return reopen(collection, found.record.but(name=name))
     forget_collection(collection)
     store.transact(lambda tx: collection.unlist(tx, name))
-    return _recover(found) or _failure(collection, f"The bucket no longer holds {name}.")
+    message = f"The bucket no longer holds {name}."
+    return _rebuild_unlisted(found) or _failed_job(collection, message)
 
 
 def _needs_rebuild(collection: CollectionStore, name: str, seconds: float = math.inf) -> bool:
@@ -150,8 +151,8 @@ def _needs_rebuild(collection: CollectionStore, name: str, seconds: float = math
     return not index_is_whole(collection) or any(differences(collection, seconds))
 
 
-def _recover(found: StoredCollection) -> JobStore | None:
-    """For one that only the bucket has."""
+def _rebuild_unlisted(found: StoredCollection) -> JobStore | None:
+    """For a collection that only the bucket has."""
     collection, record = found.collection, found.record
     if record and record.deleted:
         collection.store.transact(lambda tx: doom(tx, collection))
@@ -166,14 +167,14 @@ def _recover(found: StoredCollection) -> JobStore | None:
         return job
     if not found.has_pictures:
         return None
-    return _failure(
+    return _failed_job(
         collection,
         f"{collection_path(collection.uid)} has pictures but no settings, and was left as it is. "
         "If the bucket is still being copied, rebuild again when that is done.",
     )
 
 
-def _failure(collection: CollectionStore, message: str) -> JobStore:
+def _failed_job(collection: CollectionStore, message: str) -> JobStore:
     """A job that tells of a collection that cannot be brought back."""
 
     def change(tx: Transaction) -> JobStore:
@@ -244,7 +245,7 @@ def _end(job: JobStore, lease: Lease, tx: Transaction) -> None:
 
 
 def _empty_if_needed(collection: CollectionStore, job: JobStore, lease: Lease) -> bool:
-    """For a collection that was too large to compare within the request."""
+    """Finish a comparison that took too long for the request. If it differs, empty its state."""
     name, record = job.state().collection, StoredCollection.read(collection).record
     if not (record and _needs_rebuild(collection, name)):
         return False
@@ -284,7 +285,7 @@ def _restore(
         if restored or stored is None:
             continue
         if isinstance(stored, UnusableRecordError):
-            # Redis gets no record of it, so nothing of it is erased, and a later rebuild may do.
+            # With no record in Redis its objects are never erased, so a later rebuild can retry.
             job.record(tx, FileOutcome(id=stored.image_id, status="failed", error=Error.of(stored)))
             continue
         record, binned = stored
@@ -305,7 +306,7 @@ def _restore(
 
 
 def _resume_bundles(tx: Transaction, collection: CollectionStore, rebuild: JobStore) -> None:
-    """Those that came in one job go on in one job, so that a manifest still meets its archive."""
+    """Queue the stored bundles. Those of one job stay together, as a manifest needs its archive."""
     bundles = Bundles(collection)
     jobs: dict[str, JobStore] = {}
     for path in stored_paths(collection, "bundles"):

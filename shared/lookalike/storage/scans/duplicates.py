@@ -1,4 +1,4 @@
-"""A scan's result as users see it: the groups that still stand, and how far it can be trusted."""
+"""A scan's result as users see it: the groups that remain, and whether it is up to date."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -35,8 +35,8 @@ def list_duplicates(
     groups, unscanned, unanchored = [], 0, 0
     if scans.complete:
         scan = ScanStore(collection, scans.complete.job)
-        standing = (g for g in scan.groups(after) if _stands(g, subject, ours, theirs))
-        groups = list(islice(standing, limit + 1))
+        remaining = (g for g in scan.groups(after) if _is_still_group(g, subject, ours, theirs))
+        groups = list(islice(remaining, limit + 1))
         unscanned = _unscanned(collection, ours, scan.bitmap("seen"))
         if subject.against:
             unscanned += _unscanned(other, theirs, scan.bitmap("seen-against"))
@@ -58,12 +58,12 @@ def list_duplicates(
     )
 
 
-def _stands(group: FoundGroup, subject: Subject, ours: Snapshot, theirs: Snapshot) -> bool:
+def _is_still_group(group: FoundGroup, subject: Subject, ours: Snapshot, theirs: Snapshot) -> bool:
     rest = sum(map(theirs.is_alive, group.turns))
-    return rest > 0 if ours.is_alive(group.first) else rest > 1 and _is_loose(subject)
+    return rest > 0 if ours.is_alive(group.first) else rest > 1 and _outlives_first(subject)
 
 
-def _is_loose(subject: Subject) -> bool:
+def _outlives_first(subject: Subject) -> bool:
     """Whether a group is still one without its first picture."""
     return subject == Subject(kind="copies")
 
@@ -76,7 +76,7 @@ def _describe(
 ) -> DuplicateGroup | None:
     first = Catalog(collections[0]).by_entry([group.first])
     rest = Catalog(collections[1]).by_entry(list(group.turns))
-    if len(first) + len(rest) < 2 or not (first or _is_loose(subject)):
+    if len(first) + len(rest) < 2 or not (first or _outlives_first(subject)):
         return None
     members, homes = [*first.values(), *rest.values()], [records[0]] * len(first)
     homes += [records[1]] * len(rest)

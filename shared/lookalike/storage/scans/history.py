@@ -42,16 +42,16 @@ class History(BaseModel, frozen=True):
 
 
 class FoundGroup(BaseModel):
-    """Entries, under the one to keep. In a scan against another collection, the rest are there."""
+    """A group as entry numbers. In a scan against another collection, all but `first` are there."""
 
     first: int
     turns: dict[int, int]
-    """For each of the rest, what lays it on the first."""
+    """For each other entry, the mirroring and quarter turns that align it with the first."""
     doubts: dict[int, str] | None = None
     """Why a spare is left to the user. One that is not here is certain, unless this is None:
     such a scan did not yet look at what a file holds besides its pixels."""
     scores: dict[int, float] = {}
-    """Of copies, as a search gives them."""
+    """Each copy's score, as a search gives it."""
 
 
 def history(tx: Reader, collection: CollectionStore, subject: Subject) -> History:
@@ -104,7 +104,7 @@ class ScanStore:
         return bytes(self.collection.store.binary("GET", self.key(part)) or b"")
 
     def items(self, start: int, count: int) -> list[str]:
-        """Some of the present stage's."""
+        """A range of the items that the present stage works on."""
         return list(
             self.collection.store.redis("LRANGE", self.key("items"), start, start + count - 1)
         )

@@ -31,7 +31,7 @@ def resolve(collection: CollectionStore, asked: ResolveRequest) -> Resolution:
     _check_bytes(collection, asked)
 
     def change(tx: Transaction) -> Resolution:
-        _check_settled(collection)
+        _check_no_queued_changes(collection)
         job = None if asked.dry_run else start_job(tx, collection, "resolve")
         return _resolve(collection, asked, job, tx)
 
@@ -46,7 +46,7 @@ def check_scan(collection: CollectionStore, scan: str) -> None:
 
 
 def doubts_about(group: FoundGroup, members: Mapping[int, tuple[str, Upload]]) -> dict[int, str]:
-    """Why spares are left to the user, by entry. `members` are the living, the first among them."""
+    """Why spares are left to the user, by entry. `members` must include the group's first."""
     kept, doubts = members[group.first][1], {}
     for entry in members.keys() - {group.first}:
         if _may_be_one_file(kept, members[entry][1]):
@@ -57,7 +57,7 @@ def doubts_about(group: FoundGroup, members: Mapping[int, tuple[str, Upload]]) -
 
 
 def _may_be_one_file(kept: Upload, spare: Upload) -> bool:
-    """A copy has a later time of last change. Two mounts of a share may differ in their inodes."""
+    """A real copy would have a later change time. One file's inode can differ between mounts."""
     one, other = kept.origin, spare.origin
     if not (one and other and one.inode.isdigit() and kept.sha256 == spare.sha256):
         return False
@@ -102,14 +102,14 @@ def resolve_next(collection: CollectionStore, job: JobStore, scan: str, after: i
 def _resolve(
     collection: CollectionStore, asked: ResolveRequest, job: JobStore | None, tx: Transaction
 ) -> Resolution:
-    """With no job, it only looks."""
+    """With no job it is a dry run."""
     catalog, kept_id = Catalog(collection), normal_id(asked.keep.id)
     shown = {normal_id(spare.id): spare for spare in asked.remove}
     before, *records = catalog.read(tx, [kept_id, *shown])
     kept = _as_shown(before, asked.keep)
     spares = {r.id: _as_shown(r, shown[r.id]) for r in records if r.uploads}
     _check_confirmed(tx, collection, kept, spares)
-    # Those that lie in place pass on their fields too, for when their owner deletes them.
+    # Spares in place are not deleted, but pass on their fields, as their owner may delete them.
     gains, conflicts = inheritance(kept, spares)
     if asked.conflicts is not None and _loses_more(conflicts, asked.conflicts):
         raise _changed("Labels or fields have been changed")
@@ -160,7 +160,7 @@ def inheritance(kept: Upload, spares: Mapping[str, Upload]) -> tuple[Metadata, l
     return gains, [Conflict(field=field, kept=fields[field], lost=lost[field]) for field in lost]
 
 
-def _check_settled(collection: CollectionStore) -> None:
+def _check_no_queued_changes(collection: CollectionStore) -> None:
     """A request that was acknowledged before this one may still take away the picture to keep."""
     for bundle in Bundles(collection).queued().values():
         if bundle.changes_pictures:

@@ -125,7 +125,7 @@ def uploaded_picture(store: Store, query: Query) -> Iterator[IO[bytes]]:
 
 
 def erase_stray_queries(store: Store) -> None:
-    """Those that a gateway did not live to remove."""
+    """Erase the query pictures that a crashed gateway left in the bucket."""
     old = time.time() - 10 * store.settings.query_seconds
     store.blobs.remove(
         [blob.path for blob in store.blobs.walk(QUERIES_PATH) if blob.modified < old]

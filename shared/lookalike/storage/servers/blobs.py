@@ -24,7 +24,7 @@ R = TypeVar("R")
 
 _FULL = {"XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded"}
 # Refusals that say nothing of the object that was asked for.
-_PASSING = {
+_TEMPORARY = {
     *("ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "RequestTimeTooSkewed"),
     *("RequestTimeout", "SignatureDoesNotMatch", "SlowDown", "TooManyRequests"),
 }
@@ -56,16 +56,16 @@ class Blobs:
             raise LookalikeError(
                 "invalid_request", f"No bucket can be named {self.bucket}."
             ) from None
-        self._explained = partial(_explained, own=bucket is None)
+        self._translate_errors = partial(_translate_errors, own=bucket is None)
         self._client = connect(settings, 4 * _THREADS)
 
     def exists(self) -> bool:
-        with self._explained(self.bucket):
+        with self._translate_errors(self.bucket):
             return self._client.bucket_exists(bucket_name=self.bucket)
 
     def create(self) -> None:
         if not self.exists():
-            with self._explained(self.bucket):
+            with self._translate_errors(self.bucket):
                 self._client.make_bucket(bucket_name=self.bucket)
 
     def put(self, path: str, content: bytes | IO[bytes]) -> None:
@@ -73,7 +73,7 @@ class Blobs:
         file = io.BytesIO(content) if isinstance(content, bytes) else content
         size = file.seek(0, io.SEEK_END)
         file.seek(0)
-        with self._explained(path):
+        with self._translate_errors(path):
             self._client.put_object(
                 bucket_name=self.bucket,
                 object_name=path,
@@ -85,13 +85,13 @@ class Blobs:
 
     def copy(self, path: str, target: str) -> None:
         """Within the store: no bytes pass through this process."""
-        with self._explained(path):
+        with self._translate_errors(path):
             self._client.copy_object(
                 bucket_name=self.bucket, object_name=target, source=CopySource(self.bucket, path)
             )
 
     def stat(self, path: str) -> Blob:
-        with self._explained(path):
+        with self._translate_errors(path):
             found = self._client.stat_object(bucket_name=self.bucket, object_name=path)
         modified = found.last_modified.timestamp() if found.last_modified else 0
         return Blob(path, found.size or 0, modified, found.etag or "")
@@ -111,14 +111,14 @@ class Blobs:
 
     def stream(self, path: str, start: int = 0, count: int = 0) -> tuple[int, Iterator[bytes]]:
         """An object's size and its bytes. A missing object raises at once, not when read."""
-        with self._explained(path):
+        with self._translate_errors(path):
             response = self._client.get_object(
                 bucket_name=self.bucket, object_name=path, offset=start, length=count
             )
 
         def chunks() -> Iterator[bytes]:
             try:
-                with self._explained(path):
+                with self._translate_errors(path):
                     yield from response.stream(MB, decode_content=False)
             finally:
                 response.close()
@@ -150,7 +150,7 @@ class Blobs:
                 yield from self._list(folder, None, deep)
 
     def _list(self, prefix: str, after: str | None, deep: bool) -> Iterator[Blob]:
-        with self._explained(prefix):
+        with self._translate_errors(prefix):
             for found in self._client.list_objects(
                 bucket_name=self.bucket, prefix=prefix, recursive=deep, start_after=after
             ):
@@ -158,7 +158,7 @@ class Blobs:
                 yield Blob(found.object_name or "", found.size or 0, modified, found.etag or "")
 
     def remove(self, paths: Iterable[str]) -> None:
-        with self._explained(self.bucket):
+        with self._translate_errors(self.bucket):
             for failure in self._client.remove_objects(
                 bucket_name=self.bucket, delete_object_list=map(DeleteObject, paths)
             ):
@@ -176,7 +176,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 @contextmanager
-def _explained(path: str, *, own: bool) -> Iterator[None]:
+def _translate_errors(path: str, *, own: bool) -> Iterator[None]:
     try:
         yield
     except S3Error as error:
@@ -184,9 +184,9 @@ def _explained(path: str, *, own: bool) -> Iterator[None]:
             raise MissingBlobError(path) from None
         if error.code in _FULL:
             raise LookalikeError("storage_full", "The object store's disk is full.") from None
-        # In our own bucket a refusal is the operator's to mend, and no reason to fail a file.
-        # Nor does waiting help in another's, say for an object that is archived in Glacier.
-        if not (own or error.code in _PASSING or error.response.status >= 500):
+        # A refusal in our own bucket is an outage, which the operator must mend. In another bucket
+        # it fails the file, since waiting does not help, say for an object archived in Glacier.
+        if not (own or error.code in _TEMPORARY or error.response.status >= 500):
             message = f"The object store refuses {path}: {error.message}"
             raise LookalikeError("object_refused", message) from None
         raise LookalikeError("unavailable", f"The object store says: {error.message}") from None

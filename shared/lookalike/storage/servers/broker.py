@@ -36,14 +36,14 @@ class Broker:
         return dict(map(json.loads, self._redis("ZRANGEBYSCORE", f"workers:{pool}", since, "+inf")))
 
     def declare_shards(self, count: int) -> None:
-        """It outlasts the workers, so that a stage never takes an outage for an unsharded index."""
+        """It never expires, so that an index does not seem unsharded while its shards are down."""
         self._redis("SET", "shards", count)
 
     def shard_count(self) -> int:
         return int(self._redis("GET", "shards") or 1)
 
     def declare_models_pool(self) -> None:
-        """It outlasts a restart, in which no other machine is to start fetching the models."""
+        """It outlasts the pool's restart, so that other workers do not fetch models meanwhile."""
         self._redis("SET", "has-models", 1, "EX", _MODELS_POOL_SECONDS)
 
     def has_models_pool(self) -> bool:

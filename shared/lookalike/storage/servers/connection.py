@@ -1,4 +1,4 @@
-"""A Redis server, spoken to in its own commands, with its failures as ours."""
+"""A connection that takes raw Redis commands, and raises `LookalikeError` when Redis fails."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -48,12 +48,12 @@ class RedisConnection:
         return client
 
     def __call__(self, *command: Word) -> Any:
-        with self._explained():
+        with self._translate_errors():
             return self._client.execute_command(*command)
 
     def pipeline(self, *commands: Command) -> list[Any]:
         """Several commands in one round trip."""
-        with self._explained(), self._client.pipeline(transaction=False) as pipeline:
+        with self._translate_errors(), self._client.pipeline(transaction=False) as pipeline:
             for command in commands:
                 pipeline.execute_command(*command)
             return list(pipeline.execute())
@@ -65,11 +65,11 @@ class RedisConnection:
     def script(self, name: str, *arguments: Word, key: str = "", flags: str = "") -> Any:
         """A script that names its one `key` can run in a cluster. The others use any keys."""
         source = _source(name, ",".join(filter(None, ["" if key else "no-cluster", flags])))
-        with self._explained():
+        with self._translate_errors():
             return self._client.register_script(source)(keys=[key] if key else [], args=arguments)
 
     def erase_matching(self, pattern: str) -> None:
-        with self._explained():
+        with self._translate_errors():
             for key in self._client.scan_iter(pattern, count=1000):
                 self("UNLINK", key)
 
@@ -77,7 +77,7 @@ class RedisConnection:
         return pairs(self("HGETALL", key))
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except _UNREACHABLE as error:

@@ -1,4 +1,4 @@
-"""What Redis keeps and loses, as far as it shows its settings and takes our commands."""
+"""Checking Redis's eviction and persistence settings, and compacting its log, where it allows."""
 
 import math
 from contextlib import suppress
@@ -11,7 +11,7 @@ from lookalike.storage.layout import COMPACTED
 from lookalike.storage.servers.connection import RedisConnection, pairs
 
 SMALL_LOG_BYTES = 256 * MB
-"""Up to here a rewrite takes seconds, and so can follow every deletion."""
+"""A log up to this size is rewritten in seconds, so that can be done after every deletion."""
 
 
 def check_eviction(redis: RedisConnection) -> None:
@@ -31,7 +31,7 @@ def has_evicted(redis: RedisConnection) -> bool:
 
 
 def redis_warnings(redis: RedisConnection) -> list[str]:
-    """Settings that cost no picture, but may cost a rebuild."""
+    """Settings that cannot lose a picture, but may make a rebuild necessary."""
     info, syncing = _info(redis, "memory", "persistence"), None
     # Hosted services often refuse CONFIG.
     with suppress(ResponseError):
@@ -56,7 +56,7 @@ def compact_log(redis: RedisConnection, most_bytes: float = math.inf) -> None:
 
 
 def compact_log_daily(redis: RedisConnection, seconds: float) -> None:
-    """Once among all the sweeps of an interval. A full Redis has no room for a rewrite anyway."""
+    """About once in `seconds`, however many collections ask. A full Redis is passed over."""
     with suppress(LookalikeError):
         if redis("SET", COMPACTED, "", "NX", "PX", int(900 * seconds)):
             compact_log(redis)

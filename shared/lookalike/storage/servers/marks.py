@@ -1,4 +1,4 @@
-"""The marks by which Redis and the bucket know each other.
+"""Marks in the bucket, which show whether it and Redis belong together and are in step.
 
 Redis holds an id and a clock. A transaction that has stored something moves the clock on. Before it
 is acknowledged, it leaves an empty object named after both, and tells Redis that it has. So a mark

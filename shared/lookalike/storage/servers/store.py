@@ -57,7 +57,7 @@ class Store:
                 for pool in transaction.wakes:
                     self.announce(pool)
                 if stores:
-                    # It has happened, whatever becomes of this. The next mark covers it too.
+                    # The commit stands even if this fails, and the next mark will cover it.
                     with suppress(LookalikeError):
                         self.marks.leave()
                 return result
@@ -71,7 +71,7 @@ class Store:
         *,
         grows: bool = False,
     ) -> None:
-        """The same for items that need not commit together.
+        """Like `transact`, for items that need not commit together.
 
         A large batch takes so long that a steady flow of edits would overtake it every time. So
         one that meets another writer goes on in halves.

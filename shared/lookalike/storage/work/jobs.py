@@ -32,7 +32,7 @@ from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Reader, Transaction
 
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
-# It sorts before any character of an id.
+# Put before an id, it sorts an item with a note ahead of the others.
 _NOTED = "\0"
 
 
@@ -189,7 +189,7 @@ class JobStore:
         return [FileOutcome.model_validate_json(text) if text else None for text in found]
 
     def record(self, tx: Transaction, item: FileOutcome, key: str | None = None) -> None:
-        """Set a file's outcome, and with it the counters. `key` is for an id that is taken."""
+        """Set a file's outcome, and with it the counters. It is stored under `key`, or its id."""
         key = key or item.id
         (before,) = self.items(tx, [key])
         order = job_key(self.id, "order")
@@ -201,7 +201,7 @@ class JobStore:
         if noted := bool(item.note) - bool(before and before.note):
             tx.do("HINCRBY", self.key, "noted", noted)
         tx.set(job_key(self.id, "items"), key, item.model_dump_json(exclude_none=True))
-        # Only a queued file is a step, or unchanged ones would flatter the rate and the time left.
+        # Only a queued file counts as a step. Unchanged files would inflate the rate.
         was_queued = before is not None and before.status == "queued"
         if item.status == "queued":
             self.add_pending(tx, int(not was_queued))
@@ -225,7 +225,7 @@ class JobStore:
         self, status: ItemStatus | None, cursor: str | None, limit: int
     ) -> tuple[list[FileOutcome], str | None]:
         """By status and id, with the cursor to go on from. Those with a note lead their status."""
-        # What a cancelled job has queued counts as skipped. The two lie side by side.
+        # What a cancelled job has queued counts as skipped. The two statuses are adjacent.
         cancelled = self.is_cancelled(self.store.reader)
         if cancelled and status == "queued":
             return [], None
@@ -268,7 +268,7 @@ def start_job(tx: Transaction, collection: CollectionStore, kind: JobKind) -> Jo
 
 
 def new_job(tx: Transaction, collection: CollectionStore, name: str, kind: JobKind) -> JobStore:
-    """The same, whether or not Redis has the collection."""
+    """A job that is listed but not active. Redis need not have the collection."""
     created = time.time()
     # Ids sort by age, so that a list of jobs needs nothing else.
     job = JobStore(collection.store, f"{int(created * 1000):011x}{secrets.token_hex(5)}")
