@@ -8,7 +8,7 @@ export const storedKey = remembered("key");
 /** Hears `unauthorized` when the service refuses the stored key. */
 export const refusals = new EventTarget();
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor({ code, message }, status = 0) {
     super(message);
     Object.assign(this, { code, status });
@@ -45,6 +45,11 @@ export function form(fields) {
   const body = new FormData();
   for (const pair of pairs(fields)) body.append(...pair);
   return body;
+}
+
+export function fromBase64(text) {
+  const characters = atob(text);
+  return new Uint8Array(characters.length).map((_, i) => characters.charCodeAt(i));
 }
 
 export async function send(path, { query = {}, json, body, key, ...options } = {}) {

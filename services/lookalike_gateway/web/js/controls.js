@@ -34,14 +34,16 @@ export function Button({ does, symbol, label, kind = "", children, ...attributes
   </button>`;
 }
 
-/** To the previous `noun` or to the next, as `step` is -1 or 1. */
-export function Stepper({ step, noun, possible, does }) {
-  return html`<${Button}
-    symbol=${step < 0 ? "previous" : "next"}
-    label="${step < 0 ? "Previous" : "Next"} ${noun}"
-    aria-disabled=${!possible}
-    does=${() => possible && does()}
-  />`;
+/** The buttons Previous and Next. Both functions are given the step, which is -1 or 1. */
+export function stepButtons(noun, canMove, move) {
+  const button = (step) =>
+    html`<${Button}
+      symbol=${step < 0 ? "previous" : "next"}
+      label="${step < 0 ? "Previous" : "Next"} ${noun}"
+      aria-disabled=${!canMove(step)}
+      does=${() => canMove(step) && move(step)}
+    />`;
+  return [button(-1), button(1)];
 }
 
 /** A button that opens the file chooser. `input` holds the attributes of its <input>. */
@@ -55,17 +57,6 @@ export function Chooser({ input, take, ...button }) {
   }
   return html`<${Button} ...${button} does=${() => field.current.click()} />
     <input ref=${field} type="file" hidden onChange=${chosen} ...${input} />`;
-}
-
-export function Check({ checked, onChange, children }) {
-  return html`<label class="check">
-    <input
-      type="checkbox"
-      checked=${checked}
-      onChange=${(event) => onChange(event.target.checked)}
-    />
-    ${children}
-  </label>`;
 }
 
 /** A menu of `options`, which are pairs of a value and its name. */
@@ -82,6 +73,33 @@ export function Segmented({ options, value, onChange, label }) {
       ${name}
     </button>`;
   return html`<div class="segmented" role="group" aria-label=${label}>${options.map(button)}</div>`;
+}
+
+/** The bar above a list. Each of its `panels`, `{name, symbol, Panel}`, has a button to open it. */
+export function Toolbar({ panels, chips, children }) {
+  const [open, setOpen] = useState(null);
+  const button = ({ name, symbol }) => {
+    const toggle = () => setOpen(open === name ? null : name);
+    return html`<${Button}
+      kind="small"
+      symbol=${symbol}
+      aria-expanded=${open === name}
+      does=${toggle}
+    >
+      ${name}
+    <//>`;
+  };
+  const { Panel } = panels.find(({ name }) => name === open) ?? {};
+  return html`<div class="controls">
+    <div class="row toolbar">
+      ${panels.map(button)}
+      <ul class="chips">
+        ${chips}
+      </ul>
+      ${children}
+    </div>
+    ${Panel && html`<${Panel} />`}
+  </div>`;
 }
 
 export function Chip({ symbol, text, remove }) {

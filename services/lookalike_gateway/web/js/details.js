@@ -2,8 +2,8 @@
 
 import { useGet } from "./answers.js";
 import { within } from "./api.js";
-import { Button, Stepper } from "./controls.js";
-import { Dialog, Failure, Notice } from "./notices.js";
+import { Button, stepButtons } from "./controls.js";
+import { Dialog, Notice, loadFailure } from "./notices.js";
 import { PartSlider, useParts } from "./parts.js";
 import { Picture, overlay, spotlight } from "./pictures.js";
 import { Record } from "./record.js";
@@ -31,13 +31,6 @@ export function Details({ images = [], compare }) {
   const move = (step) => neighbour(step) && correct({ open: neighbour(step).id });
   const keys = ({ key, target, altKey, metaKey }) =>
     STEPS[key] && !(target.matches("input, video") || altKey || metaKey) && move(STEPS[key]);
-  const stepper = (step) =>
-    html`<${Stepper}
-      step=${step}
-      noun="picture"
-      possible=${neighbour(step)}
-      does=${() => move(step)}
-    />`;
 
   return html`<${Dialog}
     class="details"
@@ -48,7 +41,7 @@ export function Details({ images = [], compare }) {
     <header>
       ${comparison.badge}
       <h2 id="details-title">${id}</h2>
-      ${stepper(-1)}${stepper(1)}
+      ${stepButtons("picture", neighbour, move)}
       <${Button} symbol="close" label="Close" autofocus does=${closeOpened} />
     </header>
     ${image
@@ -66,7 +59,7 @@ function Absent({ error, retry }) {
   if (!error) return html`<div class="panes pending" />`;
   return error.status === 404
     ? html`<${Notice} symbol="trash" title="This picture is gone" text="It may be in the bin." />`
-    : html`<${Failure} title="This picture did not load" error=${error} retry=${retry} />`;
+    : loadFailure("This picture", { error, retry });
 }
 
 function Contents({ image, found, query, outline, reason }) {

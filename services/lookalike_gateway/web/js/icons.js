@@ -11,7 +11,6 @@ const square = (x, y, side) => {
 const PATHS = {
   add: "M12 15V4M7.5 8.5 12 4l4.5 4.5M4 15v3q0 2 2 2h12q2 0 2-2v-3",
   alert: `${circle(12, 12, 9)}M12 7.5v5.5M12 16.4v.1`,
-  box: "M7 3v12q0 2 2 2h12M3 7h12q2 0 2 2v12",
   browse: square(4, 4, 6.5) + square(13.5, 4, 6.5) + square(4, 13.5, 6.5) + square(13.5, 13.5, 6.5),
   check: "m5 12.5 4.5 4.5L19 7.5",
   close: "m6 6 12 12M18 6 6 18",

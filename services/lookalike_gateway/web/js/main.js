@@ -19,8 +19,7 @@ import { correct, route } from "./route.js";
 import { holdUpload, searchWithFiles } from "./search/query.js";
 import { SearchView } from "./search/view.js";
 import { collection, collectionNamed, collections, outage, refresh, stopAsking } from "./server.js";
-import { identify, me, signInWithCode } from "./session.js";
-import { SignIn } from "./sign-in.js";
+import { SignIn, identify, me, signInWithCode } from "./session.js";
 import { remembered } from "./storage.js";
 import { effect, html, render } from "./ui.js";
 

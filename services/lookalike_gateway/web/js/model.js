@@ -27,13 +27,11 @@ export function ModelProgress() {
       images / (total || 1),
     ],
   }[state];
-  return html`<label class="meaning">
+  return html`<label class="row meaning">
     <span>${text}</span>
     <progress key=${state} ...${Number.isFinite(share) && { value: share }} />
   </label>`;
 }
-
-export const lacksModel = (error) => error.code === "no_embedding_model";
 
 /** For a search by words in a collection that has no model, or one that reads no text. */
 export function NoModel({ error, children }) {

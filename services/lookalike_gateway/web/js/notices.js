@@ -34,6 +34,10 @@ export function Failure({ title, error, retry, children }) {
   <//>`;
 }
 
+/** The notice that `what` did not load. Undefined if the answer has no error. */
+export const loadFailure = (what, { error, retry }) =>
+  error && html`<${Failure} title="${what} did not load" error=${error} retry=${retry} />`;
+
 export function Warning({ symbol = "alert", text, children }) {
   return html`<div class="warning">
     ${icon(symbol)}
@@ -45,6 +49,8 @@ export function Warning({ symbol = "alert", text, children }) {
 export function toast(text) {
   message.value = { text };
 }
+
+export const toastError = (error) => toast(error.message);
 
 export function Toast() {
   const [shown, element] = [message.value, useRef()];

@@ -2,7 +2,7 @@
 
 import { useAnswer } from "./answers.js";
 import { getAll, within } from "./api.js";
-import { Stepper } from "./controls.js";
+import { stepButtons } from "./controls.js";
 import { count, partName } from "./format.js";
 import { html } from "./ui.js";
 
@@ -20,15 +20,10 @@ export function PartSlider({ parts, number, choose }) {
   const noun = part.page ? "page" : "shot";
   const which = part.page ? partName(part) : `${partName(part)}, shot ${count(number + 1)}`;
   const name = `${which} of ${count(parts.length)}`;
-  const stepper = (step) =>
-    html`<${Stepper}
-      step=${step}
-      noun=${noun}
-      possible=${parts[number + step]}
-      does=${() => choose(number + step)}
-    />`;
+  const canMove = (step) => parts[number + step];
+  const [previous, next] = stepButtons(noun, canMove, (step) => choose(number + step));
   return html`<div class="parts">
-    ${stepper(-1)}
+    ${previous}
     <input
       type="range"
       aria-label="Which ${noun}"
@@ -37,7 +32,7 @@ export function PartSlider({ parts, number, choose }) {
       value=${number}
       onInput=${(event) => choose(Number(event.target.value))}
     />
-    ${stepper(1)}
+    ${next}
     <output>${name}</output>
   </div>`;
 }

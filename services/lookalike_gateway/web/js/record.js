@@ -4,7 +4,7 @@ import { send, within } from "./api.js";
 import { Button, Facts, copyText } from "./controls.js";
 import { asText, clock, count, dimensions, fileSize, moment } from "./format.js";
 import { icon } from "./icons.js";
-import { confirmed, toast } from "./notices.js";
+import { confirmed, toast, toastError } from "./notices.js";
 import { download } from "./pictures.js";
 import { closeOpened, hrefIn, route } from "./route.js";
 import { refresh } from "./server.js";
@@ -69,16 +69,12 @@ function LabelForm({ image }) {
   const [typed, setTyped] = useState(null);
   const text = typed ?? image.label ?? "";
   async function save() {
-    try {
-      await write(image, { method: "PATCH", json: { label: text.trim() || null } });
-      toast(text.trim() ? "Label saved." : "Label removed.");
-    } catch (error) {
-      toast(error.message);
-    }
+    await write(image, { method: "PATCH", json: { label: text.trim() || null } });
+    toast(text.trim() ? "Label saved." : "Label removed.");
   }
   // What was typed stays until the server says the same.
   if (typed?.trim() === (image.label ?? "") && typed === typed.trim()) setTyped(null);
-  return html`<form class="label-form" onSubmit=${submitted(save)}>
+  return html`<form class="label-form" onSubmit=${submitted(() => save().catch(toastError))}>
     <label class="field">
       Label
       <input
@@ -96,11 +92,8 @@ async function remove(image) {
   const text = image.location
     ? "This erases its label and fields, and syncs leave it out. The file itself is not touched."
     : "This erases what was uploaded, with any earlier version in the bin, and cannot be undone.";
-  if (
-    !(await confirmed({ title: "Delete this picture?", text, names: [image.id], action: "Delete" }))
-  ) {
-    return;
-  }
+  const question = { title: "Delete this picture?", text, names: [image.id], action: "Delete" };
+  if (!(await confirmed(question))) return;
   await write(image, { method: "DELETE" });
   closeOpened();
   toast("Deleted 1 picture.");

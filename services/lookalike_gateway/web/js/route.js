@@ -12,7 +12,7 @@ export const route = signal(parse(location.hash));
 
 // How far each step of the history was scrolled, and what had the keyboard.
 const places = new Map();
-let step = newStep();
+let step = Math.random();
 
 export const href = (fields) => `#${new URLSearchParams(pairs(fields))}`;
 
@@ -45,7 +45,7 @@ function visit(hash) {
   if (hash === location.hash) return;
   const next = parse(hash);
   leave();
-  step = newStep();
+  step = Math.random();
   history.pushState({ step, opens: Boolean(next.open) && samePlace(next, route.peek()) }, "", hash);
   route.value = next;
 }
@@ -73,17 +73,13 @@ function samePlace(a, b) {
   return href({ ...a, ...CLOSED }) === href({ ...b, ...CLOSED });
 }
 
-function newStep() {
-  return Math.random();
-}
-
 history.scrollRestoration = "manual";
 history.replaceState({ step }, "");
 
 addEventListener("popstate", () => {
   const before = route.peek();
   leave();
-  step = history.state?.step ?? newStep();
+  step = history.state?.step ?? Math.random();
   history.replaceState({ ...history.state, step }, "");
   route.value = parse(location.hash);
   if (!samePlace(before, route.peek())) comeBack(places.get(step));

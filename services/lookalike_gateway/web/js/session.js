@@ -1,7 +1,8 @@
-// Who is signed in, and what their key may do.
+// Signing in and out, and what the signed-in key may do.
 
-import { get, post, send, storedKey } from "./api.js";
-import { signal } from "./ui.js";
+import { fromBase64, get, post, send, storedKey } from "./api.js";
+import { prose } from "./notices.js";
+import { html, signal, submitted, useLayoutEffect, useRef, useState } from "./ui.js";
 
 const ROLES = ["search", "write", "admin"];
 
@@ -23,7 +24,7 @@ export async function signInWithCode(code) {
 }
 
 /** A typed key is traded for a session's, so that the browser never stores a lasting secret. */
-export async function signInWithKey(key) {
+async function signInWithKey(key) {
   await signInWithCode((await post("v1/links", { key })).code);
 }
 
@@ -34,7 +35,35 @@ export async function signOut() {
   location.replace("./");
 }
 
-export function fromBase64(text) {
-  const characters = atob(text);
-  return new Uint8Array(characters.length).map((_, i) => characters.charCodeAt(i));
+/** The form that asks for a key. */
+export function SignIn({ reason }) {
+  const [problem, setProblem] = useState(reason);
+  const key = useRef();
+  useLayoutEffect(() => key.current.select(), [problem]);
+  // Loading the page anew leaves nothing in it that an earlier key was shown.
+  const enter = () =>
+    signInWithKey(key.current.value.trim()).then(
+      () => location.reload(),
+      (error) => setProblem(error.message),
+    );
+  // The field has no name, so no way of submitting the form can put the key in a URL.
+  return html`<main class="gate">
+    <form class="card" onSubmit=${submitted(enter)}>
+      <img src="static/icon.svg" alt="" width="44" height="44" />
+      <h1>Sign in to Lookalike</h1>
+      <p class="muted">${prose("Open the link that `lookalike up` prints, or enter a key.")}</p>
+      <label class="field">
+        API key
+        <input
+          ref=${key}
+          type="password"
+          required
+          autocomplete="current-password"
+          pattern="[ -~]+"
+        />
+      </label>
+      <p class="problem" role="alert">${problem && prose(problem)}</p>
+      <button class="button primary">Sign in</button>
+    </form>
+  </main>`;
 }

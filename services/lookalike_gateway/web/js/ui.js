@@ -14,6 +14,6 @@ export const html = htm.bind(h);
 export function submitted(handler) {
   return (event) => {
     event.preventDefault();
-    handler(event);
+    handler();
   };
 }

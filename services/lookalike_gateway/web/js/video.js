@@ -40,7 +40,7 @@ export function useVideo(image) {
 export function PlayBar({ video: { share, problem, bytes, play, cancel }, seconds }) {
   const waiting = share !== undefined;
   const offer = seconds >= 1 ? `Play from ${clock(seconds)}` : "Play";
-  return html`<div class="play-bar">
+  return html`<div class="row play-bar">
     ${problem !== UNPLAYABLE &&
     html`<${Button} symbol=${waiting ? "close" : "play"} does=${waiting ? cancel : play}>
       ${waiting ? "Cancel" : offer}

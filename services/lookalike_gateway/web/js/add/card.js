@@ -77,7 +77,7 @@ export function JobCard({ job }) {
   const wordFor = (name) => (name === "deleted" && kind !== "deletion" ? "moved to the bin" : name);
 
   return html`<li ref=${card} class="card job">
-    <div class="job-head">
+    <div class="row job-head">
       <h3>
         ${job.dry_run ? "Check for changes" : KINDS[kind]}${total > 0 &&
         ` of ${plural(total, "file")}`}

@@ -150,7 +150,7 @@ function Preview({ counts, rows, notes, files_without_row: bare }) {
     </div>`}
     ${notes.map((text) => html`<p class="hint">${text}</p>`)}
     ${loose > 0 &&
-    html`<div class="conflict">
+    html`<div class="row conflict">
       <p>${plural(loose, "row joins", "rows join")} nothing, and will be left out.</p>
       <ul>
         ${listed("ambiguous", "nothing").map(miss)}

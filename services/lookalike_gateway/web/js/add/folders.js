@@ -5,7 +5,7 @@ import { get, post, send, within } from "../api.js";
 import { Button, Select } from "../controls.js";
 import { dotted, duration, plural } from "../format.js";
 import { isActive, showJob } from "../jobs.js";
-import { aboutBin, confirmed, prose, toast } from "../notices.js";
+import { aboutBin, confirmed, prose, toastError } from "../notices.js";
 import { route } from "../route.js";
 import { beat, collection, refresh } from "../server.js";
 import { can, me } from "../session.js";
@@ -50,7 +50,7 @@ export function InPlace({ register }) {
           aria-label="Schedule"
           options=${options}
           value=${`${every ?? ""}`}
-          onChange=${(seconds) => schedule(seconds).catch((error) => toast(error.message))}
+          onChange=${(seconds) => schedule(seconds).catch(toastError)}
         />
       </div>`}
     ${mayRegister && html`<${Registration} register=${register} />`}

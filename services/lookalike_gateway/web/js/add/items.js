@@ -63,7 +63,7 @@ export function TakenNames({ job }) {
   }
 
   const subject = plural(ids.length, "name already belongs", "names already belong");
-  return html`<div class="conflict">
+  return html`<div class="row conflict">
     <p>${subject} to a different picture. Nothing was replaced.</p>
     <${Button} kind="small" does=${() => beginResending(job, "keep", ids)}>Keep both<//>
     <${Button} kind="small" does=${replace}>Replace<//>

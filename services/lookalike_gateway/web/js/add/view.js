@@ -1,13 +1,13 @@
 // Adding pictures, and watching the collection's jobs.
 
 import { post, within } from "../api.js";
-import { Button, Check, Chooser } from "../controls.js";
+import { Button, Chooser } from "../controls.js";
 import { DropTarget } from "../files.js";
 import { plural } from "../format.js";
 import { icon } from "../icons.js";
 import { showJob } from "../jobs.js";
 import { useList } from "../lists.js";
-import { Failure, Notice, Warning, prose, toast } from "../notices.js";
+import { Notice, Warning, loadFailure, prose, toast } from "../notices.js";
 import { go, route } from "../route.js";
 import { beat, collection, collections } from "../server.js";
 import { can, me } from "../session.js";
@@ -27,7 +27,7 @@ export function AddView() {
     return html`<${Notice} symbol="info" title="This key can only search" text=${text} />`;
   }
   return html`<div class="narrow">
-    <div class="page-head">
+    <div class="row page-head">
       <div>
         <h1>Add pictures</h1>
         <p class="muted">They can be searched as soon as they are indexed.</p>
@@ -103,9 +103,10 @@ function Intake() {
     </datalist>
     ${resending
       ? html`<${ChooseAgain} ...${resending} />`
-      : html`<${Check} checked=${labels} onChange=${setLabels}>
+      : html`<label class="check">
+          <input type="checkbox" checked=${labels} onChange=${() => setLabels(!labels)} />
           Label each picture with its folder's name
-        <//>`}
+        </label>`}
     ${chosen
       ? html`<${Catalogue}
           ...${chosen}
@@ -152,22 +153,20 @@ function ChooseAgain({ kind, ids }) {
   </div>`;
 }
 
-/** The service's own upkeep is listed last, and only while it runs or if it has failed. */
-const isUpkeep = ({ kind }) => kind === "retrain" || kind === "duplicates";
+// The service's own upkeep is listed last, and only while it runs or if it has failed.
+const categoryOf = ({ kind }) => (kind === "retrain" || kind === "duplicates" ? "upkeep" : "own");
+const needsAttention = ({ status }) => status !== "succeeded" && status !== "cancelled";
 
 function Jobs() {
   const name = collection.value?.name;
   const options = { query: { collection: name }, limit: JOBS_PAGE, version: beat.value };
-  const { items, more, showMore, error, retry } = useList(name && "v1/jobs", options);
-  const upkeep = (items ?? []).filter(
-    (job) => isUpkeep(job) && !["succeeded", "cancelled"].includes(job.status),
-  );
-  const jobs = [...(items ?? []).filter((job) => !isUpkeep(job)), ...upkeep];
+  const list = useList(name && "v1/jobs", options);
+  const { items, more, showMore } = list;
+  const { upkeep = [], own = [] } = Object.groupBy(items ?? [], categoryOf);
+  const jobs = [...own, ...upkeep.filter(needsAttention)];
   return html`<section>
     <div class="section-head"><h2>Jobs</h2></div>
-    ${!items &&
-    error &&
-    html`<${Failure} title="The jobs did not load" error=${error} retry=${retry} />`}
+    ${!items && loadFailure("The jobs", list)}
     ${!jobs.length &&
     (items || !name) &&
     html`<p class="card blank">

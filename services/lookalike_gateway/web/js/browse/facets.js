@@ -25,22 +25,13 @@ export function Facets() {
   return html`<nav class="facets" aria-label="Folders, labels and groups">
     ${link({}, "All pictures", images)}
     <${Section} title="Folders" list=${folders} leading=${above} item=${folderLink} />
-    <${Section}
-      title="Labels"
-      list=${labels}
-      item=${({ name, images }) => link({ label: name }, name, images)}
-    />
+    <${Section} title="Labels" list=${labels} item=${labelLink} />
     <${Section} title="Discovered groups" kind="covers" list=${groups} item=${groupLink} />
   </nav>`;
 }
 
-function Section({
-  title,
-  kind,
-  leading = [],
-  list: { items = [], more, showMore, error, retry },
-  item,
-}) {
+function Section({ title, kind, leading = [], list, item }) {
+  const { items = [], more, showMore, error, retry } = list;
   const all = [...leading, ...items];
   if (!all.length && !error) return null;
   return html`<h2>${title}</h2>
@@ -68,6 +59,8 @@ function link(place, text, images, { symbol, ...attributes } = {}) {
     <span class="count">${images && count(images)}</span>
   </a>`;
 }
+
+const labelLink = ({ name, images }) => link({ label: name }, name, images);
 
 function folderLink({ name, images }) {
   const steps = name.split("/").slice(0, -1);

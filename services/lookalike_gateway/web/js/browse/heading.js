@@ -14,7 +14,7 @@ export function Heading() {
   const [open, setOpen] = useState(false);
   const { name, images, idle, learning, error } = collection.value;
   const state = learning ? capital(learning) : idle ? "Up to date" : "Working";
-  return html`<div class="page-head">
+  return html`<div class="row page-head">
       <div>
         <h1>${name}</h1>
         <p class="muted">${dotted(plural(images, "picture"), state)}</p>
@@ -23,7 +23,7 @@ export function Heading() {
     </div>
     ${error && html`<${Warning} text="The last model could not be learned. ${error.message}" />`}
     ${open &&
-    html`<section class="card model" aria-label="Model">
+    html`<section class="card row model" aria-label="Model">
       <${Facts} rows=${Object.entries(modelFacts(collection.value))} />
       <div class="row">
         <${TurnOnModel} />

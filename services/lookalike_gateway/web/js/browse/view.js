@@ -1,19 +1,19 @@
 // A collection's pictures: all of them, or those of a folder, a label or a discovered group.
 
 import { within } from "../api.js";
-import { Button } from "../controls.js";
+import { Toolbar } from "../controls.js";
 import { Details } from "../details.js";
 import { NoPictures } from "../empty.js";
 import { conditions, filterText, plainly } from "../filter/conditions.js";
-import { FilterForm, RemoveFilter, filterChips, filterWarnings } from "../filter/form.js";
+import { FILTER_PANEL, RemoveFilter, filterChips, filterWarnings } from "../filter/form.js";
 import { plural } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
 import { icon } from "../icons.js";
 import { useList } from "../lists.js";
-import { Failure, Notice } from "../notices.js";
+import { Failure, Notice, loadFailure } from "../notices.js";
 import { href, hrefIn, route } from "../route.js";
 import { collection } from "../server.js";
-import { html, useState } from "../ui.js";
+import { html } from "../ui.js";
 import { Facets } from "./facets.js";
 import { Heading } from "./heading.js";
 
@@ -28,7 +28,7 @@ export function BrowseView() {
       ? html`<div class="library">
           <${Facets} />
           <div>
-            ${!group && html`<${Toolbar} total=${list.first?.total} />`}
+            ${!group && html`<${FilterBar} total=${list.first?.total} />`}
             <${Listing} list=${list} />
           </div>
         </div>`
@@ -47,21 +47,11 @@ function wholeFilter() {
   return filterText([...conditions(), ...place.filter(Boolean)]);
 }
 
-function Toolbar({ total }) {
-  const [open, setOpen] = useState(false);
+function FilterBar({ total }) {
   const counted = route.value.filter && Number.isInteger(total);
-  return html`<div class="controls">
-    <div class="toolbar">
-      <${Button} kind="small" symbol="filter" aria-expanded=${open} does=${() => setOpen(!open)}>
-        Filter
-      <//>
-      <ul class="chips">
-        ${filterChips()}
-      </ul>
-      <p class="hint" role="status">${counted && plural(total, "picture")}</p>
-    </div>
-    ${open && html`<${FilterForm} />`}
-  </div>`;
+  return html`<${Toolbar} panels=${[FILTER_PANEL]} chips=${filterChips()}>
+    <p class="hint" role="status">${counted && plural(total, "picture")}</p>
+  <//>`;
 }
 
 function Listing({ list: { items, first, more, show, error, retry } }) {
@@ -73,7 +63,7 @@ function Listing({ list: { items, first, more, show, error, retry } }) {
       >
         <${RemoveFilter} />
       <//>`
-    : error && html`<${Failure} title="This list did not load" error=${error} retry=${retry} />`;
+    : loadFailure("This list", { error, retry });
   if (!items) return failure ?? html`<${Placeholders} />`;
   const text = route.value.filter
     ? "None passes the filter."

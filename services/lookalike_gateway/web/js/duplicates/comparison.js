@@ -1,7 +1,7 @@
 // Two pictures of a group at full resolution: side by side, or as their difference. Both panes zoom
 // and scroll as one.
 
-import { Button, Facts, Segmented, Stepper } from "../controls.js";
+import { Button, Facts, Segmented, stepButtons } from "../controls.js";
 import { percent } from "../format.js";
 import { Dialog, Warning } from "../notices.js";
 import { PartSlider, useParts } from "../parts.js";
@@ -27,13 +27,8 @@ export function Comparison({ group, kind }) {
   const turn = aligned ? turns[place] : 0;
   const zoom = useZoom(first.shown.width);
 
-  const stepper = (step) =>
-    html`<${Stepper}
-      step=${step}
-      noun="picture"
-      possible=${place + step > 0 && ids[place + step]}
-      does=${() => correct({ open: ids[place + step] })}
-    />`;
+  const canMove = (step) => place + step > 0 && ids[place + step];
+  const move = (step) => correct({ open: ids[place + step] });
   const pane = (label, size, ...layers) =>
     html`<div
       key=${label}
@@ -50,6 +45,15 @@ export function Comparison({ group, kind }) {
         ${layers}
       </div>
     </div>`;
+  const description = ({ image, name }) =>
+    html`<section>
+      <div class="section-head">
+        <h3>${name}</h3>
+        ${aligned && html`<${Keep} group=${group} image=${image} />`}
+      </div>
+      <p class="doubt">${doubtOf(group, image)}</p>
+      <${Facts} rows=${[...fileFacts(image), ...ownFacts(image), ["Location", image.location]]} />
+    </section>`;
   const [a, b] = [layer(first, 0), layer(other, turn)];
   const failed = [first, other].find(({ full }) => full.error)?.full;
   const waiting = !failed && !(first.full.value && other.full.value);
@@ -70,7 +74,7 @@ export function Comparison({ group, kind }) {
         <//>
         <${Button} symbol="plus" label="Zoom in" does=${() => zoom.by(ZOOM.step)} />
       </div>
-      ${images.length > 2 && [stepper(-1), stepper(1)]}
+      ${images.length > 2 && stepButtons("picture", canMove, move)}
       <${Button} symbol="close" label="Close" autofocus does=${closeOpened} />
     </header>
     <div ref=${zoom.element} class="viewports" style=${{ "--zoom": zoom.factor }}>
@@ -95,19 +99,7 @@ export function Comparison({ group, kind }) {
         <${Button} kind="small" does=${failed.retry}>Try again<//>
       <//>`}
       <${Conflicts} conflicts=${conflicts} />
-      ${[first, other].map(
-        ({ image, name }) =>
-          html`<section>
-            <div class="section-head">
-              <h3>${name}</h3>
-              ${aligned && html`<${Keep} group=${group} image=${image} />`}
-            </div>
-            <p class="doubt">${doubtOf(group, image)}</p>
-            <${Facts}
-              rows=${[...fileFacts(image), ...ownFacts(image), ["Location", image.location]]}
-            />
-          </section>`,
-      )}
+      ${[first, other].map(description)}
     </div>
   <//>`;
 }

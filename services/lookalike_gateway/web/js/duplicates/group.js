@@ -24,15 +24,7 @@ export function Group({ group, kind }) {
     </div>
     <${Conflicts} conflicts=${conflicts} />
     <ul class="copies">
-      ${shown.map(
-        (image, i) =>
-          html`<${Member}
-            key=${image.id + group.collections[i]}
-            group=${group}
-            place=${i}
-            duplicates=${duplicates}
-          />`,
-      )}
+      ${shown.map((image, place) => member(group, place, duplicates))}
     </ul>
     ${shown.length < images.length &&
     html`<${Button} kind="link" does=${() => setWhole(true)}>Show all ${images.length}<//>`}
@@ -43,11 +35,11 @@ export function Group({ group, kind }) {
 
 export const whyBest = ({ ids, reason }) => `The best to keep is ${ids[0]}. ${reason}`;
 
-function Member({ group, place, duplicates }) {
+function member(group, place, duplicates) {
   const image = group.images[place];
   const { id, label, metadata } = image;
   const fields = Object.entries(metadata).map(([name, value]) => `${name}: ${asText(value)}`);
-  return html`<li class="copy">
+  return html`<li key=${id + group.collections[place]} class="copy">
     <a
       class="frame"
       href=${href({ ...route.value, open: id, beside: group.ids[0] })}

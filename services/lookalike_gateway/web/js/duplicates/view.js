@@ -9,7 +9,7 @@ import { moment } from "../format.js";
 import { Placeholders } from "../gallery.js";
 import { cancelJob, lastStarted, progressText } from "../jobs.js";
 import { useList } from "../lists.js";
-import { Failure, Notice, Warning } from "../notices.js";
+import { Notice, Warning, loadFailure } from "../notices.js";
 import { go, route } from "../route.js";
 import { beat, collection, collections, refresh, revisionOf } from "../server.js";
 import { can } from "../session.js";
@@ -48,7 +48,7 @@ export function DuplicatesView() {
   const opened = list.items?.find(({ ids }) => ids[0] === beside && ids.includes(open));
 
   return html`<div class="narrow">
-    <div class="page-head">
+    <div class="row page-head">
       <div>
         <h1>${KINDS[kind].title}</h1>
         <p class="muted">${KINDS[kind].about}</p>
@@ -111,7 +111,7 @@ function Running({ id, notice }) {
   // A search key may not read jobs.
   const job = useGet(can("write") && `v1/jobs/${id}`, {}, beat.value).value;
   return html`<div class="card job scanning">
-    <div class="job-head">
+    <div class="row job-head">
       <h3>Scanning</h3>
       ${job && html`<${Button} kind="small" does=${() => cancelJob(id)}>Cancel<//>`}
     </div>
@@ -136,10 +136,9 @@ function NeverScanned({ children }) {
   return html`<${Notice} symbol="duplicates" title="Not scanned yet" text=${text}>${children}<//>`;
 }
 
-function Groups({ list: { items, first, more, showMore, error, retry }, kind }) {
-  if (!items && error)
-    return html`<${Failure} title="The ${kind} did not load" error=${error} retry=${retry} />`;
-  if (!items) return html`<${Placeholders} />`;
+function Groups({ list, kind }) {
+  const { items, first, more, showMore } = list;
+  if (!items) return loadFailure(`The ${kind}`, list) ?? html`<${Placeholders} />`;
   // Only a scan that is complete, and that has seen every picture, can give the all-clear.
   if (!items.length && first.state === "current") {
     return html`<${Notice}

@@ -19,7 +19,7 @@ const FIELD_NAMES = {
   "file.longitude": "Longitude",
 };
 
-export const OPERATORS = {
+const OPERATORS = {
   in: "is",
   not: "is not",
   contains: "contains",

@@ -4,7 +4,7 @@ import { useAnswer, useGet } from "../answers.js";
 import { get, getAll, within } from "../api.js";
 import { Button, Chip, Select } from "../controls.js";
 import { count } from "../format.js";
-import { Failure, Warning, prose } from "../notices.js";
+import { Warning, loadFailure, prose } from "../notices.js";
 import { change, route } from "../route.js";
 import { html, submitted, useState } from "../ui.js";
 import {
@@ -27,34 +27,24 @@ const COMPARISONS = {
   number: ["gte", "lte", "in", "not"],
   date: ["gte", "lte", "in"],
 };
-// What people most often look for comes first.
+// What people most often look for comes first, then their own fields, then the built-in ones.
 const LEADING = ["label", "file.taken", "file.model"];
+const rankOf = ({ name }) =>
+  LEADING.includes(name) ? LEADING.indexOf(name) - LEADING.length : Number(isBuiltIn(name));
 
-export function FilterForm() {
+export const FILTER_PANEL = { name: "Filter", symbol: "filter", Panel: FilterPanel };
+
+function FilterPanel() {
   const path = within(route.value.collection, "fields");
-  const load = (signal) => getAll(path, { query: { values: 1 }, signal });
-  const { value: fields, error, retry } = useAnswer(path, load);
-  const [chosen, choose] = useState(null);
-  if (!fields) {
-    return error
-      ? html`<${Failure} title="The fields did not load" error=${error} retry=${retry} />`
-      : html`<div class="card panel pending" />`;
-  }
-  const rank = ({ name }) =>
-    LEADING.includes(name) ? LEADING.indexOf(name) - 9 : +isBuiltIn(name);
-  const sorted = fields.toSorted((a, b) => rank(a) - rank(b));
-  const field = sorted.find(({ name }) => name === chosen) ?? sorted[0];
-  const options = sorted.map(({ name }) => [name, fieldName(name)]);
-  const menu = html`<${Select}
-    aria-label="Field"
-    options=${options}
-    value=${field?.name}
-    onChange=${choose}
-  />`;
-  return field && html`<${Condition} field=${field} menu=${menu} />`;
+  const answer = useAnswer(path, (signal) => getAll(path, { query: { values: 1 }, signal }));
+  const fields = answer.value?.toSorted((a, b) => rankOf(a) - rankOf(b));
+  if (!fields) return loadFailure("The fields", answer) ?? html`<div class="card panel pending" />`;
+  return fields.length > 0 && html`<${FilterForm} fields=${fields} />`;
 }
 
-function Condition({ field: { name, type, min, max }, menu }) {
+function FilterForm({ fields }) {
+  const [chosen, choose] = useState(null);
+  const { name, type, min, max } = fields.find((field) => field.name === chosen) ?? fields[0];
   const [draft, setDraft] = useState({});
   const comparisons = name === "id" ? ["contains", "prefix"] : (COMPARISONS[type] ?? ["in", "not"]);
   const { operator = comparisons[0], operand = "", problem } = draft.name === name ? draft : {};
@@ -73,10 +63,11 @@ function Condition({ field: { name, type, min, max }, menu }) {
     setDraft((now) => (now.operand === operand ? { ...now, operand: "" } : now));
   }
 
+  const names = fields.map((field) => [field.name, fieldName(field.name)]);
   const options = comparisons.map((each) => [each, operatorName(each, type === "date")]);
   const range = (min ?? null) !== null && `From ${min} to ${max}`;
   return html`<form class="card panel filter" aria-label="Filter" onSubmit=${submitted(apply)}>
-    ${menu}
+    <${Select} aria-label="Field" options=${names} value=${name} onChange=${choose} />
     <${Select}
       aria-label="Comparison"
       options=${options}
@@ -117,7 +108,7 @@ function Values({ field, typed }) {
       </button>
     </li>`;
   };
-  return html`<ul class="values" aria-label="Commonest">
+  return html`<ul class="row values" aria-label="Commonest">
     ${values.map(option)}${more && html`<li class="hint">Type to find others.</li>`}
   </ul>`;
 }

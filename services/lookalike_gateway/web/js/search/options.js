@@ -1,10 +1,10 @@
 // What narrows or steers a search: the filter, the results that were liked or not, and the mode.
 
-import { Button, Chip, Select } from "../controls.js";
-import { FilterForm, filterChips } from "../filter/form.js";
+import { Chip, Select, Toolbar } from "../controls.js";
+import { FILTER_PANEL, filterChips } from "../filter/form.js";
 import { plural } from "../format.js";
 import { change, route } from "../route.js";
-import { html, useState } from "../ui.js";
+import { html } from "../ui.js";
 import { queryPicture, ranksByMeaning } from "./query.js";
 
 const MODES = {
@@ -16,20 +16,11 @@ const MODES = {
   tfidf: ["Visual words", "By shared visual words, weighted by TF-IDF"],
 };
 const GROUPS = { "": "Automatic groups", labels: "By labels", discovered: "By discovered groups" };
+const MODE_PANEL = { name: "Mode", symbol: "settings", Panel: Modes };
 
 export function Options() {
   const { mode = "auto", text, like, unlike } = route.value;
-  const [open, setOpen] = useState(null);
-  const hasModes = queryPicture() && !text;
-  const toggle = (name, symbol) =>
-    html`<${Button}
-      kind="small"
-      symbol=${symbol}
-      aria-expanded=${open === name}
-      does=${() => setOpen(open === name ? null : name)}
-    >
-      ${name}
-    <//>`;
+  const panels = queryPicture() && !text ? [FILTER_PANEL, MODE_PANEL] : [FILTER_PANEL];
   const liked = (symbol, words, ids) =>
     ids.length > 0 &&
     html`<${Chip}
@@ -37,24 +28,15 @@ export function Options() {
       text="${words} ${plural(ids.length, "picture")}"
       remove=${() => change({ [symbol]: [] })}
     />`;
-  return html`<div class="controls">
-    <div class="toolbar">
-      ${toggle("Filter", "filter")}${hasModes && toggle("Mode", "settings")}
-      <ul class="chips">
-        ${mode !== "auto" &&
-        html`<${Chip}
-          symbol="settings"
-          text="Mode: ${MODES[mode]?.[0] ?? mode}"
-          remove=${() => setMode("auto")}
-        />`}
-        ${filterChips()} ${ranksByMeaning(mode) && liked("like", "More like", like)}
-        ${liked("unlike", "Less like", unlike)}
-      </ul>
-    </div>
-    ${open === "Filter" && html`<${FilterForm} />`}${open === "Mode" &&
-    hasModes &&
-    html`<${Modes} />`}
-  </div>`;
+  const modeText = `Mode: ${MODES[mode]?.[0] ?? mode}`;
+  const chips = [
+    mode !== "auto" &&
+      html`<${Chip} symbol="settings" text=${modeText} remove=${() => setMode("auto")} />`,
+    filterChips(),
+    ranksByMeaning(mode) && liked("like", "More like", like),
+    liked("unlike", "Less like", unlike),
+  ];
+  return html`<${Toolbar} panels=${panels} chips=${chips} />`;
 }
 
 function Modes() {

@@ -1,12 +1,11 @@
 // The query's side of the search view: its picture, its objects, and what is selected of it.
 
 import { answerCache } from "../answers.js";
-import { form, post, within } from "../api.js";
+import { form, fromBase64, post, within } from "../api.js";
 import { Button, copyText } from "../controls.js";
 import { dimensions, dotted, fileName, partName } from "../format.js";
 import { change, route } from "../route.js";
 import { revision } from "../server.js";
-import { fromBase64 } from "../session.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 import { queryBox } from "./query.js";
 import { KEYS, Stage } from "./stage.js";

@@ -1,7 +1,7 @@
 // The query: `text`, a picture, or both. The picture is a stored `id`, or an `upload`, which names
 // a file that this tab holds.
 
-import { toast } from "../notices.js";
+import { toast, toastError } from "../notices.js";
 import { correct, go, route } from "../route.js";
 import { signal } from "../ui.js";
 
@@ -39,7 +39,7 @@ export async function searchWithFiles(files) {
   if (files.length !== 1 || !files[0].file) {
     return toast("Search with one picture at a time. To add many, drop them on the Add page.");
   }
-  const upload = await holdUpload(files[0].file).catch((error) => toast(error.message));
+  const upload = await holdUpload(files[0].file).catch(toastError);
   const { view, collection, mode, filter, text, upload: before } = route.value;
   // The same picture, chosen again after a reload, finds its box and its likes still there.
   if (!upload || upload === before) return correct({});

@@ -13,6 +13,7 @@ import { ranksByMeaning } from "./query.js";
 
 export const PAGE = 60;
 const MAX_RESULTS = 1000;
+const ABOUT_CONFIRMED = "The same picture or object, confirmed by geometry";
 const VERDICTS = {
   duplicate: { symbol: "duplicates", meaning: "The same whole picture." },
   copy: { symbol: "duplicates", meaning: "One was made from the other's pixels." },
@@ -40,21 +41,10 @@ export function Results({ answer }) {
   ];
   if (!results.length)
     return html`${warnings} <${NothingFound} ...${asked} truncated=${truncated} />`;
+  const similarTitle = asked.text ? "Results" : "Similar";
   return html`${warnings}
-    ${confirmed &&
-    html`<${Section}
-      kind="confirmed"
-      title="Confirmed"
-      about="The same picture or object, confirmed by geometry"
-      results=${confirmed}
-    />`}
-    ${similar &&
-    html`<${Section}
-      kind="similar"
-      title=${asked.text ? "Results" : "Similar"}
-      about=${aboutSimilar(answer, confirmed)}
-      results=${similar}
-    />`}
+    ${confirmed && section("confirmed", "Confirmed", ABOUT_CONFIRMED, confirmed)}
+    ${similar && section("similar", similarTitle, aboutSimilar(answer, confirmed), similar)}
     <footer>
       ${full && html`<${Button} does=${more}>Show more<//>`}
       <p class="hint" role="status">
@@ -63,8 +53,8 @@ export function Results({ answer }) {
     </footer>`;
 }
 
-function Section({ kind, title, about, results }) {
-  return html`<section class=${kind} aria-label=${title}>
+function section(kind, title, about, results) {
+  return html`<section key=${kind} class=${kind} aria-label=${title}>
     <div class="section-head">
       <h2>
         ${title}

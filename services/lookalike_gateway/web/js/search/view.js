@@ -1,6 +1,6 @@
 // The search view.
 
-import { useAnswer } from "../answers.js";
+import { useAnswer, useGet } from "../answers.js";
 import { form, get, post, within } from "../api.js";
 import { Button } from "../controls.js";
 import { Details, Pane } from "../details.js";
@@ -8,11 +8,11 @@ import { NoPictures } from "../empty.js";
 import { plainly } from "../filter/conditions.js";
 import { RemoveFilter } from "../filter/form.js";
 import { plural } from "../format.js";
-import { Placeholders } from "../gallery.js";
-import { NoModel, lacksModel } from "../model.js";
-import { Failure, toast } from "../notices.js";
+import { Gallery, Placeholders } from "../gallery.js";
+import { NoModel } from "../model.js";
+import { Failure, loadFailure, toast } from "../notices.js";
 import { BlobPicture, corners } from "../pictures.js";
-import { change, correct, route } from "../route.js";
+import { change, correct, hrefIn, route } from "../route.js";
 import { collection } from "../server.js";
 import { html, useRef } from "../ui.js";
 import { SearchBar } from "./bar.js";
@@ -20,8 +20,8 @@ import { Options } from "./options.js";
 import { NoPreview, QueryPanel, useQueryPreview } from "./panel.js";
 import { queryBox, queryPicture, ranksByMeaning } from "./query.js";
 import { PAGE, Results, comparison } from "./results.js";
-import { Suggestions } from "./start.js";
 
+const SUGGESTIONS = 24;
 const LOST = "An uploaded picture lasts only as long as its tab. Choose it again to go on.";
 
 export function SearchView() {
@@ -40,6 +40,20 @@ export function SearchView() {
     ${lost && html`<p class="problem">${LOST}</p>`}
     ${asked ? html`<${Workspace} picture=${picture} />` : html`<${Suggestions} />`}
   </div>`;
+}
+
+/** Before there is a query: some of the collection's pictures, to start from. */
+function Suggestions() {
+  const { collection, filter } = route.value;
+  const answer = useGet(within(collection, "images"), { limit: SUGGESTIONS });
+  const tile = ({ id }) => ({ href: hrefIn("search", { id, filter }) });
+  return html`<div class="section-head">
+      <h2>Or start from one of yours</h2>
+      <a class="aside" href=${hrefIn("browse")}>Browse all</a>
+    </div>
+    ${answer.value
+      ? html`<${Gallery} kind="bare" images=${answer.value.items} tile=${tile} />`
+      : (loadFailure("The pictures", answer) ?? html`<${Placeholders} />`)}`;
 }
 
 function Workspace({ picture }) {
@@ -119,7 +133,7 @@ function queryPane({ value: found, error, retry }, outline) {
 function Failed({ error, retry }) {
   const { code, message, status } = error;
   const undo = (text, fields) => html`<${Button} does=${() => change(fields)}>${text}<//>`;
-  if (lacksModel(error)) {
+  if (code === "no_embedding_model") {
     const pictureAlone = queryPicture() && undo("Search without the words", { text: null });
     return html`<${NoModel} error=${error}>${pictureAlone}<//>`;
   }
