@@ -2,11 +2,11 @@
 // while, so that Back shows a view at once, and then brings it up to date.
 
 import { get } from "./api.js";
-import { beat, revision } from "./server.js";
+import { pollCount, revision } from "./server.js";
 import { signal, useLayoutEffect, useMemo } from "./ui.js";
 
 /** The errors of answers that are on screen, but could not be brought up to date. */
-export const setbacks = signal([]);
+export const updateErrors = signal([]);
 
 class Answer {
   state = signal({});
@@ -15,7 +15,7 @@ class Answer {
   #loaded = null;
   #running = null;
 
-  /** A load that is under way is left to end, or steady change would let none of them end. */
+  /** A running load is not aborted for a newer version. Under steady change, none would finish. */
   want(wanted) {
     this.#wanted = wanted;
     if (!this.#running && wanted.version !== this.#loaded?.version) this.#load();
@@ -35,7 +35,7 @@ class Answer {
     const before = this.state.peek().value;
     const state = await wanted.load(signal, before).then(
       (value) => ({ value }),
-      (error) => ({ error, value: error.temporary ? before : undefined, failed: beat.peek() }),
+      (error) => ({ error, value: error.temporary ? before : undefined, failed: pollCount.peek() }),
     );
     if (signal.aborted) return;
     [this.#running, this.#loaded, this.state.value] = [null, wanted, state];
@@ -62,7 +62,7 @@ export function answerCache(size) {
   return function use(key, load, version = revision.value) {
     const answer = useMemo(() => key && answerFor(key), [key]);
     const { value, error, failed } = answer ? answer.state.value : {};
-    const due = error?.temporary && beat.value > failed && beat.value;
+    const due = error?.temporary && pollCount.value > failed && pollCount.value;
     useLayoutEffect(() => {
       if (!answer) return;
       answer.users++;
@@ -84,6 +84,6 @@ export function useGet(path, query = {}, version = undefined) {
 }
 
 function report(error) {
-  setbacks.value = [...setbacks.peek(), error];
-  return () => void (setbacks.value = setbacks.peek().filter((each) => each !== error));
+  updateErrors.value = [...updateErrors.peek(), error];
+  return () => void (updateErrors.value = updateErrors.peek().filter((each) => each !== error));
 }

@@ -5,8 +5,8 @@ import { remembered } from "./storage.js";
 
 export const storedKey = remembered("key");
 
-/** Hears `unauthorized` when the service refuses the stored key. */
-export const refusals = new EventTarget();
+/** Fires `unauthorized` when the service refuses the stored key. */
+export const keyEvents = new EventTarget();
 
 class ApiError extends Error {
   constructor({ code, message }, status = 0) {
@@ -66,7 +66,7 @@ export async function send(path, { query = {}, json, body, key, ...options } = {
 export const get = async (path, options) => (await send(path, options)).json().catch(unreachable);
 export const post = (path, options) => get(path, { ...options, method: "POST" });
 
-/** `onProgress` hears how many bytes have come. */
+/** `onProgress` is called with the number of bytes received so far. */
 export async function getBlob(path, { onProgress, ...options } = {}) {
   const response = await send(path, options);
   const watched = onProgress ? new Response(counted(response.body, onProgress)) : response;
@@ -118,7 +118,7 @@ function unreachable() {
 }
 
 function refusal(status, answer, key) {
-  if (status === 401 && key === storedKey.get()) refusals.dispatchEvent(new Event("unauthorized"));
+  if (status === 401 && key === storedKey.get()) keyEvents.dispatchEvent(new Event("unauthorized"));
   const foreign = { code: "http_error", message: `The server answered with status ${status}.` };
   return new ApiError(answer?.error ?? (status ? foreign : UNREACHABLE), status);
 }

@@ -9,7 +9,7 @@ import { Picture, overlay, spotlight } from "./pictures.js";
 import { Record } from "./record.js";
 import { closeOpened, correct, route } from "./route.js";
 import { html, useMemo, useState } from "./ui.js";
-import { PlayBar, Screen, useVideo } from "./video.js";
+import { PlayBar, Player, useVideo } from "./video.js";
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
@@ -79,7 +79,7 @@ function Contents({ image, found, query, outline, reason }) {
         caption=${query && "Found"}
       >
         <${Picture} key=${shown.thumbnail_url} image=${shown} alt=${image.id} sharp />
-        ${video?.url && html`<${Screen} ...${playback} />`}
+        ${video?.url && html`<${Player} ...${playback} />`}
       <//>
     </div>
     ${video && !video.url && html`<${PlayBar} ...${playback} />`}

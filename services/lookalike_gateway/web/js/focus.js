@@ -1,27 +1,28 @@
-// When the control that has the keyboard is taken off the page, its nearest neighbour gets it.
+// When the focused control is taken off the page, its nearest neighbour gets the focus.
 
 // No fields: one would call up a phone's keyboard, or change at the next arrow key.
 const CONTROLS = "a[href], button:enabled, summary";
 
 export function keepFocus(root) {
-  let [focused, heirs] = [null, []];
+  // `near` has the focused control, its ancestors and the list items beside them.
+  let [focused, near] = [null, []];
 
   root.addEventListener("focusin", ({ target }) => {
-    [focused, heirs] = [target, []];
+    [focused, near] = [target, []];
     for (let each = target; each !== root; each = each.parentElement) {
       const beside = each.matches("li")
         ? [each.nextElementSibling, each.previousElementSibling]
         : [];
-      heirs.push(each, ...beside);
+      near.push(each, ...beside);
     }
   });
-  // A click on the background gives the keyboard up on purpose.
-  root.addEventListener("pointerdown", ({ target }) => focused?.contains(target) || (heirs = []));
+  // A click on the background gives up the focus on purpose.
+  root.addEventListener("pointerdown", ({ target }) => focused?.contains(target) || (near = []));
 
   new MutationObserver(() => {
     if (document.activeElement !== document.body) return;
-    const heir = heirs.find((each) => each?.isConnected && (each === focused || controlIn(each)));
-    if (heir) (heir === focused ? heir : controlIn(heir)).focus({ preventScroll: true });
+    const next = near.find((each) => each?.isConnected && (each === focused || controlIn(each)));
+    if (next) (next === focused ? next : controlIn(next)).focus({ preventScroll: true });
   }).observe(root, { childList: true, subtree: true });
 
   /** The control that does what the lost one did, or else the first. */

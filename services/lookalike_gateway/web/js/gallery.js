@@ -14,17 +14,17 @@ const SLIM_PIXELS = 116;
 
 /**
  * `tile(image)` gives a thumbnail's `href`, and perhaps `marks` on it, `actions` and a `note`.
- * `onSight(from, to)` hears which are near the screen. The opened one is kept in sight, and gets
- * the keyboard when it is closed.
+ * `onVisible(from, to)` is told which are near the screen. The opened one is kept in sight, and
+ * gets the focus when it is closed.
  */
-export function Gallery({ images, tile, onSight, kind = "" }) {
+export function Gallery({ images, tile, onVisible, kind = "" }) {
   const list = useRef();
   const sizes = useSizes(list);
   const rows = useRows(images, sizes);
   useKeptPlace(list, rows, sizes);
   const near = useRowsInSight(list, rows);
   const [from, to] = [near[0]?.from, near.at(-1)?.to];
-  useLayoutEffect(() => void (near.length && onSight?.(from, to)), [from, to, images]);
+  useLayoutEffect(() => void (near.length && onVisible?.(from, to)), [from, to, images]);
   useOpened(list, images, rows, route.value.open);
 
   const tiles = near.flatMap(({ from, to, top, height }) => {
@@ -111,10 +111,10 @@ function useSizes(list) {
   return sizes;
 }
 
-/** Tells `look` how far the screen's top lies below the list's, now and whenever that changes. */
-function useScrolling(list, rows, look) {
+/** Calls `onScroll` with how far the list has scrolled off the top, now and when that changes. */
+function useScrolling(list, rows, onScroll) {
   useLayoutEffect(() => {
-    const tell = () => rows.length && look(-list.current.getBoundingClientRect().top);
+    const tell = () => rows.length && onScroll(-list.current.getBoundingClientRect().top);
     const listening = new AbortController();
     for (const kind of ["scroll", "resize"])
       addEventListener(kind, tell, { signal: listening.signal });
@@ -124,7 +124,7 @@ function useScrolling(list, rows, look) {
 }
 
 function useRowsInSight(list, rows) {
-  // They are noted by their pictures, which are still the ones in sight after a new layout.
+  // The state holds pictures' places, not rows' numbers, because a new layout renumbers the rows.
   const [[first, setFirst], [last, setLast]] = [useState(0), useState(0)];
   useScrolling(list, rows, (top) => {
     setFirst(rows[rowAt(rows, top - MARGIN_PIXELS)].from);

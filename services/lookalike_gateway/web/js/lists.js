@@ -11,8 +11,8 @@ import { useMemo, useState } from "./ui.js";
  */
 export function useList(path, { query = {}, limit = 100, version = revision.value } = {}) {
   const key = path && JSON.stringify([path, query, limit]);
-  const [sight, setSight] = useState({});
-  const { from, to } = sight.key === key ? sight : { from: 0, to: 0 };
+  const [range, setRange] = useState({});
+  const { from, to } = range.key === key ? range : { from: 0, to: 0 };
 
   async function load(signal, earlier = []) {
     const pages = [...earlier];
@@ -20,8 +20,8 @@ export function useList(path, { query = {}, limit = 100, version = revision.valu
       const cursor = number ? pages[number - 1].next_cursor : null;
       if (pages[number]?.version !== version || pages[number].cursor !== cursor) {
         const page = await get(path, { query: { ...query, cursor, limit }, signal });
-        pages[number] = following(pages[number - 1], { ...page, cursor, version });
-        if (pages[number + 1]) pages[number + 1] = following(pages[number], pages[number + 1]);
+        pages[number] = withoutRepeats(pages[number - 1], { ...page, cursor, version });
+        if (pages[number + 1]) pages[number + 1] = withoutRepeats(pages[number], pages[number + 1]);
       }
       if (!pages[number].next_cursor) {
         pages.length = number + 1;
@@ -38,15 +38,15 @@ export function useList(path, { query = {}, limit = 100, version = revision.valu
   const items = useMemo(() => pages && [].concat(...pages.map(({ items }) => items)), [pages]);
   const show = (first, last) => {
     const next = { key, from: pageWith(pages, first), to: pageWith(pages, last) };
-    if (next.from !== from || next.to !== to) setSight(next);
+    if (next.from !== from || next.to !== to) setRange(next);
   };
   const more = Boolean(pages?.at(-1).next_cursor);
-  const showMore = () => setSight({ key, from: 0, to: pages.length });
+  const showMore = () => setRange({ key, from: 0, to: pages.length });
   return { ...answer, items, first: pages?.[0], more, show, showMore };
 }
 
-/** The `page` without what the one `before` it has. The two may be of different ages. */
-function following(before, page) {
+/** Pages that were loaded at different times can overlap. This drops the later page's repeats. */
+function withoutRepeats(before, page) {
   const nameOf = (item) => item.id ?? item.name ?? item;
   const shown = new Set(before?.items.map(nameOf));
   const items = page.items.filter((item) => !shown.has(nameOf(item)));

@@ -4,8 +4,8 @@
 // and answers.js). It keeps no copy of either, and is drawn again when one of them changes.
 
 import { AddView } from "./add/view.js";
-import { setbacks } from "./answers.js";
-import { refusals, storedKey } from "./api.js";
+import { updateErrors } from "./answers.js";
+import { keyEvents, storedKey } from "./api.js";
 import { BrowseView } from "./browse/view.js";
 import { DuplicatesView } from "./duplicates/view.js";
 import { NoCollection } from "./empty.js";
@@ -32,7 +32,7 @@ const lastCollection = remembered("collection");
 function App() {
   const { view, collection: name } = route.value;
   const View = collection.value || view === "add" ? VIEWS[view] : NoCollection;
-  const trouble = outage.value ?? setbacks.value[0];
+  const trouble = outage.value ?? updateErrors.value[0];
   return html`<${Header} />
     <main>
       <div class="outage" role="status">
@@ -59,7 +59,7 @@ function completeRoute() {
   document.title = dotted(capital(view), name, "Lookalike");
 }
 
-/** Spend the route's sign-in code, if it has one. Gives what went wrong, if anything did. */
+/** Use the route's sign-in code, if it has one. Gives what went wrong, if anything did. */
 async function followLink() {
   const code = route.peek()["sign-in"];
   if (!code) return null;
@@ -81,7 +81,7 @@ function askForKey(reason) {
 async function start() {
   const problem = await followLink();
   if (!storedKey.get()) return askForKey(problem);
-  refusals.addEventListener("unauthorized", () => askForKey((!me.value && problem) || ENDED));
+  keyEvents.addEventListener("unauthorized", () => askForKey((!me.value && problem) || ENDED));
   await identify();
   await refresh();
   if (outage.value) throw outage.value;

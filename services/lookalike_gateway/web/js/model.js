@@ -1,4 +1,4 @@
-// The pretrained model behind search by words: fetching it, filling in its vectors, turning it on.
+// The pretrained model that search by words needs: turning it on, and how ready it is.
 
 import { send, within } from "./api.js";
 import { Button } from "./controls.js";
@@ -8,9 +8,9 @@ import { collection, refresh } from "./server.js";
 import { can } from "./session.js";
 import { html } from "./ui.js";
 
-const USUAL_MODEL = "google/siglip2-base-patch16-224";
+const DEFAULT_MODEL = "google/siglip2-base-patch16-224";
 
-/** Nothing, once every picture can be found by words. */
+/** A progress bar, until the model is downloaded and has been run on every picture. */
 export function ModelProgress() {
   const { embedding, images: total } = collection.value ?? {};
   if (!embedding || embedding.state === "ready") return null;
@@ -27,18 +27,18 @@ export function ModelProgress() {
       images / (total || 1),
     ],
   }[state];
-  return html`<label class="row meaning">
+  return html`<label class="row model-progress">
     <span>${text}</span>
     <progress key=${state} ...${Number.isFinite(share) && { value: share }} />
   </label>`;
 }
 
-/** For a search by words in a collection that has no model, or one that reads no text. */
+/** Why a search by words failed: the collection has no model, or its model reads no text. */
 export function NoModel({ error, children }) {
-  const remedy = can("write")
+  const advice = can("write")
     ? "It needs a model, which the service downloads once (1.5 GB) and runs on every picture."
     : "Someone with a `write` key can turn it on. Until then, search with a picture.";
-  const text = collection.value.embedding_model ? error.message : remedy;
+  const text = collection.value.embedding_model ? error.message : advice;
   return html`<${Notice} symbol="info" title="Search by words is off here" text=${text}>
     <${TurnOnModel} />${children}
   <//>`;
@@ -46,7 +46,7 @@ export function NoModel({ error, children }) {
 
 export function TurnOnModel() {
   async function turnOn() {
-    const json = { embedding_model: USUAL_MODEL };
+    const json = { embedding_model: DEFAULT_MODEL };
     await send(within(collection.value.name), { method: "PUT", json });
     toast("The pictures can be found by words as their vectors are filled in.");
     await refresh();

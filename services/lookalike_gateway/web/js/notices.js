@@ -78,7 +78,7 @@ export function Dialog({ close, ...attributes }) {
     dialog.showModal();
     return () => dialog.close();
   }, []);
-  // The dialog also hears a drag that ends outside it, and a click on its blank parts.
+  // Only a click that began outside closes it. A drag that ends outside also counts as a click.
   function press({ clientX: x, clientY: y }) {
     const { left, top, right, bottom } = element.current.getBoundingClientRect();
     const within = left <= x && x <= right && top <= y && y <= bottom;

@@ -10,7 +10,7 @@ const CLOSED = { open: null, beside: null };
 /** The fragment's fields, as text. `like` and `unlike` are lists. */
 export const route = signal(parse(location.hash));
 
-// How far each step of the history was scrolled, and what had the keyboard.
+// How far each step of the history was scrolled, and what had the focus.
 const places = new Map();
 let step = Math.random();
 

@@ -14,7 +14,7 @@ export function ratioOf({ width, height }) {
  */
 export function arrange(images, sizes, earlier) {
   const { width, row, gap, below } = sizes;
-  const rows = earlier?.sizes === sizes ? lastingRows(earlier, images) : [];
+  const rows = earlier?.sizes === sizes ? unchangedRows(earlier, images) : [];
   let { to: from, bottom: top } = rows.at(-1) ?? { to: 0, bottom: 0 };
   while (from < images.length) {
     let [to, ratios, height] = [from, 0, Infinity];
@@ -35,7 +35,7 @@ export function arrange(images, sizes, earlier) {
 }
 
 /** A row's end depends on the picture after it, so that one must be the same too. */
-function lastingRows({ rows, images: before }, images) {
+function unchangedRows({ rows, images: before }, images) {
   let same = 0;
   while (same < before.length && before[same] === images[same]) same++;
   return rows.slice(0, rowWith(rows, same - 1));

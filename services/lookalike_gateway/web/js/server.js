@@ -5,8 +5,8 @@ import { route } from "./route.js";
 import { batch, computed, signal } from "./ui.js";
 
 const PAUSE_MILLISECONDS = { busy: 1000, idle: 3000, most: 20_000 };
-// During an ingest every answer is soon out of date. Lists that followed at once would never rest.
-const CALM_MILLISECONDS = 5000;
+// During an ingest the revision changes at every poll. Lists are loaded again at most this often.
+const REVISION_MILLISECONDS = 5000;
 
 /** The collections that this key can see. */
 export const collections = signal([]);
@@ -20,52 +20,53 @@ export const revisionOf = (name) => revisions.value[name];
 export const revision = computed(() => revisionOf(route.value.collection));
 
 /** Rises whenever the server is asked. It is for what has no revision, such as jobs. */
-export const beat = signal(0);
+export const pollCount = signal(0);
 
 /** Why the server could not be asked, while that lasts. */
 export const outage = signal(null);
 
 const revisions = signal({});
-let [asked, heard, revisedAt] = [0, 0, 0];
+// Polls are numbered, so that a late answer cannot replace a newer one.
+let [lastSent, lastAnswered, revisedAt] = [0, 0, 0];
 let timer = null;
 
-/** Ask now, and then again and again. Call it after changing anything. */
-export async function refresh({ calmly = false } = {}) {
-  const [number, began] = [++asked, Date.now()];
+/** Poll now, and go on polling. Call it after changing anything. Only the timer's is `routine`. */
+export async function refresh({ routine = false } = {}) {
+  const [number, began] = [++lastSent, Date.now()];
   clearTimeout(timer);
   try {
     const signal = AbortSignal.timeout(PAUSE_MILLISECONDS.most);
     const found = await getAll("v1/collections", { signal });
-    if (number > heard) batch(() => accept(found, calmly));
-    heard = Math.max(heard, number);
+    if (number > lastAnswered) batch(() => accept(found, routine));
+    lastAnswered = Math.max(lastAnswered, number);
   } catch (error) {
-    if (number === asked) outage.value = error;
+    if (number === lastSent) outage.value = error;
   }
-  if (number !== asked || outage.peek()?.status === 401) return;
+  if (number !== lastSent || outage.peek()?.status === 401) return;
   const { busy, idle, most } = PAUSE_MILLISECONDS;
   const usual = collection.peek()?.idle === false ? busy : idle;
   // A server that is slow to answer is asked less often.
   const pause = Math.min(Math.max(usual, 3 * (Date.now() - began)), most);
-  timer = setTimeout(() => document.hidden || refresh({ calmly: true }), pause);
+  timer = setTimeout(() => document.hidden || refresh({ routine: true }), pause);
 }
 
 export function stopAsking() {
-  asked++;
+  lastSent++;
   clearTimeout(timer);
   timer = null;
 }
 
-function accept(found, calmly) {
+function accept(found, routine) {
   outage.value = null;
-  beat.value++;
-  assign(collections, found);
+  pollCount.value++;
+  setIfChanged(collections, found);
   const busy = collection.peek()?.idle === false;
-  if (calmly && busy && Date.now() - revisedAt < CALM_MILLISECONDS) return;
+  if (routine && busy && Date.now() - revisedAt < REVISION_MILLISECONDS) return;
   const latest = Object.fromEntries(found.map((each) => [each.name, each.revision]));
-  if (assign(revisions, latest)) revisedAt = Date.now();
+  if (setIfChanged(revisions, latest)) revisedAt = Date.now();
 }
 
-function assign(target, value) {
+function setIfChanged(target, value) {
   const differs = JSON.stringify(target.peek()) !== JSON.stringify(value);
   if (differs) target.value = value;
   return differs;

@@ -14,7 +14,7 @@ export async function identify() {
   me.value = await get("v1/me");
 }
 
-/** Spend a link's code. Gives the query picture that came with it, if any. */
+/** Trade a link's one-time code for a key. Gives the query picture that came with it, if any. */
 export async function signInWithCode(code) {
   const { key, image } = await post("sign-in", { json: { code }, key: "" });
   // The key behind the link may have been revoked. It must not take a good session's place.

@@ -53,7 +53,7 @@ export function PlayBar({ video: { share, problem, bytes, play, cancel }, second
 }
 
 /** Plays from `seconds`, and goes there whenever they change. */
-export function Screen({ video: { url, giveUp }, seconds }) {
+export function Player({ video: { url, giveUp }, seconds }) {
   const element = useRef();
   useLayoutEffect(() => void (element.current.currentTime = seconds), [seconds]);
   // A browser that knows only the codec of the sound would play that alone.

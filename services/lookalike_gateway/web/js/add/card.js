@@ -9,7 +9,7 @@ import { hrefIn } from "../route.js";
 import { refresh } from "../server.js";
 import { html, useLayoutEffect, useRef } from "../ui.js";
 import { FileList, TakenNames } from "./items.js";
-import { beginResending, notes, unfinishedIds } from "./resume.js";
+import { jobNotes, startResend, unfinishedIds } from "./resume.js";
 import { uploads } from "./upload.js";
 
 const KINDS = {
@@ -49,10 +49,10 @@ const CHANGES = {
 export function JobCard({ job }) {
   const { id, kind, counts, unsent } = job;
   const upload = uploads.value.get(id);
-  const [status, card] = [statusOf(job, upload), useShown(id)];
+  const [status, card] = [statusOf(job, upload), useScrollToNew(id)];
   const sending = status === "sending";
   const active = sending || (isActive(job) && status !== "interrupted");
-  const { settled, resumed } = notes.value[id] ?? {};
+  const { settled, resumed } = jobNotes.value[id] ?? {};
   const changes = changesOf(job);
   const total = counts.total + unsent;
   const error =
@@ -73,7 +73,7 @@ export function JobCard({ job }) {
   const resumable = kind === "ingest" && !resumed && stopped;
   const retriable = ["ingest", "import", "sync"].includes(kind) && !active && !stopped;
   const undoable = kind === "resolve" && !active && counts.deleted + counts.updated > 0;
-  const watched = !active && (Boolean(upload) || lastStarted.value.id === id);
+  const endedHere = !active && (Boolean(upload) || lastStarted.value.id === id);
   const wordFor = (name) => (name === "deleted" && kind !== "deletion" ? "moved to the bin" : name);
 
   return html`<li ref=${card} class="card job">
@@ -105,9 +105,9 @@ export function JobCard({ job }) {
         listOf(title, changes[name], "changes", { kind: name }),
       )}
       ${OUTCOMES.map((name) => listOf(wordFor(name), counts[name], "items", { status: name }))}
-      ${listOf("read only in part", job.noted, "items", { status: "indexed" }, watched)}
+      ${listOf("read only in part", job.noted, "items", { status: "indexed" }, endedHere)}
       ${listOf("not sent", unsent, "unsent")}
-      ${listOf("failed", counts.failed, "items", { status: "failed" }, watched)}
+      ${listOf("failed", counts.failed, "items", { status: "failed" }, endedHere)}
     </div>
     <div class="row">
       ${resumable &&
@@ -125,8 +125,8 @@ export function JobCard({ job }) {
   </li>`;
 }
 
-/** The jobs may lie above the button that started one, or on a phone below it. */
-function useShown(id) {
+/** Scrolls to the card of a job that this tab has just started, since it may be off the screen. */
+function useScrollToNew(id) {
   const [card, due] = [useRef(), lastStarted.value.id === id && !lastStarted.value.seen];
   useLayoutEffect(() => {
     if (!due) return;
@@ -136,22 +136,22 @@ function useShown(id) {
   return card;
 }
 
-/** The service ends a job that hears nothing for a while, even if this tab has more to send. */
+/** This tab's upload outranks the job's status: the service ends a job whose upload has stalled. */
 function statusOf(job, upload) {
   if (job.status === "cancelled") return job.status;
   if (upload?.sending.value) return "sending";
-  // Another browser may still be sending. If this one began the job, nobody is.
-  const abandoned = job.unsent && (!isActive(job) || (!upload && job.id in notes.value));
+  // Another browser may still be sending. But if this one started the job, a reload has cut it off.
+  const abandoned = job.unsent && (!isActive(job) || (!upload && job.id in jobNotes.value));
   return upload?.error.value || abandoned ? "interrupted" : job.status;
 }
 
-/** What a sync has found, less what its files' outcomes already say. */
-function changesOf({ changes, counts, dry_run: dry }) {
-  if (!changes || dry) return changes ?? {};
+/** The changes that a sync found, without those that the card already lists as outcomes. */
+function changesOf({ changes, counts, dry_run: dryRun }) {
+  if (!changes || dryRun) return changes ?? {};
   return { ...changes, failed: 0, deleted: counts.deleted ? 0 : changes.deleted };
 }
 
-/** Of this tab's own uploads, sending is the first half of the bar. */
+/** For this tab's own uploads, sending fills the first half of the bar. */
 function progressOf({ progress, counts, unsent }, upload) {
   const share = upload?.bytes
     ? upload.sentBytes.value / upload.bytes
@@ -166,7 +166,7 @@ function sentText({ sentBytes, bytes, stalled }) {
 
 async function resume(job, upload) {
   if (upload?.error.value && job.status !== "cancelled") upload.resume();
-  else await beginResending(job, "resume", await unfinishedIds(job));
+  else await startResend(job, "resume", await unfinishedIds(job));
 }
 
 async function cancel(job, upload) {

@@ -23,7 +23,7 @@ const LOCALES = {
 export const isTable = ({ id, file }) =>
   Boolean(file) && /(^|\/)(?!\.|~\$)[^/]+\.(csv|tsv|jsonl|ndjson|xlsx|xlsm)$/i.test(id);
 
-/** `proceed({files, plan})` hears the files, and the name under which the preview is kept. */
+/** `proceed({files, plan})` starts the upload. `plan` names the preview on the server. */
 export function Catalogue({ collection, files, proceed, dismiss }) {
   const [tables, pictures, visit] = useMemo(() => {
     const depth = ({ id }) => id.split("/").length;
@@ -48,7 +48,7 @@ export function Catalogue({ collection, files, proceed, dismiss }) {
     });
     const path = within(collection, "manifests", "preview");
     const answer = await send(path, { method: "POST", body, signal });
-    return JSON.parse(await answer.text(), exactly);
+    return JSON.parse(await answer.text(), keepLongNumbers);
   };
   const key = JSON.stringify([visit, collection, asked]);
   const { value: preview, error, retry } = useAnswer(key, load, null);
@@ -105,12 +105,12 @@ export function Catalogue({ collection, files, proceed, dismiss }) {
 }
 
 /** JavaScript would round a long number, and so show another value than is stored. */
-const exactly = (name, value, parsed) =>
+const keepLongNumbers = (name, value, parsed) =>
   typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER
     ? (parsed?.source ?? value)
     : value;
 
-function Preview({ counts, rows, notes, files_without_row: bare }) {
+function Preview({ counts, rows, notes, files_without_row: withoutRow }) {
   const listed = (...kinds) =>
     rows.filter(({ joins }) => kinds.includes(joins)).slice(0, SHOWN.rows);
   const joined = listed("file", "stored", "archive");
@@ -124,7 +124,7 @@ function Preview({ counts, rows, notes, files_without_row: bare }) {
     `${count(counts.file)} for chosen files`,
     counts.stored && `${count(counts.stored)} for stored pictures`,
     counts.archive && `${count(counts.archive)} to be looked for in the archives`,
-    bare.length && `${plural(bare.length, "file")} without a row`,
+    withoutRow.length && `${plural(withoutRow.length, "file")} without a row`,
   );
   const cells = ({ id, name, fields }) =>
     html`<tr>

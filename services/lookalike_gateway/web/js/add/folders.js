@@ -7,7 +7,7 @@ import { dotted, duration, plural } from "../format.js";
 import { isActive, showJob } from "../jobs.js";
 import { aboutBin, confirmed, prose, toastError } from "../notices.js";
 import { route } from "../route.js";
-import { beat, collection, refresh } from "../server.js";
+import { collection, pollCount, refresh } from "../server.js";
 import { can, me } from "../session.js";
 import { html, submitted, useLayoutEffect, useRef, useState } from "../ui.js";
 
@@ -20,7 +20,7 @@ const pathTo = (...parts) => within(route.value.collection, "sync", ...parts);
 /** `register({location, name})` adds a folder. */
 export function InPlace({ register }) {
   const { folders = [], every_seconds: every } =
-    useGet(collection.value && pathTo(), {}, beat.value).value ?? {};
+    useGet(collection.value && pathTo(), {}, pollCount.value).value ?? {};
   const mayRegister = can("admin") && !me.value.collection;
   if (!folders.length && !mayRegister) return null;
   const schedules = { ...(every && { [every]: `Sync every ${duration(every)}` }), ...SCHEDULES };

@@ -7,7 +7,7 @@ import { capital, plural } from "../format.js";
 import { useList } from "../lists.js";
 import { aboutBin, confirmed, prose } from "../notices.js";
 import { html, useState } from "../ui.js";
-import { beginResending } from "./resume.js";
+import { startResend } from "./resume.js";
 
 const isTaken = ({ error }) => error?.code === "id_taken";
 
@@ -30,7 +30,7 @@ export function FileList({ title, size, path, query, opened = false }) {
   </details>`;
 }
 
-function why({ id, error, was, note, reason = error?.message ?? note }) {
+function reasonOf({ id, error, was, note, reason = error?.message ?? note }) {
   if (was) return `Was ${was}`;
   if (isTaken({ error })) return "A different picture already has this name.";
   // The service's words may end by suggesting a flag of the command line.
@@ -40,7 +40,7 @@ function why({ id, error, was, note, reason = error?.message ?? note }) {
 function row(item) {
   return html`<li key=${item.id}>
     <span class="item-id">${item.id}</span>
-    <span class="muted">${prose(why(item))}</span>
+    <span class="muted">${prose(reasonOf(item))}</span>
   </li>`;
 }
 
@@ -59,13 +59,13 @@ export function TakenNames({ job }) {
       "What is stored under each name goes to the bin. A file that this browser has sent under " +
       `another name keeps its label and fields. Any other gets the name's. ${aboutBin()}`;
     if (await confirmed({ title, text, names: ids, action: "Replace" }))
-      await beginResending(job, "replace", ids);
+      await startResend(job, "replace", ids);
   }
 
   const subject = plural(ids.length, "name already belongs", "names already belong");
   return html`<div class="row conflict">
     <p>${subject} to a different picture. Nothing was replaced.</p>
-    <${Button} kind="small" does=${() => beginResending(job, "keep", ids)}>Keep both<//>
+    <${Button} kind="small" does=${() => startResend(job, "keep", ids)}>Keep both<//>
     <${Button} kind="small" does=${replace}>Replace<//>
   </div>`;
 }

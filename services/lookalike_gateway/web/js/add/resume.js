@@ -1,5 +1,5 @@
-// Going on from an earlier job: sending what it never got to, or what it refused because the name
-// was taken. A tab that no longer holds the files asks for them again.
+// Sending some of an earlier job's files again: those that it never finished, or those that it
+// refused because their names were taken. A tab that no longer holds them asks for them.
 
 import { getAll, within } from "../api.js";
 import { showJob } from "../jobs.js";
@@ -9,78 +9,86 @@ import { Upload, isArchive, uploads } from "./upload.js";
 
 const NOTES_KEPT = 100;
 
-const stored = remembered("jobs");
+const storedNotes = remembered("jobs");
+const readNotes = () => JSON.parse(storedNotes.get() ?? "{}");
 
-/** By job: its `labels` option, and whether it was `resumed` or `settled`. */
-export const notes = signal(JSON.parse(stored.get() ?? "{}"));
+/**
+ * What this browser remembers of the jobs that it started, by id: the `labels` option, and whether
+ * a later job has `resumed` the job or `settled` its taken names.
+ */
+export const jobNotes = signal(readNotes());
 
-/** The resending whose files must be chosen again: `{job, kind, ids}`. */
-export const awaited = signal(null);
+/** The resend that is waiting for the user to choose its files again: `{job, kind, ids}`. */
+export const pendingResend = signal(null);
 
-function note(job, more) {
-  const all = JSON.parse(stored.get() ?? "{}");
-  const latest = Object.entries({ ...all, [job]: { ...all[job], ...more } }).slice(-NOTES_KEPT);
-  notes.value = Object.fromEntries(latest);
-  stored.set(JSON.stringify(notes.value));
+function addNote(jobId, fields) {
+  // Another tab may have added notes since this one last read them.
+  const notes = readNotes();
+  notes[jobId] = { ...notes[jobId], ...fields };
+  jobNotes.value = Object.fromEntries(Object.entries(notes).slice(-NOTES_KEPT));
+  storedNotes.set(JSON.stringify(jobNotes.value));
 }
 
-export async function startUpload(order) {
-  const upload = new Upload(order);
+export async function startUpload(options) {
+  const upload = new Upload(options);
   await upload.start();
-  note(upload.job, { labels: upload.labels });
+  addNote(upload.job, { labels: upload.labels });
   await showJob({ id: upload.job });
   return upload;
 }
 
-/** The ids that a job has been told of, or has been sent, and has done nothing with. */
+/** The ids of a job's files that never arrived, or that were skipped when it was cancelled. */
 export async function unfinishedIds({ id, status }) {
-  const items = (query) => getAll(`v1/jobs/${id}/items`, { query });
   const unsent = await getAll(`v1/jobs/${id}/unsent`);
-  const skipped = status === "cancelled" ? await items({ status: "skipped" }) : [];
-  return [...unsent, ...skipped.filter(({ error }) => error?.code === "cancelled")].map(
-    (item) => item.id,
-  );
+  const query = { status: "skipped" };
+  const skipped = status === "cancelled" ? await getAll(`v1/jobs/${id}/items`, { query }) : [];
+  const cancelled = skipped.filter(({ error }) => error?.code === "cancelled");
+  return [...unsent, ...cancelled].map((item) => item.id);
 }
 
-/** `kind` is `resume`, `replace` or `keep`, and `ids` are the files that it is for. */
-export async function beginResending(job, kind, ids) {
+/** Resend these `ids`, or ask for their files. `kind` is `resume`, `replace` or `keep` (both). */
+export async function startResend(job, kind, ids) {
   const upload = uploads.value.get(job.id);
-  const askAgain = () => (awaited.value = { job, kind, ids });
-  const expired = (error) => (error.code === "plan_not_found" ? askAgain() : Promise.reject(error));
-  if (upload) await resend({ job, kind, ids }, upload).catch(expired);
-  else askAgain();
+  const askForFiles = () => (pendingResend.value = { job, kind, ids });
+  // The service keeps a catalogue's preview only for a while.
+  const ifExpired = (error) =>
+    error.code === "plan_not_found" ? askForFiles() : Promise.reject(error);
+  if (upload) await resend({ job, kind, ids }, upload).catch(ifExpired);
+  else askForFiles();
 }
 
-/** Send those of the chosen `files` that the resending is for. */
+/** Send those of the `files` that have one of the `ids`. */
 export async function resend({ job, kind, ids }, { files, plan }) {
   const wanted = new Set(ids.map((id) => id.normalize("NFC")));
-  const { only, replace } = await scopeOf(job, kind, [...wanted]);
+  const { only, replace } = await optionsFor(job, kind, [...wanted]);
   const isWanted = (id) => wanted.has(id) || wanted.has(only?.get(id));
   const named = files.filter(({ id }) => isWanted(id.normalize("NFC")));
-  // The others lie in archives, which can only go whole.
-  const hidden = named.length < wanted.size || (kind === "resume" && job.status === "cancelled");
-  const chosen = [...new Set([...named, ...(hidden ? files.filter(isArchive) : [])])];
+  // Any other id lies in an archive, and a cancel may have cut an archive short. Archives go whole.
+  const needsArchives =
+    named.length < wanted.size || (kind === "resume" && job.status === "cancelled");
+  const chosen = [...new Set([...named, ...(needsArchives ? files.filter(isArchive) : [])])];
   if (!chosen.length) {
     const none = `None of these files is one of that job's, such as ${ids[0]}.`;
     throw new Error(ids.length ? none : "That job has nothing left to send.");
   }
-  const { labels } = notes.value[job.id] ?? {};
-  const order = { collection: job.collection, files: chosen, plan, only, labels, replace };
-  // A job that was only left alone goes on. Another follows one that was cancelled or closed.
-  const closed = (error) => (error.code === "job_closed" ? null : Promise.reject(error));
-  const open = kind === "resume" && job.status !== "cancelled";
-  if (!(open && (await startUpload({ ...order, job: job.id }).catch(closed)))) {
-    await startUpload(order);
-    note(job.id, { [kind === "resume" ? "resumed" : "settled"]: true });
+  const { labels } = jobNotes.value[job.id] ?? {};
+  const options = { collection: job.collection, files: chosen, plan, only, labels, replace };
+  // An interrupted job takes the files itself, unless it has closed. All else needs a new job.
+  const interrupted = kind === "resume" && job.status !== "cancelled";
+  const ifClosed = (error) => (error.code === "job_closed" ? null : Promise.reject(error));
+  const continued = interrupted && (await startUpload({ ...options, job: job.id }).catch(ifClosed));
+  if (!continued) {
+    await startUpload(options);
+    addNote(job.id, { [kind === "resume" ? "resumed" : "settled"]: true });
   }
-  awaited.value = null;
+  pendingResend.value = null;
 }
 
-/** The `only` ids that a resending may take, and whether it may `replace` their pictures. */
-async function scopeOf(job, kind, ids) {
+/** The `only` and `replace` options of an `Upload`, for this kind of resend. */
+async function optionsFor(job, kind, ids) {
   if (kind === "replace") return { only: new Map(ids.map((id) => [id, id])), replace: true };
   if (kind === "keep") return { only: await freeNames(job.collection, ids) };
-  // After a reload it is not known what was confirmed, so taken names are asked about again.
+  // A resume keeps the first upload's options. A reload loses them, so then nothing is replaced.
   return uploads.value.get(job.id) ?? {};
 }
 

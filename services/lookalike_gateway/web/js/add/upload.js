@@ -80,16 +80,16 @@ export class Upload {
 
   async #sendBatch(batch) {
     const [before, bytes] = [this.#sent.bytes, bytesOf(batch)];
-    let heard = Date.now();
+    let lastRequestAt = Date.now();
     const onProgress = (share) => {
       this.sentBytes.value = before + share * bytes;
-      if (share === 1 || Date.now() < heard + SILENCE_MS) return;
-      // A job that hears nothing ends, and would look for its rows' files before they have come.
-      heard = Date.now();
+      if (share === 1 || Date.now() < lastRequestAt + SILENCE_MS) return;
+      // An empty request keeps the job open. Once closed, its catalogue would miss later files.
+      lastRequestAt = Date.now();
       this.#post({}, { retries: [] }).catch(() => {});
     };
     try {
-      await this.#post(partsOf(await Promise.all(batch.map(checked))), { onProgress });
+      await this.#post(partsOf(await Promise.all(batch.map(checkReadable))), { onProgress });
     } catch (error) {
       // One file that is over the service's limit fails alone.
       if (error.code !== "too_large" || batch.length > 1) throw error;
@@ -139,8 +139,8 @@ function partsOf(batch) {
   };
 }
 
-/** One file that has been moved or locked since it was chosen would fail its whole batch. */
-async function checked(each) {
+/** Marks a file that has been moved or locked since it was chosen. It would fail its batch. */
+async function checkReadable(each) {
   try {
     await each.file?.slice(0, 1).arrayBuffer();
     return each;

@@ -9,13 +9,13 @@ import { showJob } from "../jobs.js";
 import { useList } from "../lists.js";
 import { Notice, Warning, loadFailure, prose, toast } from "../notices.js";
 import { go, route } from "../route.js";
-import { beat, collection, collections } from "../server.js";
+import { collection, collections, pollCount } from "../server.js";
 import { can, me } from "../session.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 import { JobCard } from "./card.js";
 import { Catalogue, isTable } from "./catalogue.js";
 import { InPlace } from "./folders.js";
-import { awaited, resend, startUpload } from "./resume.js";
+import { pendingResend, resend, startUpload } from "./resume.js";
 
 const JOBS_PAGE = 20;
 const NAME_RULE = "Letters, digits, dots, dashes and underscores. A new name makes a collection.";
@@ -45,22 +45,23 @@ function Intake() {
   const [[labels, setLabels], [problem, setProblem]] = [useState(false), useState(null)];
   const [chosen, setChosen] = useState(null);
   const field = useRef();
-  const resending = awaited.value?.job.collection === route.value.collection ? awaited.value : null;
+  const resending =
+    pendingResend.value?.job.collection === route.value.collection ? pendingResend.value : null;
 
-  function arrive() {
+  function showCollection() {
     const { view, collection } = route.value;
     if (view === "add" && collection !== name) go({ view, collection: name });
   }
 
   /** Says whether the upload has begun. */
-  async function proceed(order) {
+  async function proceed(options) {
     setProblem(null);
     try {
       await (resending
-        ? resend(resending, order)
-        : startUpload({ ...order, collection: name, labels }));
+        ? resend(resending, options)
+        : startUpload({ ...options, collection: name, labels }));
       setChosen(null);
-      if (!resending) arrive();
+      if (!resending) showCollection();
       return true;
     } catch (error) {
       setProblem(error.message);
@@ -80,7 +81,7 @@ function Intake() {
     if (!field.current.reportValidity()) return;
     const json = { ...folder, labels_from_folders: labels };
     await showJob(await post(within(name, "sync", "folders"), { json }));
-    arrive();
+    showCollection();
   }
 
   return html`<div class="intake">
@@ -148,7 +149,7 @@ function ChooseAgain({ kind, ids }) {
   const text = `Choose the same files or folder again${which}. The others are not sent again.`;
   return html`<div ref=${element} tabindex="-1">
     <${Warning} symbol="folder" text=${text}>
-      <${Button} kind="small" does=${() => (awaited.value = null)}>Never mind<//>
+      <${Button} kind="small" does=${() => (pendingResend.value = null)}>Never mind<//>
     <//>
   </div>`;
 }
@@ -159,7 +160,7 @@ const needsAttention = ({ status }) => status !== "succeeded" && status !== "can
 
 function Jobs() {
   const name = collection.value?.name;
-  const options = { query: { collection: name }, limit: JOBS_PAGE, version: beat.value };
+  const options = { query: { collection: name }, limit: JOBS_PAGE, version: pollCount.value };
   const list = useList(name && "v1/jobs", options);
   const { items, more, showMore } = list;
   const { upkeep = [], own = [] } = Object.groupBy(items ?? [], categoryOf);

@@ -4,7 +4,7 @@ import { within } from "../api.js";
 import { Toolbar } from "../controls.js";
 import { Details } from "../details.js";
 import { NoPictures } from "../empty.js";
-import { conditions, filterText, plainly } from "../filter/conditions.js";
+import { conditions, filterText, inPlainWords } from "../filter/conditions.js";
 import { FILTER_PANEL, RemoveFilter, filterChips, filterWarnings } from "../filter/form.js";
 import { plural } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
@@ -59,7 +59,7 @@ function Listing({ list: { items, first, more, show, error, retry } }) {
   const failure = refused
     ? html`<${Failure}
         title="This filter does not work"
-        error=${{ message: plainly(error.message) }}
+        error=${{ message: inPlainWords(error.message) }}
       >
         <${RemoveFilter} />
       <//>`
@@ -69,7 +69,7 @@ function Listing({ list: { items, first, more, show, error, retry } }) {
     ? "None passes the filter."
     : "Choose another folder, label or group.";
   return html`${filterWarnings(first)}
-    <${Gallery} images=${items} tile=${tile} onSight=${show} />
+    <${Gallery} images=${items} tile=${tile} onVisible=${show} />
     ${more && (failure ?? html`<${Placeholders} />`)}
     ${!items.length &&
     html`<${Notice} symbol="picture" title="No pictures here" text=${text}>

@@ -11,7 +11,7 @@ import { html } from "../ui.js";
 export const IN_PLACE = "A spare that lies in place stays, and passes on its label and fields.";
 export const uploaded = (images) => images.filter((image) => !image.location);
 
-/** What `kept` can stand for. The scan compared each picture with the first alone. */
+/** The confirmed duplicates of `kept`. The scan compared each picture only with the first. */
 export function sparesOf({ images }, kept = images[0]) {
   const [first] = images;
   const confirmedWith = (image) => [kept, image].includes(first) || image.sha256 === kept.sha256;

@@ -11,7 +11,7 @@ import { cancelJob, lastStarted, progressText } from "../jobs.js";
 import { useList } from "../lists.js";
 import { Notice, Warning, loadFailure } from "../notices.js";
 import { go, route } from "../route.js";
-import { beat, collection, collections, refresh, revisionOf } from "../server.js";
+import { collection, collections, pollCount, refresh, revisionOf } from "../server.js";
 import { can } from "../session.js";
 import { html } from "../ui.js";
 import { Comparison } from "./comparison.js";
@@ -35,8 +35,8 @@ export function DuplicatesView() {
   const kind = against || route.value.kind === "copies" ? "copies" : "duplicates";
   const [path, query] = [within(name, "duplicates"), { kind, against }];
   const revisions = [name, against].map(revisionOf);
-  // A scan begins and ends with no change to the collection, so its state is asked at every beat.
-  const status = useGet(path, { ...query, limit: 1 }, `${beat.value} ${revisions}`).value;
+  // A scan begins and ends with no change to the collection, so its state is read at every poll.
+  const status = useGet(path, { ...query, limit: 1 }, `${pollCount.value} ${revisions}`).value;
   const version = JSON.stringify([revisions, status?.state, status?.scanned_at]);
   const list = useList(path, { query, limit: PAGE, version });
   const scan = list.first;
@@ -109,7 +109,7 @@ function ScanState({ scan: { job, state, notice, scanned_at: scanned }, children
 
 function Running({ id, notice }) {
   // A search key may not read jobs.
-  const job = useGet(can("write") && `v1/jobs/${id}`, {}, beat.value).value;
+  const job = useGet(can("write") && `v1/jobs/${id}`, {}, pollCount.value).value;
   return html`<div class="card job scanning">
     <div class="row job-head">
       <h3>Scanning</h3>
@@ -124,7 +124,7 @@ function Running({ id, notice }) {
 function Resolving() {
   const { id, kind, collection: name } = lastStarted.value;
   const shown = name === route.value.collection && ["resolve", "undo"].includes(kind);
-  const job = useGet(shown && `v1/jobs/${id}`, {}, beat.value).value;
+  const job = useGet(shown && `v1/jobs/${id}`, {}, pollCount.value).value;
   return job && html`<ul class="resolving"><${JobCard} key=${id} job=${job} /></ul>`;
 }
 

@@ -98,6 +98,6 @@ export function inWords({ field, operator, operand }) {
 }
 
 /** A message of the service's, with its operators as the page names them. */
-export function plainly(message) {
+export function inPlainWords(message) {
   return message.replace(/[`"']?\b(gte|lte|gt|lt)\b[`"']?/g, (_, word) => `“${OPERATORS[word]}”`);
 }

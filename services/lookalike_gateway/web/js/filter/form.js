@@ -11,10 +11,10 @@ import {
   conditions,
   fieldName,
   filterText,
+  inPlainWords,
   inWords,
   isBuiltIn,
   operatorName,
-  plainly,
   setConditions,
   valuesOf,
   withCondition,
@@ -57,7 +57,7 @@ function FilterForm({ fields }) {
     try {
       await get(within(route.value.collection, "images"), { query });
     } catch (error) {
-      return edit({ problem: plainly(error.message) });
+      return edit({ problem: inPlainWords(error.message) });
     }
     setConditions(withCondition(conditions(), condition));
     setDraft((now) => (now.operand === operand ? { ...now, operand: "" } : now));
@@ -128,4 +128,4 @@ export function RemoveFilter() {
 
 /** What the service remarked of a filter, such as a field that no picture has. */
 export const filterWarnings = ({ warnings = [] } = {}) =>
-  warnings.map(({ message }) => html`<${Warning} text=${plainly(message)} />`);
+  warnings.map(({ message }) => html`<${Warning} text=${inPlainWords(message)} />`);

@@ -14,7 +14,7 @@ export function SearchBar() {
   const [picture, field] = [queryPicture(), useRef()];
   useLayoutEffect(() => () => void (draft.value = null), [text, id, upload]);
   useLayoutEffect(() => {
-    // On a phone the keyboard would cover the page, and a visit by Tab keeps its place in the bar.
+    // Not on a phone, where the keyboard would cover the page, and not if something has the focus.
     const free = document.activeElement === document.body && matchMedia("(hover: hover)").matches;
     if (free && !text && !picture) field.current.focus();
   }, []);

@@ -21,7 +21,7 @@ const VERDICTS = {
   similar: { meaning: "It is alike, but nothing is confirmed." },
 };
 
-/** `answer.asked` has the fields that were searched with, which the route may have left behind. */
+/** `answer.asked` has the fields that were searched with. The route may have changed since. */
 export function Results({ answer }) {
   const { results, asked, took_ms: took, truncated, coverage } = answer;
   const [confirmed, similar] = useMemo(() => {

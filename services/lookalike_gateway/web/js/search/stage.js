@@ -13,8 +13,8 @@ export const KEYS =
   "Arrow keys move the box, Shift and arrows resize it, Enter searches, Escape clears.";
 
 /**
- * Shows a `box` or an object's `outline`, and the object that is `lit`. `onBox` hears a box in the
- * original's pixels, or null. `onObject` hears an object.
+ * Shows a `box` or an object's `outline`, and the object that is `lit`. `onBox` is given a box in
+ * the original's pixels, or null. `onObject` is given the object that was picked.
  */
 export function Stage({ preview, box: chosen, outline, lit, onBox, onObject }) {
   const { width, height, objects } = preview;
@@ -38,7 +38,7 @@ export function Stage({ preview, box: chosen, outline, lit, onBox, onObject }) {
   }
 
   /** A drag from a corner resizes the box, one from an edge moves it, and any other draws anew. */
-  function shaper(start) {
+  function dragAction(start) {
     const [points, reach] = [box ? corners(box) : [], GRIP * scale()];
     const grip = points.findIndex((corner) => distance(corner, start) < reach);
     if (grip >= 0) return (point) => between(points[(grip + 2) % 4], point);
@@ -57,7 +57,8 @@ export function Stage({ preview, box: chosen, outline, lit, onBox, onObject }) {
     onPointerDown(event) {
       if (event.button !== 0) return;
       const start = pointOf(event);
-      drag.current = { start, shape: shaper(start), object: objects[event.target.dataset.object] };
+      const object = objects[event.target.dataset.object];
+      drag.current = { start, shape: dragAction(start), object };
       element.current.setPointerCapture(event.pointerId);
     },
     onPointerMove(event) {

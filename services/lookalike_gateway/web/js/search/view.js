@@ -5,7 +5,7 @@ import { form, get, post, within } from "../api.js";
 import { Button } from "../controls.js";
 import { Details, Pane } from "../details.js";
 import { NoPictures } from "../empty.js";
-import { plainly } from "../filter/conditions.js";
+import { inPlainWords } from "../filter/conditions.js";
 import { RemoveFilter } from "../filter/form.js";
 import { plural } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
@@ -144,7 +144,7 @@ function Failed({ error, retry }) {
   const usual =
     route.value.mode && undo("Use the usual mode", { mode: null, object: null, groups: null });
   const mayPass = error.temporary || status >= 500 || code === "model_not_ready";
-  const shown = { message: code === "invalid_filter" ? plainly(message) : message };
+  const shown = { message: code === "invalid_filter" ? inPlainWords(message) : message };
   return html`<${Failure} title="This search did not work" error=${shown} retry=${mayPass && retry}>
     ${!mayPass && (ways[code] ?? usual)}
   <//>`;
