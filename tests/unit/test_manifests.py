@@ -129,6 +129,8 @@ def test_a_workbook_is_read_from_the_sheet_with_the_ids():
     ("value", "number_format", "text"),
     [
         (123, "00000", "00123"),
+        (12, '"INV-"0000', "INV-0012"),
+        (197412, '000"."00', "1974.12"),
         (12.0, "General", "12"),
         (0.1 + 0.2, "General", "0.3"),
         (-1.125, "0.00", "-1.13"),

@@ -293,7 +293,10 @@ def test_half_of_a_video_is_read_and_the_rest_is_named(format):
 @pytest.mark.parametrize("format", ["matroska", "mp4", "mpegts"])
 def test_a_hole_in_a_video_is_named(format):
     data = np.frombuffer(video(cuts(2), format), np.uint8).copy()
-    data[len(data) * 3 // 10 : len(data) * 6 // 10] = 0
+    start, end = len(data) * 3 // 10, len(data) * 6 // 10
+    data[start:end] = 0
+    if format == "mpegts":
+        data = np.insert(data, end, np.zeros(188 * 2000, np.uint8))  # More than it skips at once.
     with open_media(io.BytesIO(data)) as media:
         assert {0, 3} <= {shown(still) for still in parts_of(media)}
         (note,) = media.notes

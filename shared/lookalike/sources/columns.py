@@ -17,10 +17,13 @@ from lookalike.sources.spellings import (
     Conventions,
     Readings,
     date_readings,
+    named_month,
     number_readings,
     plain,
 )
 
+# These may be a month or some years, or else a code. So they say nothing about their column.
+_VAGUE_DATE = re.compile(r"\d\d?[./][12]\d{3}|[12]\d{3}[-/](\d\d|[12]\d{3})")
 _CODE = re.compile(r"[\d.,' /+-]+")
 # With more than this share of cells such as `00123`, `1.2.3` or `38,40,42`, the cells that look
 # like numbers or dates do so by chance.
@@ -123,6 +126,8 @@ class ColumnSurvey:
         ]
         self._with_digits = self._codes = self._spans = 0
         self._words: set[str] = set()
+        self._month: str | None = None
+        """The first cell that gives a month by its name."""
 
     def add(self, line: int, text: str, is_number: bool) -> None:
         if not has_digits(text):
@@ -133,9 +138,11 @@ class ColumnSurvey:
         if len(text) > _MAX_LENGTH:
             return
         is_read = any(tally.add(line, text, is_number) for tally in self._tallies)
-        if read_span(text):
+        if named_month(text, self._locale):
+            self._spans, self._month = self._spans + 1, self._month or text
+        elif read_span(text):
             self._spans += 1
-        elif not is_read:
+        elif not (is_read or _VAGUE_DATE.fullmatch(text)):
             self._codes += bool(_CODE.fullmatch(text))
 
     def decide(self) -> Rewriting | None:
@@ -143,7 +150,7 @@ class ColumnSurvey:
         if not self._with_digits:
             return self._truths()
         numbers, dates = self._tallies
-        # Years and months count as dates where there are any, and stay as they are.
+        # Years and months count as dates where there are any. Only a named month is rewritten.
         dated = dates.cells and dates.cells + self._spans
         tally, cells = (dates, dated) if dated > numbers.cells else (numbers, numbers.cells)
         # Words such as "n/a" may be many, but a column of numbers has few different ones.
@@ -154,12 +161,19 @@ class ColumnSurvey:
         if len(tally.units) > 1:
             units = " and ".join(sorted(tally.units)[:2])
             return Rewriting(lambda text, _: text, f"stays text, since it mixes {units}")
+        if tally is dates and self._month:
+            tally.changed = tally.changed or (self._month, False)
         if not tally.changed:
             return None
         if not self._locale and 2 * tally.possible_codes >= tally.cells:
             summary = f"stays as it is without --locale, since {tally.changed[0]} may be a code"
             return Rewriting(lambda text, _: text, summary)
-        cell = partial(tally.rewritten, tally.convention(self._name))
+        convention = tally.convention(self._name)
+
+        def cell(text: str, is_number: bool) -> str:
+            month = named_month(text, self._locale) if tally is dates else None
+            return month or tally.rewritten(convention, text, is_number)
+
         summary = f"holds {tally.type}: {tally.changed[0]} is read as {cell(*tally.changed)}"
         return Rewriting(cell, summary, "".join(tally.units))
 

@@ -54,6 +54,7 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _NUMERIC_DAY = re.compile(r"(\d{1,4})([-./:]) ?(\d\d?)\2 ?(\d{1,4})\.?")
+_NAMED_MONTH = re.compile(r"([^\W\d]+)\.?[ -]([12]\d{3}|\d\d)")
 _ASIAN_DAY = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _BETWEEN_WORDS = {"st", "nd", "rd", "th", "er", "de", "of", "г"}  # noqa: RUF001
 
@@ -130,10 +131,22 @@ def date_readings(text: str, conventions: Conventions) -> Readings | None:
     clock, found = _CLOCK.search(text), {}
     for order, (year, month, day) in _days(text[: clock and clock.start()], conventions).items():
         with suppress(ValueError):
-            full = int(year) if len(year) == 4 else _FIRST_YEAR + (int(year) - _FIRST_YEAR) % 100
+            full = int(year) if len(year) == 4 else _full_year(int(year))
             if len(year) in (2, 4) and len(day) <= 2:
                 found[order] = date(full, int(month), int(day)).isoformat() + _time(clock)
     return Readings(found, may_be_code=bool(_DATE_CODE.fullmatch(text))) if found else None
+
+
+def named_month(text: str, locale: str | None) -> str | None:
+    """`June 1950` and `Jun-50` are 1950-06. `Jun-12` may be a day."""
+    if not (found := _NAMED_MONTH.fullmatch(text)) or (year := int(found[2])) <= 31:
+        return None
+    month = _calendar(locale)[0].get(found[1].casefold())
+    return f"{year if year > 99 else _full_year(year)}-{month:02}" if month else None
+
+
+def _full_year(year: int) -> int:
+    return _FIRST_YEAR + (year - _FIRST_YEAR) % 100
 
 
 def _is_currency(word: str) -> bool:

@@ -17,6 +17,8 @@ from lookalike.api.errors import LookalikeError
 
 # Formats such as 00000, 0.00 and 0%. Others add signs that would hide the number from a filter.
 _PLAIN_FORMAT = re.compile(r"(?P<whole>0+)(\.(?P<decimals>0+))?(?P<percent>%?)")
+# Codes are given formats of zeros and text, such as "INV-"0000.
+_CODE_TOKEN = r'"[^"]*"|\\.|[-0]'
 # A spreadsheet stores `1950-06` as that month's first day, in a format with no day or hour.
 _MONTH_FORMAT = re.compile(r"(\[.*?\])?(?=.*y)(?=.*m)[^dh]*", re.IGNORECASE)
 _YEAR_FORMAT = re.compile(r"(\[.*?\])?(?=.*y)[^dhm]*", re.IGNORECASE)
@@ -139,10 +141,22 @@ def _text(value: object, number_format: str) -> str:
             return str(value).replace("_x000D_", "").replace("\r\n", "\n")
 
 
+def _as_code(value: int, tokens: list[str]) -> str:
+    """Each `0` stands for a digit, and the first for all that are left over."""
+    places = tokens.count("0")
+    digits = f"{value:0{places}}"
+    filling = iter([digits[: 1 - places], *digits[1 - places :]])
+    return "".join(next(filling) if each == "0" else each.strip('"\\') for each in tokens)
+
+
 def _number(value: float, number_format: str) -> str:
     # A spreadsheet shows 15 digits, which hides the binary rounding of 0.1 + 0.2.
     number = Decimal(value if isinstance(value, int) else f"{value:.15g}")
     plain = _PLAIN_FORMAT.fullmatch(number_format)
+    tokens = re.findall(_CODE_TOKEN, number_format)
+    is_code = "".join(tokens) == number_format and tokens.count("0") > 1
+    if is_code and isinstance(value, int) and value >= 0:
+        return _as_code(value, tokens)
     if not plain:
         return f"{number:f}"
     decimals = len(plain["decimals"] or "")

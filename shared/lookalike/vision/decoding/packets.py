@@ -52,7 +52,11 @@ def span(packet: Packet, zero: float) -> tuple[float, float]:
 def demux(video: InputContainer, *streams: av.VideoStream) -> Iterator[Packet]:
     """The packets of `streams`, or of all streams, up to the first error."""
     with suppress(av.FFmpegError):
-        yield from (packet for packet in video.demux(*streams) if packet.size or packet.pts)
+        while True:
+            # In a long damaged stretch, the demuxer of MPEG-TS pauses, and has to be asked again.
+            with suppress(av.error.BlockingIOError):
+                yield from (each for each in video.demux(*streams) if each.size or each.pts)
+                return
 
 
 def is_joined(video: InputContainer, stream: av.VideoStream, longest: float) -> bool:
