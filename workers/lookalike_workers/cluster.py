@@ -78,14 +78,10 @@ def learn_vocabulary(collection: CollectionStore, build: Build) -> Outcome:
     )
 
     def outcome(tx: Transaction) -> Build:
-        draft = Generation(
-            settings=settings,
-            encoder=save_component(tx, collection, encoder),
-            summary=summary,
-        )
-        return build.but(
-            draft=marked(marked(draft, "vocabulary", entries), "words", entries), queue_from=0
-        )
+        number = save_component(tx, collection, encoder)
+        draft = Generation(settings=settings, encoder=number, summary=summary)
+        draft = marked(marked(draft, "vocabulary", entries), "words", entries)
+        return build.but(draft=draft, queue_from=0)
 
     return outcome
 
@@ -94,20 +90,19 @@ def add_words(collection: CollectionStore, build: Build) -> Outcome:
     """Algorithm 3, for the pictures that have come since. Those are then encoded again."""
     draft, model = build.draft, load_model(collection, build.draft)
     entries = living_entries(collection)
-    fresh = entries[entries > draft.marks.get("words", Mark()).through][
-        -_NEW_WORDS_SAMPLE:
-    ].tolist()
+    last_seen = draft.marks.get("words", Mark()).through
+    fresh = entries[entries > last_seen][-_NEW_WORDS_SAMPLE:].tolist()
     parts = _parts(list(stored_uploads(collection, fresh).values()))
     features = _features(parts[:_NEW_WORDS_SAMPLE], draft.settings)
-    vectors = [model.encoder.vectors(each.keypoints) for each in features]
+    vectors = [model.encoder.matcher.vectors(each.keypoints) for each in features]
     block = find_new_words(model.encoder.vocabulary, model.added_words, vectors, seeded())
 
     def outcome(tx: Transaction) -> Build:
         done = marked(draft, "words", entries)
         if not len(block):
             return build.but(draft=done)
-        counts = {"words": done.summary.words, "added_words": done.summary.added_words}
-        summary = done.summary.model_copy(update={k: n + len(block) for k, n in counts.items()})
+        words, added = done.summary.words + len(block), done.summary.added_words + len(block)
+        summary = done.summary.model_copy(update={"words": words, "added_words": added})
         blocks = (*done.blocks, save_component(tx, collection, AddedWords(block)))
         return build.but(draft=done.but(blocks=blocks, summary=summary), queue_from=fresh[0])
 

@@ -104,9 +104,8 @@ def neighbour_graph(points: Array, vertices: Array) -> Graph:
     """Step 1: edges from each of a mask of vertices to its nearest among them."""
     members = np.flatnonzero(vertices)
     cosines, nearest = _nearest(points[members])
-    ends = np.sort(
-        members[np.column_stack([np.indices(nearest.shape)[0].ravel(), nearest.ravel()])]
-    )
+    sources = np.repeat(members, nearest.shape[1])
+    ends = np.sort(np.column_stack([sources, members[nearest.ravel()]]))
     proper = ends[:, 0] != ends[:, 1]
     both_ways = Graph(ends[proper], arc_distances(cosines.ravel()[proper]))
     return Graph(ends[:0], both_ways.weights[:0]).extended(both_ways)

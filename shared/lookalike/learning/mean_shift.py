@@ -49,7 +49,7 @@ def _climb(points: Array, radius: float) -> tuple[Array, Array]:
         if settled.all():
             break
         # Windows that have met share the rest of their way, so one goes on for all.
-        moving = _distinct_rows(means[~settled])
+        moving = np.array(list({mean.tobytes(): mean for mean in means[~settled]}.values()))
     return np.concatenate(modes), np.concatenate(densities)
 
 
@@ -85,7 +85,3 @@ def _windows(centres: Array, points: Array, radius: float) -> Iterator[tuple[sli
     for start in range(0, len(centres), size):
         rows = slice(start, start + size)
         yield rows, padded[rows] @ columns >= bounds[rows]
-
-
-def _distinct_rows(rows: Array) -> Array:
-    return np.array(list({row.tobytes(): row for row in rows}.values()))

@@ -91,9 +91,8 @@ def _stranger(like: Look, rng: np.random.Generator) -> Look:
     colours = palette[rng.integers(3, size=discs)] + rng.normal(0, rng.uniform(5, 40), (discs, 1))
     pixels = np.zeros((side, side, 3), np.uint8)
     radii = side * np.arange(1, discs + 1) ** -rng.uniform(0.5, 0.9)
-    for centre, radius, colour in zip(
-        rng.integers(side, size=(discs, 2)), radii, colours, strict=True
-    ):
+    centres = rng.integers(side, size=(discs, 2))
+    for centre, radius, colour in zip(centres, radii, colours, strict=True):
         cv2.circle(pixels, centre.tolist(), round(radius), colour.tolist(), cv2.FILLED, cv2.LINE_AA)
     return Look(describe_appearance(Picture.from_pixels(pixels)), like.vectors[:0])
 

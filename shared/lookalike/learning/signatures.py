@@ -40,12 +40,12 @@ def sign(residuals: Array) -> Array:
     return np.packbits(residuals > 0, axis=1).view(np.uint64)
 
 
-def selectivity(bits: int, least: float = 0) -> Array:
-    """What two signatures are worth at each Hamming distance, float32 (bits + 1,).
+def selectivity(least: float = 0) -> Array:
+    """What two signatures are worth at each Hamming distance, float32 (65,).
 
     The cube of their cosine, and nothing below the cosine `least` (Tolias et al., 2013).
     """
-    cosines = 1 - 2 * np.arange(bits + 1) / bits
+    cosines = 1 - 2 * np.arange(LANE + 1) / LANE
     return np.where(cosines >= least, cosines**3, 0).astype(np.float32)
 
 

@@ -29,7 +29,6 @@ from lookalike.retrieval.objects.table import encode_objects
 from lookalike.retrieval.tfidf import encode_counts
 from lookalike.vision.descriptors import descriptor_vectors
 from lookalike.vision.features import Extract, Features
-from lookalike.vision.keypoints import Keypoints
 
 # Bounds the memory of learning: 1,000 pictures at this many descriptors take half a gigabyte.
 _DESCRIPTORS_PER_PICTURE = 1000
@@ -48,9 +47,6 @@ class Encoder:
     @cached_property
     def matcher(self) -> Matcher:
         return Matcher(self.descriptor, self.preset, self.vocabulary, self.signer)
-
-    def vectors(self, keypoints: Keypoints) -> Array:
-        return self.matcher.vectors(keypoints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,17 +67,17 @@ class Model:
 
     def encode(self, extract: Extract) -> Encoded:
         """Its keypoints and objects."""
-        features, encoder = extract.features, self.encoder
-        vectors = encoder.vectors(features.keypoints)
+        features, matcher = extract.features, self.encoder.matcher
+        vectors = matcher.vectors(features.keypoints)
         words, occurrences = self.words(vectors)
         return Encoded.join(
             encode_counts(occurrences),
-            encode_keypoints(encoder.matcher, features.keypoints, words, extract.preview()),
+            encode_keypoints(matcher, features.keypoints, words, extract.preview()),
             encode_objects(features.objects),
         )
 
     def encode_look(self, features: Features) -> Encoded:
-        look = Look(features.appearance, self.encoder.vectors(features.keypoints))
+        look = Look(features.appearance, self.encoder.matcher.vectors(features.keypoints))
         return encode_vector(LOOK.column, self.encoder.projection.project(look))
 
 
@@ -95,19 +91,13 @@ def learn_encoder(
     rng: np.random.Generator,
 ) -> Encoder:
     """From a sample of one or more pictures, for a collection of `expected` pictures."""
-    descriptors = np.concatenate(
-        [
-            sample_rows(each.keypoints.descriptors, _DESCRIPTORS_PER_PICTURE, rng)
-            for each in pictures
-        ]
-    )
-    sample = sample_rows(descriptors, points_needed(expected), rng)
+    drawn = (sample_rows(p.keypoints.descriptors, _DESCRIPTORS_PER_PICTURE, rng) for p in pictures)
+    sample = sample_rows(np.concatenate(list(drawn)), points_needed(expected), rng)
     vectors, looks = descriptor_vectors(sample, descriptor, preset), []
     for number in rng.permutation(len(pictures))[:PICTURES_FOR_AXES]:
-        strongest = pictures[number].keypoints.descriptors[:STRONGEST_KEYPOINTS]
-        looks += [
-            Look(pictures[number].appearance, descriptor_vectors(strongest, descriptor, preset))
-        ]
+        picture = pictures[number]
+        strongest = picture.keypoints.descriptors[:STRONGEST_KEYPOINTS]
+        looks.append(Look(picture.appearance, descriptor_vectors(strongest, descriptor, preset)))
     # The two halves know nothing of each other, and neither keeps several cores busy by itself.
     with ThreadPoolExecutor(1) as pool:
         projection = pool.submit(learn_projection, looks, rng.spawn(1)[0])

@@ -65,7 +65,7 @@ class QueryPicture:
 
     @cached_property
     def vectors(self) -> Array:
-        return self.encoder.vectors(self.keypoints)
+        return self.encoder.matcher.vectors(self.keypoints)
 
     @cached_property
     def objects(self) -> Objects:

@@ -66,9 +66,8 @@ def count_documents(shards: Shards) -> DocumentFrequencies:
 def _frequencies(shard: Shard) -> DocumentFrequencies:
     index = shard.index
     if "frequencies" not in index.memo:
-        index.memo["frequencies"] = _added_up(
-            index.scan(lambda s, span: _count(s, index.alive[span]))
-        )
+        by_segment = index.scan(lambda segment, span: _count(segment, index.alive[span]))
+        index.memo["frequencies"] = _added_up(by_segment)
     frequencies: DocumentFrequencies = index.memo["frequencies"]
     return frequencies
 

@@ -44,9 +44,8 @@ def _search(step: Step, item: str) -> bool:
     if query:
         corpus = view.corpus(Selection(without=[] if against else [entry]))
         limit = _LIMIT_AGAINST if against else _LIMIT_WITHIN
-        hits = (
-            MODES["match"].search(corpus, query, Options(limit, time.monotonic() + _SECONDS)).hits
-        )
+        options = Options(limit, time.monotonic() + _SECONDS)
+        hits = MODES["match"].search(corpus, query, options).hits
         if copies := [(h.entry, h.score) for h in hits if h.evidence and h.evidence.copy]:
             step.notes[f"copies {item}"] = json.dumps(copies)
     return True

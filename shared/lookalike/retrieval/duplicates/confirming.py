@@ -131,12 +131,13 @@ def closest(rivals: Iterable[tuple[int, Duplication | None]]) -> tuple[int, Dupl
 
     A small copy can pass for each of several pictures that differ in a digit.
     """
-    best, second = None, math.inf
+    best, residues = None, [math.inf]
     for rival, found in rivals:
-        if found and not found.residue:
+        if found is None:
+            continue
+        if not found.residue:
             return rival, found
-        if found and best and found.residue >= best[1].residue:
-            second = min(second, found.residue)
-        elif found:
-            best, second = (rival, found), best[1].residue if best else second
-    return best if best and best[1].residue <= _CLEARLY * second else None
+        if found.residue < min(residues):
+            best = rival, found
+        residues.append(found.residue)
+    return best if best and best[1].residue <= _CLEARLY * sorted(residues)[1] else None

@@ -133,13 +133,9 @@ class NeighbourFinder:
             cells, levels = np.zeros((2, len(files), _NOTED_CELLS), np.int32)
             for row, (_, each) in enumerate(known, 1):
                 cells[row], levels[row] = each.cells, each.levels
-            apart, gains, misses = max(
-                (
-                    _fit(each, cells, levels)
-                    for each in _differences(ours, self.miniatures(relative))
-                ),
-                key=lambda fit: fit[1].max(),
-            )
+            by_turn = _differences(ours, self.miniatures(relative))
+            fits = (_fit(each, cells, levels) for each in by_turn)
+            apart, gains, misses = max(fits, key=lambda fit: fit[1].max())
             nearest = [*files[np.argsort(-gains, kind="stable")[:count]].tolist(), *nearest[:1]]
             # Where even the weakest cell is strong, the cells hold only a part of the difference.
             shared = misses < 0.1 * np.square(levels).sum(axis=1)

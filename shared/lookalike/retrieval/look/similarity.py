@@ -8,7 +8,6 @@ from lookalike.compute.arrays import Array
 from lookalike.index.rows import NO_ROWS
 from lookalike.index.shards import Ranked, Shards
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.look.neighbours import averaged_cosines
 from lookalike.retrieval.look.space import Space
 
 # This many of the nearest are ranked with care, whatever the limit, so that pages agree.
@@ -21,6 +20,13 @@ LABEL_LIFT = 0.3
 # Rocchio's weights for the mean liked and the mean unliked picture, beside the query's 1.
 LIKE_WEIGHT = 1.5
 UNLIKE_WEIGHT = 0.5
+# Kinds of ten pictures gain most from about 10 neighbours, and kinds of fifty from 30.
+NEIGHBOURS = 16
+# Among few pictures, sixteen would reach across kinds.
+LARGEST_SHARE = 0.25
+ROUNDS = 2
+# Keeps a vector whose neighbours are all its copies, and so have no weight.
+_OWN_WEIGHT = 1e-3
 
 
 def similarities(
@@ -46,7 +52,7 @@ def similarities(
     vectors = space.of(shards, rows)
     cosines = vectors @ vector
 
-    agreement = averaged_cosines(np.vstack([vector, vectors[: len(listed)]]))[0, 1:]
+    agreement = _averaged_cosines(np.vstack([vector, vectors[: len(listed)]]))[0, 1:]
     cosines[: len(listed)] += (1 - OWN_SHARE) * (agreement - cosines[: len(listed)])
     scores = as_scores(cosines)
     if affinity is not None:
@@ -70,3 +76,21 @@ def with_feedback(shards: Shards, space: Space, vector: Array, like: Array, unli
         if len(rows):
             vector = vector + weight * space.of(shards, rows).mean(axis=0)
     return unit(vector)
+
+
+def _averaged_cosines(vectors: Array) -> Array:
+    """The cosines between unit vectors, once each is moved towards those nearest to it.
+
+    This is query expansion (Chum et al., 2007) and database-side augmentation (Arandjelović and
+    Zisserman, 2012) on one shortlist. A neighbour's weight is how much nearer it is than the first
+    one left out, so a few close views outweigh all the other neighbours.
+    """
+    left_out = -1 - min(NEIGHBOURS, int(LARGEST_SHARE * len(vectors)))
+    cosines = vectors @ vectors.T
+    for _ in range(ROUNDS):
+        floors = np.partition(cosines, left_out, axis=1)[:, [left_out]].clip(0)
+        weights = (cosines - floors).clip(0) + _OWN_WEIGHT * np.eye(len(vectors), dtype=np.float32)
+        products = weights @ cosines @ weights.T
+        lengths = np.sqrt(np.maximum(products.diagonal(), 1e-12))
+        cosines = products / lengths / lengths[:, None]
+    return np.asarray(cosines)

@@ -7,7 +7,6 @@ only propose candidates, which are then scored by all their keypoints.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -17,8 +16,9 @@ from lookalike.index.rows import NO_ROWS, Index
 from lookalike.index.segments import Encoded, Posted, Segment
 from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
 from lookalike.learning.signatures import LANE, selectivity, sign
+from lookalike.retrieval.match.correspondences import QueryView
 
-_WORTH = selectivity(LANE)
+_WORTH = selectivity()
 # A picture is posted under all but its weakest words, and under no fewer than 256. A large one
 # needs the many: a quarter of them proposed 75 of 104 small details, and three quarters 99.
 POSTED_WORDS, _UNPOSTED_WORDS = 256, 600
@@ -38,16 +38,6 @@ _ROWS_PER_OWNER = 4
 # So many arbitrary rows are scored beside the candidates, to show what chance gives.
 _BYSTANDERS = 64
 _FILLED_UP = 4096
-
-
-class SignedWords(Protocol):
-    """What `aggregate` makes of one view of a query."""
-
-    @property
-    def words(self) -> Array: ...
-
-    @property
-    def signatures(self) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -106,7 +96,7 @@ def encode_signatures(words: Array, signatures: Array) -> Encoded:
 
 
 def find_candidates(
-    shards: Shards, views: Sequence[SignedWords], limit: int, also: Array = NO_ROWS
+    shards: Shards, views: Sequence[QueryView], limit: int, also: Array = NO_ROWS
 ) -> Candidates:
     """A few rows of each of the best `limit` owners, and the rows named `also`."""
     asked = [slice(max(_ASKED_WORDS, int(_ASKED_SHARE * len(view.words)))) for view in views]
@@ -162,7 +152,7 @@ def _poll(shard: Shard, words: Array, signatures: Array, limit: int) -> _Poll:
     return _Poll(rows, sizes[slots], votes, cast, bystanders, living)
 
 
-def score_keypoints(shards: Shards, views: Sequence[SignedWords], rows: Array) -> Array:
+def score_keypoints(shards: Shards, views: Sequence[QueryView], rows: Array) -> Array:
     """Each row's similarity to each view, by all keypoints, shape (len(views), len(rows))."""
     index, slots = shards.fetch(rows, ["keypoint_words", "keypoint_signatures", "word_counts"])
     words, signatures = (index.lists(f"keypoint_{name}", slots) for name in ("words", "signatures"))

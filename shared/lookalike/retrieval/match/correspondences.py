@@ -9,11 +9,11 @@ from lookalike.compute.arrays import Array
 from lookalike.compute.kernels import count_ones, kernel
 from lookalike.index.rows import Index
 from lookalike.index.segments import Encoded
-from lookalike.learning.signatures import LANE, selectivity
+from lookalike.learning.signatures import selectivity
 
 # Windows, tiles and letters repeat, so the nearest signature is often not the right one.
 _PARTNERS = 3
-_WORTH = selectivity(LANE, least=0.34)
+_WORTH = selectivity(least=0.34)
 _BUCKETS = 4096
 # A keypoint's x, y, log2 of its diameter, and angle are packed into 32 bits: so many for each,
 # over a range that starts and is as long as given here.
@@ -75,6 +75,17 @@ class SignedKeypoints:
             np.concatenate([self.words, *words]),
             np.concatenate([self.signatures, *signatures]),
         )
+
+
+@dataclass(frozen=True)
+class QueryView:
+    """A query as it stands, or mirrored: its keypoints, and their aggregated words."""
+
+    keypoints: SignedKeypoints
+    words: Array
+    signatures: Array
+    from_query: Array
+    """The transform from the query's unit coordinates to this view's."""
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from lookalike.retrieval.match.asmk import aggregate
-from lookalike.retrieval.match.correspondences import SignedKeypoints
-from lookalike.retrieval.match.matcher import QueryView
+from lookalike.retrieval.match.correspondences import QueryView, SignedKeypoints
 from lookalike.retrieval.match.transforms import inside, move_keypoints, move_points
 from lookalike.retrieval.match.verdicts import Finding
 

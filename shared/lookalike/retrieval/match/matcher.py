@@ -11,7 +11,7 @@ from lookalike.index.segments import Encoded
 from lookalike.learning.signatures import LANE, Signer, sign
 from lookalike.learning.vocabulary import Vocabulary
 from lookalike.retrieval.match.asmk import aggregate, encode_signatures
-from lookalike.retrieval.match.correspondences import SignedKeypoints
+from lookalike.retrieval.match.correspondences import QueryView, SignedKeypoints
 from lookalike.retrieval.match.fingerprints import encode_fingerprint
 from lookalike.retrieval.match.transforms import mirroring
 from lookalike.vision.descriptors import MOST_KEYPOINTS, descriptor_vectors, mirror_descriptors
@@ -40,17 +40,6 @@ class Matcher:
 
     def vectors(self, keypoints: Keypoints) -> Array:
         return descriptor_vectors(keypoints.descriptors, self.descriptor, self.preset)
-
-
-@dataclass(frozen=True)
-class QueryView:
-    """A query as it stands, or mirrored: its keypoints, and their aggregated words."""
-
-    keypoints: SignedKeypoints
-    words: Array
-    signatures: Array
-    from_query: Array
-    """The transform from the query's unit coordinates to this view's."""
 
 
 def encode_keypoints(
@@ -91,9 +80,8 @@ def _view(
 ) -> QueryView:
     """`words` has shape (n, k)."""
     words = np.ascontiguousarray(words, np.int32)
-    residuals = (matcher.signer.project(vectors)[:, None] - matcher.origins[words]).reshape(
-        -1, LANE
-    )
+    projected = matcher.signer.project(vectors)[:, None]
+    residuals = (projected - matcher.origins[words]).reshape(-1, LANE)
     left, top, width, height = picture.box
     side = max(width, height)
     geometry = (keypoints.geometry - (left, top, 0, 0)) / (side, side, side, 180 / np.pi)

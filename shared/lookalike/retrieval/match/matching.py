@@ -16,10 +16,10 @@ from lookalike.compute.arrays import Array
 from lookalike.index.shards import Ranked, Shards, count_owners
 from lookalike.retrieval.hits import Hit, SharedArea, collapse
 from lookalike.retrieval.match.asmk import Candidates, find_candidates, score_keypoints
-from lookalike.retrieval.match.correspondences import SignedKeypoints, correspond
+from lookalike.retrieval.match.correspondences import QueryView, SignedKeypoints, correspond
 from lookalike.retrieval.match.expansion import expand
 from lookalike.retrieval.match.fingerprints import propose_copies
-from lookalike.retrieval.match.matcher import Matcher, QueryView, encode_keypoints, query_views
+from lookalike.retrieval.match.matcher import Matcher, encode_keypoints, query_views
 from lookalike.retrieval.match.transforms import inside, move_points
 from lookalike.retrieval.match.verdicts import Finding, Probe, Trial
 from lookalike.retrieval.match.verification import (
@@ -119,9 +119,8 @@ def find_matches(
         return Matches(collapse(shards, hits, limit), Ranked(), first.among, search.truncated)
 
     def appraise(rows: Array) -> Ranked:
-        return _standing(
-            replace(first, rows=rows, by_view=score_keypoints(shards, views, rows)), {}
-        )
+        by_view = score_keypoints(shards, views, rows)
+        return _standing(replace(first, rows=rows, by_view=by_view), {})
 
     return Matches(collapse(shards, hits, limit), standing, first.among, search.truncated, appraise)
 

@@ -50,9 +50,8 @@ class Consensus:
     def is_sparse(self) -> bool:
         """Whether only a few keypoints can agree: one picture is plain, or small in the other."""
         ours, theirs = self.pairs.among
-        return (
-            min(ours / max(self.scale, 1) ** 2, theirs * min(self.scale, 1) ** 2) < _FEW_KEYPOINTS
-        )
+        comparable = min(ours / max(self.scale, 1) ** 2, theirs * min(self.scale, 1) ** 2)
+        return comparable < _FEW_KEYPOINTS
 
 
 @dataclass(frozen=True)

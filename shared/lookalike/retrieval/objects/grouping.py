@@ -25,8 +25,6 @@ OBJECT_DOUBT = 0.01
 PICTURE_DOUBT = 0.01
 # Beside one chosen object, the picture can shift the odds by six to one at most.
 CONTEXT_DOUBT = 0.2
-
-
 # A query fits no label when its nearest example has only this share of the usual cosine.
 STRANGE = 0.6
 # Groups with less skill, on at least this many held-out pictures, do not show in the pixels.
@@ -213,12 +211,10 @@ def _hold_out(groups: Array, rng: np.random.Generator) -> Array:
 
 
 def _predict(index: Index, grouping: Grouping, slots: Array) -> Array:
-    choices = [
-        grouping.judge_pictures(object_table(index, run), grouping.space.at(index, run)).argmax(
-            axis=1
-        )
-        for run in batches(slots)
-    ]
+    choices = []
+    for run in batches(slots):
+        objects, wholes = object_table(index, run), grouping.space.at(index, run)
+        choices.append(grouping.judge_pictures(objects, wholes).argmax(axis=1))
     return np.concatenate(choices)
 
 

@@ -6,8 +6,8 @@ are taught as a group of their own, and a query is also measured against the lab
 
 from dataclasses import replace
 
-import faiss
 import numpy as np
+from faiss import METRIC_INNER_PRODUCT, knn
 
 from lookalike.api.names import Preset
 from lookalike.compute.arrays import Array
@@ -31,7 +31,7 @@ def learn_labels(
     count = int(np.clip(NEIGHBOURS_SHARE * len(slots), 1, NEIGHBOURS))
     taught = labelled.copy()
     if not labelled.all():
-        neighbours = _nearest(vectors[~labelled], vectors, 1 + count)[1]
+        _, neighbours = knn(vectors[~labelled], vectors, 1 + count, METRIC_INNER_PRODUCT)
         taught[~labelled] = ~labelled[neighbours].any(axis=1)
     grouping = learn_grouping(index, slots[taught], names[taught], space, preset, rng)
     if len(slots) <= NEIGHBOURS:
@@ -42,13 +42,7 @@ def learn_labels(
     turns = np.arange(len(members)) - np.searchsorted(names[members], names[members])
     chosen = members[np.argsort(turns, kind="stable")[:MOST_EXAMPLES]]
     pool = np.union1d(chosen, np.flatnonzero(~labelled)[:MOST_EXAMPLES])
-    usual = np.quantile(_nearest(vectors[pool], vectors[pool], 2)[0][:, 1], LONELY_SHARE)
+    cosines, _ = knn(vectors[pool], vectors[pool], 2, METRIC_INNER_PRODUCT)
+    usual = np.quantile(cosines[:, 1], LONELY_SHARE)
     codes = np.rint(127 * vectors[chosen]).astype(np.int8)
     return replace(grouping, examples=Examples(codes, float(usual)))
-
-
-def _nearest(queries: Array, vectors: Array, count: int) -> tuple[Array, Array]:
-    cosines, numbers = faiss.knn(
-        queries, vectors, min(count, len(vectors)), faiss.METRIC_INNER_PRODUCT
-    )
-    return cosines, numbers

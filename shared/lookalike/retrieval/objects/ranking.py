@@ -89,22 +89,16 @@ def _rank(
 
 
 def _hits(shards: Shards, query: ObjectTable, ranked: Ranked) -> list[Hit]:
-    index, slots = shards.fetch(
-        ranked.rows, ["objects", "outlines", "outline_ends", "outline_step"]
-    )
+    needed = ["objects", "outlines", "outline_ends", "outline_step"]
+    index, slots = shards.fetch(ranked.rows, needed)
     # A later group may hold a closer object, but scores must not rise down the list.
     scores = np.minimum.accumulate(np.clip(1 - (-ranked.scores % _TURN) / RIGHT_ANGLE, 0, 1))
-    numbers = [_best_object(query, index, slot) for slot in slots]
-    return [
-        Hit(
-            int(row),
-            float(score),
-            object=number,
-            outline=stored_outline(index, slot, number),
-            reasons=("objects",),
-        )
-        for row, slot, score, number in zip(ranked.rows, slots, scores, numbers, strict=True)
-    ]
+    hits = []
+    for row, slot, score in zip(ranked.rows.tolist(), slots, scores.tolist(), strict=True):
+        number = _best_object(query, index, slot)
+        outline = stored_outline(index, slot, number)
+        hits.append(Hit(row, score, object=number, outline=outline, reasons=("objects",)))
+    return hits
 
 
 def _closest_pair(query: ObjectTable, stored: ObjectTable) -> Array:

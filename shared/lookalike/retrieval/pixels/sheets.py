@@ -91,10 +91,8 @@ def own_content(one: Array, other: Array, mask: Array) -> float:
     rows, columns = np.indices(mask.shape, np.float32)
     ink = cv2.remap(theirs.ink, columns + moves[..., 0], rows + moves[..., 1], cv2.INTER_LINEAR)
     apart = blurred(ours.ink - ink, 0.7)
-    only_ours, only_theirs = (
-        (apart > _OWN_INK) & (ours.ink > _CORE),
-        (apart < -_OWN_INK) & (ink > _CORE),
-    )
+    only_ours = (apart > _OWN_INK) & (ours.ink > _CORE)
+    only_theirs = (apart < -_OWN_INK) & (ink > _CORE)
     near = (cv2.dilate(each.view(np.uint8), _LETTER) for each in (only_ours, only_theirs))
     own = np.logical_and(*near)
     printed = (cv2.dilate(np.minimum(ours.ink, ink), _LETTER) > 0.5) & (mask > 0)

@@ -11,7 +11,6 @@ from importlib import resources
 import cv2
 import numpy as np
 
-from lookalike.api.names import Preset
 from lookalike.compute.arrays import Array, load
 from lookalike.vision.descriptors import sift
 from lookalike.vision.descriptors.signed import from_bytes, to_bytes
@@ -49,8 +48,7 @@ def extract(grey: Array, limit: int | None) -> Keypoints:
     return Keypoints(geometry, descriptors)
 
 
-def vectors(descriptors: Array, preset: Preset) -> Array:
-    return from_bytes(descriptors, root=preset != "paper")
+vectors = from_bytes
 
 
 def mirror(descriptors: Array) -> Array:

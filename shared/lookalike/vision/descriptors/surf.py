@@ -1,11 +1,8 @@
 """SURF (Bay, Tuytelaars and Van Gool, 2006), from mahotas: OpenCV's wheels leave it out."""
 
-from typing import Any
-
 import numpy as np
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.names import Preset
 from lookalike.compute.arrays import Array
 from lookalike.vision.descriptors.signed import from_bytes, to_bytes
 from lookalike.vision.keypoints import Keypoints, most_useful
@@ -32,7 +29,13 @@ _NEGATED = np.arange(LENGTH) % 4 == 1
 
 
 def extract(grey: Array, limit: int | None) -> Keypoints:
-    surf = _mahotas_surf()
+    try:
+        from mahotas.features import surf
+    except ImportError as error:
+        raise LookalikeError(
+            "missing_extra",
+            "SURF needs mahotas. In Lookalike's source folder, run: pip install '.[surf]'",
+        ) from error
     integral = surf.integral(np.pad(grey, _MARGIN, mode="edge"))
     found = surf.interest_points(integral, threshold=_THRESHOLD, is_integral=True)
     places = found[:, :2] - _MARGIN
@@ -50,8 +53,7 @@ def extract(grey: Array, limit: int | None) -> Keypoints:
     return Keypoints(geometry, to_bytes(described[:, 6:]))
 
 
-def vectors(descriptors: Array, preset: Preset) -> Array:
-    return from_bytes(descriptors, root=preset != "paper")
+vectors = from_bytes
 
 
 def mirror(descriptors: Array) -> Array:
@@ -61,14 +63,3 @@ def mirror(descriptors: Array) -> Array:
 def _geometry(found: Array) -> Array:
     """x, y and diameter in the picture without its margin, from mahotas's y, x and scale."""
     return np.column_stack([found[:, 1::-1] - _MARGIN + 0.5, found[:, 2] * _DIAMETER])
-
-
-def _mahotas_surf() -> Any:
-    try:
-        from mahotas.features import surf
-    except ImportError as error:
-        raise LookalikeError(
-            "missing_extra",
-            "SURF needs mahotas. In Lookalike's source folder, run: pip install '.[surf]'",
-        ) from error
-    return surf

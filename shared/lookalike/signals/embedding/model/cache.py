@@ -66,9 +66,8 @@ class CachedModel:
         # Any change to this text would lose the models that machines already have.
         traits = f"1 {has_pytorch()} {processor()} {self.name}"
         key = hashlib.sha256(traits.encode()).hexdigest()
-        return (
-            self.cache / f"{re.sub(r'[^A-Za-z0-9]+', '-', self.name)[-60:].strip('-')}-{key[:12]}"
-        )
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", self.name)[-60:].strip("-")
+        return self.cache / f"{readable}-{key[:12]}"
 
     @property
     def ready(self) -> Path:

@@ -132,11 +132,9 @@ def _pack(draft: Path, path: Path) -> None:
     options, weights = session_options(1), path.with_suffix(".weights")
     weights.unlink(missing_ok=True)
     options.optimized_model_filepath = str(path)
-    for name, value in {
-        "session.optimized_model_external_initializers_file_name": weights.name,
-        "session.save_external_prepacked_constant_initializers": "1",
-    }.items():
-        options.add_session_config_entry(name, value)
+    configure = options.add_session_config_entry
+    configure("session.optimized_model_external_initializers_file_name", weights.name)
+    configure("session.save_external_prepacked_constant_initializers", "1")
     Tower(draft, options)
 
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -100,12 +101,8 @@ def _prepare(model: CachedModel) -> None:
         else:
             record_answers(PytorchModel(source), draft)
             hashes = {str(source / name): file_hash(source / name) for name in files}
-        _seal(
-            draft,
-            Manifest(
-                model=model.name, revision=revision, bits=bits, weights=weights, hashes=hashes
-            ),
-        )
+        manifest = Manifest(model=model.name, revision=revision, bits=bits, weights=weights)
+        _seal(draft, manifest.model_copy(update={"hashes": hashes}))
         if model.ready.exists():
             # Moved first, since a network disk keeps the files that a process still has open.
             shutil.rmtree(model.ready.rename(mkdtemp(dir=model.folder)), ignore_errors=True)
@@ -138,22 +135,17 @@ def _fetch(model: CachedModel) -> str:
     name, _, asked = model.name.partition("@")
     listing = HfApi().model_info(name, revision=asked or REVISIONS.get(name), timeout=10)
     revision, offered = str(listing.sha), [file.rfilename for file in listing.siblings or ()]
-    for partial in list(model.downloads.rglob("*.incomplete")):
-        partial.unlink()
-    hf_hub_download(name, CONFIG, revision=revision, local_dir=model.downloads)
+    for incomplete in list(model.downloads.rglob("*.incomplete")):
+        incomplete.unlink()
+    download = partial(hf_hub_download, name, revision=revision, local_dir=model.downloads)
+    download(CONFIG)
     files: Sequence[str] = PUBLISHED_FILES
     if not _should_convert(model, model.downloads, offered):
         files = [*_named(offered, *_SETTINGS_FILES), *_weight_files(offered)]
-    size = sum(
-        hf_hub_download(
-            name, file, revision=revision, local_dir=model.downloads, dry_run=True
-        ).file_size
-        or 0
-        for file in files
-    )
+    size = sum(download(file, dry_run=True).file_size or 0 for file in files)
     _report(model, ModelProgress(state="downloading", download_size=size))
     for file in files:
-        path = Path(hf_hub_download(name, file, revision=revision, local_dir=model.downloads))
+        path = Path(download(file))
         # The tag of a large file is its SHA-256, which the hub's client does not check.
         tag = get_hf_file_metadata(hf_hub_url(name, file, revision=revision)).etag or ""
         if len(tag) == _SHA256_DIGITS and tag != file_hash(path):
