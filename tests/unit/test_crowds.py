@@ -36,8 +36,8 @@ def test_a_copy_is_nearest_to_its_own_original_in_a_crowd_of_several_families():
     miniatures = [[miniature(np.asarray(image))] for image in originals + copies]
     finder = NeighbourFinder(miniatures.__getitem__, 0)
     for number in range(1, 40):
-        finder.add(number, finder.place(number)[1])
-    assert all(number in finder.place(40 + number)[0] for number in range(40))
+        finder.add(number, finder.nearest(number)[1])
+    assert all(number in finder.nearest(40 + number)[0] for number in range(40))
 
 
 def test_a_copy_that_is_smaller_than_a_miniature_finds_its_original_among_many():
@@ -51,5 +51,5 @@ def test_a_copy_that_is_smaller_than_a_miniature_finds_its_original_among_many()
     miniatures = [[miniature(np.asarray(image))] for image in originals + copies]
     finder = NeighbourFinder(miniatures.__getitem__, 0)
     for number in range(1, 100):
-        finder.add(number, finder.place(number)[1])
-    assert all(5 * number in finder.place(100 + number)[0] for number in range(20))
+        finder.add(number, finder.nearest(number)[1])
+    assert all(5 * number in finder.nearest(100 + number)[0] for number in range(20))

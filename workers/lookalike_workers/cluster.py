@@ -134,7 +134,7 @@ def find_groups(collection: CollectionStore, build: Build) -> Outcome:
 
 
 def _parts(uploads: Sequence[StoredUpload]) -> list[tuple[StoredUpload, int]]:
-    """All their parts, in an order whose every beginning is a fair sample: files take turns."""
+    """All their parts, one of each file in turn, so that any first few are a fair sample."""
     counts = [len(c.parts) if c else 1 for c in in_parallel(StoredUpload.contents, uploads)]
     orders = [seeded().permutation(count).tolist() for count in counts]
     turns = sorted(

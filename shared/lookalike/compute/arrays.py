@@ -72,7 +72,7 @@ def load_mapped(kind: type[T], path: Path) -> T:
 
 
 def read_only(value: T) -> T:
-    """Like one that is mapped. Numba would compile its kernels again for writeable arrays."""
+    """Make its arrays read-only like mapped ones, or Numba would compile each kernel twice."""
     for array in flatten(value).values():
         array.flags.writeable = False
     return value

@@ -13,7 +13,8 @@ from lookalike.learning.nearest import CentreIndex, k_means, learn_quantiser
 
 # A mode is split in two rounds when it gets more words than this, which is many times faster.
 _ONE_ROUND = 256
-# Only a heap of identical points, which no split can part, is due more in the second round.
+# The most words for a branch of the first round. Only identical points, which stay together,
+# could ask for more.
 _MAX_SHARE = 2048
 _POINTS_PER_BRANCH = 64
 _BLOCK = 16_384
@@ -21,8 +22,8 @@ _BLOCK = 16_384
 
 def balance(modes: Array, points: Array, count: int, rng: np.random.Generator) -> Array:
     """At most `count` centres: each mode is split in proportion to its points, or dropped."""
-    families = _share_out(modes, points, np.arange(len(points)), count)
-    centres = np.concatenate([_split(points, rows, share, rng) for rows, share in families])
+    groups = _share_out(modes, points, np.arange(len(points)), count)
+    centres = np.concatenate([_split(points, rows, share, rng) for rows, share in groups])
     # Splitting cannot move a point across the border of its mode. One of Lloyd's passes can.
     nearest = CentreIndex(centres, learn_quantiser(centres, rng)).nearest(points)
     return _means(points, nearest[:, 0])
@@ -34,9 +35,9 @@ def _split(points: Array, rows: Array, count: int, rng: np.random.Generator) -> 
         return k_means(points[rows], count, rng)
     branches = round(np.sqrt(count))
     parents = k_means(points[sample_rows(rows, branches * _POINTS_PER_BRANCH, rng)], branches, rng)
-    families = _share_out(parents, points, rows, count)
+    groups = _share_out(parents, points, rows, count)
     return np.concatenate(
-        [k_means(points[family], min(share, _MAX_SHARE), rng) for family, share in families]
+        [k_means(points[group], min(share, _MAX_SHARE), rng) for group, share in groups]
     )
 
 
@@ -46,10 +47,10 @@ def _share_out(parents: Array, points: Array, rows: Array, count: int) -> list[t
     blocks = np.split(rows, range(_BLOCK, len(rows), _BLOCK))
     owners = np.concatenate([index.nearest(points[block])[:, 0] for block in blocks])
     ends = np.cumsum(np.bincount(owners))
-    families = np.split(rows[np.argsort(owners, kind="stable")], ends[:-1])
+    groups = np.split(rows[np.argsort(owners, kind="stable")], ends[:-1])
     # Rounding the running total keeps the sum exact.
     shares = np.diff(ends * count // len(rows), prepend=0).tolist()
-    return [(family, share) for family, share in zip(families, shares, strict=True) if share]
+    return [(group, share) for group, share in zip(groups, shares, strict=True) if share]
 
 
 def _means(points: Array, words: Array) -> Array:

@@ -70,7 +70,7 @@ def discover_groups(vectors: Array, rng: np.random.Generator) -> Array:
     """The group of each unit vector, numbered from 0 with the largest first."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), np.int64)
-    points = _sharpen(vectors, rng)
+    points = _averaged_with_neighbours(vectors, rng)
     groups = _place_leftovers(points, cluster(points))
     _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-sizes, kind="stable"))[numbers]
@@ -134,7 +134,7 @@ def _smallest_group(vertices: int) -> int:
     return max(2, round(np.sqrt(vertices) / 2))
 
 
-def _sharpen(vectors: Array, rng: np.random.Generator) -> Array:
+def _averaged_with_neighbours(vectors: Array, rng: np.random.Generator) -> Array:
     sample = vectors[rng.permutation(len(vectors))[:ROWS_FOR_AXES]]
     points = unit(vectors @ principal_axes(sample, DIMENSIONS).T)
     _, nearest = _nearest(points)

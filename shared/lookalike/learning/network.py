@@ -47,7 +47,7 @@ def train_network(
     # Only the train pool pays for loading scikit-learn.
     from sklearn.neural_network import MLPClassifier
 
-    mean, axes = _preparation(inputs[rng.permutation(len(inputs))[:ROWS_FOR_COMPONENTS]])
+    mean, axes = _input_transform(inputs[rng.permutation(len(inputs))[:ROWS_FOR_COMPONENTS]])
     learner = MLPClassifier(
         (HIDDEN_UNITS,),
         alpha=WEIGHT_DECAY,
@@ -70,7 +70,7 @@ def train_network(
     )
 
 
-def _preparation(sample: Array) -> tuple[Array, Array]:
+def _input_transform(sample: Array) -> tuple[Array, Array]:
     """The mean to subtract from inputs, and the matrix to multiply them by."""
     # Mean SIFT vectors all point nearly the same way, so a network learns little unless centred.
     mean = sample.mean(axis=0)

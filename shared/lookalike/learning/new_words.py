@@ -37,19 +37,19 @@ def find_new_words(
     samples = [sample_rows(vectors, _EXAMINED // len(pictures), rng) for vectors in pictures]
     vectors = np.concatenate(samples)
     sources = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
-    strangers = np.flatnonzero(_is_strange(vocabulary, added, vectors))
-    if not len(strangers):
+    far = np.flatnonzero(_is_far_from_words(vocabulary, added, vectors))
+    if not len(far):
         return nothing
-    sample = vectors[sample_rows(strangers, _MEAN_SHIFT_SAMPLE, rng)]
+    sample = vectors[sample_rows(far, _MEAN_SHIFT_SAMPLE, rng)]
     modes = mean_shift(sample, vocabulary.bandwidth)
     # Mean shift's own rule: a mode within h of another is the same cluster.
-    modes = modes[_is_strange(vocabulary, added, modes)]
+    modes = modes[_is_far_from_words(vocabulary, added, modes)]
     if not len(modes):
         return nothing
-    distances, owners = _nearest(modes, vectors[strangers])
+    distances, owners = _nearest(modes, vectors[far])
     inside = distances <= vocabulary.bandwidth
     supported = np.zeros((len(modes), len(pictures)), bool)
-    supported[owners[inside], sources[strangers[inside]]] = True
+    supported[owners[inside], sources[far[inside]]] = True
     support = supported.sum(axis=1)
     best = np.argsort(-support, kind="stable")[:room]
     return np.asarray(modes[best[support[best] >= MIN_PICTURES]])
@@ -68,7 +68,7 @@ def assign_new_words(vocabulary: Vocabulary, added: Array, vectors: Array, words
     return np.asarray(len(vocabulary.centres) + nearest[claimed], np.int32)
 
 
-def _is_strange(vocabulary: Vocabulary, added: Array, vectors: Array) -> Array:
+def _is_far_from_words(vocabulary: Vocabulary, added: Array, vectors: Array) -> Array:
     """Which vectors lie further than h from every word."""
     base = vocabulary.centres[vocabulary.nearest(vectors)[:, 0]]
     distances = np.linalg.norm(vectors - base, axis=1)

@@ -33,7 +33,7 @@ PICTURES_PER_AXIS = 6
 DETAIL_WEIGHT = 0.7
 STRONGEST_KEYPOINTS = 500
 # Everything here is measured against the sample's average, so a sample of one kind would seem to
-# have nothing in common. Synthetic pictures, for the rest of the world, fill a smaller one up.
+# have nothing in common. A smaller sample is therefore filled up with synthetic pictures.
 SMALLEST_SAMPLE = 100
 PICTURES_FOR_AXES = 600
 PICTURES_FOR_MIXTURES = 300
@@ -73,7 +73,7 @@ class Projection:
 
 def learn_projection(looks: Sequence[Look], rng: np.random.Generator) -> Projection:
     """Learn from one or more pictures."""
-    sample = [_stranger(looks[0], rng) for _ in range(SMALLEST_SAMPLE - len(looks))]
+    sample = [_synthetic_look(looks[0], rng) for _ in range(SMALLEST_SAMPLE - len(looks))]
     sample += [looks[i] for i in rng.permutation(len(looks))[:PICTURES_FOR_AXES]]
     mixtures = _learn_mixtures(sample[:PICTURES_FOR_MIXTURES], rng)
     rows = np.stack([_describe(look, mixtures) for look in sample])
@@ -84,7 +84,7 @@ def learn_projection(looks: Sequence[Look], rng: np.random.Generator) -> Project
     return Projection(mixtures, mean, axes, buckets, signs)
 
 
-def _stranger(like: Look, rng: np.random.Generator) -> Look:
+def _synthetic_look(like: Look, rng: np.random.Generator) -> Look:
     """Discs of all sizes that hide each other: the "dead leaves" model of natural pictures."""
     side, discs = 112, 400
     palette = rng.uniform(40, 215) + rng.normal(0, 40, (3, 1)) + rng.normal(0, 30, (3, 3))

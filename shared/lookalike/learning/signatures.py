@@ -11,8 +11,7 @@ from lookalike.compute.arrays import Array
 from lookalike.learning.vocabulary import Vocabulary
 from lookalike.old_formats.reading import signature_axes
 
-LANE = 64
-"""The bits in a signature."""
+SIGNATURE_BITS = 64
 
 _SAMPLE = 20_000
 
@@ -29,7 +28,7 @@ class Signer:
 
     def project(self, vectors: Array) -> Array:
         """Shape (n, 64). A vector's residual is this, less its word's `origins`."""
-        return np.asarray(vectors @ signature_axes(self.projection, LANE))
+        return np.asarray(vectors @ signature_axes(self.projection, SIGNATURE_BITS))
 
     def origins(self, centres: Array) -> Array:
         return self.project((1 - self.pull) * centres + self.pull * self.mean)
@@ -41,11 +40,11 @@ def sign(residuals: Array) -> Array:
 
 
 def selectivity(least: float = 0) -> Array:
-    """What two signatures are worth at each Hamming distance, float32 (65,).
+    """The weight of two signatures at each Hamming distance, float32 (65,).
 
     The cube of their cosine, and nothing below the cosine `least` (Tolias et al., 2013).
     """
-    cosines = 1 - 2 * np.arange(LANE + 1) / LANE
+    cosines = 1 - 2 * np.arange(SIGNATURE_BITS + 1) / SIGNATURE_BITS
     return np.where(cosines >= least, cosines**3, 0).astype(np.float32)
 
 
@@ -64,7 +63,8 @@ def learn_signer(vectors: Array, vocabulary: Vocabulary, rng: np.random.Generato
     variances, axes = np.linalg.eigh(scatter + prior * np.eye(length))
     whitening = (axes / np.sqrt(variances))[:, ::-1]
     # On ukbench, the first 64 whitened axes score 3.85, and all 128 as they are, 3.81.
-    kept, turn = min(LANE, length), np.linalg.qr(rng.standard_normal((LANE, LANE))).Q
+    kept = min(SIGNATURE_BITS, length)
+    turn = np.linalg.qr(rng.standard_normal((SIGNATURE_BITS, SIGNATURE_BITS))).Q
     return Signer(
         (whitening[:, :kept] @ turn[:kept]).astype(np.float32),
         sample.sum(axis=0) / np.float32(max(len(sample), 1)),

@@ -72,15 +72,15 @@ def learn_vocabulary(
         bandwidth, tried, clusters = sweep.estimate, sweep.bandwidths, sweep.clusters
     centres = mean_shift(sample_rows(vectors, _MEAN_SHIFT_SAMPLE[preset], rng), bandwidth)
     if preset != "paper":
-        count = max(1, min(_suited(expected), len(vectors) // _MIN_POINTS_PER_WORD))
+        count = max(1, min(_word_count(expected), len(vectors) // _MIN_POINTS_PER_WORD))
         centres = balance(centres, sample_rows(vectors, count * _POINTS_PER_WORD, rng), count, rng)
     return Vocabulary(centres, bandwidth, tried, clusters, learn_quantiser(centres, rng))
 
 
 def points_needed(expected: int) -> int:
     """A vocabulary for so many pictures is learned from no more descriptors than this."""
-    return max(_suited(expected) * _POINTS_PER_WORD, *_MEAN_SHIFT_SAMPLE.values())
+    return max(_word_count(expected) * _POINTS_PER_WORD, *_MEAN_SHIFT_SAMPLE.values())
 
 
-def _suited(pictures: int) -> int:
+def _word_count(pictures: int) -> int:
     return min(round(_WORDS_PER_ROOT_PICTURE * pictures**0.5), MAX_WORDS)

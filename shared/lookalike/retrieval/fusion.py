@@ -15,17 +15,19 @@ from lookalike.retrieval.match.matching import MATCH_SCORE, Matches
 
 # The similarity that one standard deviation of keypoint score is worth. From 0.03 to 0.06,
 # ukbench moves by 0.01, and wang and corel11 by 0.001.
-_WORTH = 0.04
+_KEYPOINT_WEIGHT = 0.04
 # The best scores that chance gives grow with the log of the collection: 2.8 at 1,000 pictures.
 _CHANCE = 0.4
 # Past about this many deviations a score counts ever less. If it meant more, it would be verified.
 _SATURATION = 8
 # The postings know only a picture's strongest keypoints, so this many of the most alike are scored
 # by all of theirs. The two together raise ukbench among 1,000,000 by 0.02.
-_APPRAISED = 48
+_RESCORED = 48
 # The query is averaged with this many verified views. Ten gain 0.005 on buildings over three.
 _EXAMPLES = 10
-_CONVINCING = 3
+# Several verified views show that the collection is rich in the query's subject, such as a
+# landmark. From this many on, keypoint scores count in full even where chance could explain them.
+_ENOUGH_VIEWS = 3
 
 
 def examples(matches: Matches) -> Array:
@@ -40,16 +42,14 @@ def fuse(shards: Shards, matches: Matches, alike: Sequence[Hit], limit: int) -> 
     """
     similar = Ranked(rows_of(alike), np.array([hit.score for hit in alike], np.float32))
     standing = np.zeros(len(similar), np.float32)
-    others = np.setdiff1d(similar.rows[:_APPRAISED], matches.standing.rows)
-    for known in (matches.standing, matches.appraise(others) if len(others) else Ranked()):
+    others = np.setdiff1d(similar.rows[:_RESCORED], matches.standing.rows)
+    for known in (matches.standing, matches.standing_of(others) if len(others) else Ranked()):
         _, ours, theirs = np.intersect1d(similar.rows, known.rows, return_indices=True)
         standing[ours] = known.scores[theirs]
     excess = np.maximum(standing - _CHANCE * np.log(matches.among), 0)
-    scores = similar.scores + _WORTH * _SATURATION * np.log1p(excess / _SATURATION)
-    # Several verified views say that the query is of a thing that the collection is rich in, such
-    # as a landmark. Then faint traces of it count too.
-    conviction = np.clip((len(examples(matches)) - 1) / (_CONVINCING - 1), 0, 1)
-    scores += conviction * _WORTH * np.maximum(standing, 0)
+    scores = similar.scores + _KEYPOINT_WEIGHT * _SATURATION * np.log1p(excess / _SATURATION)
+    confidence = np.clip((len(examples(matches)) - 1) / (_ENOUGH_VIEWS - 1), 0, 1)
+    scores += confidence * _KEYPOINT_WEIGHT * np.maximum(standing, 0)
     best = best_of(shards, [Ranked(similar.rows, scores)], limit)
     reasons = {
         h.row: h.reasons + ("keypoints",) * bool(e) for h, e in zip(alike, excess, strict=True)

@@ -25,24 +25,25 @@ _NORM_LAG = 0.05
 
 @dataclass(frozen=True)
 class DocumentFrequencies:
-    """By word, how many living pictures have it, and the state of the collection then."""
+    """How many living pictures have each word. The other fields tell when the counts are stale."""
 
-    frequencies: Array
+    by_word: Array
     pictures: int
     newest_entry: int
 
     @property
     def idf(self) -> Array:
         """Equation 6: float32 by word, 0 where no picture has the word."""
-        idf = np.log(max(self.pictures, 1) / np.maximum(self.frequencies, 1))
-        return np.where(self.frequencies > 0, np.maximum(idf, MIN_IDF), 0).astype(np.float32)
+        idf = np.log(max(self.pictures, 1) / np.maximum(self.by_word, 1))
+        return np.where(self.by_word > 0, np.maximum(idf, MIN_IDF), 0).astype(np.float32)
 
-    def can_stand_in_for(self, current: "DocumentFrequencies") -> bool:
+    def is_close_to(self, current: "DocumentFrequencies") -> bool:
+        """Whether norms that were computed from these counts may still be used."""
         added = abs(current.newest_entry - self.newest_entry)
         changes = added + abs(current.pictures - self.pictures)
         if current.pictures > EXACT_NORMS:
             return changes <= _NORM_LAG * current.pictures
-        return not changes and np.array_equal(self.frequencies, current.frequencies)
+        return not changes and np.array_equal(self.by_word, current.by_word)
 
 
 def encode_counts(words: Array) -> Encoded:
@@ -59,14 +60,14 @@ def rank_tfidf(shards: Shards, words: Array, limit: int) -> Ranked:
 
 
 def count_documents(shards: Shards) -> DocumentFrequencies:
-    return _added_up(shards.ask(_frequencies))
+    return _added_up(shards.ask(_count_shard))
 
 
 @lookup
-def _frequencies(shard: Shard) -> DocumentFrequencies:
+def _count_shard(shard: Shard) -> DocumentFrequencies:
     index = shard.index
     if "frequencies" not in index.memo:
-        by_segment = index.scan(lambda segment, span: _count(segment, index.alive[span]))
+        by_segment = index.scan(lambda segment, span: _count_segment(segment, index.alive[span]))
         index.memo["frequencies"] = _added_up(by_segment)
     frequencies: DocumentFrequencies = index.memo["frequencies"]
     return frequencies
@@ -83,7 +84,7 @@ def _rank(shard: Shard, frequencies: DocumentFrequencies, words: Array, limit: i
 
     def cosines(segment: Segment, _: slice) -> Array:
         used, norms = segment.memo.get("norms", (None, None))
-        if used is None or not used.can_stand_in_for(frequencies):
+        if used is None or not used.is_close_to(frequencies):
             squares = _weighted_sums(segment, np.arange(len(idf)), idf * idf, squared=True)
             norms = np.sqrt(np.where(squares, squares, np.inf))
             segment.memo["norms"] = frequencies, norms
@@ -96,21 +97,21 @@ def _rank(shard: Shard, frequencies: DocumentFrequencies, words: Array, limit: i
 
 
 def _added_up(parts: list[DocumentFrequencies]) -> DocumentFrequencies:
-    frequencies = np.zeros(max((len(part.frequencies) for part in parts), default=0), np.int32)
+    by_word = np.zeros(max((len(part.by_word) for part in parts), default=0), np.int32)
     for part in parts:
-        frequencies[: len(part.frequencies)] += part.frequencies
+        by_word[: len(part.by_word)] += part.by_word
     newest = max((part.newest_entry for part in parts), default=0)
-    return DocumentFrequencies(frequencies, sum(part.pictures for part in parts), newest)
+    return DocumentFrequencies(by_word, sum(part.pictures for part in parts), newest)
 
 
-def _count(segment: Segment, alive: Array) -> DocumentFrequencies:
-    counted, frequencies = segment.memo.get("frequencies", (None, None))
+def _count_segment(segment: Segment, alive: Array) -> DocumentFrequencies:
+    counted, by_word = segment.memo.get("frequencies", (None, None))
     if not np.array_equal(counted, alive):
         postings = segment.postings["occurrences"]
-        frequencies = np.zeros(postings.words.max(initial=-1) + 1, np.int32)
-        frequencies[postings.words] = _count_alive(postings.offsets, postings.rows, alive)
-        segment.memo["frequencies"] = alive.copy(), frequencies
-    return DocumentFrequencies(frequencies, int(alive.sum()), int(segment.entries[-1]))
+        by_word = np.zeros(postings.words.max(initial=-1) + 1, np.int32)
+        by_word[postings.words] = _count_alive(postings.offsets, postings.rows, alive)
+        segment.memo["frequencies"] = alive.copy(), by_word
+    return DocumentFrequencies(by_word, int(alive.sum()), int(segment.entries[-1]))
 
 
 def _weighted_sums(segment: Segment, words: Array, factors: Array, *, squared: bool) -> Array:

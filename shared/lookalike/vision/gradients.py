@@ -22,10 +22,10 @@ _ACROSS, _ALONG = np.indices((_SIDE, _SIDE), np.float32).reshape(2, -1) - (_SIDE
 _HAS_GRADIENT = np.arange(_SIDE) < _SIDE - 1
 
 # Spacings are in units of the blob's blur.
-_COMPASS_SPACING, _COMPASS_REACH, _COMPASS_BINS = 0.55, 1.5, 36
-_COMPASS = np.exp(-0.5 * (_OFFSETS * _COMPASS_SPACING / _COMPASS_REACH) ** 2) * _HAS_GRADIENT
-_COMPASS_WEIGHTS = np.outer(_COMPASS, _COMPASS).ravel().astype(np.float32)
-_COMPASS_SMOOTHINGS, _RIVAL_PEAK = 4, 0.8
+_ANGLE_SPACING, _ANGLE_REACH, _ANGLE_BINS = 0.55, 1.5, 36
+_ANGLE_WINDOW = np.exp(-0.5 * (_OFFSETS * _ANGLE_SPACING / _ANGLE_REACH) ** 2) * _HAS_GRADIENT
+_ANGLE_WEIGHTS = np.outer(_ANGLE_WINDOW, _ANGLE_WINDOW).ravel().astype(np.float32)
+_ANGLE_SMOOTHINGS, _RIVAL_PEAK = 4, 0.8
 
 _CELLS, _CELL_SIDE, _DIRECTIONS = 4, 3, 8
 _TENTS = np.maximum(1 - abs(_OFFSETS / _CELL_SIDE - np.linspace(-1.5, 1.5, _CELLS)[:, None]), 0)
@@ -40,29 +40,29 @@ def find_directions(layers: Array, blobs: Array) -> tuple[Array, Array]:
 
     `blobs` are an octave's, as `find_blobs` gives them.
     """
-    bins, count, scratch = _COMPASS_BINS, 0, _scratch()
+    bins, count, scratch = _ANGLE_BINS, 0, _scratch()
     owners = np.empty(len(blobs) * bins // 2, np.int32)
     angles = np.empty(len(owners), np.float32)
-    # Neighbours vote alike, and would wait for each other in a single histogram.
-    ballots, votes = np.empty((bins + 2, 4), np.float32), np.empty(3 * bins, np.float32)
+    # Neighbouring samples often hit the same bin. Four histograms let their additions overlap.
+    partials, votes = np.empty((bins + 2, 4), np.float32), np.empty(3 * bins, np.float32)
     for number in range(len(blobs)):
-        _read(layers, blobs[number], 0.0, _COMPASS_SPACING, scratch)
-        ballots[:] = 0
+        _read(layers, blobs[number], 0.0, _ANGLE_SPACING, scratch)
+        partials[:] = 0
         for i in range(_SAMPLES):
-            place, vote = scratch[1, i] * np.float32(bins), scratch[0, i] * _COMPASS_WEIGHTS[i]
+            place, vote = scratch[1, i] * np.float32(bins), scratch[0, i] * _ANGLE_WEIGHTS[i]
             below, share = np.uint32(place), vote * (place - np.floor(place))
-            ballots[below, i & 3] += vote - share
-            ballots[below + 1, i & 3] += share
+            partials[below, i & 3] += vote - share
+            partials[below + 1, i & 3] += share
         for i in range(4):
-            ballots[0, i] += ballots[bins, i]
+            partials[0, i] += partials[bins, i]
         # Three times around the circle, so that the middle round has no ends.
         for i in range(bins):
-            total = ballots[i, 0] + ballots[i, 1] + ballots[i, 2] + ballots[i, 3]
+            total = partials[i, 0] + partials[i, 1] + partials[i, 2] + partials[i, 3]
             votes[i] = votes[i + bins] = votes[i + 2 * bins] = total
-        for _ in range(_COMPASS_SMOOTHINGS):
+        for _ in range(_ANGLE_SMOOTHINGS):
             for i in range(len(votes) - 1):
                 votes[i] += votes[i + 1]
-        first, least = bins - _COMPASS_SMOOTHINGS // 2, np.float32(0)
+        first, least = bins - _ANGLE_SMOOTHINGS // 2, np.float32(0)
         for i in range(first, first + bins):
             least = max(least, np.float32(_RIVAL_PEAK) * votes[i])
         for i in range(bins):

@@ -42,7 +42,7 @@ def most_useful(geometry: Array, responses: Array) -> Array:
     """The order in which to keep detections when there are too many.
 
     By response alone, a caption or one busy corner takes every place, and all at the finest
-    scale, which a shrunk copy no longer has. So size counts, and so does standing alone.
+    scale, which a shrunk copy no longer has. So large ones and those in sparse areas gain.
     """
     strength = responses * geometry[:, 2]
     column, row = (geometry[:, :2] * _GRID // (geometry[:, :2].max(axis=0) + 1)).T

@@ -70,16 +70,16 @@ def find_objects(picture: Picture, keypoints: Keypoints, preset: Preset) -> Obje
     """Segment a picture and describe its regions. The same picture gives the same objects."""
     small = picture.resized(segmentation.SIDE)
     regions = segmentation.find_regions(small.pixels)
-    homes = _regions_at(keypoints, small, regions)
-    vectors = mean_descriptors(keypoints.descriptors, homes, regions.max() + 1)
+    keypoint_regions = _regions_at(keypoints, small, regions)
+    vectors = mean_descriptors(keypoints.descriptors, keypoint_regions, regions.max() + 1)
     if preset != "paper":
         vectors = _with_surface(vectors, small, regions)
 
     weights = segmentation.prominence(regions)
     order = np.argsort(-weights, kind="stable")
     # Under the paper preset, a region without keypoints has no vector.
-    sound = segmentation.are_solid(regions) & vectors.any(axis=1)
-    kept = order[sound[order]][:MOST_OBJECTS] if sound.any() else order[:1]
+    usable = segmentation.are_solid(regions) & vectors.any(axis=1)
+    kept = order[usable[order]][:MOST_OBJECTS] if usable.any() else order[:1]
     outlines = [small.to_original(segmentation.trace_outline(regions == region)) for region in kept]
     return Objects(
         vectors[kept].astype(np.float32),

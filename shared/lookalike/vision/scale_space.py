@@ -66,7 +66,7 @@ def find_blobs(layers: Array, contrast: float) -> Array:
             for eight in range(len(eights)):
                 for x in range(8 * eight, 8 * eight + 8 * (eights[eight] != 0)):
                     if peaks[x] and count < len(blobs) and _is_extremum(layers, layer, y, x):
-                        count += _settle(layers, layer, y, x, contrast, taken, blobs[count])
+                        count += _refine(layers, layer, y, x, contrast, taken, blobs[count])
     return blobs[:count].copy()
 
 
@@ -108,12 +108,12 @@ def _is_extremum(layers: Array, layer: int, y: int, x: int) -> bool:
 
 
 @kernel
-def _settle(
+def _refine(
     layers: Array, layer: int, y: int, x: int, contrast: float, taken: Array, blob: Array
 ) -> bool:
     """Fill in `blob` from the sample that is nearest to its peak. False if it is not kept."""
     for _ in range(_MOST_MOVES):
-        up, down, across, peak = _summit(layers, layer, y, x)
+        up, down, across, peak = _fit_peak(layers, layer, y, x)
         if max(abs(up), abs(down), abs(across)) < 0.5:
             if peak < contrast or taken[layer, y, x]:
                 return False
@@ -131,7 +131,7 @@ def _settle(
 
 
 @kernel
-def _summit(layers: Array, layer: int, y: int, x: int) -> tuple[float, float, float, float]:
+def _fit_peak(layers: Array, layer: int, y: int, x: int) -> tuple[float, float, float, float]:
     """The way to the peak of a parabola through the samples, and its height: 0 on an edge."""
     here = _difference(layers, layer, y, x)
     left, right = _difference(layers, layer, y, x - 1), _difference(layers, layer, y, x + 1)

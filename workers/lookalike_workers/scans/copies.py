@@ -57,7 +57,7 @@ def _view(step: Step) -> CollectionView:
     try:
         return mirror_of(CollectionStore(step.scan.collection.store, step.subject.against)).view()
     except CollectionGoneError:
-        # As it stands, this would read as our own collection's end, and the job would never end.
+        # Passed on, it would mean that our own collection is gone, and the job would never end.
         raise LookalikeError("collection_not_found", "The other collection is gone.") from None
 
 

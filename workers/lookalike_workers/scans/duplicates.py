@@ -36,12 +36,12 @@ from lookalike_workers.scans.companions import shared_stems
 from lookalike_workers.scans.steps import Stage, Step
 
 _SECONDS_PER_PAIR = 30
-# The pages or frames by which the members of a crowd are told apart, before all are compared.
+# Neighbours within a crowd are found by this many pages or frames. Confirming then compares all.
 _MINIATURE_PAGES = 8
 _ACCOMPANIED = "Another file of its name may belong with it: a clip, a raw file or a sidecar."
 
 
-class _Look(BaseModel):
+class _Summary(BaseModel):
     id: str
     layout: str
     sha256: str
@@ -55,7 +55,7 @@ class _Thumbnail(NamedTuple):
 
 
 class _Crowd(BaseModel):
-    """Each distinct file goes by one entry, and its `twins` have the same bytes."""
+    """The progress on one crowd. `twins` maps each distinct file to others with the same bytes."""
 
     twins: dict[int, list[int]]
     discarded: set[int]
@@ -65,61 +65,63 @@ class _Crowd(BaseModel):
     kept: dict[int, dict[int, tuple[int, str | None]]] = {}
     """The spares of each file that is kept so far, each with its turn and its doubt."""
     displaced: set[int] = set()
+    """Files that were sent back to wait. They may not displace another, so that the work ends."""
     pixels: dict[int, int] = {}
     ever_kept: list[int] = []
-    """All that have ever been kept, in that order."""
+    """In the order in which they were first kept. The neighbour finder is rebuilt from these."""
 
 
-def _look(step: Step, item: str) -> bool:
+def _summarise(step: Step, item: str) -> bool:
     collection = step.scan.collection
     for entry, (image_id, upload) in Catalog(collection).by_entry([int(item)]).items():
         # A raw file is never a spare, and its preview proves nothing about another file.
         if upload.format != "RAW" and (thumbnail := _thumbnail(collection, entry)):
-            layout = _text(crowds.layout(thumbnail.miniature).tobytes())
-            look = _Look(
+            layout = _base64(crowds.layout(thumbnail.miniature).tobytes())
+            summary = _Summary(
                 id=image_id,
                 layout=layout,
                 sha256=upload.sha256,
                 linked=upload.linked,
                 uploaded=not upload.origin,
             )
-            step.notes[f"look {entry}"] = look.model_dump_json()
+            step.notes[f"look {entry}"] = summary.model_dump_json()
     return True
 
 
 def _gather(step: Step) -> Iterator[str]:
     """Note the crowds. The files to measure are those that are not alone in theirs."""
     entries, layouts = [], bytearray()
-    for entry, look in _looks(step, step.entries()):
+    for entry, summary in _summaries(step, step.entries()):
         entries.append(entry)
-        layouts += base64.b64decode(look.layout)
+        layouts += base64.b64decode(summary.layout)
     table = np.frombuffer(layouts, np.uint8).reshape(-1, crowds.LAYOUT_LENGTH)
     found = crowds.gather(table, step.check)
     step.notes["crowds"] = str(len(found))
     crowded = [entries[row] for rows in found for row in rows]
-    stems = shared_stems(step, {entry: look.id for entry, look in _looks(step, crowded)})
+    stems = shared_stems(step, {entry: summary.id for entry, summary in _summaries(step, crowded)})
     for number, rows in enumerate(found):
-        looks, same = dict(_looks(step, [entries[row] for row in rows])), dict[str, list[int]]()
-        discarded = {entry for entry in looks if is_discarded(looks[entry].id)}
+        summaries = dict(_summaries(step, [entries[row] for row in rows]))
+        same = dict[str, list[int]]()
+        discarded = {entry for entry in summaries if is_discarded(summaries[entry].id)}
         # Of equal files, the first is kept.
         ranks = {
-            e: (e in discarded, f.linked, f.uploaded, e not in stems) for e, f in looks.items()
+            e: (e in discarded, f.linked, f.uploaded, e not in stems) for e, f in summaries.items()
         }
         for entry in sorted(ranks, key=ranks.__getitem__):
-            same.setdefault(looks[entry].sha256, []).append(entry)
+            same.setdefault(summaries[entry].sha256, []).append(entry)
         twins = {first: rest for first, *rest in same.values()}
-        own = {entry: stems[entry] for entry in looks if entry in stems}
+        own = {entry: stems[entry] for entry in summaries if entry in stems}
         crowd = _Crowd(twins=twins, discarded=discarded, stems=own)
         step.notes[f"crowd {number}"] = crowd.model_dump_json()
         if len(twins) > 1:
             yield from map(str, twins)
 
 
-def _looks(step: Step, entries: list[int]) -> Iterator[tuple[int, _Look]]:
+def _summaries(step: Step, entries: list[int]) -> Iterator[tuple[int, _Summary]]:
     for entry, note in zip(entries, step.scan.notes(f"look {e}" for e in entries), strict=True):
         step.check()
         if note:
-            yield entry, _Look.model_validate_json(note)
+            yield entry, _Summary.model_validate_json(note)
 
 
 def _measure(step: Step, item: str) -> bool:
@@ -143,7 +145,7 @@ def _list_crowds(step: Step) -> Iterator[str]:
     return map(str, range(int(next(step.scan.notes(["crowds"])) or 0)))
 
 
-def _settle(step: Step, item: str) -> bool:
+def _choose_spares(step: Step, item: str) -> bool:
     crowd = _Crowd.model_validate_json(next(step.scan.notes([f"crowd {item}"])) or "")
     if crowd.waiting is None:
         traits = _traits(step, list(crowd.twins))
@@ -157,10 +159,11 @@ def _settle(step: Step, item: str) -> bool:
     finder = _neighbour_finder(step, crowd, crowds.miniature_side(most))
     while crowd.waiting:
         entry = crowd.waiting.pop(0)
-        shrunk = crowd.pixels[entry] < most
-        nearest, differences = finder.place(entry, shrunk) if finder else (list(crowd.kept), None)
-        rivals = [rival for rival in nearest if rival in crowd.kept]
-        found = closest((rival, _compare(step, rival, entry)) for rival in rivals)
+        nearest, differences = list(crowd.kept), None
+        if finder:
+            nearest, differences = finder.nearest(entry, shrunk=crowd.pixels[entry] < most)
+        candidates = [each for each in nearest if each in crowd.kept]
+        found = closest((each, _compare(step, each, entry)) for each in candidates)
         if found:
             _join(step, crowd, entry, *found)
         elif entry not in crowd.discarded:
@@ -168,7 +171,7 @@ def _settle(step: Step, item: str) -> bool:
         if finder and differences and entry in crowd.kept and entry not in crowd.ever_kept:
             finder.add(entry, differences)
             crowd.ever_kept.append(entry)
-            step.notes[f"differences {entry}"] = _text(differences.dump())
+            step.notes[f"differences {entry}"] = _base64(differences.dump())
         if crowd.waiting and step.is_over:
             step.notes[f"crowd {item}"] = crowd.model_dump_json()
             return False
@@ -177,7 +180,7 @@ def _settle(step: Step, item: str) -> bool:
 
 
 def _neighbour_finder(step: Step, crowd: _Crowd, side: int) -> crowds.NeighbourFinder | None:
-    """As the steps so far have left it. A crowd of two has no choice of what to compare."""
+    """Rebuilt from earlier steps' notes. A crowd of two needs none, as it has only one pair."""
     if len(crowd.twins) <= 2 or not crowd.waiting:
         return None
     crowd.ever_kept = crowd.ever_kept or crowd.waiting[:1]
@@ -245,7 +248,7 @@ def _thumbnail(collection: CollectionStore, entry: int) -> _Thumbnail | None:
     return None
 
 
-def _text(data: bytes) -> str:
+def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
@@ -259,7 +262,7 @@ def _miniatures(scan: ScanStore, side: int, entry: int) -> list[Array]:
 
 
 STAGES = (
-    Stage("looking at thumbnails", lambda step: map(str, step.entries()), _look),
+    Stage("looking at thumbnails", lambda step: map(str, step.entries()), _summarise),
     Stage("measuring likely duplicates", _gather, _measure),
-    Stage("comparing originals", _list_crowds, _settle),
+    Stage("comparing originals", _list_crowds, _choose_spares),
 )

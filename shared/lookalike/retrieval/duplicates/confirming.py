@@ -28,20 +28,20 @@ _UPRIGHTINGS = {2: (4,), 3: (2,), 4: (6,), 5: (5,), 6: (3,), 7: (7,), 8: (1,)}
 _TIMING_SLACK = 0.011
 # A comparison holds about 30 bytes for each pixel.
 _MOST_PIXELS = 110_000_000
-# The closest of several rivals must leave at most this share of the next one's residue.
-_CLEARLY = 0.8
+# The closest of several candidates must leave at most this share of the next one's residue.
+_CLEAR_LEAD = 0.8
 
 
 @dataclass(frozen=True)
 class Duplication:
-    """That two files are duplicates, with the first page of each, laid the same way."""
+    """Two files that are confirmed duplicates: the first page of each, turned the same way."""
 
     turn: int
     """What lays theirs on ours, as `sameness.TURNS` numbers it."""
     ours: Rendering
     theirs: Rendering
     residue: float
-    """Of the page that has most, as `sameness.residue` gives it."""
+    """The largest `sameness.residue` of any page."""
 
 
 class Traits(NamedTuple):
@@ -108,7 +108,7 @@ def confirm(
 ) -> Duplication | None:
     """Compare two files whose bytes differ, asking `in_time` before each page.
 
-    Pixels cannot speak for a file that holds more than it shows, such as a raw file or a video.
+    A file that holds more than its pixels show, such as a raw file or a video, never passes.
     """
     if ours.media.holds_more or theirs.media.holds_more:
         return None
@@ -126,18 +126,18 @@ def confirm(
     return Duplication(turn, ours.first, theirs.first.turned(turn), worst[turn])
 
 
-def closest(rivals: Iterable[tuple[int, Duplication | None]]) -> tuple[int, Duplication] | None:
-    """Of the files that one was compared with, that which it clearly comes from, if any.
+def closest(candidates: Iterable[tuple[int, Duplication | None]]) -> tuple[int, Duplication] | None:
+    """The candidate that a file matches clearly better than all the others, if there is one.
 
     A small copy can pass for each of several pictures that differ in a digit.
     """
     best, residues = None, [math.inf]
-    for rival, found in rivals:
+    for candidate, found in candidates:
         if found is None:
             continue
         if not found.residue:
-            return rival, found
+            return candidate, found
         if found.residue < min(residues):
-            best = rival, found
+            best = candidate, found
         residues.append(found.residue)
-    return best if best and best[1].residue <= _CLEARLY * sorted(residues)[1] else None
+    return best if best and best[1].residue <= _CLEAR_LEAD * sorted(residues)[1] else None

@@ -1,7 +1,7 @@
 """Finding the few pairs that are worth testing for duplicates, without trying all of them.
 
-Coarse layouts gather pictures into crowds. Within a crowd, what sets a picture apart from the
-others says which of them are nearest, however small that is: a time stamp, a digit on a page.
+A crowd is a set of pictures with nearly the same coarse layout. Within one, pictures are matched
+by the few cells in which they differ from the rest, such as a time stamp or a digit on a page.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -28,10 +28,10 @@ _EDGE_NOISE = np.array([0.002, 0.02, 0.02], np.float32)
 # A small copy's miniature is softer than its original's. A blur of this variance makes them alike.
 _SOFTENING = 0.7
 _NOTED_CELLS, _NEAREST = 192, 3
-# A shrunk file's miniatures tell less, so it meets more files: by their cells, and by layout.
+# A shrunk file shows less detail, so it is compared with this many by cells, and as many by layout.
 _NEAREST_TO_SHRUNK = 12
-# A difference that no compression makes in so many cells, in tenths of a level.
-_LARGE = 60
+# In tenths of a level. Compression alone never makes all the noted cells differ by this much.
+_LARGE_DIFFERENCE = 60
 
 
 def layout(miniature: Array, grid: int = _GRID) -> Array:
@@ -52,7 +52,7 @@ def miniature_side(pixels: float) -> int:
 def gather(layouts: Array, check: Callable[[], None] = lambda: None) -> list[Array]:
     """The crowds among layouts of shape (n, 66), as row numbers. Duplicates share a crowd.
 
-    `check` is called every moment, and may raise to stop it.
+    `check` is called often, and may raise to stop the work.
     """
     if len(layouts) < 2:
         return []
@@ -71,7 +71,7 @@ def gather(layouts: Array, check: Callable[[], None] = lambda: None) -> list[Arr
     for leader in crowds:
         if waiting[leader]:
             check()
-            # It speaks for all within the radius, and their neighbours lie within twice that.
+            # One query serves all points within the radius: their neighbours lie within twice that.
             near = np.array(tree.query_ball_point(distinct[leader], 2 * _RADIUS))
             waiting[near[np.linalg.norm(distinct[near] - distinct[leader], axis=1) <= _RADIUS]] = 0
             for other in near[crowded[near]].tolist():
@@ -84,13 +84,13 @@ def gather(layouts: Array, check: Callable[[], None] = lambda: None) -> list[Arr
 
 @dataclass(frozen=True)
 class CellDifferences:
-    """The few cells in which a file's miniatures differ most from those of a `relative`."""
+    """The few cells in which a file's miniatures differ most from those of the file `reference`."""
 
-    relative: int
+    reference: int
     cells: Array
     levels: Array
     layout: Array
-    """A fine one, which serves where a file has little in common with any other."""
+    """On a finer grid. It finds neighbours for a file that shares no such cells with another."""
 
     def dump(self) -> bytes:
         return np.hstack(astuple(self), dtype=np.int32).tobytes()
@@ -98,52 +98,56 @@ class CellDifferences:
     @classmethod
     def load(cls, data: bytes) -> Self:
         ends = 1 + _NOTED_CELLS * np.arange(3)
-        relative, *arrays = np.split(np.frombuffer(data, np.int32), ends)
-        return cls(int(relative[0]), *arrays)
+        reference, *arrays = np.split(np.frombuffer(data, np.int32), ends)
+        return cls(int(reference[0]), *arrays)
 
 
 @dataclass
 class NeighbourFinder:
-    """Finds the files of a crowd that are nearest to one more. Files go by any numbers.
+    """Finds which of the files added so far are nearest to a new one. Files are named by numbers.
 
-    Each is known by how it differs from the first. Where many differ from that in one large way,
-    as the invoices of another firm do, they are known by how they differ from the first of them.
+    Each file is described by how it differs from a reference, normally `first`. Where several
+    share one large difference, as another firm's invoices do, the earliest is their reference.
     """
 
     miniatures: Callable[[int], Sequence[Array]]
-    """Gives those of a file's first pages; none if it is gone."""
+    """Gives the miniatures of a file's first pages, or none if the file is gone."""
     first: int
-    _known: dict[int, list[tuple[int, CellDifferences]]] = field(default_factory=dict)
+    _by_reference: dict[int, list[tuple[int, CellDifferences]]] = field(default_factory=dict)
     _layouts: dict[int, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._layouts[self.first] = _fine_layout(self.miniatures(self.first))
 
     def add(self, file: int, differences: CellDifferences) -> None:
-        self._known.setdefault(differences.relative, []).append((file, differences))
+        self._by_reference.setdefault(differences.reference, []).append((file, differences))
         self._layouts[file] = differences.layout
 
-    def place(self, file: int, shrunk: bool = False) -> tuple[list[int], CellDifferences]:
-        """The few nearest files, the nearest first; and what this one would be added with."""
-        ours, relative, nearest = self.miniatures(file), self.first, list[int]()
+    def nearest(self, file: int, shrunk: bool = False) -> tuple[list[int], CellDifferences]:
+        """The few nearest files, nearest first, and this file's differences to pass to `add`."""
+        ours, reference, nearest = self.miniatures(file), self.first, list[int]()
         count, alike = (_NEAREST_TO_SHRUNK,) * 2 if shrunk else (_NEAREST, 1)
         while True:
-            known = self._known.get(relative, [])
-            files = np.array([relative, *(other for other, _ in known)])
+            known = self._by_reference.get(reference, [])
+            files = np.array([reference, *(other for other, _ in known)])
             cells, levels = np.zeros((2, len(files), _NOTED_CELLS), np.int32)
             for row, (_, each) in enumerate(known, 1):
                 cells[row], levels[row] = each.cells, each.levels
-            by_turn = _differences(ours, self.miniatures(relative))
+            by_turn = _differences(ours, self.miniatures(reference))
             fits = (_fit(each, cells, levels) for each in by_turn)
             apart, gains, misses = max(fits, key=lambda fit: fit[1].max())
             nearest = [*files[np.argsort(-gains, kind="stable")[:count]].tolist(), *nearest[:1]]
             # Where even the weakest cell is strong, the cells hold only a part of the difference.
             shared = misses < 0.1 * np.square(levels).sum(axis=1)
-            if not len(kin := np.flatnonzero(shared & (np.abs(levels).min(axis=1) >= _LARGE))):
+            if not len(
+                related := np.flatnonzero(
+                    shared & (np.abs(levels).min(axis=1) >= _LARGE_DIFFERENCE)
+                )
+            ):
                 break
-            relative = int(files[kin[0]])
+            reference = int(files[related[0]])
         most = np.argpartition(-np.abs(apart), _NOTED_CELLS)[:_NOTED_CELLS].astype(np.int32)
-        own = CellDifferences(relative, most, apart[most].astype(np.int32), _fine_layout(ours))
+        own = CellDifferences(reference, most, apart[most].astype(np.int32), _fine_layout(ours))
         gaps = np.square(np.array(list(self._layouts.values())) - own.layout).sum(axis=1)
         nearest += np.array(list(self._layouts))[np.argsort(gaps, kind="stable")[:alike]].tolist()
         return list(dict.fromkeys(nearest)), own
@@ -155,7 +159,7 @@ def _fine_layout(miniatures: Sequence[Array]) -> Array:
 
 
 def _fit(apart: Array, cells: Array, levels: Array) -> tuple[Array, Array, Array]:
-    """A difference, with how much of it each file's noted cells explain, and by how much it misses.
+    """`apart`, and for each file how much of it the noted cells explain, and their error.
 
     In those few cells, the noise of a copy's own resizing and compression counts for little.
     """

@@ -1,6 +1,6 @@
 """Which of two duplicates to keep, and whether it is certain that the other holds nothing more.
 
-Each is made again from the other. A copy comes out as it is, or nearly, and a source does not.
+Each is rebuilt from the other, by resizing and saving. That reproduces a copy, but not a source.
 """
 
 from collections.abc import Mapping
@@ -43,12 +43,14 @@ class _Remake(NamedTuple):
 def judge(
     found: Duplication, our_extras: Mapping[str, str], their_extras: Mapping[str, str]
 ) -> Judgement:
-    """Of keeping ours, with theirs as its spare. The extras are those of their `Traits`."""
+    """Judge keeping ours, with theirs as spare. The extras are those of their `Traits`."""
     ours, theirs = _remake(found.ours, found.theirs), _remake(found.theirs, found.ours)
     is_source = _is_source(ours, theirs)
     holds_more = our_extras.keys() > their_extras.keys()
     lacks_some = our_extras.keys() < their_extras.keys()
-    prefers_spare = _claim(theirs, ours, lacks_some) > _claim(ours, theirs, holds_more)
+    prefers_spare = _reasons_to_keep(theirs, ours, lacks_some) > _reasons_to_keep(
+        ours, theirs, holds_more
+    )
     doubt = None
     if lacking := sorted({kind for key, kind in their_extras.items() if key not in our_extras}):
         doubt = f"It holds what the kept file lacks: {', '.join(lacking)}."
@@ -67,7 +69,7 @@ def _is_source(ours: _Remake, theirs: _Remake) -> bool:
     return theirs.proven or ours.missing > _OWN_DETAIL * max(theirs.missing, 1)
 
 
-def _claim(ours: _Remake, theirs: _Remake, holds_more: bool) -> tuple[int, ...]:
+def _reasons_to_keep(ours: _Remake, theirs: _Remake, holds_more: bool) -> tuple[int, ...]:
     """What speaks for keeping ours, the strongest first."""
     one, other, size = ours.picture.pixels, theirs.picture.pixels, 0
     if one.size > other.size:

@@ -10,8 +10,8 @@ from lookalike.index.shards import Ranked, Shards
 from lookalike.index.vectors import nearest, vectors_at
 from lookalike.learning.vectors import unit
 
-# The mean of a few pictures is mostly those pictures, so it counts as if this many had been zero.
-_CENTRE_DOUBT = 10
+# The mean of a few pictures is mostly those pictures, so this many zero vectors are added.
+_CENTRE_PRIOR = 10
 # The cosine of a typical good result. See `Space.probe`.
 _GOOD_COSINE = 0.6
 
@@ -71,4 +71,4 @@ def learn_space(index: Index, column: str | None, slots: Array) -> Space:
     present = np.count_nonzero(vectors.any(axis=1))
     if 2 * present <= len(slots):
         return LOOK
-    return Space(column, vectors.sum(axis=0) / np.float32(present + _CENTRE_DOUBT))
+    return Space(column, vectors.sum(axis=0) / np.float32(present + _CENTRE_PRIOR))

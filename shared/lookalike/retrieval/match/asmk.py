@@ -15,12 +15,12 @@ from lookalike.compute.kernels import count_ones, kernel, prefetch
 from lookalike.index.rows import NO_ROWS, Index
 from lookalike.index.segments import Encoded, Posted, Segment
 from lookalike.index.shards import Ranked, Shard, Shards, best_of, lookup
-from lookalike.learning.signatures import LANE, selectivity, sign
+from lookalike.learning.signatures import selectivity, sign
 from lookalike.retrieval.match.correspondences import QueryView
 
-_WORTH = selectivity()
-# A picture is posted under all but its weakest words, and under no fewer than 256. A large one
-# needs the many: a quarter of them proposed 75 of 104 small details, and three quarters 99.
+_SELECTIVITY = selectivity()
+# A picture gets postings for all but its 600 weakest words, and for no fewer than 256. Of 104 small
+# details of large pictures, a quarter of the words proposed 75, and three quarters 99.
 POSTED_WORDS, _UNPOSTED_WORDS = 256, 600
 # The index is asked for this share of a query's words, but for no fewer than this many.
 _ASKED_SHARE, _ASKED_WORDS = 0.5, 256
@@ -32,12 +32,14 @@ _STRONG, _COMMON = 16, 2.0
 # Keeps a picture with a handful of words from winning on one lucky vote.
 _FEWEST_WORDS = 50
 # How many lists ahead of the scan are being fetched. From 2 to 8, the time moves by a tenth.
-_AHEAD = 4
+_PREFETCH_AHEAD = 4
 # The part of a file that scores best is not always the one that geometry confirms.
 _ROWS_PER_OWNER = 4
-# So many arbitrary rows are scored beside the candidates, to show what chance gives.
-_BYSTANDERS = 64
-_FILLED_UP = 4096
+# This many arbitrary rows are scored beside the candidates, as a baseline of chance scores.
+_BASELINE_ROWS = 64
+# A picture's other keypoints may match where its postings do not. So where a shard has no more
+# allowed rows than this, even those without a vote can be candidates.
+_FEW_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,16 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class _Poll:
+class _ShardVotes:
     """One shard's best rows, with all that is needed to score them as one index would."""
 
     rows: Array
     sizes: Array
     votes: Array
     """int32 (n, 3): the query's word, the position in `rows`, and the signatures' distance."""
-    cast: Array
-    """By the query's word, the worth of its strong votes for any living row."""
-    bystanders: Array
+    strong: Array
+    """By the query's word, the summed weight of its strong votes for any living row."""
+    baseline: Array
     living: int
 
 
@@ -103,26 +105,26 @@ def find_candidates(
     words = np.concatenate([view.words[few] for view, few in zip(views, asked, strict=True)])
     signatures = np.concatenate([v.signatures[few] for v, few in zip(views, asked, strict=True)])
     order = np.argsort(words, kind="stable")
-    polls = shards.ask(_poll, words[order], signatures[order], limit)
-    cast = np.sum([poll.cast for poll in polls], axis=0)
-    proposed = [Ranked(poll.rows, _tally(poll.votes, cast, poll.sizes)) for poll in polls]
+    parts = shards.ask(_collect_votes, words[order], signatures[order], limit)
+    strong = np.sum([part.strong for part in parts], axis=0)
+    proposed = [Ranked(part.rows, _sum_votes(part.votes, strong, part.sizes)) for part in parts]
     found = np.union1d(best_of(shards, proposed, limit, _ROWS_PER_OWNER).rows, also)
-    bystanders = _arbitrary(np.concatenate([poll.bystanders for poll in polls]))
-    if not len(rows := np.union1d(found, bystanders)):
+    baseline = _arbitrary(np.concatenate([part.baseline for part in parts]))
+    if not len(rows := np.union1d(found, baseline)):
         return Candidates(NO_ROWS, np.zeros((len(views), 0)), 0, 0, 1)
 
     by_view = score_keypoints(shards, views, rows)
     scores = by_view.max(axis=0)
     # Quantiles, since the matches themselves would inflate a mean and a deviation.
-    typical, high = np.quantile(scores[np.isin(rows, bystanders)], [0.5, 0.84]).tolist()
+    typical, high = np.quantile(scores[np.isin(rows, baseline)], [0.5, 0.84]).tolist()
     best = np.argsort(-scores, kind="stable")
     best = best[np.isin(rows[best], found) & (scores[best] > 0)]
-    living = sum(poll.living for poll in polls)
+    living = sum(part.living for part in parts)
     return Candidates(rows[best], by_view[:, best], typical, high - typical, living)
 
 
 @lookup
-def _poll(shard: Shard, words: Array, signatures: Array, limit: int) -> _Poll:
+def _collect_votes(shard: Shard, words: Array, signatures: Array, limit: int) -> _ShardVotes:
     index = shard.index
 
     def vote(segment: Segment, span: slice) -> Array:
@@ -135,21 +137,21 @@ def _poll(shard: Shard, words: Array, signatures: Array, limit: int) -> _Poll:
     if "asmk" not in index.memo:
         counts = [segment.columns["word_counts"][:, 0] for segment in index.segments]
         sizes = np.concatenate([np.empty(0, np.int32), *counts])
-        some = [index.rows(span.start + _sample(s, index.alive[span])) for s, span in index.spans()]
+        lowest = (span.start + _lowest_hashes(s, index.alive[span]) for s, span in index.spans())
+        some = map(index.rows, lowest)
         living = np.count_nonzero(index.alive)
         index.memo["asmk"] = sizes, _arbitrary(np.concatenate([NO_ROWS, *some])), living
-    sizes, bystanders, living = index.memo["asmk"]
-    cast = _cast(votes, len(words))
-    scores = _tally(votes, cast, sizes)
-    # A picture's other keypoints may match where its postings do not, so a short list is filled up.
-    few = np.count_nonzero(shard.allowed) <= _FILLED_UP
+    sizes, baseline, living = index.memo["asmk"]
+    strong = _strong_votes(votes, len(words))
+    scores = _sum_votes(votes, strong, sizes)
+    few = np.count_nonzero(shard.allowed) <= _FEW_ROWS
     slots = np.flatnonzero(shard.allowed if few else shard.allowed & (scores > 0))
     rows = shard.best(slots, scores[slots], limit, _ROWS_PER_OWNER).rows
     positions = np.zeros(len(index), np.int32)
     positions[slots := index.slots(rows)] = np.arange(1, len(rows) + 1)
     votes = votes[np.flatnonzero(positions.take(votes[:, 1]))]
     votes[:, 1] = positions[votes[:, 1]] - 1
-    return _Poll(rows, sizes[slots], votes, cast, bystanders, living)
+    return _ShardVotes(rows, sizes[slots], votes, strong, baseline, living)
 
 
 def score_keypoints(shards: Shards, views: Sequence[QueryView], rows: Array) -> Array:
@@ -161,25 +163,25 @@ def score_keypoints(shards: Shards, views: Sequence[QueryView], rows: Array) -> 
     sizes, scores = index.take("word_counts", slots)[:, 1], []
     for view in views:
         votes = _compare(*stored, view.words, view.signatures)
-        totals = _tally(votes, _cast(votes, len(view.words)), sizes)
+        totals = _sum_votes(votes, _strong_votes(votes, len(view.words)), sizes)
         scores.append(totals / np.sqrt(max(len(view.words), 1), dtype=np.float32))
     return np.stack(scores)
 
 
-def _sample(segment: Segment, alive: Array) -> Array:
-    """The positions of a segment's likeliest bystanders."""
-    if "shuffled" not in segment.memo:
-        order = np.argsort(_shuffle(Index.of(segment).rows(np.arange(len(segment)))))
-        segment.memo["shuffled"] = order[: 4 * _BYSTANDERS].copy()
-    return np.asarray(segment.memo["shuffled"][alive[segment.memo["shuffled"]]])
+def _lowest_hashes(segment: Segment, alive: Array) -> Array:
+    """The positions of a segment's living rows that hash lowest, for `_arbitrary` to pick from."""
+    if "by hash" not in segment.memo:
+        order = np.argsort(_hashes(Index.of(segment).rows(np.arange(len(segment)))))
+        segment.memo["by hash"] = order[: 4 * _BASELINE_ROWS].copy()
+    return np.asarray(segment.memo["by hash"][alive[segment.memo["by hash"]]])
 
 
 def _arbitrary(rows: Array) -> Array:
     """The same few of any set of rows, however it is split among segments and shards."""
-    return rows[np.argsort(_shuffle(rows))[:_BYSTANDERS]]
+    return rows[np.argsort(_hashes(rows))[:_BASELINE_ROWS]]
 
 
-def _shuffle(rows: Array) -> Array:
+def _hashes(rows: Array) -> Array:
     """Knuth's multiplicative hash."""
     return rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
@@ -199,26 +201,26 @@ def _add_up(words: Array, residuals: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _cast(votes: Array, voters: int) -> Array:
-    cast = np.zeros(voters)
+def _strong_votes(votes: Array, voters: int) -> Array:
+    strong = np.zeros(voters)
     for i in range(len(votes)):
-        cast[votes[i, 0]] += _WORTH[votes[i, 2]] * (votes[i, 2] <= _STRONG)
-    return cast
+        strong[votes[i, 0]] += _SELECTIVITY[votes[i, 2]] * (votes[i, 2] <= _STRONG)
+    return strong
 
 
 @kernel
-def _tally(votes: Array, cast: Array, sizes: Array) -> Array:
+def _sum_votes(votes: Array, strong: Array, sizes: Array) -> Array:
     """Each row's votes, over the root of its number of words.
 
     In place of idf, which is zero in a collection of one picture and blind to signatures, a word
-    is damped by the votes that it really casts (Jégou, Douze and Schmid's inter-image burstiness,
+    is damped by the votes that it really gets (Jégou, Douze and Schmid's inter-image burstiness,
     2009). A logo on a thousand pictures then weighs less than the photo under it.
     """
     totals = np.zeros(len(sizes), np.float32)
     for i in range(len(votes)):
         voter, row, distance = votes[i, 0], votes[i, 1], votes[i, 2]
-        damping = max(cast[voter] / _COMMON, 1) if distance <= _STRONG else 1
-        totals[row] += _WORTH[distance] / np.sqrt(damping * max(sizes[row], _FEWEST_WORDS))
+        damping = max(strong[voter] / _COMMON, 1) if distance <= _STRONG else 1
+        totals[row] += _SELECTIVITY[distance] / np.sqrt(damping * max(sizes[row], _FEWEST_WORDS))
     return totals
 
 
@@ -237,7 +239,7 @@ def _vote(
     count = 0
     for voter, signature in enumerate(signatures):
         # Lists are short and far apart, so each is asked for early, a cache line at a time.
-        coming = min(voter + _AHEAD, len(signatures) - 1)
+        coming = min(voter + _PREFETCH_AHEAD, len(signatures) - 1)
         for ahead in range(np.int64(starts[coming]), np.int64(ends[coming]) + 7, 8):
             prefetch(stored, ahead)
         # Unsigned, which spares the loop Numba's test for negative indices.
@@ -269,7 +271,9 @@ def _compare(
         first = count
         for keypoint in range(start, end):
             voter = voters[min(int(stored_words[keypoint]), len(voters) - 1)]
-            distance = count_ones(stored[keypoint] ^ signatures[voter]) if voter >= 0 else LANE
+            if voter < 0:
+                continue
+            distance = count_ones(stored[keypoint] ^ signatures[voter])
             if distance <= _FAR and latest[voter] >= first:
                 votes[latest[voter], 2] = min(votes[latest[voter], 2], distance)
             elif distance <= _FAR:

@@ -13,7 +13,7 @@ from lookalike.learning.signatures import selectivity
 
 # Windows, tiles and letters repeat, so the nearest signature is often not the right one.
 _PARTNERS = 3
-_WORTH = selectivity(least=0.34)
+_SELECTIVITY = selectivity(least=0.34)
 _BUCKETS = 4096
 # A keypoint's x, y, log2 of its diameter, and angle are packed into 32 bits: so many for each,
 # over a range that starts and is as long as given here.
@@ -149,7 +149,7 @@ def _pair(
                 j, candidate = candidate, following[candidate]
                 if stored_words[j, 0] != words[i, k]:
                     continue
-                weight = _WORTH[count_ones(signatures[i, k] ^ stored_signatures[j, 0])]
+                weight = _SELECTIVITY[count_ones(signatures[i, k] ^ stored_signatures[j, 0])]
                 if weight == 0:
                     continue
                 our_totals[i] += weight

@@ -15,8 +15,8 @@ from lookalike.vision.thumbnails import shrunk_to_thumbnail
 _GRID = 8
 # In levels of 255. JPEG at quality 15 moves the mean of a block by up to 3.5.
 _MAX_DIFFERENCE = 4
-# What is symmetric but for noise is taken as it stands, or else turned, before it is mirrored.
-_HANDICAPS = np.array([0, 0.5, 0.5, 0.5, 1, 1, 1, 1])
+# By turn. A symmetric picture fits several ways: upright is preferred, then turned, then mirrored.
+_TURN_PENALTIES = np.array([0, 0.5, 0.5, 0.5, 1, 1, 1, 1])
 
 
 def encode_fingerprint(picture: Picture) -> Encoded:
@@ -62,7 +62,7 @@ def _propose(shard: Shard, tone: Array, layout: Array, limit: int) -> _Proposals
     )
     close = sums[:, 0] <= _MAX_DIFFERENCE * layout.size
     slots, turns, differences = slots[close], turns[close], sums[close] / layout.size
-    differences += _HANDICAPS[turns.astype(int)] * (0.25 + differences / 2)
+    differences += _TURN_PENALTIES[turns.astype(int)] * (0.25 + differences / 2)
     least = differences.min(axis=1)
     rows = index.rows(slots)
     order = np.lexsort((rows, least))[: min(np.count_nonzero(least <= _MAX_DIFFERENCE), limit)]

@@ -8,7 +8,7 @@ import numpy as np
 from lookalike.api.names import DescriptorName, Preset
 from lookalike.compute.arrays import Array
 from lookalike.index.segments import Encoded
-from lookalike.learning.signatures import LANE, Signer, sign
+from lookalike.learning.signatures import SIGNATURE_BITS, Signer, sign
 from lookalike.learning.vocabulary import Vocabulary
 from lookalike.retrieval.match.asmk import aggregate, encode_signatures
 from lookalike.retrieval.match.correspondences import QueryView, SignedKeypoints
@@ -81,7 +81,7 @@ def _view(
     """`words` has shape (n, k)."""
     words = np.ascontiguousarray(words, np.int32)
     projected = matcher.signer.project(vectors)[:, None]
-    residuals = (projected - matcher.origins[words]).reshape(-1, LANE)
+    residuals = (projected - matcher.origins[words]).reshape(-1, SIGNATURE_BITS)
     left, top, width, height = picture.box
     side = max(width, height)
     geometry = (keypoints.geometry - (left, top, 0, 0)) / (side, side, side, 180 / np.pi)

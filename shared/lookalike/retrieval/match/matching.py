@@ -50,14 +50,14 @@ _STORED = ("original_size", "keypoint_geometry", "keypoint_words", "keypoint_sig
 _BATCH = 32
 # How many files the index proposes, beyond those asked for.
 _SPARE_CANDIDATES = 128
-# The search ends after as many candidates with no match as were asked for, or this many.
-_BARREN = 96
+# The search ends after as many unmatched candidates in a row as were asked for, or this many.
+_MOST_UNMATCHED = 96
 # How many candidates in a row may fail before the rest of a batch is given up.
-_PATIENCE = 5
+_MOST_FAILURES = 5
 # The weight of consensus that unrelated photos reach one time in 10, and one time in 200.
 _CHANCE_CONSENSUS, _LEAST_CONSENSUS = 0.5, 1.5
-# In standard deviations. From 3 to 8, ukbench moves by less than 0.01.
-_CONSENSUS_WORTH = 5
+# Standard deviations for each unit of consensus. From 3 to 8, ukbench moves by less than 0.01.
+_CONSENSUS_WEIGHT = 5
 # A fifth of a usual deviation, for collections too small to have one.
 _LEAST_DEVIATION = 2e-5
 # A candidate is judged again if the expanded query multiplies its consensus by this.
@@ -68,7 +68,7 @@ _RIVAL_VIEW = 0.4
 _MIRROR_MARGIN = 1.25
 # The support that earns half of a verdict's range of scores.
 _HALF_SUPPORT = 30
-# People aim at what they mean: a cover in the background goes after the one in the middle.
+# Scales the support of a match that misses the query's centre, since it is likely background.
 _OFF_CENTRE = 0.6
 
 
@@ -82,7 +82,7 @@ class Matches:
     """The number of rows that were searched."""
     truncated: bool
     """Whether the deadline cut verification short."""
-    appraise: Callable[[Array], Ranked] = lambda _: Ranked()
+    standing_of: Callable[[Array], Ranked] = lambda _: Ranked()
     """The standing of one or more other rows, which the postings did not propose."""
 
 
@@ -103,7 +103,7 @@ def find_matches(
     picture = probe.picture
     views = query_views(matcher, keypoints, picture)
     # A few more than asked for are verified, since the order of verification is only a guess.
-    search = _Search(shards, probe, limit + _PATIENCE, deadline, preview)
+    search = _Search(shards, probe, limit + _MOST_FAILURES, deadline, preview)
     candidates = first = find_candidates(shards, views, limit + _SPARE_CANDIDATES)
     search.verify(views, candidates)
     search.compare_fingerprints()
@@ -112,17 +112,17 @@ def find_matches(
         candidates = reached.plus(candidates)
         search.verify_expanded(expanded, candidates)
     hits = [_hit(search.sizes[row], picture, row, found) for row, found in search.findings.items()]
-    hits.sort(key=lambda hit: -hit.score)
+    best = collapse(shards, sorted(hits, key=lambda hit: -hit.score), limit)
     standing = _standing(candidates, search.consensus)
     if len(search.overlaid - search.findings.keys()) > max(len(hits), 1):
-        # The keypoint scores say who else has this watermark, which is not what was asked.
-        return Matches(collapse(shards, hits, limit), Ranked(), first.among, search.truncated)
+        # Most candidates share only a watermark with the query, so their scores are of no use.
+        return Matches(best, Ranked(), first.among, search.truncated)
 
-    def appraise(rows: Array) -> Ranked:
+    def standing_of(rows: Array) -> Ranked:
         by_view = score_keypoints(shards, views, rows)
         return _standing(replace(first, rows=rows, by_view=by_view), {})
 
-    return Matches(collapse(shards, hits, limit), standing, first.among, search.truncated, appraise)
+    return Matches(best, standing, first.among, search.truncated, standing_of)
 
 
 def as_confirmed(hit: Hit, duplicate: bool) -> Hit:
@@ -132,7 +132,7 @@ def as_confirmed(hit: Hit, duplicate: bool) -> Hit:
         return replace(hit, score=score, verdict="duplicate", evidence=evidence)
     if hit.verdict == "duplicate" and not (hit.evidence and hit.evidence.copy):
         return Hit(hit.row, MATCH_SCORE - _JUST_BELOW)
-    # What came so close stays ahead of the other matches.
+    # A near duplicate that was not confirmed still ranks above the other matches.
     return replace(hit, score=min(hit.score, DUPLICATE_SCORE - _JUST_BELOW), verdict="match")
 
 
@@ -160,14 +160,14 @@ class _Search:
     def verify(self, views: Sequence[QueryView], candidates: Candidates) -> None:
         """Go down the ranking until matches stop coming."""
         waiting = np.flatnonzero(~np.isin(candidates.rows, list(self.findings)))
-        promising, barren = candidates.by_view >= _RIVAL_VIEW * candidates.scores, 0
+        promising, unmatched = candidates.by_view >= _RIVAL_VIEW * candidates.scores, 0
         for start in range(0, len(waiting), _BATCH):
-            if barren >= min(self.wanted, _BARREN) or self.done():
+            if unmatched >= min(self.wanted, _MOST_UNMATCHED) or self.done():
                 return
             batch = waiting[start : start + _BATCH]
             self._verify_batch(candidates.rows[batch], views, promising[:, batch])
             for row in candidates.rows[batch].tolist():
-                barren = 0 if row in self.findings else barren + 1
+                unmatched = 0 if row in self.findings else unmatched + 1
 
     def verify_expanded(self, view: QueryView, candidates: Candidates) -> None:
         """What is reached through other matches must not rank above the best of them."""
@@ -184,7 +184,7 @@ class _Search:
         self._fetch(rows)
         for row, turn in zip(rows, turns, strict=True):
             duplicates = sum(map(_is_duplicate, self.findings.values()))
-            if failures == _PATIENCE or duplicates >= self.wanted or self._late():
+            if failures == _MOST_FAILURES or duplicates >= self.wanted or self._late():
                 return
             known = self.findings.get(int(row))
             # A symmetric picture is also its own mirror image, but is not to be reported so.
@@ -193,7 +193,7 @@ class _Search:
             trial = self._trial(int(row))
             finding = None if known or row in self.overlaid else trial.as_copy(turn)
             if same := trial.as_duplicate(turn):
-                # Two dark or blank thumbnails may share nothing but that they show next to nothing.
+                # Dark or blank thumbnails look the same without being copies, so that needs proof.
                 finding = replace(same, copy=bool(finding or known))
             if finding and known:
                 finding = replace(finding, inliers=known.inliers, support=known.support)
@@ -214,7 +214,7 @@ class _Search:
                 leads.append((weight, row, trial, found))
         failures = 0
         for weight, row, trial, found in sorted(leads, key=lambda lead: -lead[0]):
-            if weight < _CHANCE_CONSENSUS or failures == _PATIENCE or self.done():
+            if weight < _CHANCE_CONSENSUS or failures == _MOST_FAILURES or self.done():
                 return
             if not any(_is_worth_aligning(consensus) for _, consensus in found):
                 continue
@@ -260,7 +260,7 @@ def _standing(candidates: Candidates, consensus: Mapping[int, float]) -> Ranked:
     """Standard scores, raised where the geometry agrees in part."""
     standing = (candidates.scores - candidates.typical) / (candidates.deviation + _LEAST_DEVIATION)
     weights = np.array([consensus.get(row, 0) for row in candidates.rows.tolist()])
-    standing += _CONSENSUS_WORTH * np.maximum(weights - _CHANCE_CONSENSUS, 0)
+    standing += _CONSENSUS_WEIGHT * np.maximum(weights - _CHANCE_CONSENSUS, 0)
     return Ranked(candidates.rows, standing).take(np.argsort(-standing, kind="stable"))
 
 

@@ -36,7 +36,7 @@ def match_pair(one: Picture, other: Picture) -> Hit | None:
 def _match(query: Picture, stored: Picture) -> Hit | None:
     ours, theirs = (find_keypoints(p, "sift", "default", query=p is query) for p in (query, stored))
     # A word learned from the two pictures lies midway between them, so that their residuals point
-    # apart and the true match scores below chance. Their mirror images give words as apt.
+    # apart and the true match scores below chance. Words from their mirror images avoid that.
     others = mirror_descriptors(np.concatenate([theirs.descriptors, ours.descriptors]), "sift")
     sample, vectors = (
         descriptor_vectors(d, "sift", "default") for d in (others, theirs.descriptors)

@@ -25,7 +25,7 @@ from lookalike.retrieval.pixels.sheets import ON_PAPER, Print, own_content
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail, shrunk_to_thumbnail
 
-# The overlap must be this share of one picture. Less is one's banner laid on the other's.
+# The overlap must be this share of one picture. A smaller one may be just a shared banner.
 _LEAST_OVERLAP = 0.25
 # And this share of the other, or too few of its thumbnail's pixels are left to compare.
 _LEAST_PART = 0.002
@@ -37,11 +37,11 @@ _SURE_SUPPORT, _SURE_INLIERS = 3.0, 9
 _MIDDLE, _CENTRED = 0.35, 0.42
 # Agreement of pixels. Shared walls, frames and watermarks stay below this, and edited copies above.
 _SAME_THING = 0.6
-# An edit hides a part of the layout, or it roughens the keypoints, or it turns the picture. A
-# second photograph does some of each, since a hand is seldom level to a third of a degree. So this
-# is how rough a copy may be that keeps the whole layout, when it is level and when it is not.
+# The most `Alignment.roughness` that a copy may have, when it is level and when it is slanted by a
+# third of a degree or more. A second photograph is usually both rough and slanted, while an edit is
+# at most one of the two. The allowance shrinks where part of the layout differs.
 _COPY_SLANTS, _COPY_ROUGHNESSES = (0, 0.005), (0.21, 0.115)
-# The same where pixels are all the evidence: for a whole picture, and for a part.
+# The agreement needed where pixels are all the evidence: for a whole picture, and for a part.
 _SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.88
 # Fewer pixels can agree that well by chance.
 _FEWEST_PIXELS = 32**2

@@ -100,7 +100,7 @@ def align(consensus: Consensus) -> Alignment | None:
         if len(inliers) < fewest or not _plausible(transform, inliers):
             return None
         if len(inliers) < _FOR_HOMOGRAPHY or len(inliers) < 1.1 * fitted:
-            return _sharpen(transform, inliers)
+            return _simplest_alignment(transform, inliers)
         fitted = len(inliers)
         transform, _ = cv2.findHomography(*_points(inliers))
         if transform is not None:
@@ -114,7 +114,7 @@ def unexplained(pairs: Correspondences, alignment: Alignment) -> Correspondences
     return pairs.take(_errors(alignment.transform, pairs) > 2 * _TOLERANCE)
 
 
-def _sharpen(transform: Array, inliers: Correspondences) -> Alignment:
+def _simplest_alignment(transform: Array, inliers: Correspondences) -> Alignment:
     """Prefer a map with no shear or perspective, if it fits to a fraction of a keypoint."""
     reach = _PRECISION * inliers.stored[:, 2]
     needed = max(0.5, 0.85 * float(np.mean(_errors(transform, inliers) < reach)))

@@ -20,13 +20,13 @@ OBJECT_LISTS = ("objects", "object_weights")
 UNLABELLED = ""
 """Among labels, the group of the pictures that none of them fits."""
 HELD_OUT_SHARE = 0.2
-# No single opinion may rule a group out: this much is added to each probability.
-OBJECT_DOUBT = 0.01
-PICTURE_DOUBT = 0.01
+# No single network output may rule a group out: this much is added to each probability.
+OBJECT_FLOOR = 0.01
+PICTURE_FLOOR = 0.01
 # Beside one chosen object, the picture can shift the odds by six to one at most.
-CONTEXT_DOUBT = 0.2
+CONTEXT_FLOOR = 0.2
 # A query fits no label when its nearest example has only this share of the usual cosine.
-STRANGE = 0.6
+NO_FIT_SHARE = 0.6
 # Groups with less skill, on at least this many held-out pictures, do not show in the pixels.
 LEAST_SKILL, FEWEST_TRIALS = 0.25, 20
 
@@ -46,7 +46,7 @@ class Examples:
     def fit(self, whole: Array) -> float:
         """From 0, for a picture that is unlike them all, to 1."""
         share = float((self._vectors @ whole).max()) / self.usual if self.usual > 0 else 1
-        return float(np.clip((share - STRANGE) / (1 - STRANGE), 0, 1))
+        return float(np.clip((share - NO_FIT_SHARE) / (1 - NO_FIT_SHARE), 0, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Grouping:
     """Each group's name. Everywhere else, a group is a position in this array."""
     entries: Array
     groups: Array
-    """The pictures that it was taught, by ascending entry number, and the group of each."""
+    """The pictures that it was trained on, by ascending entry number, and the group of each."""
     network: Classifier
     """From an object's vector to its picture's group."""
     context: Classifier | None = None
@@ -74,13 +74,13 @@ class Grouping:
 
     def judge_pictures(self, objects: ObjectTable, wholes: Array) -> Array:
         """Each picture's probability for each group, shape (len(wholes), len(names))."""
-        opinions = self.network.probabilities(objects.vectors)
+        by_object = self.network.probabilities(objects.vectors)
         if self.context is None:
-            return _normalised(_votes(opinions, objects))
-        # The geometric mean of the objects' opinions, in which the background has little say.
-        say = objects.say[:, None]
-        agreed = np.exp(objects.sum(say * np.log(opinions + OBJECT_DOUBT)) / objects.sum(say))
-        return _normalised(agreed * self._context_odds(wholes, PICTURE_DOUBT))
+            return _normalised(_votes(by_object, objects))
+        # The geometric mean of the objects' probabilities, in which the background counts little.
+        weights, logs = objects.influence[:, None], np.log(by_object + OBJECT_FLOOR)
+        agreed = np.exp(objects.sum(weights * logs) / objects.sum(weights))
+        return _normalised(agreed * self._context_odds(wholes, PICTURE_FLOOR))
 
     def judge(self, objects: Objects, whole: Array, chosen: int | None = None) -> "Judgement":
         """A query's groups, by all its objects or by the `chosen` one."""
@@ -88,18 +88,18 @@ class Grouping:
         if chosen is None:
             probabilities = self.judge_pictures(table, whole[None])[0]
         else:
-            opinion = self.network.probabilities(table.vectors[[chosen]])
-            probabilities = _normalised(opinion * self._context_odds(whole[None], CONTEXT_DOUBT))[0]
+            odds = self.network.probabilities(table.vectors[[chosen]])
+            probabilities = _normalised(odds * self._context_odds(whole[None], CONTEXT_FLOOR))[0]
         fit = self.visible * (self.examples.fit(whole) if self.examples else 1)
         name = str(self.names[probabilities.argmax()])
         return Judgement(probabilities, name, fit * float(probabilities.max()))
 
-    def _context_odds(self, wholes: Array, doubt: float) -> Array | float:
+    def _context_odds(self, wholes: Array, floor: float) -> Array | float:
         """A picture that lacks its vector is judged by its objects alone."""
         if self.context is None:
             return 1
         known = wholes.any(axis=1, keepdims=True)
-        return np.asarray(known * self.context.probabilities(wholes) + doubt)
+        return np.asarray(known * self.context.probabilities(wholes) + floor)
 
 
 @dataclass(frozen=True)
@@ -127,14 +127,14 @@ def learn_grouping(
     distinct, groups = np.unique(names[np.argsort(slots)], return_inverse=True)
     slots = np.sort(slots)
 
-    def teach(taught: Array) -> Grouping:
-        return _teach(index, slots[taught], groups[taught], distinct, space, preset, rng)
+    def train(chosen: Array) -> Grouping:
+        return _train(index, slots[chosen], groups[chosen], distinct, space, preset, rng)
 
-    grouping = teach(np.ones(len(slots), bool))
+    grouping = train(np.ones(len(slots), bool))
     held_out = _hold_out(groups, rng)
     if len(distinct) < 2 or not held_out.any():
         return grouping
-    predicted, truth = _predict(index, teach(~held_out), slots[held_out]), groups[held_out]
+    predicted, truth = _predict(index, train(~held_out), slots[held_out]), groups[held_out]
     right, named = predicted == truth, distinct[truth] != UNLABELLED
     if not named.any():
         return grouping
@@ -148,7 +148,7 @@ def learn_grouping(
 def place(index: Index, grouping: Grouping, slots: Array, known: Array | None) -> Array:
     """Each slot's group: the one that is `known`, or where that is -1, the networks' choice.
 
-    With `known` as None, the groups that were taught are the known ones.
+    With `known` as None, the groups that it was trained on are the known ones.
     """
     if known is None:
         entries = entry_of(index.rows(slots))
@@ -176,7 +176,7 @@ def _groups_here(shard: Shard, kind: GroupKind, rows: Array) -> Array:
     return groups
 
 
-def _teach(
+def _train(
     index: Index,
     slots: Array,
     groups: Array,
@@ -190,7 +190,7 @@ def _teach(
     emphasis = 1 / np.sqrt(np.bincount(groups)[groups])
     weights, context = np.ones(len(objects.vectors)), None
     if preset != "paper":
-        weights = objects.say * emphasis[objects.pictures]
+        weights = objects.influence * emphasis[objects.pictures]
         context = train_network(space.at(index, slots), groups, emphasis, len(names), rng)
     network = train_network(objects.vectors, groups[objects.pictures], weights, len(names), rng)
     entries = entry_of(index.rows(slots))
@@ -218,10 +218,10 @@ def _predict(index: Index, grouping: Grouping, slots: Array) -> Array:
     return np.concatenate(choices)
 
 
-def _votes(opinions: Array, objects: ObjectTable) -> Array:
-    """One vote an object, as in the paper. The opinions add less than one, and so settle ties."""
-    ballots = opinions.argmax(axis=1)[:, None] == np.arange(opinions.shape[1])
-    return objects.sum(ballots + opinions / 100)
+def _votes(by_object: Array, objects: ObjectTable) -> Array:
+    """One vote an object, as in the paper. Probabilities add less than a vote, to settle ties."""
+    votes = by_object.argmax(axis=1)[:, None] == np.arange(by_object.shape[1])
+    return objects.sum(votes + by_object / 100)
 
 
 def _normalised(odds: Array) -> Array:

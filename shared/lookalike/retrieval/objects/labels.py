@@ -1,7 +1,7 @@
 """Learning from labels that may be few, or cover only some kinds of picture.
 
 A network picks one of its groups for anything. So pictures that lie apart from every labelled one
-are taught as a group of their own, and a query is also measured against the labelled pictures.
+are learned as a group of their own, and a query is also measured against the labelled pictures.
 """
 
 from dataclasses import replace
@@ -20,7 +20,7 @@ from lookalike.retrieval.objects.grouping import UNLABELLED, Examples, Grouping,
 NEIGHBOURS, NEIGHBOURS_SHARE = 10, 0.05
 MOST_EXAMPLES = 2000
 # The share of pictures whose nearest neighbour is further away than `Examples.usual`.
-LONELY_SHARE = 0.1
+OUTLIER_SHARE = 0.1
 
 
 def learn_labels(
@@ -29,11 +29,11 @@ def learn_labels(
     """From slots of which at least one has a label. The others' name is UNLABELLED."""
     vectors, labelled = space.at(index, slots), names != UNLABELLED
     count = int(np.clip(NEIGHBOURS_SHARE * len(slots), 1, NEIGHBOURS))
-    taught = labelled.copy()
+    used = labelled.copy()
     if not labelled.all():
         _, neighbours = knn(vectors[~labelled], vectors, 1 + count, METRIC_INNER_PRODUCT)
-        taught[~labelled] = ~labelled[neighbours].any(axis=1)
-    grouping = learn_grouping(index, slots[taught], names[taught], space, preset, rng)
+        used[~labelled] = ~labelled[neighbours].any(axis=1)
+    grouping = learn_grouping(index, slots[used], names[used], space, preset, rng)
     if len(slots) <= NEIGHBOURS:
         return grouping
     # Labels take turns, so that each has its examples, however rare it is.
@@ -43,6 +43,6 @@ def learn_labels(
     chosen = members[np.argsort(turns, kind="stable")[:MOST_EXAMPLES]]
     pool = np.union1d(chosen, np.flatnonzero(~labelled)[:MOST_EXAMPLES])
     cosines, _ = knn(vectors[pool], vectors[pool], 2, METRIC_INNER_PRODUCT)
-    usual = np.quantile(cosines[:, 1], LONELY_SHARE)
+    usual = np.quantile(cosines[:, 1], OUTLIER_SHARE)
     codes = np.rint(127 * vectors[chosen]).astype(np.int8)
     return replace(grouping, examples=Examples(codes, float(usual)))

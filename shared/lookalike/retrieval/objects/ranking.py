@@ -22,8 +22,8 @@ RIGHT_ANGLE = np.pi / 2
 # A shard with more rows than this compares only a shortlist: those that are most like the query as
 # a whole if that counts, and otherwise those with the nearest objects.
 COMPARED_IN_FULL, SHORTLIST = 4096, 1024
-# More than any arc distance.
-_TURN = 4
+# What each step down the order of groups costs in a score. It is more than any arc distance.
+_GROUP_STEP = 4
 
 
 def rank_objects(
@@ -60,10 +60,10 @@ def _rank(
     whole: Array,
     with_whole: bool,
     kind: GroupKind,
-    line: Array,
+    group_ranks: Array,
     limit: int,
 ) -> Ranked:
-    """By each group's place in `line`, and within it by distance: a score is minus their sum."""
+    """By the rank of each row's group, and within it by distance: a score is minus their sum."""
     index = shard.index
     if np.count_nonzero(shard.allowed) <= COMPARED_IN_FULL:
         slots = np.flatnonzero(shard.allowed)
@@ -74,25 +74,26 @@ def _rank(
         slots = shortlist(shard, "objects", query.vectors, 2 * SHORTLIST)[0]
     if not len(slots):
         return Ranked()
-    turns = line[shard.place(kind, slots)] if len(line) > 1 else np.zeros(len(slots), int)
-    last = turns.min()
-    while len(np.unique(shard.owners(index.rows(slots[turns <= last])))) < limit:
-        if last == turns.max():
+    groups = shard.place(kind, slots) if len(group_ranks) > 1 else np.zeros(len(slots), int)
+    ranks = group_ranks[groups]
+    last = ranks.min()
+    while len(np.unique(shard.owners(index.rows(slots[ranks <= last])))) < limit:
+        if last == ranks.max():
             break
-        last = turns[turns > last].min()
-    slots, turns = slots[turns <= last], turns[turns <= last]
+        last = ranks[ranks > last].min()
+    slots, ranks = slots[ranks <= last], ranks[ranks <= last]
     measure = _mean_closest if with_whole else _closest_pair
     distances = np.concatenate([measure(query, object_table(index, run)) for run in batches(slots)])
     if with_whole:
         distances += WHOLE_SHARE * (arc_distances(space.at(index, slots) @ whole) - distances)
-    return shard.best(slots, -(_TURN * turns + distances), limit)
+    return shard.best(slots, -(_GROUP_STEP * ranks + distances), limit)
 
 
 def _hits(shards: Shards, query: ObjectTable, ranked: Ranked) -> list[Hit]:
     needed = ["objects", "outlines", "outline_ends", "outline_step"]
     index, slots = shards.fetch(ranked.rows, needed)
     # A later group may hold a closer object, but scores must not rise down the list.
-    scores = np.minimum.accumulate(np.clip(1 - (-ranked.scores % _TURN) / RIGHT_ANGLE, 0, 1))
+    scores = np.minimum.accumulate(np.clip(1 - (-ranked.scores % _GROUP_STEP) / RIGHT_ANGLE, 0, 1))
     hits = []
     for row, slot, score in zip(ranked.rows.tolist(), slots, scores.tolist(), strict=True):
         number = _best_object(query, index, slot)
@@ -109,10 +110,10 @@ def _closest_pair(query: ObjectTable, stored: ObjectTable) -> Array:
 def _mean_closest(query: ObjectTable, stored: ObjectTable) -> Array:
     """Each query object's distance to its closest, averaged: two equal skies do not suffice."""
     closest = arc_distances(stored.max(stored.vectors @ query.vectors.T))
-    return np.asarray(closest @ query.say / query.say.sum())
+    return np.asarray(closest @ query.influence / query.influence.sum())
 
 
 def _best_object(query: ObjectTable, index: Index, slot: int) -> int:
     """The stored object that is most like a prominent one of the query."""
     vectors = unit(index.list_at("objects", slot))
-    return int((vectors @ query.vectors.T * query.say).max(axis=1).argmax())
+    return int((vectors @ query.vectors.T * query.influence).max(axis=1).argmax())

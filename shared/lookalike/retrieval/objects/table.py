@@ -39,8 +39,8 @@ class ObjectTable:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     @property
-    def say(self) -> Array:
-        """How much each object counts. Prominence itself leaves the background too little."""
+    def influence(self) -> Array:
+        """Each object's weight: the root of its prominence, so that background still counts."""
         return np.sqrt(self.weights)
 
     def sum(self, values: Array) -> Array:
@@ -52,7 +52,7 @@ class ObjectTable:
 
 
 def encode_objects(objects: Objects) -> Encoded:
-    # Outlines are traced in a picture of 160 pixels, so a byte is fine enough for a coordinate.
+    # Outlines are traced in a picture of 120 pixels, so a byte is fine enough for a coordinate.
     step = np.array(max(objects.corners.max(), 1) / 255, np.float32)
     return Encoded(
         columns={"outline_step": step},

@@ -47,11 +47,11 @@ _LEAST_RECOLOURING = 12
 _CLIPPED_SHARE = 0.04
 # The worst place may err so many times as much as the worst elsewhere.
 _STANDING_OUT = 1.5
-# No more error can be put down to noise than a full stop makes, which fades as its area shrinks.
-# Even a copy that is too small for that still shows a changed digit by about the second figure.
+# The error of the smallest change that must be noticed: a full stop at full size. It falls with
+# the copy's area, but not below the error that a changed digit leaves in even a tiny copy.
 _FULL_STOP, _SMALL_DIGIT = 25, 4
-# To that comes the error of a codec that is not accounted for: so many times its rounding.
-_HIDDEN_ROUNDINGS = 3.5
+# A codec whose saving cannot be repeated may add this many times its rounding to that error.
+_UNKNOWN_CODEC_ROUNDINGS = 3.5
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]])
 
 _Pair = tuple[Array, Array]
@@ -119,7 +119,7 @@ def turned(pixels: Array, turn: int) -> Array:
 
 
 def miniature(pixels: Array, side: int = _MINIATURE_SIDE) -> Array:
-    """The picture squeezed to a small square."""
+    """The picture squeezed to a small square, so that any two can be compared under any turn."""
     if max(pixels.shape[:2]) < side:
         return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_LANCZOS4)
     return resized(pixels, (side, side))
@@ -167,7 +167,7 @@ def residue(one: Rendering, other: Rendering) -> float | None:
         pairs.append((ours, again))
         strokes, rounding = np.minimum(strokes, _stroke_errors(ours, again)), 0
     worst = float(strokes.max())
-    most = least_change + _HIDDEN_ROUNDINGS * rounding
+    most = least_change + _UNKNOWN_CODEC_ROUNDINGS * rounding
     # Shrinking averages the source's error away, except in flat colours.
     roundings = max(rounding, scale * source.rounding), max(rounding, source.rounding)
     if not _is_noise(strokes, most, pairs, *roundings):
@@ -222,7 +222,7 @@ def _stands_out(errors: Array, contrasts: Array, least: Array | float) -> bool:
     worst = np.unravel_index((beyond := errors - least).argmax(), errors.shape)
     elsewhere = np.ones(errors.shape, bool)
     elsewhere[tuple(slice(max(each - 2, 0), each + 3) for each in worst)] = False
-    # A few strokes on a blank sheet may all have changed, so they cannot vouch for each other.
+    # A few strokes on a blank sheet may all have changed, so they are no measure of noise.
     peers = np.count_nonzero(contrasts[elsewhere] >= contrasts[worst] / 4)
     noise = errors[elsewhere].max() if peers >= _FEWEST_PEERS else 0
     return bool(beyond[worst] > _STANDING_OUT * noise)

@@ -53,8 +53,8 @@ def _most_useful(grey: Array, limit: int) -> Keypoints:
     by_octave = [find_blobs(layers, _LOW_CONTRAST) for layers in pyramid]
     if not sum(counts := list(map(len, by_octave))):
         return Keypoints.none(LENGTH)
-    blobs, homes = np.concatenate(by_octave), np.repeat(np.arange(len(pyramid)), counts)
-    growth = np.exp2(homes, dtype=np.float32)[:, None]
+    blobs, octave_of = np.concatenate(by_octave), np.repeat(np.arange(len(pyramid)), counts)
+    growth = np.exp2(octave_of, dtype=np.float32)[:, None]
     sizes = BLUR * np.exp2(blobs[:, 2:3] / LAYERS) * growth
     geometry = np.hstack([blobs[:, :2] * growth + 0.5, 2 * sizes]) / ZOOM
     chosen = most_useful(geometry, blobs[:, 3])[:limit]
@@ -62,7 +62,7 @@ def _most_useful(grey: Array, limit: int) -> Keypoints:
     # A blob gives a keypoint for each of its directions.
     found = []
     for octave, layers in enumerate(pyramid):
-        own = np.flatnonzero(homes[chosen] == octave)
+        own = np.flatnonzero(octave_of[chosen] == octave)
         owners, turns = find_directions(layers, blobs[chosen[own]])
         found.append((own[owners], turns))
     ranks, angles = map(np.concatenate, zip(*found, strict=True))
@@ -71,6 +71,6 @@ def _most_useful(grey: Array, limit: int) -> Keypoints:
 
     descriptors = np.empty((len(rows), LENGTH), np.uint8)
     for octave, layers in enumerate(pyramid):
-        own = homes[rows] == octave
+        own = octave_of[rows] == octave
         descriptors[own] = describe(layers, blobs[rows[own]], angles[own])
     return Keypoints(np.column_stack([geometry[rows], 360 * angles]), descriptors)

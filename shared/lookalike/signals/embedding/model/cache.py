@@ -78,7 +78,7 @@ class CachedModel:
         return self.folder / "downloads"
 
     def request(self) -> Attempt | None:
-        """None if it is ready. Otherwise it is set on its way, and this says how far it is."""
+        """None if it is ready. Otherwise preparing it is started, and this gives the progress."""
         if intact_manifest(self.ready):
             return None
         try:
@@ -94,7 +94,7 @@ class CachedModel:
         return attempt
 
     def open(self, threads: int = 1) -> CheckedModel:
-        """Once it is ready."""
+        """Call only after `request` has given None."""
         return _open(self.ready, (self.ready / MANIFEST).read_bytes(), threads)
 
     def read_attempt(self) -> Attempt:
@@ -107,7 +107,7 @@ class CachedModel:
 
     def _start(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        # `turn` orders those who ask. `lock` passes to the process that does the work.
+        # `turn` lets one caller in at a time. `lock` is inherited and held by the child process.
         with FileLock(self.folder / "turn"), (self.folder / "lock").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -124,7 +124,7 @@ class CachedModel:
                     attempt = last if has_failed else last.failed(_INTERRUPTED)
                     self.write_attempt(attempt)
             if attempt.may_repeat:
-                # So a process that dies without a word is not started again at once.
+                # Noted in advance, so that a child that is killed is not started again at once.
                 self.write_attempt(attempt.model_copy(update={"failed_at": time.time()}))
                 command = [sys.executable, "-P", "-m", str(__package__), str(self.cache), self.name]
                 subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[lock.fileno()])

@@ -54,7 +54,7 @@ def prepare(model: CachedModel) -> None:
         if not _adopt(model):
             _prepare(model)
     except LookalikeError as error:
-        # Every key may read this, and is not to learn of the server's folders.
+        # Any API key can read this message, so it must not show the server's paths.
         message = str(error).replace(str(model.cache), "LOOKALIKE_MODEL_CACHE")
         model.write_attempt(model.read_attempt().failed(Error(code=error.code, message=message)))
 
