@@ -142,7 +142,11 @@ def _fetch(model: CachedModel) -> str:
     files: Sequence[str] = PUBLISHED_FILES
     if not _should_convert(model, model.downloads, offered):
         files = [*_named(offered, *_SETTINGS_FILES), *_weight_files(offered)]
-    size = sum(download(file, dry_run=True).file_size or 0 for file in files)
+    planned = [
+        hf_hub_download(name, file, revision=revision, local_dir=model.downloads, dry_run=True)
+        for file in files
+    ]
+    size = sum(each.file_size or 0 for each in planned)
     _report(model, ModelProgress(state="downloading", download_size=size))
     for file in files:
         path = Path(download(file))
