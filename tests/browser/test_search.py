@@ -245,11 +245,13 @@ def test_a_query_that_is_no_picture_is_explained(tab: Tab) -> None:
     expect(tab.tile("scenes/5.jpg", ".confirmed")).to_be_visible()
 
 
-def test_words_that_cannot_be_searched_for_can_be_left_out(tab: Tab) -> None:
+def test_words_that_cannot_be_searched_for_can_be_left_out(tab: Tab, collection: str) -> None:
     tab.allow(409)
-    tab.open(id="scenes/0.jpg", text="at night")
+    tab.client.configure(collection, embedding_model="none")
+    tab.client.add(collection, [(name, small(80)) for name in ("one.jpg", "copy.jpg")])
+    tab.open(collection=collection, id="one.jpg", text="at night")
     tab.button("Search without the words").click()
-    expect(tab.tile("copies/0.png", ".confirmed")).to_be_visible()
+    expect(tab.tile("copy.jpg", ".confirmed")).to_be_visible()
 
 
 def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
@@ -259,6 +261,7 @@ def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
         return [each.id for each in tab.client.search(collection, **query).results]
 
     tab.allow(409)
+    tab.client.configure(collection, embedding_model="none")
     tab.client.add(collection, [(f"{seed}.jpg", small(seed)) for seed in range(80, 84)])
     page = tab.open(collection=collection)
     expect(page.get_by_role("searchbox")).to_be_focused()

@@ -93,7 +93,8 @@ def test_a_mistyped_filter_erases_nothing_and_a_dry_run_counts(api, stack):
     said = stack.cli("remove", api.name, "--filter", '{"owner": "ann"}', "--dry-run").stdout
     assert f"2 pictures of the 3 in {api.name}:\n  1.jpg\n  2.jpg\n" in said
     by_ids = api.ok("POST", "deletions/preview", json={"ids": ["0.jpg", "9.jpg"]})
-    assert by_ids == {"images": 1, "binned": 0, "of": 3, "ids": ["0.jpg"], "unknown": ["9.jpg"]}
+    assert (by_ids.pop("binned"), by_ids.pop("binned_ids")) == (0, [])
+    assert by_ids == {"images": 1, "of": 3, "ids": ["0.jpg"], "unknown": ["9.jpg"]}
     assert len(api.ids()) == 3
     job = api.ok("POST", "deletions", json={"filter": {"id": {"prefix": ""}}})
     assert job["selected"] == api.wait(job)["counts"]["deleted"] == 3

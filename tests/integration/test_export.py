@@ -100,7 +100,7 @@ def test_exported_vectors_rank_as_the_service_does(client, stack, filled, tmp_pa
     client.export(filled, tmp_path, vectors=True)
     with np.load(tmp_path / "vectors.npz") as file:
         ids, vectors = file["ids"].tolist(), file["vectors"]
-        assert file["model"] == ""
+        assert file["model"] == client.collection(filled).embedding_model
     assert ids == list(records(client, filled))
     assert np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-3)
     nearest = np.argsort(vectors @ vectors[0])[-2]

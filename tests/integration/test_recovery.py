@@ -91,7 +91,7 @@ def test_a_wiped_redis_is_reported_and_rebuilt_without_extracting_again(own, min
         mine.ok("DELETE", f"images/{image_id}")
     assert contents(mine) == before
     kept = {blob.path: blob for blob in store.blobs.walk(prefix)}
-    assert len([blob for blob in features if kept.get(blob.path) == blob]) == 4
+    assert len([blob for blob in features if kept.get(blob.path) == blob]) == 5  # One is binned.
     with Api(own, "gone", key) as gone:
         assert code(gone.get("")) == (404, "collection_not_found")
     assert mine.ok("POST", "/v1/rebuild")["items"] == []
