@@ -1,6 +1,7 @@
 """Random requests, with the extract pool's work done late and out of order, against a plain model.
 
 The model does each request at once and in full. The service must end up agreeing with it.
+No picture comes back after it was replaced: test_nothing_is_lost.py is about its label then.
 """
 
 import io
@@ -38,12 +39,17 @@ class Picture:
 
 
 class Model(dict):
+    def __init__(self):
+        self.last = {}
+        """The bytes that each id has, or had when it was erased."""
+
     def add(self, image_id, content, source, row):
         old = self.get(image_id)
         if old and old.content == content:
             self[image_id] = old.edited(row)
         elif content != BROKEN and (old is None or old.source == source):
             self[image_id] = Picture(content, source, old.fields if old else {}).edited(row)
+            self.last[image_id] = content
 
     def edit(self, image_id, row):
         if image_id in self:
@@ -79,7 +85,7 @@ class Run:
         self.unsure = set()
         """Those whose fate turns on work that is still to be done, such as decoding."""
         self.failed = set()
-        """Those that may hold a broken file, which is kept for a retry and can be deleted."""
+        """Those that may hold a broken file or have one in the bin, and so can be deleted."""
 
     def play(self):
         moves = [self.upload] * 5 + [self.manifest, self.patch] * 2
@@ -118,7 +124,7 @@ class Run:
             for image_id, each in self.model.items()
         }
         assert found == expected, "\n".join(map(str, self.log))
-        self.log = [{i: (GOOD.index(p.content), p.source, p.fields) for i, p in self.model.items()}]
+        self.log = [{i: (p.content[-4:], p.source, p.fields) for i, p in self.model.items()}]
 
     def begin(self, ids, *, unsure=False):
         """A file is accepted or refused on arrival, so it cannot wait for what is undecided."""
@@ -131,6 +137,11 @@ class Run:
         names = self.rng.sample(sorted(VALUES), self.rng.randint(1, 2))
         chosen = {name: self.rng.choice(VALUES[name]) for name in names}
         return {name: value and f"{self.tag}-{value}" for name, value in chosen.items()}
+
+    def content(self, name):
+        """That id's bytes again, or new ones. What follows a JPEG's end makes it another file."""
+        new = self.rng.choice(GOOD) + self.rng.randbytes(4).hex().encode()
+        return self.model.last.get(name, new) if self.rng.random() < 0.35 else new
 
     def some_ids(self):
         return self.rng.sample(self.ids, self.rng.randint(1, 2))
@@ -150,7 +161,7 @@ class Run:
         """One job, in any of the ways in which files and their rows can come."""
         way = self.rng.choice(["together", "rows first", "files first"])
         packed = self.rng.random() < 0.5
-        shown = {name: GOOD.index(c) if c in GOOD else "broken" for name, c in files.items()}
+        shown = {name: c[-4:] if c != BROKEN else "broken" for name, c in files.items()}
         self.log.append(("upload", way, packed, shown, rows, source))
         files = archive(files) if packed else files
         if way == "together":
@@ -161,23 +172,24 @@ class Run:
         return self.send(**second, source=source, job=job)
 
     def upload(self):
-        files = {name: self.rng.choice([*GOOD, *GOOD, BROKEN]) for name in self.some_ids()}
+        files = {n: self.content(n) if self.rng.random() < 0.9 else BROKEN for n in self.some_ids()}
         rows = {name: self.row() for name in self.some_ids() + self.rng.sample(sorted(files), 1)}
         source = self.rng.choice(["here"] * 5 + ["there"])
         foreign = any(self.model[name].source != "here" for name in files if name in self.model)
         self.begin([*files, *rows], unsure=foreign or source != "here" or BROKEN in files.values())
         self.offer(files, rows, source)
-        self.failed |= {name for name, content in files.items() if content == BROKEN}
+        self.failed |= {n for n, content in files.items() if content == BROKEN or n in self.model}
         for name, content in files.items():
             self.model.add(name, content, source, rows.get(name, {}))
         for name in rows.keys() - files.keys():
             self.model.edit(name, rows[name])
 
     def cancel(self):
-        files = {name: self.rng.choice(GOOD) for name in self.some_ids()}
+        files = {name: self.content(name) for name in self.some_ids()}
         rows = {name: self.row() for name in files}
         self.begin(files, unsure=True)
         job = self.offer(files, rows, "here")
+        self.failed |= files.keys() & self.model.keys()
         self.work()
         self.api.ok("POST", f"/v1/jobs/{job}/cancel")
         while self.stored.lane(Work.EXTRACT, job).size(self.pool.store):
@@ -252,7 +264,11 @@ class Run:
         declared = {"id": new, "sha256": sha256(moved.content).hexdigest(), "moved_from": old}
         self.send(declared=[declared | {"keep_old": keep_old}], source=moved.source)
         self.model[new] = moved if keep_old else self.model.pop(old)
+        self.model.last[new] = self.model.last.pop(old)
         self.settle()
+        if keep_old:
+            # Left as twins, one would take over the other's fields when that is replaced.
+            self.direct("DELETE", old, lambda: self.model.pop(old))
 
 
 @pytest.fixture(scope="module")

@@ -144,6 +144,8 @@ def test_another_version_is_computed_alone_and_a_failure_is_counted(toy):
     assert (status.failed, status.images) == (bright, client.collection("toy").images - bright)
     assert (found(client, "blau"), found(client, "rot")) == (["red/1", "red/3"], [])
     assert client.search("toy", text="blau").coverage.images == status.images
+    had_fields = {"tone.brightness": {"gt": 0}}
+    eventually(lambda: len(list(client.images("toy", filter=had_fields))) == status.images)
     after = stored(stack, "images")
     assert all(after[path] == before[path] for path in before if not path.endswith(".tone-1"))
 

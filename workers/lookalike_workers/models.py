@@ -13,7 +13,7 @@ from lookalike_workers.signals.running import ModelCall, answer_here
 def answer(store: Store, worker: str, message: str) -> None:
     asked = ModelCall.model_validate_json(message)
     setup = Setup(asked.settings, store.settings.model_cache, int(os.environ["OMP_NUM_THREADS"]))
-    answer_call(store, asked, "models", partial(answer_here, asked, setup))
+    answer_call(store, asked, asked.queue, partial(answer_here, asked, setup))
 
 
 def report_crash(store: Store, message: str, *, killed: bool) -> None:

@@ -62,6 +62,8 @@ class Signal(Generic[T]):
     """The names of the postings, columns and lists that `encode` gives."""
     is_essential = False
     """A picture is not searchable without it. Any other may be filled in later."""
+    accepts_thumbnails = False
+    """Where an original in place is gone, its value may be computed from the thumbnail."""
     source: "Signal[T] | None" = None
     """For an essential signal that stores nothing: the one whose value it encodes."""
     space: str | None = None

@@ -214,8 +214,8 @@ class Upload(Frozen):
     format: str = ""
     details: FileDetails | None = None
     """None until they have been read."""
-    signal_fields: Metadata = {}
-    """The fields that its signals give, each as `SIGNAL.FIELD`."""
+    signal_fields: dict[str, Metadata] = {}
+    """By a signal's version, the fields that it gives, each as `SIGNAL.FIELD`."""
     parts: tuple[PartRecord, ...] = ()
     """Empty for a file that is one picture."""
     failed: bool = False

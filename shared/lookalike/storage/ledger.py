@@ -31,6 +31,7 @@ class Work(Enum):
     EXTRACT = WorkRules("extract", "extract", batch=16, attempts=3)  # the ids of a job's files
     ENCODE = WorkRules("encode", "extract", batch=64)  # entry numbers
     FILL = WorkRules("fill", "extract", batch=16, attempts=3)  # entry numbers
+    FORGET = WorkRules("forget", "extract")
     SCAN = WorkRules("scan", "extract", batch=16)  # entry numbers
     REREAD = WorkRules("reread", "extract", batch=16, attempts=3)  # entry numbers
     UNPACK = WorkRules("unpack", "extract")  # bundle numbers
@@ -62,7 +63,7 @@ class Lane:
     kind: Work
     uid: str
     job: str = ""
-    """For `FILL`, the version of a signal instead."""
+    """For `FILL` and `FORGET`, the version of a signal instead."""
 
     def __str__(self) -> str:
         return f"{self.kind.value.label}:{self.uid}:{self.job}"

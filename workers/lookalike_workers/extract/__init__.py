@@ -24,6 +24,7 @@ HANDLERS = {
     Work.PLAN: Handler(plan.plan),
     Work.WATCH: Handler(filling.watch),
     Work.FILL: Handler(filling.fill, filling.give_up),
+    Work.FORGET: Handler(filling.forget_fields),
     Work.MERGE: Handler(merge.merge),
     Work.REBUILD: Handler(rebuild_collection),
     Work.MIGRATE: Handler(migrate),

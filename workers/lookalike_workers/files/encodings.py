@@ -11,7 +11,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.retrieval.model import Model
 from lookalike.schemas import CollectionSettings, Metadata
-from lookalike.signals import optional, switched_on
+from lookalike.signals import Kinds, optional, switched_on
 from lookalike.signals.signal import Row, Signal
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Contents
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 class EncodedFile:
     contents: Contents
     rows: list[Encoded]
-    fields: Metadata
-    """What its signals give filters."""
+    fields: dict[str, Metadata]
+    """By a signal's version, what it gives filters."""
     parts_with: Counter[Signal[Any]]
 
     def has(self, signal: Signal[Any]) -> bool:
@@ -50,7 +50,7 @@ def encode_files(
 
     Without a `model` the signals are only computed, and there are no rows.
     """
-    signals = [only] if only else list(switched_on(runner.settings))
+    signals = {s: kind for s, kind in switched_on(runner.settings).items() if only in (None, s)}
     extraction = Extraction(runner, signals, mend=mend)
 
     def encode(upload: StoredUpload, contents: Contents) -> EncodedFile:
@@ -69,9 +69,9 @@ def encode_files(
     }
 
 
-def _add_row(file: EncodedFile, signals: Sequence[Signal[Any]], row: Row) -> None:
+def _add_row(file: EncodedFile, signals: Kinds, row: Row) -> None:
     shares = []
-    for signal in signals:
+    for signal, kind in signals.items():
         if (value := row.values.get((signal.source or signal).name)) is None:
             continue
         try:
@@ -82,7 +82,8 @@ def _add_row(file: EncodedFile, signals: Sequence[Signal[Any]], row: Row) -> Non
                 raise
             log.exception("The %s of a picture cannot be encoded", signal.name)
             continue
-        file.fields.update({f"{signal.name}.{name}": each for name, each in fields.items()})
+        if fields:
+            file.fields[kind] = {f"{signal.name}.{name}": each for name, each in fields.items()}
         file.parts_with[signal] += 1
     file.rows.append(Encoded.join(*shares))
 

@@ -185,9 +185,10 @@ class Extraction:
         return contents if contents.resume is None else None
 
     def _fill_in(self, upload: StoredUpload, contents: Contents, parts: Sequence[int]) -> bool:
-        """An original that was left in place may be gone. Its thumbnails then stand in."""
+        """An original that was left in place may be gone. Its thumbnails may then stand in."""
         with unless_unreadable(), upload.open() as media:
             return self._add(upload, parts, partial(_picture, media, contents))
+        self._failed |= {(upload.number, s) for s in self._needed if not s.accepts_thumbnails}
         return self._add(upload, parts, upload.thumbnail, is_thumbnail=True)
 
     def _add(

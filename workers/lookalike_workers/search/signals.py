@@ -67,6 +67,7 @@ class QuerySignals:
             )
             if lacking := images if is_off else min(self.view.lacking(signal), images):
                 rest = "were not searched" if by_text else "were ranked by look"
+                rest += f" by their {signal.name}" if len(signals) > 1 else ""
                 message = f"{lacking:,} of {images:,} pictures {rest}. {self._reason(signal)}"
                 return Coverage(images=images - lacking, of=images, message=message)
         return None

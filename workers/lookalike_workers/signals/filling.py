@@ -21,6 +21,7 @@ from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.work.turns import Stage, Turn
 from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.mirror.stored_arrays import load_model
@@ -90,6 +91,23 @@ def _retire_versions(tx: Transaction, collection: CollectionStore, state: State)
         for generation in state.generations:
             collection.coverage(generation.encoder, kind).forget(tx)
         IndexStore(collection).want_purge(tx)
+        collection.lane(Work.FORGET, kind).enqueue(tx)
+
+
+def forget_fields(collection: CollectionStore, lease: Lease) -> None:
+    """No filter is to find a picture by a field of a retired version."""
+    catalog, kind = Catalog(collection), lease.lane.job
+
+    def step(position: str) -> str | None:
+        cursor, records = catalog.scan(position or "0")
+        uploads = filter(None, (record.current for record in records.values()))
+        entries = [each.number for each in uploads if kind in each.signal_fields]
+        collection.store.transact(
+            lambda tx: catalog.set_signal_fields(tx, {e: {} for e in entries})
+        )
+        return cursor
+
+    Turn(collection, lease).take([Stage("", lambda turn: turn.repeat(step))])
 
 
 def watch(collection: CollectionStore, lease: Lease) -> None:

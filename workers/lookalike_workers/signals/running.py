@@ -31,6 +31,7 @@ class ModelCall(Call):
     signal: str
     settings: CollectionSettings
     wants: Literal["status", "pictures", "text"]
+    queue: str
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,8 @@ class Runner:
             if not workers or workers - self.store.broker.workers("models").keys():
                 raise LookalikeError("unavailable", "A worker of the models pool has stopped.")
 
-        asked = ModelCall(signal=signal.name, settings=self.settings, wants=wants)
         queue = URGENT_QUEUE if self.is_query or wants == "status" else "models"
+        asked = ModelCall(signal=signal.name, settings=self.settings, wants=wants, queue=queue)
         return call(self.store, [queue], asked, arguments, check)[0]
 
     @cached_property

@@ -33,6 +33,7 @@ class Vector:
 class Embedding(Signal[Vector]):
     name, value_type = "embedding", Vector
     arrays, space, reads_text = (COLUMN,), COLUMN, True
+    accepts_thumbnails = True
 
     def version(self, settings: CollectionSettings) -> str | None:
         model = settings.embedding_model

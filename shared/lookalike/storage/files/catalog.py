@@ -184,16 +184,19 @@ class Catalog:
             tx.do("HINCRBY", collection.key(), "relabelled", int(old.label != new.label))
         collection.changed(tx)
 
-    def set_signal_fields(self, tx: Transaction, by_entry: Mapping[int, Metadata]) -> None:
-        """Those of one signal replace all that it gave before. A rebuild finds them again."""
+    def set_signal_fields(
+        self, tx: Transaction, by_entry: Mapping[int, Mapping[str, Metadata]]
+    ) -> None:
+        """Add these, and drop those of versions that are no longer in use.
+
+        They are written to Redis alone. A rebuild finds them again, in the signals.
+        """
+        in_use = self.collection.state().kinds if by_entry else ()
         for entry, image in self.living(tx, list(by_entry)).items():
             record = parse_record(tx.get(self.collection.key("records"), image))
             if current := record.current:
-                prefixes = tuple({f"{name.partition('.')[0]}." for name in by_entry[entry]})
-                kept = {
-                    k: v for k, v in current.signal_fields.items() if not k.startswith(prefixes)
-                }
-                current = current.but(signal_fields=kept | by_entry[entry])
+                kept = {kind: f for kind, f in current.signal_fields.items() if kind in in_use}
+                current = current.but(signal_fields=kept | dict(by_entry[entry]))
                 self.apply(tx, image, record.but(current=current))
 
     def erase_binned(self, tx: Transaction, pictures: Iterable[Binned], job: str = "") -> int:

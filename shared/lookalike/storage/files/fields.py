@@ -229,7 +229,9 @@ def described(image_id: str, upload: Upload) -> Described:
     file = upload.file.model_dump(mode="json", exclude_none=True)
     own = {f"file.{name}": value for name, value in file.items()}
     label = {} if upload.label is None else {"label": upload.label}
-    return Described(image_id, upload.source, upload.metadata | upload.signal_fields | own | label)
+    for fields in upload.signal_fields.values():
+        own |= fields
+    return Described(image_id, upload.source, upload.metadata | own | label)
 
 
 def meeting(conditions: Filter | None, uploads: Sequence[tuple[str, Upload]]) -> list[bool]:

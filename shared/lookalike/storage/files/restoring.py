@@ -60,6 +60,7 @@ def bring_back(draft: Draft, old: NamedUpload, target: NamedUpload, sent: int) -
         job=job.id,
         other_jobs=(),
         barriers={},
+        signal_fields={},
         given=(),
         default_label=None,
         restored=False,
