@@ -66,7 +66,7 @@ def swapped(old, swaps):
 def _is_up(stack):
     try:
         return httpx.get(f"{stack.url}/healthz", trust_env=False).is_success
-    except httpx.ConnectError:
+    except httpx.TransportError:
         return False
 
 
