@@ -7,12 +7,13 @@ import pytest
 from lookalike import LookalikeError
 from lookalike.schemas import DeletionRequest
 from lookalike.storage.collections import find_collection
-from lookalike.storage.documents import Build, Bundle, ImageRecord
+from lookalike.storage.documents import ImageRecord
 from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.generations import Build
 from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.bundles import Bundles
+from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike_workers.generations.plan import _advance
 from tests.faults.traffic import Api, archive, frozen, picture, pictures, until, wipe_and_rebuild
 from tests.stack import Stack

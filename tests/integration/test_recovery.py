@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lookalike.storage.collections import find_collection
-from lookalike.storage.documents import Bundle, ImageRecord, Upload
+from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.layout import Name, Place, collection_path, digest
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.bundles import Bundles
+from lookalike.storage.work.bundles import Bundle, Bundles
 from tests.api import Api, code, eventually, picture, pictures
 from tests.archives import zipped
 from tests.pictures import encode, scene

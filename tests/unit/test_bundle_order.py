@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookalike.schemas import DeletionRequest
-from lookalike.storage.documents import Bundle, Upload
+from lookalike.storage.documents import Upload
 from lookalike.storage.files.edits import Editor
+from lookalike.storage.work.bundles import Bundle
 
 KINDS = {
     "archive": Bundle(kind="archive"),

@@ -2,7 +2,8 @@ import pytest
 
 from lookalike.schemas import CollectionSettings
 from lookalike.storage.collections import State
-from lookalike.storage.documents import CollectionRecord, Generation, Mark
+from lookalike.storage.documents import CollectionRecord
+from lookalike.storage.generations import Generation, Mark
 from lookalike_workers.generations.schedule import (
     EVERYTHING,
     GROUPS,

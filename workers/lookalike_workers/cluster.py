@@ -15,8 +15,8 @@ from lookalike.schemas import CollectionSettings, ModelSummary, SweepStep
 from lookalike.signals import space_kind, space_signal
 from lookalike.storage.adding.waiting import parked
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Build, Generation, Mark
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.generations import Build, Generation, Mark
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel

@@ -14,8 +14,8 @@ from lookalike.retrieval.objects.grouping import (
 from lookalike.retrieval.objects.labels import learn_labels
 from lookalike.schemas import Network
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Build
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.generations import Build
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.generations.builds import Outcome, marked, seeded, stage_handler

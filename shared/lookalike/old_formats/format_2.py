@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Sequence
 
 from lookalike.storage.collections import CollectionStore, SignalState
-from lookalike.storage.documents import CollectionRecord, Generation
+from lookalike.storage.documents import CollectionRecord
+from lookalike.storage.generations import Generation
 from lookalike.storage.search.index import SegmentInfo
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore, active_jobs

@@ -10,9 +10,10 @@ from functools import partial
 from lookalike.api.stored_format import FORMAT
 from lookalike.old_formats import format_1, format_2
 from lookalike.storage.collections import CollectionStore, collection_uids
-from lookalike.storage.documents import CollectionRecord, Generation, Upload
+from lookalike.storage.documents import CollectionRecord, Upload
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.twins import Twins
+from lookalike.storage.generations import Generation
 from lookalike.storage.layout import FORMAT_PATH, INSTALLATION
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.store import Store

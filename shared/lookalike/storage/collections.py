@@ -10,7 +10,8 @@ from pydantic_core import to_json
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Collection, CollectionSettings, Error, ModelProgress, SignalStatus
 from lookalike.storage.coverage import SignalCoverage
-from lookalike.storage.documents import Build, CollectionRecord, Generation
+from lookalike.storage.documents import CollectionRecord
+from lookalike.storage.generations import Build, Generation
 from lookalike.storage.layout import COLLECTIONS, PAIRING, CollectionPart, Place, collection_key
 from lookalike.storage.ledger import Lane, Work
 from lookalike.storage.servers.connection import pairs

@@ -1,31 +1,24 @@
-"""The JSON documents that are stored. Like arrays, each carries the format version."""
+"""The stored records of collections and pictures. Each carries the format version."""
 
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Container, Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import quote, unquote
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lookalike.api.errors import LookalikeError
-from lookalike.api.names import GroupKind
 from lookalike.api.stored_format import FORMAT, check_format
 from lookalike.old_formats.reading import BARRIERS, CLEARED
 from lookalike.schemas import (
     BinReason,
     CollectionSettings,
-    DeletionRequest,
     Error,
     FileDetails,
     FileInfo,
-    ImportRequest,
-    IngestOptions,
-    JobKind,
-    Key,
     Metadata,
-    ModelSummary,
     Part,
 )
 
@@ -375,136 +368,3 @@ class ImageRecord(Document):
         """With each upload changed, or left out."""
         queue = [after for upload in self.queued if (after := change(upload))]
         return self.but(current=self.current and change(self.current)).with_queue(queue)
-
-
-class Bundle(Document):
-    """A request that is acknowledged as one record and then carried out by the extract pool."""
-
-    kind: Literal["archive", "rows", "import", "deletion", "restore", "undo", "resolve", "emptying"]
-    name: str = ""
-    """An archive's or a bucket's; the job to undo; or the scan whose groups to resolve."""
-    number: int = 0
-    job: str = ""
-    options: IngestOptions = IngestOptions()
-    source: ImportRequest | None = None
-    selection: DeletionRequest | None = None
-    to_bin: bool = False
-    """A deletion that erases nothing."""
-    entries: tuple[int, ...] = ()
-    """The pictures to restore."""
-    before: int = 0
-    """An emptying takes only what came to the bin before this write."""
-    is_purging: bool = False
-    """A deletion has changed its last record. Only the copy in Redis knows."""
-    origin: int = 0
-    """For an archive that an import came upon, the import's number."""
-
-    @property
-    def sent(self) -> int:
-        """Where it stands among the collection's writes."""
-        return self.origin or self.number
-
-    @property
-    def changes_pictures(self) -> bool:
-        """Whether it may yet add, replace or delete one."""
-        return self.kind != "rows" and not self.is_purging
-
-    def waits_for(self, other: "Bundle") -> bool:
-        """Whether it can start only when `other` has ended. See docs/architecture.md."""
-        is_earlier = other.sent < self.number
-        if self.kind == "rows":
-            # A row shares the fate of its file, which may come later in the same job.
-            return other.changes_pictures and (is_earlier or other.job == self.job)
-        if self.kind == "deletion":
-            # It covers the files that were sent before it, and a filter must see their rows.
-            by_filter = self.selection and self.selection.filter
-            return is_earlier and other.kind not in ("deletion", *(() if by_filter else ("rows",)))
-        return self.kind in ("restore", "undo", "resolve") and is_earlier and other.changes_pictures
-
-    @property
-    def job_kind(self) -> JobKind:
-        if self.kind in ("archive", "rows"):
-            return "ingest"
-        return "bin" if self.to_bin else "deletion" if self.kind == "emptying" else self.kind
-
-
-class Mark(Frozen):
-    """What a model component was learned from."""
-
-    images: int = 0
-    through: int = 0
-    """The highest entry number."""
-    labels: str = ""
-    signal: str = ""
-    """The version of the signal for whole pictures, if all had it by then."""
-
-
-Stage = Literal["vocabulary", "words", "encode", "groups", "group-network", "label-network"]
-
-
-class Generation(Document):
-    """A manifest of model components, by their object numbers."""
-
-    settings: CollectionSettings
-    encoder: int = 0
-    """The vocabulary and projections. Generations that share it share their segments."""
-    blocks: tuple[int, ...] = ()
-    """Words added since, by paper A's Algorithm 3."""
-    space: int = 0
-    """The centre of a signal's vectors. Without it, whole pictures are compared by look."""
-    clusters: int = 0
-    groupings: dict[GroupKind, int] = {}
-    marks: dict[Stage, Mark] = {}
-    summary: ModelSummary = ModelSummary(generation=0, words=0, bandwidth=0, sweep=[])
-    number: int = 0
-
-    @property
-    def components(self) -> set[int]:
-        learned = {self.encoder, *self.blocks, self.space, self.clusters}
-        return {*learned, *self.groupings.values()} - {0}
-
-
-class Build(Frozen):
-    """A generation under construction, and the stages that are left."""
-
-    draft: Generation
-    stages: tuple[Stage, ...]
-    jobs: tuple[str, ...]
-    requested: bool = False
-    """A user asked for it, so what a damaged model may have made is made again too."""
-    queue_from: int | None = None
-    """Entries from this number on have yet to be queued for encoding."""
-
-    @property
-    def job(self) -> str:
-        """The job that shows its progress. Adding words is too slight to have one."""
-        return self.jobs[0] if self.jobs else ""
-
-
-class KeyRecord(Document):
-    key: Key
-    secret_hash: str
-
-
-class Landing(Frozen):
-    """What an undo needs to know of a picture that a job has indexed."""
-
-    identity: int
-    replaced: bool = False
-    """It put another picture in the bin."""
-    moved_from: str | None = None
-    origin: Origin | None = None
-    """Where it lay under that id."""
-
-
-class FileOutcome(Frozen):
-    """A file's outcome within a job."""
-
-    id: str
-    status: str
-    """A public status, or `unmatched`: a manifest's row whose file may yet come."""
-    error: Error | None = None
-    note: str | None = None
-    sha256: str | None = None
-    fields: Metadata | None = None
-    landing: Landing | None = None

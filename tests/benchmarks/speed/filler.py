@@ -31,8 +31,9 @@ from lookalike.retrieval.model import Encoder, Model, learn_encoder
 from lookalike.retrieval.tfidf import encode_counts
 from lookalike.schemas import FileDetails, ModelSummary
 from lookalike.storage.collections import find_collection
-from lookalike.storage.documents import Build, Generation, ImageRecord, Mark, Upload
+from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.generations import Build, Generation, Mark
 from lookalike.storage.layout import digest
 from lookalike.storage.search.index import Holding
 from lookalike.storage.servers.store import Store

@@ -4,7 +4,7 @@ from functools import partial
 
 from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.adding.plans import erase_used_plans
-from lookalike.storage.documents import Binned, Bundle
+from lookalike.storage.documents import Binned
 from lookalike.storage.files.bin import Bin, cursor_at
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.fields import FieldStore
@@ -12,7 +12,7 @@ from lookalike.storage.ledger import Work
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.bundles import Bundles
+from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.turns import Stage, Turn
 
 # Short enough that the worker which ends the purge finds the deletion due. Idle ones look for due

@@ -11,7 +11,7 @@ from lookalike.schemas import DeletionRequest, Error, Filter
 from lookalike.signals import all_signals
 from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Binned, Bundle, FileOutcome, ImageRecord, Upload
+from lookalike.storage.documents import Binned, ImageRecord, Upload
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
@@ -20,8 +20,8 @@ from lookalike.storage.files.fields import meeting
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Reader, Transaction
-from lookalike.storage.work.bundles import Bundles
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.bundles import Bundle, Bundles
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 from lookalike.storage.work.turns import Stage, Turn
 from lookalike_workers.deletion.purging import purge_stage
 

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TypeVar
 
 from lookalike.storage.adding.intake import CHUNK
-from lookalike.storage.documents import Bundle, FileOutcome
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.drafts import Draft
@@ -13,8 +12,8 @@ from lookalike.storage.files.restoring import restore
 from lookalike.storage.files.undo import Undo
 from lookalike.storage.scans.spares import resolve_next
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.bundles import Bundles
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.bundles import Bundle, Bundles
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 from lookalike.storage.work.turns import Stage, Turn
 
 T = TypeVar("T")

@@ -2,11 +2,10 @@
 
 from lookalike.schemas import Error
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import FileOutcome
 from lookalike.storage.ledger import Lease
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.bundles import Bundles
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 from lookalike.storage.work.turns import Turn
 from lookalike_workers.deletion import purging, records
 from lookalike_workers.extract import bin_jobs, unpacking

@@ -10,14 +10,15 @@ from lookalike.storage.adding.admission import SUPERSEDED
 from lookalike.storage.adding.intake import withdrawn
 from lookalike.storage.adding.waiting import park
 from lookalike.storage.collections import CollectionStore, State, generations_of
-from lookalike.storage.documents import Contents, FileOutcome, Generation, ImageRecord, Upload
+from lookalike.storage.documents import Contents, ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.pairing import pair_arrival, pair_departures
+from lookalike.storage.generations import Generation
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.jobs import CANCELLED, JobStore
+from lookalike.storage.work.jobs import CANCELLED, FileOutcome, JobStore
 from lookalike_workers.extract.events import Indexed, publish
 from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
 from lookalike_workers.files.stored import StoredUpload

@@ -16,12 +16,11 @@ from lookalike.storage.adding.intake import CHUNK, Intake
 from lookalike.storage.adding.kept_rows import KeptRow, join_rows, kept_rows
 from lookalike.storage.adding.requests import LEFT_OUT
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Bundle, FileOutcome
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.ledger import Lease
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.bundles import Bundles
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.bundles import Bundle, Bundles
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 from lookalike.storage.work.turns import Stage, Turn
 
 FILES_LOST = "files_lost"

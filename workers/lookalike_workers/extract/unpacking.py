@@ -18,9 +18,8 @@ from lookalike.storage.adding.admission import Incoming
 from lookalike.storage.adding.intake import CHUNK, Intake
 from lookalike.storage.adding.requests import queue_bundle, selected, sort_incoming, source_bucket
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Bundle
 from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.work.bundles import Bundles
+from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.turns import Stage, Turn
 
 Step = tuple[str, Incoming]

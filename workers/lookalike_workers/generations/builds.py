@@ -7,7 +7,7 @@ import numpy as np
 from lookalike.compute.arrays import Array
 from lookalike.schemas import Error
 from lookalike.storage.collections import STAGE_NAMES, CollectionStore
-from lookalike.storage.documents import Build, Generation, Mark, Stage
+from lookalike.storage.generations import Build, Generation, Mark, Stage
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore

@@ -6,11 +6,11 @@ from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
 from lookalike.signals import optional
 from lookalike.storage.collections import CollectionStore, State
-from lookalike.storage.documents import FileOutcome, Generation
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.generations import Generation
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build

@@ -12,8 +12,8 @@ from lookalike.signals import optional, space_kind, space_signal
 from lookalike.storage.adding.requests import take_retrains
 from lookalike.storage.adding.waiting import parked, resume
 from lookalike.storage.collections import CollectionStore, State
-from lookalike.storage.documents import Build, Generation, Mark, Stage
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.generations import Build, Generation, Mark, Stage
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.transaction import Transaction

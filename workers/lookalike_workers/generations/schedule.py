@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 from lookalike.schemas import CollectionSettings
 from lookalike.storage.collections import State
-from lookalike.storage.documents import Mark, Stage
+from lookalike.storage.generations import Mark, Stage
 from lookalike.storage.layout import digest
 
 _FIRST_MODEL_PICTURES = 300

@@ -13,7 +13,7 @@ from lookalike.retrieval.look.space import LOOK, Space
 from lookalike.retrieval.model import Encoder, Model
 from lookalike.retrieval.objects.grouping import Grouping
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Generation
+from lookalike.storage.generations import Generation
 from lookalike.storage.search.index import Holding, IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction

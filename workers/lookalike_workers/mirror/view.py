@@ -26,8 +26,8 @@ from lookalike.service.shares import WHOLE, Share
 from lookalike.signals import optional, space_signal
 from lookalike.signals.signal import Signal
 from lookalike.storage.collections import CollectionStore, State
-from lookalike.storage.documents import Generation
 from lookalike.storage.files.fields import FieldStore
+from lookalike.storage.generations import Generation
 from lookalike.storage.search.index import IndexStore, SegmentInfo, Snapshot
 from lookalike.storage.search.shards import Layout, ShardRequest, current_layout, is_sharded
 from lookalike.storage.servers.blobs import MissingBlobError

@@ -10,7 +10,7 @@ from lookalike.service.settings import MB
 from lookalike.storage.adding.admission import Incoming, held_elsewhere
 from lookalike.storage.adding.intake import CHUNK, Intake
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import FileOutcome, ImageRecord, SyncedFile
+from lookalike.storage.documents import ImageRecord, SyncedFile
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.mounts import mount
@@ -22,7 +22,7 @@ from lookalike.storage.in_place.syncs import SyncJob, SyncOptions, SyncStep
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 from lookalike.storage.work.turns import Turn
 from lookalike_workers.files.extracts import or_error
 

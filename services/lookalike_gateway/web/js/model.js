@@ -54,3 +54,5 @@ export function TurnOnModel() {
   const offered = can("write") && !collection.value.embedding_model;
   return offered && html`<${Button} does=${turnOn}>Turn on search by words<//>`;
 }
+
+export const lacksModel = (error) => error.code === "no_embedding_model";

@@ -9,13 +9,18 @@ from pydantic import ValidationError
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Key, KeyRequest, NewKey
-from lookalike.storage.documents import KeyRecord, now
+from lookalike.storage.documents import Document, now
 from lookalike.storage.layout import API_KEYS, API_KEYS_PATH
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
 
 ADMIN = Key(id="admin", name="LOOKALIKE_ADMIN_KEY", role="admin", collection=None, created_at=None)
+
+
+class KeyRecord(Document):
+    key: Key
+    secret_hash: str
 
 
 def hash_secret(secret: str) -> str:

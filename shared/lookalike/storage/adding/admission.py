@@ -7,18 +7,12 @@ from typing import IO, NamedTuple
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import MAX_LABEL_LENGTH, Error, IngestOptions, Metadata
-from lookalike.storage.documents import (
-    FileOutcome,
-    ImageRecord,
-    Move,
-    NamedUpload,
-    SyncedFile,
-    Upload,
-)
+from lookalike.storage.documents import ImageRecord, Move, NamedUpload, SyncedFile, Upload
 from lookalike.storage.files.catalog import Revision
 from lookalike.storage.files.edit_log import logged
 from lookalike.storage.files.edits import Editor, normal_label
 from lookalike.storage.files.pairing import carried_fields, folder_of
+from lookalike.storage.work.jobs import FileOutcome
 
 SUPERSEDED = Error(code="superseded", message="A later request replaced or deleted this id.")
 NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")

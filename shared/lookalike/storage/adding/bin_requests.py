@@ -7,12 +7,11 @@ and a full disk does not keep anyone from emptying the bin.
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import RestoreRequest
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Bundle
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.restoring import entries_to_restore
 from lookalike.storage.scans.spares import check_scan
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.bundles import Bundles
+from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.jobs import JobStore, start_job
 
 _UNDOABLE = ("ingest", "import", "sync", "bin", "restore", "resolve", "undo")

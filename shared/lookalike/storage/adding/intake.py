@@ -15,7 +15,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.schemas import Error, IngestOptions
 from lookalike.storage.adding.admission import Admission, Incoming
-from lookalike.storage.documents import FileOutcome, ImageRecord, NamedUpload, Upload
+from lookalike.storage.documents import ImageRecord, NamedUpload, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edits import Editor
@@ -24,7 +24,7 @@ from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.bundles import Bundles
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 
 CHUNK = 64
 """Arrivals to a transaction: few enough that Redis is held for only a few milliseconds."""

@@ -23,14 +23,13 @@ from lookalike.storage.adding.kept_rows import SortedRows
 from lookalike.storage.adding.unsent import note_arrivals
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.deletion.preview import preview_deletion
-from lookalike.storage.documents import Bundle
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.bundles import Bundles
+from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.jobs import JobStore, activate, start_job
 
 LEFT_OUT = "not one of the files that were asked for"

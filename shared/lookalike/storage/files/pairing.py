@@ -16,11 +16,12 @@ from pathlib import PurePosixPath
 
 from lookalike.old_formats.reading import is_moved_picture
 from lookalike.schemas import Metadata
-from lookalike.storage.documents import Binned, FileOutcome, Landing, Move, NamedUpload, Upload
+from lookalike.storage.documents import Binned, Move, NamedUpload, Upload
 from lookalike.storage.files.catalog import Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edit_log import logged
 from lookalike.storage.work.bundles import Bundles
+from lookalike.storage.work.jobs import FileOutcome, Landing
 
 
 def folder_of(image_id: str) -> str:

@@ -10,11 +10,12 @@ from unicodedata import normalize
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error, RestoreRequest
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Binned, FileOutcome, Move, NamedUpload
+from lookalike.storage.documents import Binned, Move, NamedUpload
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.ledger import Work
+from lookalike.storage.work.jobs import FileOutcome
 
 CHANGED_SINCE = Error(code="changed_since", message="It has been changed since, and stays so.")
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
-from lookalike.storage.documents import Binned, FileOutcome, NamedUpload, Upload
+from lookalike.storage.documents import Binned, NamedUpload, Upload
 from lookalike.storage.files.catalog import Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edit_log import is_edited_since, reverted
 from lookalike.storage.files.restoring import CHANGED_SINCE, bring_back
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 
 
 @dataclass(frozen=True)

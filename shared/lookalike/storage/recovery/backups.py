@@ -21,14 +21,14 @@ from lookalike.storage.audit import (
 )
 from lookalike.storage.collections import CollectionStore, collection_uids, new_uid
 from lookalike.storage.deletion.erasure import doom
-from lookalike.storage.documents import Bundle, CollectionRecord, Document, ImageRecord, Upload
+from lookalike.storage.documents import CollectionRecord, Document, ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import Name, Place, collection_path
 from lookalike.storage.recovery.rebuilding import reopen
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.store import Store
-from lookalike.storage.work.bundles import Bundles
+from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.jobs import JobStore
 
 T = TypeVar("T")

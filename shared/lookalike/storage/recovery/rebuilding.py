@@ -27,14 +27,9 @@ from lookalike.storage.audit import (
 )
 from lookalike.storage.collections import CollectionGoneError, CollectionStore, collection_uids
 from lookalike.storage.deletion.erasure import doom, forget_collection, forget_everything, is_doomed
-from lookalike.storage.documents import (
-    Binned,
-    CollectionRecord,
-    FileOutcome,
-    Generation,
-    ImageRecord,
-)
+from lookalike.storage.documents import Binned, CollectionRecord, ImageRecord
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.generations import Generation
 from lookalike.storage.layout import (
     COLLECTIONS,
     DOOMED,
@@ -57,7 +52,14 @@ from lookalike.storage.servers.durability import check_eviction
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.bundles import Bundles
-from lookalike.storage.work.jobs import JobStore, activate, active_jobs, new_job, start_job
+from lookalike.storage.work.jobs import (
+    FileOutcome,
+    JobStore,
+    activate,
+    active_jobs,
+    new_job,
+    start_job,
+)
 
 # Room for numbers that were handed out just before Redis was lost, to writers still at work.
 _NUMBER_GAP = 10_000

@@ -8,7 +8,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.schemas import Conflict, Error, Metadata, Resolution, ResolveRequest, ShownImage
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
-from lookalike.storage.documents import FileOutcome, ImageRecord, Upload
+from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edits import Editor
@@ -17,7 +17,7 @@ from lookalike.storage.layout import digest
 from lookalike.storage.scans.history import FoundGroup, ScanStore, Subject, history
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.bundles import Bundles
-from lookalike.storage.work.jobs import JobStore, start_job
+from lookalike.storage.work.jobs import FileOutcome, JobStore, start_job
 
 _IN_PLACE = Error(code="in_place", message="A file that is indexed in place is never deleted.")
 _UNJUDGED = "Scan again: this scan did not check what the files hold besides their pixels."

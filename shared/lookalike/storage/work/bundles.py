@@ -4,16 +4,68 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import IO
+from typing import IO, Literal
 from unicodedata import normalize
 
+from lookalike.schemas import DeletionRequest, ImportRequest, IngestOptions, JobKind
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Bundle
+from lookalike.storage.documents import Document
 from lookalike.storage.layout import Place
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
+
+
+class Bundle(Document):
+    """A request that is acknowledged as one record and then carried out by the extract pool."""
+
+    kind: Literal["archive", "rows", "import", "deletion", "restore", "undo", "resolve", "emptying"]
+    name: str = ""
+    """An archive's or a bucket's; the job to undo; or the scan whose groups to resolve."""
+    number: int = 0
+    job: str = ""
+    options: IngestOptions = IngestOptions()
+    source: ImportRequest | None = None
+    selection: DeletionRequest | None = None
+    to_bin: bool = False
+    """A deletion that erases nothing."""
+    entries: tuple[int, ...] = ()
+    """The pictures to restore."""
+    before: int = 0
+    """An emptying takes only what came to the bin before this write."""
+    is_purging: bool = False
+    """A deletion has changed its last record. Only the copy in Redis knows."""
+    origin: int = 0
+    """For an archive that an import came upon, the import's number."""
+
+    @property
+    def sent(self) -> int:
+        """Where it stands among the collection's writes."""
+        return self.origin or self.number
+
+    @property
+    def changes_pictures(self) -> bool:
+        """Whether it may yet add, replace or delete one."""
+        return self.kind != "rows" and not self.is_purging
+
+    def waits_for(self, other: "Bundle") -> bool:
+        """Whether it can start only when `other` has ended. See docs/architecture.md."""
+        is_earlier = other.sent < self.number
+        if self.kind == "rows":
+            # A row shares the fate of its file, which may come later in the same job.
+            return other.changes_pictures and (is_earlier or other.job == self.job)
+        if self.kind == "deletion":
+            # It covers the files that were sent before it, and a filter must see their rows.
+            by_filter = self.selection and self.selection.filter
+            return is_earlier and other.kind not in ("deletion", *(() if by_filter else ("rows",)))
+        return self.kind in ("restore", "undo", "resolve") and is_earlier and other.changes_pictures
+
+    @property
+    def job_kind(self) -> JobKind:
+        if self.kind in ("archive", "rows"):
+            return "ingest"
+        return "bin" if self.to_bin else "deletion" if self.kind == "emptying" else self.kind
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,11 @@ from lookalike.schemas import (
     JobItem,
     JobKind,
     JobStatus,
+    Metadata,
     Page,
 )
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import CollectionRecord, FileOutcome
+from lookalike.storage.documents import CollectionRecord, Frozen, Origin
 from lookalike.storage.layout import COUNTERS, JOBS, job_key
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.store import Store
@@ -34,6 +35,30 @@ from lookalike.storage.servers.transaction import Reader, Transaction
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
 # Put before an id, it sorts an item with a note ahead of the others.
 _NOTED = "\0"
+
+
+class Landing(Frozen):
+    """What an undo needs to know of a picture that a job has indexed."""
+
+    identity: int
+    replaced: bool = False
+    """It put another picture in the bin."""
+    moved_from: str | None = None
+    origin: Origin | None = None
+    """Where it lay under that id."""
+
+
+class FileOutcome(Frozen):
+    """A file's outcome within a job."""
+
+    id: str
+    status: str
+    """A public status, or `unmatched`: a manifest's row whose file may yet come."""
+    error: Error | None = None
+    note: str | None = None
+    sha256: str | None = None
+    fields: Metadata | None = None
+    landing: Landing | None = None
 
 
 class JobState(Counts):

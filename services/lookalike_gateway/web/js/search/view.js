@@ -9,7 +9,7 @@ import { inPlainWords } from "../filter/conditions.js";
 import { RemoveFilter } from "../filter/form.js";
 import { plural } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
-import { NoModel } from "../model.js";
+import { NoModel, lacksModel } from "../model.js";
 import { Failure, loadFailure, toast } from "../notices.js";
 import { BlobPicture, corners } from "../pictures.js";
 import { change, correct, hrefIn, route } from "../route.js";
@@ -133,7 +133,7 @@ function queryPane({ value: found, error, retry }, outline) {
 function Failed({ error, retry }) {
   const { code, message, status } = error;
   const undo = (text, fields) => html`<${Button} does=${() => change(fields)}>${text}<//>`;
-  if (code === "no_embedding_model") {
+  if (lacksModel(error)) {
     const pictureAlone = queryPicture() && undo("Search without the words", { text: null });
     return html`<${NoModel} error=${error}>${pictureAlone}<//>`;
   }
