@@ -56,11 +56,6 @@ def is_same_stamp(stored: str, now: str) -> bool:
     return f"{now}:".startswith(f"{stored}:")
 
 
-def is_list_expected(has_list: bool, last_member_bytes: int) -> bool:
-    """A backup of format 1 has no list of its members, and ends with an empty one."""
-    return has_list or last_member_bytes > 0
-
-
 def had_other_first_part(file_format: str, seconds: float | None) -> bool:
     """Format 1 indexed a raw file's small preview, and a video's first frame even if blank."""
     return file_format == "RAW" or bool(seconds)

@@ -16,7 +16,7 @@ from typing import IO
 from pydantic import ValidationError
 
 from lookalike.api.errors import LookalikeError
-from lookalike.old_formats.reading import is_list_expected
+from lookalike.old_formats.backups import is_list_expected
 from lookalike.schemas.backups import BackupSummary
 from lookalike.service.settings import MB
 
