@@ -120,13 +120,21 @@ def test_a_collection_can_be_erased_from_a_full_object_store(stack: Stack, api: 
 
 
 def test_a_full_disk_names_the_bin_which_can_be_emptied(stack: Stack, api: Api) -> None:
+    def originals() -> int:
+        store = Store(stack.settings)
+        prefix = collection_path(find_collection(store, api.collection).uid)
+        return sum(blob.path.endswith(".original") for blob in store.blobs.walk(prefix))
+
     api.client.move_to_bin(api.collection, ["indexed/0.jpg", "indexed/1.jpg"])
     api.settle()
     with filled(stack.home / "minio"):
         with pytest.raises(LookalikeError, match=f"The bin of {api.collection} holds 2 pictures"):
             api.upload(REFUSED)
-        assert api.outcome(api.client.empty_bin(api.collection, wait=False)).status == "succeeded"
+        job = api.client.empty_bin(api.collection, wait=False)
+        until(lambda: originals() == len(INDEXED) - 2, "the bin's originals to be erased")
         assert api.client.bin_size(api.collection) == (0, 0)
+    # Two small files may not free the room that it takes to write their segment again.
+    assert api.outcome(job).status == "succeeded"
 
 
 def test_a_refusal_by_our_own_bucket_is_an_outage_and_fails_no_file(stack: Stack) -> None:
