@@ -34,6 +34,8 @@ class Hit:
     outline: Array | None = None
     reasons: tuple[str, ...] = ()
     """What speaks for it, as `Result.reasons` names it."""
+    fits: bool = False
+    """It really answers the query, and is not just among the nearest that there are."""
 
     @property
     def entry(self) -> int:

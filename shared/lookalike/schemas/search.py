@@ -69,6 +69,7 @@ class Result(Image, Pictured):
     part: Part | None = None
     score: float
     verdict: Verdict
+    fits: bool = Field(False, description="It really answers the query, and is not merely near.")
     reasons: list[str] = Field(
         [], description="What found it: `geometry`, `keypoints`, `meaning`, `look` or `objects`."
     )

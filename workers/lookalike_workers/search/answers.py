@@ -204,6 +204,7 @@ def _result(home: CollectionRecord, image_id: str, upload: Upload, hit: Hit) -> 
         | dict(describe_part(home.name, image_id, upload, hit.part)),
         score=_score(hit),
         verdict=hit.verdict,
+        fits=hit.fits or hit.verdict != "similar",
         reasons=list(hit.reasons),
         evidence=describe_evidence(hit),
         object=None if hit.outline is None else _object(hit.object or 0, hit.outline),
