@@ -160,8 +160,11 @@ class Tab:
     def _logged(self, message: ConsoleMessage) -> None:
         failure = re.search(r"Failed to load resource: (?:.*status of (\d+))?", message.text)
         expected = failure and int(failure[1] or NO_ANSWER) in self._expected_statuses
-        if message.type == "error" and not expected:
-            self.faults.append(message.text)
+        url = message.location["url"]
+        # A list may still show a picture that has just left, and whose thumbnail is then gone.
+        is_gone = failure and failure[1] == "404" and re.search("/(thumbnails|previews)/", url)
+        if message.type == "error" and not (expected or is_gone):
+            self.faults.append(f"{message.text} ({url})")
 
     def _requested(self, request: Request) -> None:
         self.urls.append(request.url)

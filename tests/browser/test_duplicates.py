@@ -37,7 +37,6 @@ def stored(tab: Tab, collection: str) -> dict[str, str | None]:
 
 
 def test_resolving_all_leaves_what_is_in_doubt_and_can_be_undone(tab: Tab, collection: str) -> None:
-    tab.allow(404)  # For the thumbnails of what has left.
     labels = {"60/little.png": "gained", "61/big.png": "kept", "61/little.png": "lost"}
     rows = {name: {"label": each} for name, each in labels.items()}
     tab.client.add(collection, pair(60, turn=0) + pair(61), manifest=rows)
