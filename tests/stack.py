@@ -23,7 +23,7 @@ class Stack:
     """`with Stack(home, lease_seconds=2) as stack:` runs one with those LOOKALIKE_* settings.
 
     Its parts are `redis`, `broker`, `minio`, `gateway`, `extract`, `cluster`, `train` and `search`.
-    Unless it is given an `embedding_model`, its collections start with none.
+    Unless it is given an `embedding_model`, its collections start with none. Nor do they read text.
     """
 
     def __init__(self, home: Path, **settings: object) -> None:
@@ -31,6 +31,7 @@ class Stack:
         self.user_environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith("LOOKALIKE_")},
             "LOOKALIKE_EMBEDDING_MODEL": "none",
+            "LOOKALIKE_READ_TEXT": "false",
             "LOOKALIKE_MODEL_CACHE": str(self.home / "models"),
             **{f"LOOKALIKE_{name.upper()}": str(value) for name, value in settings.items()},
             "LOOKALIKE_HOME": str(self.home),

@@ -24,6 +24,7 @@ class CollectionSettings(Request):
         description="A name on Hugging Face or, with an admin key, the whole path of a folder on "
         "the workers. `none` or null: no model.",
     )
+    read_text: bool = Field(True, description="Read what is printed in the pictures.")
 
     @field_validator("embedding_model")
     @classmethod

@@ -52,6 +52,11 @@ class Settings(BaseSettings):
     )
     """Embedding models, ready to run. All the homes of a machine share it."""
 
+    read_text: bool = True
+    """The `read_text` that new collections start with."""
+    text_model: Path | None = None
+    """A folder of models that read printed text in place of RapidOCR's own."""
+
     signals: str = ""
     """Further Python modules that each declare a signal, separated by commas."""
 

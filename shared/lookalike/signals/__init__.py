@@ -1,5 +1,6 @@
 """All that is known of a picture, as signals. docs/signals.md says how to add one."""
 
+import os
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -9,7 +10,14 @@ from lookalike.service.settings import Settings
 from lookalike.signals.essential import FEATURES, LOOK_VECTOR, THUMBNAIL
 from lookalike.signals.signal import Signal
 
-_MODULES = ("lookalike.signals.embedding.signal",)
+# ONNX Runtime and Hugging Face's client report to their makers unless told not to, and read these
+# once, as they load. Only the signals' own modules import them, and Python runs this file first.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+
+_MODULES = (
+    "lookalike.signals.embedding.signal",
+    "lookalike.signals.text.signal",
+)
 """Each has one, as `SIGNAL`."""
 
 Kinds = dict[Signal[Any], str]

@@ -4,17 +4,12 @@ SigLIP 2 is converted for ONNX Runtime, and needs no PyTorch. Other models, and 
 `deep` extra. `cache.CachedModel` gets either kind ready, and gives it as an `Embedder`.
 """
 
-import os
 from collections.abc import Sequence
 from typing import Protocol
 
 from lookalike.api.errors import LookalikeError
 from lookalike.compute.arrays import Array
 from lookalike.vision.picture import Picture
-
-# Both libraries report to their makers unless told not to, and read these once, as they load.
-# Only this package's modules import them, and Python runs this file before any of those.
-os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 LEAST_COSINE = 0.98
 """Between two vectors of one input that differ only by rounding."""

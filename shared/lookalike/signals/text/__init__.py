@@ -1,0 +1,1 @@
+"""What is printed in a picture: a PDF's own text, and what RapidOCR reads."""
