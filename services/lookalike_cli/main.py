@@ -24,6 +24,7 @@ COMMANDS = {
         "compare": ("compare", "Say whether two pictures are duplicates or match."),
         "duplicates": ("duplicates", "Find the groups of duplicates in a collection."),
         "images": ("export", "List a collection's records."),
+        "text": ("text", "Show what is printed in a picture or a document."),
         "fields": ("fields", "List what there is to filter by."),
         "export": ("export", "Write a collection out as plain files."),
         "remove": ("pictures", "Erase pictures, by id or by filter."),

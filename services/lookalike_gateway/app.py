@@ -28,6 +28,7 @@ _TOPICS = (
     "images",
     "fields",
     "parts",
+    "texts",
     "search",
     "duplicates",
     "bin",

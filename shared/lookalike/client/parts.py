@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import body, route
 from lookalike.client.jobs import JobMethods
-from lookalike.schemas import ImagePart, Page, Part
+from lookalike.schemas import ImagePart, Page, Part, PartText
 
 GivenPart = Part | Mapping[str, object]
 """A result's `part`, or `{"page": 3}`, or `{"seconds": 12.4}`."""
@@ -15,6 +15,10 @@ class PartMethods(JobMethods):
     def parts(self, collection: str, id: str) -> Iterator[ImagePart]:
         """A file's pages or shots, in order. A picture has one part."""
         return self._connection.pages(Page[ImagePart], image_route(collection, "parts", id))
+
+    def texts(self, collection: str, id: str) -> Iterator[PartText]:
+        """What is printed in each part of a file."""
+        return self._connection.pages(Page[PartText], image_route(collection, "texts", id))
 
     def thumbnail(self, collection: str, id: str, part: GivenPart | None = None) -> bytes:
         path = image_route(collection, "thumbnails", id)

@@ -14,6 +14,7 @@ from lookalike.index.segments import Encoded
 from lookalike.retrieval.model import Model
 from lookalike.retrieval.ranking import Ranker
 from lookalike.schemas import CollectionSettings, Metadata, ModelProgress
+from lookalike.vision.decoding import WORKING_SIDE
 from lookalike.vision.picture import Picture
 
 T = TypeVar("T")
@@ -62,6 +63,8 @@ class Signal(Generic[T]):
     """The names of the postings, columns and lists that `encode` gives."""
     is_essential = False
     """A picture is not searchable without it. Any other may be filled in later."""
+    is_deferred = False
+    """It is too slow to hold a picture up, so it is always filled in later."""
     accepts_thumbnails = False
     """Where an original in place is gone, its value may be computed from the thumbnail."""
     source: "Signal[T] | None" = None
@@ -94,6 +97,15 @@ class Signal(Generic[T]):
         if (version := self.version(settings)) is None:
             return None
         return re.sub(r"[^\w-]", "_", f"{self.name}-{version}").removesuffix("-")
+
+    # For a deferred signal:
+
+    side = WORKING_SIDE
+    """The most pixels that its pictures have on their longer side."""
+
+    def glance(self, thumbnail: Picture, setup: Setup) -> T | None:
+        """The value, where the thumbnail settles it. The original is then not opened."""
+        return None
 
     # For a signal that can be searched by text:
 

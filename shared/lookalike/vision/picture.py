@@ -1,7 +1,7 @@
 """A decoded picture, and the way back from its pixels to those of the upright original."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -11,6 +11,8 @@ from lookalike.compute.arrays import Array
 
 Box = tuple[float, float, float, float]
 """x, y, width and height, in pixels of the upright original."""
+Line = tuple[str, Sequence[Sequence[float]]]
+"""A line of text, and its four corners in pixels of the upright original."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Picture:
     """Whether any of it was see-through, before it was laid on a background."""
     finer: Callable[[], "Picture"] | None = None
     """For a thumbnail: fetches the same view with more pixels, for the rare closer look."""
+    own_lines: Sequence[Line] | None = None
+    """For a page of a PDF, as a deferred signal gets it: the text that the file holds."""
 
     @classmethod
     def from_pixels(cls, pixels: Array) -> "Picture":
@@ -59,6 +63,10 @@ class Picture:
         x, y, width, height = self.box
         scale = np.array([width, height]) / self.pixels.shape[1::-1]
         return np.asarray(points * scale + (x, y), dtype=np.float32)
+
+    def from_original(self, points: Array) -> Array:
+        scale = np.array(self.pixels.shape[1::-1]) / self.box[2:]
+        return np.asarray((points - self.box[:2]) * scale, dtype=np.float32)
 
 
 def resize(pixels: Array, columns: int, rows: int) -> Array:

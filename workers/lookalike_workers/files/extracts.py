@@ -22,6 +22,7 @@ from lookalike.vision.decoding import Media, Still
 from lookalike.vision.features import Extract, Features
 from lookalike.vision.picture import Picture
 from lookalike_workers.files.stored import StoredUpload, unless_unreadable
+from lookalike_workers.signals.deferred import deferred_values
 from lookalike_workers.signals.running import Runner
 
 T = TypeVar("T")
@@ -75,7 +76,8 @@ class Extraction:
 
     A batch is read at once and written at once, so that the store's delays overlap. A signal that
     is not essential is left out where it fails, or while its model is not ready. With `mend`, one
-    that a damaged model may have made counts as lacking.
+    that a damaged model may have made counts as lacking. A deferred one is otherwise only computed
+    in a turn of its own.
     """
 
     def __init__(
@@ -88,7 +90,10 @@ class Extraction:
     ) -> None:
         self._runner, self._mend, self._deadline = runner, mend, time.monotonic() + seconds
         self._kinds = {s: s.kind(runner.settings) or "" for s in signals if not s.source}
-        self._needed = [each for each in self._kinds if not runner.status(each).progress]
+        has_time = mend or not any(each.is_essential for each in self._kinds)
+        due = (each for each in self._kinds if has_time or not each.is_deferred)
+        self._ready = [each for each in due if not runner.status(each).progress]
+        self._needed = [each for each in self._ready if not each.is_deferred]
         self._objects: dict[str, bytes] = {}
         """What this turn has read or made, by path."""
         self._present: set[str] = set()
@@ -139,7 +144,7 @@ class Extraction:
         if known and len(known.parts) > 1:
             blobs = upload.collection.store.blobs.walk(upload.path(""))
             self._present.update([blob.path for blob in blobs])
-        doubted = [each for each in self._needed if self._mend and not each.is_essential]
+        doubted = [each for each in self._ready if self._mend and not each.is_essential]
         for signal, part in product(doubted, range(len(known.parts) if known else 0)):
             value = stored_value(upload, signal, self._runner.settings, part)
             if value is not None and not signal.is_sound(value, self._runner.status(signal)):
@@ -167,6 +172,8 @@ class Extraction:
         return time.monotonic() > self._deadline
 
     def _complete(self, upload: StoredUpload, known: Contents | None) -> Contents | None:
+        if upload.upload.format and not self._add_deferred(upload):
+            return None
         lacking = [n for n in range(len(known.parts) if known else 0) if self._lacking(upload, n)]
         if known and not lacking and known.resume is None:
             return known
@@ -183,6 +190,18 @@ class Extraction:
         if contents != known:
             self._keep(upload, "parts", contents.dump())
         return contents if contents.resume is None else None
+
+    def _add_deferred(self, upload: StoredUpload) -> bool:
+        """False if the turn ends first."""
+        for signal in (each for each in self._ready if each.is_deferred):
+            numbers = range(upload.upload.part_count)
+            parts = [n for n in numbers if self._path(upload, signal, n) not in self._present]
+            for part, value in deferred_values(upload, signal, self._runner, parts):
+                content = signal.dump(value, self._runner.settings)
+                self._keep(upload, self._kinds[signal], content, part)
+                if part != parts[-1] and self._is_over():
+                    return False
+        return True
 
     def _fill_in(self, upload: StoredUpload, contents: Contents, parts: Sequence[int]) -> bool:
         """An original that was left in place may be gone. Its thumbnails may then stand in."""
@@ -291,6 +310,8 @@ class Extraction:
     def _load(self, upload: StoredUpload, part: int) -> Values:
         values = {}
         for signal, kind in self._kinds.items():
+            if signal.is_deferred and upload.path(kind, part) not in self._present:
+                continue
             absent = () if signal.is_essential else (MissingBlobError,)
             with suppress(*absent), upload.parsing(kind, part):
                 content = self._objects.get(upload.path(kind, part)) or upload.get(kind, part)

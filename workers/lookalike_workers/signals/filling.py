@@ -68,7 +68,7 @@ def keep_filling(tx: Transaction, collection: CollectionStore, state: State) -> 
                 found.failing.add(signal)
             if gaps.count_wanted:
                 found.filling.add(signal)
-                if lane.is_empty(tx) and not ledger.queued_files(collection.store):
+                if lane.is_empty(tx) and not _must_wait(collection, state, signal):
                     entries = np.flatnonzero(np.unpackbits(np.frombuffer(gaps.wanted, np.uint8)))
                     lane.enqueue(tx, entries[:_ENTRIES_PER_STEP].tolist())
     if shown != state.signals:
@@ -78,6 +78,14 @@ def keep_filling(tx: Transaction, collection: CollectionStore, state: State) -> 
         # An outage may last for days, in which the collection is to be idle.
         collection.lane(Work.WATCH).enqueue(tx, delay=_WATCH_SECONDS)
     return found
+
+
+def _must_wait(collection: CollectionStore, state: State, signal: Signal[Any]) -> bool:
+    """Uploads go first. A deferred signal also waits for work that may change a file's parts."""
+    is_encoding = state.building is not None and "encode" in state.building.stages
+    if signal.is_deferred and (is_encoding or collection.lane(Work.REREAD).size(collection.store)):
+        return True
+    return bool(ledger.queued_files(collection.store))
 
 
 def _retire_versions(tx: Transaction, collection: CollectionStore, state: State) -> None:
@@ -131,8 +139,10 @@ def fill(collection: CollectionStore, lease: Lease) -> None:
     settings, serving = state.record.settings, state.serving
     signal = next((each for each, k in optional(settings).items() if k == kind), None)
     runner = Runner(store, settings)
-    # While uploads are queued, the plan holds these back, and it queues them again afterwards.
-    if not (signal and serving) or ledger.queued_files(store) or runner.status(signal).progress:
+    # The plan queues them again once they need not wait.
+    if not (signal and serving) or _must_wait(collection, state, signal):
+        return store.transact(lease.finish)
+    if runner.status(signal).progress:
         return store.transact(lease.finish)
     uploads = stored_uploads(collection, list(map(int, lease.items)))
     found = encode_files(

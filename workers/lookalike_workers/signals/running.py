@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import msgpack
-import numpy as np
 
 from lookalike.api.errors import LookalikeError
 from lookalike.compute import arrays
@@ -30,7 +29,7 @@ _NO_WORKER = Error(code="model_unavailable", message="No worker of the models po
 class ModelCall(Call):
     signal: str
     settings: CollectionSettings
-    wants: Literal["status", "pictures", "text"]
+    wants: Literal["status", "pictures", "glance", "text"]
     queue: str
 
 
@@ -54,6 +53,12 @@ class Runner:
             return signal.compute(pictures, self._setup)
         answer = self._call(signal, "pictures", msgpack.packb(list(map(_dump, pictures))))
         return list(map(signal.load, msgpack.unpackb(answer)))
+
+    def glance(self, signal: Signal[T], thumbnail: Picture) -> T | None:
+        if not self._is_remote(signal):
+            return signal.glance(thumbnail, self._setup)
+        answer = msgpack.unpackb(self._call(signal, "glance", _dump(thumbnail)))
+        return None if answer is None else signal.load(answer)
 
     def text(self, signal: Signal[T], text: str) -> T:
         if not self._is_remote(signal):
@@ -107,6 +112,9 @@ def answer_here(asked: ModelCall, setup: Setup, arguments: bytes) -> bytes:
         raise LookalikeError("unavailable", status.progress.explanation)
     if asked.wants == "text":
         return signal.dump(signal.describe_text(arguments.decode(), setup), setup.settings)
+    if asked.wants == "glance":
+        value = signal.glance(_load(arguments), setup)
+        return bytes(msgpack.packb(None if value is None else signal.dump(value, setup.settings)))
     values = signal.compute(list(map(_load, msgpack.unpackb(arguments))), setup)
     return bytes(msgpack.packb([signal.dump(value, setup.settings) for value in values]))
 
@@ -127,11 +135,11 @@ def request_models(store: Store) -> None:
 
 
 def _dump(picture: Picture) -> bytes:
-    size, box = np.array([picture.width, picture.height]), np.array(picture.box)
-    return arrays.dump({"pixels": picture.pixels, "size": size, "box": box})
+    pixels, box = arrays.dump({"pixels": picture.pixels}), list(map(float, picture.box))
+    return bytes(msgpack.packb([pixels, picture.width, picture.height, box, picture.own_lines]))
 
 
 def _load(content: bytes) -> Picture:
-    found = arrays.load(dict[str, Array], content)
-    width, height = found["size"].tolist()
-    return Picture(found["pixels"], width, height, tuple(found["box"].tolist()))
+    dumped, width, height, box, own_lines = msgpack.unpackb(content, use_list=False)
+    pixels = arrays.load(dict[str, Array], dumped)["pixels"]
+    return Picture(pixels, width, height, box, own_lines=own_lines)

@@ -13,6 +13,7 @@ from lookalike.schemas import FileDetails
 from lookalike.vision.decoding.colour import Profile
 from lookalike.vision.decoding.geometry import Frame, Size
 from lookalike.vision.decoding.raster import Raster
+from lookalike.vision.picture import Box, Line
 
 # From this size on, we use decoders that fill one array. Pillow's would hold several copies of a
 # WebP or an AVIF, and map the whole of a compressed TIFF.
@@ -64,6 +65,8 @@ class Source:
     seconds: float | None = None
     lasts: float = 0
     quantisation: Quantisation | None = None
+    lines: Callable[[Box], list[Line]] | None = None
+    """Gives the text that the file holds for a box of it."""
 
     @classmethod
     def from_pillow(

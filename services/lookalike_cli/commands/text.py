@@ -1,0 +1,35 @@
+"""`text`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from lookalike.client import Client
+from lookalike_cli.options import AsCsv, AsJson, CollectionName
+from lookalike_cli.output import note, say, show_csv, show_json
+
+
+def text(
+    collection: CollectionName,
+    id: Annotated[str, typer.Argument(help="The picture's id.")],
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    """Show what is printed in a picture, or in each part of a file. Exits 1 if any is unread."""
+    parts = list(Client().texts(collection, id))
+    if as_json:
+        show_json(parts)
+    elif as_csv:
+        lines = ((str(each.part or ""), line) for each in parts for line in each.lines)
+        rows = ((part, line.text, json.dumps(line.outline)) for part, line in lines)
+        show_csv(("part", "text", "outline"), rows)
+    else:
+        for each in parts:
+            if each.part and each.lines:
+                say(f"[{each.part}]")
+            for line in each.lines:
+                say(line.text)
+    if not all(each.read for each in parts):
+        note(f"{id} has not been read yet. `lookalike collections {collection}` shows why.")
+        raise typer.Exit(1)

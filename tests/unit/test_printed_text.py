@@ -1,0 +1,113 @@
+"""Reading print, with RapidOCR's real models."""
+
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lookalike.signals.text import choice
+from lookalike.signals.text.printed import PrintedText
+from lookalike.signals.text.reading import glance, read
+from lookalike.vision.decoding import open_media, pdf_text
+from lookalike.vision.picture import Picture
+from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail
+from lookalike_workers.signals import running
+from lookalike_workers.signals.deferred import close_view
+from tests.pictures import scene
+from tests.printing import LINES, pdf, printed, shown
+
+
+def picture_of(image):
+    return Picture.from_pixels(np.array(image))
+
+
+def may_have_print(image):
+    return glance(open_thumbnail(make_thumbnail(picture_of(image)), *image.size), 1) is None
+
+
+def page_of(content):
+    with open_media(io.BytesIO(content)) as media:
+        return close_view(media.still(), 625), media.notes
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270, 8])
+def test_lines_come_in_reading_order_whichever_way_up(degrees):
+    image = printed().rotate(degrees, Image.Resampling.BICUBIC, True, fillcolor="white")
+    assert read(picture_of(image), 1).lines == LINES
+
+
+def test_outlines_are_in_the_original_and_survive_storing():
+    region = Picture(np.array(printed()), 2000, 3000, (100, 1000, 960, 480))
+    found = PrintedText.load(read(region, 1).dump())
+    assert (found.lines, found.outlines.shape, found.outlines.dtype) == (LINES, (3, 4, 2), "f")
+    assert found.outlines[0, 0] == pytest.approx((180, 1090), abs=16)
+
+
+def test_a_glance_passes_over_a_photo_but_not_a_sign_in_it():
+    photo = scene(1)
+    assert not may_have_print(photo)
+    assert not may_have_print(Image.new("RGB", (1, 900), "white"))
+    photo.paste(printed(["Harbour Street"], (190, 44), 24, (12, 8)), (200, 300))
+    assert may_have_print(photo)
+    assert "Harbour Street" in read(picture_of(photo), 1).lines
+
+
+def test_print_that_no_thumbnail_resolves_is_read():
+    screen = printed(LINES, (2560, 1440), 14)
+    assert may_have_print(screen)
+    assert read(picture_of(screen), 1).lines == LINES
+
+
+@pytest.mark.parametrize(("page", "corner"), [("", (88, 71)), ("/Rotate 90", (554, 88))])
+def test_a_pdf_gives_its_own_lines_with_their_outlines(page, corner):
+    lines = ["Code Il1O0 for the bakery", "Second line"]
+    picture, notes = page_of(pdf(shown(lines), page=page))
+    found = read(running._load(running._dump(picture)), 1)
+    assert (sorted(found.lines), notes) == (lines, [])
+    assert found.outlines[found.lines.index(lines[0]), 0] == pytest.approx(corner, abs=4)
+
+
+def test_a_word_that_a_hyphen_divides_is_whole():
+    picture, _ = page_of(pdf(shown(["a jar of marma-", "lade and bread"])))
+    assert read(picture, 1).lines == ["a jar of marmalade", "and bread"]
+
+
+def test_an_alphabet_that_the_reader_lacks_is_taken_from_the_file():
+    picture, _ = page_of(pdf(shown(["ABCDEFG"]), letters=0x410 - 0x21))
+    assert read(picture, 1).lines == ["".join(map(chr, range(0x410, 0x417)))]
+
+
+@pytest.mark.parametrize(
+    ("commands", "letters", "own"),
+    [
+        ("", None, []),
+        ("BT /F 12 Tf 250 8 Td (p. 17) Tj ET", None, ["p. 17"]),
+        (shown(["xq#zt wk9 ~~ plmn vv", "rr%t ooq zzkw 11 ab"], invisible=True), None, []),
+        (shown(LINES, invisible=True), 0xE000, []),
+    ],
+    ids=["no text", "a stamp", "nonsense", "private characters"],
+)
+def test_a_scan_is_read_whatever_text_lies_over_it(commands, letters, own):
+    picture, notes = page_of(pdf(commands, printed(), letters=letters))
+    assert read(picture, 1).lines == own + LINES
+    assert ["page 1 is malformed" in note for note in notes] == [True] * bool(letters)
+
+
+def test_an_overlong_text_is_cut_with_a_note():
+    picture, notes = page_of(pdf(shown([f"{n} " + "word " * 200 for n in range(80)], size=0.5)))
+    assert notes == [
+        "The text of page 1 is longer than 50,000 characters, and the rest of it is left out."
+    ]
+    assert 49_000 < sum(len(text) for text, _ in picture.own_lines) <= pdf_text.MAX_CHARACTERS
+
+
+def test_a_folder_of_other_readers(tmp_path, monkeypatch):
+    before, (reader,) = choice.status(), choice._folder().glob("*rec*.onnx")
+    monkeypatch.setattr(choice, "_folder", lambda: tmp_path)
+    assert "LOOKALIKE_TEXT_MODEL" in choice.status().progress.error.message
+    shutil.copyfile(reader, tmp_path / "other_rec.onnx")
+    found = read(picture_of(printed()), 1)
+    assert found.lines == LINES
+    assert found.reader == choice.status().weights != before.weights
