@@ -3,7 +3,7 @@
 import sys
 import time
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Self
 
 import typer
@@ -143,7 +143,9 @@ def report(client: Client, job: Job) -> None:
             say(f"  {item.id}")
     if job.noted:
         say(f"{plural(job.noted, 'file')} could be read only in part:")
-        for item in islice(client.job_items(job, "indexed"), min(job.noted, SHOWN_FAILURES)):
+        lists = (client.job_items(job, status) for status in ("indexed", "updated", "unchanged"))
+        noted = (item for items in lists for item in takewhile(lambda each: each.note, items))
+        for item in islice(noted, SHOWN_FAILURES):
             say(f"  {describe_item(item)}")
         if job.noted > SHOWN_FAILURES:
             say(f"  `lookalike jobs {job.id} --items indexed` lists them all, before the others.")

@@ -35,12 +35,15 @@ _COLUMNS = ("id", "label", "width", "height", "bytes", "format", "sha256")
 def images(
     collection: CollectionName,
     where: FilterText = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="Such as price, or -file.taken to reverse.")
+    ] = None,
     as_csv: AsCsv = False,
     as_json: AsJson = False,
     as_lines: AsJsonLines = False,
 ) -> None:
-    """List a collection's records, in order of id."""
-    found = Client().images(collection, filter=parse_filter(where))
+    """List a collection's records, in order of id or of a field."""
+    found = Client().images(collection, filter=parse_filter(where), sort=sort)
     if as_json:
         show_json(list(found))
     elif as_lines:

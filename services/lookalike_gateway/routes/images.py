@@ -51,13 +51,16 @@ class Precondition(BaseModel):
 class Listing(Paging):
     filter: str | None = Field(None, description="JSON over the collection's fields.")
     source: str | None = None
+    sort: str | None = Field(
+        None, pattern=r"^-?[^-]", description="A field, after a `-` for descending order."
+    )
 
 
 @routes(f"GET {COLLECTION}/images", "search", ImagePage)
 def list_images(path: CollectionPath, query: Listing) -> ImagePage:
-    """List the searchable images, by id."""
+    """List the searchable images, by id or by a field."""
     catalog, conditions = Catalog(collection_store(path.collection)), parse_filter(query.filter)
-    return catalog.page(conditions, query.source, query.cursor, query.limit)
+    return catalog.page(conditions, query.source, query.cursor, query.limit, query.sort)
 
 
 @routes(f"GET {COLLECTION}/labels", "search", Page[Group])

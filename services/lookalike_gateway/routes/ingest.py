@@ -1,6 +1,7 @@
 """The ways in: uploads and imports."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Any
 from unicodedata import normalize
@@ -21,6 +22,7 @@ from lookalike.schemas import (
     ManifestPreview,
     Metadata,
     PreviewRequest,
+    Sidecar,
     UploadOptions,
 )
 from lookalike.service.settings import MB
@@ -46,17 +48,19 @@ routes = Routes("ingest")
 _DECLARED = TypeAdapter(Annotated[list[DeclaredFile], Field(max_length=MAX_BATCH)])
 _IDS = TypeAdapter(list[str])
 _ONLY = TypeAdapter(dict[str, str])
+_SIDECARS = TypeAdapter(dict[str, Annotated[tuple[Sidecar, ...], Field(max_length=2)]])
 _FILES = FILE | {"description": "A JSON list of the ids of the files that are to be added."}
 _PARTS = {
     "images": {
         "type": "array",
         "items": FILE,
-        "description": "Pictures and archives, named by id.",
+        "description": "Pictures, their sidecars, and archives, named by id.",
     },
     "ids": {"type": "array", "items": {"type": "string"}, "description": "In place of file names."},
     "manifest": FILE | {"description": "CSV, JSON Lines or XLSX: `id`, `label` and metadata."},
     "declared": FILE | {"description": "A JSON list of files that are accounted for but not sent."},
     "only": FILE | {"description": "A JSON object: the only files to take, and the id for each."},
+    "sidecars": FILE | {"description": "A JSON object: by id, all that a file's sidecars say."},
 }
 
 
@@ -64,7 +68,7 @@ _PARTS = {
 def add_images(path: CollectionPath) -> Job:
     """Upload pictures, archives or a manifest. Creates the collection if needed."""
     request.max_content_length = store().settings.max_request_bytes
-    fields = _fields(["images", "manifest", "declared", "only"])
+    fields = _fields(["images", "manifest", "declared", "only", "sidecars"])
     fields.pop("ids", None)
     if part := request.files.get("only"):
         only = _ONLY.validate_json(check_size(part.stream, 32 * MB, "`only`").read())
@@ -163,6 +167,9 @@ def _incoming_files() -> list[Incoming]:
     for part in request.files.getlist("declared"):
         declared = _DECLARED.validate_json(check_size(part.stream, 32 * MB, "`declared`").read())
         incoming += [Incoming(**dict(file)) for file in declared]
+    if told := request.files.get("sidecars"):
+        said = _SIDECARS.validate_json(check_size(told.stream, 32 * MB, "`sidecars`").read())
+        return [replace(each, sidecars=said.get(each.id)) for each in incoming]
     return incoming
 
 

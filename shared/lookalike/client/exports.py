@@ -21,6 +21,7 @@ from lookalike.client.parts import image_route
 from lookalike.client.pictures import PictureMethods
 from lookalike.client.vectors import vector_ids, write_vectors
 from lookalike.schemas import Filter, Image, Page, Vector
+from lookalike.sources.descriptions import as_xmp
 
 _THREADS = 4
 _PARTIAL = ".lookalike-partial-"
@@ -62,7 +63,9 @@ class ExportMethods(PictureMethods):
 
         def save(placed: tuple[Image, str]) -> tuple[Image, str, bool | LookalikeError]:
             try:
-                return *placed, self._save_original(collection, *placed, root)
+                written = self._save_original(collection, *placed, root)
+                _save_sidecar(*placed, root)
+                return *placed, written
             except LookalikeError as error:
                 if error.temporary or error.code == "collection_not_found":
                     raise
@@ -129,6 +132,13 @@ def _open_export(root: Path, collection: str) -> ExportNote:
     note = note or ExportNote(collection=collection)
     _write_note(root, note)
     return note
+
+
+def _save_sidecar(image: Image, path: str, root: Path) -> None:
+    """The original lacks what its sidecars said. An earlier export's may be out of date."""
+    if image.sidecars or os.path.lexists(root / f"{path}.xmp"):
+        with _atomic_file(root, f"{path}.xmp") as file:
+            file.write(as_xmp(image.file))
 
 
 def _save_vectors(root: Path, vectors: Iterator[Vector]) -> None:

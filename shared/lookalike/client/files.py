@@ -17,9 +17,11 @@ from lookalike.api.ids import normal_id, skip_reason
 from lookalike.client.export_folder import ExportNote
 from lookalike.client.inputs import FilePath, GivenPicture, as_bytes
 from lookalike.client.known_folders import KnownFolders, source_of
+from lookalike.schemas import Sidecar
 from lookalike.service.settings import MB, Settings
 from lookalike.sources.archives import is_archive, read_archive
 from lookalike.sources.folders import FolderWalk, as_id, check_size, unreadable
+from lookalike.sources.sidecars import SidecarFinder, on_disk, read_beside
 
 Addable = FilePath | tuple[str, GivenPicture]
 """A file, folder or archive; or an id, with a picture in any form."""
@@ -44,6 +46,8 @@ class FoundFile:
     error: LookalikeError | None = None
     linked: bool = False
     """It is a symbolic link, or lies in a folder that was reached through one."""
+    sidecars: Callable[[], tuple[Sidecar, ...] | None] = lambda: None
+    """Reads all that a picture has, or what an archive's member says as one."""
 
     def content(self) -> bytes | IO[bytes]:
         """Its content, which can be sent more than once, and after the walk has moved on.
@@ -75,6 +79,7 @@ class Walk:
         self._pictures, self._unpack, self._limits = pictures, unpack, Settings()
         self._reached: set[Path] = set()
         self._is_linked = lru_cache(1)(lambda folder: _real(folder) != folder.absolute())
+        self._finder = SidecarFinder(partial(on_disk, follow_links=True))
         self.known = known or KnownFolders()
         self.covered: dict[str, set[str | None]] = defaultdict(set)
         """The id prefixes of the folders and archives that were given, with their sources."""
@@ -164,17 +169,21 @@ class Walk:
         try:
             if reason := skip_reason(entry.id):
                 yield replace(entry, skipped=reason)
-            elif _is_archive_file(path):
+            elif is_archive(_head(path, 512)):
                 packed = [replace(entry, skipped="archive")]
                 yield from self._members(path, entry, given) if self._unpack else packed
             else:
                 check_size(entry.size, self._limits.max_file_bytes)
                 linked = path.is_symlink() or self._is_linked(path.parent)
-                yield replace(entry, open=lambda: path.open("rb"), linked=linked)
+                sidecars = partial(self._sidecars, path.as_posix())
+                yield replace(entry, open=lambda: path.open("rb"), linked=linked, sidecars=sidecars)
         except LookalikeError as error:
             yield replace(entry, error=error)
         except OSError as error:
             yield from self._unreadable(entry, error, path.is_symlink())
+
+    def _sidecars(self, path: str) -> tuple[Sidecar, ...]:
+        return read_beside(path, self._finder.beside(path), _head)
 
     def _unreadable(self, entry: FoundFile, error: OSError, link: bool) -> Iterator[FoundFile]:
         self.gaps.add(_prefix(entry.id))
@@ -205,6 +214,7 @@ class Walk:
                         open=_opener(member.file) if member.file else None,
                         skipped=member.skipped,
                         error=member.error,
+                        sidecars=member.as_sidecar,
                     )
         except (LookalikeError, OSError) as error:
             self.gaps.add(prefix)
@@ -233,9 +243,9 @@ def _with_valid_id(entry: FoundFile) -> FoundFile:
         return replace(entry, id=name, open=None, error=error)
 
 
-def _is_archive_file(path: Path) -> bool:
-    with path.open("rb", buffering=0) as file:
-        return is_archive(file.read(512))
+def _head(path: str | Path, count: int) -> bytes:
+    with Path(path).open("rb") as file:
+        return file.read(count)
 
 
 def _real(path: Path) -> Path:

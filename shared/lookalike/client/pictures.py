@@ -175,12 +175,20 @@ class PictureMethods(CollectionMethods, SyncMethods):
         return self._start_job("POST", path, wait, json=request)
 
     def images(
-        self, collection: str, *, filter: Filter | None = None, source: str | None = None
+        self,
+        collection: str,
+        *,
+        filter: Filter | None = None,
+        source: str | None = None,
+        sort: str | None = None,
     ) -> Iterator[Image]:
-        """In order of id. A likely mistake in the filter gives a Python warning."""
+        """In order of id, or of the field `sort`: `-file.taken` lists the latest first.
+
+        A likely mistake in the filter gives a Python warning.
+        """
         path = route("collections", collection, "images")
         text = json.dumps(plain(filter)) if filter else None
-        query = given(filter=text, source=source)
+        query = given(filter=text, source=source, sort=sort)
         first = self._connection.call(ImagePage, "GET", path, params=query)
         warn_of(first.warnings)
         yield from first.items

@@ -8,12 +8,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any, cast
 
+from pydantic_core import to_json
+
 from lookalike.api.errors import LookalikeError
 from lookalike.client.connection import Connection, route
 from lookalike.client.files import FoundFile
 from lookalike.client.jobs import OnProgress
 from lookalike.client.survey import UploadPlan
-from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata
+from lookalike.schemas import DeclaredFile, Error, Job, LookupAnswer, Metadata, Sidecar
 from lookalike.service.settings import MB
 from lookalike.sources.folders import unreadable
 
@@ -36,6 +38,7 @@ class JobLine:
     folder: str | None = None
     """The name of the file's folder, where its id does not give that."""
     linked: bool = False
+    sidecars: tuple[Sidecar, ...] | None = None
 
 
 def make_items(entries: Iterable[FoundFile], rows: Mapping[str, Metadata]) -> Iterator[JobLine]:
@@ -43,7 +46,7 @@ def make_items(entries: Iterable[FoundFile], rows: Mapping[str, Metadata]) -> It
     waiting = dict(rows)
     seen: dict[str, int] = {}
     for entry in entries:
-        item = _read(entry)
+        item = replace(_read(entry), sidecars=entry.sidecars())
         fields = waiting.pop(item.id, None)
         fingerprint = hash(item.declared.sha256 if item.declared else None)
         if item.id in seen:
@@ -170,7 +173,7 @@ class Sender:
         return self.connection.call(Job, "POST", self._route, patient=patient, **form)
 
     def _form(self, batch: Iterable[JobLine] = (), **options: Any) -> dict[str, Any]:
-        ids, declared, rows = [], [], []
+        ids, declared, rows, said = [], [], [], {}
         files: list[tuple[str, tuple[str, str | bytes | IO[bytes]]]] = []
         for item in batch:
             if item.source:
@@ -187,10 +190,14 @@ class Sender:
                 files.append(("images", ("picture", item.content)))
             elif item.declared:
                 declared.append(item.declared.model_dump(exclude_defaults=True))
+            if item.sidecars is not None:
+                said[item.id] = item.sidecars
             if item.fields is not None:
                 rows.append(json.dumps(item.fields | {self.id_column: item.id}, allow_nan=False))
         if rows:
             files.append(("manifest", ("manifest.jsonl", "\n".join(rows).encode())))
+        if said:
+            files.append(("sidecars", ("sidecars.json", to_json(said, exclude_none=True))))
         files.append(("declared", ("declared.json", json.dumps(declared).encode())))
         options |= {"ids": ids, "id_column": self.id_column, "replace": self.replace}
         options["exact_ids"] = True

@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import MAXYEAR, MINYEAR, date
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue, ValidationError
 
 from lookalike.api import values
 from lookalike.api.errors import LookalikeError
 from lookalike.api.values import Kind, Span
 from lookalike.schemas import Filter
+from lookalike.schemas.base import Request
 
 MAX_CONDITIONS = 1000
 """Each costs a pass over a column. A list of values is one condition, however long."""
@@ -20,6 +21,7 @@ ALWAYS: Span = (0, math.inf)
 
 _MAX_DEPTH = 32
 _RANGES = ("gt", "gte", "lt", "lte")
+_WORDS = {"eq", "in", "not", "contains", "prefix", *_RANGES}
 _OPERATORS = "eq, in, not, contains, prefix, gt, gte, lt and lte"
 
 
@@ -58,6 +60,15 @@ class Contains:
     term: bytes
 
 
+class Near(Request):
+    """Within so many kilometres of a position."""
+
+    field: ClassVar[str] = "file.latitude"
+    latitude: float = Field(ge=-90, le=90)
+    longitude: float = Field(ge=-180, le=180)
+    km: float = Field(ge=0, allow_inf_nan=False)
+
+
 @dataclass(frozen=True)
 class Not:
     opposite: "Condition"
@@ -69,7 +80,7 @@ class Combined:
     needs_all: bool = True
 
 
-FieldCondition: TypeAlias = Has | OneOf | Range | Prefix | Contains
+FieldCondition: TypeAlias = Has | OneOf | Range | Prefix | Contains | Near
 Condition: TypeAlias = FieldCondition | Not | Combined
 
 
@@ -99,7 +110,12 @@ def _filter(conditions: Filter, depth: int) -> Condition:
 def _member(name: str, value: JsonValue, depth: int) -> Condition:
     if depth > _MAX_DEPTH:
         raise _invalid(name, "is nested too deeply")
-    # With plain values, `any` and `all` are the names of fields like any other.
+    # With other values, `near`, `any` and `all` are the names of fields like any other.
+    if name == "near" and isinstance(value, dict) and not value.keys() <= _WORDS:
+        try:
+            return Near.model_validate(value)
+        except ValidationError:
+            raise _invalid(name, "needs a latitude and a longitude in degrees, and km") from None
     if name not in ("any", "all") or not isinstance(value, list):
         return _condition(name, value, depth)
     filters = [each for each in value if isinstance(each, dict)]

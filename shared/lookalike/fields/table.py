@@ -34,11 +34,13 @@ from lookalike.fields.conditions import (
     Condition,
     Contains,
     Has,
+    Near,
     Not,
     OneOf,
     Prefix,
     Range,
 )
+from lookalike.fields.distances import entries_near
 from lookalike.schemas import Metadata
 
 ColumnName = tuple[str, Kind]
@@ -187,6 +189,11 @@ class Table:
                 if days:
                     within = self.dates_or_spans_within if kind == "number" else self.spans_within
                     mask |= within(name, [days])
+                return mask
+            case Near():
+                pieces = (self.pieces(f"file.{n}", "number") for n in ("latitude", "longitude"))
+                mask = np.zeros(len(self._blocks) * BLOCK, bool)
+                mask[entries_near(condition, *pieces)] = True
                 return mask
             case Prefix(name, term):
                 return self.marked(name, _TEXTS, lambda _, c: c.between(term, term + b"\xff"))

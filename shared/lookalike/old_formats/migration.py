@@ -74,13 +74,18 @@ def _cancel(tx: Transaction, collection: CollectionStore, job: JobStore) -> None
 
 
 def list_twins(collection: CollectionStore, lease: Lease) -> None:
-    """Neither format listed the pictures that have the same bytes. The collection stays in use."""
+    """Neither format listed the pictures that have the same bytes, or read their XMP and IPTC.
+
+    The collection stays in use.
+    """
     catalog = Catalog(collection)
 
     def note(uploads: dict[int, Upload], tx: Transaction) -> None:
         collection.check(tx)
         for entry in catalog.living(tx, list(uploads)):
             Twins(collection).list_living(tx, uploads[entry], listed=True)
+        unread = [entry for entry, upload in uploads.items() if not upload.has_description]
+        collection.lane(Work.REREAD).enqueue(tx, unread)
 
     def step(position: str) -> str | None:
         cursor, records = catalog.scan(position or "0")

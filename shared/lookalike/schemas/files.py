@@ -1,12 +1,18 @@
 """What a file says about itself, and its parts: the pages of a document, the shots of a video."""
 
-from datetime import datetime
-from typing import Self
+from datetime import datetime, time
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas.base import Request, ServicePath
+
+MAX_TEXT_LENGTH, MAX_NAME_LENGTH, MAX_NAMES = 4000, 200, 200
+
+_Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
+_Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
+_Names = Annotated[list[_Name], Field(max_length=MAX_NAMES)]
 
 
 class Part(Request):
@@ -25,18 +31,51 @@ class Part(Request):
         return f"page {self.page}" if self.page else f"{self.seconds:g} s"
 
 
-class FileDetails(BaseModel):
-    """What only some files state."""
+class Description(BaseModel):
+    """What a file may say of its picture, and a sidecar may say for it."""
 
     model_config = ConfigDict(frozen=True)
 
+    title: _Text | None = None
+    caption: _Text | None = None
+    keywords: _Names | None = None
+    people: _Names | None = None
+    creator: _Text | None = None
+    rights: _Text | None = None
+    rating: int | None = Field(None, ge=-1, le=5, description="In stars; -1 means rejected.")
+    taken: datetime | None = Field(None, description="By the camera's clock, with no time zone.")
+    latitude: float | None = Field(None, ge=-90, le=90)
+    longitude: float | None = Field(None, ge=-180, le=180)
+    city: _Text | None = None
+    region: _Text | None = None
+    country: _Text | None = None
+
+    def overlaid(self, *others: "Description") -> Self:
+        """With what each of the others says in place of what was said before."""
+        found = self
+        for other in others:
+            said = {n: v for n in Description.model_fields if (v := getattr(other, n)) is not None}
+            # A day alone does not take the place of a time on that day.
+            if found.taken and other.taken == datetime.combine(found.taken, time()):
+                del said["taken"]
+            found = found.model_copy(update=said)
+        return found
+
+
+class Sidecar(Description):
+    """What a file beside a picture says of it. Takeout's `taken` is in UTC."""
+
+    name: _Text
+    note: _Text | None = Field(None, description="What could not be read of it.")
+
+
+class FileDetails(Description):
+    """What only some files state."""
+
     pages: int | None = None
     seconds: float | None = Field(None, description="The length of a video or an animation.")
-    taken: datetime | None = Field(None, description="By the camera's clock, with no time zone.")
     make: str | None = None
     model: str | None = None
-    latitude: float | None = None
-    longitude: float | None = None
 
     def check_has(self, part: Part) -> None:
         """Raises `part_not_found`. A picture counts as one page, and as a moment at 0 seconds."""

@@ -13,7 +13,7 @@ from lookalike.schemas.base import (
     ServicePath,
 )
 from lookalike.schemas.collections import Group
-from lookalike.schemas.files import FileInfo
+from lookalike.schemas.files import FileInfo, Sidecar
 
 
 class Image(BaseModel):
@@ -30,6 +30,7 @@ class Image(BaseModel):
     stray: bool = Field(False, description="It turned up in a folder that was away.")
     created_at: datetime
     file: FileInfo
+    sidecars: list[Sidecar] = Field([], description="What each has added to `file`.")
     parts: int = Field(description="How many pages or shots are searchable; 1 for a picture.")
     thumbnail_url: ServicePath
     preview_url: ServicePath

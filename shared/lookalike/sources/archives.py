@@ -11,13 +11,15 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO, Any, BinaryIO, cast
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import MAX_ID_BYTES, normal_id, skip_reason
+from lookalike.schemas import Sidecar
 from lookalike.sources.folders import check_size
+from lookalike.sources.sidecars import is_sidecar, read_sidecar
 
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 _COMPRESSIONS: dict[bytes, Callable[[BinaryIO], Any]] = {
@@ -48,6 +50,8 @@ class ArchivedFile:
     file: BinaryIO | None = None
     error: LookalikeError | None = None
     skipped: str | None = None
+    as_sidecar: Callable[[], tuple[Sidecar, ...] | None] = lambda: None
+    """Reads what a skipped one says of a picture, until the next member is asked for."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,10 @@ def _checked(entry: _Entry, taken: set[str], max_file_bytes: int) -> ArchivedFil
     name = re.sub(r"^(\./+)+", "", entry.path)
     shown = name[:MAX_ID_BYTES]
     if reason := skip_reason(name) if entry.regular else "link or device":
-        return ArchivedFile(shown, entry.size, skipped=reason)
+        member = ArchivedFile(shown, entry.size, skipped=reason)
+        if entry.regular and is_sidecar(name):
+            return replace(member, as_sidecar=partial(read_sidecar, name, partial(_head, entry)))
+        return member
     try:
         if re.match(r"/|[A-Za-z]:/", name) or ".." in name.split("/"):
             raise LookalikeError("invalid_id", f"The path {shown!r} leads outside the archive.")
@@ -105,6 +112,11 @@ def _checked(entry: _Entry, taken: set[str], max_file_bytes: int) -> ArchivedFil
     except LookalikeError as error:
         return ArchivedFile(shown, entry.size, error=error)
     return ArchivedFile(name, entry.size, file=cast(BinaryIO, content))
+
+
+def _head(entry: _Entry, count: int) -> bytes:
+    with _reporting_damage(), cast(IO[bytes], entry.open()) as file:
+        return file.read(count)
 
 
 @dataclass

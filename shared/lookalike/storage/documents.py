@@ -2,15 +2,16 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.stored_format import FORMAT, check_format
+from lookalike.fields.places import stated
 from lookalike.old_formats.reading import BARRIERS, CLEARED
 from lookalike.schemas import (
     BinReason,
@@ -20,6 +21,7 @@ from lookalike.schemas import (
     FileInfo,
     Metadata,
     Part,
+    Sidecar,
 )
 
 _MAX_OVERTAKEN = 3
@@ -69,11 +71,28 @@ class Origin(Frozen):
     """Within that folder. It is percent-encoded, since a name may be any bytes."""
     stamp: str
     inode: str = ""
+    sidecars: str = ""
+    """The `listing` of those beside it."""
 
     @classmethod
-    def of(cls, folder: str, path: str, stamp: str, inode: str) -> Self:
+    def of(cls, folder: str, path: str, full_stamp: str, inode: str) -> Self:
         quoted = quote(path, "/ ", errors="surrogateescape")
-        return cls(folder=folder, path=quoted, stamp=stamp, inode=inode)
+        stamp, _, sidecars = full_stamp.partition("|")
+        return cls(folder=folder, path=quoted, stamp=stamp, inode=inode, sidecars=sidecars)
+
+    @staticmethod
+    def listing(sidecars: Iterable[tuple[str, str]]) -> str:
+        """Names and stamps, as one line."""
+        return urlencode(list(sidecars), safe=":", errors="surrogateescape")
+
+    @property
+    def listed_sidecars(self) -> list[tuple[str, str]]:
+        return parse_qsl(self.sidecars, errors="surrogateescape")
+
+    @property
+    def full_stamp(self) -> str:
+        """It also differs when a sidecar may have changed."""
+        return f"{self.stamp}|{self.sidecars}" if self.sidecars else self.stamp
 
     @property
     def file_path(self) -> str:
@@ -137,6 +156,8 @@ class Contents(Document):
 
     file_format: str
     details: FileDetails
+    has_description: bool = False
+    """Whether the details include XMP and IPTC, which formats 1 and 2 did not read."""
     parts: tuple[PartRecord, ...] = ()
     resume: float | None = None
     """While there is more to read: the page or the second that has been reached."""
@@ -207,6 +228,9 @@ class Upload(Frozen):
     format: str = ""
     details: FileDetails | None = None
     """None until they have been read."""
+    has_description: bool = False
+    sidecars: tuple[Sidecar, ...] = ()
+    """A later one overrules an earlier one, and all overrule the `details`."""
     signal_fields: dict[str, Metadata] = {}
     """By a signal's version, the fields that it gives, each as `SIGNAL.FIELD`."""
     parts: tuple[PartRecord, ...] = ()
@@ -218,7 +242,8 @@ class Upload(Frozen):
     @property
     def file(self) -> FileInfo:
         size = {"width": self.width, "height": self.height, "bytes": self.bytes}
-        return FileInfo(format=self.format, **size, **vars(self.details or FileDetails()))
+        details = stated(self.details or FileDetails(), self.sidecars)
+        return FileInfo(format=self.format, **size, **vars(details))
 
     @property
     def fields(self) -> Metadata:
@@ -267,6 +292,7 @@ class Upload(Frozen):
             height=first.height,
             format=contents.file_format,
             details=contents.details,
+            has_description=contents.has_description,
             parts=contents.parts if first.position else (),
         )
 

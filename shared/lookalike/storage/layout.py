@@ -87,7 +87,9 @@ def coverage_key(uid: str, part: str, encoder: int, kind: str) -> str:
     return f"collection:{uid}:{part}:{encoder}:{kind}"
 
 
-def job_key(job: str, part: Literal["state", "items", "order", "changes", "unsent"]) -> str:
+def job_key(
+    job: str, part: Literal["state", "items", "order", "changes", "unsent", "sidecars", "stems"]
+) -> str:
     return f"job:{job}:{part}"
 
 

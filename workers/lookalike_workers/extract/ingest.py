@@ -155,7 +155,10 @@ def _land(
             after = _promoted(record, upload, result.contents)
             # The stored record can stay: a rebuild indexes its pending upload in the same way.
             draft.put(Revision(item.id, after), reason, stored=bool(after.pending))
-            note = " ".join(result.contents.notes) or None
+            notes = [*result.contents.notes, *(each.note for each in upload.sidecars if each.note)]
+            note = " ".join(notes) or None
+            if not result.contents.has_description:
+                collection.lane(Work.REREAD).enqueue(tx, [upload.number])
             indexed.append((item.but(status="indexed", note=note), record.current))
             for encoder, encoded in result.encodings.items():
                 rows.setdefault(encoder, {})[upload.number] = encoded

@@ -13,12 +13,15 @@ from lookalike.api.ids import skip_reason
 from lookalike.schemas import Error
 from lookalike.service.settings import MB
 from lookalike.sources.archives import read_archive
+from lookalike.sources.sidecars import SidecarFinder, read_beside
 from lookalike.sources.spool import Spool
 from lookalike.storage.adding.admission import Incoming
 from lookalike.storage.adding.intake import CHUNK, Intake
 from lookalike.storage.adding.requests import queue_bundle, selected, sort_incoming, source_bucket
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.mounts import bucket_listing
+from lookalike.storage.servers.blobs import Blobs
 from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.turns import Stage, Turn
 
@@ -94,7 +97,8 @@ def _members(
             except LookalikeError as fault:
                 error, copy = fault, None
         failure = Error.of(error) if error else None
-        yield Incoming(member.name, copy, skipped=member.skipped, error=failure)
+        said = member.as_sidecar()
+        yield Incoming(member.name, copy, skipped=member.skipped, error=failure, sidecars=said)
 
 
 def _objects(
@@ -103,6 +107,7 @@ def _objects(
     request, settings = bundle.source, collection.store.settings
     assert request
     bucket, folder = source_bucket(collection.store, request), request.prefix.rpartition("/")[0]
+    finder = SidecarFinder(partial(bucket_listing, bucket))
     for blob in bucket.walk(request.prefix, after=after or None):
         name = blob.path.removeprefix(f"{folder}/") if folder else blob.path
         if blob.path.endswith("/") or blob.path == request.manifest:
@@ -113,8 +118,14 @@ def _objects(
             try:
                 # An archive may be larger than a picture, whose own limit the intake applies.
                 bucket.download(blob.path, copy := spool.next_file(), settings.max_request_bytes)
-                yield blob.path, Incoming(name, copy)
+                said = read_beside(blob.path, finder.beside(blob.path), partial(_head, bucket))
+                yield blob.path, Incoming(name, copy, sidecars=said)
             except LookalikeError as error:
                 if error.temporary:
                     raise
                 yield blob.path, Incoming(name, error=Error.of(error))
+
+
+def _head(bucket: Blobs, key: str, count: int) -> bytes:
+    size = min(count, bucket.stat(key).size)
+    return bucket.get_range(key, 0, size) if size else b""

@@ -238,7 +238,11 @@ class Extraction:
         part = _record(first)
         resume = first.offset if part.position else None
         return Contents(
-            file_format=media.format, details=media.details, parts=(part,), resume=resume
+            file_format=media.format,
+            details=media.details,
+            has_description=True,
+            parts=(part,),
+            resume=resume,
         )
 
     def _go_on(self, upload: StoredUpload, media: Media, contents: Contents) -> Contents:

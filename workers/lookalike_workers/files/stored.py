@@ -51,7 +51,8 @@ class StoredUpload:
         """What is known of its file: from the record once it is indexed. None if it is unread."""
         if (upload := self.upload).format:
             parts, details = upload.parts or (upload.part(0),), upload.details or FileDetails()
-            return Contents(file_format=upload.format, details=details, parts=parts)
+            known = Contents(file_format=upload.format, details=details, parts=parts)
+            return known.but(has_description=upload.has_description)
         with suppress(MissingBlobError, ValidationError):
             return Contents.model_validate_json(self.get("parts"))
         return None

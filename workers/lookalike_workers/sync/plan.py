@@ -18,6 +18,7 @@ from lookalike.sources.changes import (
 )
 from lookalike.sources.folders import ListedFile
 from lookalike.sources.in_place import LINK, judged
+from lookalike.sources.sidecars import SidecarFinder, is_sidecar
 from lookalike.storage.adding.admission import held_elsewhere
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import FolderRecord, ImageRecord, Origin
@@ -86,6 +87,7 @@ class Planning:
             self._fail(f"{folder.name}/", fault)
             return comparison.add(folder.name, [], held, {""})
         files, gaps = source.files([each.location for each in self._folders.values()])
+        files = map(partial(_with_sidecars, source.sidecars()), files)
         self._looked_at.append(folder)
         return comparison.add(folder.name, files, held, gaps, partial(self._wanted, gaps))
 
@@ -94,7 +96,7 @@ class Planning:
         forgets = self._options.request.readmit or self._options.leaving
         for file_id, stamp, flag in Stamps(self._collection).of(folder.name):
             if forgets and flag == REMOVED:
-                origin = Origin(folder=folder.name, path="", stamp=stamp)
+                origin = Origin.of(folder.name, "", stamp, "")
                 self._note(SyncStep(kind="deleted", id=file_id, origin=origin, hidden=True))
             else:
                 yield [file_id, stamp, flag]
@@ -120,7 +122,7 @@ class Planning:
 
     def _existed(self, name: str, file: ListedFile, stamp: str) -> bool:
         with unless_unreadable(), self._open(name, file) as opened:
-            return opened.existed_at(stamp)
+            return opened.existed_at(Origin.of(name, "", stamp, "").stamp)
         return False
 
     def _digests(self, files: Iterator[tuple[str, ListedFile]]) -> Iterator[tuple[str, str, str]]:
@@ -145,11 +147,14 @@ class Planning:
             return self._fail(file.id, fault)
         if kind == "new" and record.latest and not record.synced:
             kind = "changed"
+        origin, held = self._origin(name, file), record.synced
+        if kind == "unchanged" and held and held.origin.sidecars != origin.sidecars:
+            kind = "changed"
         step = SyncStep(
             **{field: getattr(found, field) for field in ("sha256", "was", "was_sha256", "sure")},
             kind=kind,
             id=file.id,
-            origin=self._origin(name, file),
+            origin=origin,
             stray=found.flag == STRAY,
             hidden=kind == "unchanged" or (found.flag == REMOVED and kind != "new"),
         )
@@ -206,3 +211,9 @@ class Planning:
     def _end(self, tx: Transaction) -> None:
         end(tx, self._collection, self._sync.job)
         self._lease.finish(tx)
+
+
+def _with_sidecars(finder: SidecarFinder, file: ListedFile) -> ListedFile:
+    """A picture counts as changed when a sidecar of it has come, changed or gone."""
+    found = finder.beside(file.path) if file.stamp and not is_sidecar(file.id) else None
+    return file._replace(stamp=f"{file.stamp}|{Origin.listing(found)}") if found else file

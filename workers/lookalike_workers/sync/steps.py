@@ -7,6 +7,7 @@ from itertools import groupby
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Changes, Error, IngestOptions
 from lookalike.service.settings import MB
+from lookalike.sources.sidecars import read_beside
 from lookalike.storage.adding.admission import Incoming, held_elsewhere
 from lookalike.storage.adding.intake import CHUNK, Intake
 from lookalike.storage.collections import CollectionStore
@@ -25,6 +26,7 @@ from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import FileOutcome, JobStore
 from lookalike.storage.work.turns import Turn
 from lookalike_workers.files.extracts import or_error
+from lookalike_workers.upkeep.rereading import UNREAD_IN_PLACE
 
 # In order. A removed file that has left frees its id before any other file comes for it.
 _GROUPS = (
@@ -53,6 +55,9 @@ def end(
 ) -> None:
     job.complete(tx, 1 + int(tx.get(job.key, "steps") or 0), error)
     collection.lane(Work.PLAN).enqueue(tx)
+    if tx.get(collection.key(), UNREAD_IN_PLACE) and not job.state().dry_run:
+        tx.set(collection.key(), UNREAD_IN_PLACE, None)
+        collection.lane(Work.LIST_TWINS).enqueue(tx)
 
 
 class Execution:
@@ -111,9 +116,19 @@ class Execution:
         return []
 
     def _admit(self, steps: list[SyncStep]) -> list[SyncStep]:
-        arrivals = dict(zip(steps, in_parallel(self._arrival, steps), strict=True))
-        held = (record.synced for record in self._catalog.peek([step.id for step in steps]))
-        same = [s for s, f in zip(steps, held, strict=True) if f and f.sha256 == arrivals[s].sha256]
+        records = self._catalog.peek([step.id for step in steps])
+        held = {step: each.synced for step, each in zip(steps, records, strict=True) if each.synced}
+        found = in_parallel(lambda step: self._arrival(step, held.get(step)), steps)
+        arrivals = dict(zip(steps, found, strict=True))
+        same = [step for step, file in held.items() if file.sha256 == arrivals[step].sha256]
+        # Of these, only the times are new.
+        touched = [
+            step
+            for step, record in zip(steps, records, strict=True)
+            if step in same
+            and record.uploads[-1:]
+            and record.uploads[-1].sidecars == arrivals[step].sidecars
+        ]
         wanted = {*same, *self._planned([step for step in steps if step not in same])}
         for name, group in groupby((step for step in steps if step in wanted), _folder):
             added, own = self._options.added, list(group)
@@ -124,7 +139,7 @@ class Execution:
                 away=[step.id for step in own if step.stray],
             )
             Intake(self._catalog, self._job, options).admit(arrivals[step] for step in own)
-        return [step for step in same if step.kind == "changed"]
+        return [step for step in touched if step.kind == "changed"]
 
     def _planned(self, steps: list[SyncStep]) -> list[SyncStep]:
         """Those that the confirmed plan has, if there is one. The others are reported."""
@@ -138,10 +153,23 @@ class Execution:
             self._store.transact(partial(self._job.record, item=item))
         return planned
 
-    def _arrival(self, step: SyncStep) -> Incoming:
-        found = or_error(partial(self._read, step))
+    def _arrival(self, step: SyncStep, held: SyncedFile | None = None) -> Incoming:
+        found = or_error(partial(self._read, step, held))
         if isinstance(found, LookalikeError):
             return Incoming(step.id, error=Error.of(found))
+        source = mount(self._store.settings, self._record.folder(found.origin.folder))
+        origin, unread = found.origin, set[str]()
+
+        def head(path: str, count: int) -> bytes:
+            unread.add(path)
+            with source.open(path) as file:
+                content = file.read(0, min(count, file.size)) if file.size else b""
+            unread.remove(path)
+            return content
+
+        sidecars = read_beside(origin.file_path, origin.listed_sidecars, head)
+        if unread:  # The next sync tries again.
+            found = found.but(origin=origin.but(sidecars=""))
         return Incoming(
             step.id,
             sha256=found.sha256,
@@ -149,15 +177,18 @@ class Execution:
             moved_sha256=step.was_sha256,
             keep_old=not step.sure,
             in_place=found,
+            sidecars=sidecars,
         )
 
-    def _read(self, step: SyncStep) -> SyncedFile:
+    def _read(self, step: SyncStep, held: SyncedFile | None) -> SyncedFile:
         """The file as it is now, which may be long after it was listed."""
         assert step.origin
         source = mount(self._store.settings, self._record.folder(step.origin.folder))
         with source.open(step.origin.file_path) as file:
             known = step.sha256 if file.stamp == step.origin.stamp else None
             origin = step.origin.but(stamp=file.stamp, inode=file.inode)
+            if held and held.origin.but(sidecars=origin.sidecars) == origin:
+                known = held.sha256  # Only a sidecar has changed.
             sha256 = known or sha256_of(file)
             return SyncedFile(id=step.id, sha256=sha256, bytes=file.size, origin=origin)
 

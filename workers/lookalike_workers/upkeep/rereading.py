@@ -1,6 +1,7 @@
-"""Indexed files whose details were never read gain their camera data and their further parts.
+"""Files that an earlier release has indexed gain what it did not read of them.
 
-Encoding such a file queues it here, so a migration, a rebuild and a restore all bring this about.
+From format 1 that is their camera data and their further parts, and from both, their XMP and IPTC.
+A migration queues them here, and so does encoding them, as in a rebuild or a restore.
 """
 
 import logging
@@ -15,11 +16,14 @@ from lookalike.storage.files.records import parse_record
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike_workers.files.encodings import EncodedFile, encode_files, save_rows
-from lookalike_workers.files.stored import StoredUpload, stored_uploads
+from lookalike_workers.files.stored import StoredUpload, stored_uploads, unless_unreadable
 from lookalike_workers.mirror.stored_arrays import load_model
 from lookalike_workers.signals.running import Runner
 
 log = logging.getLogger(__name__)
+
+UNREAD_IN_PLACE = "unread_in_place"
+"""The field of a collection that has the next sync try again, as a disk may have been away."""
 
 # While it must wait, a long queue is looked through no faster than this many files a second.
 _PAUSE_SECONDS, _WAITING_RATE = 2, 500
@@ -32,7 +36,7 @@ def reread(collection: CollectionStore, lease: Lease) -> None:
         pause = max(_PAUSE_SECONDS, lease.lane.size(collection.store) / _WAITING_RATE)
         return collection.store.transact(lambda tx: lease.postpone(tx, pause))
     files = _unread(collection, lease)
-    blank = {entry: replace(f, upload=f.upload.but(format="")) for entry, f in files.items()}
+    blank = {entry: _blank(file) for entry, file in files.items() if file.upload.details is None}
     runner = Runner(collection.store, serving.settings)
     found = encode_files(list(blank.values()), runner, None)
     # Most files are one picture, whose row stays as it is.
@@ -44,15 +48,20 @@ def reread(collection: CollectionStore, lease: Lease) -> None:
         entry: result.contents if isinstance(result, EncodedFile) else _kept(files[entry], result)
         for entry, result in found.items()
     }
+    contents |= {
+        entry: _with_description(file, contents.get(entry))
+        for entry, file in files.items()
+        if entry in found or entry not in blank
+    }
     rows = {e: each for e, each in found.items() if isinstance(each, EncodedFile) and each.rows}
 
     def commit(tx: Transaction) -> None:
         if collection.models(tx) != (serving, None):
             return lease.postpone(tx)
-        for entry in found:
+        for entry in contents:
             _note(tx, files[entry], contents[entry])
         save_rows(tx, collection, serving.encoder, serving.settings, rows)
-        return lease.finish(tx, [i for i in lease.items if int(i) in found or int(i) not in files])
+        return lease.finish(tx, [i for i in lease.items if int(i) in found or int(i) not in blank])
 
     return collection.store.transact(commit)
 
@@ -64,7 +73,25 @@ def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: E
 
 def _unread(collection: CollectionStore, lease: Lease) -> dict[int, StoredUpload]:
     files = stored_uploads(collection, list(map(int, lease.items)))
-    return {entry: file for entry, file in files.items() if file.upload.details is None}
+    return {entry: file for entry, file in files.items() if not file.upload.has_description}
+
+
+def _blank(file: StoredUpload) -> StoredUpload:
+    """As if it had never been indexed, so that it goes by the objects that are stored."""
+    return replace(file, upload=file.upload.but(format=""))
+
+
+def _with_description(file: StoredUpload, found: Contents | None) -> Contents:
+    """A file that cannot be read now stays as it is."""
+    known = found or file.contents()
+    assert known
+    stored = _blank(file).contents()
+    if stored and stored.has_description:
+        return known.but(details=stored.details, has_description=True)
+    with unless_unreadable(), file.open() as media:
+        known = known.but(details=media.details, has_description=True)
+        file.put("parts", known.dump())
+    return known
 
 
 def _has_other_parts(file: StoredUpload, found: EncodedFile | LookalikeError) -> bool:
@@ -88,6 +115,8 @@ def _note(tx: Transaction, file: StoredUpload, contents: Contents) -> None:
     record = parse_record(tx.get(collection.key("records"), file.image))
     if record.current and record.current.number == file.number:
         current = record.current.holding(contents)
+        if current.origin and not contents.has_description:
+            tx.set(collection.key(), UNREAD_IN_PLACE, "1")
         Catalog(collection).apply(tx, file.image, record.but(current=current))
     else:
         collection.lane(Work.ERASE).enqueue(tx, [file.image])

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import IO, NamedTuple
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import MAX_LABEL_LENGTH, Error, IngestOptions, Metadata
+from lookalike.schemas import MAX_LABEL_LENGTH, Error, IngestOptions, Metadata, Sidecar
 from lookalike.storage.documents import ImageRecord, Move, NamedUpload, SyncedFile, Upload
 from lookalike.storage.files.catalog import Revision
-from lookalike.storage.files.edit_log import logged
+from lookalike.storage.files.edit_log import logged, undoable
 from lookalike.storage.files.edits import Editor, normal_label
 from lookalike.storage.files.pairing import carried_fields, folder_of
 from lookalike.storage.work.jobs import FileOutcome
@@ -39,6 +39,8 @@ class Incoming:
     """The file with these bytes has left its folder."""
     in_place: SyncedFile | None = None
     """Where the bytes lie, if they are to stay there."""
+    sidecars: tuple[Sidecar, ...] | None = None
+    """All that a picture has, if that is known. For a skipped file, what it says as a sidecar."""
 
     @property
     def is_row(self) -> bool:
@@ -199,6 +201,7 @@ class Admission:
             default_label=self._default_label(arrival),
         )
         upload = _inherited(upload, record.latest).but(**self._circumstances(arrival))
+        upload = upload.but(sidecars=twin.upload.sidecars if twin else ())
         # What a later request has set on the id is meant for this file too.
         upload = upload.but(
             given=tuple(name for name in upload.barriers if not self.editor.may_set(upload, name))
@@ -219,7 +222,12 @@ class Admission:
         return {"linked": self.options.linked, "stray": stray}
 
     def _described(self, upload: Upload, arrival: Incoming) -> Upload:
-        """With the file's row and, if it then has no label, with its folder's name."""
+        """With the file's sidecars, its row and, if it then has no label, its folder's name."""
+        # A bare copy in another folder does not show that the picture's sidecars are gone.
+        is_told = arrival.sidecars or upload.source == self.options.source
+        if is_told and arrival.sidecars not in (None, upload.sidecars):
+            told = upload.but(sidecars=arrival.sidecars)
+            upload = told if upload.job == self.job else logged(upload, told, self.job)
         upload, label = self.editor.edit(upload, arrival.fields), self._default_label(arrival)
         if self.editor.barrier:
             upload = upload.but(default_label=label)
@@ -268,4 +276,4 @@ def _inherited(upload: Upload, before: Upload | None) -> Upload:
 
 
 def _differ(before: Upload | None, after: Upload | None) -> bool:
-    return (before and before.fields) != (after and after.fields)
+    return (before and undoable(before)) != (after and undoable(after))

@@ -13,8 +13,9 @@ from typing import Any, cast
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
-from lookalike.schemas import Error, IngestOptions
+from lookalike.schemas import Error, IngestOptions, Sidecar
 from lookalike.storage.adding.admission import Admission, Incoming
+from lookalike.storage.adding.sidecars import JobSidecars
 from lookalike.storage.documents import ImageRecord, NamedUpload, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
@@ -40,7 +41,9 @@ class Intake:
 
     def admit(self, arrivals: Iterable[Incoming]) -> None:
         for chunk in _distinct_chunks(map(self._checked, arrivals)):
+            described = JobSidecars(self.job).keep(chunk)
             self.job.store.transact_each(self._admit, chunk, grows=True)
+            self.admit(map(Incoming, described))
 
     def _checked(self, arrival: Incoming) -> Incoming:
         try:
@@ -74,7 +77,8 @@ class Intake:
         continued, deletions = self._continued(draft, arrivals, records)
         admission = Admission(job.id, self.options, editor, records, continued, deletions, closed)
         unsettled = catalog.unsettled(ids)
-        for arrival, earlier in zip(arrivals, job.items(tx, ids), strict=True):
+        items = job.items(tx, ids)
+        for arrival, earlier in zip(JobSidecars(job).join(tx, arrivals, items), items, strict=True):
             if cancelled and not (earlier and earlier.sha256):
                 continue
             if arrival.gone:
@@ -88,6 +92,8 @@ class Intake:
                 revision = Revision(arrival.id, before)
             if revision.record != before or (item.status == "unchanged" and item.id in unsettled):
                 draft.put(revision, "replaced")
+            if item.status in ("indexed", "updated", "unchanged"):
+                item = item.but(note=_with_notes(item.note, arrival.sidecars or ()))
             if item != earlier and not cancelled:
                 self._report(tx, arrival, item, earlier)
         pair_departures(draft)
@@ -124,6 +130,11 @@ class Intake:
         self.job.record(tx, item, f"{item.id}\0{arrival.sha256 or beside.code}" if beside else None)
         if item.status == "queued":
             self.catalog.collection.lane(Work.EXTRACT, self.job.id).enqueue(tx, [item.id])
+
+
+def _with_notes(note: str | None, sidecars: Iterable[Sidecar]) -> str | None:
+    new = (each.note for each in sidecars if each.note and each.note not in (note or ""))
+    return " ".join(filter(None, [note, *new])) or None
 
 
 def _prune(draft: Draft, file: Incoming) -> None:

@@ -16,6 +16,7 @@ from lookalike.schemas import (
     UploadOptions,
 )
 from lookalike.sources.archives import is_archive
+from lookalike.sources.sidecars import is_sidecar, read_sidecar
 from lookalike.storage import ledger
 from lookalike.storage.adding.admission import Incoming
 from lookalike.storage.adding.intake import CHUNK, Intake
@@ -86,7 +87,9 @@ def sort_incoming(arrivals: Iterable[Incoming]) -> tuple[list[Incoming], list[In
     files, archives = [], []
     for arrival in arrivals:
         if arrival.file and (reason := skip_reason(arrival.id)):
-            files.append(Incoming(arrival.id, skipped=reason))
+            arrival.file.seek(0)
+            said = read_sidecar(arrival.id, arrival.file.read) if is_sidecar(arrival.id) else None
+            files.append(Incoming(arrival.id, skipped=reason, sidecars=said))
         elif arrival.file and arrival.file.seek(0) == 0 and is_archive(arrival.file.read(512)):
             archives.append(arrival)
         else:
@@ -102,7 +105,7 @@ def selected(files: Iterable[Incoming], options: IngestOptions) -> Iterator[Inco
         elif image_id := options.only.get(normalize("NFC", file.id)):
             yield replace(file, id=image_id)
         else:
-            yield Incoming(file.id, skipped=file.skipped or LEFT_OUT)
+            yield file if file.skipped else Incoming(file.id, skipped=LEFT_OUT)
 
 
 def accept_import(

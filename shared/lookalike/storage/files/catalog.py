@@ -231,11 +231,18 @@ class Catalog:
         source: str | None,
         after: str | None,
         limit: int,
+        sort: str | None = None,
     ) -> ImagePage:
-        found, listed = self.select(conditions, source, after, limit + 1)
+        if sort:
+            listed = FieldStore(self.collection).select(conditions, after, limit + 1, source, sort)
+            found = [(r.id, r.current) for r in self.peek(listed.ids[:limit]) if r.current]
+            cursors = listed.cursors
+        else:
+            found, listed = self.select(conditions, source, after, limit + 1)
+            cursors = [image_id for image_id, _ in found]
         home = self.collection.state().record
         items = [describe_image(home, *each) for each in found[:limit]]
-        cursor = items[-1].id if len(found) > limit else None
+        cursor = cursors[limit - 1] if len(cursors) > limit else None
         return ImagePage(
             items=items, next_cursor=cursor, total=listed.total, warnings=listed.warnings
         )

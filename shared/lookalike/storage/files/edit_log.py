@@ -6,16 +6,25 @@ The log is a part of the picture, so it is moved, binned and erased with it.
 from collections import Counter
 from collections.abc import Container, Iterable
 from datetime import datetime
+from typing import Any
 
+from lookalike.schemas import Metadata, Sidecar
 from lookalike.storage.documents import Edit, Upload
 
 # For each field. To reach an earlier value, a user would first have to undo this many jobs.
 _DEPTH = 8
+_SIDECARS = "\0sidecars"
+
+
+def undoable(upload: Upload) -> Metadata:
+    """Its fields, and as one more of them, what its sidecars say."""
+    said: list[Any] = [each.model_dump(mode="json", exclude_none=True) for each in upload.sidecars]
+    return upload.fields | ({_SIDECARS: said} if said else {})
 
 
 def logged(before: Upload, after: Upload, job: str, *, undoes: bool = False) -> Upload:
     """`after`, with a note of the values that this job has replaced."""
-    old, new = before.fields, after.fields
+    old, new = undoable(before), undoable(after)
     replaced = {name: old.get(name) for name in old | new if old.get(name) != new.get(name)}
     if not replaced:
         return after
@@ -40,7 +49,9 @@ def reverted(upload: Upload, job: str, undo: str) -> Upload:
             earlier, later = upload.edits[:place], upload.edits[place + 1 :]
             set_since = {name for each in later if not each.undoes for name in each.before}
             values = {name: value for name, value in edit.before.items() if name not in set_since}
-            after = upload.with_fields(upload.fields | values)
+            fields: dict[str, Any] = undoable(upload) | values
+            sidecars = tuple(map(Sidecar.model_validate, fields.pop(_SIDECARS, None) or ()))
+            after = upload.with_fields(fields).but(sidecars=sidecars)
             after = after.but(edits=(*earlier, *_without([edit], values), *later))
             return logged(upload, after, undo, undoes=not edit.undoes)
     return upload

@@ -23,6 +23,7 @@ from lookalike.compute.arrays import Array
 from lookalike.fields.checks import check_filter
 from lookalike.fields.column import BLOCK, Column
 from lookalike.fields.conditions import Combined, Has, Range, compile_filter, field_conditions
+from lookalike.fields.sorting import sorted_keys
 from lookalike.fields.table import Block, ColumnName, Described, Table
 from lookalike.schemas import Filter, FilterWarning
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
@@ -67,6 +68,8 @@ class Listed:
     ids: list[str]
     total: int
     warnings: list[FilterWarning]
+    cursors: Sequence[str] = ()
+    """In a sorted listing, the one that goes on after each id."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,12 @@ class FieldStore:
         self.read(use)
 
     def select(
-        self, conditions: Filter | None, after: str | None, limit: int, source: str | None = None
+        self,
+        conditions: Filter | None,
+        after: str | None,
+        limit: int,
+        source: str | None = None,
+        sort: str | None = None,
     ) -> Listed:
         """The first pictures after an id that pass a filter, and that came from a `source`."""
         asked = condition = compile_filter(conditions)
@@ -133,7 +141,12 @@ class FieldStore:
 
         def use(table: Table) -> Listed:
             warnings, mask = check_filter(table, asked, strict=False), table.passing(condition)
-            return Listed(table.in_order(mask, after, limit), table.living(mask), warnings)
+            if not sort:
+                return Listed(table.in_order(mask, after, limit), table.living(mask), warnings)
+            warnings += check_filter(table, Has(sort.removeprefix("-")), strict=False)
+            keys = sorted_keys(table, mask, sort, after, limit)
+            ids, cursors = [key.id for key in keys], [key.cursor for key in keys]
+            return Listed(ids, table.living(mask), warnings, cursors)
 
         return self.read(use)
 

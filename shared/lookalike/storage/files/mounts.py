@@ -16,6 +16,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.service.settings import Settings
 from lookalike.sources.folders import ListedFile, as_id, stamp_of
 from lookalike.sources.in_place import is_within, spelled, walk_in_place
+from lookalike.sources.sidecars import SidecarFinder, on_disk
 from lookalike.storage.documents import FolderRecord
 from lookalike.storage.files.birth import existed_at
 from lookalike.storage.servers.blobs import Blob, Blobs
@@ -70,6 +71,9 @@ class DiskMount:
             f if f.path.isascii() else f._replace(stamp=spelled(f.stamp, f.path[skip:]))
             for f in files
         ), walk.gaps
+
+    def sidecars(self) -> SidecarFinder:
+        return SidecarFinder(on_disk)
 
     @contextmanager
     def open(self, path: str) -> Iterator[OpenFile]:
@@ -127,6 +131,10 @@ class BucketMount:
 
         return listing(), gaps
 
+    def sidecars(self) -> SidecarFinder:
+        address = f"{BUCKET}{self._blobs.bucket}/"
+        return SidecarFinder(lambda path: bucket_listing(self._blobs, path.removeprefix(address)))
+
     @contextmanager
     def open(self, path: str) -> Iterator[OpenFile]:
         def read(key: str, start: int, count: int) -> bytes:
@@ -150,6 +158,12 @@ class BucketMount:
 
 def mount(settings: Settings, folder: FolderRecord) -> DiskMount | BucketMount:
     return (BucketMount if folder.location.startswith(BUCKET) else DiskMount)(settings, folder)
+
+
+def bucket_listing(blobs: Blobs, folder: str) -> Iterator[tuple[str, str]]:
+    """For a `SidecarFinder`."""
+    for blob in blobs.walk(folder, deep=False):
+        yield blob.path.removeprefix(folder), _stamp(blob, "")
 
 
 def changed(path: str) -> LookalikeError:

@@ -67,7 +67,7 @@ def _member(record: ImageRecord) -> str | None:
     if file := record.synced:
         is_stray = any(upload.stray for upload in record.uploads)
         flag = REMOVED if file is record.removed else STRAY if is_stray else ""
-        return "\0".join([file.origin.folder, file.id, file.origin.stamp, flag])
+        return "\0".join([file.origin.folder, file.id, file.origin.full_stamp, flag])
     return None
 
 

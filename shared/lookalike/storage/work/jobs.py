@@ -278,6 +278,7 @@ class JobStore:
     def forget(self, tx: Transaction, collection: CollectionStore) -> None:
         tx.do("UNLINK", self.key, job_key(self.id, "items"), job_key(self.id, "order"))
         tx.do("UNLINK", job_key(self.id, "unsent"), job_key(self.id, "changes"))
+        tx.do("UNLINK", job_key(self.id, "sidecars"), job_key(self.id, "stems"))
         tx.do("ZREM", JOBS, self.id)
         tx.do("ZREM", collection.key("jobs"), self.id)
         tx.do("SREM", collection.key("active"), self.id)
@@ -321,6 +322,7 @@ def retire(tx: Transaction, collection: CollectionStore, job: JobState) -> None:
     planned, open_until = tx.read(key, ["planned", "open_until"])
     if int(planned or 0) == job.planned and float(open_until or 0) == (job.open_until or 0):
         tx.do("SREM", collection.key("active"), job.id)
+        tx.do("UNLINK", job_key(job.id, "sidecars"), job_key(job.id, "stems"))
 
 
 def list_jobs(

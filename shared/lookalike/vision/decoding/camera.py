@@ -13,12 +13,18 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails
+from lookalike.sources.descriptions import from_tags, position, read_time
 
 _MAX_NAME_LENGTH = 100
 _ISO_6709 = re.compile(r"([+-]\d+(?:\.\d*)?)([+-]\d+(?:\.\d*)?)")
-# What a clock that was never set says: the start of QuickTime's time, and of Unix's.
-_UNSET = (datetime(1904, 1, 1), datetime(1970, 1, 1))
-_FIRST_PHOTOGRAPH = datetime(1826, 1, 1)
+# For each field, a video's tags from the best on.
+_VIDEO_TAGS = {
+    "title": ("title", "displayname"),
+    "caption": ("description", "comment"),
+    "keywords": ("keywords",),
+    "creator": ("artist", "author"),
+    "rights": ("copyright",),
+}
 
 
 def from_exif_bytes(find: Callable[[], bytes | None]) -> FileDetails:
@@ -66,7 +72,9 @@ def from_video_tags(tags: Mapping[str, str]) -> FileDetails:
     make, model = named.get("make") or named.get("manufacturer"), named.get("model")
     # The first two go by the camera's clock. Most cameras give only the last, which is in UTC.
     local, dated, utc = (_time(named.get(key)) for key in ("creationdate", "date", "creation_time"))
+    said = {name: next(filter(None, map(named.get, k)), "") for name, k in _VIDEO_TAGS.items()}
     found = _details(local or dated or utc, make, model, latitude, longitude)
+    found = found.overlaid(from_tags(said, []))
     if utc and not (local or dated) and (zone := _zone(named, found)):
         with suppress(OverflowError):
             taken = utc.replace(tzinfo=UTC).astimezone(zone).replace(tzinfo=None)
@@ -102,15 +110,8 @@ def read_tags(read: Callable[[], Mapping[int, Any]], wanted: Iterable[int]) -> d
 def _details(
     taken: datetime | None, make: object, model: object, latitude: float, longitude: float
 ) -> FileDetails:
-    # A receiver with no fix writes zeros.
-    placed = abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude)
-    return FileDetails(
-        taken=taken,
-        make=_text(make),
-        model=_text(model),
-        latitude=round(latitude, 7) if placed else None,
-        longitude=round(longitude, 7) if placed else None,
-    )
+    place = position(latitude, longitude)
+    return FileDetails(taken=taken, make=_text(make), model=_text(model), **place)
 
 
 def _text(value: object) -> str | None:
@@ -119,12 +120,9 @@ def _text(value: object) -> str | None:
 
 
 def _time(value: object) -> datetime | None:
-    """From `2019:06:29 12:30:00` or ISO 8601, as the clock read, whatever its zone."""
-    with suppress(ValueError):
-        time = datetime.fromisoformat(re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", _text(value) or ""))
-        time = time.replace(tzinfo=None, microsecond=0)
-        return None if time in _UNSET or time < _FIRST_PHOTOGRAPH else time
-    return None
+    """Only a full date. A video's year is that of its release, and a camera's zeros are blanks."""
+    text = _text(value) or ""
+    return read_time(text) if re.match(r"\d{4}([-:]?(?!00)\d\d){2}", text) else None
 
 
 def _degrees(sexagesimal: Any, side: object) -> float:

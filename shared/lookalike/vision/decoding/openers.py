@@ -25,6 +25,7 @@ from lookalike.schemas import FileDetails
 from lookalike.vision.decoding import avif, camera
 from lookalike.vision.decoding.animation import picture_or_animation
 from lookalike.vision.decoding.colour import CodePoints
+from lookalike.vision.decoding.embedded import read_embedded
 from lookalike.vision.decoding.geometry import Frame
 from lookalike.vision.decoding.jpeg import open_jpeg
 from lookalike.vision.decoding.jxl import open_jxl
@@ -64,11 +65,16 @@ def open_container(file: BinaryIO, format: str, limits: Limits) -> Container:
     # That limit is twice this number, and the whole process shares it.
     Image.MAX_IMAGE_PIXELS = (max(limits.pixels, Limits.pixels) + 1) // 2
     try:
-        return _OPENERS[format](file, limits)
+        opened = _OPENERS[format](file, limits)
     except Image.DecompressionBombError:
         raise LookalikeError(
             "too_large", f"The picture has more than the limit of {limits.pixels:,} pixels."
         ) from None
+
+    def details() -> FileDetails:
+        return opened.details().overlaid(*read_embedded(file, format, opened.notes))
+
+    return replace(opened, details=details)
 
 
 def _open_webp(file: BinaryIO, limits: Limits) -> Container:

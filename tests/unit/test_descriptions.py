@@ -1,0 +1,248 @@
+"""What files and their sidecars say: reading it, finding the sidecars, and naming the place."""
+
+import io
+import struct
+from datetime import datetime
+
+import av
+import imagecodecs
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from lookalike.fields.places import stated, town_at
+from lookalike.schemas import MAX_NAMES, MAX_TEXT_LENGTH, Description, FileDetails
+from lookalike.sources.descriptions import MAX_BYTES, as_xmp, from_xmp
+from lookalike.sources.sidecars import (
+    SidecarFinder,
+    picture_stems,
+    read_sidecar,
+    sidecar_key,
+    sidecar_stems,
+)
+from lookalike.vision.decoding import open_media
+from tests.described import captioned, listed, takeout, with_iptc, xmp
+
+PICTURE = Image.radial_gradient("L").resize((48, 32)).convert("RGB")
+PACKET = captioned("Ferry at Tromsø")
+LONG = "Screenshot_20220207_102421_org.example.android.gallery"
+
+
+def saved(format, **options):
+    PICTURE.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
+
+
+def png(zipped):
+    (text := PngInfo()).add_itxt("XML:com.adobe.xmp", PACKET.decode(), zip=zipped)
+    return saved("PNG", pnginfo=text)
+
+
+def heif():
+    pillow_heif.from_pillow(PICTURE).save(file := io.BytesIO(), xmp=PACKET)
+    return file.getvalue()
+
+
+def box(kind, body):
+    return struct.pack(">I4s", 8 + len(body), kind) + body
+
+
+def jxl(last_box):
+    return imagecodecs.jpegxl_encode(np.asarray(PICTURE), usecontainer=True) + last_box
+
+
+def video(**tags):
+    with av.open(file := io.BytesIO(), "w", "mp4") as output:
+        output.metadata.update(tags)
+        stream = output.add_stream("mpeg4", rate=5, width=48, height=32)
+        output.mux([*stream.encode(av.VideoFrame.from_image(PICTURE)), *stream.encode()])
+    return file.getvalue()
+
+
+def read(content):
+    with open_media(io.BytesIO(content)) as media:
+        details = media.details
+        assert media.still().picture().pixels.size
+        return details, " ".join(media.notes)
+
+
+def said(name, content):
+    return read_sidecar(name, io.BytesIO(content).read)
+
+
+FILES = {
+    "JPEG": lambda: saved("JPEG", xmp=PACKET + b"\0"),
+    "PNG": lambda: png(False),
+    "compressed PNG": lambda: png(True),
+    "WebP": lambda: saved("WEBP", xmp=PACKET),
+    "AVIF": lambda: saved("AVIF", xmp=PACKET),
+    "TIFF": lambda: saved("TIFF", tiffinfo={700: PACKET}),
+    "HEIF": heif,
+    "JPEG XL": lambda: jxl(box(b"xml ", PACKET)),
+    "compressed JPEG XL": lambda: jxl(box(b"brob", b"xml " + imagecodecs.brotli_encode(PACKET))),
+    "JPEG 2000": lambda: saved("JPEG2000") + box(b"uuid", bytes(16) + PACKET),
+    "PDF": lambda: saved("PDF", subject="Ferry at Tromsø"),
+    "MP4's tags": lambda: video(comment="Ferry at Tromsø"),
+    "MP4's XMP": lambda: video() + box(b"uuid", bytes(16) + PACKET),
+    "IPTC in UTF-8": lambda: with_iptc(saved("JPEG"), [(120, "Ferry at Tromsø".encode())]),
+    "IPTC in Latin": lambda: with_iptc(saved("JPEG"), [(120, "Ferry at Tromsø".encode("cp1252"))]),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_caption_is_read_from_within_each_format(kind):
+    details, notes = read(FILES[kind]())
+    assert (details.caption, notes) == ("Ferry at Tromsø", "")
+
+
+def test_xmp_overrules_iptc_and_a_day_leaves_the_time_on_it():
+    datasets = [(5, b"Old"), (25, b"sea"), (25, b"ship"), (55, b"19810302"), (60, b"101500+0100")]
+    packet = xmp('photoshop:DateCreated="1981-03-02"', listed("dc:title", "New", kind="Alt"))
+    details, _ = read(with_iptc(saved("JPEG", xmp=packet), datasets))
+    assert (details.title, details.keywords) == ("New", ["sea", "ship"])
+    assert details.taken == datetime(1981, 3, 2, 10, 15)
+
+
+def test_broken_xmp_gets_a_note_and_the_rest_is_read():
+    details, notes = read(with_iptc(saved("JPEG", xmp=PACKET[:-30]), [(5, b"Ferry")]))
+    assert (details.title, details.caption) == ("Ferry", None)
+    assert "XMP was not read: it is not well-formed" in notes
+
+
+def test_properties_are_read_in_each_form_that_programs_write():
+    titles = '<rdf:li xml:lang="de">Fähre</rdf:li><rdf:li xml:lang="x-default">Ferry</rdf:li>'
+    regions = '<rdf:li><rdf:Description mwg-rs:Name="Ada"/></rdf:li>'
+    regions += '<rdf:li rdf:parseType="Resource"><mwg-rs:Name>Bo</mwg-rs:Name></rdf:li>'
+    ingredient = listed("xmpMM:Pantry", '<rdf:Description dc:rights="Not ours"/>')
+    packet = xmp(
+        'xmp:Rating="4.0" exif:GPSLatitude="33.5" exif:GPSLatitudeRef="S" '
+        'exif:GPSLongitude="70,39,0W" exif:DateTimeOriginal="1987:08:14 11:30:00.000"',
+        f"<dc:title><rdf:Alt>{titles}</rdf:Alt></dc:title>{listed('dc:creator', 'Cy', 'Di')}"
+        f"<mwg-rs:Regions><rdf:Bag>{regions}</rdf:Bag></mwg-rs:Regions>{ingredient}",
+    )
+    known = {"title": "Ferry", "people": ["Ada", "Bo"], "creator": "Cy; Di", "rating": 4}
+    known |= {"latitude": -33.5, "longitude": -70.65, "taken": datetime(1987, 8, 14, 11, 30)}
+    for saved_as in (
+        packet,
+        b"\xef\xbb\xbf" + packet,
+        b"\r\n" + packet,
+        packet.decode().encode("utf-16"),
+    ):
+        assert from_xmp(saved_as, []) == Description(**known)
+    face = listed("MP:RegionInfo", '<rdf:Description MPReg:PersonDisplayName="Eve"/>')
+    assert from_xmp(xmp(elements=face), []).people == ["Eve"]
+
+
+@pytest.mark.parametrize(
+    ("text", "year"),
+    [("1950", 1950), ("1950-06", 1950), ("1970", 1970), ("0000", None), ("n/a", None)],
+)
+def test_a_date_may_be_only_a_year_or_a_month(text, year):
+    taken = from_xmp(xmp(f'photoshop:DateCreated="{text}"'), []).taken
+    assert (taken and taken.year) == year
+
+
+def test_what_is_written_is_read_back():
+    texts = dict.fromkeys(("title", "caption", "creator", "rights", "city"), "<Ø> & 東京\nnext")
+    place = {"latitude": -0.1234567, "longitude": 179.9999999, "taken": datetime(1931, 2, 3, 4)}
+    whole = Description(**texts, **place, keywords=["a, b", "c"], people=["Ada"], rating=-1)
+    assert from_xmp(as_xmp(whole), []) == whole
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.xmp", PACKET[:-9], "not well-formed XML"),
+        ("a.xmp", b"<x/>", "not XMP"),
+        ("a.xmp", b'<!DOCTYPE x [<!ENTITY a "b">]><x>&a;</x>', "DOCTYPE"),
+        ("a.xmp", b" " * MAX_BYTES + PACKET, "limit of 4,194,304 bytes"),
+        ("a.json", takeout()[:-9], "not well-formed JSON"),
+        ("a.json", b"[" * 100_000, "not well-formed JSON"),
+        ("a.json", takeout(people=5), "people"),
+    ],
+    ids=range(7),
+)
+def test_a_sidecar_that_cannot_be_read_says_why(name, content, cause):
+    (sidecar,) = said(f"trip/{name}", content)
+    assert sidecar.note.startswith(f"{name} was not read") and cause in sidecar.note  # noqa: PT018
+
+
+def test_long_values_are_cut_with_a_note():
+    long = listed("dc:description", "x" * 9000) + listed("dc:subject", *range(900))
+    (sidecar,) = said("a.xmp", xmp(elements=long))
+    assert (len(sidecar.caption), len(sidecar.keywords)) == (MAX_TEXT_LENGTH, MAX_NAMES)
+    assert sidecar.note.count("was cut") == 2
+
+
+def test_other_json_says_nothing():
+    assert said("a.json", b'{"description": "boxes", "shapes": []}') == said("a.json", b"[]") == ()
+
+
+@pytest.mark.parametrize(
+    ("picture", "sidecar"),
+    [
+        ("a.jpg", "a.xmp"),
+        ("A.JPG", "a.jpg.XMP"),
+        ("2019.06.29.jpg", "2019.06.29.xmp"),
+        ("caf\u00e9.jpg", "cafe\u0301.xmp"),
+        (f"{LONG}.jpg", f"{LONG}.xmp"),
+        ("a.jpg", "a.jpg.json"),
+        ("a.jpg", "a.json"),
+        ("a.jpg", "a.jpg.supplemental-metadata.json"),
+        ("a(1).jpg", "a.jpg(1).json"),
+        ("a(1).jpg", "a(1).jpg.json"),
+        ("a(1).jpg", "a.jpg.supplemental-metadata(1).json"),
+        ("a-edited.jpg", "a.jpg.json"),
+        ("a-bearbeitet(2).jpg", "a.jpg.supplemental-metadata(2).json"),
+        *(
+            (f"{LONG[:n]}.jpg", f"{LONG[:n]}.jpg.supplemental-metadata"[:46] + ".json")
+            for n in (30, 40, 41, 42, 44, 45, 47)
+        ),
+        (f"{LONG[:47]}(1).jpg", f"{LONG[:46]}(1).json"),
+    ],
+)
+def test_a_picture_finds_its_sidecar_and_no_other(picture, sidecar):
+    others = ["b.xmp", "a.png.xmp", "a.jpg(7).json", "a.png.json", "metadata.json", "ab.xmp"]
+    finder = SidecarFinder(lambda _: [(name, "") for name in (*others, sidecar)])
+    assert finder.beside(f"trip/{picture}") == [(sidecar, "")]
+    assert picture_stems(f"trip/{picture}") & sidecar_stems(sidecar_key(f"trip/{sidecar}"))
+
+
+def test_a_numbered_picture_does_not_take_the_first_ones_json():
+    assert SidecarFinder(lambda _: [("a.jpg.json", ""), ("a.xmp", "")]).beside("a(1).jpg") == []
+
+
+@pytest.mark.parametrize(
+    ("camera", "position", "hour"),
+    [
+        (None, (48.858, 2.294), 20),
+        (None, (0, 0), 18),
+        (datetime(2019, 6, 29, 11), (0, 0), 11),
+        (datetime(2001, 1, 1, 5), (0, 0), 18),
+    ],
+)
+def test_takeouts_time_is_put_on_the_local_clock_where_that_is_known(camera, position, hour):
+    sidecars = said("a.json", takeout(position=position))
+    assert stated(FileDetails(taken=camera), sidecars).taken == datetime(2019, 6, 29, hour)
+
+
+@pytest.mark.parametrize(
+    ("position", "names"),
+    [
+        ((48.858, 2.294), ("Paris", "Île-de-France", "France")),
+        ((48.804, 2.13), ("Versailles", "Île-de-France", "France")),
+        ((40.758, -73.985), ("New York City", "New York", "United States")),
+        ((40.744, -74.032), ("Hoboken", "New Jersey", "United States")),
+        ((-33.857, 151.215), ("Sydney", "New South Wales", "Australia")),
+        ((30, -40), ("", "", "")),
+    ],
+)
+def test_a_position_gives_its_town(position, names):
+    assert town_at(*position)[:3] == names
+
+
+def test_a_stated_place_wins_over_that_of_the_position():
+    found = stated(FileDetails(latitude=48.886, longitude=2.343, city="Montmartre"), ())
+    assert (found.city, found.country) == ("Montmartre", "France")
