@@ -8,6 +8,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.schemas import CollectionSettings, Job, Key
 from lookalike.storage.audit import check_whole
 from lookalike.storage.collections import CollectionStore, ensure_collection, find_collection
+from lookalike.storage.files.filtered import filtered
 from lookalike.storage.search.queries import Query, ask
 from lookalike.storage.servers.store import Store
 from lookalike.storage.work.jobs import JobStore
@@ -23,9 +24,14 @@ def caller() -> Key:
     return key
 
 
+def as_seen(collection: CollectionStore) -> CollectionStore:
+    """With only the pictures that the caller may see."""
+    return filtered(collection, g.key_record.key_filter)
+
+
 def collection_store(name: str) -> CollectionStore:
-    """An existing collection that is ready for use."""
-    return _usable(find_collection(store(), name), name)
+    """An existing collection that is ready for use, as the caller sees it."""
+    return as_seen(_usable(find_collection(store(), name), name))
 
 
 def find_or_create_collection(
@@ -36,7 +42,8 @@ def find_or_create_collection(
 
 def ask_about(collection: str, picture: IO[bytes] | None = None, **fields: Any) -> str:
     """The search pool's answer, as JSON, to a query with these fields."""
-    query = Query(request=g.request_id, uid=collection_store(collection).uid, **fields)
+    found = collection_store(collection)
+    query = Query(request=g.request_id, uid=found.uid, key_filter=found.key_filter, **fields)
     return ask(store(), query, picture)
 
 

@@ -4,7 +4,7 @@ import logging
 
 from flask import Response, g, request
 from pydantic import ValidationError
-from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from lookalike.api.errors import LookalikeError, is_disk_full
 from lookalike.schemas import Error, ErrorAnswer
@@ -26,14 +26,16 @@ def answer(exception: Exception) -> Response:
         response.headers["Retry-After"] = str(RETRY_SECONDS)
     if error.code == "unauthorized":
         response.headers["WWW-Authenticate"] = "Bearer"
-    if isinstance(exception, MethodNotAllowed):
-        response.allow.update(exception.valid_methods or [])
+    if isinstance(exception, HTTPException):
+        # Such as `Allow` and `Content-Range`.
+        response.headers.update([h for h in exception.get_headers() if h[0] != "Content-Type"])
     return response
 
 
 def _explain(exception: Exception) -> LookalikeError:
     if isinstance(exception, LookalikeError):
-        return with_bins(store(), exception, g.key.collection) if "key" in g else exception
+        sees_bins = "key" in g and not g.key.filter
+        return with_bins(store(), exception, g.key.collections) if sees_bins else exception
     if isinstance(exception, ValidationError):
         faults = (
             f"{'.'.join(map(str, fault['loc'])) or 'The request'}: {fault['msg']}"

@@ -7,9 +7,18 @@ from lookalike.api.names import Role
 from lookalike.storage.access.keys import find_key, hash_secret
 from lookalike.storage.access.sessions import find_session
 from lookalike.storage.recovery.installation import check_installation
+from lookalike_gateway import signing
 from lookalike_gateway.context import caller, store
 
 _RANKS: dict[Role, int] = {"search": 0, "write": 1, "admin": 2}
+# The routes that a key with a filter may call. It is refused on any other. To add one, see that it
+# reads pictures only through `collection_store`, and call it in tests/integration/test_filtered.py.
+_HONOUR_FILTERS = {
+    *("get_own_key", "create_link", "sign_out", "compare"),
+    *("list_collections", "get_collection", "list_fields", "list_subfolders", "list_labels"),
+    *("list_images", "get_image", "get_original", "list_parts", "get_thumbnail", "get_preview"),
+    *("search", "segment", "list_groups", "list_members", "list_vectors", "get_duplicates"),
+}
 
 
 def guard() -> None:
@@ -17,9 +26,12 @@ def guard() -> None:
     role, in_api = getattr(view, "role", None), (request.path + "/").startswith("/v1/")
     if not (role or in_api):
         return
-    if not _secret():
+    if signed := signing.presented():
+        known = _identify(signed.secret_hash)
+    elif _secret():
+        known = identify()
+    else:
         raise LookalikeError("unauthorized", "Send an API key as `Authorization: Bearer KEY`.")
-    known = identify()
     g.writing = known and (role == "admin" or (role == "write" and request.method != "GET"))
     if in_api and request.path != "/v1/rebuild":
         # This comes first: an emptied Redis knows no keys, and should be reported as emptied.
@@ -28,18 +40,22 @@ def guard() -> None:
         raise LookalikeError("unauthorized", "The API key is not valid.")
     if role:
         _authorise(role)
+    if signed:
+        signing.admit(signed)
 
 
 def identify() -> bool:
     """Whether the request has a valid key or session, which is then the caller."""
-    if not (secret := _secret()):
-        return False
-    g.key_hash = hash_secret(secret)
-    if key := find_key(store(), g.key_hash):
-        g.key, g.session = key, None
-    elif found := find_session(store(), g.key_hash):
-        g.key, g.session = found
-    return "key" in g
+    secret = _secret()
+    return bool(secret and _identify(hash_secret(secret)))
+
+
+def _identify(secret_hash: str) -> bool:
+    key = find_key(store(), secret_hash)
+    if found := (key, None) if key else find_session(store(), secret_hash):
+        g.key_record, g.session = found
+        g.key, g.key_hash = g.key_record.key, secret_hash
+    return bool(found)
 
 
 def refuse_session() -> None:
@@ -56,6 +72,8 @@ def _secret() -> str | None:
 def _authorise(role: Role) -> None:
     if _RANKS[caller().role] < _RANKS[role]:
         raise LookalikeError("forbidden", f"This needs a key with the role `{role}`.")
+    if caller().filter and str(request.endpoint).rpartition(".")[2] not in _HONOUR_FILTERS:
+        raise LookalikeError("forbidden", "This is not open to a key with a filter.")
     name = (request.view_args or {}).get("collection")
     if name or role == "admin":
         require_scope(name)
@@ -63,5 +81,6 @@ def _authorise(role: Role) -> None:
 
 def require_scope(collection: str | None) -> None:
     """The key must cover this collection or, given none, the whole service."""
-    if caller().collection not in (None, collection):
-        raise LookalikeError("forbidden", f"This key is limited to {caller().collection}.")
+    if not caller().covers(collection):
+        names = ", ".join(caller().collections or ())
+        raise LookalikeError("forbidden", f"This key is limited to {names}.")

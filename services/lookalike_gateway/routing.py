@@ -6,11 +6,12 @@ from typing import Any, get_type_hints
 
 from flask import Response, request
 from flask_openapi import APIBlueprint, OpenAPI, Schema
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from lookalike.api.names import Role
 from lookalike.schemas import CollectionName, ErrorAnswer, Request
 from lookalike_gateway.parsing import refuse_unknown
+from lookalike_gateway.signing import Signing, signer
 
 RouteFunction = Callable[..., BaseModel | Response | None]
 
@@ -76,6 +77,8 @@ class Routes:
         # openapi-python-client writes broken code for a required body with a choice of types.
         body = {"content": content, "required": bool(json or form or stream) and len(bodies) == 1}
         success: Any = answer
+        model = answer if isinstance(answer, type) else None
+        has_addresses = bool(model and "thumbnail_url" in str(model.model_json_schema()))
         if isinstance(answer, str):
             # Client generators know no other type for plain bytes.
             types = (answer, "application/octet-stream")
@@ -86,14 +89,25 @@ class Routes:
 
             @wraps(view)
             def respond(**arguments: object) -> Response:
+                sign = signer() if has_addresses else None
                 refuse_unknown(query, form, reads_body=bool(bodies))
+                if query is Request:
+                    arguments.pop("query", None)
                 result = view(**arguments)
+                if model and has_addresses and isinstance(result, Response):
+                    result = model.model_validate_json(result.get_data())  # A worker's answer.
                 if isinstance(result, BaseModel):
-                    text = result.model_dump_json(context={"prefix": request.script_root})
+                    context = {"prefix": request.script_root, "sign": sign}
+                    text = result.model_dump_json(context=context)
                     return Response(text, status, mimetype="application/json")
                 return result or Response(status=status)
 
             vars(respond)["role"] = role
+            if has_addresses:
+                # flask-openapi documents the parameters that it finds in the annotations.
+                bases = (Signing,) if query is Request else (query, Signing)
+                both = create_model(bases[0].__name__, __base__=bases)
+                respond.__annotations__ = view.__annotations__ | {"query": both}
             getattr(self.blueprint, method.lower())(
                 rule,
                 operation_id=view.__name__,

@@ -9,6 +9,7 @@ from functools import partial
 from lookalike.index.wire import answer_request
 from lookalike.service.shares import Share
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.files.filtered import filtered
 from lookalike.storage.search.shards import ShardRequest, index_changed
 from lookalike.storage.servers.calls import answer_call, fail_call
 from lookalike.storage.servers.store import Store
@@ -31,7 +32,8 @@ def report_crash(store: Store, message: str, *, killed: bool) -> None:
 
 def _look_up(store: Store, request: ShardRequest, arguments: bytes) -> bytes:
     warm_up().join()
-    collection, share = CollectionStore(store, request.uid), _share(store)
+    collection = filtered(CollectionStore(store, request.uid), request.key_filter)
+    share = _share(store)
     mirror = Mirror(collection, share) if request.draft else mirror_of_share(collection, share)
     view = mirror.draft_view() if request.draft else mirror.view()
     if view.generation.components != request.components:

@@ -1,22 +1,34 @@
-"""API keys, sign-in links and sessions."""
+"""API keys, shares, sign-in links and sessions."""
+
+from unicodedata import normalize
+from urllib.parse import urlencode
 
 from flask import g, request
 from pydantic import BaseModel
 
-from lookalike.schemas import Key, KeyRequest, Link, NewKey, Page, Session, SignIn, SignInRequest
+from lookalike.api.errors import LookalikeError
+from lookalike.fields.conditions import compile_filter
+from lookalike.schemas import Key, KeyRequest, Link, NewKey, Page, Session, Share, ShareRequest, SignIn, SignInRequest
 from lookalike.schemas.base import first_page
 from lookalike.service.settings import KB
 from lookalike.storage.access import keys, sessions
-from lookalike_gateway.context import caller, store
+from lookalike.storage.collections import CollectionStore, collection_uids
+from lookalike.storage.files.catalog import Catalog, image_not_found
+from lookalike.storage.files.fields import FieldStore
+from lookalike_gateway.context import caller, collection_store, store
 from lookalike_gateway.guard import refuse_session
 from lookalike_gateway.parsing import json_body
-from lookalike_gateway.routing import FILE, Paging, Routes
+from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, Paging, Routes
 
 routes = Routes("access")
 
 
 class KeyPath(BaseModel):
     key: str
+
+
+class SharePath(CollectionPath):
+    share: str
 
 
 class SessionPath(BaseModel):
@@ -40,13 +52,55 @@ def list_keys(query: Paging) -> Page[Key]:
 def create_key() -> NewKey:
     """Make a key."""
     refuse_session()
-    return keys.create_key(store(), json_body(KeyRequest))
+    asked = json_body(KeyRequest)
+    compile_filter(asked.filter)
+    for name, uid in collection_uids(store()).items():
+        # A misspelt field under a `not` would hide nothing.
+        if name in (asked.collections or [asked.collection]):
+            FieldStore(CollectionStore(store(), uid)).check(asked.filter)
+    return keys.create_key(store(), g.key_record, asked)
 
 
 @routes("DELETE /v1/keys/<key>", "admin", None, 204)
 def revoke_key(path: KeyPath) -> None:
-    """Revoke a key, by its id, and the browser sessions that it began."""
+    """Revoke a key, by its id, with its shares and the browser sessions that it began."""
     keys.revoke_key(store(), path.key)
+
+
+@routes(f"POST {COLLECTION}/shares", "write", Share, 201, json=ShareRequest)
+def create_share(path: CollectionPath) -> Share:
+    """Make a key that sees only some pictures, with a link that opens them in the web page."""
+    asked, collection = json_body(ShareRequest), collection_store(path.collection)
+    FieldStore(collection).check(asked.filter)
+    identities = None
+    if asked.ids:
+        ids = [normalize("NFC", each) for each in asked.ids]
+        uploads = [record.current for record in Catalog(collection).peek(ids)]
+        if None in uploads:
+            raise image_not_found(ids[uploads.index(None)])
+        identities = frozenset(upload.identity for upload in uploads if upload)
+        asked = asked.model_copy(update={"ids": ids})
+    maker = g.key_record
+    shared = keys.Shared(maker_hash=maker.secret_hash, uid=collection.uid, identities=identities)
+    made = keys.create_share(store(), maker, path.collection, asked, shared)
+    # A browser sends what follows the # to no server, so it reaches no log and no referrer.
+    view = urlencode({"view": "browse", "collection": path.collection, "sign-in": made.key})
+    return Share(**dict(made), url=f"/#{view}")
+
+
+@routes(f"GET {COLLECTION}/shares", "write", Page[Key])
+def list_shares(path: CollectionPath, query: Paging) -> Page[Key]:
+    """List the shares that this key has made or, for an admin, that any key has."""
+    later = [key for key in _shares(path.collection) if key.id > (query.cursor or "")]
+    return first_page(later, query.limit, lambda key: key.id)
+
+
+@routes(f"DELETE {COLLECTION}/shares/<share>", "write", None, 204)
+def revoke_share(path: SharePath) -> None:
+    """End one of those shares, by its id."""
+    if all(key.id != path.share for key in _shares(path.collection)):
+        raise LookalikeError("key_not_found", f"There is no share with the id {path.share}.")
+    keys.revoke_key(store(), path.share)
 
 
 @routes("POST /v1/links", "search", Link, 201, parts={"image": FILE})
@@ -88,3 +142,8 @@ def revoke_session(path: SessionPath) -> None:
 def revoke_all_sessions() -> None:
     """End every session."""
     sessions.end_all_sessions(store())
+
+
+def _shares(collection: str) -> list[Key]:
+    shares = (k for k in keys.list_keys(store()) if k.shared_by and k.collection == collection)
+    return [key for key in shares if caller().role == "admin" or key.shared_by == caller().id]

@@ -14,6 +14,7 @@ from lookalike.storage.collections import (
 )
 from lookalike.storage.deletion.erasure import delete_collection
 from lookalike_gateway.context import (
+    as_seen,
     caller,
     collection_store,
     find_or_create_collection,
@@ -32,18 +33,18 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\w[\w./-]*)?")
 def list_collections(query: Paging) -> Page[Collection]:
     """List collections, by name."""
     uids = collection_uids(store())
-    visible = (name for name in uids if caller().collection in (None, name))
+    visible = (name for name in uids if caller().covers(name))
     names, items = sorted(name for name in visible if name > (query.cursor or "")), []
     for name in names[: query.limit]:
         with suppress(CollectionGoneError):
-            items.append(CollectionStore(store(), uids[name]).describe())
+            items.append(as_seen(CollectionStore(store(), uids[name])).describe())
     return Page(items=items, next_cursor=names[query.limit - 1] if names[query.limit :] else None)
 
 
 @routes(f"GET {COLLECTION}", "search", Collection)
 def get_collection(path: CollectionPath) -> Collection:
     """A collection's settings and state."""
-    return find_collection(store(), path.collection).describe()
+    return as_seen(find_collection(store(), path.collection)).describe()
 
 
 @routes(f"PUT {COLLECTION}", "write", Collection, json=CollectionSettings)

@@ -17,7 +17,7 @@ from lookalike.storage.recovery.installation import (
 )
 from lookalike.storage.search.shards import current_layout, is_sharded
 from lookalike.storage.servers.durability import redis_warnings
-from lookalike_gateway.context import store
+from lookalike_gateway.context import caller, store
 from lookalike_gateway.failures import RETRY_SECONDS
 from lookalike_gateway.guard import identify, require_scope
 from lookalike_gateway.metrics import Metrics
@@ -53,7 +53,7 @@ def readiness() -> Response:
     answer, detailed = Readiness(ready=not faults, checks={}), False
     # With Redis down, only the admin's key can be told from a wrong one.
     with suppress(LookalikeError):
-        detailed = identify()
+        detailed = identify() and not caller().filter
     if detailed:
         answer.checks = {name: str(faults.get(name, "ok")) for name in checks}
         with suppress(LookalikeError):

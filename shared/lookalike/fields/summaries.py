@@ -53,6 +53,15 @@ def subfolders(table: Table, prefix: str, after: str | None, limit: int) -> list
     return [(folder.decode(), count) for folder, count in sorted(counts.items())[:limit]]
 
 
+def text_counts(table: Table, name: str) -> dict[str, int]:
+    """Every value of a field, in order, with how many files have it."""
+    counts = Counter[str]()
+    for _, column in table.pieces(name, "text"):
+        for number in np.flatnonzero(column.counts).tolist():
+            counts[term_text("text", column.terms[number])] += column.counts.item(number)
+    return dict(sorted(counts.items()))
+
+
 def _commonest(columns: list[Column], limit: int, containing: bytes) -> list[tuple[bytes, int]]:
     totals, complete = Counter[bytes](), True
     for column in columns:

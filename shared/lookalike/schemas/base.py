@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, SerializationInfo
+from pydantic import field_serializer, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, SerializationInfo
 
 from lookalike.api.errors import LookalikeError
 
@@ -14,12 +14,12 @@ MAX_BATCH = 10_000
 MAX_LABEL_LENGTH = 256
 
 
-def _under_prefix(path: str, info: SerializationInfo) -> str:
+def under_prefix(path: str, info: SerializationInfo) -> str:
     return f"{(info.context or {}).get('prefix', '')}{path}"
 
 
-ServicePath = Annotated[str, PlainSerializer(_under_prefix)]
-"""A path that starts with /v1. In an answer, the gateway puts its proxy's prefix before it."""
+ServicePath = Annotated[str, PlainSerializer(under_prefix)]
+"""A path from the service's root. In an answer, the gateway puts its proxy's prefix before it."""
 CollectionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
 Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -47,6 +47,17 @@ ItemStatus = Literal["queued", "indexed", "updated", "unchanged", "skipped", "fa
 class Request(BaseModel):
     # A misspelt field is refused, since ignoring it would give a plausible wrong answer.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+class Addressed(BaseModel):
+    """Holds the addresses of a file's views. The gateway signs them on request, with `sign`."""
+
+    sha256: str
+
+    @field_serializer("thumbnail_url", "preview_url", check_fields=False)
+    def _signed(self, path: str, info: SerializationInfo) -> str:
+        sign = (info.context or {}).get("sign")
+        return under_prefix(sign(path, self.sha256) if sign else path, info)
 
 
 class Error(BaseModel):

@@ -3,20 +3,23 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, SerializationInfo, field_serializer, model_validator
 
 from lookalike.schemas.base import (
+    Addressed,
     Filter,
     Label,
     Metadata,
     Request,
-    ServicePath,
+    under_prefix,
 )
 from lookalike.schemas.collections import Group
 from lookalike.schemas.files import FileInfo, Sidecar
 
+_ANIMATIONS = {"GIF", "PNG", "WEBP", "AVIF", "HEIF", "JXL"}
 
-class Image(BaseModel):
+
+class Image(Addressed):
     id: str
     label: str | None
     metadata: Metadata
@@ -24,7 +27,6 @@ class Image(BaseModel):
     height: int
     bytes: int
     format: str
-    sha256: str
     source: str | None
     location: str | None = Field(None, description="The path or address of a file left in place.")
     stray: bool = Field(False, description="It turned up in a folder that was away.")
@@ -32,9 +34,15 @@ class Image(BaseModel):
     file: FileInfo
     sidecars: list[Sidecar] = Field([], description="What each has added to `file`.")
     parts: int = Field(description="How many pages or shots are searchable; 1 for a picture.")
-    thumbnail_url: ServicePath
-    preview_url: ServicePath
-    original_url: ServicePath
+    thumbnail_url: str
+    preview_url: str
+    original_url: str
+
+    @field_serializer("original_url")
+    def _signed_if_video(self, path: str, info: SerializationInfo) -> str:
+        """Only a video needs its original to be shown. A photo's may say where it was taken."""
+        is_video = self.file.seconds is not None and self.format not in _ANIMATIONS
+        return self._signed(path, info) if is_video else under_prefix(path, info)
 
 
 class DiscoveredGroup(Group):

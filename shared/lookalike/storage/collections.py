@@ -2,15 +2,16 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import BaseModel, Json
 from pydantic_core import to_json
 
 from lookalike.api.errors import LookalikeError
+from lookalike.fields.table import Table
 from lookalike.schemas import Collection, CollectionSettings, Error, ModelProgress, SignalStatus
 from lookalike.storage.coverage import SignalCoverage
-from lookalike.storage.documents import CollectionRecord
+from lookalike.storage.documents import CollectionRecord, Frozen
 from lookalike.storage.generations import Build, Generation
 from lookalike.storage.layout import COLLECTIONS, PAIRING, CollectionPart, Place, collection_key
 from lookalike.storage.ledger import Lane, Work
@@ -90,12 +91,39 @@ def generations_of(serving: Generation | None, building: Build | None) -> list[G
     return list({each.encoder: each for each in both if each and each.encoder}.values())
 
 
+class KeyFilter(Frozen):
+    """Which pictures a key sees."""
+
+    conditions: str
+    """A filter's JSON."""
+    identities: frozenset[int] | None = None
+    """For a share by ids, the `Upload.identity` of the pictures that had those ids."""
+
+
 @dataclass(frozen=True)
 class CollectionStore:
     """Where one collection is kept. A uid is never used again, though a name may be."""
 
     store: Store
     uid: str
+    key_filter: KeyFilter | None = field(default=None, init=False)
+    """Only a handle from `files/filtered.py` has one. Its `narrow_` methods leave pictures out."""
+
+    @property
+    def whole(self) -> "CollectionStore":
+        return CollectionStore(self.store, self.uid)
+
+    def narrow_table(self, table: Table) -> Table:
+        return table
+
+    def narrow_entries(self, entries: Sequence[int]) -> set[int]:
+        return set(entries)
+
+    def narrow_bitmap(self, bitmap: bytes) -> bytes:
+        return bitmap
+
+    def narrow_state(self, state: State) -> State:
+        return state
 
     def key(self, part: CollectionPart = "state") -> str:
         return collection_key(self.uid, part)
@@ -104,13 +132,13 @@ class CollectionStore:
         return Lane(kind, self.uid, job)
 
     def coverage(self, encoder: int, kind: str) -> SignalCoverage:
-        return SignalCoverage(self.store, self.uid, encoder, kind)
+        return SignalCoverage(self.store, self.uid, encoder, kind, self.narrow_bitmap)
 
     def show_signals(self, tx: Transaction, signals: dict[str, SignalState]) -> None:
         self.put(tx, signals=to_json(signals).decode())
 
     def state(self) -> State:
-        return parse_state(self.store.redis("HGETALL", self.key()))
+        return self.narrow_state(parse_state(self.store.redis("HGETALL", self.key())))
 
     def rebuild_job(self) -> str | None:
         job: str | None = self.store.redis("HGET", self.key(), "rebuild")

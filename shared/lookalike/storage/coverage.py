@@ -1,6 +1,6 @@
 """Which files have a signal in the index: a bit for each entry, by encoder and version."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from lookalike.storage.layout import collection_key, coverage_key
@@ -31,6 +31,8 @@ class SignalCoverage:
     uid: str
     encoder: int
     kind: str
+    narrow: Callable[[bytes], bytes]
+    """Leaves the entries that the asking key may not see out of a bitmap."""
 
     def mark(self, tx: Transaction, has: Mapping[int, bool]) -> None:
         """In the transaction that adds these entries' rows."""
@@ -50,7 +52,7 @@ class SignalCoverage:
         found = [bits or b"" for bits in self.store.binary("MGET", *keys)]
         live, covered, failed = (int.from_bytes(bits, "little") for bits in found)
         masks = live & ~covered, live & ~covered & ~failed
-        return Gaps(*(mask.to_bytes(len(found[0]), "little") for mask in masks))
+        return Gaps(*(self.narrow(mask.to_bytes(len(found[0]), "little")) for mask in masks))
 
     def key(self, part: str) -> str:
         return coverage_key(self.uid, part, self.encoder, self.kind)

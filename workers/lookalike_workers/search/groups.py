@@ -3,10 +3,12 @@
 import numpy as np
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import NO_ROWS, part_of
 from lookalike.index.shards import Shard, lookup
-from lookalike.schemas import DiscoveredGroup, Image, Page
+from lookalike.retrieval.objects.grouping import UNLABELLED, Judgement
+from lookalike.schemas import DiscoveredGroup, Image, Page, PredictedGroup
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.catalog import Catalog, describe_image
 from lookalike.storage.search.queries import GroupsRequest
@@ -26,12 +28,32 @@ def answer_groups(
     start, end = request.cursor, request.cursor + request.limit
     if request.group is None:
         return _list_groups(view, Catalog(collection), names, start, end)
-    if request.group not in names:
+    entries = _group_members(view, request.group, end) if request.group in names else NO_ROWS
+    if not len(entries):
         raise LookalikeError("group_not_found", f"There is no discovered group {request.group}.")
-    entries = np.sort(np.concatenate(view.shards().ask(_members, names.index(request.group), end)))
     found = Catalog(collection).by_entry(entries[start:end].tolist()).values()
     images = [describe_image(view.state.record, *each) for each in found]
     return Page[Image](items=images, next_cursor=str(end) if len(entries) > end else None)
+
+
+def predicted_group(view: CollectionView, kind: GroupKind, judged: Judgement) -> PredictedGroup | None:
+    """The network knows every group, but a key is told only of those with a picture that it sees."""
+    if not view.collection.key_filter:
+        return PredictedGroup(kind=kind, name=judged.name, confidence=judged.confidence)
+    names = view.model.groupings[kind].names
+    if kind == "labels":
+        seen = np.isin(names, [UNLABELLED, *Catalog(view.collection).labels()])
+    else:
+        seen = np.array(view.shards().ask(_tally, len(names)))[:, 0].any(axis=0)
+    if not (odds := judged.probabilities * seen).any():
+        return None
+    confidence = judged.confidence * odds.max() / judged.probabilities.max()
+    return PredictedGroup(kind=kind, name=str(names[odds.argmax()]), confidence=confidence)
+
+
+def _group_members(view: CollectionView, name: str, end: int) -> Array:
+    group = view.model.groupings["discovered"].names.tolist().index(name)
+    return np.sort(np.concatenate(view.shards().ask(_members, group, end)))
 
 
 def _list_groups(

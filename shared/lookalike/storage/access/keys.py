@@ -4,23 +4,54 @@ import hashlib
 import hmac
 import secrets
 from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Key, KeyRequest, NewKey
-from lookalike.storage.documents import Document, now
-from lookalike.storage.layout import API_KEYS, API_KEYS_PATH
+from lookalike.schemas import Key, KeyRequest, NewKey, ShareRequest
+from lookalike.storage.collections import KeyFilter
+from lookalike.storage.documents import Document, Frozen, now
+from lookalike.storage.layout import API_KEYS, API_KEYS_PATH, COLLECTIONS
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
 
 ADMIN = Key(id="admin", name="LOOKALIKE_ADMIN_KEY", role="admin", collection=None, created_at=None)
 
+_SHARE_LENGTH = timedelta(days=30)
+
+
+class Shared(Frozen):
+    """What a share rests on."""
+
+    maker_hash: str
+    uid: str
+    """It does not open a later collection of the same name."""
+    identities: frozenset[int] | None
+
 
 class KeyRecord(Document):
     key: Key
     secret_hash: str
+    shared: Shared | None = None
+
+    @property
+    def key_filter(self) -> KeyFilter | None:
+        if self.key.filter is None:
+            return None
+        identities = self.shared.identities if self.shared else None
+        return KeyFilter(conditions=to_json(self.key.filter).decode(), identities=identities)
+
+    @property
+    def expired(self) -> bool:
+        return bool(self.key.expires_at and self.key.expires_at <= now())
+
+    def at_latest(self, moment: datetime | None) -> datetime | None:
+        """When something ends that this key makes. It cannot outlast the key."""
+        return min(filter(None, [moment, self.key.expires_at]), default=None)
 
 
 def hash_secret(secret: str) -> str:
@@ -28,33 +59,50 @@ def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def find_key(store: Store, secret_hash: str) -> Key | None:
-    if hmac.compare_digest(secret_hash, hash_secret(store.settings.require("admin_key"))):
-        return ADMIN
-    record = store.redis("HGET", API_KEYS, secret_hash)
-    return KeyRecord.model_validate_json(record).key if record else None
+def admin_hash(store: Store) -> str:
+    return hash_secret(store.settings.require("admin_key"))
 
 
-def create_key(store: Store, request: KeyRequest) -> NewKey:
-    secret = new_secret()
-    key = Key(id=secrets.token_hex(6), created_at=now(), **request.model_dump())
-    record = KeyRecord(key=key, secret_hash=hash_secret(secret))
-    store.blobs.put(API_KEYS_PATH + key.id, record.dump())
-    _set_in_redis(store, record.secret_hash, record)
-    return NewKey(**key.model_dump(), key=secret)
+def find_key(store: Store, secret_hash: str) -> KeyRecord | None:
+    """None for one that has ended, too."""
+    if hmac.compare_digest(secret_hash, admin_hash(store)):
+        return KeyRecord(key=ADMIN, secret_hash=secret_hash)
+    text = store.redis("HGET", API_KEYS, secret_hash)
+    record = KeyRecord.model_validate_json(text) if text else None
+    return record if record and _is_valid(store, record) else None
+
+
+def create_key(store: Store, maker: KeyRecord, request: KeyRequest) -> NewKey:
+    return _create(store, maker, None, **request.model_dump())
+
+
+def create_share(
+    store: Store, maker: KeyRecord, collection: str, request: ShareRequest, shared: Shared
+) -> NewKey:
+    return _create(
+        store,
+        maker,
+        shared,
+        name=request.name,
+        role="search",
+        collection=collection,
+        filter=request.filter or {"id": request.ids},
+        expires_at=request.expires_at or now() + _SHARE_LENGTH,
+        shared_by=maker.key.id,
+    )
 
 
 def list_keys(store: Store) -> list[Key]:
-    return sorted((record.key for record in _records(store)), key=lambda key: key.id)
+    valid = (record.key for record in _records(store) if _is_valid(store, record))
+    return sorted(valid, key=lambda key: key.id)
 
 
 def revoke_key(store: Store, key_id: str) -> None:
-    for record in _records(store):
-        if record.key.id == key_id:
-            store.blobs.remove([API_KEYS_PATH + key_id])
-            _set_in_redis(store, record.secret_hash, None)
-            return
-    raise LookalikeError("key_not_found", f"There is no key with the id {key_id}.")
+    """With its shares."""
+    ended = [each for each in _records(store) if key_id in (each.key.id, each.key.shared_by)]
+    if not any(record.key.id == key_id for record in ended):
+        raise LookalikeError("key_not_found", f"There is no key with the id {key_id}.")
+    _erase(store, ended)
 
 
 def restore_keys(store: Store) -> None:
@@ -66,6 +114,29 @@ def restore_keys(store: Store) -> None:
 
 def new_secret() -> str:
     return "lk_" + secrets.token_urlsafe(32)
+
+
+def _is_valid(store: Store, record: KeyRecord) -> bool:
+    if record.expired or not (shared := record.shared):
+        return not record.expired
+    uid = store.redis("HGET", COLLECTIONS, record.key.collection)
+    return bool(uid == shared.uid and find_key(store, shared.maker_hash))
+
+
+def _create(store: Store, maker: KeyRecord, shared: Shared | None, **fields: Any) -> NewKey:
+    _erase(store, [record for record in _records(store) if record.expired])
+    secret, fields["expires_at"] = new_secret(), maker.at_latest(fields["expires_at"])
+    key = Key(id=secrets.token_hex(6), created_at=now(), **fields)
+    record = KeyRecord(key=key, secret_hash=hash_secret(secret), shared=shared)
+    store.blobs.put(API_KEYS_PATH + key.id, record.dump())
+    _set_in_redis(store, record.secret_hash, record)
+    return NewKey(**key.model_dump(), key=secret)
+
+
+def _erase(store: Store, records: list[KeyRecord]) -> None:
+    for record in records:
+        store.blobs.remove([API_KEYS_PATH + record.key.id])
+        _set_in_redis(store, record.secret_hash, None)
 
 
 def _set_in_redis(store: Store, secret_hash: str, record: KeyRecord | None) -> None:

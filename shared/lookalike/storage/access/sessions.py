@@ -5,8 +5,8 @@ import secrets
 from datetime import timedelta
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Key, Session, SignIn
-from lookalike.storage.access.keys import find_key, hash_secret, new_secret
+from lookalike.schemas import Session, SignIn
+from lookalike.storage.access.keys import KeyRecord, find_key, hash_secret, new_secret
 from lookalike.storage.documents import Document, now
 from lookalike.storage.layout import SESSIONS
 from lookalike.storage.servers.store import Store
@@ -31,8 +31,11 @@ def create_link(store: Store, key_hash: str, picture: bytes) -> str:
 
 def sign_in(store: Store, code: str) -> SignIn:
     key_hash, _, picture = (store.broker.take_parcel(hash_secret(code)) or b"").partition(b" ")
-    if not (key := find_key(store, key_hash.decode())):
+    # A share's link holds its secret, and so works again and again.
+    found = find_key(store, key_hash.decode() or hash_secret(code))
+    if not (found and (key_hash or found.shared)):
         raise LookalikeError("unauthorized", "This sign-in link has expired or was already used.")
+    key = found.key
     same_key = [hashed for hashed, each in _valid_sessions(store).items() if each.key == key.id]
     _end(store, same_key[: 1 - _MAX_SESSIONS])
     started = now()
@@ -42,14 +45,14 @@ def sign_in(store: Store, code: str) -> SignIn:
         role=key.role,
         collection=key.collection,
         created_at=started,
-        expires_at=started + _SESSION_LENGTH,
+        expires_at=found.at_latest(started + _SESSION_LENGTH),
     )
-    secret, record = new_secret(), SessionRecord(session=session, key_hash=key_hash.decode())
+    secret, record = new_secret(), SessionRecord(session=session, key_hash=found.secret_hash)
     store.redis("HSET", SESSIONS, hash_secret(secret), record.dump())
     return SignIn(key=secret, image=base64.b64encode(picture).decode() or None)
 
 
-def find_session(store: Store, secret_hash: str) -> tuple[Key, Session] | None:
+def find_session(store: Store, secret_hash: str) -> tuple[KeyRecord, Session] | None:
     """The session behind a secret, and the key that it stands in for."""
     if text := store.redis("HGET", SESSIONS, secret_hash):
         record = SessionRecord.model_validate_json(text)

@@ -108,14 +108,14 @@ class Bin:
         )
 
 
-def with_bins(store: Store, error: LookalikeError, only: str | None = None) -> LookalikeError:
-    """If the error is that a store is full, add what the bins hold, or `only` one collection's."""
+def with_bins(store: Store, error: LookalikeError, only: list[str] | None = None) -> LookalikeError:
+    """If the error is that a store is full, add what the bins hold, or `only` some collections'."""
     if error.code != "storage_full":
         return error
     found = []
     with suppress(LookalikeError):
         for name, uid in collection_uids(store).items():
-            if only in (None, name) and (state := CollectionStore(store, uid).state()).binned:
+            if name in (only or [name]) and (state := CollectionStore(store, uid).state()).binned:
                 found.append((state.binned_bytes, state.binned, name))
     sentences = [
         f"The bin of {name} holds {count:,} picture{'s' * (count > 1)} ({size / 1e6:,.1f} MB), "

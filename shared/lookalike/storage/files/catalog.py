@@ -9,6 +9,7 @@ from typing import IO
 from urllib.parse import quote, urlencode
 
 from lookalike.api.errors import LookalikeError
+from lookalike.fields.summaries import text_counts
 from lookalike.schemas import Filter, Image, ImagePage, ImagePart, Metadata
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Binned, CollectionRecord, ImageRecord, NamedUpload, Upload
@@ -58,12 +59,11 @@ class Catalog:
         return self.by_digest(list(map(digest, ids)))
 
     def by_digest(self, digests: Sequence[str]) -> list[ImageRecord]:
-        return list(
-            map(
-                parse_record,
-                self.collection.store.reader.read(self.collection.key("records"), digests),
-            )
-        )
+        """A picture that the asking key may not see has a blank record too."""
+        texts = self.collection.store.reader.read(self.collection.key("records"), digests)
+        records = list(map(parse_record, texts))
+        seen = self.collection.narrow_entries([r.current.number for r in records if r.current])
+        return [ImageRecord() if r.current and r.current.number not in seen else r for r in records]
 
     def describe(self, image_id: str, upload: Upload) -> Image:
         return describe_image(self.collection.state().record, image_id, upload)
@@ -251,7 +251,7 @@ class Catalog:
         self, conditions: Filter | None, source: str | None, after: str | None, limit: int
     ) -> tuple[list[tuple[str, Upload]], Listed]:
         """Searchable images by id: those that pass a filter, and came from a `source`."""
-        if not conditions and source is None:
+        if not (conditions or self.collection.key_filter) and source is None:
             found = list(islice(self.walk(after, limit), limit))
             return found, Listed([each for each, _ in found], self.collection.state().images, [])
         listed = FieldStore(self.collection).select(conditions, after, limit, source)
@@ -296,9 +296,13 @@ class Catalog:
         fields.fold()
 
     def has_labels(self) -> bool:
+        if self.collection.key_filter:
+            return bool(self.labels())
         return bool(self.collection.store.redis("EXISTS", self.collection.key("labels")))
 
     def labels(self) -> dict[str, int]:
+        if self.collection.key_filter:
+            return FieldStore(self.collection).read(lambda table: text_counts(table, "label"))
         found = self.collection.store.redis.fields(self.collection.key("labels"))
         return {label: int(found[label]) for label in sorted(found)}
 
@@ -324,6 +328,7 @@ def describe_part(collection: str, image_id: str, upload: Upload, number: int) -
         part=part.position,
         width=part.width,
         height=part.height,
+        sha256=upload.sha256,
         thumbnail_url=thumbnail + query,
         preview_url=preview + query,
     )

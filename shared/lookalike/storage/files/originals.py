@@ -37,15 +37,18 @@ def open_original(collection: CollectionStore, image: str, upload: Upload) -> It
             yield file
 
 
-def stream_original(collection: CollectionStore, image: str, upload: Upload) -> Iterator[bytes]:
-    """Its `upload.bytes` bytes, in order. If they cannot be had, this raises at once."""
+def stream_original(
+    collection: CollectionStore, image: str, upload: Upload, start: int = 0, stop: int | None = None
+) -> Iterator[bytes]:
+    """Its `upload.bytes` bytes, or a range of them. If they cannot be had, this raises at once."""
     if not upload.origin:
-        return collection.store.blobs.stream(_path(collection, image, upload))[1]
+        path = _path(collection, image, upload)
+        return collection.store.blobs.stream(path, start, stop - start if stop else 0)[1]
 
     def chunks(origin: Origin) -> Iterator[bytes]:
         with _in_place(collection, upload, origin) as file:
             yield b""
-            yield from _chunks(file)
+            yield from _chunks(file, start, stop)
 
     # Once it has begun, dropping the iterator closes the file.
     next(started := chunks(upload.origin))
@@ -76,9 +79,10 @@ def _in_place(collection: CollectionStore, upload: Upload, origin: Origin) -> It
         yield file
 
 
-def _chunks(file: OpenFile) -> Iterator[bytes]:
-    for start in range(0, file.size, _CHUNK_BYTES):
-        yield file.read(start, min(_CHUNK_BYTES, file.size - start))
+def _chunks(file: OpenFile, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+    stop = stop or file.size
+    for position in range(start, stop, _CHUNK_BYTES):
+        yield file.read(position, min(_CHUNK_BYTES, stop - position))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from lookalike.api.errors import LookalikeError
@@ -30,17 +31,18 @@ def list_duplicates(
     """The groups of the latest complete scan. Deleted pictures drop out."""
     store = collection.store
     scans = history(store.reader, collection, subject)
-    other = CollectionStore(store, subject.against or collection.uid)
+    other = replace(collection, uid=subject.against or collection.uid)
     ours, theirs = IndexStore(collection).snapshot(), IndexStore(other).snapshot()
     groups, unscanned, unanchored = [], 0, 0
+    outlives = _outlives_first(collection, subject)
     if scans.complete:
         scan = ScanStore(collection, scans.complete.job)
-        remaining = (g for g in scan.groups(after) if _is_still_group(g, subject, ours, theirs))
+        remaining = (g for g in scan.groups(after) if _is_still_group(g, outlives, ours, theirs))
         groups = list(islice(remaining, limit + 1))
         unscanned = _unscanned(collection, ours, scan.bitmap("seen"))
         if subject.against:
             unscanned += _unscanned(other, theirs, scan.bitmap("seen-against"))
-        unanchored = _count_beyond(scan.bitmap("anchors"), ours.live)
+        unanchored = _count_beyond(collection.narrow_bitmap(scan.bitmap("anchors")), ours.live)
     state = _state(collection, scans, outdated=bool(unscanned or unanchored))
     records = ours.state.record, theirs.state.record
     described = (
@@ -58,14 +60,14 @@ def list_duplicates(
     )
 
 
-def _is_still_group(group: FoundGroup, subject: Subject, ours: Snapshot, theirs: Snapshot) -> bool:
+def _is_still_group(group: FoundGroup, outlives: bool, ours: Snapshot, theirs: Snapshot) -> bool:
     rest = sum(map(theirs.is_alive, group.turns))
-    return rest > 0 if ours.is_alive(group.first) else rest > 1 and _outlives_first(subject)
+    return rest > 0 if ours.is_alive(group.first) else rest > 1 and outlives
 
 
-def _outlives_first(subject: Subject) -> bool:
-    """Whether a group is still one without its first picture."""
-    return subject == Subject(kind="copies")
+def _outlives_first(collection: CollectionStore, subject: Subject) -> bool:
+    """Whether a group is still one without its first picture, which a key may be unable to see."""
+    return not subject.against and (subject.kind == "copies" or bool(collection.key_filter))
 
 
 def _describe(
@@ -76,8 +78,10 @@ def _describe(
 ) -> DuplicateGroup | None:
     first = Catalog(collections[0]).by_entry([group.first])
     rest = Catalog(collections[1]).by_entry(list(group.turns))
-    if len(first) + len(rest) < 2 or not (first or _outlives_first(subject)):
+    if len(first) + len(rest) < 2 or not (first or _outlives_first(collections[0], subject)):
         return None
+    if not first:
+        group = _led_by(group, next(iter(rest)))
     members, homes = [*first.values(), *rest.values()], [records[0]] * len(first)
     homes += [records[1]] * len(rest)
     images = [describe_image(home, *member) for home, member in zip(homes, members, strict=True)]
@@ -96,6 +100,16 @@ def _describe(
     return described
 
 
+def _led_by(group: FoundGroup, entry: int) -> FoundGroup:
+    """With another first picture, and without what was said of the earlier one."""
+    base = group.turns[entry]
+    turns = {
+        other: (turn ^ base) & 4 | (base - turn if base >= 4 else turn - base) % 4
+        for other, turn in group.turns.items()
+    }
+    return FoundGroup(first=entry, turns=turns, doubts={}, scores=group.scores)
+
+
 def _reason(kept: Image, *spares: Image) -> str:
     if not (rivals := [spare for spare in spares if not is_discarded(spare.id)]):
         return "The others are in a recycle bin."
@@ -110,7 +124,9 @@ def _reason(kept: Image, *spares: Image) -> str:
 
 
 def _unscanned(collection: CollectionStore, snapshot: Snapshot, seen: bytes) -> int:
-    queued = sum(job.queued for job in active_jobs(collection) if not job.ended)
+    # Whether a queued picture passes a key's filter is not known yet.
+    jobs = [] if collection.key_filter else active_jobs(collection)
+    queued = sum(job.queued for job in jobs if not job.ended)
     return queued + _count_beyond(snapshot.live, seen)
 
 

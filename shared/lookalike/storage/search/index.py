@@ -79,8 +79,9 @@ class IndexStore:
             ["HGETALL", key()], ["HGETALL", key("segments")], ["GET", key("live")]
         )
         found = {int(n): SegmentInfo.model_validate_json(i) for n, i in pairs(segments).items()}
-        state = parse_state([word.decode() for word in state])
-        return Snapshot(state, dict(sorted(found.items())), live or b"")
+        state = self.collection.narrow_state(parse_state([word.decode() for word in state]))
+        live = self.collection.narrow_bitmap(live or b"")
+        return Snapshot(state, dict(sorted(found.items())), live)
 
     def count_alive(self, above: int) -> int:
         return int(

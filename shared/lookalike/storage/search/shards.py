@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from lookalike.api.errors import LookalikeError
 from lookalike.service.shares import WHOLE, Share
+from lookalike.storage.collections import KeyFilter
 from lookalike.storage.servers.calls import Call, call
 from lookalike.storage.servers.store import Store
 
@@ -38,6 +39,7 @@ class ShardRequest(Call):
     """A lookup, without its arguments."""
 
     uid: str
+    key_filter: KeyFilter | None = None
     lookup: str
     selection: str
     components: set[int]
