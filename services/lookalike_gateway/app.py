@@ -40,9 +40,9 @@ _TOPICS = (
     "operations",
 )
 _HEADERS = {
-    # The page runs its own modules and nothing else. Media come as blobs, fetched with the key.
+    # The page runs its own modules and nothing else. Media come as blobs, or by signed addresses.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self' blob: data:; media-src blob:; connect-src 'self'; base-uri 'none'; "
+    "img-src 'self' blob: data:; media-src 'self' blob:; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",

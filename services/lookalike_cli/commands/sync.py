@@ -1,6 +1,5 @@
 """`sync` and `folders`."""
 
-import re
 from functools import partial
 from typing import Annotated
 
@@ -8,11 +7,17 @@ import typer
 
 from lookalike.client import Client
 from lookalike_cli.changes import confirmed_plan, show_dry_run, wait_for_sync
-from lookalike_cli.options import AsJson, CollectionName, NoWait, Yes, refuse
+from lookalike_cli.options import (
+    SECONDS,
+    AsJson,
+    CollectionName,
+    NoWait,
+    Yes,
+    parse_seconds,
+    refuse,
+)
 from lookalike_cli.output import confirm, plural, say, show_json, show_table
 from lookalike_cli.progress import conclude, follow
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
 
 def sync(
@@ -84,13 +89,13 @@ def folders(
 def _parse_interval(text: str) -> int | None:
     if text == "never":
         return None
-    if not (found := re.fullmatch(r"([1-9][0-9]{0,8}) ?([smhdw])", text)):
+    if not (seconds := parse_seconds(text)):
         raise refuse("--every takes a time such as 30m, 6h, 1d or 1w, or `never`.")
-    return int(found[1]) * _SECONDS[found[2]]
+    return seconds
 
 
 def _describe_schedule(collection: str, seconds: int | None) -> str:
     if seconds is None:
         return f"{collection} is synced only when you run `lookalike sync`."
-    unit = next(unit for unit in reversed(_SECONDS) if seconds % _SECONDS[unit] == 0)
-    return f"{collection} is synced every {seconds // _SECONDS[unit]}{unit}."
+    unit = next(unit for unit in reversed(SECONDS) if seconds % SECONDS[unit] == 0)
+    return f"{collection} is synced every {seconds // SECONDS[unit]}{unit}."

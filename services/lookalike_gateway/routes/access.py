@@ -8,7 +8,18 @@ from pydantic import BaseModel
 
 from lookalike.api.errors import LookalikeError
 from lookalike.fields.conditions import compile_filter
-from lookalike.schemas import Key, KeyRequest, Link, NewKey, Page, Session, Share, ShareRequest, SignIn, SignInRequest
+from lookalike.schemas import (
+    Key,
+    KeyRequest,
+    Link,
+    NewKey,
+    Page,
+    Session,
+    Share,
+    ShareRequest,
+    SignIn,
+    SignInRequest,
+)
 from lookalike.schemas.base import first_page
 from lookalike.service.settings import KB
 from lookalike.storage.access import keys, sessions

@@ -3,7 +3,7 @@
 from unicodedata import normalize
 from urllib.parse import quote
 
-from flask import Response
+from flask import Response, request
 from pydantic import BaseModel, Field
 
 from lookalike.api.errors import LookalikeError
@@ -111,11 +111,17 @@ def preview_erasure(path: CollectionPath) -> DeletionPreview:
 
 @routes(f"GET {COLLECTION}/originals/<path:id>", "search", "*/*")
 def get_original(path: ImagePath) -> Response:
-    """The bytes as they were uploaded."""
+    """The bytes as they were uploaded, or a `Range` of them."""
     catalog, image_id = _locate(path)
-    upload = catalog.current(image_id)
-    chunks = stream_original(catalog.collection, catalog.place(image_id).image, upload)
-    response = Response(chunks, headers={"Content-Length": str(upload.bytes)})
+    upload, response = catalog.current(image_id), Response(headers={"Accept-Ranges": "bytes"})
+    response.set_etag(upload.sha256)
+    response.make_conditional(request, accept_ranges=True, complete_length=upload.bytes)
+    if response.status_code in (200, 206):
+        # Werkzeug would read through all that comes before the range.
+        start, stop = response.content_range.start or 0, response.content_range.stop or upload.bytes
+        image = catalog.place(image_id).image
+        response.response = stream_original(catalog.collection, image, upload, start, stop)
+        response.content_length = stop - start
     response.mimetype = _MEDIA_TYPES.get(upload.format, "application/octet-stream")
     # A picture can also be valid HTML, so a browser may only download it, and never run it.
     name = quote(path.id.rpartition("/")[2], safe="")

@@ -1,6 +1,7 @@
 """Jobs."""
 
 import time
+from operator import attrgetter
 
 from pydantic import BaseModel, Field
 
@@ -15,6 +16,7 @@ from lookalike.schemas import (
     Page,
     UnsentFile,
 )
+from lookalike.schemas.base import first_page
 from lookalike.storage.adding.bin_requests import accept_undo
 from lookalike.storage.adding.requests import cancel_job, retry_job
 from lookalike.storage.adding.unsent import expect_files, list_unsent
@@ -27,6 +29,8 @@ from lookalike_gateway.parsing import json_body
 from lookalike_gateway.routing import Paging, Routes
 
 routes = Routes("jobs")
+
+_id = attrgetter("id")
 
 _MAX_WAIT_SECONDS, _POLL_SECONDS = 300, 0.1
 
@@ -54,10 +58,14 @@ class ChangeListing(Paging):
 @routes("GET /v1/jobs", "write", Page[Job])
 def get_jobs(query: JobListing) -> Page[Job]:
     """List jobs, newest first."""
-    name = query.collection or caller().collection
-    require_scope(name)
-    collection = CollectionStore(store(), collection_uids(store()).get(name, "")) if name else None
-    return list_jobs(store(), collection, query.cursor, query.limit)
+    if query.collection:
+        require_scope(query.collection)
+    if not (names := [query.collection] if query.collection else caller().collections):
+        return list_jobs(store(), None, query.cursor, query.limit)
+    uids = collection_uids(store())
+    found = (CollectionStore(store(), uids[name]) for name in uids.keys() & names)
+    jobs = [j for c in found for j in list_jobs(store(), c, query.cursor, query.limit + 1).items]
+    return first_page(sorted(jobs, key=_id, reverse=True), query.limit, _id)
 
 
 @routes("GET /v1/jobs/<job>", "write", Job)

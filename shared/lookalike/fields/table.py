@@ -6,7 +6,7 @@ have changed since they were made. A note overrules the columns until it is fold
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import islice
@@ -132,6 +132,8 @@ class Table:
         self._pieces: dict[ColumnName, list[Piece]] = {}
         self._owners: tuple[str, Array] | None = None
         self._types: dict[str, dict[str, int]] = {}
+        self.narrowed: dict[Hashable, Table] = {}
+        """What keys with a filter see of it. Kept here, so that they go when it does."""
 
     @classmethod
     def of(cls, files: Sequence[Described]) -> "Table":

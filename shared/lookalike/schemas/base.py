@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import field_serializer, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, SerializationInfo
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    SerializationInfo,
+    field_serializer,
+)
 
 from lookalike.api.errors import LookalikeError
 

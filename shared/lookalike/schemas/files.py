@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas.base import Request, ServicePath
+from lookalike.schemas.base import Addressed, Request
 
 MAX_TEXT_LENGTH, MAX_NAME_LENGTH, MAX_NAMES = 4000, 200, 200
 
@@ -95,9 +95,9 @@ class FileInfo(FileDetails):
     bytes: int
 
 
-class ImagePart(BaseModel):
+class ImagePart(Addressed):
     part: Part | None = Field(description="Null for a file that is one picture.")
     width: int
     height: int
-    thumbnail_url: ServicePath
-    preview_url: ServicePath
+    thumbnail_url: str
+    preview_url: str

@@ -68,6 +68,12 @@ class CollectionView:
     """The shards to ask, unless this process has the rows itself."""
     _lacking: dict[Signal[Any], int] = field(default_factory=dict)
 
+    def seen_through(self, collection: CollectionStore) -> "CollectionView":
+        """With only the pictures that a handle's key filter passes."""
+        live = self.live & FieldStore(collection).passing(None, len(self.live))
+        state = collection.narrow_state(self.state)
+        return replace(self, collection=collection, state=state, live=live, _lacking={})
+
     def corpus(self, selection: Selection = EVERYTHING) -> Corpus:
         signal = space_signal(self.generation.settings)
         lacking = self.lacking(signal) if signal else 0
@@ -97,6 +103,7 @@ class CollectionView:
             return self.shard(selection)
         request = ShardRequest(
             uid=self.collection.uid,
+            key_filter=self.collection.key_filter,
             lookup="",
             selection=selection.model_dump_json(),
             components=self.generation.components,
@@ -109,7 +116,7 @@ class CollectionView:
         """The rows in this process."""
         fields, size, allowed = FieldStore(self.collection), len(self.live), self.index.alive
         passing = None
-        if selection.filter or selection.without:
+        if selection.filter or selection.without or self.collection.key_filter:
             passing = fields.passing(selection.filter, size) if selection.filter else self.live
             passing = passing.copy()
             passing[[entry for entry in selection.without if entry < size]] = False
@@ -165,6 +172,9 @@ class Mirror:
 
         A shard that is down is an error, unless the caller takes a `partial` view and says so.
         """
+        if self._collection.key_filter:
+            whole = _kept_mirror(self._collection.whole, self._share)
+            return whole.view(partial=partial).seen_through(self._collection)
         view = self._view
         if not view or IndexStore(self._collection).version() != (
             view.state.epoch,
@@ -237,7 +247,12 @@ def mirror_of(collection: CollectionStore) -> Mirror:
     return mirror_of_share(collection, None if is_sharded(collection.store) else WHOLE)
 
 
-mirror_of_share = lru_cache(maxsize=16)(Mirror)
+def mirror_of_share(collection: CollectionStore, share: Share | None) -> Mirror:
+    """One for a key with a filter holds nothing itself, and so need not be kept."""
+    return (Mirror if collection.key_filter else _kept_mirror)(collection, share)
+
+
+_kept_mirror = lru_cache(maxsize=16)(Mirror)
 
 
 def _not_ready(state: State) -> LookalikeError:

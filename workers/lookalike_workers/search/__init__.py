@@ -9,6 +9,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
 from lookalike.service.logs import log_context
 from lookalike.storage.collections import CollectionStore
+from lookalike.storage.files.filtered import filtered
 from lookalike.storage.search.queries import Query, Reply, send_reply
 from lookalike.storage.servers.store import Store
 from lookalike_workers.search.answers import answer_search, answer_segment
@@ -26,9 +27,8 @@ def answer(store: Store, worker: str, message: str) -> None:
     send_reply(store, query, Reply(worker=worker))
     with log_context(request=query.request, collection=query.uid):
         try:
-            reply = Reply(
-                answer=_answer(CollectionStore(store, query.uid), query).model_dump_json()
-            )
+            collection = filtered(CollectionStore(store, query.uid), query.key_filter)
+            reply = Reply(answer=_answer(collection, query).model_dump_json())
         except LookalikeError as error:
             reply = Reply(error=Error.of(error), status=error.status)
         except Exception:

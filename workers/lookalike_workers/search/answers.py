@@ -25,7 +25,6 @@ from lookalike.schemas import (
     Evidence,
     Outline,
     PictureObject,
-    PredictedGroup,
     Result,
     SearchAnswer,
     SearchRequest,
@@ -43,6 +42,7 @@ from lookalike.vision.objects import find_objects
 from lookalike_workers.files.extracts import obtain_extract
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
 from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
+from lookalike_workers.search.groups import predicted_group
 from lookalike_workers.search.query_files import QueryFile, query_file, settle_duplicates
 from lookalike_workers.search.signals import QuerySignals
 
@@ -91,7 +91,7 @@ def _search(
     hits = [hit for hit in hits if hit.entry in found]
     group = chosen_object = None
     if judged := ranking.group:
-        group = PredictedGroup(kind=ranking.kind, name=judged.name, confidence=judged.confidence)
+        group = predicted_group(view, ranking.kind, judged)
     if picture and options.object is not None:
         chosen_object = _object(options.object, picture.objects.outline(options.object))
     return SearchAnswer(

@@ -36,8 +36,10 @@ def answer_groups(
     return Page[Image](items=images, next_cursor=str(end) if len(entries) > end else None)
 
 
-def predicted_group(view: CollectionView, kind: GroupKind, judged: Judgement) -> PredictedGroup | None:
-    """The network knows every group, but a key is told only of those with a picture that it sees."""
+def predicted_group(
+    view: CollectionView, kind: GroupKind, judged: Judgement
+) -> PredictedGroup | None:
+    """The network knows every group, but a key hears only of those with a picture that it sees."""
     if not view.collection.key_filter:
         return PredictedGroup(kind=kind, name=judged.name, confidence=judged.confidence)
     names = view.model.groupings[kind].names

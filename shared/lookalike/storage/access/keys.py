@@ -49,9 +49,9 @@ class KeyRecord(Document):
     def expired(self) -> bool:
         return bool(self.key.expires_at and self.key.expires_at <= now())
 
-    def at_latest(self, moment: datetime | None) -> datetime | None:
-        """When something ends that this key makes. It cannot outlast the key."""
-        return min(filter(None, [moment, self.key.expires_at]), default=None)
+    def at_latest(self, moment: datetime) -> datetime:
+        """What a key makes cannot outlast it."""
+        return min(moment, self.key.expires_at or moment)
 
 
 def hash_secret(secret: str) -> str:
@@ -125,8 +125,8 @@ def _is_valid(store: Store, record: KeyRecord) -> bool:
 
 def _create(store: Store, maker: KeyRecord, shared: Shared | None, **fields: Any) -> NewKey:
     _erase(store, [record for record in _records(store) if record.expired])
-    secret, fields["expires_at"] = new_secret(), maker.at_latest(fields["expires_at"])
-    key = Key(id=secrets.token_hex(6), created_at=now(), **fields)
+    secret, key = new_secret(), Key(id=secrets.token_hex(6), created_at=now(), **fields)
+    key.expires_at = maker.at_latest(key.expires_at) if key.expires_at else maker.key.expires_at
     record = KeyRecord(key=key, secret_hash=hash_secret(secret), shared=shared)
     store.blobs.put(API_KEYS_PATH + key.id, record.dump())
     _set_in_redis(store, record.secret_hash, record)

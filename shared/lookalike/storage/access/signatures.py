@@ -13,7 +13,7 @@ from lookalike.storage.access.keys import admin_hash
 from lookalike.storage.layout import PAIRING
 from lookalike.storage.servers.store import Store
 
-# An address stays the same within one period, so that browsers can cache it, and ends with the next.
+# An address stays the same for one period, so that browsers can cache it, and ends with the next.
 _PERIOD_SECONDS = 3600
 # The admin key may be guessable from its hash, unlike the random ones, so that hash is never shown.
 _ADMIN = "admin"

@@ -86,12 +86,12 @@ class FieldStore:
         """Use the fields as they are now. While nothing changes, this costs one round trip."""
         for _ in range(_ATTEMPTS):
             with suppress(_ReplacedError):
-                return use(self._table())
+                return use(self.collection.narrow_table(self._table()))
         raise LookalikeError("unavailable", "The collection's fields cannot be read.")
 
     def passing(self, conditions: Filter | None, size: int) -> Array:
         """A mask of the first `size` entry numbers. It says nothing of which are alive."""
-        if not conditions:
+        if not (conditions or self.collection.key_filter):
             return np.ones(size, bool)
         condition = compile_filter(conditions)
         mask = self.read(lambda table: table.passing(condition))
@@ -183,7 +183,7 @@ class FieldStore:
         return int(state[-1] or 0) // BLOCK + 1
 
     def _table(self) -> Table:
-        cache, state = _cache_of(self.collection), self._state()
+        cache, state = _cache_of(self.collection.whole), self._state()
         if (latest := cache.latest) and latest[0][:-1] == state[:-1]:
             return latest[1]
         found, known = self._snapshot(range(self._blocks(state))), cache.directories

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error, Filter, Part, SearchRequest, SegmentRequest
 from lookalike.service.settings import MB
+from lookalike.storage.collections import KeyFilter
 from lookalike.storage.layout import QUERIES_PATH
 from lookalike.storage.servers.store import Store
 
@@ -59,6 +60,7 @@ class Query(BaseModel):
     id: str = ""
     request: str
     uid: str
+    key_filter: KeyFilter | None = None
     search: SearchRequest | None = None
     segment: SegmentRequest | None = None
     groups: GroupsRequest | None = None
