@@ -26,6 +26,8 @@ COMMANDS = {
         "images": ("export", "List a collection's records."),
         "text": ("text", "Show what is printed in a picture or a document."),
         "fields": ("fields", "List what there is to filter by."),
+        "share": ("access", "Make a link that shows some pictures, and no others."),
+        "shares": ("access", "List a collection's shares, or end one."),
         "export": ("export", "Write a collection out as plain files."),
         "remove": ("pictures", "Erase pictures, by id or by filter."),
         "bin": ("bin", "List the pictures in the bin, restore some, or empty it."),

@@ -1,6 +1,7 @@
 """Arguments that several commands take, and the parsing of their text."""
 
 import json
+import re
 from typing import Annotated
 
 import typer
@@ -35,6 +36,8 @@ Assignments = Annotated[
     ),
 ]
 
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
+
 
 def refuse(message: str) -> LookalikeError:
     return LookalikeError("wrong_arguments", message)
@@ -50,6 +53,12 @@ def parse_filter(text: str | None) -> Filter | None:
     if not isinstance(parsed, dict):
         raise refuse("""--filter takes a JSON object, such as '{"label": "cat"}'.""")
     return parsed
+
+
+def parse_seconds(text: str) -> int | None:
+    """A length of time such as 30m or 2w. None if it is not one."""
+    found = re.fullmatch(r"([1-9][0-9]{0,8}) ?([smhdw])", text)
+    return int(found[1]) * SECONDS[found[2]] if found else None
 
 
 def parse_box(text: str | None) -> Box | None:

@@ -73,7 +73,7 @@ def test_an_address_ends_with_its_key_and_its_filter(stack, shop, client, anyone
     client.update(shop.name, ODD, label="sale")
     key = client.create_key(filter={"label": "sale"})
     with stack.client(key.key) as site:
-        (address,) = (image.thumbnail_url for image in site.images(shop.name, signed=True))
+        address = site.image(shop.name, ODD, signed=True).thumbnail_url
     assert key.key not in address
     assert anyone.get(address).status_code == 200
     client.update(shop.name, ODD, label="sold")

@@ -195,8 +195,10 @@ class PictureMethods(CollectionMethods, SyncMethods):
         if first.next_cursor:
             yield from self._connection.pages(Page[Image], path, cursor=first.next_cursor, **query)
 
-    def image(self, collection: str, id: str) -> Image:
-        return self._connection.call(Image, "GET", image_route(collection, "images", id))
+    def image(self, collection: str, id: str, *, signed: bool = False) -> Image:
+        """If `signed`, its thumbnail, preview and video have addresses that need no key."""
+        path, query = image_route(collection, "images", id), given(signed=signed or None)
+        return self._connection.call(Image, "GET", path, params=query)
 
     def update(self, collection: str, id: str, **fields: object) -> Image:
         """Set `label`, and merge `metadata` in. None removes the label, or a field of metadata."""

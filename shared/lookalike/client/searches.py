@@ -57,18 +57,19 @@ class SearchMethods(JobMethods):
         timeout_ms: int | None = None,
         like: Sequence[str] = (),
         unlike: Sequence[str] = (),
+        signed: bool = False,
     ) -> SearchAnswer:
         """Search with a path, bytes, an open file, a PIL image or an array, or a stored `id`.
 
         `text` says what to look for, alone or beside the picture. `group_by` names a field, and
-        keeps the best result for each of its values.
+        keeps the best result for each of its values. `signed` gives addresses that need no key.
         """
         fields = given(
             id=id, part=part, mode=mode, limit=limit, box=box, object=object, groups=groups
         )
         fields |= given(text=text, filter=filter, timeout_ms=timeout_ms, like=like, unlike=unlike)
         fields |= given(offset=offset, min_score=min_score, group_by=group_by)
-        path = route("collections", collection, "search")
+        path = route("collections", collection, "search") + "?signed=true" * signed
         answer = self._query(SearchAnswer, path, image, body(SearchRequest, **fields))
         warn_of(answer.warnings)
         for result in answer.results:
