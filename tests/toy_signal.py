@@ -6,7 +6,8 @@ import numpy as np
 
 from lookalike.index.segments import Encoded, Posted
 from lookalike.index.shards import Ranked, Shard, best_of, lookup
-from lookalike.retrieval.ranking import scored
+from lookalike.retrieval.hits import Hit
+from lookalike.retrieval.ranking import Ranking
 from lookalike.signals.signal import Signal
 
 COLOURS = ["red", "green", "blue"]
@@ -50,7 +51,9 @@ class ToneSignal(Signal):
         def rank(search):
             shards, limit = search.corpus.shards, search.options.limit
             best = best_of(shards, shards.ask(with_colour, query.colour, limit), limit)
-            return scored(best.rows, best.scores, self.name)
+            return Ranking(
+                [Hit(row, 1, reasons=(self.name,), fits=True) for row in best.rows.tolist()]
+            )
 
         return rank
 

@@ -8,13 +8,14 @@ from typing import Literal
 from lookalike.api.names import Mode
 from lookalike.client.files import Walk
 from lookalike.client.searches import Searched
-from lookalike.schemas import Box, Result, SearchAnswer
+from lookalike.schemas import Box, Found, Result, SearchAnswer
 from lookalike_cli.output import note, plural, say, show_csv, show_json, show_json_line, show_table
 from lookalike_cli.progress import Bars
 
 Form = Literal["table", "csv", "json", "lines"]
 _Columns = dict[str, Callable[[SearchAnswer, Result], object]]
 
+_EXCERPT = 60
 _COLUMNS = (
     "query",
     "rank",
@@ -122,6 +123,7 @@ def show_results(answer: SearchAnswer, offset: int = 0, group_by: str | None = N
         "#": list(range(offset + 1, offset + len(results) + 1)),
         "Score": [f"{result.score:.3f}" for result in results],
         "Verdict": [result.verdict for result in results],
+        "Fits": ["yes" if result.fits else "" for result in results],
         "Id": [result.id for result in results],
         "Part": [result.part and str(result.part) for result in results],
         "Label": [result.label for result in results],
@@ -130,6 +132,8 @@ def show_results(answer: SearchAnswer, offset: int = 0, group_by: str | None = N
     if group_by:
         columns.setdefault(group_by, [_field(result, group_by) for result in results])
     columns = {name: cells for name, cells in columns.items() if any(cells)}
+    if not (offset or any(result.fits for result in results)):
+        say("Nothing fits." + (" These are only the nearest:" if results else ""))
     if results:
         show_table(list(columns), zip(*columns.values(), strict=True))
     if group := answer.group:
@@ -149,11 +153,20 @@ def _incomplete(answer: SearchAnswer) -> str:
 
 
 def _evidence(result: Result) -> str:
+    if result.found:
+        return f"{result.found[0].field}: {_excerpt(result.found[0])}"
     if evidence := result.evidence:
         return plural(evidence.inliers, "inlier") + (", mirrored" if evidence.mirrored else "")
     return (
         f"object {result.object.number} at {spell_box(result.object.box)}" if result.object else ""
     )
+
+
+def _excerpt(found: Found) -> str:
+    start = max(0, found.spans[0][0] - _EXCERPT // 4) if found.spans else 0
+    start = min(start, max(0, len(found.text) - _EXCERPT))
+    text, is_cut = found.text[start : start + _EXCERPT], start + _EXCERPT < len(found.text)
+    return "…" * bool(start) + text + "…" * is_cut
 
 
 def spell_box(box: Box) -> str:

@@ -139,7 +139,7 @@ def searched(index, texts):
     search = Search(Corpus(Shard.of(index), Model(None, None), None), None, Options(20))
 
     def first_ten(text):
-        return [hit.row for hit in rank_by_text(text, search).hits[:10]]
+        return [hit.row for hit in rank_by_text(text, 0, search).hits[:10]]
 
     exact = np.hstack([dct_rotate(texts) @ unit(each.columns[COLUMN]).T for each in index.segments])
     best = np.argpartition(-exact, 10, axis=1)[:, :10]

@@ -254,7 +254,7 @@ def test_words_that_cannot_be_searched_for_can_be_left_out(tab: Tab, collection:
     expect(tab.tile("copy.jpg", ".confirmed")).to_be_visible()
 
 
-def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
+def test_meaning_is_searched_alone_or_with_a_picture_once_it_is_turned_on(
     tab: Tab, collection: str, tmp_path: Path
 ) -> None:
     def ranked(**query: str) -> list[str]:
@@ -267,11 +267,11 @@ def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
     expect(page.get_by_role("searchbox")).to_be_focused()
     page.keyboard.type("a dog on a beach")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Search by words is off")).to_be_visible()
+    expect(page.get_by_role("heading", name="Nothing fits")).to_be_visible()
     # The button asks for the real model. A tiny one stands in for it.
     tiny = {"embedding_model": str(write_model(tmp_path / "model"))}
     page.route(f"**/{collection}", lambda route: route.continue_(post_data=tiny), times=1)
-    tab.button("Turn on search by words").click()
+    tab.button("Turn on search by meaning").click()
     expect(tab.names).to_have_count(4)
     tab.client.wait_until_idle(collection)
     expect(tab.names).to_have_text(ranked(text="a dog on a beach"))
@@ -280,11 +280,12 @@ def test_words_search_alone_or_with_a_picture_once_they_are_turned_on(
     expect(page.get_by_role("searchbox")).to_have_value("")
     page.get_by_role("searchbox").fill("red")
     tab.button("Search").click()
-    expect(page.get_by_role("region", name="Results").locator(".name")).to_have_text(
-        ranked(id="80.jpg", text="red")
-    )
+    expect(page.locator(".results .name")).to_have_text(ranked(id="80.jpg", text="red"))
     tab.button("Remove the picture").click()
     expect(tab.names).to_have_text(ranked(text="red"))
+    page.get_by_role("searchbox").fill("82.JPG")
+    tab.button("Search").click()
+    expect(page.get_by_role("region", name="Results").locator(".name").first).to_have_text("82.jpg")
 
 
 def test_the_download_and_the_filling_in_show_their_progress(tab: Tab) -> None:

@@ -35,8 +35,10 @@ def test_everything_else_works_in_an_outage_and_the_vectors_follow(tmp_path):
             answer = client.search("c", first["0.jpg"])
             assert (answer.results[0].id, answer.coverage.images) == ("0.jpg", 0)
             with pytest.raises(LookalikeError, match="503") as caught:
-                client.search("c", text="a dog")
+                client.search("c", text="a dog", mode="similar")
             assert caught.value.code == "model_not_ready"
+            answer = client.search("c", text="3.jpg")
+            assert (answer.results[0].id, answer.coverage.images) == ("3.jpg", 0)
             with pytest.raises(LookalikeError, match="yet to be filled in"):
                 list(client.vectors("c"))
 

@@ -75,7 +75,8 @@ def wait_until_filled(client, name="toy"):
 
 
 def found(client, text, name="toy", **options):
-    return sorted(each.id for each in client.search(name, text=text, **options).results)
+    answer = client.search(name, text=text, mode="similar", **options)
+    return sorted(each.id for each in answer.results)
 
 
 def test_the_signal_is_short():
@@ -96,7 +97,7 @@ def test_it_is_searched_on_shards_and_filtered_on_for_old_and_new_pictures(toy):
     _, client, _ = toy
     client.add("toy", files([4]).items())
     assert found(client, "red") == [f"red/{seed}" for seed in range(5)]
-    assert client.search("toy", text="blue").results[0].reasons == ["tone"]
+    assert client.search("toy", text="blue").results[0].reasons == ["words", "tone"]
     bright = {"tone.brightness": {"gt": 150}}
     assert found(client, "green", filter=bright) == ["green/0", "green/2", "green/4"]
     assert len(list(client.images("toy", filter=bright))) == 9
@@ -168,7 +169,7 @@ def test_a_models_pool_takes_all_model_work_and_the_others_need_no_model(tmp_pat
         client.add("c", pictures([6]).items())
         assert client.search("c", picture(6)).results[0].id == "6.jpg"
         with pytest.raises(LookalikeError, match="models pool"):
-            client.search("c", text="a dog")
+            client.search("c", text="a dog", mode="similar")
         with running(command, stack.environment | own):
             eventually(lambda: client.collection("c").embedding.images == 7, 120)
         assert not any(stack.settings.model_cache.rglob("*.onnx"))

@@ -41,7 +41,7 @@ def model(stack, client, store, tmp_path_factory):
     with pytest.raises(
         LookalikeError, match=f"collections {NAME} --set embedding_model="
     ) as caught:
-        client.search(NAME, text="a dog")
+        client.search(NAME, text="a dog", mode="similar")
     assert (caught.value.code, caught.value.status) == ("no_embedding_model", 409)
 
     def features():
@@ -84,6 +84,22 @@ def test_a_picture_a_like_and_an_unlike_each_steer_a_text(client, model):
         assert lead(kind, unlike=[example]) < plain - 0.005
 
 
+def test_a_name_comes_before_all_that_meaning_finds_unless_the_mode_says_otherwise(client, model):
+    results = client.search(NAME, text="Rings/2.PNG").results
+    assert (results[0].id, results[0].reasons) == ("rings/2.png", ["words", "meaning"])
+    assert len(results) == len(FILES)
+    by_meaning = client.search(NAME, text="Rings/2.PNG", mode="similar").results
+    assert {(*each.reasons, *each.found) for each in by_meaning} == {("meaning",)}
+    assert not any(each.fits for each in client.search(NAME, text='"red dog"').results)
+
+
+def test_a_caption_that_is_too_long_for_the_model_is_found_by_its_words(client, model):
+    caption = " ".join(f"word{n}" for n in range(80))
+    client.update(NAME, "rings/1.png", metadata={"caption": caption})
+    assert ids(client.search(NAME, text=caption))[0] == "rings/1.png"
+    client.update(NAME, "rings/1.png", metadata={"caption": None})
+
+
 def test_a_filter_applies_to_a_text(client, model):
     answer = client.search(NAME, text="red", filter={"id": {"prefix": "rings/"}})
     assert kinds(answer) == ["rings"] * 4
@@ -107,6 +123,7 @@ def test_similar_ranks_by_the_models_vectors(client, model):
         ({"text": "a " * 100}, "invalid_text", "100 tokens"),
         ({"text": "a" * 100_000}, "invalid_text", "100,000 characters"),
         ({"text": "red", "mode": "tfidf"}, "invalid_request", "mode=auto"),
+        ({"id": "rings/0.png", "mode": "words"}, "invalid_request", "takes a `text`"),
         ({"text": "red", "box": [0, 0, 5, 5]}, "invalid_request", "with a picture"),
     ],
 )
@@ -140,7 +157,7 @@ def test_a_damaged_model_is_made_again_and_retrain_mends_only_what_is_doubtful(
 
     def search():
         with Api(stack, NAME) as api:
-            response = api.post("search", json={"text": "red"})
+            response = api.post("search", json={"text": "red", "mode": "similar"})
         assert response.status_code == 200 or code(response) == (409, "model_not_ready")
         return response.json().get("results")
 

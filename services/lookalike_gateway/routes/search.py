@@ -50,6 +50,8 @@ def search(path: CollectionPath) -> SearchAnswer:
     """Search with an uploaded or a stored picture, with a text, or with both."""
     asked, picture, name = _query(SearchRequest)
     _check(asked)
+    if asked.mode == "words" and (picture or asked.id):
+        raise LookalikeError("invalid_request", "mode=words takes a `text`, and no picture.")
     if asked.text is not None:
         asked = _with_clean_text(asked, asked.text, has_picture=bool(picture or asked.id))
     warnings = []
@@ -146,8 +148,8 @@ def _with_clean_text(asked: SearchRequest, text: str, *, has_picture: bool) -> S
     if len(text) > _MAX_TEXT_LENGTH:
         message = f"The text is too long: {len(text):,} characters. Describe it in a sentence."
         raise LookalikeError("invalid_text", message)
-    if asked.mode not in ("auto", "similar"):
-        raise LookalikeError("invalid_request", "`text` goes with mode=auto or mode=similar.")
+    if asked.mode not in ("auto", "words", "similar"):
+        raise LookalikeError("invalid_request", "`text` goes with mode=auto, words or similar.")
     if (asked.box or asked.part) and not has_picture:
         raise LookalikeError("invalid_request", "`box` and `part` go with a picture.")
     return asked.model_copy(update={"text": normalize("NFC", text)})

@@ -4,7 +4,7 @@ from typing import Literal
 
 Preset = Literal["default", "paper"]
 DescriptorName = Literal["sift", "pca-sift", "surf"]
-Mode = Literal["auto", "match", "similar", "tfidf", "object", "objects"]
+Mode = Literal["auto", "match", "similar", "tfidf", "object", "objects", "words"]
 Verdict = Literal["duplicate", "match", "similar"]
 GroupKind = Literal["labels", "discovered"]
 Role = Literal["search", "write", "admin"]

@@ -18,8 +18,9 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-Kind = Literal["type", "text", "number", "truth", "day", "time", "path", "source"]
-"""`path` and `source` are a file's own id and source. The rest are readings of a field's value."""
+Kind = Literal["type", "text", "number", "truth", "day", "time", "path", "source", "words"]
+"""`path` and `source` are a file's own id and source, and `words` those of its id and all its
+fields. The rest are readings of a field's value."""
 Term = tuple[Kind, bytes]
 Span = tuple[float, float]
 """From one moment up to another, in days as `date.toordinal` counts them."""

@@ -171,7 +171,13 @@ class Column:
 
     def merged(self, other: "Column") -> "Column":
         """Both columns as one. Terms that no entry has are dropped."""
-        terms = np.array([*self.terms, *other.terms], object)
+        both = Terms(
+            self.terms.text + other.terms.text,
+            np.concatenate([self.terms.lengths, other.terms.lengths]),
+        )
+        # Hashes and most numbers take eight bytes, and sort many times faster as integers.
+        is_fixed = bool((both.lengths == 8).all())
+        terms = np.frombuffer(both.text, ">u8") if is_fixed else np.array([*both], object)
         counts = np.concatenate([self.counts, other.counts]).astype(np.intp)
         order = np.flatnonzero(counts)
         # Two sorted runs, which a stable sort merges in one pass.
@@ -182,7 +188,12 @@ class Column:
         numbers[order] = np.cumsum(is_new) - 1
         cells = np.repeat(numbers, counts) * BLOCK + np.concatenate([self.places, other.places])
         owners, places = np.divmod(np.sort(cells), BLOCK)
-        kept = Terms.of(terms[order[is_new]].tolist())
+        chosen = order[is_new]
+        kept = (
+            Terms(terms[chosen].tobytes(), both.lengths[chosen])
+            if is_fixed
+            else Terms.of(terms[chosen].tolist())
+        )
         return Column(kept, np.bincount(owners), places.astype(np.uint16))
 
 

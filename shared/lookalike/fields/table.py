@@ -41,6 +41,7 @@ from lookalike.fields.conditions import (
     Range,
 )
 from lookalike.fields.distances import entries_near
+from lookalike.fields.words import file_hashes
 from lookalike.schemas import Metadata
 
 ColumnName = tuple[str, Kind]
@@ -48,6 +49,7 @@ Piece = tuple[int, Column]
 """A column, with the first entry number of its block."""
 
 _TEXTS: tuple[Kind, ...] = ("text", "path")
+_WORDS: ColumnName = ("id", "words")
 _NO_COLUMN = Column.of({})
 
 
@@ -85,6 +87,15 @@ class Block:
                 values[name][place] = value
         return values
 
+    @cached_property
+    def noted_words(self) -> Column:
+        """Apart from the other columns, so that a filter never waits for it."""
+        places: dict[bytes, list[int]] = defaultdict(list)
+        for place, file in self.notes.items():
+            for key in file_hashes(file.id, file.fields) if file else ():
+                places[key.to_bytes(8)].append(place)
+        return Column.of(places)
+
     def noted_columns(self, name: str) -> dict[Kind, Column]:
         """The columns of one field, made from the notes alone."""
         cells: dict[Kind, dict[bytes, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -96,6 +107,7 @@ class Block:
     def folded(self, columns: Mapping[str, Column]) -> Iterator[tuple[ColumnName, Column | None]]:
         """Given the stored columns by key, those that the notes change. None is an empty one."""
         new = {(n, kind): c for n in self.names for kind, c in self.noted_columns(n).items()}
+        new[_WORDS] = self.noted_words
         for name in {*self.stored, *new}:
             old = columns[self.stored[name]] if name in self.stored else _NO_COLUMN
             kept, added = old.without(self.noted), new.get(name, _NO_COLUMN)
@@ -249,6 +261,12 @@ class Table:
                 mask[first : first + BLOCK][choose(kind, column).astype(np.intp)] = True
         return mask
 
+    def entries_with(self, key: int) -> Array:
+        """The files whose id or fields are listed under a hashed key of `words.py`."""
+        term = key.to_bytes(8)
+        found = [first + c.among([term]).astype(np.int64) for first, c in self.pieces(*_WORDS)]
+        return np.concatenate([np.empty(0, np.int64), *found])
+
     def living(self, mask: Array) -> int:
         """How many of a mask's entries are files."""
         return int(np.count_nonzero(mask & self._alive))
@@ -302,6 +320,9 @@ class Table:
         for number, column in zip(keys, self._load(list(keys.values())), strict=True):
             block = self._blocks[number]
             yield number * BLOCK, column.without(block.noted) if block.notes else column
+        if (name, kind) == _WORDS:
+            yield from ((n * BLOCK, b.noted_words) for n, b in enumerate(self._blocks) if b.notes)
+            return
         if name not in self._noted:
             self._noted[name] = [block.noted_columns(name) for block in self._blocks]
         for number, columns in enumerate(self._noted[name]):

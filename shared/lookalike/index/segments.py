@@ -76,19 +76,25 @@ class Postings:
     def invert(cls, words: Array, rows: Array, payloads: Sequence[Array | None]) -> "Postings":
         """Sort postings by word. Their `payloads` may come in several pieces."""
         # NumPy sorts numbers of two bytes by radix, several times faster than longer ones.
-        order = np.argsort(_narrowed(words), kind="stable")
-        lengths = np.bincount(words)
-        distinct = np.flatnonzero(lengths)
+        words = _narrowed(words)
+        order = np.argsort(words, kind="stable")
+        ordered = words[order]
+        starts = np.flatnonzero(np.diff(ordered, prepend=ordered[:1] + 1))
         pieces = [piece for piece in payloads if piece is not None]
         return cls(
-            distinct.astype(np.int32),
-            np.concatenate([[0], np.cumsum(lengths[distinct])]).astype(np.int32),
+            ordered[starts].astype(np.int32 if words.max(initial=0) < 2**31 else np.int64),
+            np.append(starts, len(words)).astype(np.int32),
             _narrowed(rows)[order],
             np.concatenate(pieces)[order] if pieces else None,
         )
 
+    def span(self, word: int) -> slice:
+        """Where one word's list lies. The word may be a hash."""
+        first, last = np.searchsorted(self.words, [word, word + 1])
+        return slice(self.offsets[first], self.offsets[last])
+
     def spans(self, words: Array) -> tuple[Array, Array]:
-        """Where each word's list starts and ends. One that no row has is empty."""
+        """Where each word's list starts and ends, for words that are numbered from 0."""
         return self._starts.take(words, mode="clip"), self._starts.take(words + 1, mode="clip")
 
     @cached_property
@@ -230,5 +236,5 @@ def merge_segments(segments: Sequence[Segment], keep: Sequence[Array]) -> Segmen
 
 
 def _narrowed(numbers: Array) -> Array:
-    """Whole numbers in two bytes, or in four if any needs them."""
-    return numbers.astype(np.uint16 if numbers.max(initial=0) < 2**16 else np.uint32)
+    """Whole numbers in two bytes, or in more if any needs them."""
+    return numbers.astype(np.min_scalar_type(max(numbers.max(initial=0), 2**16 - 1)))

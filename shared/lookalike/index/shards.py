@@ -69,6 +69,8 @@ class Shard:
     """The groups of some slots, for a kind that the model has a grouping of."""
     passing: Array | None = None
     """The mask by entry that `allowed` was made from, unless it allows all that are alive."""
+    entries_with: Callable[[list[int]], list[Array]] = lambda keys: [NO_ROWS] * len(keys)
+    """For each key of a search by words, the files on any shard whose id or fields have it."""
 
     @classmethod
     def of(cls, index: Index) -> "Shard":

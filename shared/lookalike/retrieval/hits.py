@@ -9,6 +9,7 @@ from lookalike.api.names import Verdict
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import entry_of, part_of
 from lookalike.index.shards import Shards, leaders
+from lookalike.schemas import Found
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Hit:
     """What speaks for it, as `Result.reasons` names it."""
     fits: bool = False
     """It really answers the query, and is not just among the nearest that there are."""
+    found: Sequence[Found] = ()
+    """Where the words of the query's text stand."""
 
     @property
     def entry(self) -> int:

@@ -63,6 +63,15 @@ class PictureObject(BaseModel):
     box: Box
 
 
+class Found(BaseModel):
+    """A place where words of the query's text stand."""
+
+    field: str = Field(description="`id`, `label`, a field's name, or `text` for what is printed.")
+    text: str = Field(description="The field's value, or the printed line.")
+    spans: list[tuple[int, int]] = Field(description="Where in `text` they start and end.")
+    outline: Outline | None = Field(None, description="Of the printed line.")
+
+
 class Result(Image, Pictured):
     """A file, at its best `part`. The size, the outlines and the small pictures are that part's."""
 
@@ -71,8 +80,11 @@ class Result(Image, Pictured):
     verdict: Verdict
     fits: bool = Field(False, description="It really answers the query, and is not merely near.")
     reasons: list[str] = Field(
-        [], description="What found it: `geometry`, `keypoints`, `meaning`, `look` or `objects`."
+        [],
+        description="What found it: `geometry`, `keypoints`, `meaning`, `words`, `look` or "
+        "`objects`.",
     )
+    found: list[Found] = Field([], description="Where the text's words stand, the best first.")
     evidence: Evidence | None = None
     object: PictureObject | None = Field(None, description="Its best object, in the object modes.")
 
@@ -87,7 +99,7 @@ class PredictedGroup(BaseModel):
 
 
 class Coverage(BaseModel):
-    images: int = Field(description="How many pictures could be compared by meaning.")
+    images: int = Field(description="How many pictures were searched in every way.")
     of: int
     message: str
 
@@ -98,7 +110,7 @@ class SearchAnswer(BaseModel):
     truncated: bool = Field(description="`timeout_ms` cut verification short, or a shard is down.")
     missing_shards: list[int] = Field([], description="Their pictures were not searched.")
     warnings: list[FilterWarning] = []
-    coverage: Coverage | None = Field(None, description="When some lack the model's vector.")
+    coverage: Coverage | None = Field(None, description="When some lack a vector, or are unread.")
     group: PredictedGroup | None = Field(None, description="In the object modes.")
     object: PictureObject | None = Field(None, description="The query's, in `mode=object`.")
 

@@ -122,7 +122,7 @@ class CollectionView:
             passing[[entry for entry in selection.without if entry < size]] = False
             allowed = self.index.mask(passing)
         owners = fields.owners(selection.group_by, size) if selection.group_by else None
-        return Shard(self.index, allowed, owners, self._place, passing)
+        return Shard(self.index, allowed, owners, self._place, passing, fields.entries_with)
 
     def indexed(self, rows: Sequence[int]) -> Array:
         """Those of the rows that the index holds: all but the very newest."""

@@ -21,6 +21,7 @@ from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.ranking import Options
 from lookalike.retrieval.rounds import in_rounds
 from lookalike.retrieval.search import MODES
+from lookalike.retrieval.words.query import WordQuery
 from lookalike.schemas import (
     Evidence,
     Outline,
@@ -45,6 +46,7 @@ from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
 from lookalike_workers.search.groups import predicted_group
 from lookalike_workers.search.query_files import QueryFile, query_file, settle_duplicates
 from lookalike_workers.search.signals import QuerySignals
+from lookalike_workers.search.texts import TextSearch
 
 
 def answer_search(
@@ -76,9 +78,11 @@ def _search(
             options = _for_mode(collection, picture, request, options)
         corpus = selected.result()
         options = replace(options, like=view.indexed(like), unlike=view.indexed(unlike))
-        mode = MODES[request.mode] if request.text is None else signals.text_mode(request.text)
-        rank = partial(mode.search, corpus, picture)
+        text = _text_search(signals, request, has_picture=bool(picture))
+        rank = partial((text.mode if text else MODES[request.mode]).search, corpus, picture)
         settle = partial(_settled, collection, None if request.box else file, options.deadline)
+        if text:
+            settle = partial(text.settle, corpus.shards)
         ranking = in_rounds(
             corpus.shards, rank, options, min_score=request.min_score, settle=settle
         )
@@ -89,7 +93,9 @@ def _search(
     # Records are read last, so a picture that was deleted during the query is left out.
     found = Catalog(collection).by_entry([hit.entry for hit in hits])
     hits = [hit for hit in hits if hit.entry in found]
-    group = chosen_object = None
+    group = chosen_object = coverage = None
+    if text or request.mode in ("auto", "similar"):
+        coverage = text.coverage(ranking.hits) if text else signals.likeness_coverage(corpus)
     if judged := ranking.group:
         group = predicted_group(view, ranking.kind, judged)
     if picture and options.object is not None:
@@ -98,11 +104,21 @@ def _search(
         results=[_result(view.state.record, *found[hit.entry], hit) for hit in hits],
         truncated=ranking.truncated or bool(missing),
         missing_shards=missing,
-        coverage=signals.coverage(corpus, request),
+        coverage=coverage,
         group=group,
         object=chosen_object,
         took_ms=0,  # The gateway knows.
     )
+
+
+def _text_search(
+    signals: QuerySignals, request: SearchRequest, *, has_picture: bool
+) -> TextSearch | None:
+    """Beside a picture, a text only says what is to differ from it, as in "this, but red"."""
+    if request.text is None:
+        return None
+    by_words = request.mode != "similar" and not has_picture
+    return TextSearch(signals, WordQuery.of(request.text), by_words, request.mode != "words")
 
 
 def _settled(
@@ -206,6 +222,7 @@ def _result(home: CollectionRecord, image_id: str, upload: Upload, hit: Hit) -> 
         verdict=hit.verdict,
         fits=hit.fits or hit.verdict != "similar",
         reasons=list(hit.reasons),
+        found=list(hit.found),
         evidence=describe_evidence(hit),
         object=None if hit.outline is None else _object(hit.object or 0, hit.outline),
     )

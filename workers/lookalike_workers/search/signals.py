@@ -1,5 +1,6 @@
 """A query's own signals, and saying so when not all of a collection could be compared by them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,9 +8,8 @@ from typing import Any
 from lookalike.api.errors import LookalikeError
 from lookalike.compute.arrays import Array
 from lookalike.compute.cores import CORES
-from lookalike.retrieval.ranking import Corpus
-from lookalike.retrieval.search import SearchMode
-from lookalike.schemas import CollectionSettings, Coverage, ModelProgress, SearchRequest
+from lookalike.retrieval.ranking import Corpus, Ranker
+from lookalike.schemas import CollectionSettings, Coverage, ModelProgress
 from lookalike.signals import optional, space_signal
 from lookalike.signals.embedding.signal import no_text_model
 from lookalike.signals.signal import Signal
@@ -21,6 +21,9 @@ from lookalike_workers.signals.running import Runner
 
 # One picture's matrices are too small for more.
 _THREADS = min(CORES, 4)
+
+Gap = tuple[int, str]
+"""How many files could not be searched in some way, and a message that says so."""
 
 
 @dataclass(frozen=True)
@@ -41,36 +44,46 @@ class QuerySignals:
         value = stored_value(file, signal, settings, part) if signal else None
         return None if signal is None or value is None else signal.vector(value)
 
-    def text_mode(self, text: str) -> SearchMode:
-        """By every signal that reads text, and that is there for some picture."""
+    @property
+    def by_text(self) -> list[Signal[Any]]:
+        return _text_signals(self._runner.settings)
+
+    def text_rankers(self, text: str) -> list[Ranker]:
+        """Of every signal that reads text, and that is there for some picture."""
         view, runner = self.view, self._runner
         usable = [
             signal
-            for signal in _text_signals(runner.settings)
+            for signal in self.by_text
             if not (runner.status(signal).progress or 0 < view.state.images <= view.lacking(signal))
         ]
         if usable:
-            return SearchMode([each.text_ranker(runner.text(each, text)) for each in usable])
+            return [each.text_ranker(runner.text(each, text)) for each in usable]
         record = view.collection.state().record
-        if wanted := _text_signals(runner.settings) or _text_signals(record.settings):
-            message = f"{record.name} cannot be searched by text yet. {self._reason(wanted[0])}"
+        if wanted := self.by_text or _text_signals(record.settings):
+            message = f"{record.name} cannot be searched by meaning yet. {self._reason(wanted[0])}"
             raise LookalikeError("model_not_ready", message)
         raise no_text_model(f"{record.name} has no model", record.name)
 
-    def coverage(self, corpus: Corpus, request: SearchRequest) -> Coverage | None:
-        """None if every file had the signals that the query went by."""
-        settings, images, by_text = self._runner.settings, self.view.state.images, request.text
-        signals = _text_signals(settings) if by_text else [space_signal(settings)]
-        for signal in filter(None, signals) if request.mode in ("auto", "similar") else ():
-            is_off = self._runner.status(signal).progress or (
-                corpus.model.space.is_look and not by_text
-            )
-            if lacking := images if is_off else min(self.view.lacking(signal), images):
-                rest = "were not searched" if by_text else "were ranked by look"
-                rest += f" by their {signal.name}" if len(signals) > 1 else ""
-                message = f"{lacking:,} of {images:,} pictures {rest}. {self._reason(signal)}"
-                return Coverage(images=images - lacking, of=images, message=message)
-        return None
+    def likeness_coverage(self, corpus: Corpus) -> Coverage | None:
+        if (signal := space_signal(self._runner.settings)) is None:
+            return None
+        is_off = corpus.model.space.is_look
+        return self.coverage([self.gap(signal, "were ranked by look", is_off=is_off)])
+
+    def gap(self, signal: Signal[Any], so: str, *, is_off: bool = False) -> Gap:
+        """`so` says what follows for the files that lack the signal."""
+        images = self.view.state.images
+        is_off |= bool((signal.space or signal.reads_text) and self._runner.status(signal).progress)
+        lacking = images if is_off else min(self.view.lacking(signal), images)
+        reason = self._reason(signal) if lacking else ""
+        return lacking, f"{lacking:,} of {images:,} pictures {so}. {reason}"
+
+    def coverage(self, gaps: Sequence[Gap]) -> Coverage | None:
+        """None if every file had all that the query went by."""
+        images, messages = self.view.state.images, [message for count, message in gaps if count]
+        if not messages:
+            return None
+        return Coverage(images=images - max(gaps)[0], of=images, message=" ".join(messages))
 
     def _reason(self, signal: Signal[Any]) -> str:
         """Why it is lacking: on this machine, or on those that fill it in."""

@@ -1,4 +1,4 @@
-// The pretrained model that search by words needs: turning it on, and how ready it is.
+// The pretrained model that search by meaning needs: turning it on, and how ready it is.
 
 import { send, within } from "./api.js";
 import { Button } from "./controls.js";
@@ -16,14 +16,14 @@ export function ModelProgress() {
   if (!embedding || embedding.state === "ready") return null;
   const { state, images, downloaded, download_size: size, error } = embedding;
   if (state === "unavailable") {
-    return html`<${Warning} text="Search by words waits for its model. ${error?.message}" />`;
+    return html`<${Warning} text="Search by meaning waits for its model. ${error?.message}" />`;
   }
   const sizes = size ? `: ${fileSize(downloaded ?? 0)} of ${fileSize(size)}` : "";
   const [text, share] = {
-    downloading: [`Downloading the model for search by words${sizes}`, size && downloaded / size],
-    converting: ["Preparing the model for search by words"],
+    downloading: [`Downloading the model for search by meaning${sizes}`, size && downloaded / size],
+    converting: ["Preparing the model for search by meaning"],
     filling: [
-      `Search by words covers ${count(images)} of ${plural(total, "picture")}`,
+      `Search by meaning covers ${count(images)} of ${plural(total, "picture")}`,
       images / (total || 1),
     ],
   }[state];
@@ -33,13 +33,13 @@ export function ModelProgress() {
   </label>`;
 }
 
-/** Why a search by words failed: the collection has no model, or its model reads no text. */
+/** Why a search by meaning failed: the collection has no model, or its model reads no text. */
 export function NoModel({ error, children }) {
   const advice = can("write")
     ? "It needs a model, which the service downloads once (1.5 GB) and runs on every picture."
     : "Someone with a `write` key can turn it on. Until then, search with a picture.";
   const text = collection.value.embedding_model ? error.message : advice;
-  return html`<${Notice} symbol="info" title="Search by words is off here" text=${text}>
+  return html`<${Notice} symbol="info" title="Search by meaning is off here" text=${text}>
     <${TurnOnModel} />${children}
   <//>`;
 }
@@ -48,11 +48,11 @@ export function TurnOnModel() {
   async function turnOn() {
     const json = { embedding_model: DEFAULT_MODEL };
     await send(within(collection.value.name), { method: "PUT", json });
-    toast("The pictures can be found by words as their vectors are filled in.");
+    toast("The pictures can be found by meaning as their vectors are filled in.");
     await refresh();
   }
   const offered = can("write") && !collection.value.embedding_model;
-  return offered && html`<${Button} does=${turnOn}>Turn on search by words<//>`;
+  return offered && html`<${Button} does=${turnOn}>Turn on search by meaning<//>`;
 }
 
 export const lacksModel = (error) => error.code === "no_embedding_model";

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import DEFAULT_MODEL
@@ -28,6 +28,8 @@ class Vector:
     vector: Array
     weights: str = ""
     """The hash of the weights that made it. Empty if they were not checked."""
+    breadth: float | None = None
+    """For a text, its cosine with an empty one: how little it says."""
 
 
 class Embedding(Signal[Vector]):
@@ -48,14 +50,16 @@ class Embedding(Signal[Vector]):
 
     def describe_text(self, text: str, setup: Setup) -> Vector:
         try:
-            return Vector(_open(setup).embed_text(text))
+            model = _open(setup)
+            vector = model.embed_text(text)
+            return Vector(vector, breadth=float(vector @ _empty_text(model)))
         except CannotReadError:
             raise no_text_model(
                 f"The model {setup.settings.embedding_model} reads no text"
             ) from None
 
     def text_ranker(self, query: Vector) -> Ranker:
-        return partial(rank_by_text, query.vector)
+        return partial(rank_by_text, query.vector, query.breadth or 0)
 
     def vector(self, value: Vector) -> Array:
         return dct_rotate(value.vector)
@@ -82,8 +86,13 @@ class Embedding(Signal[Vector]):
 
 def no_text_model(cause: str, collection: str = "NAME") -> LookalikeError:
     remedy = f"lookalike collections {collection} --set embedding_model={DEFAULT_MODEL}"
-    message = f"{cause}. A search by text needs an embedding model such as this: `{remedy}`."
+    message = f"{cause}. A search by meaning needs an embedding model such as this: `{remedy}`."
     return LookalikeError("no_embedding_model", message, 409)
+
+
+@lru_cache(maxsize=2)
+def _empty_text(model: CheckedModel) -> Array:
+    return model.embed_text("")
 
 
 def _cached(setup: Setup) -> CachedModel:

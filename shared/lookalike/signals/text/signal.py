@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from lookalike.index.segments import Encoded
+from lookalike.retrieval.words.printed import ARRAYS, encode_print
 from lookalike.schemas import CollectionSettings
-from lookalike.signals.signal import ModelStatus, Setup, Signal
+from lookalike.signals.signal import ModelStatus, Row, Setup, Signal
 from lookalike.signals.text import choice
 from lookalike.signals.text.printed import PrintedText
 from lookalike.signals.text.reading import glance, read
@@ -13,6 +15,7 @@ from lookalike.vision.picture import Picture
 class Text(Signal[PrintedText]):
     name, value_type = "text", PrintedText
     is_deferred, side = True, 3072
+    arrays = ARRAYS
 
     def version(self, settings: CollectionSettings) -> str | None:
         return "1" if settings.read_text else None
@@ -22,6 +25,9 @@ class Text(Signal[PrintedText]):
 
     def compute(self, pictures: Sequence[Picture], setup: Setup) -> list[PrintedText]:
         return [read(picture, setup.threads) for picture in pictures]
+
+    def encode(self, value: PrintedText, row: Row) -> Encoded:
+        return encode_print(value.lines, value.outlines)
 
     def dump(self, value: PrintedText, settings: CollectionSettings) -> bytes:
         return value.dump()

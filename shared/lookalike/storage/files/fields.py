@@ -101,6 +101,9 @@ class FieldStore:
         """Where each entry's value of a field stands among `texts`, or -1."""
         return self.read(lambda table: table.numbered(name, texts, entries))
 
+    def entries_with(self, keys: list[int]) -> list[Array]:
+        return self.read(lambda table: list(map(table.entries_with, keys)))
+
     def owners(self, name: str, size: int) -> Array:
         """For the first `size` entry numbers, a number that equal values of a field share."""
         found = self.read(lambda table: table.owners(name))[:size]

@@ -5,6 +5,7 @@ import { RemoveFilter, filterWarnings } from "../filter/form.js";
 import { capital, count, dotted, percent, plural } from "../format.js";
 import { Gallery } from "../gallery.js";
 import { icon } from "../icons.js";
+import { TurnOnModel } from "../model.js";
 import { Notice, Warning } from "../notices.js";
 import { overlay, spotlight } from "../pictures.js";
 import { change, correct, go, href, route } from "../route.js";
@@ -24,10 +25,7 @@ const VERDICTS = {
 /** `answer.asked` has the fields that were searched with. The route may have changed since. */
 export function Results({ answer }) {
   const { results, asked, took_ms: took, truncated, coverage } = answer;
-  const [confirmed, similar] = useMemo(() => {
-    const groups = Object.groupBy(results, ({ verdict }) => verdict === "similar");
-    return [groups.false, groups.true];
-  }, [results]);
+  const { confirmed, fitting, similar } = useMemo(() => Object.groupBy(results, kindOf), [results]);
   const full = results.length >= asked.limit && asked.limit < MAX_RESULTS;
   const more = () => correct({ limit: Math.min(2 * asked.limit, MAX_RESULTS) });
   const atEnd = full && route.value.open === results.at(-1).id;
@@ -41,10 +39,13 @@ export function Results({ answer }) {
   ];
   if (!results.length)
     return html`${warnings} <${NothingFound} ...${asked} truncated=${truncated} />`;
-  const similarTitle = asked.text ? "Results" : "Similar";
+  const above = confirmed ?? fitting;
+  const restTitle = asked.text ? (above ? "Other pictures" : "Nothing fits") : "Similar";
+  const aboutFitting = asked.text ? "By their words or their meaning" : "The same thing, by its look";
   return html`${warnings}
     ${confirmed && section("confirmed", "Confirmed", ABOUT_CONFIRMED, confirmed)}
-    ${similar && section("similar", similarTitle, aboutSimilar(answer, confirmed), similar)}
+    ${fitting && section("fitting", "Results", aboutFitting, fitting)}
+    ${similar && section("similar", restTitle, aboutSimilar(answer, above), similar)}
     <footer>
       ${full && html`<${Button} does=${more}>Show more<//>`}
       <p class="hint" role="status">
@@ -52,6 +53,9 @@ export function Results({ answer }) {
       </p>
     </footer>`;
 }
+
+const kindOf = ({ verdict, fits }) =>
+  verdict !== "similar" ? "confirmed" : fits ? "fitting" : "similar";
 
 function section(kind, title, about, results) {
   return html`<section key=${kind} class=${kind} aria-label=${title}>
@@ -67,7 +71,7 @@ function section(kind, title, about, results) {
 }
 
 function aboutSimilar({ group, asked: { text, mode = "auto", filter } }, confirmed) {
-  if (text) return "The nearest in meaning come first";
+  if (text) return "These are only the nearest";
   if (group) {
     const kind = group.kind === "labels" ? "label" : "group";
     return `Predicted ${kind}: ${group.name} (${percent(group.confidence)})`;
@@ -89,7 +93,8 @@ export function comparison(result) {
   };
 }
 
-const outlineOf = (result) => result.evidence?.image_outline ?? result.object?.outline;
+const outlineOf = ({ evidence, object, found }) =>
+  evidence?.image_outline ?? object?.outline ?? found?.[0]?.outline;
 const verdictOf = ({ verdict, evidence }) =>
   verdict === "match" && evidence?.copy ? "copy" : verdict;
 
@@ -129,7 +134,13 @@ function tile(result) {
   };
 }
 
-function NothingFound({ mode, filter, truncated }) {
+function NothingFound({ text: words, mode, filter, truncated }) {
+  if (words) {
+    const text = `No name, field or printed text has these words${filter ? " and passes the filter" : ""}.`;
+    return html`<${Notice} symbol="search" title="Nothing fits" text=${text}>
+      <${RemoveFilter} /><${TurnOnModel} />
+    <//>`;
+  }
   if (mode !== "match") {
     const text = filter ? "No picture passes the filter." : "Try another mode, or another picture.";
     return html`<${Notice} symbol="search" title="Nothing found" text=${text}>

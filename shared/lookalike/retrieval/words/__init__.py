@@ -1,0 +1,1 @@
+"""Ranking by the words of names, fields and print."""

@@ -1,0 +1,208 @@
+"""Search by words, on an index that is built here."""
+
+import random
+from functools import partial
+
+import numpy as np
+import pytest
+
+from lookalike.fields.column import Column
+from lookalike.fields.table import Block, Described, Table
+from lookalike.fields.words import searched_texts
+from lookalike.index.partition import cut
+from lookalike.index.rows import Index
+from lookalike.index.segments import build_segment, merge_segments
+from lookalike.index.shards import Shard
+from lookalike.index.wire import answer_request, read_answer, write_request
+from lookalike.retrieval.hits import Hit, rows_of
+from lookalike.retrieval.ranking import Corpus, Options, Ranking
+from lookalike.retrieval.search import SearchMode
+from lookalike.retrieval.words.places import with_places
+from lookalike.retrieval.words.printed import encode_print, print_of
+from lookalike.retrieval.words.query import WordQuery
+from lookalike.retrieval.words.ranking import by_evidence, fitting_first, rank_by_words
+from lookalike.service.shares import Share
+from lookalike.signals.embedding.ranking import fitting
+
+
+def page(text):
+    lines = text.splitlines()
+    return encode_print(lines, np.arange(len(lines) * 8, dtype=np.float32))
+
+
+class Library:
+    """`files` gives each id its fields. The one named `print` lists its pages."""
+
+    def __init__(self, files):
+        self.files = [
+            Described(name, None, {k: v for k, v in fields.items() if k != "print"})
+            for name, fields in files.items()
+        ]
+        pages = [list(map(page, each.get("print", [""]))) for each in files.values()]
+        segments = [build_segment({entry: rows}) for entry, rows in enumerate(pages)]
+        self.segment = merge_segments(segments, [np.ones(len(each), bool) for each in segments])
+        self.shards = self.shard(self.segment)
+
+    def shard(self, segment):
+        index, table = Index.of(segment), Table.of(self.files)
+        return Shard(index, index.alive, entries_with=lambda k: list(map(table.entries_with, k)))
+
+    def search(self, text, *others):
+        query = WordQuery.of(text)
+        rankers = [partial(rank_by_words, query, len(self.files)), *others]
+        mode = SearchMode(rankers, partial(by_evidence, query))
+        hits = mode.search(Corpus(self.shards, None, None), None, Options(100)).hits
+        return fitting_first(
+            [
+                with_places(hit, query, searched_texts(*self.files[hit.entry][::2]), *printed)
+                for hit, printed in zip(hits, print_of(self.shards, rows_of(hits)), strict=True)
+            ]
+        )
+
+    def fitting(self, text, *others):
+        return [self.files[hit.entry].id for hit in self.search(text, *others) if hit.fits]
+
+
+@pytest.fixture(scope="module")
+def library():
+    return Library(
+        {
+            "2019/SummerParty/DSC01273.jpg": {
+                "file.width": 4000,
+                "file.taken": "2019-06-29T20:30:00",
+            },
+            "shop/boot.png": {"sku": "AB-99417", "label": "Boots", "stock": 77},
+            "shop/other.png": {
+                "sku": "AB-12",
+                "note": "replaces 99417",
+                "tags": ["Øre", {"a": "deep"}],
+            },
+            "köln.jpg": {"caption": "Grüße aus Köln, by O'Brien", "on": True},
+            "tower.jpg": {"caption": "東京タワーの夜景"},
+            "kyoto.jpg": {"caption": "京都の東"},
+            "bill.pdf": {
+                "print": ["Corner Café\nTOTAL 12.50\n18/05/18", "Thank you for your cus-\ntom"]
+            },
+            "other bill.pdf": {"print": ["12 items, 50 each\n05/18"]},
+            "cars.jpg": {"caption": "a red car and a car wash"},
+            "wash.jpg": {"caption": "the red car wash"},
+            "IMG_12.jpg": {},
+            "IMG_0012.jpg": {},
+            "img_0012.JPG": {},
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1273", ["2019/SummerParty/DSC01273.jpg"]),
+        ("party 2019", ["2019/SummerParty/DSC01273.jpg"]),
+        ("SUMMERPARTY 2019-06-29", ["2019/SummerParty/DSC01273.jpg"]),
+        ("4000", []),
+        ("ab-99417", ["shop/boot.png"]),
+        ("ＡＢ99417", ["shop/boot.png"]),  # noqa: RUF001
+        ("boots 77", ["shop/boot.png"]),
+        ("ore deep", ["shop/other.png"]),
+        ("KOLN grusse obrien", ["köln.jpg"]),
+        ("ko\u0308ln", ["köln.jpg"]),
+        ("true", []),
+        ("東京", ["tower.jpg"]),
+        ("東京夜景", ["tower.jpg"]),
+        ("12.50 18/05/18", ["bill.pdf"]),
+        ("cafe bill", ["bill.pdf"]),
+        ("bill custom", ["bill.pdf"]),
+        ('"café total"', ["bill.pdf"]),
+        ('"total café"', []),
+        ("\u201cred car wash\u201d", ["wash.jpg"]),
+        ("wash car red", ["cars.jpg", "wash.jpg"]),
+        ("red car wash zebra", []),
+        ("?!", []),
+    ],
+)
+def test_what_fits_a_text(library, text, expected):
+    assert sorted(library.fitting(text)) == expected
+
+
+@pytest.mark.parametrize("name", ["IMG_12.jpg", "IMG_0012.jpg", "img_0012.JPG"])
+def test_the_exact_name_is_first_among_those_with_the_same_words(library, name):
+    assert library.fitting(name)[0] == library.fitting(name[:-4])[0] == name
+
+
+def test_a_hit_says_where_its_words_are(library):
+    def places(text):
+        hit = library.search(text)[0]
+        return hit.part, [
+            (f.field, [f.text[a:b] for a, b in f.spans], f.outline) for f in hit.found
+        ]
+
+    assert places("koln grusse") == (0, [("caption", ["Grüße", "Köln"], None)])
+    assert places("12.50") == (0, [("text", ["12.50"], [(8, 9), (10, 11), (12, 13), (14, 15)])])
+    part, found = places("custom")
+    assert (part, [spans for _, spans, _ in found]) == (1, [["cus-"], ["tom"]])
+
+
+def test_a_photo_that_fits_leads_a_page_that_mentions_it_and_one_that_does_not_fit_follows():
+    library = Library({"a": {"print": ["the dog was out " * 3]}, "b": {}, "c": {}})
+
+    def meaning(_):
+        return Ranking([Hit(1, 0.175, fits=True), Hit(2, 0.17), Hit(0, 0.12)])
+
+    hits = library.search("dog", meaning)
+    assert [(hit.entry, hit.fits) for hit in hits] == [(1, True), (0, True), (2, False)]
+    assert sorted(hits, key=lambda hit: -hit.score) == hits
+    assert library.fitting('"dog"', meaning) == ["a"]
+
+
+def test_a_broad_text_has_a_lower_bar_and_others_fit_only_beside_one_that_reaches_it():
+    cosines = np.array([0.11, 0.1, 0.05])
+    assert fitting(cosines, 0.9).tolist() == [True, True, False]
+    assert fitting(cosines, 0.8).tolist() == [False] * 3
+    assert fitting(np.array([0.13, 0.11]), 0.8).tolist() == [True, True]
+
+
+class Apart:
+    """Three shards, each of which gets its lookups as bytes."""
+
+    def __init__(self, library):
+        self.parts = [library.shard(cut(library.segment, Share(n, 3))) for n in (1, 2, 3)]
+        self.fetch, self.owners = library.shards.fetch, library.shards.owners
+
+    def ask(self, function, *args):
+        request = write_request(function, *args)
+        return [read_answer(function, answer_request(each, *request)) for each in self.parts]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_exactly_the_files_with_all_words_fit_on_one_shard_or_several(seed):
+    rng, words = random.Random(seed), ["ash", "birch", "cedar", "elm", "fir", "oak", "7", "12"]
+
+    def some():
+        return " ".join(rng.choices(words, k=rng.randrange(4)))
+
+    files = {
+        f"f{'x' * n}": {"note": some(), "print": [some() for _ in range(rng.randint(1, 3))]}
+        for n in range(40)
+    }
+    library = Library(files)
+    for shards in (library.shards, Apart(library)):
+        library.shards = shards
+        for asked in (rng.sample(words, rng.randint(1, 3)) for _ in range(10)):
+            expected = [
+                name
+                for name, file in files.items()
+                if any(set(asked) <= set(f"{file['note']} {p}".split()) for p in file["print"])
+            ]
+            assert sorted(library.fitting(" ".join(asked))) == expected
+
+
+def test_a_fold_keeps_the_words_of_living_files_and_no_others():
+    def fold(columns, notes):
+        block = Block({name: str(name) for name in columns}, notes)
+        folded = columns | dict(block.folded({str(name): c for name, c in columns.items()}))
+        return {name: Column.load(c.dump()) for name, c in folded.items() if c}
+
+    kept, edited = Described("a.jpg", None, {"x": "one two"}), Described("c.jpg", None, {"x": 5})
+    first = fold({}, {0: kept, 1: Described("secret.jpg", None, {}), 2: kept._replace(id="c.jpg")})
+    after, direct = fold(first, {1: None, 2: edited}), fold({}, {0: kept, 2: edited})
+    assert after["id", "words"].dump() == direct["id", "words"].dump()
