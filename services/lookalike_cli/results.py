@@ -77,7 +77,10 @@ def _as_object(searched: Searched) -> dict[str, object]:
 
 def _more_columns(mode: Mode, group_by: str | None) -> _Columns:
     """They come last, so that the others are in the same place in every search."""
-    more: _Columns = {}
+    more: _Columns = {
+        "fits": lambda _, result: json.dumps(result.fits),
+        "found": lambda _, result: "; ".join(f"{each.field}: {each.text}" for each in result.found),
+    }
     if mode in ("object", "objects"):
         more["group"] = lambda answer, _: answer.group and answer.group.name
         more["confidence"] = lambda answer, _: answer.group and answer.group.confidence

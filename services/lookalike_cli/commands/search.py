@@ -38,7 +38,10 @@ def search(
     ] = None,
     image_id: StoredId = None,
     text: Annotated[
-        str | None, typer.Option(metavar="WORDS", help="What to look for, alone or with a picture.")
+        str | None,
+        typer.Option(
+            metavar="WORDS", help="A name, words or a description; quotes ask for a phrase."
+        ),
     ] = None,
     page: PageNumber = None,
     seconds: Seconds = None,
