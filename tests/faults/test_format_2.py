@@ -74,6 +74,12 @@ def check_finished(stack, facts):
         for name in QUERIES:
             client.wait_until_idle(name, timeout=120)
             check_answers(stack, facts["finished"][name], name, ignoring=["created_at"])
+
+        def by_words():
+            return sorted(r.id for r in client.search("photos", text="oslo", mode="words").results)
+
+        in_oslo = [each.id for each in client.images("photos", filter={"place": "Oslo"})]
+        eventually(lambda: by_words() == in_oslo != [])
     with Api(stack, "photos", facts["key"]) as reader:
         assert reader.found(drawn(10))[0] == "queued.jpg"
         assert reader.delete("images/3.jpg").status_code == 403

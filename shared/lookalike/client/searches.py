@@ -61,7 +61,7 @@ class SearchMethods(JobMethods):
     ) -> SearchAnswer:
         """Search with a path, bytes, an open file, a PIL image or an array, or a stored `id`.
 
-        `text` says what to look for, alone or beside the picture. `group_by` names a field, and
+        `text` finds words and meaning, or steers a picture. `group_by` names a field, and
         keeps the best result for each of its values. `signed` gives addresses that need no key.
         """
         fields = given(

@@ -10,8 +10,10 @@ from functools import partial
 from lookalike.api.stored_format import FORMAT
 from lookalike.old_formats import format_1, format_2
 from lookalike.storage.collections import CollectionStore, collection_uids
-from lookalike.storage.documents import CollectionRecord, Upload
+from lookalike.storage.documents import CollectionRecord
 from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.fields import FieldStore, described
+from lookalike.storage.files.records import parse_record
 from lookalike.storage.files.twins import Twins
 from lookalike.storage.generations import Generation
 from lookalike.storage.layout import FORMAT_PATH, INSTALLATION
@@ -74,23 +76,27 @@ def _cancel(tx: Transaction, collection: CollectionStore, job: JobStore) -> None
 
 
 def list_twins(collection: CollectionStore, lease: Lease) -> None:
-    """Neither format listed the pictures that have the same bytes, or read their XMP and IPTC.
+    """Neither format listed twins or the words of fields, or read a file's XMP and IPTC.
 
     The collection stays in use.
     """
     catalog = Catalog(collection)
 
-    def note(uploads: dict[int, Upload], tx: Transaction) -> None:
+    def note(images: list[str], tx: Transaction) -> None:
         collection.check(tx)
-        for entry in catalog.living(tx, list(uploads)):
-            Twins(collection).list_living(tx, uploads[entry], listed=True)
+        records = map(parse_record, tx.read(collection.key("records"), images))
+        named = [(record.id, record.current) for record in records if record.current]
+        for image_id, upload in named:
+            Twins(collection).list_living(tx, upload, listed=True)
+            FieldStore(collection).note(tx, upload.number, described(image_id, upload))
+        collection.changed(tx)
+        uploads = {upload.number: upload for _, upload in named}
         unread = [entry for entry, upload in uploads.items() if not upload.has_description]
         collection.lane(Work.REREAD).enqueue(tx, unread)
 
     def step(position: str) -> str | None:
         cursor, records = catalog.scan(position or "0")
-        uploads = {each.current.number: each.current for each in records.values() if each.current}
-        collection.store.transact(partial(note, uploads))
+        collection.store.transact(partial(note, list(records)))
         return cursor
 
     Turn(collection, lease).take([Stage("", lambda turn: turn.repeat(step))])
