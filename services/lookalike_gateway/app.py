@@ -32,6 +32,7 @@ _TOPICS = (
     "search",
     "duplicates",
     "bin",
+    "watches",
     "jobs",
     "access",
     "recovery",

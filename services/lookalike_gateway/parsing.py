@@ -43,7 +43,8 @@ def refuse_unknown(
 
     A `form`'s fields may also stand in the URL. A route that reads a body checks that itself.
     """
-    known = [*query.model_fields, *(form.model_fields if form and not request.is_json else ())]
+    fields = query.model_fields | (form.model_fields if form and not request.is_json else {})
+    known = [field.alias or name for name, field in fields.items()]
     for name in request.args.keys() - known:
         hint = f"It takes {', '.join(known)}." if known else "It takes none."
         raise LookalikeError("invalid_request", f"The URL has no parameter {name!r}. {hint}")

@@ -16,7 +16,7 @@ EXAMPLES = 15
 @pytest.mark.parametrize("mode", GenerationMode, ids=["valid", "invalid"])
 def test_no_request_gives_a_500(api, client, stack, mode):
     before = {each.name for each in client.collections()}
-    real = {"collection": api.name, "id": "0.jpg", "group": "0"}
+    real = {"collection": api.name, "id": "0.jpg", "group": "0", "watch": "w"}
     real["job"] = api.add(pictures(range(3)))["id"]
 
     @settings(
@@ -35,6 +35,9 @@ def test_no_request_gives_a_500(api, client, stack, mode):
         # A made-up model would be looked for on Hugging Face.
         if isinstance(case.body, dict) and isinstance(case.body.get("embedding_model"), str):
             case.body["embedding_model"] = "none"
+        # And a made-up receiver would be sent events.
+        if isinstance(case.body, dict) and isinstance(case.body.get("url"), str):
+            case.body["url"] = f"{stack.url}/healthz"
         case.call_and_validate(
             headers={"Authorization": f"Bearer {stack.key}"},
             checks=[not_a_server_error, response_schema_conformance],
@@ -46,6 +49,8 @@ def test_no_request_gives_a_500(api, client, stack, mode):
     for operation in operations:
         if mode is GenerationMode.POSITIVE or operation.query or operation.body:
             fuzz(operation)
+    for webhook in client.webhooks():
+        client.delete_webhook(webhook.id)
     # Their schedules would keep the workers busy during the other tests.
     for name in {each.name for each in client.collections()} - before:
         client.delete_collection(name, wait=False)

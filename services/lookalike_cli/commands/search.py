@@ -37,6 +37,9 @@ def search(
         typer.Argument(help="A picture's file; or many files and folders.", readable=False),
     ] = None,
     image_id: StoredId = None,
+    holder: Annotated[
+        str | None, typer.Option("--from", metavar="COLLECTION", help="Where --id is stored.")
+    ] = None,
     text: Annotated[
         str | None,
         typer.Option(
@@ -80,6 +83,7 @@ def search(
         _check_query(image, image_id, " Or search with --text WORDS.")
     fields: dict[str, Any] = given(
         id=image_id,
+        from_=holder,
         text=text,
         part=given(page=page, seconds=seconds) or None,
         mode=mode,
@@ -94,6 +98,8 @@ def search(
         like=like,
         unlike=unlike,
     )
+    if holder and open_page:
+        raise refuse("--open does not go with --from.")
     client = Client()
     form: Form = "csv" if as_csv else "lines" if as_lines else "json" if as_json else "table"
     if pictures and (pictures[1:] or pictures[0].is_dir()):

@@ -16,15 +16,14 @@ _TAR = "application/x-tar"
 @routes(f"GET {COLLECTION}/backup", "admin", _TAR)
 def backup(path: CollectionPath) -> Response:
     """The whole collection as one archive."""
-    return Response(write_backup(collection_store(path.collection)), mimetype=_TAR)
+    return Response(write_backup(collection_store(path.collection), caller()), mimetype=_TAR)
 
 
 @routes(f"POST {COLLECTION}/restore", "admin", Job, 202, stream="application/octet-stream")
 def restore(path: CollectionPath) -> Job:
     """Make a new collection from a backup of any size."""
     request.max_content_length = 2**62
-    unlimited = caller().collection is None
-    return started(restore_backup(store(), path.collection, request.stream, with_folders=unlimited))
+    return started(restore_backup(store(), path.collection, request.stream, caller()))
 
 
 @routes("POST /v1/rebuild", "admin", Page[Job], 202)

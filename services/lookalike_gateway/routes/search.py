@@ -23,6 +23,7 @@ from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.search.queries import GroupsRequest
 from lookalike.storage.work.measurements import observe
 from lookalike_gateway.context import ask_about, collection_store, relayed, store
+from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import check_size, form_fields, json_body, parse_filter
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, CountedPaging, Routes
 
@@ -61,7 +62,10 @@ def search(path: CollectionPath) -> SearchAnswer:
     ids = {
         field: [normalize("NFC", i) for i in getattr(asked, field)] for field in ("like", "unlike")
     }
-    found = ask_about(path.collection, picture, name=name, search=asked.model_copy(update=ids))
+    asked, holder = asked.model_copy(update=ids), asked.from_ or path.collection
+    require_scope(holder)
+    from_uid = collection_store(holder).uid if asked.from_ else None
+    found = ask_about(path.collection, picture, name=name, search=asked, from_uid=from_uid)
     seconds = time.monotonic() - g.started
     observe(store(), "query", asked.mode, seconds)
     answer = SearchAnswer.model_validate_json(found)
@@ -137,6 +141,8 @@ def _check(asked: SearchRequest) -> None:
         raise LookalikeError(
             "invalid_request", "`object` goes with mode=object, and without `box`."
         )
+    if asked.from_ and not asked.id:
+        raise LookalikeError("invalid_request", "`from` goes with a stored `id`.")
     if asked.like and asked.mode not in ("auto", "similar"):
         raise LookalikeError("invalid_request", "`like` goes with mode=auto or mode=similar.")
 

@@ -14,6 +14,7 @@ from lookalike.client.parts import PartMethods
 from lookalike.client.recovery import RecoveryMethods
 from lookalike.client.searches import SearchMethods
 from lookalike.client.sync import SyncMethods
+from lookalike.client.watches import WatchMethods
 from lookalike.service.settings import Settings
 
 __all__ = ["Client", "JobError"]
@@ -28,6 +29,7 @@ class Client(
     DuplicateMethods,
     RecoveryMethods,
     SyncMethods,
+    WatchMethods,
     AccessMethods,
 ):
     """Talks to the service at `url`: by default LOOKALIKE_URL, or else the local stack.

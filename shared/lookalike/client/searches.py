@@ -43,6 +43,7 @@ class SearchMethods(JobMethods):
         image: GivenPicture | None = None,
         *,
         id: str | None = None,
+        from_: str | None = None,
         part: GivenPart | None = None,
         text: str | None = None,
         mode: Mode = "auto",
@@ -63,12 +64,13 @@ class SearchMethods(JobMethods):
 
         `text` finds words and meaning, or steers a picture. `group_by` names a field, and
         keeps the best result for each of its values. `signed` gives addresses that need no key.
+        `from_` is the collection that holds `id`.
         """
         fields = given(
             id=id, part=part, mode=mode, limit=limit, box=box, object=object, groups=groups
         )
         fields |= given(text=text, filter=filter, timeout_ms=timeout_ms, like=like, unlike=unlike)
-        fields |= given(offset=offset, min_score=min_score, group_by=group_by)
+        fields |= given(offset=offset, min_score=min_score, group_by=group_by, **{"from": from_})
         path = route("collections", collection, "search") + "?signed=true" * signed
         answer = self._query(SearchAnswer, path, image, body(SearchRequest, **fields))
         warn_of(answer.warnings)

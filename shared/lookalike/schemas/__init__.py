@@ -14,3 +14,4 @@ from lookalike.schemas.jobs import *  # noqa: F403
 from lookalike.schemas.search import *  # noqa: F403
 from lookalike.schemas.sync import *  # noqa: F403
 from lookalike.schemas.texts import *  # noqa: F403
+from lookalike.schemas.watches import *  # noqa: F403

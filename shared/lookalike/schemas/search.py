@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field, model_validator
 
 from lookalike.api.names import GroupKind, Mode, Verdict
-from lookalike.schemas.base import MAX_RESULTS, Box, Filter, Outline, Request
+from lookalike.schemas.base import MAX_RESULTS, Box, CollectionName, Filter, Outline, Request
 from lookalike.schemas.fields import FilterWarning
 from lookalike.schemas.files import Part
 from lookalike.schemas.images import Image
@@ -19,9 +19,10 @@ class SegmentRequest(Request):
     preview: bool = Field(False, description="Also give the picture as a browser can show it.")
 
 
-class SearchRequest(Request):
+class SearchRequest(Request, serialize_by_alias=True):
     id: str | None = Field(None, description="A stored picture, in place of an uploaded `image`.")
     part: Part | None = Field(None, description="Its page or moment; by default, the first.")
+    from_: CollectionName | None = Field(None, alias="from", description="Where `id` is stored.")
     text: str | None = Field(None, description="What to look for, alone or beside a picture.")
     mode: Mode = "auto"
     limit: int = Field(20, ge=1, le=MAX_RESULTS)

@@ -182,7 +182,7 @@ class CollectionStore:
     def describe(self) -> Collection:
         # A plan stays queued while any job or build is unfinished. Asking about it first means
         # that an idle collection is never described by a state from before it became so.
-        lanes = (Work.PLAN, Work.REREAD, Work.PLAN, Work.MERGE)  # Each can give the next work.
+        lanes = (Work.PLAN, Work.REREAD, Work.PLAN, Work.MERGE, Work.SCREEN)  # In order of cause.
         idle = not any(self.lane(kind).size(self.store) for kind in lanes)
         state = self.state()
         stages = state.building.stages if state.building else ()

@@ -108,6 +108,14 @@ class SyncedFile(Frozen):
     origin: Origin
 
 
+class WatchRecord(Frozen):
+    id: str = Field(pattern=r"^[0-9a-f]{8}$")
+    name: str
+    against: str | None
+    """The list's name. None for the collection itself, which may be restored under another."""
+    created_at: datetime = Field(default_factory=now)
+
+
 class CollectionRecord(Document):
     name: str
     settings: CollectionSettings
@@ -115,6 +123,7 @@ class CollectionRecord(Document):
     deleted: bool = False
     folders: tuple[FolderRecord, ...] = ()
     sync_seconds: int | None = None
+    watches: tuple[WatchRecord, ...] = ()
 
     def folder(self, name: str) -> FolderRecord:
         for folder in self.folders:

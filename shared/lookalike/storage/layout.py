@@ -14,14 +14,17 @@ COLLECTIONS = "collections"
 JOBS = "jobs"
 API_KEYS = "keys"
 SESSIONS = "sessions"
+WATCHERS = "watchers"
+WEBHOOKS = "webhooks"
+UNREPORTED = "unreported"
 COUNTERS = "counters"
 DOOMED = "doomed"
 PAIRING = "pairing"
 REBUILDING = "rebuilding"
 COMPACTED = "compacted"
 STATE_PATTERNS = (
-    *(COLLECTIONS, JOBS, API_KEYS, SESSIONS, DOOMED),
-    *("collection:*", "job:*", "lanes:*", "work:*"),
+    *(COLLECTIONS, JOBS, API_KEYS, SESSIONS, DOOMED, WATCHERS, WEBHOOKS, UNREPORTED),
+    *("collection:*", "job:*", "lanes:*", "work:*", "webhook:*"),
 )
 """All that must go when Redis cannot be trusted."""
 
@@ -29,6 +32,7 @@ STATE_PATTERNS = (
 FORMAT_PATH = "format"
 MARKS_PATH = "marks/"
 API_KEYS_PATH = "keys/"
+WEBHOOKS_PATH = "webhooks/"
 COLLECTIONS_PATH = "collections/"
 QUERIES_PATH = "queries/"
 PLANS_PATH = "plans/"
@@ -41,6 +45,9 @@ CollectionPart = Literal[
     "live",
     "labels",
     "twins",
+    "moved",
+    "alerts",
+    "alert-order",
     "bin",
     "bin-order",
     "bin-expiring",
@@ -60,7 +67,7 @@ CollectionPart = Literal[
     "scans",
 ]
 ScanPart = Literal["items", "notes", "groups", "anchors", "seen", "seen-against"]
-Folder = Literal["settings", "images", "bundles", "index"]
+Folder = Literal["settings", "images", "bundles", "index", "alerts"]
 
 
 def digest(text: str) -> str:
@@ -85,6 +92,14 @@ def scan_key(uid: str, job: str, part: ScanPart) -> str:
 
 def coverage_key(uid: str, part: str, encoder: int, kind: str) -> str:
     return f"collection:{uid}:{part}:{encoder}:{kind}"
+
+
+def deferred_key(uid: str, watch: str) -> str:
+    return f"collection:{uid}:deferred:{watch}"
+
+
+def webhook_key(webhook: str) -> str:
+    return f"webhook:{webhook}"
 
 
 def job_key(

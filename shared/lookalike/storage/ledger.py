@@ -43,7 +43,10 @@ class Work(Enum):
     SYNC = WorkRules("sync", "extract")
     SCHEDULE = WorkRules("schedule", "extract")
     PLAN = WorkRules("plan", "extract")
-    WATCH = WorkRules("watch", "extract")  # for a signal's model that is unavailable
+    AWAIT_MODEL = WorkRules("await-model", "extract")  # while a signal's is unavailable
+    SCREEN = WorkRules("screen", "extract", batch=16)  # a watch, an entry and a part
+    RESUME = WorkRules("resume", "extract")  # watches that have deferred pictures
+    DELIVER = WorkRules("deliver", "extract")  # events
     MERGE = WorkRules("merge", "extract")
     TIDY = WorkRules("tidy", "extract")
     DROP = WorkRules("drop", "extract")
@@ -63,7 +66,7 @@ class Lane:
     kind: Work
     uid: str
     job: str = ""
-    """For `FILL` and `FORGET`, the version of a signal instead."""
+    """For `FILL` and `FORGET`, the version of a signal instead. For `DELIVER`, a webhook."""
 
     def __str__(self) -> str:
         return f"{self.kind.value.label}:{self.uid}:{self.job}"
@@ -74,8 +77,9 @@ class Lane:
         return cls(_KINDS[label], uid, job)
 
     @property
-    def pool(self) -> Pool:
-        return self.kind.value.pool
+    def pool(self) -> str:
+        """Each webhook is a pool of its own, so that no other work waits for its receiver."""
+        return f"webhook-{self.job}" if self.kind is Work.DELIVER else self.kind.value.pool
 
     def enqueue(self, tx: Transaction, items: Iterable[object] = ("",), delay: float = 0) -> None:
         for item in items:
@@ -151,7 +155,7 @@ class Lease:
         tx.do("RELEASE", lanes_key(self.lane.pool), str(self.lane), item, attempts, *delay)
 
 
-def claim(store: Store, pool: Pool) -> Lease | None:
+def claim(store: Store, pool: str) -> Lease | None:
     token = secrets.token_hex(8)
     seconds = store.settings.lease_seconds
     found = store.redis.script(
@@ -163,7 +167,7 @@ def claim(store: Store, pool: Pool) -> Lease | None:
     return Lease(Lane.parse(lane), items, token, attempt)
 
 
-def is_due(store: Store, pool: Pool) -> bool:
+def is_due(store: Store, pool: str) -> bool:
     (seconds, microseconds), first = store.redis.pipeline(
         ["TIME"], ["ZRANGE", lanes_key(pool), 0, 0, "WITHSCORES"]
     )

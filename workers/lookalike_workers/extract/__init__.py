@@ -5,7 +5,7 @@ from lookalike.old_formats.migration import list_twins
 from lookalike.storage.ledger import Work
 from lookalike.storage.recovery.rebuilding import rebuild_collection
 from lookalike_workers import scans, sync
-from lookalike_workers.extract import bundles, ingest, manifest_rows
+from lookalike_workers.extract import bundles, ingest, manifest_rows, screening
 from lookalike_workers.generations import encode, plan
 from lookalike_workers.pool.runner import Handler
 from lookalike_workers.signals import filling
@@ -22,7 +22,9 @@ HANDLERS = {
     Work.SYNC: Handler(sync.sync, sync.give_up),
     Work.SCHEDULE: Handler(sync.keep_schedule),
     Work.PLAN: Handler(plan.plan),
-    Work.WATCH: Handler(filling.watch),
+    Work.AWAIT_MODEL: Handler(filling.await_model),
+    Work.SCREEN: Handler(screening.screen, screening.give_up),
+    Work.RESUME: Handler(screening.resume),
     Work.FILL: Handler(filling.fill, filling.give_up),
     Work.FORGET: Handler(filling.forget_fields),
     Work.MERGE: Handler(merge.merge),

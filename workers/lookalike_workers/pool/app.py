@@ -31,6 +31,7 @@ from lookalike_workers.mirror.cache import refresh_cache
 from lookalike_workers.pool import tasks
 from lookalike_workers.pool.tasks import ANSWERING, pool_module, store
 from lookalike_workers.signals.running import URGENT_QUEUE, request_models
+from lookalike_workers.webhooks import start_deliveries
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +105,7 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
             chore(_CACHE_SECONDS, fetch_models)
         if pool == "extract":
             chore(_UPKEEP_SECONDS, look_after_collections)
+            chore(_SWEEP_SECONDS, lambda: start_deliveries(store()))
         if pool != "shard" and pool not in ANSWERING:
             chore(_SWEEP_SECONDS, partial(sweep, pool))
         log.info("The %s pool is ready, with %d processes", pool, concurrency)

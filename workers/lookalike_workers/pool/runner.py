@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from lookalike.api.errors import LookalikeError, is_disk_full
-from lookalike.api.names import Pool
 from lookalike.schemas import Error
 from lookalike.service.logs import log_context
 from lookalike.storage import ledger
@@ -36,7 +35,7 @@ class Handler:
     """Records that the work has failed for good. Without this, it is tried without end."""
 
 
-def run_due_work(store: Store, pool: Pool, handlers: Mapping[Work, Handler]) -> None:
+def run_due_work(store: Store, pool: str, handlers: Mapping[Work, Handler]) -> None:
     # A task goes on claiming for this long, which bounds the wait of a graceful shutdown.
     deadline = time.monotonic() + TURN_SECONDS
     try:

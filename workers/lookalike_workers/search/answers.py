@@ -54,7 +54,8 @@ def answer_search(
 ) -> SearchAnswer:
     if not (request.id or query.upload):
         return _search(collection, None, request)
-    with query_file(collection, query, request.id) as file:
+    holder = CollectionStore(collection.store, query.from_uid) if query.from_uid else collection
+    with query_file(holder, query, request.id) as file:
         return _search(collection, file, request)
 
 
@@ -65,7 +66,8 @@ def _search(
     signals = QuerySignals(view)
     missing = view.layout.missing if view.layout else []
     like, unlike = _entries(view, request.like), _entries(view, request.unlike)
-    without = unlike + _entries(view, [request.id] if request.id else [])
+    is_own = isinstance(file, StoredUpload) and file.collection.uid == collection.uid
+    without = unlike + _entries(view, [request.id] if request.id and is_own else [])
     selection = Selection(filter=request.filter, without=without, group_by=request.group_by)
     # A filter's columns may have to be fetched, which can go on while the query is described.
     with ThreadPoolExecutor(2) as meanwhile:
@@ -173,9 +175,12 @@ def _query_picture(signals: QuerySignals, file: QueryFile, request: SearchReques
             extract = obtain_extract(file, settings, part)
         except MissingBlobError:
             raise image_not_found(str(request.id)) from None
-        query = view.query_of(
-            row_of(file.number, part), extract, partial(signals.stored_vector, file, part)
-        )
+        if file.collection.uid == view.collection.uid:
+            whole = partial(signals.stored_vector, file, part)
+            query = view.query_of(row_of(file.number, part), extract, whole)
+        else:
+            vector = signals.foreign_vector(file, part)
+            query = QueryPicture.stored(encoder, extract, lambda: vector)
         query.picture = file.refinable(query.picture, part)
         return query
     picture = file.picture(request.part, box)

@@ -44,6 +44,13 @@ class QuerySignals:
         value = stored_value(file, signal, settings, part) if signal else None
         return None if signal is None or value is None else signal.vector(value)
 
+    def foreign_vector(self, file: StoredUpload, part: int) -> Array | None:
+        """For a file of another collection, which may have another model or none."""
+        signal, stored = space_signal(self._runner.settings), self.stored_vector(file, part)
+        if stored is not None or signal is None or self._runner.status(signal).progress:
+            return stored
+        return self.vector(file.thumbnail(part).finest())
+
     @property
     def by_text(self) -> list[Signal[Any]]:
         return _text_signals(self._runner.settings)

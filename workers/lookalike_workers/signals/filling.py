@@ -30,7 +30,7 @@ from lookalike_workers.signals.running import Runner
 log = logging.getLogger(__name__)
 
 _ENTRIES_PER_STEP = 2000
-_WATCH_SECONDS = 2
+_ASKING_SECONDS = 2
 
 
 @dataclass
@@ -76,7 +76,7 @@ def keep_filling(tx: Transaction, collection: CollectionStore, state: State) -> 
     _retire_versions(tx, collection, state)
     if found.unready and not found.is_fetching:
         # An outage may last for days, in which the collection is to be idle.
-        collection.lane(Work.WATCH).enqueue(tx, delay=_WATCH_SECONDS)
+        collection.lane(Work.AWAIT_MODEL).enqueue(tx, delay=_ASKING_SECONDS)
     return found
 
 
@@ -118,7 +118,7 @@ def forget_fields(collection: CollectionStore, lease: Lease) -> None:
     Turn(collection, lease).take([Stage("", lambda turn: turn.repeat(step))])
 
 
-def watch(collection: CollectionStore, lease: Lease) -> None:
+def await_model(collection: CollectionStore, lease: Lease) -> None:
     """Keep asking for the models that are unavailable, and wake the plan once one is on its way."""
 
     def step(tx: Transaction) -> None:
@@ -127,7 +127,7 @@ def watch(collection: CollectionStore, lease: Lease) -> None:
         now = {each.name: runner.status(each).progress for each in optional(runner.settings)}
         shown = {name: each.progress for name, each in state.signals.items()}
         if now == shown and any(now.values()):
-            return lease.postpone(tx, _WATCH_SECONDS)
+            return lease.postpone(tx, _ASKING_SECONDS)
         collection.lane(Work.PLAN).enqueue(tx)
         return lease.finish(tx)
 

@@ -27,6 +27,7 @@ from lookalike.storage.search.index import IndexStore
 from lookalike.storage.search.queries import erase_stray_queries
 from lookalike.storage.servers.durability import SMALL_LOG_BYTES, compact_log, compact_log_daily
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.watches.alerts import erase_dead_alerts
 from lookalike.storage.work.jobs import JobStore, active_jobs
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,7 @@ def tidy(collection: CollectionStore, lease: Lease) -> None:
     kinds = {kind for each in state.settings_in_use for kind in switched_on(each).values()}
     erase_orphans(collection, kinds, before=state.tidied)
     _forget_edits(collection)
+    erase_dead_alerts(collection)
     erase_stray_queries(collection.store)
     compact_log_daily(collection.store.redis, interval)
 

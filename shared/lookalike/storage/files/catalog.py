@@ -170,6 +170,9 @@ class Catalog:
         Stamps(collection).update(tx, before, record)
         Bin(collection).update(tx, before, record, binned)
         old, new = before.current, record.current
+        for upload in (new, *(each.upload for each in binned)):
+            if upload and upload.first_entry:
+                tx.do("RAISE", collection.key("moved"), upload.identity, upload.number)
         if old == new:
             return
         if old:

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Error
+from lookalike.schemas import Error, Key
 from lookalike.schemas.backups import BackupSummary
 from lookalike.service.settings import MB
 from lookalike.sources.backups import FIRST, BackupReader, Member, invalid_backup, write_members
@@ -28,13 +28,16 @@ from lookalike.storage.recovery.rebuilding import reopen
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.store import Store
+from lookalike.storage.watches.alerts import all_alerts
 from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.jobs import JobStore
 
 T = TypeVar("T")
 D = TypeVar("D", bound=Document)
 
-_OBJECT = re.compile(r"(images/[0-9a-f]{32}|index|bundles)/0{3}[0-9]{9}\.[a-z0-9][a-z0-9.-]{0,80}")
+_OBJECT = re.compile(
+    r"(images/[0-9a-f]{32}|index|bundles|alerts)/0{3}[0-9]{9}\.[a-z0-9][a-z0-9.-]{0,80}"
+)
 # An import reads with the service's own credentials, so no backup may ask for one.
 _BUNDLES = ("archive", "rows", "deletion")
 _BATCH_FILES, _BATCH_BYTES = 32, 64 * MB
@@ -42,9 +45,9 @@ _MAX_FAULTS = 100
 _MAX_DOCUMENT_BYTES = 32 * MB
 
 
-def write_backup(collection: CollectionStore) -> Iterator[bytes]:
+def write_backup(collection: CollectionStore, key: Key) -> Iterator[bytes]:
     """The collection stays in use meanwhile; each image is saved as it was at some moment."""
-    backup = _Backup(collection)
+    backup = _Backup(collection, key)
     return write_members(backup.members(), backup.summary)
 
 
@@ -62,6 +65,7 @@ class _Saved(NamedTuple):
 @dataclass
 class _Backup:
     collection: CollectionStore
+    key: Key
     summary: BackupSummary = field(default_factory=BackupSummary)
     start: int = 0
     """The collection's counter when the first image was read."""
@@ -71,7 +75,8 @@ class _Backup:
     def members(self) -> Iterator[Member]:
         collection = self.collection
         state, place = collection.state(), IndexStore(collection).place
-        yield Member(FIRST, [state.record.dump()])
+        record = _as_allowed(state.record, self.key)
+        yield Member(FIRST, [record.dump()])
         if serving := state.serving:
             # If a component is replaced meanwhile, it is missing, and a restore learns a new model.
             paths = [place.path(number, "model") for number in serving.components]
@@ -83,6 +88,9 @@ class _Backup:
         # The first pass misses a file that moved from an id not yet read to one already read.
         if self._counter() > self.start:
             yield from self._images(self._is_missed)
+        for alert in all_alerts(collection):
+            if any(alert.watch == watch.id for watch in record.watches):
+                yield Member(self._name(alert.path(collection)), [alert.dump()])
         if collection.state().epoch != state.epoch:
             raise LookalikeError("unavailable", "The collection was rebuilt during its backup.")
 
@@ -180,11 +188,8 @@ class _Backup:
         return path.removeprefix(collection_path(self.collection.uid))
 
 
-def restore_backup(store: Store, name: str, stream: IO[bytes], *, with_folders: bool) -> JobStore:
-    """Copy a backup's objects under a new uid, and rebuild the collection from them.
-
-    A backup with folders in place needs `with_folders`, since restoring it registers them.
-    """
+def restore_backup(store: Store, name: str, stream: IO[bytes], key: Key) -> JobStore:
+    """Copy a backup's objects under a new uid, and rebuild the collection from them."""
     taken = LookalikeError("collection_exists", f"There is already a collection named {name}.")
     if name in collection_uids(store):
         raise taken
@@ -194,7 +199,7 @@ def restore_backup(store: Store, name: str, stream: IO[bytes], *, with_folders: 
         lambda tx: doom(tx, collection, delay=7 * store.settings.orphan_seconds), grows=True
     )
     try:
-        record = _copy(collection, stream, with_folders).but(name=name)
+        record = _as_allowed(_copy(collection, stream, key), key).but(name=name)
         settings = Place(collection.uid, "settings").path(1, "record")
         store.blobs.put(settings, record.dump())
         job = reopen(collection, record)
@@ -208,7 +213,17 @@ def restore_backup(store: Store, name: str, stream: IO[bytes], *, with_folders: 
     return job
 
 
-def _copy(collection: CollectionStore, stream: IO[bytes], with_folders: bool) -> CollectionRecord:
+def _as_allowed(record: CollectionRecord, key: Key) -> CollectionRecord:
+    """Without the watches whose list the key does not cover."""
+    allowed = (
+        each
+        for each in record.watches
+        if not each.against or key.covers(each.against)
+    )
+    return record.but(watches=tuple(allowed))
+
+
+def _copy(collection: CollectionStore, stream: IO[bytes], key: Key) -> CollectionRecord:
     def put(member: Member) -> None:
         with closing(member):
             if not _OBJECT.fullmatch(member.name):
@@ -224,7 +239,7 @@ def _copy(collection: CollectionStore, stream: IO[bytes], with_folders: bool) ->
         raise invalid_backup(f"it does not begin with {FIRST}")
     with closing(first):
         record = _document(CollectionRecord, first)
-    if record.folders and not with_folders:
+    if record.folders and not key.covers(None):
         message = "This backup names folders in place, so its key must cover all collections."
         raise LookalikeError("forbidden", message)
     for batch in _batches((member, member.size) for member in members):

@@ -25,6 +25,7 @@ from lookalike.storage.layout import (
     FORMAT_PATH,
     INSTALLATION,
     PAIRING,
+    WEBHOOKS_PATH,
 )
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import MissingBlobError
@@ -207,7 +208,7 @@ def _compare_marks(store: Store, marked: int) -> tuple[Pairing, int]:
 
 
 def _holds_data(store: Store) -> bool:
-    prefixes = (COLLECTIONS_PATH, API_KEYS_PATH)
+    prefixes = (COLLECTIONS_PATH, API_KEYS_PATH, WEBHOOKS_PATH)
     return any(next(store.blobs.walk(prefix, deep=False), None) for prefix in prefixes)
 
 

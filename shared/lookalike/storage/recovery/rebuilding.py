@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 
 from pydantic import ValidationError
 
@@ -51,6 +52,9 @@ from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.durability import check_eviction
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.watches.alerts import restore_alerts
+from lookalike.storage.watches.watches import concerning, list_as_watcher
+from lookalike.storage.webhooks.records import restore_webhooks
 from lookalike.storage.work.bundles import Bundles
 from lookalike.storage.work.jobs import (
     FileOutcome,
@@ -79,6 +83,7 @@ def start_rebuild(store: Store) -> list[JobStore]:
                 raise
             _start_afresh(store)
         restore_keys(store)
+        restore_webhooks(store)
         known = {uid: name for name, uid in collection_uids(store).items()}
         found = {each.collection.uid: each for each in stored_collections(store)}
         jobs = []
@@ -196,6 +201,7 @@ def reopen(collection: CollectionStore, record: CollectionRecord) -> JobStore | 
             return None
         tx.do("SREM", DOOMED, collection.uid)
         collection.open(tx, record)
+        list_as_watcher(tx, collection, record)
         job = start_job(tx, collection, "rebuild")
         collection.put(tx, rebuild=job.id)
         tx.stores = True
@@ -231,6 +237,9 @@ def rebuild_collection(collection: CollectionStore, lease: Lease) -> None:
             zip(folders, in_parallel(partial(_read, store), folders.values()), strict=True)
         )
         store.transact(partial(_restore, collection, lease, found), grows=True)
+    alerts = stored_paths(collection, "alerts")
+    while paths := list(islice(alerts, CHUNK)):
+        store.transact(partial(restore_alerts, collection=collection, paths=paths), grows=True)
 
     def end(tx: Transaction) -> None:
         _resume_bundles(tx, collection, job)
@@ -283,6 +292,7 @@ def _restore(
     lease.check(tx)
     job, serving = JobStore(collection.store, lease.lane.job), collection.models(tx)[0]
     known = tx.read(collection.key("records"), list(found))
+    watches = concerning(tx, collection)
     for (image, stored), restored in zip(found.items(), known, strict=True):
         if restored or stored is None:
             continue
@@ -297,6 +307,12 @@ def _restore(
         bin = {each.upload.number: each.number for each in binned}
         record = record.but(pending=pending, overtaken=(), bin=bin)
         Catalog(collection).apply(tx, image, record, binned=binned)
+        # The bucket does not say what had been screened. A pair that has its alert gets no other.
+        for watching in watches:
+            since = watching.watch.created_at
+            watching.defer(
+                tx, collection, [u.number for u in record.uploads if u.created_at >= since]
+            )
         if pending:
             job.record(tx, FileOutcome(id=record.id, status="queued", sha256=pending.sha256))
             collection.lane(Work.EXTRACT, job.id).enqueue(tx, [record.id])

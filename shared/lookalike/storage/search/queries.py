@@ -61,6 +61,8 @@ class Query(BaseModel):
     request: str
     uid: str
     key_filter: KeyFilter | None = None
+    from_uid: str | None = None
+    """The collection that holds a search's `id`, unless it is that one."""
     search: SearchRequest | None = None
     segment: SegmentRequest | None = None
     groups: GroupsRequest | None = None

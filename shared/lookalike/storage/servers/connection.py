@@ -73,6 +73,11 @@ class RedisConnection:
             for key in self._client.scan_iter(pattern, count=1000):
                 self("UNLINK", key)
 
+    def nodes(self) -> list[tuple[str, int]]:
+        """The hosts and ports of a cluster."""
+        with self._translate_errors():
+            return [(node.host, node.port) for node in self._client.get_nodes()]
+
     def fields(self, key: str) -> dict[str, str]:
         return pairs(self("HGETALL", key))
 

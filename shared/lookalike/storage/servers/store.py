@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.names import POOLS
 from lookalike.service.queues import Queues
 from lookalike.service.settings import Settings
 from lookalike.storage.layout import PAIRING
@@ -90,5 +91,6 @@ class Store:
     def announce(self, pool: str) -> None:
         """Tell a pool that work is due. A lost message only waits for the next sweep."""
         with suppress(LookalikeError):
-            if self.broker.queue_length(pool) < 2:
+            # A webhook's threads take no messages.
+            if pool in POOLS and self.broker.queue_length(pool) < 2:
                 self.queues.announce(pool)

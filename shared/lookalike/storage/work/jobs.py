@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from pydantic import Json
 
@@ -27,10 +28,12 @@ from lookalike.schemas import (
 )
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord, Frozen, Origin
-from lookalike.storage.layout import COUNTERS, JOBS, job_key
+from lookalike.storage.layout import COUNTERS, JOBS, UNREPORTED, digest, job_key
 from lookalike.storage.ledger import Work
+from lookalike.storage.servers.connection import pairs
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Reader, Transaction
+from lookalike.storage.webhooks.records import Event, emit
 
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
 # Put before an id, it sorts an item with a note ahead of the others.
@@ -280,6 +283,7 @@ class JobStore:
         tx.do("UNLINK", job_key(self.id, "unsent"), job_key(self.id, "changes"))
         tx.do("UNLINK", job_key(self.id, "sidecars"), job_key(self.id, "stems"))
         tx.do("ZREM", JOBS, self.id)
+        tx.do("SREM", UNREPORTED, self.id)
         tx.do("ZREM", collection.key("jobs"), self.id)
         tx.do("SREM", collection.key("active"), self.id)
 
@@ -301,6 +305,7 @@ def new_job(tx: Transaction, collection: CollectionStore, name: str, kind: JobKi
     tx.do("HSET", job.key, "id", job.id, "kind", kind, "collection", name, "uid", collection.uid)
     tx.do("HSET", job.key, "created", created, "touched", created)
     job.enlist(tx, collection)
+    tx.do("SADD", UNREPORTED, job.id)
     return job
 
 
@@ -308,6 +313,7 @@ def activate(tx: Transaction, collection: CollectionStore, job: JobStore) -> Non
     """The collection is not idle until this job ends, and may try a failed build again."""
     collection.put(tx, error=None)
     tx.do("SADD", collection.key("active"), job.id)
+    tx.do("SADD", UNREPORTED, job.id)
     collection.lane(Work.PLAN).enqueue(tx)
 
 
@@ -318,11 +324,35 @@ def active_jobs(collection: CollectionStore) -> list[JobState]:
 
 def retire(tx: Transaction, collection: CollectionStore, job: JobState) -> None:
     """Take an ended job off the active list, unless it has just begun again."""
-    key = JobStore(collection.store, job.id).key
-    planned, open_until = tx.read(key, ["planned", "open_until"])
-    if int(planned or 0) == job.planned and float(open_until or 0) == (job.open_until or 0):
+    if _is_unchanged(tx, job):
         tx.do("SREM", collection.key("active"), job.id)
         tx.do("UNLINK", job_key(job.id, "sidecars"), job_key(job.id, "stems"))
+
+
+def report_ended_jobs(store: Store) -> None:
+    """Give one event for each end of a job.
+
+    The ends are looked for, since a job can end with no write at all, when it is left open. The
+    plan would not do for that: it is at rest by then, and a deleted collection has none.
+    """
+
+    def report(job: JobState, tx: Transaction) -> None:
+        if tx.ask("SISMEMBER", UNREPORTED, job.id) and _is_unchanged(tx, job):
+            tx.do("SREM", UNREPORTED, job.id)
+            ended = job.describe()
+            assert ended.finished_at
+            event_id = f"job_{digest(f'{job.id} {ended.finished_at}')}"
+            emit(tx, store, [Event(id=event_id, type="job", at=ended.finished_at, job=ended)])
+
+    keys = [job_key(job, "state") for job in store.redis("SMEMBERS", UNREPORTED)]
+    for fields in map(pairs, store.redis.pipeline(*(("HGETALL", key) for key in keys))):
+        if "id" in fields and (job := JobState.model_validate(fields)).ended:
+            store.transact(partial(report, job))
+
+
+def _is_unchanged(tx: Transaction, job: JobState) -> bool:
+    planned, open_until = tx.read(job_key(job.id, "state"), ["planned", "open_until"])
+    return int(planned or 0) == job.planned and float(open_until or 0) == (job.open_until or 0)
 
 
 def list_jobs(

@@ -1,0 +1,169 @@
+"""Screening for a watch: a picture of either collection is searched for in the other."""
+
+import logging
+import time
+from collections.abc import Iterator
+from functools import cache
+
+from lookalike.api.errors import LookalikeError
+from lookalike.retrieval.rounds import DEPTHS
+from lookalike.schemas import Error, Result, SearchRequest
+from lookalike.signals import space_kind, space_signal
+from lookalike.storage.collections import CollectionGoneError, CollectionStore
+from lookalike.storage.documents import NamedUpload
+from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.layout import deferred_key
+from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.search.queries import Query
+from lookalike.storage.servers.transaction import Transaction
+from lookalike.storage.watches.alerts import AlertPicture, AlertRecord, raise_alerts
+from lookalike.storage.watches.watches import Watching, find_watching
+from lookalike.storage.work.turns import TURN_SECONDS
+from lookalike_workers.search.answers import answer_search
+from lookalike_workers.signals.running import Runner
+
+log = logging.getLogger(__name__)
+
+_VERIFYING_MS = 30_000
+# Deferred pictures go back so many at a time, so that new ones do not queue behind them all.
+_RESUMED = 256
+_PAUSE_SECONDS = 2
+
+
+def screen(side: CollectionStore, lease: Lease) -> None:
+    store, deadline, done = side.store, time.monotonic() + TURN_SECONDS, list[str]()
+
+    @cache
+    def look_up(key: str) -> tuple[Watching | None, bool]:
+        watching = find_watching(store.reader, store, key)
+        return watching, bool(watching and _is_ready(watching, side))
+
+    for item in lease.items:
+        key, entry, part = item.split()
+        try:
+            watching, is_ready = look_up(key)
+            for picture in Catalog(side).by_entry([int(entry)]).values():
+                if watching and side in watching.sides:
+                    _screen_part(watching, side, NamedUpload(*picture), int(part), is_ready)
+        except LookalikeError as error:
+            # Else one of the collections or the picture is gone, or the file cannot be read.
+            if error.temporary or error.code == "index_changed":
+                raise LookalikeError("unavailable", error.message) from error
+            log.warning("Entry %s is not screened: %s", entry, error)
+        done.append(item)
+        if time.monotonic() > deadline:
+            break
+    store.transact(lambda tx: lease.finish(tx, done))
+
+
+def give_up(tx: Transaction, side: CollectionStore, lease: Lease, error: Error) -> None:
+    log.error("%s is not screened: %s", lease.items, error.message)
+
+
+def resume(side: CollectionStore, lease: Lease) -> None:
+    """Queue the pictures that were deferred for one watch, once nothing is lacking any more."""
+    store, (key,) = side.store, lease.items
+    deferred, watching = deferred_key(side.uid, key), find_watching(store.reader, store, key)
+    try:
+        waits = watching and not _is_ready(watching, side)
+    except CollectionGoneError:
+        waits = True  # The next look will find no such watch, or no list.
+    waits = waits or side.lane(Work.SCREEN).size(store) > _RESUMED
+    entries = [] if waits else store.redis("SRANDMEMBER", deferred, _RESUMED)
+
+    def commit(tx: Transaction) -> None:
+        if entries:
+            tx.do("SREM", deferred, *entries)
+        if watching:
+            watching.queue(tx, side, entries)
+        if waits or entries:
+            return lease.postpone(tx, _PAUSE_SECONDS if waits else 0)
+        return lease.finish(tx)
+
+    store.transact(commit)
+
+
+def _other_side(watching: Watching, side: CollectionStore) -> CollectionStore | None:
+    return watching.listed if side == watching.collection else watching.collection
+
+
+def _is_ready(watching: Watching, side: CollectionStore) -> bool:
+    """Whether a search of the other side now finds all that it ever will."""
+    if any(each.rebuild_job() for each in watching.sides):
+        return False
+    other = _other_side(watching, side)
+    if not (other and (serving := other.state().serving)):
+        return True
+    if not (signal := space_signal(serving.settings)):
+        return True
+    gaps = other.coverage(serving.encoder, space_kind(serving.settings)).gaps()
+    return not (gaps.count_wanted or Runner(side.store, serving.settings).status(signal).progress)
+
+
+def _screen_part(
+    watching: Watching, side: CollectionStore, picture: NamedUpload, part: int, is_ready: bool
+) -> None:
+    store, upload, other = side.store, picture.upload, _other_side(watching, side)
+    # Whatever the other side indexes later is looked for on this side.
+    if not (other and (state := other.state()) and (state.serving or state.rebuild)):
+        return
+    rebuilding = not is_ready and any(each.rebuild_job() for each in watching.sides)
+    query = AlertPicture.of(upload, upload.part(part).position)
+    found = [] if rebuilding else list(_fitting(side, picture.id, query, other))
+
+    def commit(tx: Transaction) -> None:
+        living = Catalog(other).living(tx, [each.entry for each, _ in found])
+        if Catalog(side).living(tx, [upload.number]):
+            pairs = ((each, result) for each, result in found if each.entry in living)
+            raise_alerts(tx, watching, [_alert(watching, side, query, *each) for each in pairs])
+        if not is_ready:
+            watching.defer(tx, side, [upload.number])
+        if not (part or rebuilding):
+            watching.queue_parts(tx, side, upload)
+
+    if found or not is_ready or upload.part_count > 1:
+        store.transact(commit)
+
+
+def _fitting(
+    side: CollectionStore, image_id: str, query: AlertPicture, other: CollectionStore
+) -> Iterator[tuple[AlertPicture, Result]]:
+    asked = Query(request="", uid=other.uid, from_uid=side.uid)
+    # Within one collection, a thousand equal pictures would make half a million pairs.
+    for limit in DEPTHS[:1] if side == other else DEPTHS:
+        request = SearchRequest(id=image_id, part=query.part, limit=limit, timeout_ms=_VERIFYING_MS)
+        answer = answer_search(other, asked, request)
+        if answer.missing_shards:
+            raise LookalikeError("unavailable", "A shard is down.")
+        results = [each for each in answer.results if each.fits]
+        if len(results) < limit:
+            break
+    for result, record in zip(results, Catalog(other).peek([r.id for r in results]), strict=True):
+        if record.current and record.current.sha256 == result.sha256:
+            found = AlertPicture.of(record.current, result.part)
+            # A moved picture may have stayed under its old id too.
+            if side != other or found.key != query.key:
+                yield found, result
+
+
+def _alert(
+    watching: Watching,
+    side: CollectionStore,
+    query: AlertPicture,
+    found: AlertPicture,
+    result: Result,
+) -> AlertRecord:
+    new, listed, evidence = query, found, result.evidence
+    within = watching.listed == watching.collection
+    if found.identity > query.identity if within else side == watching.listed:
+        new, listed = found, query
+        evidence = evidence and evidence.model_copy(
+            update={
+                "query_outline": evidence.image_outline,
+                "image_outline": evidence.query_outline,
+            }
+        )
+    verdict = result.model_dump(include={"score", "verdict", "reasons"})
+    return AlertRecord(
+        watch=watching.watch.id, new=new, listed=listed, evidence=evidence, **verdict
+    )
