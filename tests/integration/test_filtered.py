@@ -79,7 +79,7 @@ UNCOMPARED = {
     "list_members": [{"group": "none"}],
 }
 # Routes for `search` keys that refuse one with a filter.
-REFUSED = {"get_sync", "metrics"}
+REFUSED = {"list_alerts", "list_watches", "get_sync", "metrics"}
 # Times, the ids of jobs, and what rests on all that a collection has taught.
 UNEQUAL = {
     *("created_at", "scanned_at", "took_ms", "job", "scan", "revision"),

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from werkzeug.serving import make_server
 
-from lookalike import LookalikeError
+from lookalike import Client, LookalikeError
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import now
 from lookalike.storage.watches.alerts import erase_dead_alerts
@@ -148,6 +148,17 @@ def test_a_key_needs_both_collections(client, shop, stack):
         assert b"alerts/" not in backup
     with pytest.raises(LookalikeError, match="own stores"):
         client.create_webhook(stack.settings.s3_endpoint)
+
+
+def test_a_key_with_a_filter_cannot_search_from_a_hidden_picture(client, shop):
+    client.add(shop.name, [("seen.jpg", picture(7)), ("unseen.jpg", picture(7))])
+    only = {"id": ["seen.jpg", "7.jpg"]}
+    key = client.create_key(collections=[shop.name, shop.banned], filter=only).key
+    with Client(client.url, key) as tenant:
+        found = tenant.search(shop.banned, id="seen.jpg", from_=shop.name).results
+        assert [each.id for each in found] == ["7.jpg"]
+        with pytest.raises(LookalikeError, match="has no image unseen"):
+            tenant.search(shop.banned, id="unseen.jpg", from_=shop.name)
 
 
 def test_the_guides_receiver_is_told_while_others_hang_or_fail(

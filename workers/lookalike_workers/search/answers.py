@@ -36,6 +36,7 @@ from lookalike.signals import space_signal
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord, Upload
 from lookalike.storage.files.catalog import Catalog, describe_image, describe_part, image_not_found
+from lookalike.storage.files.filtered import filtered
 from lookalike.storage.search.queries import Query
 from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.descriptors import find_keypoints
@@ -54,8 +55,8 @@ def answer_search(
 ) -> SearchAnswer:
     if not (request.id or query.upload):
         return _search(collection, None, request)
-    holder = CollectionStore(collection.store, query.from_uid) if query.from_uid else collection
-    with query_file(holder, query, request.id) as file:
+    holder = CollectionStore(collection.store, query.from_uid or collection.uid)
+    with query_file(filtered(holder, collection.key_filter), query, request.id) as file:
         return _search(collection, file, request)
 
 

@@ -215,11 +215,7 @@ def restore_backup(store: Store, name: str, stream: IO[bytes], key: Key) -> JobS
 
 def _as_allowed(record: CollectionRecord, key: Key) -> CollectionRecord:
     """Without the watches whose list the key does not cover."""
-    allowed = (
-        each
-        for each in record.watches
-        if not each.against or key.covers(each.against)
-    )
+    allowed = (each for each in record.watches if not each.against or key.covers(each.against))
     return record.but(watches=tuple(allowed))
 
 
