@@ -7,6 +7,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import tifffile
+from PIL import Image
 
 from tests.pictures import encode
 
@@ -29,6 +30,19 @@ def several(pictures, format, **options):
     """The pages of a TIFF, a HEIF or a PDF, or the frames of an animation."""
     first, *rest = (picture.copy() for picture in pictures)  # Pillow leaves its options on them.
     return encode(first, format, save_all=True, append_images=rest, **options)
+
+
+def strip(pictures, axis=0):
+    """Pictures of one size, one below the other, or with `axis` 1 side by side."""
+    return Image.fromarray(np.concatenate(pictures, axis))
+
+
+def walker(ground, thing, steps):
+    """The frames of a fixed camera, before which a thing crosses from left to right."""
+    frames = [ground.copy() for _ in range(steps)]
+    for frame, left in zip(frames, np.linspace(0, ground.width - thing.width, steps), strict=True):
+        frame.paste(thing, (round(left), ground.height // 3))
+    return frames
 
 
 def video(

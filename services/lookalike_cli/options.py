@@ -3,12 +3,15 @@
 import json
 import re
 from typing import Annotated
+from urllib.parse import parse_qsl
 
 import typer
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind
-from lookalike.schemas import Box, CollectionSettings, Filter
+from lookalike.client.connection import body
+from lookalike.client.parts import GivenExample
+from lookalike.schemas import Box, CollectionSettings, Filter, PartOf
 from lookalike_cli.models import with_resolved_model
 
 CollectionName = Annotated[str, typer.Argument(help="The collection's name.")]
@@ -69,6 +72,16 @@ def parse_box(text: str | None) -> Box | None:
     except ValueError:
         raise refuse("--box takes x,y,width,height in pixels, such as 40,60,200,150.") from None
     return x, y, width, height
+
+
+def parse_examples(texts: list[str] | None) -> list[GivenExample] | None:
+    """Each is an id, which may end in a part as a URL spells it: `#page=3&region=0,0,90,90`."""
+
+    def parse(text: str) -> GivenExample:
+        found = re.fullmatch(r"(.+)#((?:page|seconds|region)=[\w.,&=]+)", text)
+        return body(PartOf, id=found[1], part=dict(parse_qsl(found[2]))) if found else text
+
+    return list(map(parse, texts)) if texts else None
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, str | None]:

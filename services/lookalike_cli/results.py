@@ -8,7 +8,7 @@ from typing import Literal
 from lookalike.api.names import Mode
 from lookalike.client.files import Walk
 from lookalike.client.searches import Searched
-from lookalike.schemas import Box, Found, Result, SearchAnswer
+from lookalike.schemas import Box, Found, Result, SearchAnswer, spell_region
 from lookalike_cli.output import note, plural, say, show_csv, show_json, show_json_line, show_table
 from lookalike_cli.progress import Bars
 
@@ -85,9 +85,9 @@ def _more_columns(mode: Mode, group_by: str | None) -> _Columns:
         more["group"] = lambda answer, _: answer.group and answer.group.name
         more["confidence"] = lambda answer, _: answer.group and answer.group.confidence
     if group_by and group_by != "label":
-        name = f"metadata.{group_by}" if group_by in (*_COLUMNS, *more) else group_by
+        name = f"metadata.{group_by}" if group_by in (*_COLUMNS, *more, "region") else group_by
         more[name] = lambda _, result: _field(result, group_by)
-    return more
+    return more | {"region": lambda _, result: spell_region(result.region)}
 
 
 def _field(result: Result, name: str) -> object:

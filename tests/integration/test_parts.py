@@ -20,10 +20,12 @@ from lookalike_workers.files.extracts import Extraction
 from lookalike_workers.files.stored import StoredUpload
 from lookalike_workers.signals.running import Runner
 from tests.api import Api, code, eventually, picture, pictures
-from tests.media import dng, several, sound, video
+from tests.media import dng, several, sound, strip, video, walker
 from tests.pictures import encode, scene
 
 PAGES = [scene(seed, (240 + 8 * number, 180)) for number, seed in enumerate((101, 102, 103))]
+TALL = strip([scene(seed, (300, 300)) for seed in range(181, 185)])
+WALK = walker(scene(191, (240, 180)), scene(192, (50, 70)), 60)
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +38,8 @@ def api(stack):
             "film.mp4": video(
                 s for seed in (141, 142, 143) for s in [scene(seed, (240, 180))] * 25
             ),
+            "tall.png": encode(TALL, "PNG"),
+            "walk.mp4": video(WALK, rate=10),
             "raw.dng": dng(scene(151, (240, 180)), scene(151, (240, 180)).reduce(4)),
         }
         assert api.add(files | pictures(range(4)))["status"] == "succeeded"
@@ -94,6 +98,69 @@ def test_a_stored_or_an_uploaded_page_is_a_query(api, client):
     assert np.abs(np.asarray(shown, int) - np.asarray(PAGES[0])).mean() < 8
 
 
+def test_a_photo_within_a_tall_picture_is_a_match_with_its_region(api, client, stack, tmp_path):
+    (query := tmp_path / "query.jpg").write_bytes(encode(TALL.crop((20, 620, 280, 880))))
+    first = client.search(api.name, query).results[0]
+    assert (first.id, first.verdict, first.region) == ("tall.png", "match", (0, 600, 300, 300))
+    assert (first.part.region, first.height, first.parts) == (first.region, 1200, 8)
+    assert np.min(first.evidence.image_outline, axis=0) == pytest.approx((20, 620), abs=3)
+    for url in (first.thumbnail_url, first.preview_url):
+        shown = np.asarray(Image.open(io.BytesIO(api.get(url).content)), int)
+        assert np.abs(shown - np.asarray(TALL)[600:900]).mean() < 8
+    found = client.search(api.name, query, mode="objects", filter={"file.height": 1200}).results[0]
+    assert found.region[1] - 2 <= found.object.box[1] < found.region[1] + 300
+    assert "region 0,600,300,300" in stack.cli("search", api.name, query).stdout
+    assert '"0,600,300,300"' in stack.cli("search", api.name, query, "--csv").stdout
+    listed = [each.part for each in client.parts(api.name, "tall.png")]
+    assert [each.part for each in client.vectors(api.name) if each.id == "tall.png"] == listed
+
+
+def test_a_whole_tall_picture_is_still_a_duplicate_and_its_region_is_a_query(api, client):
+    first = client.search(api.name, encode(TALL, "BMP")).results[0]
+    assert (first.id, first.verdict, first.part) == ("tall.png", "duplicate", None)
+    part = {"region": [0, 900, 300, 300]}
+    first = client.search(api.name, encode(TALL, "PNG"), part=part).results[0]
+    assert (first.id, first.verdict, first.region[1]) == ("tall.png", "match", 900)
+    assert np.min(first.evidence.query_outline, axis=0) == pytest.approx((0, 900), abs=3)
+    api.add({"last.jpg": encode(TALL.crop((0, 900, 300, 1200)))})
+    first = client.search(api.name, id="tall.png", part=part).results[0]
+    assert (first.id, first.verdict) == ("last.jpg", "match")
+    api.ok("DELETE", "images/last.jpg")
+
+
+def test_a_frame_of_a_long_shot_is_placed_at_its_second(api, client):
+    for number, box in ((22, None), (52, (30, 20, 230, 175))):
+        first = client.search(api.name, encode(WALK[number].crop(box))).results[0]
+        assert (first.id, first.verdict) == ("walk.mp4", "match")
+        assert first.part.seconds == pytest.approx(number / 10, abs=0.45)
+        shown = np.asarray(Image.open(io.BytesIO(api.get(first.thumbnail_url).content)), int)
+        apart = [np.abs(shown - np.asarray(frame)).mean() for frame in WALK]
+        assert np.argmin(apart) == round(10 * first.part.seconds)
+
+
+@pytest.mark.parametrize(
+    ("image_id", "part", "shown"),
+    [
+        ("scan.tif", {"page": 3}, PAGES[2]),
+        ("film.mp4", {"seconds": 2.5}, scene(143, (240, 180))),
+        ("tall.png", {"region": [0, 890, 300, 300]}, TALL.crop((0, 900, 300, 1200))),
+    ],
+)
+def test_a_liked_part_steers_a_search_by_that_part(api, client, image_id, part, shown):
+    like = [{"id": image_id, "part": part}]
+    results = client.search(api.name, picture(900), mode="similar", like=like).results
+    found = next(each for each in results if each.id == image_id)
+    seen = Image.open(io.BytesIO(client.thumbnail(api.name, image_id, found.part)))
+    assert np.abs(np.asarray(seen, int) - np.asarray(shown)).mean() < 12
+    assert image_id not in [r.id for r in client.search(api.name, id="0.jpg", unlike=like).results]
+
+
+def test_the_command_names_a_liked_part_and_one_that_is_not_there_is_refused(api, stack):
+    search = partial(stack.cli, "search", api.name, "--id", "0.jpg", "--mode", "similar", "--like")
+    assert "page 3" in search("scan.tif#page=3").stdout
+    assert "ends at page 3" in search("scan.tif#page=4", check=False).stderr
+
+
 def forget_all_but_the_original(file):
     blobs, kept = file.collection.store.blobs, (".original", ".record")
     derived = {
@@ -108,7 +175,7 @@ def stored(store, api, image_id):
     return StoredUpload(collection, digest(image_id), Catalog(collection).current(image_id))
 
 
-@pytest.mark.parametrize("image_id", ["scan.tif", "film.mp4"])
+@pytest.mark.parametrize("image_id", ["scan.tif", "film.mp4", "tall.png", "walk.mp4"])
 @pytest.mark.parametrize("is_indexed", [False, True])
 def test_the_shortest_turns_store_the_same_parts_as_one_long_turn(
     api, store, monkeypatch, image_id, is_indexed
@@ -116,6 +183,9 @@ def test_the_shortest_turns_store_the_same_parts_as_one_long_turn(
     api.idle()
     file = stored(store, api, image_id)
     expected, derived = file.contents(), forget_all_but_the_original(file)
+    if is_indexed:  # Only reading a video through makes its timeline.
+        for path in (path for path in derived if ".timeline" in path):
+            store.blobs.put(path, derived[path])
     turn = file if is_indexed else replace(file, upload=file.upload.but(format=""))
     monkeypatch.setattr(Extraction, "_is_over", lambda _: True)
     settings, turns = file.collection.state().record.settings, 1
@@ -186,23 +256,32 @@ def test_a_file_of_sound_is_skipped_every_time_and_is_no_query(api, client, stac
     assert (caught.value.status, caught.value.code) == (400, "not_a_picture")
 
 
-def test_files_of_format_1_gain_their_details_and_parts_in_the_background(api, store):
-    """They are brought back to how that format knew them, and then encoded, as in a migration."""
-    names = ["scan.tif", "raw.dng", "0.jpg"]
+def test_files_of_earlier_formats_gain_their_details_and_parts_in_the_background(api, store):
+    """They are brought back to how a format knew them, and then encoded, as in a migration."""
+    format_1, format_2 = ["scan.tif", "raw.dng", "0.jpg"], ["tall.png", "walk.mp4"]
+    names = format_1 + format_2
     before = [api.image(name) for name in names]
     api.idle()
     for name in names:
         file = stored(store, api, name)
         forget_all_but_the_original(file)
         small = {"width": 60, "height": 45, "format": "TIFF"} if name == "raw.dng" else {}
-        catalog, old = Catalog(file.collection), file.upload.but(details=None, parts=(), **small)
-        store.transact(partial(set_current, catalog, name, old))
-    assert (api.image("scan.tif")["parts"], api.image("raw.dng")["file"]["make"]) == (1, None)
+        old = file.upload.but(details=None, has_description=False, parts=(), **small)
+        if name in format_2:
+            kept = file.contents().but(parts=file.upload.parts[:1], has_timeline=False)
+            file.put("parts", kept.dump())
+            old = file.upload.holding(kept)
+        store.transact(partial(set_current, Catalog(file.collection), name, old))
+    assert {api.image(name)["parts"] for name in names} == {1}
+    assert api.image("raw.dng")["file"]["make"] is None
     api.wait(api.ok("POST", "retrain"))
     api.idle()
     assert [api.image(name) for name in names] == before
     assert api.search(encode(PAGES[2], quality=90))["results"][0]["part"] == {"page": 3}
     assert api.ids(filter='{"file.make": "Maker"}') == ["raw.dng"]
+    assert api.search(picture(183))["results"][0]["region"] == [0, 600, 300, 300]
+    found = api.search(encode(WALK[52]))["results"][0]
+    assert found["part"]["seconds"] == pytest.approx(5.2, abs=0.45)
 
 
 def set_current(catalog, image_id, upload, tx):

@@ -18,6 +18,7 @@ from lookalike_cli.options import (
     FilterText,
     Groups,
     parse_box,
+    parse_examples,
     parse_filter,
     refuse,
 )
@@ -64,7 +65,8 @@ def search(
     groups: Groups = None,
     where: FilterText = None,
     like: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A good result. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="ID", help="A good result, or a part such as ID#page=3. Repeatable."),
     ] = None,
     unlike: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="A bad result. Repeatable.")
@@ -95,8 +97,8 @@ def search(
         object=number,
         groups=groups,
         filter=parse_filter(where),
-        like=like,
-        unlike=unlike,
+        like=parse_examples(like),
+        unlike=parse_examples(unlike),
     )
     if holder and open_page:
         raise refuse("--open does not go with --from.")

@@ -18,13 +18,13 @@ routes = Routes("parts")
 
 class Position(BaseModel):
     page: int | None = Field(None, description="From 1.")
-    seconds: float | None = Field(None, description="Gives the shot that holds this second.")
+    seconds: float | None = None
+    region: str | None = Field(None, description="`x,y,width,height` in the upright picture.")
 
     @property
     def part(self) -> Part | None:
-        if self.page is None and self.seconds is None:
-            return None
-        return Part(page=self.page, seconds=self.seconds)
+        given = self.model_dump(include=set(Part.model_fields), exclude_none=True)
+        return Part(**given) if given else None
 
 
 class SizedPosition(Position):
@@ -33,17 +33,18 @@ class SizedPosition(Position):
 
 @routes(f"GET {COLLECTION}/parts/<path:id>", "search", Page[ImagePart])
 def list_parts(path: ImagePath, query: CountedPaging) -> Page[ImagePart]:
-    """List a file's pages or shots, in order."""
+    """List a file's pages or moments in order, each picture or page before its regions."""
     _, image_id, upload = _find(path)
     start = int(query.cursor or 0)
     end = min(start + query.limit, upload.part_count)
-    parts = [describe_part(path.collection, image_id, upload, n) for n in range(start, end)]
+    ordered = sorted(map(upload.part, range(upload.part_count)), key=lambda part: part.offset)
+    parts = [describe_part(path.collection, image_id, upload, part) for part in ordered[start:end]]
     return Page(items=parts, next_cursor=str(end) if end < upload.part_count else None)
 
 
 @routes(f"GET {COLLECTION}/thumbnails/<path:id>", "search", "image/jpeg")
 def get_thumbnail(path: ImagePath, query: Position) -> Response:
-    """A small upright view of a picture, a page or a shot."""
+    """A small upright view of the indexed part that holds this page, second or region."""
     catalog, image_id, upload = _find(path)
     stored = catalog.place(image_id).path(upload.number, "thumbnail", upload.find_part(query.part))
     size, chunks = store().blobs.stream(stored)
@@ -52,7 +53,7 @@ def get_thumbnail(path: ImagePath, query: Position) -> Response:
 
 @routes(f"GET {COLLECTION}/previews/<path:id>", "search", "image/jpeg")
 def get_preview(path: ImagePath, query: SizedPosition) -> Response:
-    """A larger view, which a search worker makes from the original."""
+    """A larger view of this very page, second or region, made from the original."""
     _, image_id, _ = _find(path)
     asked = PartPreviewRequest(id=image_id, part=query.part, side=query.side)
     answer = ask_about(path.collection, preview=asked)

@@ -59,10 +59,7 @@ def search(path: CollectionPath) -> SearchAnswer:
     if asked.filter or asked.group_by:
         fields = FieldStore(collection_store(path.collection))
         warnings = fields.check(asked.filter, group_by=asked.group_by)
-    ids = {
-        field: [normalize("NFC", i) for i in getattr(asked, field)] for field in ("like", "unlike")
-    }
-    asked, holder = asked.model_copy(update=ids), asked.from_ or path.collection
+    holder = asked.from_ or path.collection
     require_scope(holder)
     from_uid = collection_store(holder).uid if asked.from_ else None
     found = ask_about(path.collection, picture, name=name, search=asked, from_uid=from_uid)

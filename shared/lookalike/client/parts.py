@@ -1,19 +1,21 @@
-"""The client's methods for the pages and shots of a file."""
+"""The client's methods for the pages, moments and regions of a file."""
 
 from collections.abc import Iterator, Mapping
 
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import body, route
 from lookalike.client.jobs import JobMethods
-from lookalike.schemas import ImagePart, Page, Part, PartText
+from lookalike.schemas import ImagePart, Page, Part, PartOf, PartText
 
 GivenPart = Part | Mapping[str, object]
-"""A result's `part`, or `{"page": 3}`, or `{"seconds": 12.4}`."""
+"""A result's `part`, or `{"page": 3}`, `{"seconds": 12.4}` or `{"region": [0, 720, 720, 720]}`."""
+GivenExample = str | PartOf | Mapping[str, object]
+"""An id, or `{"id": result.id, "part": result.part}`."""
 
 
 class PartMethods(JobMethods):
     def parts(self, collection: str, id: str) -> Iterator[ImagePart]:
-        """A file's pages or shots, in order. A picture has one part."""
+        """A file's pages, moments and regions, in order. An ordinary picture has one part."""
         return self._connection.pages(Page[ImagePart], image_route(collection, "parts", id))
 
     def texts(self, collection: str, id: str) -> Iterator[PartText]:
@@ -27,13 +29,13 @@ class PartMethods(JobMethods):
     def preview(
         self, collection: str, id: str, part: GivenPart | None = None, *, side: int = 1600
     ) -> bytes:
-        """An upright JPEG of a picture, a page or a shot, at most `side` pixels long."""
+        """An upright JPEG of a picture or of a part, at most `side` pixels long."""
         path, query = image_route(collection, "previews", id), _position(part) | {"side": side}
         return self._connection.send("GET", path, params=query).content
 
 
-def _position(part: GivenPart | None) -> dict[str, float]:
-    return body(Part, **dict(part)) if part else {}
+def _position(part: GivenPart | None) -> dict[str, str]:
+    return Part(**body(Part, **dict(part))).parameters if part else {}
 
 
 def image_route(collection: str, kind: str, image_id: str) -> str:

@@ -15,7 +15,7 @@ from lookalike.client.files import Addable, FoundFile, Walk
 from lookalike.client.inputs import FilePath, GivenPicture, as_upload
 from lookalike.client.jobs import JobMethods
 from lookalike.client.parallel import in_order
-from lookalike.client.parts import GivenPart
+from lookalike.client.parts import GivenExample, GivenPart
 from lookalike.schemas import (
     Box,
     Filter,
@@ -56,8 +56,8 @@ class SearchMethods(JobMethods):
         groups: GroupKind | None = None,
         filter: Filter | None = None,
         timeout_ms: int | None = None,
-        like: Sequence[str] = (),
-        unlike: Sequence[str] = (),
+        like: Sequence[GivenExample] = (),
+        unlike: Sequence[GivenExample] = (),
         signed: bool = False,
     ) -> SearchAnswer:
         """Search with a path, bytes, an open file, a PIL image or an array, or a stored `id`.
@@ -169,4 +169,6 @@ def form_fields(fields: dict[str, Any]) -> dict[str, Any]:
         form["box"] = ",".join(map(str, form["box"]))
     for name in form.keys() & {"filter", "part"}:
         form[name] = json.dumps(form[name])
+    for name in form.keys() & {"like", "unlike"}:
+        form[name] = [each if isinstance(each, str) else json.dumps(each) for each in form[name]]
     return form

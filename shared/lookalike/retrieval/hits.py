@@ -33,6 +33,8 @@ class Hit:
     evidence: SharedArea | None = None
     object: int | None = None
     outline: Array | None = None
+    seconds: float | None = None
+    """The moment that the query shows, where that is not the part's own."""
     reasons: tuple[str, ...] = ()
     """What speaks for it, as `Result.reasons` names it."""
     fits: bool = False

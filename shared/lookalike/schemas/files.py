@@ -1,34 +1,18 @@
-"""What a file says about itself, and its parts: the pages of a document, the shots of a video."""
+"""What a file says about itself."""
 
 from datetime import datetime, time
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas.base import Addressed, Request
+from lookalike.schemas.parts import Part
 
 MAX_TEXT_LENGTH, MAX_NAME_LENGTH, MAX_NAMES = 4000, 200, 200
 
 _Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
 _Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 _Names = Annotated[list[_Name], Field(max_length=MAX_NAMES)]
-
-
-class Part(Request):
-    """A page or a moment of a file."""
-
-    page: int | None = Field(None, ge=1, description="From 1.", exclude_if=lambda n: n is None)
-    seconds: float | None = Field(None, ge=0, exclude_if=lambda n: n is None)
-
-    @model_validator(mode="after")
-    def _one_position(self) -> Self:
-        if (self.page is None) == (self.seconds is None):
-            raise ValueError("give either page or seconds")
-        return self
-
-    def __str__(self) -> str:
-        return f"page {self.page}" if self.page else f"{self.seconds:g} s"
 
 
 class Description(BaseModel):
@@ -93,11 +77,3 @@ class FileInfo(FileDetails):
     width: int = Field(description="Of the first part, upright.")
     height: int
     bytes: int
-
-
-class ImagePart(Addressed):
-    part: Part | None = Field(description="Null for a file that is one picture.")
-    width: int
-    height: int
-    thumbnail_url: str
-    preview_url: str

@@ -33,7 +33,9 @@ class Image(Addressed):
     created_at: datetime
     file: FileInfo
     sidecars: list[Sidecar] = Field([], description="What each has added to `file`.")
-    parts: int = Field(description="How many pages or shots are searchable; 1 for a picture.")
+    parts: int = Field(
+        description="How many pages, moments and regions are searchable; 1 for a photo."
+    )
     thumbnail_url: str
     preview_url: str
     original_url: str

@@ -8,20 +8,20 @@ from pydantic import BaseModel, Field, model_validator
 from lookalike.api.names import GroupKind, Mode, Verdict
 from lookalike.schemas.base import MAX_RESULTS, Box, CollectionName, Filter, Outline, Request
 from lookalike.schemas.fields import FilterWarning
-from lookalike.schemas.files import Part
 from lookalike.schemas.images import Image
 from lookalike.schemas.notebook import Pictured
+from lookalike.schemas.parts import Example, Part, Region
 
 
 class SegmentRequest(Request):
     id: str | None = Field(None, description="A stored picture, in place of an uploaded `image`.")
-    part: Part | None = Field(None, description="Its page or moment; by default, the first.")
+    part: Part | None = Field(None, description="Its page, moment or region.")
     preview: bool = Field(False, description="Also give the picture as a browser can show it.")
 
 
 class SearchRequest(Request, serialize_by_alias=True):
     id: str | None = Field(None, description="A stored picture, in place of an uploaded `image`.")
-    part: Part | None = Field(None, description="Its page or moment; by default, the first.")
+    part: Part | None = Field(None, description="Its page, moment or region.")
     from_: CollectionName | None = Field(None, alias="from", description="Where `id` is stored.")
     text: str | None = Field(None, description="What to look for, alone or beside a picture.")
     mode: Mode = "auto"
@@ -34,8 +34,8 @@ class SearchRequest(Request, serialize_by_alias=True):
     groups: GroupKind | None = None
     filter: Filter | None = None
     timeout_ms: int = Field(5000, ge=0, le=50_000, description="How long verification may go on.")
-    like: list[str] = Field([], max_length=100)
-    unlike: list[str] = Field([], max_length=100)
+    like: list[Example] = Field([], max_length=100)
+    unlike: list[Example] = Field([], max_length=100)
 
     @model_validator(mode="after")
     def _within_the_list(self) -> Self:
@@ -74,9 +74,10 @@ class Found(BaseModel):
 
 
 class Result(Image, Pictured):
-    """A file, at its best `part`. The size, the outlines and the small pictures are that part's."""
+    """A file, at its best `part`. The size and the outlines are the whole page's or frame's."""
 
     part: Part | None = None
+    region: Region | None = Field(None, description="What the thumbnail and the preview show.")
     score: float
     verdict: Verdict
     fits: bool = Field(False, description="It really answers the query, and is not merely near.")

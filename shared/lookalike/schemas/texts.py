@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from lookalike.schemas.base import Outline
-from lookalike.schemas.files import Part
+from lookalike.schemas.parts import Part
 
 
 class TextLine(BaseModel):

@@ -1,15 +1,15 @@
 """The stored records of collections and pictures. Each carries the format version."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, model_validator
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.regions import distance, regions_of
 from lookalike.api.stored_format import FORMAT, check_format
 from lookalike.fields.places import stated
 from lookalike.old_formats.reading import BARRIERS, CLEARED
@@ -21,6 +21,7 @@ from lookalike.schemas import (
     FileInfo,
     Metadata,
     Part,
+    Region,
     Sidecar,
 )
 
@@ -152,12 +153,24 @@ class PartRecord(NamedTuple):
     height: int
     page: int | None = None
     seconds: float | None = None
+    region: Region | None = None
+    """Within the picture or page, whose size `width` and `height` still are."""
 
     @property
     def position(self) -> Part | None:
-        if self.page is None and self.seconds is None:
+        if self.page is None and self.seconds is None and self.region is None:
             return None
-        return Part(page=self.page, seconds=self.seconds)
+        return Part(page=self.page, seconds=self.seconds, region=self.region)
+
+    @property
+    def offset(self) -> float:
+        """Its page or its second, whichever its file goes by."""
+        return self.page or self.seconds or 0
+
+    @property
+    def box(self) -> Region:
+        """What it shows. The index counts its pixels from the top left corner of this."""
+        return self.region or (0, 0, self.width, self.height)
 
 
 class Contents(Document):
@@ -172,6 +185,14 @@ class Contents(Document):
     """While there is more to read: the page or the second that has been reached."""
     notes: tuple[str, ...] = ()
     """What could not be read, for the job's item to say."""
+    seen: Base64Bytes = b""
+    """While there is more of a video to read: what is remembered of its latest parts."""
+    has_timeline: bool = False
+
+    def reopened(self) -> Self:
+        """To be read on, for the parts that an earlier release did not make."""
+        first, last = self.parts[0], self.parts[-1]
+        return self.but(resume=last.offset if first.seconds is None else first.seconds)
 
 
 class Move(Frozen):
@@ -243,7 +264,8 @@ class Upload(Frozen):
     signal_fields: dict[str, Metadata] = {}
     """By a signal's version, the fields that it gives, each as `SIGNAL.FIELD`."""
     parts: tuple[PartRecord, ...] = ()
-    """Empty for a file that is one picture."""
+    """Empty for a file that is one picture with no regions. They are in the order of their rows."""
+    has_timeline: bool = False
     failed: bool = False
     restored: bool = False
     """A rebuild queued it again. If it fails now, it is kept until a user deletes it."""
@@ -282,16 +304,31 @@ class Upload(Frozen):
     def part(self, number: int) -> PartRecord:
         return self.parts[number] if self.parts else PartRecord(self.width, self.height)
 
+    @property
+    def lacks_parts(self) -> bool:
+        """Whether an earlier release indexed it without its regions, or its shots' moments."""
+        parts = self.parts or (self.part(0),)
+        if self.details is None or any(part.region for part in parts):
+            return False
+        if parts[0].seconds is not None:
+            return not self.has_timeline
+        return any(regions_of(part.width, part.height, self.details) for part in parts)
+
     def find_part(self, position: Part | None) -> int:
-        """The number of a page's part, or of the shot that holds a second. None means the first."""
+        """The number of a page's part, of the one that holds a second, or of the nearest region."""
         if position is None:
             return 0
+        parts = dict(enumerate(self.parts or (self.part(0),)))
         # A video may understate its length.
-        if (position.seconds or math.inf) > _start(self.part(-1)):
+        if (position.seconds or math.inf) > max(map(_start, parts.values())):
             (self.details or FileDetails()).check_has(position)
-        if position.seconds is None:
-            return (position.page or 1) - 1
-        return max(0, bisect_right(self.parts, position.seconds, key=_start) - 1)
+        if position.seconds is not None:
+            begun = (n for n in parts if _start(parts[n]) <= position.seconds)
+            return max(begun, key=lambda n: _start(parts[n]), default=0)
+        page = position.page or 1
+        box = position.region or parts[page - 1].box
+        on_page = (n for n in parts if (parts[n].page or 1) == page)
+        return min(on_page, key=lambda n: distance(parts[n].box, box))
 
     def holding(self, contents: Contents) -> Self:
         """This upload, with what was found in its file."""
@@ -302,7 +339,8 @@ class Upload(Frozen):
             format=contents.file_format,
             details=contents.details,
             has_description=contents.has_description,
-            parts=contents.parts if first.position else (),
+            parts=contents.parts if contents.parts[-1].position else (),
+            has_timeline=contents.has_timeline,
         )
 
 

@@ -11,6 +11,7 @@ from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.regions import regions_of
 from lookalike.old_formats.reading import had_other_first_part
 from lookalike.schemas import CollectionSettings
 from lookalike.signals.essential import FEATURES, THUMBNAIL
@@ -19,8 +20,11 @@ from lookalike.storage.documents import Contents, PartRecord
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.work.turns import TURN_SECONDS, WORK_PER_SEEK
 from lookalike.vision.decoding import Media, Still
+from lookalike.vision.decoding.shots import Seen
 from lookalike.vision.features import Extract, Features
+from lookalike.vision.moments import Timeline
 from lookalike.vision.picture import Picture
+from lookalike_workers.files.moments import TIMELINE, stored_timeline, stretch_of
 from lookalike_workers.files.stored import StoredUpload, unless_unreadable
 from lookalike_workers.signals.deferred import deferred_values
 from lookalike_workers.signals.running import Runner
@@ -171,6 +175,14 @@ class Extraction:
     def _is_over(self) -> bool:
         return time.monotonic() > self._deadline
 
+    def _make_up_for(self, started: float) -> None:
+        """Each turn must find its place in a file again, or decode all of a large picture.
+
+        Working for longer than that has taken keeps it a small share of the whole.
+        """
+        now = time.monotonic()
+        self._deadline = max(self._deadline, now + WORK_PER_SEEK * (now - started))
+
     def _complete(self, upload: StoredUpload, known: Contents | None) -> Contents | None:
         if upload.upload.format and not self._add_deferred(upload):
             return None
@@ -186,10 +198,16 @@ class Extraction:
                 return None
             if contents.resume is not None:
                 contents = self._go_on(upload, media, contents)
+            # Regions come after all pages, so that an earlier release's parts keep their numbers.
+            count, is_done = len(contents.parts), contents.resume is None
+            if is_done and not upload.upload.format:
+                contents = contents.but(parts=_with_regions(contents, media.limits.parts))
+                added = range(count, len(contents.parts))
+                is_done = self._add(upload, added, partial(_picture, media, contents))
             contents = contents.but(notes=tuple(dict.fromkeys([*contents.notes, *media.notes])))
         if contents != known:
             self._keep(upload, "parts", contents.dump())
-        return contents if contents.resume is None else None
+        return contents if is_done else None
 
     def _add_deferred(self, upload: StoredUpload) -> bool:
         """False if the turn ends first."""
@@ -224,7 +242,11 @@ class Extraction:
         """
         for number in parts:
             if lacking := self._lacking(upload, number):
-                self._compute(_Part(upload, number, picture_of(number), is_thumbnail), lacking)
+                started = time.monotonic()
+                picture = picture_of(number)
+                if number == parts[0] != parts[-1]:
+                    self._make_up_for(started)
+                self._compute(_Part(upload, number, picture, is_thumbnail), lacking)
                 if number != parts[-1] and self._unwritten and self._is_over():
                     return False
         return True
@@ -247,26 +269,39 @@ class Extraction:
 
     def _go_on(self, upload: StoredUpload, media: Media, contents: Contents) -> Contents:
         """Find further parts until the file or the turn ends."""
-        assert contents.resume is not None
-        parts, started = list(contents.parts), time.monotonic()
-        steps = media.walk(media.still(parts[-1].position), contents.resume)
-        for step, (still, begins) in enumerate(steps):
+        reached = contents.resume
+        assert reached is not None
+        parts, started, resume = list(contents.parts), time.monotonic(), None
+        known = {part.offset for part in parts}
+        seen = Seen(set(known), contents.seen)
+        last = media.still(
+            max((p for p in parts if p.offset <= reached), key=lambda p: p.offset).position
+        )
+        timelines: dict[int, Timeline] = defaultdict(Timeline)
+        if last.seconds is not None:
+            timelines[stretch_of(reached)] = stored_timeline(upload, stretch_of(reached))
+            if last.seconds == reached:
+                timelines[stretch_of(reached)].add(last.small.cells, reached)
+        for step, (still, begins) in enumerate(media.walk(last, reached, seen)):
             if step == 0:
-                # Some files can only be read from their start. Working for longer than it took to
-                # get here keeps that a small share of the whole.
-                now = time.monotonic()
-                self._deadline = max(self._deadline, now + WORK_PER_SEEK * (now - started))
-            if begins:
+                self._make_up_for(started)
+            if still.seconds is not None:
+                timelines[stretch_of(still.seconds)].add(still.small.cells, still.seconds)
+            if begins and still.offset not in known:
                 media.limits.check_length(contents.details, len(parts) + 1)
                 self._make(upload, len(parts), still)
                 parts.append(_record(still))
             if self._is_over():
-                return contents.but(parts=tuple(parts), resume=still.offset)
-        return contents.but(parts=tuple(parts), resume=None)
+                resume = still.offset
+                break
+        for stretch, timeline in timelines.items():
+            self._keep(upload, TIMELINE, timeline.dump(), stretch)
+        contents = contents.but(parts=tuple(parts), has_timeline=bool(timelines))
+        return contents.but(resume=resume, seen=seen.earlier if resume else b"")
 
     def _make(self, upload: StoredUpload, part: int, still: Still) -> None:
         if lacking := self._lacking(upload, part):
-            self._compute(_Part(upload, part, still.picture()), lacking)
+            self._compute(_Part(upload, part, still.indexed()), lacking)
 
     def _compute(self, part: _Part, signals: Iterable[Signal[Any]]) -> None:
         """The essential ones at once, since their faults are the file's. The others in batches."""
@@ -324,7 +359,19 @@ class Extraction:
 
 
 def _picture(media: Media, contents: Contents, part: int) -> Picture:
-    return media.still(contents.parts[part].position).picture()
+    return media.still(contents.parts[part].position).indexed()
+
+
+def _with_regions(contents: Contents, limit: int) -> tuple[PartRecord, ...]:
+    """The pages share the room that the limit on parts leaves, so regions never fail a file."""
+    if any(part.region for part in contents.parts):
+        return contents.parts
+    room = limit // len(contents.parts) - 1
+    return contents.parts + tuple(
+        part._replace(region=region)
+        for part in contents.parts
+        for region in regions_of(part.width, part.height, contents.details, room)
+    )
 
 
 def _record(still: Still) -> PartRecord:

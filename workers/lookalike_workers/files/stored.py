@@ -52,7 +52,9 @@ class StoredUpload:
         if (upload := self.upload).format:
             parts, details = upload.parts or (upload.part(0),), upload.details or FileDetails()
             known = Contents(file_format=upload.format, details=details, parts=parts)
-            return known.but(has_description=upload.has_description)
+            return known.but(
+                has_description=upload.has_description, has_timeline=upload.has_timeline
+            )
         with suppress(MissingBlobError, ValidationError):
             return Contents.model_validate_json(self.get("parts"))
         return None
@@ -60,14 +62,14 @@ class StoredUpload:
     def thumbnail(self, part: int = 0) -> Picture:
         content = self.get("thumbnail", part)
         with self.parsing("thumbnail", part):
-            return self.refinable(open_thumbnail(content, *self.upload.part(part)[:2]), part)
+            return self.refinable(open_thumbnail(content, *self.upload.part(part).box[2:]), part)
 
     def refinable(self, thumbnail: Picture, part: int) -> Picture:
         """A part's thumbnail, which can now turn to the original for a closer look."""
 
         def finer() -> Picture:
-            with unless_unreadable():
-                return self.picture(self.upload.part(part).position)
+            with unless_unreadable(), self.open() as media:
+                return media.still(self.upload.part(part).position).indexed()
             return thumbnail
 
         return replace(thumbnail, finer=finer)
@@ -86,8 +88,9 @@ class StoredUpload:
     def picture(
         self, position: Part | None = None, box: Box | None = None, side: int = WORKING_SIDE
     ) -> Picture:
-        """The part that holds this page or second, decoded from the original."""
+        """This page or region, or the part that holds this second, decoded from the original."""
         part = self.upload.part(self.upload.find_part(position))
+        part = part._replace(region=position.region if position and part.seconds is None else None)
         with self.open() as media:
             return media.still(part.position).picture(box, side)
 

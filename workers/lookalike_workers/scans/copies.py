@@ -1,4 +1,4 @@
-"""The scan for copies: each part of each file is a query, here or in another collection."""
+"""The scan for copies: each page or moment is a query, here or in another collection."""
 
 import json
 import time
@@ -29,7 +29,9 @@ def _parts(step: Step) -> Iterator[str]:
         step.check()
         some = stored_uploads(step.scan.collection, entries[start : start + _RECORDS_PER_READ])
         for entry, stored in some.items():
-            yield from (f"{entry} {part}" for part in range(stored.upload.part_count))
+            # Two pictures that share one region, such as a header, are no copies of each other.
+            whole = (n for n in range(stored.upload.part_count) if not stored.upload.part(n).region)
+            yield from (f"{entry} {part}" for part in whole)
 
 
 def _search(step: Step, item: str) -> bool:

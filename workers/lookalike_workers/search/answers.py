@@ -3,7 +3,6 @@
 import base64
 import io
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ from PIL import Image
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind
 from lookalike.compute.arrays import Array
-from lookalike.index.rows import row_of
+from lookalike.index.rows import entry_of, row_of
 from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.match.matching import MATCH_SCORE
 from lookalike.retrieval.query import QueryPicture
@@ -23,6 +22,7 @@ from lookalike.retrieval.rounds import in_rounds
 from lookalike.retrieval.search import MODES
 from lookalike.retrieval.words.query import WordQuery
 from lookalike.schemas import (
+    Box,
     Evidence,
     Outline,
     PictureObject,
@@ -35,7 +35,7 @@ from lookalike.schemas import (
 from lookalike.signals import space_signal
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord, Upload
-from lookalike.storage.files.catalog import Catalog, describe_image, describe_part, image_not_found
+from lookalike.storage.files.catalog import Catalog, describe_image, image_not_found
 from lookalike.storage.files.filtered import filtered
 from lookalike.storage.search.queries import Query
 from lookalike.storage.servers.blobs import MissingBlobError
@@ -43,8 +43,14 @@ from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.objects import find_objects
 from lookalike_workers.files.extracts import obtain_extract
 from lookalike_workers.files.stored import StoredUpload, stored_uploads
-from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
+from lookalike_workers.mirror.view import Selection, mirror_of
 from lookalike_workers.search.groups import predicted_group
+from lookalike_workers.search.parts import (
+    describe_hit_part,
+    example_rows,
+    in_whole_picture,
+    with_seconds,
+)
 from lookalike_workers.search.query_files import QueryFile, query_file, settle_duplicates
 from lookalike_workers.search.signals import QuerySignals
 from lookalike_workers.search.texts import TextSearch
@@ -66,9 +72,10 @@ def _search(
     view = mirror_of(collection).view(partial=True)
     signals = QuerySignals(view)
     missing = view.layout.missing if view.layout else []
-    like, unlike = _entries(view, request.like), _entries(view, request.unlike)
-    is_own = isinstance(file, StoredUpload) and file.collection.uid == collection.uid
-    without = unlike + _entries(view, [request.id] if request.id and is_own else [])
+    like, unlike = example_rows(collection, request.like), example_rows(collection, request.unlike)
+    without = list(map(entry_of, unlike))
+    if isinstance(file, StoredUpload) and file.collection.uid == collection.uid:
+        without.append(file.number)
     selection = Selection(filter=request.filter, without=without, group_by=request.group_by)
     # A filter's columns may have to be fetched, which can go on while the query is described.
     with ThreadPoolExecutor(2) as meanwhile:
@@ -83,7 +90,7 @@ def _search(
         options = replace(options, like=view.indexed(like), unlike=view.indexed(unlike))
         text = _text_search(signals, request, has_picture=bool(picture))
         rank = partial((text.mode if text else MODES[request.mode]).search, corpus, picture)
-        settle = partial(_settled, collection, None if request.box else file, options.deadline)
+        settle = partial(_settled, collection, None if _box(request) else file, options.deadline)
         if text:
             settle = partial(text.settle, corpus.shards)
         ranking = in_rounds(
@@ -95,7 +102,9 @@ def _search(
     hits = [hit for hit in page if _score(hit) >= least]
     # Records are read last, so a picture that was deleted during the query is left out.
     found = Catalog(collection).by_entry([hit.entry for hit in hits])
-    hits = [hit for hit in hits if hit.entry in found]
+    hits, late = [hit for hit in hits if hit.entry in found], False
+    if picture and not text:
+        hits, late = with_seconds(collection, found, hits, picture.picture, options.deadline)
     group = chosen_object = coverage = None
     if text or request.mode in ("auto", "similar"):
         coverage = text.coverage(ranking.hits) if text else signals.likeness_coverage(corpus)
@@ -105,7 +114,7 @@ def _search(
         chosen_object = _object(options.object, picture.objects.outline(options.object))
     return SearchAnswer(
         results=[_result(view.state.record, *found[hit.entry], hit) for hit in hits],
-        truncated=ranking.truncated or bool(missing),
+        truncated=ranking.truncated or late or bool(missing),
         missing_shards=missing,
         coverage=coverage,
         group=group,
@@ -170,7 +179,7 @@ def _query_picture(signals: QuerySignals, file: QueryFile, request: SearchReques
     settings, encoder = view.generation.settings, view.model.encoder
     # In `mode=object` a box points at one of the whole picture's objects.
     box = None if request.mode == "object" else request.box
-    if isinstance(file, StoredUpload) and not box:
+    if isinstance(file, StoredUpload) and not (box or (request.part and request.part.region)):
         part = file.upload.find_part(request.part)
         try:
             extract = obtain_extract(file, settings, part)
@@ -188,8 +197,8 @@ def _query_picture(signals: QuerySignals, file: QueryFile, request: SearchReques
     return QueryPicture(encoder, picture, partial(signals.vector, picture))
 
 
-def _entries(view: CollectionView, ids: Sequence[str]) -> list[int]:
-    return [Catalog(view.collection).current(image_id).number for image_id in ids]
+def _box(request: SearchRequest) -> Box | None:
+    return request.box or (request.part.region if request.part else None)
 
 
 def _chosen_object(query: QueryPicture, request: SearchRequest) -> int:
@@ -221,9 +230,10 @@ def _group_kind(collection: CollectionStore, asked: GroupKind | None) -> GroupKi
 
 
 def _result(home: CollectionRecord, image_id: str, upload: Upload, hit: Hit) -> Result:
+    hit = in_whole_picture(upload, hit)
     return Result(
         **dict(describe_image(home, image_id, upload))
-        | dict(describe_part(home.name, image_id, upload, hit.part)),
+        | dict(describe_hit_part(home.name, image_id, upload, hit)),
         score=_score(hit),
         verdict=hit.verdict,
         fits=hit.fits or hit.verdict != "similar",

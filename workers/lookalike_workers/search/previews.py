@@ -18,9 +18,13 @@ _MAX_PIXELS = 64_000_000
 
 def answer_preview(collection: CollectionStore, request: PartPreviewRequest) -> Preview:
     upload = Catalog(collection).current(request.id)
-    shorter, longer = sorted(upload.part(upload.find_part(request.part))[:2])
+    part = upload.part(upload.find_part(request.part))
+    shorter, longer = sorted(
+        request.part.region[2:] if request.part and request.part.region else part[:2]
+    )
     side = min(request.side, math.isqrt(_MAX_PIXELS * longer // shorter))
-    picture = StoredUpload(collection, digest(request.id), upload).picture(request.part, side=side)
+    with StoredUpload(collection, digest(request.id), upload).open() as media:
+        picture = media.still(request.part or part.position).picture(side=side)
     file = io.BytesIO()
     Image.fromarray(picture.pixels).save(file, "JPEG", quality=90, subsampling=0)
     return Preview(jpeg=base64.b64encode(file.getvalue()).decode())

@@ -1,7 +1,8 @@
 """Files that an earlier release has indexed gain what it did not read of them.
 
-From format 1 that is their camera data and their further parts, and from both, their XMP and IPTC.
-A migration queues them here, and so does encoding them, as in a rebuild or a restore.
+From format 1 that is their camera data and their further parts, and from both, their XMP and IPTC,
+their regions and the moments within their shots. A migration queues them here, and so does encoding
+them, as in a rebuild or a restore.
 """
 
 import logging
@@ -10,7 +11,7 @@ from dataclasses import replace
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Error
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Contents
+from lookalike.storage.documents import Contents, Upload
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.records import parse_record
 from lookalike.storage.ledger import Lease, Work
@@ -36,7 +37,9 @@ def reread(collection: CollectionStore, lease: Lease) -> None:
         pause = max(_PAUSE_SECONDS, lease.lane.size(collection.store) / _WAITING_RATE)
         return collection.store.transact(lambda tx: lease.postpone(tx, pause))
     files = _unread(collection, lease)
-    blank = {entry: _blank(file) for entry, file in files.items() if file.upload.details is None}
+    blank = {entry: _blank(file) for entry, file in files.items() if may_gain_parts(file.upload)}
+    for entry in blank:
+        _reopen(files[entry])
     runner = Runner(collection.store, serving.settings)
     found = encode_files(list(blank.values()), runner, None)
     # Most files are one picture, whose row stays as it is.
@@ -73,7 +76,19 @@ def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: E
 
 def _unread(collection: CollectionStore, lease: Lease) -> dict[int, StoredUpload]:
     files = stored_uploads(collection, list(map(int, lease.items)))
-    return {entry: file for entry, file in files.items() if not file.upload.has_description}
+    return {e: f for e, f in files.items() if f.upload.lacks_parts or not f.upload.has_description}
+
+
+def may_gain_parts(upload: Upload) -> bool:
+    return upload.details is None or upload.lacks_parts
+
+
+def _reopen(file: StoredUpload) -> None:
+    """Have a file that lacks parts read on from those that it has, unless a turn has begun that."""
+    if file.upload.lacks_parts and (known := file.contents()):
+        stored = _blank(file).contents()
+        if stored is None or file.upload.holding(stored).lacks_parts:
+            file.put("parts", known.reopened().dump())
 
 
 def _blank(file: StoredUpload) -> StoredUpload:
@@ -96,7 +111,8 @@ def _with_description(file: StoredUpload, found: Contents | None) -> Contents:
 
 def _has_other_parts(file: StoredUpload, found: EncodedFile | LookalikeError) -> bool:
     return isinstance(found, EncodedFile) and (
-        found.contents.parts != (file.upload.part(0),) or found.contents.file_format == "RAW"
+        found.contents.parts != (file.upload.parts or (file.upload.part(0),))
+        or found.contents.file_format == "RAW"
     )
 
 

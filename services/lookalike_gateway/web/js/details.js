@@ -4,10 +4,11 @@ import { useGet } from "./answers.js";
 import { within } from "./api.js";
 import { Button, stepButtons } from "./controls.js";
 import { Dialog, Notice, loadFailure } from "./notices.js";
-import { PartSlider, useParts } from "./parts.js";
+import { PartSlider, offset, useParts } from "./parts.js";
 import { Picture, overlay, spotlight } from "./pictures.js";
 import { Record } from "./record.js";
 import { closeOpened, correct, route } from "./route.js";
+import { shownBox } from "./rows.js";
 import { html, useMemo, useState } from "./ui.js";
 import { PlayBar, Player, useVideo } from "./video.js";
 
@@ -65,7 +66,7 @@ function Absent({ error, retry }) {
 function Contents({ image, found, query, outline, reason }) {
   const parts = useParts(route.value.collection, image);
   const [chosen, choose] = useState(null);
-  const hit = parts.findIndex(({ part }) => JSON.stringify(part) === JSON.stringify(found?.part));
+  const hit = parts.findLastIndex(({ part }) => offset(part) <= offset(found?.part));
   const number = chosen ?? Math.max(hit, 0);
   const asFound = chosen === null || chosen === hit;
   const shown = asFound ? (found ?? image) : parts[number];
@@ -89,7 +90,8 @@ function Contents({ image, found, query, outline, reason }) {
 
 /** A whole picture of this `size`, perhaps with an `outline` on it. */
 export function Pane({ size, outline, caption, children }) {
-  return html`<figure style=${{ "--ratio": size.width / size.height }}>
+  const [, , width, height] = shownBox(size);
+  return html`<figure style=${{ "--ratio": width / height }}>
     <div class="frame whole">${children}${outline && overlay(size, spotlight(size, outline))}</div>
     ${caption && html`<figcaption>${caption}</figcaption>`}
   </figure>`;

@@ -33,4 +33,5 @@ export function clock(seconds) {
 }
 
 /** Which page or moment of a file. */
-export const partName = ({ page, seconds }) => (page ? `Page ${count(page)}` : clock(seconds));
+export const partName = ({ page, seconds, region }) =>
+  page ? `Page ${count(page)}` : region ? "Region" : clock(seconds);

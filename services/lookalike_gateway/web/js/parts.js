@@ -6,12 +6,23 @@ import { stepButtons } from "./controls.js";
 import { count, partName } from "./format.js";
 import { html } from "./ui.js";
 
-/** The file as each of its parts shows it. Until they are known, that is the file alone. */
+/** The file as each page or shot shows it. Until they are known, that is the file alone. */
 export function useParts(collection, image) {
   const path = within(collection, "parts", image.id);
   const load = async (signal) =>
-    (await getAll(path, { signal })).map((part) => ({ ...image, ...part }));
+    (await getAll(path, { signal }))
+      .filter((part) => !part.region)
+      .map((part) => ({ ...image, ...part }));
   return useAnswer(image.parts > 1 && `${path} ${image.sha256}`, load, null).value ?? [image];
+}
+
+export const offset = (part) => part?.page ?? part?.seconds ?? 0;
+
+/** The route's fields that search with a part. A region becomes a box, which can be moved. */
+export function asQuery(part) {
+  const { region, ...position } = part ?? {};
+  const named = Object.keys(position).length > 0;
+  return { part: named ? JSON.stringify(position) : null, box: region?.join() };
 }
 
 export function PartSlider({ parts, number, choose }) {

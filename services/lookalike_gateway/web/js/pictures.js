@@ -3,6 +3,7 @@
 import { answerCache } from "./answers.js";
 import { getBlob, pathOf } from "./api.js";
 import { fileName } from "./format.js";
+import { shownBox } from "./rows.js";
 import { html, useLayoutEffect, useMemo, useState } from "./ui.js";
 
 const URL_MILLISECONDS = 30_000;
@@ -44,10 +45,10 @@ export function BlobPicture({ blob, ...attributes }) {
 }
 
 /** A drawing surface over a picture, whose units are the pixels of its upright original. */
-export function overlay({ width, height }, shapes) {
+export function overlay(size, shapes) {
   return html`<svg
     class="overlay"
-    viewBox="0 0 ${width} ${height}"
+    viewBox=${shownBox(size).join(" ")}
     preserveAspectRatio="xMidYMid slice"
     aria-hidden="true"
   >

@@ -5,6 +5,7 @@ import { Button, Facts, copyText } from "./controls.js";
 import { asText, clock, count, dimensions, fileSize, moment } from "./format.js";
 import { icon } from "./icons.js";
 import { confirmed, toast, toastError } from "./notices.js";
+import { asQuery } from "./parts.js";
 import { download } from "./pictures.js";
 import { closeOpened, hrefIn, route } from "./route.js";
 import { refresh } from "./server.js";
@@ -12,7 +13,7 @@ import { can } from "./session.js";
 import { html, submitted, useState } from "./ui.js";
 
 export function Record({ image, part, reason }) {
-  const search = hrefIn("search", { id: image.id, part: part && JSON.stringify(part) });
+  const search = hrefIn("search", { id: image.id, ...asQuery(part) });
   return html`<div class="record">
     <div>
       ${reason && html`<p class="reason">${reason}</p>`}

@@ -4,7 +4,11 @@
 // A strip would take a whole row, or leave no room for its name, so it is cropped.
 const RATIOS = { least: 0.75, most: 2.2 };
 
-export function ratioOf({ width, height }) {
+/** What its thumbnail and its preview show: a `region`, or else all of it. */
+export const shownBox = ({ width, height, region }) => region ?? [0, 0, width, height];
+
+export function ratioOf(image) {
+  const [, , width, height] = shownBox(image);
   return Math.min(Math.max(width / height, RATIOS.least), RATIOS.most);
 }
 

@@ -12,7 +12,14 @@ from lookalike.api.errors import LookalikeError
 from lookalike.fields.summaries import text_counts
 from lookalike.schemas import Filter, Image, ImagePage, ImagePart, Metadata
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import Binned, CollectionRecord, ImageRecord, NamedUpload, Upload
+from lookalike.storage.documents import (
+    Binned,
+    CollectionRecord,
+    ImageRecord,
+    NamedUpload,
+    PartRecord,
+    Upload,
+)
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.fields import FieldStore, Listed, described
 from lookalike.storage.files.records import parse_record
@@ -323,12 +330,12 @@ def describe_image(home: CollectionRecord, image_id: str, upload: Upload) -> Ima
     )
 
 
-def describe_part(collection: str, image_id: str, upload: Upload, number: int) -> ImagePart:
-    part = upload.part(number)
-    query = f"?{urlencode(part.position.model_dump())}" if part.position else ""
+def describe_part(collection: str, image_id: str, upload: Upload, part: PartRecord) -> ImagePart:
+    query = f"?{urlencode(part.position.parameters)}" if part.position else ""
     thumbnail, preview, _ = _urls(collection, image_id)
     return ImagePart(
         part=part.position,
+        region=part.region,
         width=part.width,
         height=part.height,
         sha256=upload.sha256,

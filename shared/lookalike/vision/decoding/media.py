@@ -8,14 +8,14 @@ itself raised one.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, islice, takewhile
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import chain, islice, pairwise, takewhile
 from typing import BinaryIO
 
 from lookalike.api.errors import LookalikeError
 from lookalike.compute.arrays import Array
-from lookalike.schemas import FileDetails, Part
+from lookalike.schemas import FileDetails, Part, Region
 from lookalike.vision.decoding import shots
 from lookalike.vision.decoding.colour import choose_background, flatten, to_srgb
 from lookalike.vision.decoding.formats import identify
@@ -38,10 +38,11 @@ Guard = Callable[[], AbstractContextManager[object]]
 
 @dataclass(frozen=True)
 class Still:
-    """A picture, a page or a frame, before its pixels are decoded."""
+    """A picture, a page or a frame, or a `region` of one, before its pixels are decoded."""
 
     media: "Media"
     source: Source
+    region: Region | None = None
 
     @property
     def size(self) -> Size:
@@ -67,6 +68,7 @@ class Still:
         orientation after it, so that the only full-size copy is the one that the codec makes.
         """
         frame, whole = self.source.frame, Rectangle(0, 0, *self.size)
+        box = box or self.region
         region = whole if box is None else _clip(box, *self.size)
         longest = side or max(self.size)
         with self.media.decoding(self.page):
@@ -79,12 +81,20 @@ class Still:
             transparent = raster.has_alpha and bool(pixels[..., 3].min() < 255)
             if raster.has_alpha:
                 # The picture as the index sees it decides the background, so that all views agree.
-                indexed = region == whole and longest == WORKING_SIDE
-                background = choose_background(pixels if indexed else view(whole, WORKING_SIDE))
+                will_do = not transparent or (region == whole and longest == WORKING_SIDE)
+                background = choose_background(pixels if will_do else view(whole, WORKING_SIDE))
                 pixels = flatten(pixels, background)
             pixels = frame.turn_upright(to_srgb(pixels, self.source.profile))
         shown = (region.left, region.top, *region.size)
         return Picture(pixels, *self.size, shown, self.media.format, transparent)
+
+    def indexed(self) -> Picture:
+        """As the index knows it: a region is a picture of its own there."""
+        picture = self.picture()
+        if self.region is None:
+            return picture
+        width, height = self.region[2:]
+        return replace(picture, width=width, height=height, box=(0, 0, width, height))
 
     @cached_property
     def small(self) -> shots.SmallFrame:
@@ -97,6 +107,7 @@ class Media:
 
     def __init__(self, file: BinaryIO, limits: Limits, guard: Guard) -> None:
         self.limits, self._guard = limits, guard
+        self._divided: Source | None = None
         with guard():
             self.format = identify(file)
         with self.decoding():
@@ -133,7 +144,9 @@ class Media:
             yield Still(self, source)
 
     def still(self, position: Part | None = None) -> Still:
-        """The page or frame at `position`. By default, the first part."""
+        """The page, frame or region at `position`. By default, the first part."""
+        if position and position.region:
+            return Still(self, self._decoded_once(position.page), position.region)
         offset = (position.page or position.seconds or 0) if position else 0
         stills = self.stills(offset)
         first = next(stills, None)
@@ -149,19 +162,42 @@ class Media:
         opening = takewhile(lambda still: still.offset < _OPENING_SECONDS, stills)
         return next((s for s in chain([first], opening) if not s.small.is_blank), first)
 
-    def walk(self, last: Still, reached: float) -> Iterator[tuple[Still, bool]]:
-        """What follows the page or second `reached`, each with whether it begins a new part.
+    def _decoded_once(self, page: int | None) -> Source:
+        """The picture or page, which keeps its pixels for the next of its regions."""
+        if not (self._divided and self._divided.page == page):
+            source = self.still(Part(page=page) if page else None).source
+            self._divided = replace(source, load=lru_cache(1)(source.load))
+        return self._divided
 
-        `last` is the latest part so far. Every page is a part, and so is each distinct shot. A walk
-        may be broken off after any still: going on from there finds the same parts.
+    def walk(
+        self, last: Still, reached: float, seen: shots.Seen | None = None
+    ) -> Iterator[tuple[Still, bool]]:
+        """What follows the page or second `reached`, each with whether it begins a part.
+
+        `last` is the latest part so far. Every page is a part, and so is each distinct shot and
+        what happens within one. A walk may be broken off after any still: going on from there, with
+        what it has `seen`, finds the same parts.
         """
         stills = self._stills((self._container.skim or self._container.sources)(reached))
         if last.seconds is None:
             yield from ((still, True) for still in islice(stills, 1, None))
             return
-        pace, previous = self._container.pace, next(stills, last)
-        for still in stills:
-            begins = shots.begins_shot(last.small, previous.small, still.small, pace)
+        pace, previous, seen = self._container.pace, next(stills, last), seen or shots.Seen()
+        for still, following in pairwise(chain(stills, [None])):
+            assert still
+            # Half of the limit is kept for shots, so that a busy view does not fail its file.
+            has_room = len(seen.seconds) < self.limits.parts / 2
+            begins = (
+                still.offset in seen.seconds
+                or shots.begins_shot(last.small, previous.small, still.small, pace)
+                or (has_room and shots.shows_event(last.small, still.small, seen))
+                or (
+                    has_room
+                    and shots.ends_pan(last.small, still.small, following and following.small)
+                )
+            )
+            if begins:
+                seen.add(last.small, still.small)
             yield still, begins
             last, previous = still if begins else last, still
 

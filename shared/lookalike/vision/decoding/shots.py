@@ -1,6 +1,6 @@
 """Where a video or an animation shows something new, judged from tiny copies of its frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -18,6 +18,9 @@ _LARGE_CHANGE, _SMALL_CHANGE = 0.5, 0.015
 _RESTING, _HELD_SECONDS = 0.005, 0.5
 # The least seconds between parts when the view drifts, and when it has come to rest.
 _DRIFT_SECONDS, _REST_SECONDS = 2, 1
+# Something has happened within a shot when this share of the frame is like none of the latest
+# parts. Someone who only moves about in one place soon stops making new ones.
+_NEW_SHARE, _REMEMBERED, _EVENT_SECONDS = 0.03, 8, 1.5
 _WINDOW = cv2.createHanningWindow((SMALL_SIDE, SMALL_SIDE), cv2.CV_32F)
 
 
@@ -39,6 +42,19 @@ class SmallFrame:
         return bool(np.ptp(self.cells) < 1.5 * _NOISE_LEVELS)
 
 
+@dataclass
+class Seen:
+    """What a walk remembers of a file's parts so far."""
+
+    seconds: set[float] = field(default_factory=set)
+    earlier: bytes = b""
+    """The cells of the few before the last."""
+
+    def add(self, last: SmallFrame, frame: SmallFrame) -> None:
+        self.seconds.add(frame.seconds)
+        self.earlier = (self.earlier + last.cells.tobytes())[-_REMEMBERED * last.cells.size :]
+
+
 def begins_shot(last: SmallFrame, previous: SmallFrame, frame: SmallFrame, pace: float) -> bool:
     """Whether `frame` deserves a part, after the part `last` and the frame `previous`.
 
@@ -50,24 +66,54 @@ def begins_shot(last: SmallFrame, previous: SmallFrame, frame: SmallFrame, pace:
     is_at_rest = has_settled or frame.lasts >= _HELD_SECONDS
     if is_at_rest and _changed(last.cells, frame.cells) > _SMALL_CHANGE:
         return not frame.is_blank
-    due = waited >= _DRIFT_SECONDS or (waited >= 2 * pace and _differ(previous, frame))
+    # A cut that came during that wait counts as soon as it is over.
+    before = last if previous.seconds - last.seconds < 2 * pace else previous
+    due = waited >= _DRIFT_SECONDS or (waited >= 2 * pace and _differ(before, frame))
     return due and not frame.is_blank and _differ(last, frame)
+
+
+def ends_pan(last: SmallFrame, frame: SmallFrame, following: SmallFrame | None) -> bool:
+    """Whether a shot ends here, too soon to have got a part for the view that it has reached."""
+    is_end = following is None or _differ(frame, following)
+    return is_end and not frame.is_blank and _differ(last, frame)
+
+
+def shows_event(last: SmallFrame, frame: SmallFrame, seen: Seen) -> bool:
+    """Whether something has come into a view that has otherwise stayed."""
+    if frame.seconds - last.seconds < _EVENT_SECONDS or frame.is_blank:
+        return False
+    new = _changes(last.cells, frame.cells)
+    for cells in np.frombuffer(seen.earlier, np.uint8).reshape(-1, *frame.cells.shape):
+        new &= _changes(cells, frame.cells)
+    if new.mean() > _NEW_SHARE:
+        new &= _changes(_followed(last, frame, frame.cells.copy()), frame.cells)
+    # A shake or a zoom changes only the cells along edges.
+    solid = cv2.morphologyEx(new.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    return bool(solid.mean() > _NEW_SHARE) and not _differ(last, frame)
 
 
 def _differ(first: SmallFrame, second: SmallFrame) -> bool:
     """Whether most of the view is another, even after following a pan or a shake."""
     if _changed(first.cells, second.cells) <= _LARGE_CHANGE:
         return False
+    # What has come into view is left as the opposite of itself, and so counts as changed.
+    return _changed(_followed(first, second, second.cells ^ 128), second.cells) > _LARGE_CHANGE
+
+
+def _followed(first: SmallFrame, second: SmallFrame, ground: Array) -> Array:
+    """The first, shifted as the camera has moved until the second, and drawn on `ground`."""
     greys = (cv2.cvtColor(g.cells, cv2.COLOR_RGB2GRAY).astype(np.float32) for g in (first, second))
     (x, y), _ = cv2.phaseCorrelate(next(greys), next(greys), _WINDOW)
     shift = np.array([[1, 0, x], [0, 1, y]], np.float32)
-    # What has come into view is left as the opposite of itself, and so counts as changed.
-    moved = second.cells ^ 128
-    cv2.warpAffine(first.cells, shift, _WINDOW.shape, moved, borderMode=cv2.BORDER_TRANSPARENT)
-    return _changed(moved, second.cells) > _LARGE_CHANGE
+    cv2.warpAffine(first.cells, shift, _WINDOW.shape, ground, borderMode=cv2.BORDER_TRANSPARENT)
+    return ground
 
 
 def _changed(first: Array, second: Array) -> float:
-    """The share of cells that differ noticeably in any colour."""
+    return float(_changes(first, second).mean())
+
+
+def _changes(first: Array, second: Array) -> Array:
+    """A mask of the cells that differ noticeably in any colour."""
     alike = cv2.inRange(cv2.absdiff(first, second), np.zeros(3), np.full(3, _NOISE_LEVELS, float))
-    return 1 - cv2.countNonZero(alike) / alike.size
+    return np.asarray(alike == 0)

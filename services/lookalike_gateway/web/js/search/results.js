@@ -7,6 +7,7 @@ import { Gallery } from "../gallery.js";
 import { icon } from "../icons.js";
 import { TurnOnModel } from "../model.js";
 import { Notice, Warning } from "../notices.js";
+import { asQuery } from "../parts.js";
 import { overlay, spotlight } from "../pictures.js";
 import { change, correct, go, href, route } from "../route.js";
 import { html, useLayoutEffect, useMemo } from "../ui.js";
@@ -114,7 +115,7 @@ function tile(result) {
   const more = () => change({ like: liked ? others : [...like, id] });
   const less = () => change({ like: others, unlike: [...new Set([...unlike, id])] });
   const search = () =>
-    go({ view: "search", collection, id, part: part && JSON.stringify(part), filter });
+    go({ view: "search", collection, id, ...asQuery(part), filter });
   return {
     href: href({ ...route.value, open: id }),
     note: score.toFixed(2),

@@ -1,0 +1,44 @@
+"""Which pictures are also indexed by regions, and where those lie."""
+
+import math
+
+from lookalike.schemas import FileDetails, Region
+
+# The longest phone screens are 2.44 times their width. A small banner loses nothing by shrinking.
+_LONG_SHAPE, _LONG_SIDE = 2.5, 1024
+# Cameras take up to 108 megapixels, and such a photo is still of one thing.
+_LARGE_PIXELS, _LARGE_PHOTO_PIXELS = 40_000_000, 110_000_000
+# A region of a large picture has about the pixels of a photo.
+_LARGE_SIDE = 3072
+_MOST_REGIONS = 100
+
+
+def regions_of(
+    width: int, height: int, details: FileDetails, room: int = _MOST_REGIONS
+) -> list[Region]:
+    """Squares that overlap by half, so that a thing of half their side lies whole in one.
+
+    An ordinary picture has none, and nor has a video. Where there is `room` for fewer, or there
+    would be very many, they grow instead.
+    """
+    shorter, longer = sorted((width, height))
+    is_long = longer > max(_LONG_SHAPE * shorter, _LONG_SIDE)
+    is_large = width * height > (_LARGE_PHOTO_PIXELS if details.make else _LARGE_PIXELS)
+    side = min(shorter, _LARGE_SIDE) if is_large else shorter
+    while (is_long or is_large) and not details.seconds and side < longer:
+        lefts, tops = _starts(width, side), _starts(height, side)
+        if len(lefts) * len(tops) <= min(room, _MOST_REGIONS):
+            return [(x, y, min(side, width), min(side, height)) for y in tops for x in lefts]
+        side = math.ceil(1.1 * side)
+    return []
+
+
+def distance(one: Region, other: Region) -> int:
+    """How far their edges lie apart, added up."""
+    ours, theirs = ((x, y, x + width, y + height) for x, y, width, height in (one, other))
+    return sum(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+
+
+def _starts(length: int, side: int) -> list[int]:
+    steps = math.ceil(2 * (length - side) / side)
+    return [0, *((length - side) * step // steps for step in range(1, steps + 1))]
