@@ -20,6 +20,7 @@ from lookalike.storage.watches.alerts import AlertPicture, AlertRecord, raise_al
 from lookalike.storage.watches.watches import Watching, find_watching
 from lookalike.storage.work.turns import TURN_SECONDS
 from lookalike_workers.search.answers import answer_search
+from lookalike_workers.search.parts import shares_only_a_region
 from lookalike_workers.signals.running import Runner
 
 log = logging.getLogger(__name__)
@@ -139,7 +140,11 @@ def _fitting(
         if len(results) < limit:
             break
     for result, record in zip(results, Catalog(other).peek([r.id for r in results]), strict=True):
-        if record.current and record.current.sha256 == result.sha256:
+        if (
+            record.current
+            and record.current.sha256 == result.sha256
+            and not shares_only_a_region(query.part, result)
+        ):
             found = AlertPicture.of(record.current, result.part)
             # A moved picture may have stayed under its old id too.
             if side != other or found.key != query.key:

@@ -11,7 +11,7 @@ import numpy as np
 from lookalike.compute.arrays import Array
 from lookalike.index.rows import row_of
 from lookalike.retrieval.hits import Hit, SharedArea
-from lookalike.schemas import ImagePart, PartOf
+from lookalike.schemas import ImagePart, Part, PartOf, Result
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import PartRecord, Upload
 from lookalike.storage.files.catalog import Catalog, describe_part
@@ -24,6 +24,7 @@ from lookalike_workers.files.stored import StoredUpload
 
 # The share by which areas may differ between a frame and a picture that is all of a frame.
 _SAME_AREA = 0.06
+_MOST = 0.6
 _CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -102,3 +103,11 @@ def describe_hit_part(collection: str, image_id: str, upload: Upload, hit: Hit) 
     # No thumbnail is stored of a second between two parts, so it is drawn from the original.
     shown = describe_part(collection, image_id, upload, part._replace(seconds=hit.seconds))
     return shown.model_copy(update={"thumbnail_url": f"{shown.preview_url}&side={THUMBNAIL_SIDE}"})
+
+
+def shares_only_a_region(asked: Part | None, result: Result) -> bool:
+    """Whether a region has matched just a piece of another picture, such as the same header."""
+    if not (asked and asked.region and result.evidence):
+        return False
+    shared = cv2.contourArea(np.array(result.evidence.image_outline, np.float32))
+    return shared < _MOST * result.width * result.height

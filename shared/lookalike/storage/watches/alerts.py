@@ -242,7 +242,8 @@ def _as_result(
 ) -> Result | None:
     if not (found := picture.find(collection)):
         return None
-    home, part = collection.state().record, found.upload.find_part(picture.part)
+    home, upload = collection.state().record, found.upload
+    part = upload.part(upload.find_part(picture.part))
     return Result(
         **dict(describe_image(home, *found)) | dict(describe_part(home.name, *found, part)),
         **alert.model_dump(include={"score", "verdict", "reasons", "evidence"}),
