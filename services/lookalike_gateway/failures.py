@@ -34,7 +34,7 @@ def answer(exception: Exception) -> Response:
 
 def _explain(exception: Exception) -> LookalikeError:
     if isinstance(exception, LookalikeError):
-        sees_bins = "key" in g and not g.key.filter
+        sees_bins = "key" in g and not g.key.is_filtered
         return with_bins(store(), exception, g.key.collections) if sees_bins else exception
     if isinstance(exception, ValidationError):
         faults = (

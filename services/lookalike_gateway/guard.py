@@ -72,7 +72,7 @@ def _secret() -> str | None:
 def _authorise(role: Role) -> None:
     if _RANKS[caller().role] < _RANKS[role]:
         raise LookalikeError("forbidden", f"This needs a key with the role `{role}`.")
-    if caller().filter and str(request.endpoint).rpartition(".")[2] not in _HONOUR_FILTERS:
+    if caller().is_filtered and str(request.endpoint).rpartition(".")[2] not in _HONOUR_FILTERS:
         raise LookalikeError("forbidden", "This is not open to a key with a filter.")
     name = (request.view_args or {}).get("collection")
     if name or role == "admin":

@@ -6,6 +6,7 @@ from playwright.sync_api import Route, expect
 
 from lookalike import Client, LookalikeError
 from tests.browser.tab import GALLERY, Tab
+from tests.media import video
 from tests.pictures import FORMS, scene
 from tests.stack import Stack
 
@@ -58,6 +59,37 @@ def test_a_search_key_is_offered_no_edits_and_is_signed_out_when_revoked(tab: Ta
     tab.allow(401)
     tab.client.revoke_key(key.id)
     expect(page.get_by_role("alert")).to_have_text("Your session has ended.")
+
+
+def test_a_share_shows_its_pictures_in_every_view_with_no_failing_request(tab: Tab) -> None:
+    share, page = tab.client.share(GALLERY, ["scenes/0.jpg", "copies/0.png"]), tab.page
+    page.goto(share.url)
+    expect(tab.names()).to_have_count(2)
+    assert share.key not in str([page.url, page.context.storage_state()])
+    expect(tab.open_tile("scenes/0.jpg").locator("img.loaded[data-sharp]")).to_have_count(1)
+    page.keyboard.press("Escape")
+    tab.view("Duplicates")
+    page.goto(f"{tab.origin}/#view=search&collection={GALLERY}&id=scenes%2F0.jpg")
+    expect(page.locator(".results .name")).to_have_count(1)
+    assert not [url for url in tab.urls if share.key in url.partition("#")[0]]
+
+
+def test_signed_addresses_play_in_the_page_and_show_on_another_site(
+    tab: Tab, collection: str
+) -> None:
+    tab.client.add(collection, [("film.webm", video([scene(1, (160, 120))] * 5, "webm"))])
+    film, page = tab.client.image(collection, "film.webm", signed=True), tab.open()
+    load = """([tag, src]) => new Promise((done) => {
+      const element = document.createElement(tag);
+      const report = () => done(element.videoWidth ?? element.naturalWidth);
+      Object.assign(element, { onload: report, onloadeddata: report, onerror: report, src });
+    })"""
+    assert page.evaluate(load, ["video", tab.origin + film.original_url]) == 160
+    # To a browser, the same gateway under another name is another site.
+    shop = page.context.new_page()
+    shop.route("**/shop", lambda route: route.fulfill(content_type="text/html", body="<p>Shop"))
+    shop.goto(tab.origin.replace("127.0.0.1", "localhost") + "/shop")
+    assert shop.evaluate(load, ["img", tab.origin + film.thumbnail_url]) > 0
 
 
 def test_the_command_line_opens_its_search_on_the_page(

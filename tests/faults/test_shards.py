@@ -52,6 +52,16 @@ def test_no_process_holds_the_whole_index(sharded):
     assert not cached_bytes(stack, "shard-1-of-1")
 
 
+def test_every_shard_honours_a_keys_filter(sharded):
+    stack, api, _ = sharded
+    key = api.ok("POST", "/v1/keys", json={"filter": {"label": "even"}})["key"]
+    with Api(stack, api.name, key) as even:
+        # A shard that proposed the others would leave the list short.
+        for mode in ("auto", "similar", "objects"):
+            assert set(even.found(QUERY, mode=mode, limit=8)) == set(pictures(range(0, 16, 2)))
+        assert sum(group["images"] for group in even.listing("groups")) == 8
+
+
 def test_an_answer_says_when_a_shard_is_down_and_a_replica_makes_it_whole(sharded, tmp_path):
     stack, api, expected = sharded
     stack.stop("search-2")

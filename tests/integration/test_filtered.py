@@ -38,7 +38,8 @@ HIDDEN_ROWS = "".join(f"{name},secret label,secret,secret 9,secret\n" for name i
 
 IDS = ["open/a.jpg", "secret/e.jpg"]
 MISTAKES = [{"secret_fielt": 1}, {"secret_field": 1}, {"price": {"gt": 1}}, {"Tenant": "x"}]
-FILTERS = [*MISTAKES, {"tenant": {"not": "ours"}}, {"label": {"not": "cat"}}]
+NEAR = {"near": {"latitude": 0, "longitude": 0, "km": 30_000}}
+FILTERS = [*MISTAKES, {"tenant": {"not": "ours"}}, {"label": {"not": "cat"}}, NEAR]
 MODES = ["auto", "match", "similar", "object", "objects"]
 BY_ID = [{"id": each} for each in IDS]
 BY_FILTER = [{}, *({"params": {"filter": json.dumps(each)}} for each in FILTERS)]
@@ -47,7 +48,12 @@ UPLOAD = {"image": ("query.jpg", picture(7))}
 # How to call each route that honours a filter: the values in its path, and httpx's options.
 CALLS = {
     "get_collection": [{}],
-    "list_images": [*BY_FILTER, {"params": {"limit": 2}}, {"params": {"source": ""}}],
+    "list_images": [
+        *BY_FILTER,
+        *({"params": {"limit": 2, "sort": each}} for each in ("-price", "secret_fielt", "id")),
+        {"params": {"limit": 2}},
+        {"params": {"source": ""}},
+    ],
     "list_vectors": BY_FILTER,
     "list_labels": [{}],
     "list_fields": [{}, {"params": {"name": "price"}}, {"params": {"contains": "cre"}}],
@@ -64,7 +70,7 @@ CALLS = {
         *({"json": each} for each in BY_ID),
         *({"json": {"id": IDS[0], field: [IDS[1]]}} for field in ("like", "unlike")),
         *({"json": {"text": "a cat", "filter": each}} for each in FILTERS),
-        {"json": {"text": "cre"}},
+        *({"json": {"text": text, "mode": "words"}} for text in ("secret", "secr", "open", "cat")),
         {"json": {"id": IDS[0], "group_by": "secret_field"}},
     ],
 }
@@ -262,13 +268,15 @@ def test_nothing_outlasts_the_key_that_made_it(stack, client, whole):
     assert not {maker.id, *(each["id"] for each in made)} & {key.id for key in list(client.keys())}
 
 
-def test_a_share_by_ids_follows_its_pictures_and_not_their_ids(stack, client, api):
+def test_a_share_by_ids_follows_its_pictures_and_not_their_ids(stack, store, client, api):
     api.add({"1.jpg": picture(1), "2.jpg": picture(2), "3.jpg": picture(3)})
     assert code(api.post("shares", json={"ids": ["4.jpg"]})) == (404, "image_not_found")
     by_ids = stack.cli("share", api.name, "1.jpg", "2.jpg", "--expires", "2d", "--json")
     by_filter = client.share(api.name, filter={"id": {"prefix": ""}})
     with opened(stack, api.name, json.loads(by_ids.stdout)) as guest:
         assert guest.ids() == ["1.jpg", "2.jpg"]
+        assert code(guest.get("sync")) == (403, "forbidden")
+        assert "2.jpg" not in str(store.redis("HVALS", "keys")), "Erasure would have to find it."
         api.wait(api.ok("POST", "bin", json={"ids": ["1.jpg"]}))
         api.ok("DELETE", "images/2.jpg")
         api.add({"2.jpg": picture(5)})

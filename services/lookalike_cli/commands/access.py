@@ -19,7 +19,7 @@ from lookalike_cli.options import (
     parse_seconds,
     refuse,
 )
-from lookalike_cli.output import moment, note, say, show_csv, show_json, show_table
+from lookalike_cli.output import moment, note, plural, say, show_csv, show_json, show_table
 
 Expires = Annotated[
     str | None,
@@ -148,8 +148,9 @@ def _show_keys(found: Sequence[Key], none: str, as_json: bool, as_csv: bool) -> 
     header = ("Id", "Name", "Role", "Collections", "Filter", "Created", "Ends")
     rows = []
     for key in found:
-        conditions = json.dumps(key.filter, ensure_ascii=False) if key.filter else ""
-        sees = " ".join(key.collections or ["all"]), conditions if as_csv else conditions[:60]
+        chosen = plural(key.images, "picture") if key.images else ""
+        conditions = json.dumps(key.filter, ensure_ascii=False) if key.filter else chosen
+        sees = " ".join(key.collections or ["all"]), conditions
         rows += [
             (key.id, key.name, key.role, *sees, moment(key.created_at), moment(key.expires_at))
         ]

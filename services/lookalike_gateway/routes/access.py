@@ -1,5 +1,6 @@
 """API keys, shares, sign-in links and sessions."""
 
+from collections.abc import Iterator
 from unicodedata import normalize
 from urllib.parse import urlencode
 
@@ -23,9 +24,10 @@ from lookalike.schemas import (
 from lookalike.schemas.base import first_page
 from lookalike.service.settings import KB
 from lookalike.storage.access import keys, sessions
-from lookalike.storage.collections import CollectionStore, collection_uids
+from lookalike.storage.collections import CollectionStore, SharedPicture, collection_uids
 from lookalike.storage.files.catalog import Catalog, image_not_found
 from lookalike.storage.files.fields import FieldStore
+from lookalike.storage.layout import digest
 from lookalike_gateway.context import caller, collection_store, store
 from lookalike_gateway.guard import refuse_session
 from lookalike_gateway.parsing import json_body
@@ -67,7 +69,7 @@ def create_key() -> NewKey:
     compile_filter(asked.filter)
     for name, uid in collection_uids(store()).items():
         # A misspelt field under a `not` would hide nothing.
-        if name in (asked.collections or [asked.collection]):
+        if name == asked.collection or name in (asked.collections or ()):
             FieldStore(CollectionStore(store(), uid)).check(asked.filter)
     return keys.create_key(store(), g.key_record, asked)
 
@@ -83,16 +85,8 @@ def create_share(path: CollectionPath) -> Share:
     """Make a key that sees only some pictures, with a link that opens them in the web page."""
     asked, collection = json_body(ShareRequest), collection_store(path.collection)
     FieldStore(collection).check(asked.filter)
-    identities = None
-    if asked.ids:
-        ids = [normalize("NFC", each) for each in asked.ids]
-        uploads = [record.current for record in Catalog(collection).peek(ids)]
-        if None in uploads:
-            raise image_not_found(ids[uploads.index(None)])
-        identities = frozenset(upload.identity for upload in uploads if upload)
-        asked = asked.model_copy(update={"ids": ids})
-    maker = g.key_record
-    shared = keys.Shared(maker_hash=maker.secret_hash, uid=collection.uid, identities=identities)
+    maker, pictures = g.key_record, tuple(_pictures(collection, asked.ids or []))
+    shared = keys.Shared(maker_hash=maker.secret_hash, uid=collection.uid, pictures=pictures)
     made = keys.create_share(store(), maker, path.collection, asked, shared)
     # A browser sends what follows the # to no server, so it reaches no log and no referrer.
     view = urlencode({"view": "browse", "collection": path.collection, "sign-in": made.key})
@@ -153,6 +147,14 @@ def revoke_session(path: SessionPath) -> None:
 def revoke_all_sessions() -> None:
     """End every session."""
     sessions.end_all_sessions(store())
+
+
+def _pictures(collection: CollectionStore, given: list[str]) -> Iterator[SharedPicture]:
+    ids = sorted({normalize("NFC", each) for each in given})
+    for image_id, record in zip(ids, Catalog(collection).peek(ids), strict=True):
+        if not record.current:
+            raise image_not_found(image_id)
+        yield SharedPicture(digest(image_id), record.current.number, record.current.identity)
 
 
 def _shares(collection: str) -> list[Key]:

@@ -53,7 +53,7 @@ def readiness() -> Response:
     answer, detailed = Readiness(ready=not faults, checks={}), False
     # With Redis down, only the admin's key can be told from a wrong one.
     with suppress(LookalikeError):
-        detailed = identify() and not caller().filter
+        detailed = identify() and not caller().is_filtered
     if detailed:
         answer.checks = {name: str(faults.get(name, "ok")) for name in checks}
         with suppress(LookalikeError):

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, model_validator
 
 from lookalike.api.names import Role
-from lookalike.schemas.base import MAX_BATCH, CollectionName, Error, Filter, Request, ServicePath
+from lookalike.schemas.base import CollectionName, Error, Filter, Request, ServicePath
 from lookalike.schemas.images import DeletionRequest
 
 
@@ -37,7 +37,7 @@ class KeyRequest(Request):
 
 
 class ShareRequest(DeletionRequest):
-    ids: list[str] | None = Field(None, min_length=1, max_length=MAX_BATCH)
+    ids: list[str] | None = Field(None, min_length=1, max_length=1000)
     name: str = Field("", max_length=128)
     expires_at: _Expiry | None = Field(None, description="By default, in 30 days.")
 
@@ -49,6 +49,7 @@ class Key(BaseModel):
     collection: str | None = Field(description="The first of `collections`.")
     collections: list[str] | None = Field(None, description="Null for all.")
     filter: Filter | None = None
+    images: int | None = Field(None, description="For a share by ids, how many were given.")
     created_at: datetime | None
     expires_at: datetime | None = None
     shared_by: str | None = Field(None, description="For a share, the id of the key that made it.")
@@ -58,6 +59,10 @@ class Key(BaseModel):
         self.collections = self.collections or ([self.collection] if self.collection else None)
         self.collection = self.collections[0] if self.collections else None
         return self
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.filter or self.images)
 
     def covers(self, collection: str | None) -> bool:
         """This collection or, given none, the whole service."""

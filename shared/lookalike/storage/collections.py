@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import BaseModel, Json
 from pydantic_core import to_json
@@ -91,13 +92,20 @@ def generations_of(serving: Generation | None, building: Build | None) -> list[G
     return list({each.encoder: each for each in both if each and each.encoder}.values())
 
 
+class SharedPicture(NamedTuple):
+    """It holds no id, so that erasing the picture leaves nothing of it in a share."""
+
+    image: str
+    """The digest of its id."""
+    entry: int
+    identity: int
+
+
 class KeyFilter(Frozen):
-    """Which pictures a key sees."""
+    """Which pictures a key sees: those that pass a filter, given as JSON, or some chosen ones."""
 
     conditions: str
-    """A filter's JSON."""
-    identities: frozenset[int] | None = None
-    """For a share by ids, the `Upload.identity` of the pictures that had those ids."""
+    pictures: tuple[SharedPicture, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def predicted_group(
     if kind == "labels":
         seen = np.isin(names, [UNLABELLED, *Catalog(view.collection).labels()])
     else:
-        seen = np.array(view.shards().ask(_tally, len(names)))[:, 0].any(axis=0)
+        seen = np.array(view.shards().ask(_tally, len(names)))[:, 0].sum(axis=0) > 0
     if not (odds := judged.probabilities * seen).any():
         return None
     confidence = judged.confidence * odds.max() / judged.probabilities.max()

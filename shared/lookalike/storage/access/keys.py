@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Key, KeyRequest, NewKey, ShareRequest
-from lookalike.storage.collections import KeyFilter
+from lookalike.storage.collections import KeyFilter, SharedPicture
 from lookalike.storage.documents import Document, Frozen, now
 from lookalike.storage.layout import API_KEYS, API_KEYS_PATH, COLLECTIONS
 from lookalike.storage.servers.blobs import MissingBlobError
@@ -30,7 +30,7 @@ class Shared(Frozen):
     maker_hash: str
     uid: str
     """It does not open a later collection of the same name."""
-    identities: frozenset[int] | None
+    pictures: tuple[SharedPicture, ...]
 
 
 class KeyRecord(Document):
@@ -40,10 +40,10 @@ class KeyRecord(Document):
 
     @property
     def key_filter(self) -> KeyFilter | None:
-        if self.key.filter is None:
+        if not self.key.is_filtered:
             return None
-        identities = self.shared.identities if self.shared else None
-        return KeyFilter(conditions=to_json(self.key.filter).decode(), identities=identities)
+        pictures = self.shared.pictures if self.shared else ()
+        return KeyFilter(conditions=to_json(self.key.filter).decode(), pictures=pictures)
 
     @property
     def expired(self) -> bool:
@@ -86,7 +86,8 @@ def create_share(
         name=request.name,
         role="search",
         collection=collection,
-        filter=request.filter or {"id": request.ids},
+        filter=request.filter,
+        images=len(shared.pictures) or None,
         expires_at=request.expires_at or now() + _SHARE_LENGTH,
         shared_by=maker.key.id,
     )
@@ -119,7 +120,7 @@ def new_secret() -> str:
 def _is_valid(store: Store, record: KeyRecord) -> bool:
     if record.expired or not (shared := record.shared):
         return not record.expired
-    uid = store.redis("HGET", COLLECTIONS, record.key.collection)
+    uid = store.redis("HGET", COLLECTIONS, record.key.collection or "")
     return bool(uid == shared.uid and find_key(store, shared.maker_hash))
 
 

@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.fields.conditions import compile_filter
+from lookalike.fields.conditions import Has, compile_filter
 from lookalike.fields.narrowed import NarrowedTable
 from lookalike.fields.table import Table
 from lookalike.schemas import Collection
@@ -66,11 +66,13 @@ class _Filtered(CollectionStore):
         return cast(NarrowedTable, FieldStore(self).read(lambda table: table))
 
     def _passing(self, table: Table) -> Array:
-        mask = table.passing(compile_filter(json.loads(self.key_filter.conditions)))
-        if (identities := self.key_filter.identities) is not None:
-            # Another entry under a shared id is another picture, unless it came back from the bin.
-            later = [entry for entry in np.flatnonzero(mask).tolist() if entry not in identities]
-            mask[later] = False
-            for entry, (_, upload) in Catalog(self.whole).by_entry(later).items():
-                mask[entry] = upload.identity in identities
-        return mask
+        if not (pictures := self.key_filter.pictures):
+            return table.passing(compile_filter(json.loads(self.key_filter.conditions)))
+        alive, entries = table.passing(Has("id")), [each.entry for each in pictures]
+        # One that has come back from the bin has a new entry. So has another that took its id.
+        gone = [each for each in pictures if each.entry >= len(alive) or not alive[each.entry]]
+        records = Catalog(self.whole).by_digest([each.image for each in gone])
+        for each, record in zip(gone, records, strict=True):
+            if record.current and record.current.identity == each.identity:
+                entries.append(record.current.number)
+        return np.isin(np.arange(len(alive)), entries)

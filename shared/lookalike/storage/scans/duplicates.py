@@ -42,6 +42,7 @@ def list_duplicates(
         unscanned = _unscanned(collection, ours, scan.bitmap("seen"))
         if subject.against:
             unscanned += _unscanned(other, theirs, scan.bitmap("seen-against"))
+        # Of a picture that has gone, it cannot be told whether a key with a filter saw it.
         unanchored = _count_beyond(collection.narrow_bitmap(scan.bitmap("anchors")), ours.live)
     state = _state(collection, scans, outdated=bool(unscanned or unanchored))
     records = ours.state.record, theirs.state.record
