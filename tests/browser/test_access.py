@@ -1,8 +1,11 @@
 import re
 from pathlib import Path
+from threading import Thread
 
 import pytest
 from playwright.sync_api import Route, expect
+from werkzeug import Response
+from werkzeug.serving import make_server
 
 from lookalike import Client, LookalikeError
 from tests.browser.tab import GALLERY, Tab
@@ -64,7 +67,7 @@ def test_a_search_key_is_offered_no_edits_and_is_signed_out_when_revoked(tab: Ta
 def test_a_share_shows_its_pictures_in_every_view_with_no_failing_request(tab: Tab) -> None:
     share, page = tab.client.share(GALLERY, ["scenes/0.jpg", "copies/0.png"]), tab.page
     page.goto(share.url)
-    expect(tab.names()).to_have_count(2)
+    expect(tab.names).to_have_count(2)
     assert share.key not in str([page.url, page.context.storage_state()])
     expect(tab.open_tile("scenes/0.jpg").locator("img.loaded[data-sharp]")).to_have_count(1)
     page.keyboard.press("Escape")
@@ -85,11 +88,14 @@ def test_signed_addresses_play_in_the_page_and_show_on_another_site(
       Object.assign(element, { onload: report, onloadeddata: report, onerror: report, src });
     })"""
     assert page.evaluate(load, ["video", tab.origin + film.original_url]) == 160
-    # To a browser, the same gateway under another name is another site.
-    shop = page.context.new_page()
-    shop.route("**/shop", lambda route: route.fulfill(content_type="text/html", body="<p>Shop"))
-    shop.goto(tab.origin.replace("127.0.0.1", "localhost") + "/shop")
-    assert shop.evaluate(load, ["img", tab.origin + film.thumbnail_url]) > 0
+    server = make_server("127.0.0.1", 0, Response("<p>A shop", mimetype="text/html"), threaded=True)
+    Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        shop = page.context.new_page()
+        shop.goto(f"http://localhost:{server.port}/")
+        assert shop.evaluate(load, ["img", tab.origin + film.thumbnail_url]) > 0
+    finally:
+        server.shutdown()
 
 
 def test_the_command_line_opens_its_search_on_the_page(

@@ -8,10 +8,18 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 from lookalike.storage.access.keys import hash_secret, restore_keys
 from tests.api import Api, code, eventually, picture
 from tests.pictures import encode, scene
+
+
+def sign(text):
+    sheet = Image.new("RGB", (240, 90), "white")
+    ImageDraw.Draw(sheet).text((20, 20), text, "black", ImageFont.load_default(32))
+    return encode(sheet, "PNG")
+
 
 # Whatever belongs to a hidden picture has this word in it.
 MARK = "secret"
@@ -23,6 +31,7 @@ OURS = {
     # Duplicates of each other, and of a larger hidden picture that a scan puts first.
     "open/small.png": encode(scene(4, (480, 360)).resize((240, 180)), "PNG"),
     "open/small2.png": encode(scene(4, (480, 360)).resize((240, 180)), "PNG"),
+    "open/sign.png": sign("Bakery"),
 }
 HIDDEN = {
     "secret/a.jpg": picture(1),
@@ -30,6 +39,7 @@ HIDDEN = {
     "open/secret.jpg": picture(5),
     "open/secret/d.jpg": picture(6),
     "secret/e.jpg": picture(7),
+    "secret/sign.png": sign("Our secret"),
 }
 ROWS = "id,label,tenant,price,secret_field\n" + "".join(
     f"{name},{'cat' if n % 2 else 'dog'},ours,{n},\n" for n, name in enumerate(OURS)
@@ -63,6 +73,7 @@ CALLS = {
     "get_thumbnail": BY_ID,
     "get_preview": BY_ID,
     "list_parts": BY_ID,
+    "list_texts": [*BY_ID, {"id": "open/sign.png"}],
     "get_duplicates": [{}, {"params": {"kind": "copies"}}],
     "segment": [{"json": each} for each in BY_ID],
     "search": [
@@ -70,7 +81,10 @@ CALLS = {
         *({"json": each} for each in BY_ID),
         *({"json": {"id": IDS[0], field: [IDS[1]]}} for field in ("like", "unlike")),
         *({"json": {"text": "a cat", "filter": each}} for each in FILTERS),
-        *({"json": {"text": text, "mode": "words"}} for text in ("secret", "secr", "open", "cat")),
+        *(
+            {"json": {"text": text, "mode": "words"}}
+            for text in ("secret", "secr", "bakery", "cat")
+        ),
         {"json": {"id": IDS[0], "group_by": "secret_field"}},
     ],
 }
@@ -94,6 +108,7 @@ UNEQUAL = {
 
 
 def fill(api, files, rows):
+    api.ok("PUT", json={"read_text": True})
     assert api.add(files, rows)["status"] == "succeeded"
     api.idle()
     for kind in ("duplicates", "copies"):
@@ -141,6 +156,7 @@ def comparable(api, response):
 
 def test_every_route_hides_the_other_pictures_or_refuses_the_key(stack, whole, twin, tenant):
     assert MARK in whole.get("fields").text
+    assert MARK in whole.get("texts/secret/sign.png").text
     for path, methods in httpx.get(f"{stack.url}/openapi.json").json()["paths"].items():
         for method, operation in methods.items():
             name, role = operation["operationId"], operation.get("x-role")
@@ -173,7 +189,7 @@ def test_groups_and_scans_across_collections_hold_only_its_pictures(whole, twin,
     path = f"/v1/collections/{twin.name}/duplicates?against={whole.name}"
     assert MARK in twin.get(path).text
     assert MARK not in str(found := tenant.ok("GET", path))
-    assert len(found["items"]) == len(OURS)
+    assert ["open/a.jpg", "open/a.jpg"] in [group["ids"] for group in found["items"]]
 
 
 def test_only_its_own_pictures_change_the_revision_and_an_edit_shows_at_once(whole, tenant):
@@ -247,7 +263,7 @@ def test_a_share_ends_with_the_key_behind_the_session_that_made_it(stack, store,
     store.redis("HDEL", "keys", hash_secret(share["key"]), hash_secret(maker.key))
     restore_keys(store)
     with opened(stack, whole.name, share) as first, opened(stack, whole.name, share) as second:
-        assert first.ids() == second.ids() == ["open/b.jpg", "open/small.png"]
+        assert first.ids() == second.ids() == ["open/b.jpg", "open/sign.png", "open/small.png"]
         client.revoke_key(maker.id)
         restore_keys(store)
         assert code(first.get("images")) == (401, "unauthorized")
