@@ -11,6 +11,8 @@ from contextlib import contextmanager
 import pytest
 
 from lookalike.signals.embedding.model.cache import CachedModel
+from lookalike.storage.collections import find_collection
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.servers.store import Store
 from tests import tiny_model
 from tests.api import Api, eventually
@@ -57,6 +59,7 @@ def check_answers(stack, recorded, kind, name=None, *, ignoring=()):
     assert [each["id"] for each in now["listing"]] == [each["id"] for each in recorded["listing"]]
     for before, image in zip(recorded["listing"], now["listing"], strict=True):
         kept = {key for key in before if not key.endswith("_url")} - set(ignoring)
+        image["file"] = {key: image["file"][key] for key in before["file"]}
         assert {key: image[key] for key in kept} == {key: before[key] for key in kept}
         with Api(stack, name or kind) as api:
             assert api.get(image["thumbnail_url"]).is_success
@@ -80,6 +83,8 @@ def check_finished(stack, facts):
 
         in_oslo = [each.id for each in client.images("photos", filter={"place": "Oslo"})]
         eventually(lambda: by_words() == in_oslo != [])
+        photos = Catalog(find_collection(Store(stack.settings), "photos"))
+        eventually(lambda: all(upload.has_description for _, upload in photos.walk()))
     with Api(stack, "photos", facts["key"]) as reader:
         assert reader.found(drawn(10))[0] == "queued.jpg"
         assert reader.delete("images/3.jpg").status_code == 403

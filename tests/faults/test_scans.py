@@ -4,6 +4,7 @@ import pytest
 
 from lookalike import LookalikeError
 from tests.api import Api
+from tests.described import captioned
 from tests.pictures import encode, scene
 from tests.stack import Stack
 
@@ -69,6 +70,7 @@ def test_a_file_with_a_companion_on_its_disk_is_no_certain_spare(own, tmp_path):
     (folder / "exported.jpg.supplemental-metadata.json").write_text("{}")
     with own.client() as client:
         client.add_in_place("sidecars", folder)
+        client.add("sidecars", [("sent.jpg", sized(3, 220)), ("sent.xmp", captioned("Quay"))])
         (group,) = client.duplicates("sidecars")
-    assert (group.ids[0], len(group.ids)) == ("disk/best.jpg", 4)
-    assert set(group.doubts) == {"disk/edited.jpg", "disk/exported.jpg"}
+    assert (group.ids[0], len(group.ids)) == ("disk/best.jpg", 5)
+    assert set(group.doubts) == {"disk/edited.jpg", "disk/exported.jpg", "sent.jpg"}

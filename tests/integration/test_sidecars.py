@@ -157,6 +157,8 @@ def test_a_sorted_listing_is_paged(stack, client, name):
     with Api(stack, name) as api:
         sizes = [each["bytes"] for each in api.listing("images", sort="-file.bytes", limit=1)]
     assert sizes == sorted((image.bytes for image in client.images(name)), reverse=True)
+    header, first, *_ = stack.cli("images", name, "--sort", "-file.bytes").stdout.splitlines()
+    assert (header.split()[-1], first.split()[-1]) == ("file.bytes", str(sizes[0]))
 
 
 def test_an_earlier_releases_picture_gains_its_caption_once_its_disk_is_back(

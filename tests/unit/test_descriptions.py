@@ -11,6 +11,8 @@ import pillow_heif
 import pytest
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
+from psd_tools import PSDImage
+from psd_tools.psd.image_resources import ImageResource
 
 from lookalike.fields.places import stated, town_at
 from lookalike.schemas import MAX_NAMES, MAX_TEXT_LENGTH, Description, FileDetails
@@ -27,6 +29,7 @@ from tests.described import captioned, listed, takeout, with_iptc, xmp
 
 PICTURE = Image.radial_gradient("L").resize((48, 32)).convert("RGB")
 PACKET = captioned("Ferry at Tromsø")
+GIF_TRAILER = bytes([1, *range(255, -1, -1), 0]) + b";"
 LONG = "Screenshot_20220207_102421_org.example.android.gallery"
 
 
@@ -42,6 +45,13 @@ def png(zipped):
 
 def heif():
     pillow_heif.from_pillow(PICTURE).save(file := io.BytesIO(), xmp=PACKET)
+    return file.getvalue()
+
+
+def psd():
+    document = PSDImage.frompil(PICTURE)
+    document.image_resources[1060] = ImageResource(key=1060, data=PACKET)
+    document.save(file := io.BytesIO())
     return file.getvalue()
 
 
@@ -83,6 +93,8 @@ FILES = {
     "JPEG XL": lambda: jxl(box(b"xml ", PACKET)),
     "compressed JPEG XL": lambda: jxl(box(b"brob", b"xml " + imagecodecs.brotli_encode(PACKET))),
     "JPEG 2000": lambda: saved("JPEG2000") + box(b"uuid", bytes(16) + PACKET),
+    "GIF": lambda: saved("GIF")[:-1] + b"!\xff\x0bXMP DataXMP" + PACKET + GIF_TRAILER,
+    "Photoshop": psd,
     "PDF": lambda: saved("PDF", subject="Ferry at Tromsø"),
     "MP4's tags": lambda: video(comment="Ferry at Tromsø"),
     "MP4's XMP": lambda: video() + box(b"uuid", bytes(16) + PACKET),
@@ -103,6 +115,13 @@ def test_xmp_overrules_iptc_and_a_day_leaves_the_time_on_it():
     details, _ = read(with_iptc(saved("JPEG", xmp=packet), datasets))
     assert (details.title, details.keywords) == ("New", ["sea", "ship"])
     assert details.taken == datetime(1981, 3, 2, 10, 15)
+
+
+def test_lines_that_end_in_a_return_stay_apart():
+    assert (
+        read(with_iptc(saved("JPEG"), [(120, b"one\rtwo\r\nthree\0")]))[0].caption
+        == "one\ntwo\nthree"
+    )
 
 
 def test_broken_xmp_gets_a_note_and_the_rest_is_read():

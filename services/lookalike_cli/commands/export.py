@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
+from lookalike.api.values import spelling
 from lookalike.client import Client
 from lookalike.client.exports import Exported
+from lookalike.schemas import Image
 from lookalike_cli.options import (
     AsCsv,
     AsJson,
@@ -56,10 +58,26 @@ def images(
         )
         show_csv((*_COLUMNS, "metadata"), rows)
     else:
+        shown = {sort.removeprefix("-")} - {"id", "label"} if sort else set()
         show_table(
-            ("Id", "Label", "Pixels", "Size"),
-            ((i.id, i.label, f"{i.width} x {i.height}", decimal(i.bytes)) for i in found),
+            ("Id", "Label", "Pixels", "Size", *shown),
+            (
+                (
+                    i.id,
+                    i.label,
+                    f"{i.width} x {i.height}",
+                    decimal(i.bytes),
+                    *(_value(i, name) for name in shown),
+                )
+                for i in found
+            ),
         )
+
+
+def _value(image: Image, name: str) -> str:
+    own = {f"file.{key}": value for key, value in image.file.model_dump(mode="json").items()}
+    value = (image.metadata | own).get(name)
+    return "" if value is None else spelling(value)
 
 
 def export(

@@ -16,11 +16,13 @@ from lookalike.api.errors import LookalikeError
 from lookalike.api.values import Kind
 from lookalike.compute.arrays import Array
 from lookalike.fields.column import BLOCK, Terms
+from lookalike.fields.conditions import Combined
 from lookalike.fields.table import Table
 
 _KINDS: tuple[Kind, ...] = ("number", "time", "text", "path")
 # Only so much of a value counts, so that a cursor fits into an address.
 _TERM_BYTES = 255
+_NO_FILE = Combined([], needs_all=False)
 
 
 class SortKey(NamedTuple):
@@ -96,7 +98,7 @@ def _in_order(
     """Terms with ids. A page's first and last terms may have any number of files, unlike others."""
 
     def with_term(term: bytes, last_id: str | None) -> list[tuple[bytes, str]]:
-        mask = table.marked("id", [], lambda _, column: column.places)
+        mask = table.passing(_NO_FILE)
         for run in runs:
             mask[run.entries[run.compared(term) == 0]] = True
         return [(term, each) for each in table.in_order(mask, last_id, limit)]

@@ -62,7 +62,8 @@ def from_texts(texts: Texts, notes: list[str]) -> Description:
     """`notes` gets a sentence for each field that had to be cut."""
     found: dict[str, Any] = {}
     for name, given in texts.items():
-        cleaned = (normalize("NFC", _UNPRINTABLE.sub("", text)).strip() for text in given)
+        lines = ("\n".join(text.splitlines()) for text in given)
+        cleaned = (normalize("NFC", _UNPRINTABLE.sub("", text)).strip() for text in lines)
         if not (values := list(dict.fromkeys(filter(None, cleaned)))):
             continue
         if name in ("keywords", "people"):

@@ -6,11 +6,13 @@ leave out letter case and the ending that Takeout adds.
 
 import os
 import re
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from posixpath import splitext
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import MAX_ID_BYTES
 from lookalike.schemas import MAX_TEXT_LENGTH, Sidecar
 from lookalike.sources.descriptions import MAX_BYTES, from_takeout, from_xmp
 from lookalike.sources.folders import as_id, stamp_of
@@ -24,7 +26,7 @@ _EDITED = re.compile(
     "-(edited|effects|bearbeitet|bewerkt|edytowane|editado|editat|ha editado|modificato|modifié"
     "|redigerad|redigeret|redigert|muokattu|upraveno|измененный|編集済み|已修改|수정됨)$"
 )
-# Its own folder and those above it, for which a walk comes back to further files.
+# A walk comes back from a subfolder to the further files of the folders above it.
 _OPEN_FOLDERS = 32
 
 
@@ -97,7 +99,7 @@ def _without_ending(body: str) -> str:
 
 def read_sidecar(name: str, read: Callable[[int], bytes]) -> tuple[Sidecar, ...]:
     """What a file says, if it is a sidecar. `read` gives up to so many of its bytes."""
-    name, notes = as_id(name).rpartition("/")[2][-MAX_TEXT_LENGTH // 4 :], list[str]()
+    name, notes = as_id(name).rpartition("/")[2][:MAX_ID_BYTES], list[str]()
     parse = from_xmp if name.lower().endswith(".xmp") else from_takeout
     try:
         content = read(MAX_BYTES + 1)
@@ -136,12 +138,10 @@ class SidecarFinder:
         return [found[key] for key in chosen_keys(name, found)] if found else []
 
 
-def on_disk(folder: str, *, follow_links: bool = False) -> list[tuple[str, str]]:
-    """A listing for `SidecarFinder`."""
-    try:
-        with os.scandir(folder or ".") as entries:
-            named = [entry for entry in entries if is_sidecar(entry.name)]
-            files = (entry for entry in named if entry.is_file(follow_symlinks=follow_links))
-            return [(entry.name, stamp_of(entry.stat())) for entry in files]
-    except OSError:
-        return []
+def on_disk(folder: str, *, follow_links: bool = False) -> Iterator[tuple[str, str]]:
+    """A listing for `SidecarFinder`. The walk reports a folder that cannot be read."""
+    with suppress(OSError), os.scandir(folder or ".") as entries:
+        for entry in entries:
+            if is_sidecar(entry.name) and entry.is_file(follow_symlinks=follow_links):
+                with suppress(FileNotFoundError):
+                    yield entry.name, stamp_of(entry.stat())

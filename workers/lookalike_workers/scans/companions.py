@@ -39,7 +39,10 @@ def shared_stems(step: Step, ids: Mapping[int, str]) -> dict[int, str]:
 def _names(step: Step, gaps: set[str]) -> Iterator[str]:
     """Of the collection and of its folders. `gaps` gets the prefixes that could not be listed."""
     collection = step.scan.collection
-    yield from (image_id for image_id, _ in Catalog(collection).walk())
+    for image_id, upload in Catalog(collection).walk():
+        yield image_id
+        if upload.sidecars:  # Of an upload's, only what they said is kept.
+            yield f"{image_id}.xmp"
     folders = collection.state().record.folders
     for folder in folders:
         missed = {folder.prefix}
