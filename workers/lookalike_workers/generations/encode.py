@@ -16,7 +16,7 @@ from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.generations.builds import fail_build
 from lookalike_workers.mirror.stored_arrays import load_model
 from lookalike_workers.signals.running import Runner
-from lookalike_workers.upkeep.rereading import may_gain_parts
+from lookalike_workers.upkeep.rereading import is_unread
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def encode(collection: CollectionStore, lease: Lease) -> None:
                 faults[entry] = Error.of(result)
             elif result:
                 rows[entry] = result
-        unread = [entry for entry in rows if may_gain_parts(uploads[entry].upload)]
+        unread = [entry for entry in rows if is_unread(uploads[entry].upload)]
         collection.lane(Work.REREAD).enqueue(tx, unread)
         if generation:
             save_rows(tx, collection, generation.encoder, generation.settings, rows)

@@ -37,7 +37,7 @@ def reread(collection: CollectionStore, lease: Lease) -> None:
         pause = max(_PAUSE_SECONDS, lease.lane.size(collection.store) / _WAITING_RATE)
         return collection.store.transact(lambda tx: lease.postpone(tx, pause))
     files = _unread(collection, lease)
-    blank = {entry: _blank(file) for entry, file in files.items() if may_gain_parts(file.upload)}
+    blank = {entry: _blank(file) for entry, file in files.items() if _may_gain_parts(file.upload)}
     for entry in blank:
         _reopen(files[entry])
     runner = Runner(collection.store, serving.settings)
@@ -76,10 +76,14 @@ def give_up(tx: Transaction, collection: CollectionStore, lease: Lease, error: E
 
 def _unread(collection: CollectionStore, lease: Lease) -> dict[int, StoredUpload]:
     files = stored_uploads(collection, list(map(int, lease.items)))
-    return {e: f for e, f in files.items() if f.upload.lacks_parts or not f.upload.has_description}
+    return {entry: file for entry, file in files.items() if is_unread(file.upload)}
 
 
-def may_gain_parts(upload: Upload) -> bool:
+def is_unread(upload: Upload) -> bool:
+    return _may_gain_parts(upload) or not upload.has_description
+
+
+def _may_gain_parts(upload: Upload) -> bool:
     return upload.details is None or upload.lacks_parts
 
 
