@@ -17,6 +17,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lookalike.api.names import DEFAULT_MODEL
+from lookalike.service.settings import Settings
 from tests.benchmarks import long_files
 from tests.media import video
 from tests.pictures import encode
@@ -42,7 +43,7 @@ def captioned(data, count, rng):
 
 
 def add(client, name, files, model=None):
-    client.create_collection(name, embedding_model=model)
+    client.configure(name, embedding_model=model)
     client.add(name, list(files.items()))
     client.wait_until_idle(name)
 
@@ -93,20 +94,24 @@ def chats(client, data, rng):
     sent = photos(data / "logos/index", CHATS * PHOTOS_IN_CHAT, rng)
     held = {f"{number}.webp": sent[number::CHATS] for number in range(CHATS)}
     files = {name: encode(long_files.chat(held[name], rng), "WEBP", method=0) for name in held}
-    receipts = {path.name: path.read_bytes() for path in sorted(data.glob("receipts/*.jpg"))}
+    receipts = {path.name: _on_long_paper(path) for path in sorted(data.glob("receipts/*.jpg"))}
     add(client, "chats", files | receipts | others(data, 100, rng))
     matched = 0
-    for name, photo in ((name, photo) for name in held for photo in held[name]):
+    for name, photo in ((chat, each) for chat in held for each in held[chat]):
         (first,) = client.search("chats", encode(photo), **PATIENT).results
         matched += (first.id, first.verdict) == (name, "match")
     print(f"Photos that match their chat first: {matched} of {len(sent)}")
-    long = sum(client.image("chats", name).parts > 1 for name in receipts)
     wrong = sum(
         len(client.search("chats", id=name, mode="match").results) for name in receipts | files
     )
-    print(
-        f"Matches among the chats and {len(receipts)} receipts, of which {long} are long: {wrong}"
-    )
+    print(f"Matches among the chats and {len(receipts)} receipts: {wrong}")
+
+
+def _on_long_paper(path):
+    """So that it gets regions. Receipts of one shop share their header, and must not match."""
+    receipt = Image.open(path).convert("RGB")
+    size = receipt.width, 3 * receipt.width
+    return encode(ImageOps.pad(receipt, size, color="white", centering=(0, 0)))
 
 
 def panoramas(client, data, rng):
@@ -133,7 +138,7 @@ def main():
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as home,
-        Stack(Path(home)) as stack,
+        Stack(Path(home), model_cache=Settings().model_cache) as stack,
         stack.client() as client,
     ):
         for name in options.only:

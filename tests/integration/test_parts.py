@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from lookalike.api.errors import LookalikeError
 from lookalike.signals.embedding.signal import Embedding
@@ -28,6 +28,15 @@ TALL = strip([scene(seed, (300, 300)) for seed in range(181, 185)])
 WALK = walker(scene(191, (240, 180)), scene(192, (50, 70)), 60)
 
 
+def receipt(seed, height):
+    """All have the same header, which is higher than they are wide."""
+    sheet = Image.new("RGB", (400, height), "white")
+    for top in range(10, height - 30, 30):
+        letters = np.random.default_rng([top, seed * (top > 420)]).integers(65, 91, 22)
+        ImageDraw.Draw(sheet).text((15, top), "".join(map(chr, letters)), "black", font_size=22)
+    return sheet
+
+
 @pytest.fixture(scope="module")
 def api(stack):
     with Api(stack, f"parts-{uuid.uuid4().hex[:8]}") as api:
@@ -39,6 +48,7 @@ def api(stack):
                 s for seed in (141, 142, 143) for s in [scene(seed, (240, 180))] * 25
             ),
             "tall.png": encode(TALL, "PNG"),
+            "receipt.png": encode(receipt(1, 1300), "PNG"),
             "walk.mp4": video(WALK, rate=10),
             "raw.dng": dng(scene(151, (240, 180)), scene(151, (240, 180)).reduce(4)),
         }
@@ -126,6 +136,12 @@ def test_a_whole_tall_picture_is_still_a_duplicate_and_its_region_is_a_query(api
     first = client.search(api.name, id="tall.png", part=part).results[0]
     assert (first.id, first.verdict) == ("last.jpg", "match")
     api.ok("DELETE", "images/last.jpg")
+
+
+def test_a_sheet_that_shares_only_its_header_with_a_long_one_is_no_match(api):
+    other, piece = receipt(2, 900), receipt(1, 1300).crop((0, 620, 400, 920))
+    assert api.search(encode(other, quality=90), mode="match")["results"] == []
+    assert api.search(encode(piece, quality=90), mode="match")["results"][0]["id"] == "receipt.png"
 
 
 def test_a_frame_of_a_long_shot_is_placed_at_its_second(api, client):

@@ -29,6 +29,8 @@ class Picture:
     format: str = ""
     transparent: bool = False
     """Whether any of it was see-through, before it was laid on a background."""
+    is_region: bool = False
+    """It stands as a picture of its own, but is cut from a longer or larger one."""
     finer: Callable[[], "Picture"] | None = None
     """For a thumbnail: fetches the same view with more pixels, for the rare closer look."""
     own_lines: Sequence[Line] | None = None

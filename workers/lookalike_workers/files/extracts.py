@@ -273,7 +273,7 @@ class Extraction:
         assert reached is not None
         parts, started, resume = list(contents.parts), time.monotonic(), None
         known = {part.offset for part in parts}
-        seen = Seen(set(known), contents.seen)
+        seen = Seen(sorted(known), contents.seen)
         last = media.still(
             max((p for p in parts if p.offset <= reached), key=lambda p: p.offset).position
         )

@@ -72,7 +72,7 @@ class StoredUpload:
                 return media.still(self.upload.part(part).position).indexed()
             return thumbnail
 
-        return replace(thumbnail, finer=finer)
+        return replace(thumbnail, finer=finer, is_region=bool(self.upload.part(part).region))
 
     @contextmanager
     def parsing(self, kind: str, part: int) -> Iterator[None]:

@@ -47,6 +47,8 @@ _SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.88
 _FEWEST_PIXELS = 32**2
 # Rescans have up to 0.0002 of content of their own, and other receipts from 0.016.
 _OWN_CONTENT = 0.004
+# The share of a printed query that a region must hold. Two sheets may differ just beyond it.
+_WITHIN_REGION = 0.7
 # How far, in unit coordinates, a corner may seem to lie from where a whole copy would have it.
 _CORNER_SLACK = 0.03
 # Inliers spread over this share of the overlap stand for all of it in the outlines.
@@ -210,6 +212,8 @@ class Trial:
         target = move_points(found.transform, shared)
         if not (self.query.is_printed(shared) and Probe(self.thumbnail).is_printed(target)):
             return found
+        if self.thumbnail.is_region and area(shared) < _WITHIN_REGION * self.query.frame.prod():
+            return None
         overlay = Overlay.of(self.query.finest, self.thumbnail.finest(), found.transform, shared)
         own = own_content(overlay.query, overlay.stored, overlay.mask)
         return found if own < _OWN_CONTENT else None

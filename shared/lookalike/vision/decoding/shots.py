@@ -1,5 +1,6 @@
 """Where a video or an animation shows something new, judged from tiny copies of its frames."""
 
+from bisect import bisect_left, insort
 from dataclasses import dataclass, field
 
 import cv2
@@ -21,6 +22,8 @@ _DRIFT_SECONDS, _REST_SECONDS = 2, 1
 # Something has happened within a shot when this share of the frame is like none of the latest
 # parts. Someone who only moves about in one place soon stops making new ones.
 _NEW_SHARE, _REMEMBERED, _EVENT_SECONDS = 0.03, 8, 1.5
+# In a view that is always busy it takes more: twice the share after so many parts in a minute.
+_BUSY_PARTS, _MOST_FACTOR = 4, 3
 _WINDOW = cv2.createHanningWindow((SMALL_SIDE, SMALL_SIDE), cv2.CV_32F)
 
 
@@ -46,12 +49,14 @@ class SmallFrame:
 class Seen:
     """What a walk remembers of a file's parts so far."""
 
-    seconds: set[float] = field(default_factory=set)
+    seconds: list[float] = field(default_factory=list)
+    """In order."""
     earlier: bytes = b""
     """The cells of the few before the last."""
 
     def add(self, last: SmallFrame, frame: SmallFrame) -> None:
-        self.seconds.add(frame.seconds)
+        if frame.seconds not in self.seconds:
+            insort(self.seconds, frame.seconds)
         self.earlier = (self.earlier + last.cells.tobytes())[-_REMEMBERED * last.cells.size :]
 
 
@@ -85,11 +90,13 @@ def shows_event(last: SmallFrame, frame: SmallFrame, seen: Seen) -> bool:
     new = _changes(last.cells, frame.cells)
     for cells in np.frombuffer(seen.earlier, np.uint8).reshape(-1, *frame.cells.shape):
         new &= _changes(cells, frame.cells)
-    if new.mean() > _NEW_SHARE:
+    start, end = (bisect_left(seen.seconds, frame.seconds - ago) for ago in (60, 0))
+    needed = _NEW_SHARE * min(1 + (end - start) / _BUSY_PARTS, _MOST_FACTOR)
+    if new.mean() > needed:
         new &= _changes(_followed(last, frame, frame.cells.copy()), frame.cells)
     # A shake or a zoom changes only the cells along edges.
     solid = cv2.morphologyEx(new.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    return bool(solid.mean() > _NEW_SHARE) and not _differ(last, frame)
+    return bool(solid.mean() > needed) and not _differ(last, frame)
 
 
 def _differ(first: SmallFrame, second: SmallFrame) -> bool:
