@@ -1,5 +1,6 @@
 """Keys, sessions and readiness."""
 
+import json
 from datetime import UTC, datetime
 from typing import Annotated, Self
 
@@ -16,7 +17,14 @@ def _in_future(moment: datetime) -> datetime:
     return moment
 
 
+def _storable(conditions: Filter) -> Filter:
+    """NaN and infinity would be stored as null, which passes other pictures."""
+    json.dumps(conditions, allow_nan=False)
+    return conditions
+
+
 _Expiry = Annotated[AwareDatetime, AfterValidator(_in_future)]
+_KeptFilter = Annotated[Filter, Field(min_length=1), AfterValidator(_storable)]
 
 
 class KeyRequest(Request):
@@ -24,7 +32,7 @@ class KeyRequest(Request):
     role: Role = "search"
     collection: CollectionName | None = Field(None, description="Short for one of `collections`.")
     collections: list[CollectionName] | None = Field(None, min_length=1, max_length=1000)
-    filter: Filter | None = Field(None, min_length=1, description="It sees only these pictures.")
+    filter: _KeptFilter | None = Field(None, description="It sees only these pictures.")
     expires_at: _Expiry | None = None
 
     @model_validator(mode="after")
@@ -38,6 +46,7 @@ class KeyRequest(Request):
 
 class ShareRequest(DeletionRequest):
     ids: list[str] | None = Field(None, min_length=1, max_length=1000)
+    filter: _KeptFilter | None = None
     name: str = Field("", max_length=128)
     expires_at: _Expiry | None = Field(None, description="By default, in 30 days.")
 

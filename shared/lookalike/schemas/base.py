@@ -1,7 +1,7 @@
 """The types and limits that all subjects share."""
 
 from collections.abc import Callable
-from typing import Annotated, Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -60,7 +60,8 @@ class Request(BaseModel):
 class Addressed(BaseModel):
     """Holds the addresses of a file's views. The gateway signs them on request, with `sign`."""
 
-    sha256: str
+    if TYPE_CHECKING:  # Each subclass declares the field, in its own place among the others.
+        sha256: str
 
     @field_serializer("thumbnail_url", "preview_url", check_fields=False)
     def _signed(self, path: str, info: SerializationInfo) -> str:

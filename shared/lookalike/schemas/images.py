@@ -16,7 +16,7 @@ from lookalike.schemas.base import (
 from lookalike.schemas.collections import Group
 from lookalike.schemas.files import FileInfo, Sidecar
 
-_ANIMATIONS = {"GIF", "PNG", "WEBP", "AVIF", "HEIF", "JXL"}
+VIDEO_FORMATS = {"MP4", "MOV", "MKV", "AVI", "MPEG", "MPEGTS", "WMV", "FLV", "OGG"}
 
 
 class Image(Addressed):
@@ -27,6 +27,7 @@ class Image(Addressed):
     height: int
     bytes: int
     format: str
+    sha256: str
     source: str | None
     location: str | None = Field(None, description="The path or address of a file left in place.")
     stray: bool = Field(False, description="It turned up in a folder that was away.")
@@ -43,7 +44,7 @@ class Image(Addressed):
     @field_serializer("original_url")
     def _signed_if_video(self, path: str, info: SerializationInfo) -> str:
         """Only a video needs its original to be shown. A photo's may say where it was taken."""
-        is_video = self.file.seconds is not None and self.format not in _ANIMATIONS
+        is_video = self.format in VIDEO_FORMATS
         return self._signed(path, info) if is_video else under_prefix(path, info)
 
 

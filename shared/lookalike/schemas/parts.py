@@ -69,6 +69,7 @@ class ImagePart(Addressed):
     region: Region | None = Field(None, description="What the thumbnail and the preview show.")
     width: int = Field(description="Of the whole picture, page or frame.")
     height: int
+    sha256: str = Field(description="Of the file.")
     thumbnail_url: str
     preview_url: str
 
