@@ -303,3 +303,17 @@ def test_a_share_by_ids_follows_its_pictures_and_not_their_ids(stack, store, cli
     api.ok("PUT")
     with Api(stack, api.name, by_filter.key) as guest:
         assert code(guest.get("images")) == (401, "unauthorized")
+
+
+def test_the_command_makes_such_a_key(stack, whole):
+    options = (
+        "--collection",
+        whole.name,
+        "--filter",
+        json.dumps(FILTER),
+        "--expires",
+        "2101-01-02",
+    )
+    with stack.client(stack.cli("keys", "create", *options).stdout.strip()) as tenant:
+        assert {image.id for image in tenant.images(whole.name)} == set(OURS)
+        assert tenant.me().expires_at.year == 2101
