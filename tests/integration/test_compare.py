@@ -1,7 +1,7 @@
 """Comparing two pictures without a collection."""
 
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from lookalike import LookalikeError
 from tests import edits
@@ -48,3 +48,20 @@ def test_a_faint_night_sky_does_not_match_a_black_frame(client):
     for number in range(1, 12):
         stars.putpixel((number * 137, number * 97), (160, 160, 160))
     assert client.compare(black, stars).verdict == "similar"
+
+
+def test_a_search_and_a_comparison_ask_the_model_about_thin_evidence(client, collection):
+    logo, holder = Image.new("RGB", (400, 400), "white"), scene(5, (800, 540))
+    ImageDraw.Draw(logo).polygon([(20, 360), (150, 70), (230, 230), (290, 150), (380, 360)], "navy")
+    holder.paste(edits.shrink(logo, 160), (290, 160))
+    client.add(collection, [("holder.png", encode(holder, "PNG")), ("other.jpg", encode(PHOTO))])
+    client.wait_until_idle(collection)
+    (found,) = client.search(collection, logo, mode="match").results
+    compared = client.compare(logo, encode(holder, "PNG"))
+    for each in (found, compared):
+        assert (each.verdict, each.evidence.copy) == ("match", True)
+        assert each.evidence.inliers < 6
+
+    client.configure(collection, embedding_model="none")
+    client.wait_until_idle(collection)
+    assert not client.search(collection, logo, mode="match").results

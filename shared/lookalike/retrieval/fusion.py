@@ -9,13 +9,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookalike.compute.arrays import Array
-from lookalike.index.shards import Ranked, Shards, best_of
+from lookalike.index.shards import Ranked, best_of
 from lookalike.retrieval.hits import Hit, rows_of
+from lookalike.retrieval.look.similarity import with_feedback
+from lookalike.retrieval.look.space import LOOK
 from lookalike.retrieval.match.matching import MATCH_SCORE, Matches
+from lookalike.retrieval.ranking import Search
 
 # The similarity that one standard deviation of keypoint score is worth. From 0.03 to 0.06,
 # ukbench moves by 0.01, and wang and corel11 by 0.001.
 _KEYPOINT_WEIGHT = 0.04
+# An embedding needs less help from keypoints, which tie products of one brand to each other. But
+# it hardly tells a yellow pepper from an orange one, so the look vectors' cosine scales its score.
+_KEYPOINTS_BESIDE_MODEL, _LOOK_BESIDE_MODEL = 0.02, 0.5
 # The best scores that chance gives grow with the log of the collection: 2.8 at 1,000 pictures.
 _CHANCE = 0.4
 # Past about this many deviations a score counts ever less. If it meant more, it would be verified.
@@ -35,11 +41,12 @@ def examples(matches: Matches) -> Array:
     return rows_of([hit for hit in matches.hits if hit.verdict == "match"][:_EXAMPLES])
 
 
-def fuse(shards: Shards, matches: Matches, alike: Sequence[Hit], limit: int) -> list[Hit]:
+def fuse(search: Search, matches: Matches, alike: Sequence[Hit]) -> list[Hit]:
     """What follows the verified hits, with scores that fall from below theirs to at least 0.
 
     `alike` holds the rows that look most alike, and those of `matches.standing`.
     """
+    shards, options = search.corpus.shards, search.options
     similar = Ranked(rows_of(alike), np.array([hit.score for hit in alike], np.float32))
     standing = np.zeros(len(similar), np.float32)
     others = np.setdiff1d(similar.rows[:_RESCORED], matches.standing.rows)
@@ -47,10 +54,15 @@ def fuse(shards: Shards, matches: Matches, alike: Sequence[Hit], limit: int) -> 
         _, ours, theirs = np.intersect1d(similar.rows, known.rows, return_indices=True)
         standing[ours] = known.scores[theirs]
     excess = np.maximum(standing - _CHANCE * np.log(matches.among), 0)
-    scores = similar.scores + _KEYPOINT_WEIGHT * _SATURATION * np.log1p(excess / _SATURATION)
+    scores, weight = similar.scores, _KEYPOINT_WEIGHT
+    if any(LOOK.column not in hit.reasons for hit in alike):
+        look = with_feedback(shards, LOOK, search.query.look, options.like, options.unlike)
+        scores = scores * (1 + _LOOK_BESIDE_MODEL * LOOK.of(shards, similar.rows) @ look)
+        weight = _KEYPOINTS_BESIDE_MODEL
+    scores += weight * _SATURATION * np.log1p(excess / _SATURATION)
     confidence = np.clip((len(examples(matches)) - 1) / (_ENOUGH_VIEWS - 1), 0, 1)
     scores += confidence * _KEYPOINT_WEIGHT * np.maximum(standing, 0)
-    best = best_of(shards, [Ranked(similar.rows, scores)], limit)
+    best = best_of(shards, [Ranked(similar.rows, scores)], options.limit)
     reasons = {
         h.row: h.reasons + ("keypoints",) * bool(e) for h, e in zip(alike, excess, strict=True)
     }

@@ -42,9 +42,9 @@ class QueryPicture:
         """Have `pool` make what `auto` needs later, while this thread finds the keypoints."""
         if by_look:
             pool.submit(self.probe.prepare)
-            pool.submit(lambda: self.appearance)
         else:
             self._whole = pool.submit(self._whole).result
+        pool.submit(lambda: self.appearance)
 
     @cached_property
     def probe(self) -> Probe:

@@ -10,6 +10,7 @@ from lookalike.index.rows import NO_ROWS
 from lookalike.index.shards import Shards
 from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.match.matching import Matches
+from lookalike.retrieval.match.verdicts import Embed
 from lookalike.retrieval.model import Model
 from lookalike.retrieval.objects.grouping import Judgement
 from lookalike.retrieval.query import QueryPicture
@@ -27,6 +28,8 @@ class Corpus:
     """Opens a row's thumbnail."""
     lacking: int = 0
     """How many files have no vector in the model's space."""
+    embedding_model: str | None = None
+    embed: Embed = lambda _: None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from lookalike.retrieval.fusion import examples, fuse
 from lookalike.retrieval.hits import collapse, rows_of
 from lookalike.retrieval.look.similarity import similarities, with_feedback
 from lookalike.retrieval.look.space import LOOK, Space
+from lookalike.retrieval.marks import with_fits
 from lookalike.retrieval.match.matching import find_matches
 from lookalike.retrieval.objects.grouping import UNLABELLED, groups_of
 from lookalike.retrieval.objects.ranking import rank_objects
@@ -53,6 +54,7 @@ def _by_keypoints(search: Search) -> Ranking:
         limit=options.limit,
         deadline=options.deadline,
         preview=corpus.preview,
+        embed=corpus.embed,
     )
     hits = [replace(hit, reasons=("geometry",)) for hit in matches.hits]
     return Ranking(hits, matches.truncated, matches=matches)
@@ -101,7 +103,7 @@ def _verified_first(search: Search) -> Ranking:
     if len(collapse(shards, verified.hits, limit)) == limit:
         return _as_verified(search)
     assert verified.matches
-    rest = fuse(shards, verified.matches, alike.hits, limit)
+    rest = with_fits(search, Ranking(fuse(search, verified.matches, alike.hits))).hits
     return replace(verified, hits=collapse(shards, [*verified.hits, *rest], limit))
 
 
@@ -161,7 +163,7 @@ def _within_groups(
 MODES: dict[Mode, SearchMode] = {
     "auto": SearchMode([_by_keypoints, _by_likeness], _verified_first),
     "match": SearchMode([_by_keypoints], _as_verified),
-    "similar": SearchMode([_by_likeness]),
+    "similar": SearchMode([_by_likeness], lambda s: with_fits(s, by_score(s))),
     "tfidf": SearchMode([_by_words]),
     "object": SearchMode([_by_objects]),
     "objects": SearchMode([_by_objects]),

@@ -37,6 +37,7 @@ from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.mirror.cache import open_segment
 from lookalike_workers.mirror.remote import RemoteShards
 from lookalike_workers.mirror.stored_arrays import live_mask, load_model
+from lookalike_workers.signals.running import Runner
 
 _CENTRE_SAMPLE = 500
 
@@ -75,9 +76,12 @@ class CollectionView:
         return replace(self, collection=collection, state=state, live=live, _lacking={})
 
     def corpus(self, selection: Selection = EVERYTHING) -> Corpus:
-        signal = space_signal(self.generation.settings)
+        signal = space_signal(settings := self.generation.settings)
         lacking = self.lacking(signal) if signal else 0
-        return Corpus(self.shards(selection), self._ranking_model, self.preview, lacking)
+        model, embed = self._ranking_model, Runner(self.collection.store, settings).vector
+        return Corpus(
+            self.shards(selection), model, self.preview, lacking, settings.embedding_model, embed
+        )
 
     def lacking(self, signal: Signal[Any]) -> int:
         """How many living files lack it, whatever a query's filter."""

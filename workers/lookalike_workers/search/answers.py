@@ -86,7 +86,7 @@ def _search(
             if request.mode == "auto":
                 picture.prepare(meanwhile, by_look=not space_signal(view.generation.settings))
             options = _for_mode(collection, picture, request, options)
-        corpus = selected.result()
+        corpus = replace(selected.result(), embed=signals.vector)
         options = replace(options, like=view.indexed(like), unlike=view.indexed(unlike))
         text = _text_search(signals, request, has_picture=bool(picture))
         rank = partial((text.mode if text else MODES[request.mode]).search, corpus, picture)

@@ -7,7 +7,6 @@ from typing import Any
 
 from lookalike.api.errors import LookalikeError
 from lookalike.compute.arrays import Array
-from lookalike.compute.cores import CORES
 from lookalike.retrieval.ranking import Corpus, Ranker
 from lookalike.schemas import CollectionSettings, Coverage, ModelProgress
 from lookalike.signals import optional, space_signal
@@ -19,9 +18,6 @@ from lookalike_workers.files.stored import StoredUpload
 from lookalike_workers.mirror.view import CollectionView
 from lookalike_workers.signals.running import Runner
 
-# One picture's matrices are too small for more.
-_THREADS = min(CORES, 4)
-
 Gap = tuple[int, str]
 """How many files could not be searched in some way, and a message that says so."""
 
@@ -31,11 +27,7 @@ class QuerySignals:
     view: CollectionView
 
     def vector(self, picture: Picture) -> Array | None:
-        """Its vector in the collection's space. None if that is the look's, or cannot be had."""
-        signal = space_signal(self._runner.settings)
-        if signal is None or self._runner.status(signal).progress:
-            return None
-        return signal.vector(self._runner.pictures(signal, [picture])[0])
+        return self._runner.vector(picture)
 
     def stored_vector(self, file: StoredUpload, part: int) -> Array | None:
         """The same for a part of a stored file."""
@@ -100,9 +92,7 @@ class QuerySignals:
 
     @cached_property
     def _runner(self) -> Runner:
-        return Runner(
-            self.view.collection.store, self.view.generation.settings, _THREADS, is_query=True
-        )
+        return Runner.for_query(self.view.collection.store, self.view.generation.settings)
 
 
 def _text_signals(settings: CollectionSettings) -> list[Signal[Any]]:

@@ -10,8 +10,9 @@ import msgpack
 from lookalike.api.errors import LookalikeError
 from lookalike.compute import arrays
 from lookalike.compute.arrays import Array
+from lookalike.compute.cores import CORES
 from lookalike.schemas import CollectionSettings, Error, ModelProgress
-from lookalike.signals import all_signals, optional
+from lookalike.signals import all_signals, optional, space_signal
 from lookalike.signals.signal import ModelStatus, Setup, Signal
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.ledger import Work
@@ -41,6 +42,18 @@ class Runner:
     settings: CollectionSettings
     threads: int = 1
     is_query: bool = False
+
+    @classmethod
+    def for_query(cls, store: Store, settings: CollectionSettings) -> "Runner":
+        # One picture's matrices are too small for more threads.
+        return cls(store, settings, min(CORES, 4), is_query=True)
+
+    def vector(self, picture: Picture) -> Array | None:
+        """Its vector in the collection's space. None if that is the look's, or cannot be had."""
+        signal = space_signal(self.settings)
+        if signal is None or self.status(signal).progress:
+            return None
+        return signal.vector(self.pictures(signal, [picture])[0])
 
     def status(self, signal: Signal[Any]) -> ModelStatus:
         """Whether it can be computed now. If its model is missing, this starts to fetch it."""

@@ -98,10 +98,13 @@ def encode_signatures(words: Array, signatures: Array) -> Encoded:
 
 
 def find_candidates(
-    shards: Shards, views: Sequence[QueryView], limit: int, also: Array = NO_ROWS
+    shards: Shards, views: Sequence[QueryView], limit: int, also: Array = NO_ROWS, size: float = 1
 ) -> Candidates:
-    """A few rows of each of the best `limit` owners, and the rows named `also`."""
-    asked = [slice(max(_ASKED_WORDS, int(_ASKED_SHARE * len(view.words)))) for view in views]
+    """A few rows of each of the best `limit` owners, and the rows named `also`.
+
+    `size` scales the share of the query's words that the index is asked for.
+    """
+    asked = [slice(max(_ASKED_WORDS, int(size * _ASKED_SHARE * len(v.words)))) for v in views]
     words = np.concatenate([view.words[few] for view, few in zip(views, asked, strict=True)])
     signatures = np.concatenate([v.signatures[few] for v, few in zip(views, asked, strict=True)])
     order = np.argsort(words, kind="stable")

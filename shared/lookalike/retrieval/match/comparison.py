@@ -14,6 +14,7 @@ from lookalike.compute.kernels import float_kernel
 from lookalike.retrieval.match.transforms import area, move_points
 from lookalike.retrieval.pixels.tiles import blurred, resized
 from lookalike.vision.picture import Picture
+from lookalike.vision.thumbnails import THUMBNAIL_SIDE
 
 _COARSE_SIDE = 40
 # A slope of this many levels of 255 a pixel counts in full.
@@ -106,6 +107,22 @@ class Overlay:
 
         fine = (plane.astype(np.float32) for plane in planes)
         return Agreement(_agreement(*fine), _agreement(*map(coarse, planes)))
+
+
+def cut_out(picture: Picture, transform: Array, shared: Array) -> Picture:
+    """What it shows of the query's polygon `shared`, as a square. `transform` leads from there."""
+    low, extent = shared.min(axis=0), np.ptp(shared, axis=0)
+    to_query = np.diag([*extent / THUMBNAIL_SIDE, 1])
+    to_query[:2, 2] = low
+    flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+    to_picture = _to_pixels(picture) @ transform @ to_query
+    pixels = cv2.warpPerspective(
+        picture.pixels, to_picture, size, None, flags, cv2.BORDER_REPLICATE
+    )
+    outline = np.rint((shared - low) / extent * THUMBNAIL_SIDE).astype(np.int32)
+    return Picture.from_pixels(
+        pixels * cv2.fillConvexPoly(np.zeros_like(pixels), outline, (1, 1, 1))
+    )
 
 
 def _to_pixels(picture: Picture) -> Array:

@@ -14,7 +14,12 @@ from lookalike.retrieval.match.asmk import aggregate, encode_signatures
 from lookalike.retrieval.match.correspondences import QueryView, SignedKeypoints
 from lookalike.retrieval.match.fingerprints import encode_fingerprint
 from lookalike.retrieval.match.transforms import mirroring
-from lookalike.vision.descriptors import MOST_KEYPOINTS, descriptor_vectors, mirror_descriptors
+from lookalike.vision.descriptors import (
+    MOST_KEYPOINTS,
+    STORED_KEYPOINTS,
+    descriptor_vectors,
+    mirror_descriptors,
+)
 from lookalike.vision.keypoints import Keypoints
 from lookalike.vision.picture import Picture
 
@@ -24,7 +29,7 @@ _WORDS_PER_KEYPOINT = 3
 _MIRRORED_KEYPOINTS = 500
 # The weakest keypoints stay out of the index, unless a picture has few. On ukbench that loses 2% of
 # the verified matches.
-_INDEXED_SHARE, _FEW = 0.86, 860
+_INDEXED_SHARE = 0.86
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ def encode_keypoints(
     matcher: Matcher, keypoints: Keypoints, words: Array, picture: Picture
 ) -> Encoded:
     """Matching's share of a picture. `words`, shape (n,), holds each keypoint's nearest."""
-    count = max(_FEW, round(_INDEXED_SHARE * min(len(keypoints), MOST_KEYPOINTS)))
+    count = round(_INDEXED_SHARE * np.clip(len(keypoints), STORED_KEYPOINTS, MOST_KEYPOINTS))
     keypoints = keypoints.take(slice(count))
     vectors, words = matcher.vectors(keypoints), words[: len(keypoints), None]
     view = _view(matcher, keypoints, vectors, words, picture)

@@ -21,7 +21,7 @@ from lookalike.retrieval.match.expansion import expand
 from lookalike.retrieval.match.fingerprints import propose_copies
 from lookalike.retrieval.match.matcher import Matcher, encode_keypoints, query_views
 from lookalike.retrieval.match.transforms import inside, move_points
-from lookalike.retrieval.match.verdicts import Finding, Probe, Trial
+from lookalike.retrieval.match.verdicts import Embed, Finding, Probe, Trial
 from lookalike.retrieval.match.verification import (
     FEWEST_INLIERS,
     Consensus,
@@ -50,12 +50,15 @@ _STORED = ("original_size", "keypoint_geometry", "keypoint_words", "keypoint_sig
 _BATCH = 32
 # How many files the index proposes, beyond those asked for.
 _SPARE_CANDIDATES = 128
+# A small query may be a detail of a stored picture, which then has few postings for it, and none
+# for its finest keypoints. So between these sides, it asks by fewer words for more candidates.
+_QUERY_SIDES = (160, 640)
 # The search ends after as many unmatched candidates in a row as were asked for, or this many.
 _MOST_UNMATCHED = 96
 # How many candidates in a row may fail before the rest of a batch is given up.
 _MOST_FAILURES = 5
-# The weight of consensus that unrelated photos reach one time in 10, and one time in 200.
-_CHANCE_CONSENSUS, _LEAST_CONSENSUS = 0.5, 1.5
+# The weight of consensus that unrelated photos reach one time in 10.
+_CHANCE_CONSENSUS = 0.5
 # Standard deviations for each unit of consensus. From 3 to 8, ukbench moves by less than 0.01.
 _CONSENSUS_WEIGHT = 5
 # A fifth of a usual deviation, for collections too small to have one.
@@ -95,6 +98,7 @@ def find_matches(
     limit: int,
     deadline: float,
     preview: Callable[[int], Picture],
+    embed: Embed = lambda _: None,
 ) -> Matches:
     """Up to `limit` verified pictures.
 
@@ -103,12 +107,14 @@ def find_matches(
     picture = probe.picture
     views = query_views(matcher, keypoints, picture)
     # A few more than asked for are verified, since the order of verification is only a guess.
-    search = _Search(shards, probe, limit + _MOST_FAILURES, deadline, preview)
-    candidates = first = find_candidates(shards, views, limit + _SPARE_CANDIDATES)
+    search = _Search(shards, probe, limit + _MOST_FAILURES, deadline, preview, embed)
+    size = np.clip(max(picture.box[2:]), *_QUERY_SIDES) / max(_QUERY_SIDES)
+    count = limit + round(_SPARE_CANDIDATES / size)
+    candidates = first = find_candidates(shards, views, count, size=size)
     search.verify(views, candidates)
     search.compare_fingerprints()
     if not search.done() and (expanded := expand(views[0], search.findings, search.stored)):
-        reached = find_candidates(shards, [expanded], limit + _SPARE_CANDIDATES, candidates.rows)
+        reached = find_candidates(shards, [expanded], count, candidates.rows)
         candidates = reached.plus(candidates)
         search.verify_expanded(expanded, candidates)
     hits = [_hit(search.sizes[row], picture, row, found) for row, found in search.findings.items()]
@@ -145,6 +151,7 @@ class _Search:
     wanted: int
     deadline: float
     preview: Callable[[int], Picture]
+    embed: Embed
     stored: dict[int, SignedKeypoints] = field(default_factory=dict)
     sizes: dict[int, Array] = field(default_factory=dict)
     findings: dict[int, Finding] = field(default_factory=dict)
@@ -249,7 +256,7 @@ class _Search:
                 self.stored[row] = SignedKeypoints.stored(index, slot)
 
     def _trial(self, row: int) -> Trial:
-        return Trial(self.query, self.stored[row], partial(self.preview, row))
+        return Trial(self.query, self.stored[row], partial(self.preview, row), self.embed)
 
     def _late(self) -> bool:
         self.truncated = time.monotonic() > self.deadline
@@ -265,9 +272,7 @@ def _standing(candidates: Candidates, consensus: Mapping[int, float]) -> Ranked:
 
 
 def _is_worth_aligning(consensus: Consensus) -> bool:
-    if consensus.weight >= _LEAST_CONSENSUS:
-        return True
-    return consensus.weight >= _CHANCE_CONSENSUS and consensus.is_sparse
+    return consensus.weight >= _CHANCE_CONSENSUS and consensus.members.sum() >= consensus.needed
 
 
 def _is_duplicate(finding: Finding | None) -> bool:

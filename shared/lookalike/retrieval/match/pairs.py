@@ -12,6 +12,7 @@ from lookalike.learning.signatures import learn_signer
 from lookalike.learning.vocabulary import learn_vocabulary
 from lookalike.retrieval.hits import Hit
 from lookalike.retrieval.match.matching import Matcher, Probe, encode_keypoints, find_matches
+from lookalike.retrieval.match.verdicts import Embed
 from lookalike.vision.descriptors import descriptor_vectors, find_keypoints, mirror_descriptors
 from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import shrunk_to_thumbnail
@@ -23,17 +24,17 @@ _BANDWIDTH = math.inf
 _VOCABULARIES = 2
 
 
-def match_pair(one: Picture, other: Picture) -> Hit | None:
+def match_pair(one: Picture, other: Picture, embed: Embed) -> Hit | None:
     """What a search with `one` would say of `other`, or failing that, the other way round."""
-    if hit := _match(one, other):
+    if hit := _match(one, other, embed):
         return hit
-    if (hit := _match(other, one)) and (area := hit.evidence):
+    if (hit := _match(other, one, embed)) and (area := hit.evidence):
         swapped = replace(area, query_outline=area.image_outline, image_outline=area.query_outline)
         return replace(hit, evidence=swapped)
     return None
 
 
-def _match(query: Picture, stored: Picture) -> Hit | None:
+def _match(query: Picture, stored: Picture, embed: Embed) -> Hit | None:
     ours, theirs = (find_keypoints(p, "sift", "default", query=p is query) for p in (query, stored))
     # A word learned from the two pictures lies midway between them, so that their residuals point
     # apart and the true match scores below chance. Words from their mirror images avoid that.
@@ -51,7 +52,14 @@ def _match(query: Picture, stored: Picture) -> Hit | None:
         row = encode_keypoints(matcher, theirs, words.nearest(vectors)[:, 0], thumbnail)
         shard = Shard.of(Index.of(build_segment({0: row})))
         found = find_matches(
-            shard, matcher, ours, probe, limit=1, deadline=math.inf, preview=lambda _: thumbnail
+            shard,
+            matcher,
+            ours,
+            probe,
+            limit=1,
+            deadline=math.inf,
+            preview=lambda _: thumbnail,
+            embed=embed,
         )
         if found.hits:
             return found.hits[0]

@@ -3,6 +3,7 @@
 Inliers alone make no verdict, since a shared banner has hundreds. Where they show the very same
 pixels, the pictures are either copies or share an overlay, and the remaining pixels tell which.
 Two photographs of a solid object never align pixel by pixel, so there geometry has to decide.
+A handful of inliers can arise by chance, and so need the embedding as a second witness.
 The figures beside the thresholds are from the pictures that docs/matching.md names as tuned on.
 """
 
@@ -16,7 +17,7 @@ import numpy as np
 from lookalike.api.names import Verdict
 from lookalike.compute.arrays import Array
 from lookalike.retrieval.match import transforms
-from lookalike.retrieval.match.comparison import Agreement, Overlay
+from lookalike.retrieval.match.comparison import Agreement, Overlay, cut_out
 from lookalike.retrieval.match.correspondences import SignedKeypoints
 from lookalike.retrieval.match.transforms import area, corners, inside, move_points
 from lookalike.retrieval.match.verification import FEWEST_INLIERS, Alignment
@@ -41,10 +42,10 @@ _SAME_THING = 0.6
 # third of a degree or more. A second photograph is usually both rough and slanted, while an edit is
 # at most one of the two. The allowance shrinks where part of the layout differs.
 _COPY_SLANTS, _COPY_ROUGHNESSES = (0, 0.005), (0.21, 0.115)
-# The agreement needed where pixels are all the evidence: for a whole picture, and for a part.
-_SAME_PIXELS, _SAME_PIXELS_ALONE = 0.7, 0.88
-# Fewer pixels can agree that well by chance.
-_FEWEST_PIXELS = 32**2
+# The agreement needed where few inliers or none speak for a match, and for a thin one to be a copy.
+_SAME_PIXELS, _COPIED_PIXELS = 0.7, 0.88
+# The cosine at which the embedding confirms thin evidence. Copies have 0.95, and chance up to 0.9.
+_SAME_EMBEDDING = 0.93
 # Rescans have up to 0.0002 of content of their own, and other receipts from 0.016.
 _OWN_CONTENT = 0.004
 # The share of a printed query that a region must hold. Two sheets may differ just beyond it.
@@ -53,6 +54,9 @@ _WITHIN_REGION = 0.7
 _CORNER_SLACK = 0.03
 # Inliers spread over this share of the overlap stand for all of it in the outlines.
 _FILLED = 0.3
+
+Embed = Callable[[Picture], Array | None]
+"""Gives a picture's embedding as a unit vector, or None if there is no model to ask."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,7 @@ class Trial:
     query: Probe
     stored: SignedKeypoints
     preview: Callable[[], Picture]
+    embed: Embed = lambda _: None
 
     @cached_property
     def thumbnail(self) -> Picture:
@@ -150,6 +155,8 @@ class Trial:
         found = Finding("match", transform, shared, False, len(points), alignment.support)
         if (turn := self._as_whole(transform)) is not None and (same := self.as_duplicate(turn)):
             return replace(same, inliers=found.inliers, support=found.support)
+        if len(points) < FEWEST_INLIERS:
+            return self._if_witnessed(found)
         if (
             not alignment.exact
             and alignment.support >= _SURE_SUPPORT
@@ -159,8 +166,6 @@ class Trial:
             if area(reached := transforms.hull(points)) < _FILLED * area(target):
                 found = replace(found, outline=move_points(np.linalg.inv(transform), reached))
         elif (agreement := self._agreement(transform, shared)).whole >= _SAME_THING:
-            if len(points) < FEWEST_INLIERS:
-                return self._by_pixels_alone(found)
             allowed = np.interp(alignment.slant, _COPY_SLANTS, _COPY_ROUGHNESSES)
             allowed *= agreement.layout**2
             found = replace(found, copy=alignment.exact and bool(alignment.roughness <= allowed))
@@ -168,16 +173,24 @@ class Trial:
             return None
         return self._unless_another_sheet(found, shared)
 
-    def _by_pixels_alone(self, found: Finding) -> Finding | None:
-        """Two or three inliers prove nothing, and place a picture only roughly."""
+    def _if_witnessed(self, found: Finding) -> Finding | None:
+        """Thin evidence places a picture only roughly. Pixels do it better, then the model judges.
+
+        The model comes last, since it takes many times as long as all the rest.
+        """
         overlay = Overlay.of(self.query.picture, self.thumbnail, found.transform, found.outline)
-        if np.count_nonzero(overlay.mask) < _FEWEST_PIXELS:
+        if overlay.agreement().whole < _SAME_THING:
             return None
         transform = overlay.correction() @ found.transform
         shared = self._shared(transform)
-        if shared is None or self._agreement(transform, shared).whole < _SAME_PIXELS_ALONE:
+        if shared is None or (whole := self._agreement(transform, shared).whole) < _SAME_PIXELS:
             return None
-        found = replace(found, transform=transform, outline=shared, copy=True)
+        if (ours := self.embed(cut_out(self.query.finest, np.eye(3), shared))) is None:
+            return None
+        theirs = self.embed(cut_out(self.thumbnail.finest(), transform, shared))
+        if theirs is None or ours @ theirs < _SAME_EMBEDDING:
+            return None
+        found = replace(found, transform=transform, outline=shared, copy=whole >= _COPIED_PIXELS)
         return self._unless_another_sheet(found, shared)
 
     def _shared(self, transform: Array) -> Array | None:

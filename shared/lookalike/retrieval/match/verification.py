@@ -16,7 +16,8 @@ from lookalike.compute.kernels import kernel
 from lookalike.retrieval.match.correspondences import Correspondences
 from lookalike.retrieval.match.transforms import linear_part, move_keypoints
 
-FEWEST_INLIERS = 4
+FEWEST_INLIERS = 6
+"""Fewer are thin evidence, and carry no affine map. Unrelated logos have reached five."""
 
 # In unit coordinates. Wide enough for the parallax of a solid object.
 _TOLERANCE = 0.02
@@ -26,7 +27,7 @@ _FEW_KEYPOINTS = 110
 _SEEDS = 24
 # One keypoint's scale and angle are rough, so its predictions worsen with distance at this rate.
 _DRIFT = 0.25
-_FOR_AFFINE, _FOR_HOMOGRAPHY = 7, 12
+_FOR_HOMOGRAPHY = 12
 _MAX_STRETCH = 3.5
 # Keypoints of the same pixels land within this share of their diameter of each other.
 _PRECISION = 0.2
@@ -47,11 +48,11 @@ class Consensus:
         return _median(growths) if len(growths) else 1
 
     @property
-    def is_sparse(self) -> bool:
-        """Whether only a few keypoints can agree: one picture is plain, or small in the other."""
+    def needed(self) -> int:
+        """Two pairs will do where few can agree: one picture is plain, or small in the other."""
         ours, theirs = self.pairs.among
         comparable = min(ours / max(self.scale, 1) ** 2, theirs * min(self.scale, 1) ** 2)
-        return comparable < _FEW_KEYPOINTS
+        return 2 if comparable < _FEW_KEYPOINTS else FEWEST_INLIERS
 
 
 @dataclass(frozen=True)
@@ -89,15 +90,12 @@ def find_consensus(pairs: Correspondences) -> Consensus:
 def align(consensus: Consensus) -> Alignment | None:
     """Refine a consensus, or return None if no plausible transform explains it."""
     pairs, inliers = consensus.pairs, consensus.pairs.take(consensus.members)
-    fewest = 2 if consensus.is_sparse else FEWEST_INLIERS
-    if len(inliers) < fewest:
-        return None
     tolerance = _TOLERANCE * min(1, np.sqrt(consensus.scale))
     transform = _fit_affine(inliers, tolerance)
     fitted = 0
     while transform is not None:
         inliers = _inliers(transform, pairs, tolerance)
-        if len(inliers) < fewest or not _plausible(transform, inliers):
+        if len(inliers) < consensus.needed or not _plausible(transform, inliers):
             return None
         if len(inliers) < _FOR_HOMOGRAPHY or len(inliers) < 1.1 * fitted:
             return _simplest_alignment(transform, inliers)
@@ -143,7 +141,7 @@ def _errors(transform: Array, pairs: Correspondences) -> Array:
 
 
 def _fit_affine(pairs: Correspondences, tolerance: float, *, stretch: bool = True) -> Array | None:
-    full = stretch and len(pairs) >= _FOR_AFFINE
+    full = stretch and len(pairs) >= FEWEST_INLIERS
     estimate = cv2.estimateAffine2D if full else cv2.estimateAffinePartial2D
     found, _ = estimate(*_points(pairs), ransacReprojThreshold=tolerance, maxIters=100)
     if found is None or not np.isfinite(found).all():
