@@ -11,9 +11,15 @@ import tifffile
 from PIL import Image, ImageDraw, ImageOps
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.regions import regions_of
 from lookalike.schemas import FileDetails, Part
+from lookalike.storage.documents import Contents, PartRecord, Upload
 from lookalike.vision.decoding import Limits, open_media
-from tests.media import CODECS, remuxed, several, video
+from lookalike.vision.decoding.shots import Seen
+from lookalike.vision.moments import Timeline, View, find_moment
+from lookalike.vision.picture import Picture
+from lookalike_workers.files.extracts import _with_regions
+from tests.media import CODECS, remuxed, several, video, walker
 from tests.pictures import encode, scene
 
 SCENES = [scene(seed, (160, 120)) for seed in range(4)]
@@ -160,6 +166,103 @@ def test_a_pan_gets_a_part_for_each_new_view_and_a_shake_hardly_any():
         assert 80 <= gaps[:-1].min() <= gaps.max() < 120
     with open_media(io.BytesIO(video(shake))) as media:
         assert len(parts_of(media)) <= 2
+
+
+def test_the_end_of_a_quick_pan_is_a_part():
+    wide = scene(7, (400, 120))
+    pan = (wide.crop((12 * step, 0, 12 * step + 160, 120)) for step in range(18))
+    with open_media(io.BytesIO(video(pan, rate=10))) as media:
+        assert [still.seconds for still in parts_of(media)] == pytest.approx([0, 1.6], abs=0.15)
+
+
+def visit(seconds):
+    """A fixed camera. A small thing is always in motion, and a larger one passes in second 4."""
+    frames = walker(SCENES[0], Image.new("RGB", (12, 12), "white"), 20) * (seconds // 2)
+    frames[40:50] = walker(SCENES[0], SCENES[1].resize((50, 50)), 10)
+    return video(frames, rate=10)
+
+
+@pytest.mark.parametrize("seconds", [8, 40])
+def test_what_happens_in_a_long_shot_is_a_part_and_its_length_adds_none(seconds):
+    with open_media(io.BytesIO(visit(seconds))) as media:
+        assert [still.seconds for still in parts_of(media)] == pytest.approx([0, 4.2], abs=0.3)
+
+
+def test_what_happens_in_a_shot_never_takes_a_file_past_the_limit_on_parts():
+    with open_media(io.BytesIO(visit(8)), Limits(parts=2)) as media:
+        assert not any(begins for _, begins in media.walk(media.still(), 0, Seen([0])))
+
+
+def test_a_walk_meets_the_parts_that_an_earlier_release_made_and_adds_to_them():
+    with open_media(io.BytesIO(visit(8))) as media:
+        old = [still.seconds for still, _ in media.walk(media.still(), 0)][-5]
+        seen = Seen([0, old])
+        found = [still.seconds for still, begins in media.walk(media.still(), 0, seen) if begins]
+    assert (found[-1], seen.seconds) == (old, [0, *found])
+    parts = [PartRecord(160, 120, seconds=each) for each in (0, old, found[0])]
+    upload = Upload(number=1, sent=1, job="", sha256="", bytes=1, parts=parts)
+    assert [upload.find_part(Part(seconds=each)) for each in (1, 5, old)] == [0, 2, 1]
+
+
+def test_a_timeline_keeps_only_changes_and_places_a_frame_of_a_film_with_few():
+    frames = walker(SCENES[0], SCENES[1].resize((20, 20)), 20)
+    timeline = Timeline()
+    with open_media(io.BytesIO(video(frames + frames[-1:] * 20, rate=1))) as media:
+        for still, _ in media.walk(media.still(), 0):
+            timeline.add(still.small.cells, still.seconds)
+    stored = [Timeline.load(timeline.dump())]
+    assert len(stored[0].frames) < 25
+
+    def place(picture):
+        return find_moment(stored, [View.whole(Picture.from_pixels(np.asarray(picture)))], 1)
+
+    assert [place(frames[second])[0] for second in (6, 7, 13)] == [6, 7, 13]
+    assert place(frames[1]) is place(SCENES[2]) is None
+
+
+@pytest.mark.parametrize(
+    ("size", "details", "count"),
+    [
+        ((4032, 3024), {}, 0),
+        ((1080, 2640), {}, 0),
+        ((728, 90), {}, 0),
+        ((12_000, 9000), {"make": "Phone"}, 0),
+        ((3840, 1080), {"seconds": 5}, 0),
+        ((720, 16_000), {}, 44),
+        ((6000, 1000), {"make": "Phone"}, 11),
+        ((12_000, 9000), {}, 35),
+        ((500_000, 3), {}, range(90, 101)),
+    ],
+)
+def test_only_a_long_or_a_very_large_picture_has_regions_and_they_cover_it(size, details, count):
+    regions = np.array(regions_of(*size, FileDetails(**details))).reshape(-1, 4)
+    assert len(regions) in (count if isinstance(count, range) else [count])
+    for axis in (0, 1) if count else ():
+        starts, length = np.unique(regions[:, axis]), regions[0, axis + 2]
+        assert (starts[0], starts[-1] + length) == (0, size[axis])
+        assert np.all(np.diff(starts) <= length / 2 + 1)
+
+
+@pytest.mark.parametrize(("limit", "each"), [(10_000, 19), (30, 9), (5, 0)])
+def test_tall_pages_share_the_room_that_the_limit_on_parts_leaves(limit, each):
+    pages = tuple(PartRecord(800, 8000, page) for page in (1, 2, 3))
+    parts = _with_regions(Contents(file_format="PDF", details=FileDetails(), parts=pages), limit)
+    assert (parts[:3], len(parts)) == (pages, 3 + 3 * each)
+    upload = Upload(number=1, sent=1, job="", sha256="", bytes=1, parts=parts)
+    upload = upload.but(details=FileDetails(pages=3))
+    assert upload.find_part(Part(page=2)) == 1
+    assert upload.find_part(parts[-1].position) == len(parts) - 1
+
+
+@pytest.mark.parametrize("format", ["PDF", "TIFF"])
+def test_a_region_is_cut_from_its_own_page(format):
+    pages = [Image.new("RGB", (160, 1200), "white") for _ in range(2)]
+    for number, page in enumerate(pages):
+        page.paste(SCENES[number], (0, 600))
+    with open_media(io.BytesIO(several(pages, format, resolution=300))) as media:
+        stills = [media.still(Part(page=n, region=(0, 600, 160, 120))) for n in (1, 2, 2, 1)]
+        assert [shown(still) for still in stills] == [0, 1, 1, 0]
+        assert (stills[0].picture().box[1], stills[0].indexed().box[1]) == (600, 0)
 
 
 def test_slides_on_one_template_are_parts_of_their_own():

@@ -3,19 +3,14 @@
 from contextlib import suppress
 from typing import Annotated, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeInt,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from lookalike.schemas.base import Addressed, Request
 
+_Place = Annotated[int, Field(ge=0, lt=2**31)]
+_Length = Annotated[int, Field(gt=0, lt=2**31)]
 Region = Annotated[
-    tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt],
+    tuple[_Place, _Place, _Length, _Length],
     BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
     Field(description="`x,y,width,height` in the upright picture or page."),
 ]

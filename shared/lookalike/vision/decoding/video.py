@@ -130,9 +130,9 @@ def _frames(
 ) -> Iterator[Source]:
     """With a `pace`, only the first of each stretch of that many seconds.
 
-    Frames that no other depends on are then not even decoded.
+    Frames that no other depends on are then not even decoded, unless there are too few to spare.
     """
-    if pace:
+    if pace * (stream.guessed_rate or 0) >= 2:
         stream.codec_context.skip_frame = "NONREF"
     latest, scaler = -1.0, VideoReformatter()
     stretch, tick = float(stream.sample_aspect_ratio or 1), float(stream.time_base or 0)
