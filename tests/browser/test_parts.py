@@ -6,7 +6,7 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from tests.browser.tab import Tab, payload, small
-from tests.media import video
+from tests.media import strip, video
 from tests.pictures import encode, scene
 
 
@@ -39,6 +39,20 @@ def test_a_result_opens_at_its_page_and_a_record_has_its_camera(tab: Tab, collec
     expect(tab.open_tile("photo.jpg").locator("dl div", has_text="Camera")).to_have_text(
         "CameraAcme Box 1"
     )
+
+
+def test_a_region_is_shown_with_its_outline_and_can_be_searched_with(
+    tab: Tab, collection: str
+) -> None:
+    tall = strip([scene(seed, (300, 300)) for seed in range(80, 84)])
+    tab.client.add(collection, [("tall.jpg", encode(tall))])
+    page = tab.open(collection=collection)
+    tab.choose("Choose a picture", payload("piece.jpg", encode(tall.crop((20, 620, 280, 880)))))
+    tile = tab.tile("tall.jpg", ".confirmed")
+    expect(tile.locator(".part")).to_have_text("Region")
+    expect(tile.locator(".outline")).to_be_in_viewport(ratio=1)
+    tab.open_tile("tall.jpg").get_by_role("link", name="Search with this").click()
+    expect(page.get_by_text("Searching with the box.")).to_be_visible()
 
 
 def test_a_moment_opens_as_a_still_and_plays_from_there_when_asked(
