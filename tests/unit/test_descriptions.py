@@ -238,6 +238,7 @@ def test_a_numbered_picture_does_not_take_the_first_ones_json():
     [
         (None, (48.858, 2.294), 20),
         (None, (0, 0), 18),
+        (None, (None, "n/a"), 18),
         (datetime(2019, 6, 29, 11), (0, 0), 11),
         (datetime(2001, 1, 1, 5), (0, 0), 18),
     ],

@@ -190,7 +190,7 @@ class _Takeout(BaseModel):
 
     description: str = ""
     photoTakenTime: dict[str, str | int]
-    geoData: dict[str, float] = {}
+    geoData: dict[str, object] = {}
     people: list[dict[str, str]] = []
 
 
@@ -207,7 +207,7 @@ def from_takeout(content: bytes, notes: list[str]) -> Description | None:
         photo = _Takeout(**{name: value for name, value in found.items() if value is not None})
     except ValidationError as error:
         raise ValueError(f"its {error.errors()[0]['loc'][0]} is not as Google writes it") from None
-    known = position(photo.geoData.get("latitude", 0), photo.geoData.get("longitude", 0))
+    known = position(*(_degrees(str(photo.geoData.get(n))) for n in ("latitude", "longitude")))
     with suppress(ValueError, OverflowError, OSError):
         if seconds := int(photo.photoTakenTime.get("timestamp", 0)):
             known["taken"] = datetime.fromtimestamp(seconds, UTC)
