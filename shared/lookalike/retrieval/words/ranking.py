@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 
@@ -139,7 +140,7 @@ def _candidates(shard: Shard, keys: Keys, held: Sequence[_Holders]) -> Array:
         return np.concatenate([NO_ROWS, *found])
 
     def meeting(rows: Array, need: Array) -> Array:
-        in_fields, in_print = _look_up(shard, [held[n] for n in np.flatnonzero(need)], rows)
+        in_fields, in_print = _look_up(shard, list(compress(held, need)), rows)
         return np.asarray(rows[(in_fields | (in_print > 0)).any(axis=0)])
 
     def allowed(rows: Array) -> Array:
