@@ -223,9 +223,11 @@ class Trial:
     def _unless_another_sheet(self, found: Finding, shared: Array) -> Finding | None:
         """Thumbnails cannot show a digit, so print is read from the originals."""
         target = move_points(found.transform, shared)
-        if not (self.query.is_printed(shared) and Probe(self.thumbnail).is_printed(target)):
+        # A region's thumbnail shows print too large to be told as such, so there the query decides.
+        is_region, theirs = self.thumbnail.is_region, Probe(self.thumbnail)
+        if not (self.query.is_printed(shared) and (is_region or theirs.is_printed(target))):
             return found
-        if self.thumbnail.is_region and area(shared) < _WITHIN_REGION * self.query.frame.prod():
+        if is_region and area(shared) < _WITHIN_REGION * self.query.frame.prod():
             return None
         overlay = Overlay.of(self.query.finest, self.thumbnail.finest(), found.transform, shared)
         own = own_content(overlay.query, overlay.stored, overlay.mask)
