@@ -22,6 +22,8 @@ _DETECTOR_STEP, _LINE_HEIGHT = 32, 48
 # A reader's time goes with a line's width, and it reads narrow letters as well as wide ones.
 _SQUEEZE = 0.85
 _LEAST_WIDTH, _MOST_WIDTH = 32, 3200
+# A larger input gives its memory back, of which a page takes hundreds of megabytes.
+_SMALL_AREA = 100_000
 
 
 class Spelling(NamedTuple):
@@ -77,5 +79,8 @@ class Models:
 def _run(network: onnxruntime.InferenceSession, pixels: Array) -> Array:
     """The networks take BGR, from -1 to 1."""
     batch = cv2.dnn.blobFromImage(pixels, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
-    answer: Array = network.run(None, {network.get_inputs()[0].name: batch})[0]
+    options = onnxruntime.RunOptions()
+    if batch[0, 0].size > _SMALL_AREA:
+        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    answer: Array = network.run(None, {network.get_inputs()[0].name: batch}, options)[0]
     return answer

@@ -29,10 +29,11 @@ def may_have_print(picture: Picture, models: "Models") -> bool:
     if _has_fine_marks(thumbnail):
         return True
     outlines = models.detect(thumbnail, min(_GLANCE_AREA, math.prod(thumbnail.shape[:2])))
-    if (sides(outlines) < _GOOD_HEIGHT).any():
-        return True
-    # Windows and railings look like large letters to the detector, but spell nothing.
-    return bool(_spell_all(thumbnail, outlines, models))
+    if len(outlines) != 1:
+        return len(outlines) > 1
+    # The detector takes many a photo's subject for one large letter.
+    text, confidence = models.spell(thumbnail, outlines[0])
+    return len(text) > 1 and confidence >= _LEAST_CONFIDENCE
 
 
 def _has_fine_marks(pixels: Array) -> bool:
