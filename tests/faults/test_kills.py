@@ -42,7 +42,9 @@ _REACHES = ("all", "all", "parent", "child")
 def test_nothing_acknowledged_is_lost(tmp_path: Path, pytestconfig: pytest.Config) -> None:
     kills, seed = pytestconfig.getoption("kills"), pytestconfig.getoption("fault_seed")
     rng, killed, resumptions = random.Random(seed), Counter[str](), []
-    stack = Stack(tmp_path / "home", lease_seconds=LEASE_SECONDS, open_job_seconds=5)
+    stack = Stack(
+        tmp_path / "home", lease_seconds=LEASE_SECONDS, open_job_seconds=5, read_text=True
+    )
     stack.up("--shards", pytestconfig.getoption("shards"))
     with ExitStack() as running_stack:
         running_stack.callback(stack.down)

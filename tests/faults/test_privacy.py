@@ -13,6 +13,8 @@ from tests import tiny_model
 from tests.api import eventually, pictures
 from tests.faults.hosts import may_make_namespaces
 from tests.faults.sealed import NAME_SERVER, NEIGHBOUR, NEIGHBOUR_V6, sealed
+from tests.pictures import encode
+from tests.printing import LINES, printed
 from tests.stack import LOOKALIKE
 
 pytestmark = pytest.mark.skipif(not may_make_namespaces(), reason="needs root and iproute2")
@@ -33,6 +35,7 @@ def test_a_whole_stack_reaches_only_loopback_and_keeps_no_id(machine, tmp_path, 
     photos.mkdir()
     for name, content in pictures(range(4)).items():
         (photos / name).write_bytes(content)
+    (photos / "0.jpg").write_bytes(encode(printed()))
     servers = [str(Path(find(print)).parent) for find in (find_redis, find_minio)]
     machine.environment |= {
         "PATH": os.pathsep.join([*servers, os.environ["PATH"]]),
@@ -55,6 +58,7 @@ def test_a_whole_stack_reaches_only_loopback_and_keeps_no_id(machine, tmp_path, 
         setting = f"embedding_model={published}"
         machine.run(*LOOKALIKE, "collections", "c", "--set", setting, "--wait")
         assert CachedModel(model.cache, str(published)).ready.exists()
+        assert machine.run(*LOOKALIKE, "text", "c", "photos/0.jpg").splitlines() == LINES
     finally:
         machine.run(*LOOKALIKE, "down")
     assert machine.packets() == []

@@ -16,6 +16,7 @@ from tests import tiny_model, toy_signal
 from tests.api import eventually, picture, pictures
 from tests.faults.traffic import running
 from tests.pictures import encode, scene
+from tests.printing import LINES, pdf, printed
 from tests.stack import LOOKALIKE, Stack
 
 SOURCE = Path(toy_signal.__file__).read_text()
@@ -163,6 +164,10 @@ def test_a_models_pool_takes_all_model_work_and_the_others_need_no_model(tmp_pat
             assert client.wait_until_idle("c", timeout=300).embedding.images == 6
             assert len(client.search("c", text="a dog").results) == 6
             assert client.search("c", picture(2), mode="similar").results[0].reasons == ["meaning"]
+            client.configure("scans", read_text=True)
+            client.add("scans", [("scan.pdf", pdf("", printed())), *pictures([1]).items()])
+            assert client.wait_until_idle("scans", timeout=300).signals["text"].images == 2
+            assert [line.text for line in next(client.texts("scans", "scan.pdf")).lines] == LINES
         eventually(lambda: not broker.workers("models"))
 
         # While the pool is down, pictures are indexed and found without their vectors.

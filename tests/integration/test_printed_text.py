@@ -8,7 +8,8 @@ import pytest
 
 from lookalike import LookalikeError
 from tests.api import picture
-from tests.pictures import encode
+from tests.media import video
+from tests.pictures import encode, scene
 from tests.printing import LINES, pdf, printed, shown
 
 NAME = "printed-text"
@@ -22,6 +23,7 @@ def job(client):
         "scans/sideways.png": encode(printed().rotate(90, expand=True), "PNG"),
         "letter.pdf": pdf(shown(["Dear Ms Il1O0,", "many thanks"])),
         "junk.pdf": pdf(shown(LINES), letters=0xE000),
+        "talk.mp4": video([scene(2, (480, 240))] * 10 + [printed()] * 10, rate=5),
     }
     job = client.add(NAME, files.items())
     assert [each.read for each in client.texts(NAME, "letter.pdf")] == [False]
@@ -40,6 +42,8 @@ def test_stored_pictures_gain_their_text(client, job):
     assert lines(client, "photo.jpg") == []
     assert lines(client, "scans/sideways.png") == LINES
     assert lines(client, "letter.pdf") == ["Dear Ms Il1O0,", "many thanks"]
+    shots = [[line.text for line in each.lines] for each in client.texts(NAME, "talk.mp4")]
+    assert (shots[0], shots[-1]) == ([], LINES)
     with pytest.raises(LookalikeError) as refusal:
         lines(client, "absent.jpg")
     assert refusal.value.status == 404
