@@ -30,7 +30,8 @@ from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail
 from tests.stack import Stack
 
 PHOTOS = {"logos": 30, "buildings": 40, "ukbench": 40, "wang": 60}
-BATCH, ROUNDS = 100, 2
+# So few more that the collection does not learn again.
+FIRST, MORE = 132, 32
 
 
 @cache
@@ -112,7 +113,7 @@ def glances(data):
 
 
 def indexing(data):
-    """All of a stack's processes, from sending photos until idle. The collections take turns."""
+    """All of a stack's processes, until idle: adding photos, and then switching reading on."""
     paths = sorted(data.glob("wang/index/*/*"))
     random.Random(7).shuffle(paths)
     paths = [path for path in paths if path.parent.name != "buses"]  # They bear print.
@@ -130,18 +131,24 @@ def indexing(data):
                     total += sum(psutil.Process(pid).cpu_times()[:4])
             return total
 
-        seconds = {True: [], False: []}
-        for start in range(0, (ROUNDS + 1) * BATCH, BATCH):
-            files = [(f"{p.parent.name}-{p.name}", p.read_bytes()) for p in paths[start:][:BATCH]]
-            for read_text, taken in seconds.items():
-                client.configure(name := f"reads-{read_text}", read_text=read_text)
-                before = spent()
-                client.add(name, files)
-                client.wait_until_idle(name)
-                taken.append((spent() - before) / BATCH)
-    # The first batch learns a vocabulary, and loads the models.
-    reads, plain = (1000 * np.mean(seconds[each][1:]) for each in (True, False))
-    print(f"A photo: {reads:.0f} ms against {plain:.0f} ms, {reads / plain - 1:+.1%}. {seconds}")
+        def until_idle(name, action):
+            before = spent()
+            action()
+            client.wait_until_idle(name)
+            return 1000 * (spent() - before)
+
+        def add(name, count):
+            chosen = [paths.pop() for _ in range(count)]
+            files = [(f"{path.parent.name}-{path.name}", path.read_bytes()) for path in chosen]
+            return until_idle(name, lambda: client.add(name, files))
+
+        client.configure("warm", read_text=True)
+        add("warm", 40)
+        add("photos", FIRST)
+        plain = add("photos", MORE) / MORE
+        added = until_idle("photos", lambda: client.configure("photos", read_text=True))
+    added /= FIRST + MORE
+    print(f"A photo: {plain:.0f} ms to index, and {added:.0f} ms to read, {added / plain:+.1%}")
 
 
 def main():

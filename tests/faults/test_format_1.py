@@ -47,6 +47,7 @@ def check_photos(client, name, old):
     assert not client.search(name, picture(5), mode="match").results
     assert best(1, filter={"place": "Oslo", "price": {"gt": 3}}).id == "3.jpg"
     # What the first release did not read is read now.
+    assert [each.read for each in client.texts(name, "pages.tif")][:2] == [True, True]
     assert (best(7).id, best(7).part.page) == ("pages.tif", 2)
     assert [i.id for i in client.images(name, filter={"file.make": "Acme"})] == ["camera.jpg"]
     assert [sorted(group.ids) for group in client.duplicates(name)] == [["0.jpg", "copy.jpg"]]

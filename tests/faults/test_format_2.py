@@ -77,6 +77,7 @@ def check_finished(stack, facts):
         for name in QUERIES:
             client.wait_until_idle(name, timeout=120)
             check_answers(stack, facts["finished"][name], name, ignoring=["created_at"])
+        assert [each.read for each in client.texts("photos", "3.jpg")] == [True]
 
         def by_words():
             return sorted(r.id for r in client.search("photos", text="oslo", mode="words").results)

@@ -30,5 +30,6 @@ def list_texts(path: ImagePath, query: CountedPaging) -> Page[PartText]:
 
     start = int(query.cursor or 0)
     end = min(start + query.limit, upload.part_count)
-    items = in_parallel(text, range(start, end))
+    ordered = sorted(range(upload.part_count), key=lambda number: upload.part(number).offset)
+    items = in_parallel(text, ordered[start:end])
     return Page(items=items, next_cursor=str(end) if end < upload.part_count else None)
