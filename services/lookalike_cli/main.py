@@ -33,6 +33,11 @@ COMMANDS = {
         "bin": ("bin", "List the pictures in the bin, restore some, or empty it."),
         "jobs": ("jobs", "List jobs; show, wait for, cancel, retry or undo one."),
     },
+    "Labels": {
+        "classify": ("labels", "Say which label a picture should have."),
+        "review": ("labels", "Suggest labels, or find wrong ones or outliers."),
+        "sample": ("labels", "Choose pictures that cover a collection."),
+    },
     "Collections": {
         "collections": ("collections", "List collections; show, configure or delete one."),
         "folders": ("sync", "List the folders that are indexed in place, or drop one."),

@@ -12,6 +12,7 @@ from lookalike.schemas import Box, Found, Result, SearchAnswer, spell_region
 from lookalike_cli.output import note, plural, say, show_csv, show_json, show_json_line, show_table
 from lookalike_cli.progress import Bars
 
+_Searched = Searched[SearchAnswer]
 Form = Literal["table", "csv", "json", "lines"]
 _Columns = dict[str, Callable[[SearchAnswer, Result], object]]
 
@@ -30,7 +31,7 @@ _COLUMNS = (
 )
 
 
-def with_progress(searches: Iterable[Searched], paths: Sequence[Path]) -> Iterator[Searched]:
+def with_progress(searches: Iterable[_Searched], paths: Sequence[Path]) -> Iterator[_Searched]:
     total = sum(not file.skipped for file in Walk(paths))
     with Bars() as bars:
         for done, searched in enumerate(searches, 1):
@@ -39,12 +40,12 @@ def with_progress(searches: Iterable[Searched], paths: Sequence[Path]) -> Iterat
 
 
 def show_searches(
-    searches: Iterable[Searched], form: Form, offset: int, mode: Mode, group_by: str | None
+    searches: Iterable[_Searched], form: Form, offset: int, mode: Mode, group_by: str | None
 ) -> int:
     """Returns how many of them failed."""
     failures = 0
 
-    def counted() -> Iterator[Searched]:
+    def counted() -> Iterator[_Searched]:
         nonlocal failures
         for searched in searches:
             if searched.error:
@@ -70,7 +71,7 @@ def show_searches(
     return failures
 
 
-def _as_object(searched: Searched) -> dict[str, object]:
+def _as_object(searched: _Searched) -> dict[str, object]:
     error = searched.error and {"code": searched.error.code, "message": searched.error.message}
     return {"query": searched.query, **dict(searched.answer or {"results": []}), "error": error}
 
@@ -96,7 +97,7 @@ def _field(result: Result, name: str) -> object:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value
 
 
-def _rows(searched: Searched, offset: int, more: _Columns) -> list[Sequence[object]]:
+def _rows(searched: _Searched, offset: int, more: _Columns) -> list[Sequence[object]]:
     """A query with no results has a row too."""
     answer = searched.answer
     problem = _incomplete(answer) if answer and answer.missing_shards else searched.error

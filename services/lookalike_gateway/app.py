@@ -31,6 +31,7 @@ _TOPICS = (
     "texts",
     "search",
     "duplicates",
+    "labels",
     "bin",
     "watches",
     "jobs",

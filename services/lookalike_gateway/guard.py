@@ -18,7 +18,7 @@ _HONOUR_FILTERS = {
     *("list_collections", "get_collection", "list_fields", "list_subfolders", "list_labels"),
     *("list_images", "get_image", "get_original", "list_parts", "get_thumbnail", "get_preview"),
     *("search", "segment", "list_groups", "list_members", "list_vectors", "get_duplicates"),
-    "list_texts",
+    *("list_texts", "classify", "create_sample"),
 }
 
 

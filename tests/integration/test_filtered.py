@@ -95,11 +95,13 @@ UNCOMPARED = {
     "sign_out": [{}],
     "compare": [{"files": {"a": UPLOAD["image"], "b": UPLOAD["image"]}}],
     "list_collections": [{}],
+    "classify": [{"files": UPLOAD}, {"json": {"id": IDS[0]}}],
+    "create_sample": [{"json": {"count": 20}}],
     "list_groups": [{}],
     "list_members": [{"group": "none"}],
 }
 # Routes for `search` keys that refuse one with a filter.
-REFUSED = {"list_alerts", "list_watches", "get_sync", "metrics"}
+REFUSED = {"get_review", "list_alerts", "list_watches", "get_sync", "metrics"}
 # Times, the ids of jobs, and what rests on all that a collection has taught.
 UNEQUAL = {
     *("created_at", "scanned_at", "took_ms", "job", "scan", "revision"),

@@ -9,6 +9,7 @@ from lookalike.index.shards import Shard
 from lookalike.learning.network import Classifier, train_network
 from lookalike.learning.projection import Projection
 from lookalike.learning.vectors import unit
+from lookalike.retrieval.labels.classifier import learn_classifier
 from lookalike.retrieval.look.space import LOOK
 from lookalike.retrieval.model import Model
 from lookalike.retrieval.objects.grouping import UNLABELLED, Grouping, learn_grouping, place
@@ -38,10 +39,13 @@ class Collection:
         grouping = learn_grouping(self.index, slots, np.array(names), LOOK, preset, rng)
         return replace(self, grouping=grouping)
 
-    def labelled(self, slots) -> "Collection":
+    def labelled(self, slots, names=NAMES, preset="default") -> "Collection":
         """With labels on these pictures alone, and the true kinds as its discovered groups."""
-        names, rng = np.where(np.isin(ALL, slots), NAMES, UNLABELLED), np.random.default_rng(0)
-        grouping = learn_labels(self.index, ALL, names, LOOK, "default", rng)
+        names, rng = np.where(np.isin(ALL, slots), names, UNLABELLED), np.random.default_rng(0)
+        vectors = LOOK.at(self.index, ALL)
+        rest = vectors[names == UNLABELLED]
+        classifier = learn_classifier(vectors[slots], names[slots], rest, LOOK, None, rng)
+        grouping = learn_labels(self.index, ALL, names, classifier, preset, rng)
         return replace(self, grouping=grouping, discovered=self.grouping)
 
     def search(self, seen, chosen=None, limit=EACH, allowed=None, mode=None, groups="labels"):
@@ -179,6 +183,21 @@ def test_labels_on_one_kind_leave_the_other_kinds_alone(things, slots, mode):
         assert ranking.kind == "discovered"
 
 
+@pytest.mark.parametrize("chosen", [0, None], ids=["one object", "all objects"])
+@pytest.mark.parametrize("each", [1, 3])
+def test_a_few_labels_among_unlabelled_pictures_name_new_ones(things, each, chosen):
+    few = things.labelled(ALL[each > ALL % EACH])
+    for kind in KINDS:
+        ranking = few.search(Seen.of(thing(kind, 100)), chosen)
+        assert (ranking.kind, ranking.group.name) == ("labels", kind)
+        assert kinds_of(ranking) == [kind] * EACH
+
+
+def test_a_stored_picture_does_not_confirm_its_wrong_label(things):
+    wrong = things.labelled(ALL, np.where(ALL == 0, "rings", NAMES))
+    assert wrong.search(things.pictures[0]).group.name == "dots"
+
+
 def test_the_one_labelled_kind_is_named_and_the_discovered_groups_fill_its_list(things):
     ranking = things.labelled(ALL[:EACH]).search(Seen.of(thing("dots", 100)), limit=100)
     assert (ranking.kind, ranking.group.name) == ("labels", "dots")
@@ -195,7 +214,7 @@ def test_a_stranger_gets_no_label_with_confidence_though_every_picture_has_one(t
 def test_labels_that_do_not_show_in_the_pictures_change_nothing(things, monkeypatch):
     monkeypatch.setattr("lookalike.retrieval.objects.grouping.FEWEST_TRIALS", 5)
     # Each label has one picture of each kind.
-    sold = replace(things.taught(ALL, (ALL % EACH).astype(str)), discovered=things.grouping)
+    sold = things.labelled(ALL, (ALL % EACH).astype(str))
     assert (things.grouping.skill, sold.grouping.visible) == (1, False)
     bare, query = replace(sold, grouping=None), Seen.of(thing("rings", 100))
     for mode in ("objects", "similar"):
@@ -214,7 +233,9 @@ def test_a_stored_grouping_gives_the_same_probabilities(things):
 
 def test_the_paper_preset_searches_by_mean_sift_alone():
     plain = collect("paper")
-    assert plain.grouping.context is None
+    plain = plain.labelled(ALL, preset="paper")
+    assert plain.grouping.classifier
+    assert not plain.grouping.sees_wholes
     query = Seen.of(thing("checks", 100), "paper")
     ranking = plain.search(query)
     assert ranking.group.name == "checks"

@@ -54,6 +54,12 @@ def test_new_labels_train_only_their_network():
     assert stale(5000, 0, labels={"cat": 1}) == ("label-network",)
 
 
+def test_each_new_example_counts_while_its_label_has_few():
+    state = State.model_construct(relabelled=0)
+    digests = [labels_digest(state, {"cat": 100_000, "lynx": count}) for count in (1, 2, 50, 51)]
+    assert digests[0] != digests[1] != digests[2] == digests[3]
+
+
 @pytest.mark.parametrize(("labelled", "trainings"), [(100, 1000), (10_000, 32), (1_000_000, 1)])
 def test_the_more_pictures_have_labels_the_more_edits_a_network_outlasts(labelled, trainings):
     states = (State.model_construct(relabelled=edits) for edits in range(1000))

@@ -9,6 +9,7 @@ from flask import Response, g, request
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import (
+    ClassifyRequest,
     DiscoveredGroup,
     Image,
     Page,
@@ -27,12 +28,12 @@ from lookalike_gateway.guard import require_scope
 from lookalike_gateway.parsing import check_size, form_fields, json_body, parse_filter
 from lookalike_gateway.routing import COLLECTION, FILE, CollectionPath, CountedPaging, Routes
 
-R = TypeVar("R", SearchRequest, SegmentRequest)
+R = TypeVar("R", SearchRequest, SegmentRequest, ClassifyRequest)
 
 routes = Routes("search")
 
 _MAX_TEXT_LENGTH = 1000
-_IMAGE = {"image": FILE | {"description": "The query picture."}}
+IMAGE = {"image": FILE | {"description": "The query picture."}}
 
 
 class GroupPath(CollectionPath):
@@ -45,11 +46,11 @@ class GroupPath(CollectionPath):
     SearchAnswer,
     json=SearchRequest,
     form=SearchRequest,
-    parts=_IMAGE,
+    parts=IMAGE,
 )
 def search(path: CollectionPath) -> SearchAnswer:
     """Search with an uploaded or a stored picture, with a text, or with both."""
-    asked, picture, name = _query(SearchRequest)
+    asked, picture, name = picture_query(SearchRequest)
     _check(asked)
     if asked.mode == "words" and (picture or asked.id):
         raise LookalikeError("invalid_request", "mode=words takes a `text`, and no picture.")
@@ -75,11 +76,11 @@ def search(path: CollectionPath) -> SearchAnswer:
     SegmentAnswer,
     json=SegmentRequest,
     form=SegmentRequest,
-    parts=_IMAGE,
+    parts=IMAGE,
 )
 def segment(path: CollectionPath) -> Response:
     """The objects of a picture, most prominent first."""
-    asked, picture, name = _query(SegmentRequest)
+    asked, picture, name = picture_query(SegmentRequest)
     return relayed(ask_about(path.collection, picture, name=name, segment=asked))
 
 
@@ -97,7 +98,7 @@ def list_members(path: GroupPath, query: CountedPaging) -> Page[Image]:
     return Page[Image].model_validate_json(ask_about(path.collection, groups=asked))
 
 
-def _query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
+def picture_query(model: type[R]) -> tuple[R, IO[bytes] | None, str]:
     """The request's fields, with its picture and that picture's name if it has one."""
     limit, picture, name = store().settings.max_query_bytes, None, ""
     if request.is_json:
@@ -121,6 +122,9 @@ def _parse_form_values(fields: dict[str, Any]) -> dict[str, Any]:
     """A form has only text, where JSON has lists and objects."""
     if "box" in fields:
         fields["box"] = re.split(r"[,\s]+", ",".join(request.values.getlist("box")).strip("[]() "))
+    if "classes" in fields:
+        names = request.values.getlist("classes")
+        fields["classes"] = names if len(names) > 1 else names[0].split(",")
     if "filter" in fields:
         fields["filter"] = parse_filter(fields["filter"])
     if "part" in fields:

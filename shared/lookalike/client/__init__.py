@@ -9,10 +9,10 @@ from lookalike.client.connection import Connection
 from lookalike.client.duplicates import DuplicateMethods
 from lookalike.client.exports import ExportMethods
 from lookalike.client.jobs import JobError
+from lookalike.client.labels import LabelMethods
 from lookalike.client.local import find_service
 from lookalike.client.parts import PartMethods
 from lookalike.client.recovery import RecoveryMethods
-from lookalike.client.searches import SearchMethods
 from lookalike.client.sync import SyncMethods
 from lookalike.client.watches import WatchMethods
 from lookalike.service.settings import Settings
@@ -21,7 +21,7 @@ __all__ = ["Client", "JobError"]
 
 
 class Client(
-    SearchMethods,
+    LabelMethods,
     PartMethods,
     ExportMethods,
     CollectionMethods,

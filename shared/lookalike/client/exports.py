@@ -80,7 +80,8 @@ class ExportMethods(PictureMethods):
             else:
                 done.written += outcome
                 done.unchanged += not outcome
-                rows[image.id] = {"label": image.label, **image.metadata}
+                source = image.model_dump(include={"label_source"}, exclude_none=True)
+                rows[image.id] = {"label": image.label, **image.metadata, **source}
             left_out.discard(image.id)
             if path != image.id:
                 note.renamed[path] = image.id

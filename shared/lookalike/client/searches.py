@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from typing import IO, Any
+from typing import IO, Any, Generic
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind, Mode
@@ -28,11 +28,11 @@ from lookalike.sources.folders import unreadable
 
 
 @dataclass(frozen=True)
-class Searched:
+class Searched(Generic[Model]):
     """One of many queries, named as `add` would name it, with its answer or its error."""
 
     query: str
-    answer: SearchAnswer | None = None
+    answer: Model | None = None
     error: LookalikeError | None = None
 
 
@@ -85,30 +85,13 @@ class SearchMethods(JobMethods):
         *,
         threads: int = 4,
         **options: Any,
-    ) -> Iterator[Searched]:
+    ) -> Iterator[Searched[SearchAnswer]]:
         """Search with each of the pictures that `add` would take, several at once, in order.
 
         `options` are those of `search`. A bad picture fails alone. What would fail every query,
         such as a wrong collection or filter, raises.
         """
-
-        def search(query: tuple[str, bytes | IO[bytes] | LookalikeError]) -> Searched:
-            name, content = query
-            if isinstance(content, LookalikeError):
-                return Searched(name, error=content)
-            try:
-                return Searched(name, self.search(collection, content, **options))
-            except LookalikeError as error:
-                if not _is_about_the_picture(error):
-                    raise
-                return Searched(name, error=error)
-            finally:
-                if not isinstance(content, bytes):
-                    content.close()
-
-        pictures = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
-        queries = ((file.id, _read(file)) for file in Walk(pictures) if not file.skipped)
-        return in_order(search, queries, threads)
+        return each_picture(partial(self.search, collection, **options), pictures, threads)
 
     def segment(
         self,
@@ -139,6 +122,30 @@ class SearchMethods(JobMethods):
 
     def _download(self, url: str) -> bytes:
         return self._connection.send("GET", "/v1/" + url.partition("/v1/")[2]).content
+
+
+def each_picture(
+    ask: Callable[[GivenPicture], Model], pictures: FilePath | Iterable[Addable], threads: int = 4
+) -> Iterator[Searched[Model]]:
+    """Ask about each of the pictures that `add` would take. A bad one fails alone."""
+
+    def answered(query: tuple[str, bytes | IO[bytes] | LookalikeError]) -> Searched[Model]:
+        name, content = query
+        if isinstance(content, LookalikeError):
+            return Searched(name, error=content)
+        try:
+            return Searched(name, ask(content))
+        except LookalikeError as error:
+            if not _is_about_the_picture(error):
+                raise
+            return Searched(name, error=error)
+        finally:
+            if not isinstance(content, bytes):
+                content.close()
+
+    pictures = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
+    queries = ((file.id, _read(file)) for file in Walk(pictures) if not file.skipped)
+    return in_order(answered, queries, threads)
 
 
 def _read(file: FoundFile) -> bytes | IO[bytes] | LookalikeError:

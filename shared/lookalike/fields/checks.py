@@ -13,7 +13,7 @@ from lookalike.fields.conditions import ALWAYS, Condition, OneOf, Range, field_c
 from lookalike.fields.table import Table
 from lookalike.schemas import FileInfo, FilterWarning
 
-_OWN_FIELDS = {"id", "label", *(f"file.{name}" for name in FileInfo.model_fields)}
+_OWN_FIELDS = {"id", "label", "label_source", *(f"file.{name}" for name in FileInfo.model_fields)}
 # How alike two names must be: `yaer` and `year` are, `place` and `price` are not.
 _MIN_SIMILARITY = 0.75
 # One seller's "about 20" must not stop everybody from filtering by price. Above this share of

@@ -91,7 +91,7 @@ def searched_texts(image_id: str, fields: Metadata) -> Iterator[tuple[str, str]]
             if name == "file.taken":
                 yield name, str(each).partition("T")[0]
             # Nobody who types 1024 means a width, or a measure such as `quality.sharpness`.
-            elif isinstance(each, str) or "." not in name:
+            elif name != "label_source" and (isinstance(each, str) or "." not in name):
                 yield name, spelling(each)
 
 

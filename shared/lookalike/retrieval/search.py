@@ -154,7 +154,7 @@ def _within_groups(
         query.vector_in(space),
         kind=kind,
         judgement=group,
-        with_whole=bool(options.object is None and grouping and grouping.context),
+        with_whole=bool(options.object is None and grouping and grouping.sees_wholes),
         limit=options.limit,
     )
     return Ranking(hits, kind=kind, group=group)

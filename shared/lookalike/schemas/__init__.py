@@ -11,6 +11,7 @@ from lookalike.schemas.fields import *  # noqa: F403
 from lookalike.schemas.files import *  # noqa: F403
 from lookalike.schemas.images import *  # noqa: F403
 from lookalike.schemas.jobs import *  # noqa: F403
+from lookalike.schemas.labels import *  # noqa: F403
 from lookalike.schemas.parts import *  # noqa: F403
 from lookalike.schemas.search import *  # noqa: F403
 from lookalike.schemas.sync import *  # noqa: F403

@@ -46,6 +46,8 @@ JobKind = Literal[
     "deletion",
     "retrain",
     "duplicates",
+    "review",
+    "label",
     "rebuild",
 ]
 JobStatus = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled"]

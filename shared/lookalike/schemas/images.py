@@ -1,7 +1,7 @@
 """A file's record, and editing or deleting it."""
 
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, SerializationInfo, field_serializer, model_validator
 
@@ -22,6 +22,7 @@ VIDEO_FORMATS = {"MP4", "MOV", "MKV", "AVI", "MPEG", "MPEGTS", "WMV", "FLV", "OG
 class Image(Addressed):
     id: str
     label: str | None
+    label_source: Literal["model"] | None = Field(None, description="Null if a person gave it.")
     metadata: Metadata
     width: int
     height: int
@@ -34,6 +35,7 @@ class Image(Addressed):
     created_at: datetime
     file: FileInfo
     sidecars: list[Sidecar] = Field([], description="What each has added to `file`.")
+    signals: Metadata = Field({}, description="Their fields, such as `quality.sharpness`.")
     parts: int = Field(
         description="How many pages, moments and regions are searchable; 1 for a photo."
     )

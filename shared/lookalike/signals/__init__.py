@@ -17,6 +17,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 _MODULES = (
     "lookalike.signals.embedding.signal",
     "lookalike.signals.text.signal",
+    "lookalike.signals.quality",
 )
 """Each has one, as `SIGNAL`."""
 

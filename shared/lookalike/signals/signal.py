@@ -68,7 +68,7 @@ class Signal(Generic[T]):
     accepts_thumbnails = False
     """Where an original in place is gone, its value may be computed from the thumbnail."""
     source: "Signal[T] | None" = None
-    """For an essential signal that stores nothing: the one whose value it encodes."""
+    """For a signal that stores nothing: the essential one whose value it uses."""
     space: str | None = None
     """Its column of vectors by which whole pictures are compared, in place of the look vector."""
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, model_validator
@@ -26,6 +26,8 @@ from lookalike.schemas import (
 )
 
 _MAX_OVERTAKEN = 3
+MODEL_LABEL: Metadata = {"label_source": "model"}
+"""Among a picture's fields, it says that a model gave the label. Any other value is metadata."""
 
 
 def now() -> datetime:
@@ -218,6 +220,13 @@ class Edit(Frozen):
     """It took back another job's edit, so it stands in the way of no earlier one."""
 
 
+def overlaid(fields: Metadata, changes: Metadata) -> Metadata:
+    """A picture's fields with some changed. A new label is no longer a model's."""
+    if changes.get("label", fields.get("label")) != fields.get("label"):
+        fields = dict(each for each in fields.items() if each not in MODEL_LABEL.items())
+    return fields | changes
+
+
 class Upload(Frozen):
     """One file that was sent for an id. Its `number` names its objects, and its index entry."""
 
@@ -242,6 +251,7 @@ class Upload(Frozen):
     """The entries of its earlier versions in the bin, under any id. They are erased with it."""
     created_at: datetime = Field(default_factory=now)
     label: str | None = None
+    label_source: Literal["model"] | None = None
     metadata: Metadata = {}
     barriers: dict[str, int] = Field({}, validation_alias=BARRIERS)
     """For a field that was set while earlier requests were still queued, the number of the last of
@@ -279,12 +289,15 @@ class Upload(Frozen):
     @property
     def fields(self) -> Metadata:
         """Its label and metadata, as a manifest's row would give them."""
-        return self.metadata | ({"label": self.label} if self.label else {})
+        source = MODEL_LABEL if self.label_source else {}
+        return self.metadata | ({"label": self.label} if self.label else {}) | source
 
     def with_fields(self, fields: Metadata) -> Self:
         """These in place of all that it has. They must have been checked before."""
         metadata = {k: v for k, v in fields.items() if k != "label" and v is not None}
-        return self.but(label=fields.get("label"), metadata=metadata)
+        source = metadata.pop("label_source") if metadata.get("label_source") == "model" else None
+        label = fields.get("label")
+        return self.but(label=label, label_source=source if label else None, metadata=metadata)
 
     @property
     def identity(self) -> int:

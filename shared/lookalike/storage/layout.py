@@ -44,6 +44,7 @@ CollectionPart = Literal[
     "entries",
     "live",
     "labels",
+    "given-labels",
     "twins",
     "moved",
     "alerts",
@@ -66,7 +67,7 @@ CollectionPart = Literal[
     "retrains",
     "scans",
 ]
-ScanPart = Literal["items", "notes", "groups", "anchors", "seen", "seen-against"]
+ScanPart = Literal["items", "notes", "groups", "anchors", "seen", "seen-against", "findings"]
 Folder = Literal["settings", "images", "bundles", "index", "alerts"]
 
 

@@ -55,6 +55,7 @@ class Work(Enum):
     LIST_TWINS = WorkRules("list-twins", "extract")
     CLUSTER = WorkRules("cluster", "cluster")
     TRAIN = WorkRules("train", "train")
+    REVIEW = WorkRules("review", "train")
 
 
 _KINDS = {kind.value.label: kind for kind in Work}

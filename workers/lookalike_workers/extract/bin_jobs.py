@@ -1,15 +1,21 @@
-"""Carrying out a restore, an undo or the resolving of all groups."""
+"""Carrying out a restore, an undo, the resolving of all groups, or a review's suggestions."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
+from lookalike.schemas import Error
 from lookalike.storage.adding.intake import CHUNK
+from lookalike.storage.documents import MODEL_LABEL
 from lookalike.storage.files.bin import Bin
-from lookalike.storage.files.catalog import Catalog
+from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
-from lookalike.storage.files.restoring import restore
+from lookalike.storage.files.edits import Editor
+from lookalike.storage.files.restoring import CHANGED_SINCE, restore
 from lookalike.storage.files.undo import Undo
+from lookalike.storage.scans.reviews import Findings, label_hashes
 from lookalike.storage.scans.spares import resolve_next
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.bundles import Bundle, Bundles
@@ -19,6 +25,7 @@ from lookalike.storage.work.turns import Stage, Turn
 T = TypeVar("T")
 
 _PAUSE_SECONDS = 0.25
+_NO_SUGGESTION = Error(code="no_suggestion", message="The review suggests no label for it.")
 
 
 def restore_stages(bundle: Bundle) -> list[Stage]:
@@ -32,6 +39,10 @@ def undo_stages(bundle: Bundle) -> list[Stage]:
 
 def resolve_stages(bundle: Bundle) -> list[Stage]:
     return _stages("resolving", bundle, _resolve)
+
+
+def label_stages(bundle: Bundle) -> list[Stage]:
+    return _stages("labelling", bundle, _label)
 
 
 def _stages(name: str, bundle: Bundle, *runs: Callable[[Bundle, Turn], None]) -> list[Stage]:
@@ -87,6 +98,38 @@ def _resolve(bundle: Bundle, turn: Turn) -> None:
         return None if reached is None else str(reached)
 
     turn.repeat(step)
+
+
+def _label(bundle: Bundle, turn: Turn) -> None:
+    assert bundle.suggestions
+    findings = Findings.named(turn.collection, bundle.suggestions.kind, bundle.name)
+    found = findings.select(bundle.suggestions)
+    found = found[found["suggested"] != 0]
+    editor = Editor.of(turn.collection, bundle.sent, turn.job.id)
+    turn.extend_after_seek()
+
+    def change(draft: Draft, entries: Sequence[int]) -> None:
+        own = found[np.isin(found["entry"], entries)]
+        holding = {entry: rest for entry, *rest in own[findings.holding(own)].tolist()}
+        for entry, (image_id, _) in draft.catalog.by_entry(entries).items():
+            if draft.job.items(draft.tx, [image_id]) != [None]:
+                continue  # This step is being repeated.
+            before = after = draft.record(image_id)
+            latest, (label, suggested, _) = before.latest, holding.get(entry, (None, 0, 0))
+            if latest and latest.number == entry and label_hashes([latest.label])[0] == label:
+                after = editor.record(before, {"label": findings.names[suggested]} | MODEL_LABEL)
+            if after != before:
+                draft.put(Revision(image_id, after), None)
+                item = FileOutcome(id=image_id, status="updated")
+            else:
+                why = CHANGED_SINCE if entry in own["entry"] else _NO_SUGGESTION
+                item = FileOutcome(id=image_id, status="skipped", error=why)
+            draft.job.record(draft.tx, item)
+
+    entries = bundle.entries or found["entry"].tolist()
+    for start in range(int(turn.position or 0), len(entries), CHUNK):
+        _commit(turn, change, entries[start : start + CHUNK])
+        turn.advance(str(start + CHUNK))
 
 
 def _commit(turn: Turn, act: Callable[[Draft, Sequence[T]], None], items: Sequence[T]) -> None:

@@ -19,6 +19,7 @@ _STAGES = {
     "restore": bin_jobs.restore_stages,
     "undo": bin_jobs.undo_stages,
     "resolve": bin_jobs.resolve_stages,
+    "label": bin_jobs.label_stages,
 }
 
 

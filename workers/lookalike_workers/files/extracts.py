@@ -93,7 +93,8 @@ class Extraction:
         seconds: float = TURN_SECONDS,
     ) -> None:
         self._runner, self._mend, self._deadline = runner, mend, time.monotonic() + seconds
-        self._kinds = {s: s.kind(runner.settings) or "" for s in signals if not s.source}
+        stored = (each.source or each for each in signals)
+        self._kinds = {each: each.kind(runner.settings) or "" for each in stored}
         has_time = mend or not any(each.is_essential for each in self._kinds)
         due = (each for each in self._kinds if has_time or not each.is_deferred)
         self._ready = [each for each in due if not runner.status(each).progress]

@@ -26,9 +26,9 @@ _BUSY_GROWTH = 3
 # At rest a small collection is cheap to relearn, and its first pictures were rarely typical of it.
 _SMALL_GROWTH, _LARGE_GROWTH = 0.25, 1
 _NEW_WORDS_PICTURES = 8
-_LABELLED_PER_EDIT = 512
+_LABELLED_PER_EDIT, _FEW_EXAMPLES = 512, 16
 # Rises when labels are learned in a better way, so that stored networks are trained again.
-_LABEL_METHOD = 2
+_LABEL_METHOD = 3
 
 
 def stale_stages(
@@ -91,7 +91,9 @@ def size_to_serve(pictures: int, queued: int) -> int:
 def labels_digest(state: State, labels: Mapping[str, int]) -> str:
     """Changes when a label comes into or goes out of use, and as pictures' labels are edited.
 
-    A picture's own label overrules the network at once, so among many a few edits can wait.
+    A picture's own label overrules the network at once, so among many a few edits can wait. But
+    each picture counts for a label that has few.
     """
     edits = state.relabelled >> (sum(labels.values()) // _LABELLED_PER_EDIT).bit_length()
-    return digest(json.dumps([_LABEL_METHOD, edits, list(labels)])) if labels else ""
+    sizes = {label: min(count, _FEW_EXAMPLES) for label, count in labels.items()}
+    return digest(json.dumps([_LABEL_METHOD, edits, sizes])) if labels else ""

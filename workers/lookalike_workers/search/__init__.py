@@ -12,6 +12,7 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.filtered import filtered
 from lookalike.storage.search.queries import Query, Reply, send_reply
 from lookalike.storage.servers.store import Store
+from lookalike_workers.labels.answers import answer_classify, answer_sample
 from lookalike_workers.search.answers import answer_search, answer_segment
 from lookalike_workers.search.comparing import answer_comparison
 from lookalike_workers.search.groups import answer_groups
@@ -59,6 +60,10 @@ def _answer(collection: CollectionStore, query: Query) -> BaseModel:
         return answer_comparison(collection.store, query, query.pair)
     if query.segment:
         return answer_segment(collection, query, query.segment)
+    if query.classify:
+        return answer_classify(collection, query, query.classify)
+    if query.sample:
+        return answer_sample(collection, query.sample)
     if query.preview:
         return answer_preview(collection, query.preview)
     if query.vectors:

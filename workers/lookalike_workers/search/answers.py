@@ -80,7 +80,7 @@ def _search(
     # A filter's columns may have to be fetched, which can go on while the query is described.
     with ThreadPoolExecutor(2) as meanwhile:
         selected = meanwhile.submit(view.corpus, selection)
-        picture = _query_picture(signals, file, request) if file else None
+        picture = query_picture(signals, file, request) if file else None
         options = Options(request.offset + request.limit)
         if picture and request.text is None:
             if request.mode == "auto":
@@ -174,7 +174,7 @@ def answer_segment(
     )
 
 
-def _query_picture(signals: QuerySignals, file: QueryFile, request: SearchRequest) -> QueryPicture:
+def query_picture(signals: QuerySignals, file: QueryFile, request: SearchRequest) -> QueryPicture:
     view = signals.view
     settings, encoder = view.generation.settings, view.model.encoder
     # In `mode=object` a box points at one of the whole picture's objects.

@@ -37,6 +37,14 @@ class Space:
             return vectors
         return np.asarray(unit(vectors - self.centre) * vectors.any(axis=-1, keepdims=True))
 
+    def uncentred(self, vectors: Array) -> Array:
+        """The unit vectors that `centred` made these from."""
+        if self.centre is None:
+            return vectors
+        along = np.asarray(vectors @ self.centre)[..., None]
+        lengths = np.sqrt(along**2 + 1 - self.centre @ self.centre) - along
+        return np.asarray((self.centre + lengths * vectors) * vectors.any(axis=-1, keepdims=True))
+
     def at(self, index: Index, slots: Array) -> Array:
         """Unit float32 vectors, shape (len(slots), d)."""
         if self.centre is not None and not index.has(self.column):

@@ -1,7 +1,6 @@
 """Groups of pictures, and the networks that place pictures and objects in them (Anh et al.)."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,42 +10,25 @@ from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index, entry_of
 from lookalike.index.shards import Shard, Shards, lookup
 from lookalike.learning.network import Classifier, train_network
-from lookalike.learning.vectors import unit
+from lookalike.retrieval.labels.classifier import LabelClassifier
 from lookalike.retrieval.look.space import LOOK, Space
 from lookalike.retrieval.objects.table import ObjectTable, batches, object_table
 from lookalike.vision.objects import Objects
 
 OBJECT_LISTS = ("objects", "object_weights")
 UNLABELLED = ""
-"""Among labels, the group of the pictures that none of them fits."""
+"""Among labels, the group of the pictures that none of them fits. It sorts first."""
 HELD_OUT_SHARE = 0.2
 # No single network output may rule a group out: this much is added to each probability.
 OBJECT_FLOOR = 0.01
 PICTURE_FLOOR = 0.01
 # Beside one chosen object, the picture can shift the odds by six to one at most.
 CONTEXT_FLOOR = 0.2
-# A query fits no label when its nearest example has only this share of the usual cosine.
-NO_FIT_SHARE = 0.6
+# From few pictures the network is sure of itself and often wrong. With this many for each label,
+# it gets half of its say.
+FEW_PICTURES = 12
 # Groups with less skill, on at least this many held-out pictures, do not show in the pixels.
 LEAST_SKILL, FEWEST_TRIALS = 0.25, 20
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Some labelled pictures' vectors, at a byte a number."""
-
-    codes: Array
-    usual: float
-    """The cosine that most pictures of the collection reach with their nearest neighbour."""
-
-    @cached_property
-    def _vectors(self) -> Array:
-        return unit(self.codes)
-
-    def fit(self, whole: Array) -> float:
-        """From 0, for a picture that is unlike them all, to 1."""
-        share = float((self._vectors @ whole).max()) / self.usual if self.usual > 0 else 1
-        return float(np.clip((share - NO_FIT_SHARE) / (1 - NO_FIT_SHARE), 0, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +43,7 @@ class Grouping:
     network: Classifier
     """From an object's vector to its picture's group."""
     context: Classifier | None = None
-    """From a whole picture's vector to its group. The paper preset has none."""
+    """From a whole picture's vector to its discovered group. The paper preset has none."""
     accuracy: float | None = None
     """The share of held-out pictures that were placed rightly, if any could be held out."""
     skill: float = 0
@@ -70,36 +52,57 @@ class Grouping:
     """False for labels that have proved not to show in a picture, such as "sold"."""
     space: Space = LOOK
     """What the whole pictures' vectors are."""
-    examples: Examples | None = None
+    classifier: LabelClassifier | None = None
+    """For labels, in place of `context`."""
+    by_objects_alone: bool = False
+    """Under the paper preset the classifier serves only those who ask for a label."""
 
-    def judge_pictures(self, objects: ObjectTable, wholes: Array) -> Array:
-        """Each picture's probability for each group, shape (len(wholes), len(names))."""
+    @property
+    def sees_wholes(self) -> bool:
+        return bool(self.context or self.classifier) and not self.by_objects_alone
+
+    def judge_pictures(
+        self, objects: ObjectTable, wholes: Array, own: Array | None = None
+    ) -> Array:
+        """Each picture's probability for each group, shape (len(wholes), len(names)).
+
+        What a row lacks of 1 is the chance that it is of none. See `Ridge.scores` for `own`.
+        """
         by_object = self.network.probabilities(objects.vectors)
-        if self.context is None:
+        if not self.sees_wholes:
             return _normalised(_votes(by_object, objects))
         # The geometric mean of the objects' probabilities, in which the background counts little.
         weights, logs = objects.influence[:, None], np.log(by_object + OBJECT_FLOOR)
         agreed = np.exp(objects.sum(weights * logs) / objects.sum(weights))
-        return _normalised(agreed * self._context_odds(wholes, PICTURE_FLOOR))
+        by_whole = self._by_whole(wholes, own)
+        together = _normalised(agreed * (by_whole + PICTURE_FLOOR))
+        # A picture that lacks its vector is judged by its objects alone.
+        is_classified = bool(self.classifier) & by_whole.any(axis=1, keepdims=True)
+        return np.where(is_classified, by_whole, together)
 
     def judge(self, objects: Objects, whole: Array, chosen: int | None = None) -> "Judgement":
         """A query's groups, by all its objects or by the `chosen` one."""
         table = ObjectTable.of(objects)
-        if chosen is None:
-            probabilities = self.judge_pictures(table, whole[None])[0]
-        else:
-            odds = self.network.probabilities(table.vectors[[chosen]])
-            probabilities = _normalised(odds * self._context_odds(whole[None], CONTEXT_FLOOR))[0]
-        fit = self.visible * (self.examples.fit(whole) if self.examples else 1)
+        odds = self.judge_pictures(table, whole[None], np.array([-1]))
+        fit = self.visible * min(float(odds.sum()), 1)
+        if chosen is not None:
+            context: Array | float = 1
+            if self.sees_wholes and whole.any():
+                context = _normalised(odds if self.classifier else self._by_whole(whole[None]))
+            by_object = self.network.probabilities(table.vectors[[chosen]])
+            if self.sees_wholes and self.classifier:
+                by_object **= len(self.groups) / (len(self.groups) + FEW_PICTURES * len(self.names))
+            odds = by_object * (context + CONTEXT_FLOOR)
+        probabilities = _normalised(odds)[0]
         name = str(self.names[probabilities.argmax()])
         return Judgement(probabilities, name, fit * float(probabilities.max()))
 
-    def _context_odds(self, wholes: Array, floor: float) -> Array | float:
-        """A picture that lacks its vector is judged by its objects alone."""
-        if self.context is None:
-            return 1
-        known = wholes.any(axis=1, keepdims=True)
-        return np.asarray(known * self.context.probabilities(wholes) + floor)
+    def _by_whole(self, wholes: Array, own: Array | None = None) -> Array:
+        if self.classifier:
+            found = self.classifier.probabilities(self.space.uncentred(wholes), own)
+            return np.pad(found, ((0, 0), (len(self.names) - found.shape[1], 0)))
+        assert self.context
+        return np.asarray(wholes.any(axis=1, keepdims=True) * self.context.probabilities(wholes))
 
 
 @dataclass(frozen=True)
@@ -128,21 +131,31 @@ def learn_grouping(
     slots = np.sort(slots)
 
     def train(chosen: Array) -> Grouping:
-        return _train(index, slots[chosen], groups[chosen], distinct, space, preset, rng)
+        some, context = groups[chosen], None
+        if preset != "paper":
+            wholes = space.at(index, slots[chosen])
+            context = train_network(wholes, some, _emphasis(some), len(distinct), rng)
+        grouping = train_on_objects(index, slots[chosen], some, distinct, preset, rng)
+        return replace(grouping, context=context, space=space)
 
     grouping = train(np.ones(len(slots), bool))
     held_out = _hold_out(groups, rng)
-    if len(distinct) < 2 or not held_out.any():
+    if not held_out.any():
         return grouping
-    predicted, truth = _predict(index, train(~held_out), slots[held_out]), groups[held_out]
-    right, named = predicted == truth, distinct[truth] != UNLABELLED
-    if not named.any():
+    predicted = _predict(index, train(~held_out), slots[held_out])
+    return graded(grouping, predicted, groups[held_out], preset)
+
+
+def graded(grouping: Grouping, predicted: Array, truth: Array, preset: Preset) -> Grouping:
+    """With how well it has placed pictures that it had not learned from."""
+    size = len(grouping.names)
+    if np.count_nonzero(grouping.names != UNLABELLED) < 2 or not len(truth):
         return grouping
-    shares = [np.bincount(each, minlength=len(distinct)) / len(each) for each in (predicted, truth)]
-    chance = float(shares[0] @ shares[1])
-    skill = max(float(right.mean()) - chance, 0) / max(1 - chance, 1e-6)
-    visible = preset == "paper" or skill >= LEAST_SKILL or int(named.sum()) < FEWEST_TRIALS
-    return replace(grouping, accuracy=float(right[named].mean()), skill=skill, visible=visible)
+    shares = [np.bincount(each, minlength=size) / len(each) for each in (predicted, truth)]
+    accuracy, chance = float(np.mean(predicted == truth)), float(shares[0] @ shares[1])
+    skill = max(accuracy - chance, 0) / max(1 - chance, 1e-6)
+    visible = preset == "paper" or skill >= LEAST_SKILL or len(truth) < FEWEST_TRIALS
+    return replace(grouping, accuracy=accuracy, skill=skill, visible=visible)
 
 
 def place(index: Index, grouping: Grouping, slots: Array, known: Array | None) -> Array:
@@ -176,26 +189,28 @@ def _groups_here(shard: Shard, kind: GroupKind, rows: Array) -> Array:
     return groups
 
 
-def _train(
+def train_on_objects(
     index: Index,
     slots: Array,
     groups: Array,
     names: Array,
-    space: Space,
     preset: Preset,
     rng: np.random.Generator,
 ) -> Grouping:
+    """From ascending slots. It knows nothing of whole pictures yet."""
     objects = object_table(index, slots)
-    # Rare groups are shown more often than their size, but not as often as common ones.
-    emphasis = 1 / np.sqrt(np.bincount(groups)[groups])
-    weights, context = np.ones(len(objects.vectors)), None
+    weights = np.ones(len(objects.vectors))
     if preset != "paper":
-        weights = objects.influence * emphasis[objects.pictures]
-        context = train_network(space.at(index, slots), groups, emphasis, len(names), rng)
+        weights = objects.influence * _emphasis(groups)[objects.pictures]
     network = train_network(objects.vectors, groups[objects.pictures], weights, len(names), rng)
     entries = entry_of(index.rows(slots))
     order = np.argsort(entries)
-    return Grouping(names, entries[order], groups[order], network, context, space=space)
+    return Grouping(names, entries[order], groups[order], network)
+
+
+def _emphasis(groups: Array) -> Array:
+    """Rare groups are shown more often than their size, but not as often as common ones."""
+    return np.asarray(1 / np.sqrt(np.bincount(groups)[groups]))
 
 
 def _hold_out(groups: Array, rng: np.random.Generator) -> Array:
@@ -214,7 +229,10 @@ def _predict(index: Index, grouping: Grouping, slots: Array) -> Array:
     choices = []
     for run in batches(slots):
         objects, wholes = object_table(index, run), grouping.space.at(index, run)
-        choices.append(grouping.judge_pictures(objects, wholes).argmax(axis=1))
+        probabilities = grouping.judge_pictures(objects, wholes)
+        if grouping.names[0] == UNLABELLED:
+            probabilities[:, 0] += 1 - probabilities.sum(axis=1)
+        choices.append(probabilities.argmax(axis=1))
     return np.concatenate(choices)
 
 
@@ -225,4 +243,4 @@ def _votes(by_object: Array, objects: ObjectTable) -> Array:
 
 
 def _normalised(odds: Array) -> Array:
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True), np.float32)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True).clip(1e-30), np.float32)

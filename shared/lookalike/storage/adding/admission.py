@@ -272,7 +272,7 @@ def _inherited(upload: Upload, before: Upload | None) -> Upload:
     """Labels and metadata stay with an id when its picture is replaced. See `pairing.py`."""
     if before is None:
         return upload
-    return upload.but(label=before.label, metadata=before.metadata, barriers=before.barriers)
+    return upload.with_fields(before.fields).but(barriers=before.barriers)
 
 
 def _differ(before: Upload | None, after: Upload | None) -> bool:

@@ -4,17 +4,21 @@ These bundles are in Redis alone. A rebuild forgets them, as it does the jobs th
 and a full disk does not keep anyone from emptying the bin.
 """
 
+from unicodedata import normalize
+
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import RestoreRequest
+from lookalike.schemas import DEFAULT_CONFIDENCE, ApplyRequest, RestoreRequest, ReviewSelection
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.bin import Bin
+from lookalike.storage.files.catalog import Catalog, image_not_found
 from lookalike.storage.files.restoring import entries_to_restore
+from lookalike.storage.scans.reviews import Findings
 from lookalike.storage.scans.spares import check_scan
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.jobs import JobStore, start_job
 
-_UNDOABLE = ("ingest", "import", "sync", "bin", "restore", "resolve", "undo")
+_UNDOABLE = ("ingest", "import", "sync", "bin", "restore", "resolve", "label", "undo")
 
 
 def accept_restore(collection: CollectionStore, asked: RestoreRequest) -> JobStore:
@@ -56,6 +60,21 @@ def accept_undo(collection: CollectionStore, job: JobStore) -> JobStore:
 def accept_resolving(collection: CollectionStore, scan: str) -> JobStore:
     check_scan(collection, scan)
     return _queue(collection, Bundle(kind="resolve", name=scan))
+
+
+def accept_labelling(collection: CollectionStore, asked: ApplyRequest) -> JobStore:
+    if asked.kind == "outliers":
+        raise LookalikeError("invalid_request", "A review of outliers suggests no labels.")
+    findings, least = Findings.named(collection, asked.kind, asked.review), asked.min_confidence
+    least = DEFAULT_CONFIDENCE if least is None and not asked.ids else least
+    chosen = ReviewSelection(kind=asked.kind, suggested=asked.suggested, min_confidence=least)
+    ids, entries = [normalize("NFC", each) for each in asked.ids or ()], []
+    for image_id, record in zip(ids, Catalog(collection).peek(ids), strict=True):
+        if not record.current:
+            raise image_not_found(image_id)
+        entries.append(record.current.number)
+    bundle = Bundle(kind="label", name=findings.review.job, suggestions=chosen, entries=entries)
+    return _queue(collection, bundle)
 
 
 def _queue(collection: CollectionStore, bundle: Bundle) -> JobStore:

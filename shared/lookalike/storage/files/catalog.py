@@ -191,7 +191,8 @@ class Catalog:
         if new:
             FieldStore(collection).note(tx, new.number, described(record.id, new))
         if old and new and old.number == new.number:
-            tx.do("HINCRBY", collection.key(), "relabelled", int(old.label != new.label))
+            relabelled = (old.label, old.label_source) != (new.label, new.label_source)
+            tx.do("HINCRBY", collection.key(), "relabelled", int(relabelled))
         collection.changed(tx)
 
     def set_signal_fields(
@@ -322,6 +323,7 @@ def describe_image(home: CollectionRecord, image_id: str, upload: Upload) -> Ima
     return Image(
         id=image_id,
         **{name: getattr(upload, name) for name in _SHOWN},
+        signals={k: v for fields in upload.signal_fields.values() for k, v in fields.items()},
         location=home.locate(upload.origin),
         parts=upload.part_count,
         thumbnail_url=thumbnail,

@@ -49,6 +49,9 @@ def reverted(upload: Upload, job: str, undo: str) -> Upload:
             earlier, later = upload.edits[:place], upload.edits[place + 1 :]
             set_since = {name for each in later if not each.undoes for name in each.before}
             values = {name: value for name, value in edit.before.items() if name not in set_since}
+            sources = upload.label_source, values.get("label_source")
+            if "label" not in values and "model" in sources:
+                values.pop("label_source", None)  # Its label has been replaced since.
             fields: dict[str, Any] = undoable(upload) | values
             sidecars = tuple(map(Sidecar.model_validate, fields.pop(_SIDECARS, None) or ()))
             after = upload.with_fields(fields).but(sidecars=sidecars)

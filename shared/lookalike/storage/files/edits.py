@@ -5,15 +5,17 @@ the bundle's number as its *barrier*, and no bundle up to that number changes it
 """
 
 import json
+import time
 import unicodedata
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.nesting import check_nesting
 from lookalike.schemas import MAX_LABEL_LENGTH, Metadata
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.documents import ImageRecord, Upload
+from lookalike.storage.documents import ImageRecord, Upload, overlaid
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, Revision, image_not_found
 from lookalike.storage.files.edit_log import logged, logged_by_hand
@@ -46,7 +48,9 @@ class Editor:
 
     def upload(self, upload: Upload, fields: Metadata) -> Upload:
         """Merge in `label` and metadata fields. A null removes one."""
-        fields = {name: value for name, value in fields.items() if self.may_set(upload, name)}
+        refused = {name for name in fields if not self.may_set(upload, name)}
+        refused |= {"label_source"} if "label" in refused else set()
+        fields = {name: value for name, value in fields.items() if name not in refused}
         after = _with_fields(upload, fields, self.max_bytes)
         if self.barrier:
             barriers = {name: max(self.barrier, upload.barriers.get(name, 0)) for name in fields}
@@ -56,6 +60,9 @@ class Editor:
 
     def edit(self, upload: Upload, fields: Metadata) -> Upload:
         """The same for fields that a user gives this very picture, so that it can be undone."""
+        if upload.label_source and "label" in fields and not self.job:
+            # A person who repeats a model's label confirms it. A manifest may merely list it.
+            fields = {"label_source": None} | fields
         after = self.upload(upload, fields)
         if upload.given is not None:
             after = after.but(given=tuple(sorted({*upload.given, *fields})))
@@ -97,9 +104,17 @@ def edit_image(
             raise image_not_found(image_id)
         if after != before or catalog.unsettled([image_id]):
             catalog.write(tx, [Revision(image_id, after)])
+        if "label" in fields:
+            tx.do("ZADD", catalog.collection.key("given-labels"), time.time(), after.current.number)
         return after.current
 
     return catalog.collection.store.transact(change, grows=True)
+
+
+def labels_given_since(collection: CollectionStore, since: datetime) -> list[int]:
+    """The entries whose label a person has set since then, even to what it was."""
+    key = collection.key("given-labels")
+    return list(map(int, collection.store.redis("ZRANGEBYSCORE", key, since.timestamp(), "+inf")))
 
 
 def delete_image(catalog: Catalog, image_id: str, sha256: str | None = None) -> None:
@@ -127,12 +142,11 @@ def _check_unchanged(record: ImageRecord, sha256: str | None) -> None:
 
 def _with_fields(upload: Upload, fields: Metadata, max_bytes: int) -> Upload:
     label = fields.get("label", upload.label)
-    given = {name: value for name, value in fields.items() if name != "label"}
-    metadata = {k: v for k, v in (upload.metadata | given).items() if v is not None}
+    text = None if label is None else normal_label(str(label))
+    after = upload.with_fields(overlaid(upload.fields, fields | {"label": text}))
     try:
-        check_nesting(given)
-        size = len(json.dumps(metadata, ensure_ascii=False, allow_nan=False).encode())
-        text = None if label is None else normal_label(str(label))
+        check_nesting(fields)
+        size = len(json.dumps(after.metadata, ensure_ascii=False, allow_nan=False).encode())
         (text or "").encode()
     except ValueError as error:
         raise LookalikeError("invalid_metadata", f"The fields cannot be kept: {error}.") from None
@@ -142,4 +156,4 @@ def _with_fields(upload: Upload, fields: Metadata, max_bytes: int) -> Upload:
     if text and len(text) > MAX_LABEL_LENGTH:
         message = f"The label has {len(text):,} characters; the limit is {MAX_LABEL_LENGTH}."
         raise LookalikeError("too_large", message)
-    return upload.but(label=text, metadata=metadata)
+    return after

@@ -245,6 +245,7 @@ def described(image_id: str, upload: Upload) -> Described:
     file = upload.file.model_dump(mode="json", exclude_none=True)
     own = {f"file.{name}": value for name, value in file.items()}
     label = {} if upload.label is None else {"label": upload.label}
+    own |= {"label_source": upload.label_source} if upload.label_source else {}
     for fields in upload.signal_fields.values():
         own |= fields
     return Described(image_id, upload.source, upload.metadata | own | label)

@@ -16,7 +16,7 @@ from pathlib import PurePosixPath
 
 from lookalike.old_formats.reading import is_moved_picture
 from lookalike.schemas import Metadata
-from lookalike.storage.documents import Binned, Move, NamedUpload, Upload
+from lookalike.storage.documents import Binned, Move, NamedUpload, Upload, overlaid
 from lookalike.storage.files.catalog import Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edit_log import logged
@@ -151,7 +151,7 @@ def _with_version(draft: Draft, upload: Upload, old: Upload) -> Upload:
 
 def _adopt(draft: Draft, copy: NamedUpload, old: NamedUpload) -> None:
     job, upload = draft.job, copy.upload
-    after = upload.with_fields(upload.fields | _gains(upload, old))
+    after = upload.with_fields(overlaid(upload.fields, _gains(upload, old)))
     draft.change(copy.id, _with_version(draft, logged(upload, after, job.id), old.upload))
     if job.items(draft.tx, [copy.id]) == [None]:
         job.record(draft.tx, FileOutcome(id=copy.id, status="updated"))
@@ -167,7 +167,7 @@ def _disinherit(draft: Draft, old: NamedUpload) -> None:
 def _with_own_fields(upload: Upload, fields: Metadata) -> Upload:
     """These fields in place of the inherited ones."""
     given = {name: upload.fields.get(name) for name in upload.given or ()}
-    fields = fields | given
+    fields = overlaid(fields, given)
     return upload.with_fields(fields | {"label": fields.get("label") or upload.default_label})
 
 
@@ -181,5 +181,7 @@ def _gains(copy: Upload, old: NamedUpload) -> Metadata:
     own_label = old.upload.label not in (None, old.upload.default_label)
     fields = carried_fields(old, copy.default_label)
     return {
-        k: v for k, v in fields.items() if (own_label if k == "label" else k not in copy.metadata)
+        k: v
+        for k, v in fields.items()
+        if (own_label if k in ("label", "label_source") else k not in copy.metadata)
     }

@@ -7,7 +7,7 @@ from itertools import islice
 
 from pydantic import BaseModel, Field
 
-from lookalike.schemas import ScanKind
+from lookalike.schemas import ReviewKind, ReviewRequest, ScanKind
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import now
 from lookalike.storage.layout import ScanPart, scan_key
@@ -17,13 +17,13 @@ from lookalike.storage.work.jobs import JobStore, active_jobs, start_job
 
 _CHUNK = 1000
 _WORK: tuple[ScanPart, ...] = ("items", "notes")
-_RESULT: tuple[ScanPart, ...] = ("groups", "anchors", "seen", "seen-against")
+_RESULT: tuple[ScanPart, ...] = ("groups", "anchors", "seen", "seen-against", "findings")
 
 
 class Subject(BaseModel, frozen=True):
     """What is looked for. Each subject has scans and a result of its own."""
 
-    kind: ScanKind = "duplicates"
+    kind: ScanKind | ReviewKind = "duplicates"
     against: str = ""
     """The uid of the other collection."""
 
@@ -34,6 +34,8 @@ class Subject(BaseModel, frozen=True):
 class Scan(BaseModel, frozen=True):
     job: str
     began: datetime = Field(default_factory=now)
+    review: ReviewRequest | None = None
+    """A review is a scan too, whose result is findings. See `reviews.py`."""
 
 
 class History(BaseModel, frozen=True):
@@ -58,7 +60,9 @@ def history(tx: Reader, collection: CollectionStore, subject: Subject) -> Histor
     return History.model_validate_json(tx.get(collection.key("scans"), str(subject)) or "{}")
 
 
-def start_scan(collection: CollectionStore, subject: Subject) -> JobStore:
+def start_scan(
+    collection: CollectionStore, subject: Subject, review: ReviewRequest | None = None
+) -> JobStore:
     """Scan the pictures that are searchable now, in place of any such scan that is running."""
 
     def change(tx: Transaction) -> JobStore:
@@ -67,9 +71,9 @@ def start_scan(collection: CollectionStore, subject: Subject) -> JobStore:
             ScanStore(collection, before.latest.job).discard(tx)
             if any(job.id == before.latest.job for job in active_jobs(collection) if not job.ended):
                 JobStore(collection.store, before.latest.job).cancel(tx)
-        job = start_job(tx, collection, "duplicates")
+        job = start_job(tx, collection, "review" if review else "duplicates")
         scan = ScanStore(collection, job.id)
-        after = History(latest=Scan(job=job.id), complete=before.complete)
+        after = History(latest=Scan(job=job.id, review=review), complete=before.complete)
         tx.set(collection.key("scans"), str(subject), after.model_dump_json())
         tx.set(job.key, "subject", subject.model_dump_json())
         tx.do("COPY", collection.key("live"), scan.key("seen"))
@@ -77,7 +81,7 @@ def start_scan(collection: CollectionStore, subject: Subject) -> JobStore:
             other = CollectionStore(collection.store, subject.against)
             tx.do("COPY", other.key("live"), scan.key("seen-against"))
         job.add_pending(tx)
-        collection.lane(Work.SCAN, job.id).enqueue(tx, ["0 plan"])
+        collection.lane(Work.REVIEW if review else Work.SCAN, job.id).enqueue(tx, ["0 plan"])
         return job
 
     return collection.store.transact(change, grows=True)

@@ -153,7 +153,11 @@ def inheritance(kept: Upload, spares: Mapping[str, Upload]) -> tuple[Metadata, l
     own = kept.fields
     fields, lost = dict(own), dict[str, Metadata]()
     for image_id, spare in spares.items():
-        for field, value in spare.fields.items():
+        # That a model gave a label goes only with that label.
+        brings_label = "label" not in fields
+        for field, value in (
+            spare if brings_label else spare.but(label_source=None)
+        ).fields.items():
             if fields.setdefault(field, value) != value:
                 lost.setdefault(field, {})[image_id] = value
     gains = {field: value for field, value in fields.items() if field not in own}

@@ -11,7 +11,15 @@ from typing import IO, Literal
 from pydantic import BaseModel
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import Error, Filter, Part, SearchRequest, SegmentRequest
+from lookalike.schemas import (
+    ClassifyRequest,
+    Error,
+    Filter,
+    Part,
+    SampleRequest,
+    SearchRequest,
+    SegmentRequest,
+)
 from lookalike.service.settings import MB
 from lookalike.storage.collections import KeyFilter
 from lookalike.storage.layout import QUERIES_PATH
@@ -65,6 +73,8 @@ class Query(BaseModel):
     """The collection that holds a search's `id`, unless it is that one."""
     search: SearchRequest | None = None
     segment: SegmentRequest | None = None
+    classify: ClassifyRequest | None = None
+    sample: SampleRequest | None = None
     groups: GroupsRequest | None = None
     vectors: VectorsRequest | None = None
     preview: PartPreviewRequest | None = None

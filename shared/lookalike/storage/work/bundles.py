@@ -7,7 +7,13 @@ from functools import lru_cache
 from typing import IO, Literal
 from unicodedata import normalize
 
-from lookalike.schemas import DeletionRequest, ImportRequest, IngestOptions, JobKind
+from lookalike.schemas import (
+    DeletionRequest,
+    ImportRequest,
+    IngestOptions,
+    JobKind,
+    ReviewSelection,
+)
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import Document
 from lookalike.storage.layout import Place
@@ -20,9 +26,11 @@ from lookalike.storage.work.jobs import JobStore
 class Bundle(Document):
     """A request that is acknowledged as one record and then carried out by the extract pool."""
 
-    kind: Literal["archive", "rows", "import", "deletion", "restore", "undo", "resolve", "emptying"]
+    kind: Literal[
+        "archive", "rows", "import", "deletion", "restore", "undo", "resolve", "emptying", "label"
+    ]
     name: str = ""
-    """An archive's or a bucket's; the job to undo; or the scan whose groups to resolve."""
+    """An archive's or a bucket's; the job to undo; the scan to resolve; or the review to apply."""
     number: int = 0
     job: str = ""
     options: IngestOptions = IngestOptions()
@@ -31,7 +39,8 @@ class Bundle(Document):
     to_bin: bool = False
     """A deletion that erases nothing."""
     entries: tuple[int, ...] = ()
-    """The pictures to restore."""
+    """The pictures to restore, or those that were chosen to be labelled."""
+    suggestions: ReviewSelection | None = None
     before: int = 0
     """An emptying takes only what came to the bin before this write."""
     is_purging: bool = False
@@ -47,7 +56,7 @@ class Bundle(Document):
     @property
     def changes_pictures(self) -> bool:
         """Whether it may yet add, replace or delete one."""
-        return self.kind != "rows" and not self.is_purging
+        return self.kind not in ("rows", "label") and not self.is_purging
 
     def waits_for(self, other: "Bundle") -> bool:
         """Whether it can start only when `other` has ended. See docs/architecture.md."""
@@ -59,6 +68,9 @@ class Bundle(Document):
             # It covers the files that were sent before it, and a filter must see their rows.
             by_filter = self.selection and self.selection.filter
             return is_earlier and other.kind not in ("deletion", *(() if by_filter else ("rows",)))
+        if self.kind == "label":
+            # What an earlier manifest sets must count as edited since the review.
+            return is_earlier and not other.is_purging
         return self.kind in ("restore", "undo", "resolve") and is_earlier and other.changes_pictures
 
     @property

@@ -1,0 +1,1 @@
+"""Curating a collection: its classifier, its outliers, and samples that cover it."""

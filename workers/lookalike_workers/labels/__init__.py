@@ -1,0 +1,1 @@
+"""Learning a collection's labels, and the reviews and answers that rest on them."""
