@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lookalike.schemas import Part
 from lookalike.signals.text import choice
 from lookalike.signals.text.printed import PrintedText
 from lookalike.signals.text.reading import glance, read
@@ -15,7 +16,7 @@ from lookalike.vision.picture import Picture
 from lookalike.vision.thumbnails import make_thumbnail, open_thumbnail
 from lookalike_workers.signals import running
 from lookalike_workers.signals.deferred import close_view
-from tests.pictures import scene
+from tests.pictures import encode, scene
 from tests.printing import LINES, pdf, printed, shown
 
 
@@ -111,3 +112,11 @@ def test_a_folder_of_other_readers(tmp_path, monkeypatch):
     found = read(picture_of(printed()), 1)
     assert found.lines == LINES
     assert found.reader == choice.status().weights != before.weights
+
+
+def test_a_region_of_a_long_picture_has_outlines_in_the_whole():
+    content = encode(printed(size=(480, 4000), corner=(40, 3040)), "PNG")
+    with open_media(io.BytesIO(content)) as media:
+        found = read(close_view(media.still(Part(region=(0, 2900, 480, 640))), 3072), 1)
+    assert found.lines == LINES
+    assert found.outlines[0, 0] == pytest.approx((40, 3045), abs=8)
