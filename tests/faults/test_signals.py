@@ -9,12 +9,14 @@ from PIL import Image
 from lookalike import LookalikeError
 from lookalike.storage.collections import find_collection
 from lookalike.storage.deletion.erasure import forget_collection
+from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import collection_path
 from lookalike.storage.recovery.rebuilding import reopen
 from lookalike.storage.servers.store import Store
 from tests import tiny_model, toy_signal
 from tests.api import eventually, picture, pictures
 from tests.faults.traffic import running
+from tests.kinds import KINDS, thing
 from tests.pictures import encode, scene
 from tests.printing import LINES, pdf, printed
 from tests.stack import LOOKALIKE, Stack
@@ -118,6 +120,44 @@ def test_it_is_backed_up_and_rebuilt(toy, tmp_path):
         assert found(client, "red", name) == expected
         assert found(client, "red", name, filter=dark) == ["red/1", "red/3"]
     client.delete_collection("restored")
+
+
+def test_quality_is_filled_in_from_the_thumbnails(toy):
+    stack, client, _ = toy
+    store, before = Store(stack.settings), {each.id: each.signals for each in client.images("toy")}
+    collection = find_collection(store, "toy")
+    entries = [upload.number for _, upload in Catalog(collection).walk()]
+
+    def forget(tx):
+        collection.coverage(collection.state().serving.encoder, "quality-1").forget(tx)
+        Catalog(collection).set_signal_fields(tx, {entry: {"quality-1": {}} for entry in entries})
+
+    store.transact(forget)
+    assert client.wait_until_idle("toy").signals["quality"].images == len(before)
+    assert {each.id: each.signals for each in client.images("toy")} == before
+    assert all("quality.sharpness" in fields for fields in before.values())
+
+
+def test_labels_are_suggested_on_shards_and_their_source_is_backed_up_and_rebuilt(toy, tmp_path):
+    stack, client, _ = toy
+    pixels = {f"{kind}/{seed}": thing(kind, seed) for kind in KINDS for seed in range(3)}
+    client.add("kinds", pixels.items(), manifest={f"{k}/0": {"label": k} for k in KINDS})
+    client.wait_until_idle("kinds")
+    assert len(client.sample("kinds", 2)) == 2
+    assert client.classify("kinds", id="dots/1").label == "dots"
+    client.start_review("kinds", "outliers")
+    client.start_review("kinds", "unlabelled")
+    client.apply_review("kinds", "unlabelled", min_confidence=0)
+    client.backup("kinds", tmp_path / "backup.tar")
+    client.restore("kinds-again", tmp_path / "backup.tar")
+    collection = find_collection(Store(stack.settings), "kinds")
+    record = collection.state().record
+    forget_collection(collection)
+    client.wait(reopen(collection, record).id)
+    for name in ("kinds-again", "kinds"):
+        found = {each.id: each.label for each in client.images(name) if each.label_source}
+        assert found == {f"{kind}/{seed}": kind for kind in KINDS for seed in (1, 2)}
+        client.delete_collection(name)
 
 
 def test_it_is_erased(toy):

@@ -26,11 +26,14 @@ _NAME_SCALE, _NAME_FLOOR = 112, 0.065
 _STRANGER_SHARE = 0.1
 # Names such as article numbers do less well than this, from 0 for guessing to 1.
 _LEAST_NAME_SKILL = 1 / 3
+# Calibration leaves out this many examples, and weighs each against this many other classes.
 TRIALS, _RIVALS = 1000, 10
-# As `Ridge.fits` measures it: where the odds of any class are even, and a stranger's best.
-_EVEN_FIT, _STRANGER_FIT = 0.35, 0.8
-_MEMBER_FITS = 0.5, 1.2
+# As `Ridge.fits` measures it: where the odds of any class are even, a stranger's best, and the
+# usual range of members.
+_EVEN_FIT, _STRANGER_FIT, _MEMBER_FITS = 0.35, 0.8, (0.5, 1.2)
+# From this share of strangers among the unlabelled pictures, the odds of any class are lowered.
 _MANY_STRANGERS = 0.25
+# That share is estimated in rounds, beside some pictures that stand for the assumed one.
 _ROUNDS, _PRIOR_PICTURES = 20, 20
 # Left-out examples can move a calibrated number from its default by about this factor.
 _FREEDOM = 1.5

@@ -1,4 +1,4 @@
-"""What users ask of the bin and of past jobs. Each is a bundle, so it keeps its place in the order.
+"""What users ask of the bin, of scans and of past jobs. Each is a bundle, and so keeps its place.
 
 These bundles are in Redis alone. A rebuild forgets them, as it does the jobs that they refer to,
 and a full disk does not keep anyone from emptying the bin.
