@@ -52,6 +52,7 @@ def test_a_whole_stack_reaches_only_loopback_and_keeps_no_id(machine, tmp_path, 
     try:
         machine.run(*LOOKALIKE, "up", "--detach", "--port", 0)
         machine.run(*LOOKALIKE, "add", "c", photos)
+        machine.run(*LOOKALIKE, "collections", "c", "--wait")
         assert search(photos / "2.jpg")[0] == "photos/2.jpg"
         assert len(search("--text", "a dog")) == 4
         # Converting a model is work for the same libraries, in a process of its own.
