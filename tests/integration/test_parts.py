@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 
 from lookalike.api.errors import LookalikeError
 from lookalike.signals.embedding.signal import Embedding
@@ -29,12 +29,12 @@ WALK = walker(scene(191, (240, 180)), scene(192, (50, 70)), 60)
 
 
 def receipt(seed, height):
-    """All have the same header, which is higher than they are wide."""
+    """All have the same header, higher than they are wide. The print is bold, as a till's is."""
     sheet = Image.new("RGB", (400, height), "white")
     for top in range(10, height - 30, 30):
         letters = np.random.default_rng([top, seed * (top > 420)]).integers(65, 91, 22)
         ImageDraw.Draw(sheet).text((15, top), "".join(map(chr, letters)), "black", font_size=22)
-    return sheet
+    return sheet.filter(ImageFilter.MinFilter(3))
 
 
 @pytest.fixture(scope="module")

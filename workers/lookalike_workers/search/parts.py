@@ -24,7 +24,8 @@ from lookalike_workers.files.stored import StoredUpload
 
 # The share by which areas may differ between a frame and a picture that is all of a frame.
 _SAME_AREA = 0.06
-_MOST = 0.6
+# A region that shows less of another picture than this does not hold that picture.
+_HELD_SHARE = 0.6
 _CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -110,4 +111,4 @@ def shares_only_a_region(asked: Part | None, result: Result) -> bool:
     if not (asked and asked.region and result.evidence):
         return False
     shared = cv2.contourArea(np.array(result.evidence.image_outline, np.float32))
-    return shared < _MOST * result.width * result.height
+    return shared < _HELD_SHARE * result.width * result.height

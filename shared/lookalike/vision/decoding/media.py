@@ -185,19 +185,17 @@ class Media:
         pace, previous, seen = self._container.pace, next(stills, last), seen or shots.Seen()
         for still, following in pairwise(chain(stills, [None])):
             assert still
+            frame, after = still.small, following.small if following else None
             # Half of the limit is kept for shots, so that a busy view does not fail its file.
             has_room = len(seen.seconds) < self.limits.parts / 2
             begins = (
                 still.offset in seen.seconds
-                or shots.begins_shot(last.small, previous.small, still.small, pace)
-                or (has_room and shots.shows_event(last.small, still.small, seen))
-                or (
-                    has_room
-                    and shots.ends_pan(last.small, still.small, following and following.small)
-                )
+                or shots.begins_shot(last.small, previous.small, frame, pace)
+                or (has_room and shots.shows_event(last.small, frame, seen))
+                or (has_room and shots.ends_pan(last.small, frame, after))
             )
             if begins:
-                seen.add(last.small, still.small)
+                seen.add(last.small, frame)
             yield still, begins
             last, previous = still if begins else last, still
 

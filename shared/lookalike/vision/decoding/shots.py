@@ -22,7 +22,8 @@ _DRIFT_SECONDS, _REST_SECONDS = 2, 1
 # Something has happened within a shot when this share of the frame is like none of the latest
 # parts. Someone who only moves about in one place soon stops making new ones.
 _NEW_SHARE, _REMEMBERED, _EVENT_SECONDS = 0.03, 8, 1.5
-# In a view that is always busy it takes more: twice the share after so many parts in a minute.
+# In a view that is always busy it takes more: twice the share after so many parts in a minute,
+# and at most this many times.
 _BUSY_PARTS, _MOST_FACTOR = 4, 3
 _WINDOW = cv2.createHanningWindow((SMALL_SIDE, SMALL_SIDE), cv2.CV_32F)
 
