@@ -10,6 +10,9 @@ _LONG_SHAPE, _LONG_SIDE = 2.5, 1024
 _LARGE_PIXELS, _LARGE_PHOTO_PIXELS = 40_000_000, 110_000_000
 # A region of a large picture has about the pixels of a photo.
 _LARGE_SIDE = 3072
+# What a tall picture shows spans its width. A panorama has things at any height, so each region is
+# at most this share of it, if that leaves it this side.
+_WIDE_SHARE, _LEAST_SIDE = 1 / 8, 384
 _MOST_REGIONS = 100
 
 
@@ -25,6 +28,8 @@ def regions_of(
     is_long = longer > max(_LONG_SHAPE * shorter, _LONG_SIDE)
     is_large = width * height > (_LARGE_PHOTO_PIXELS if details.make else _LARGE_PIXELS)
     side = min(shorter, _LARGE_SIDE) if is_large else shorter
+    if is_long and width > height:
+        side = min(side, max(math.isqrt(int(_WIDE_SHARE * width * height)), _LEAST_SIDE))
     while (is_long or is_large) and not details.seconds and side < longer:
         lefts, tops = _starts(width, side), _starts(height, side)
         if len(lefts) * len(tops) <= min(room, _MOST_REGIONS):
