@@ -223,12 +223,14 @@ class Trial:
     def _unless_another_sheet(self, found: Finding, shared: Array) -> Finding | None:
         """Thumbnails cannot show a digit, so print is read from the originals."""
         target = move_points(found.transform, shared)
-        # A region's thumbnail shows print too large to be told as such, so there the query decides.
-        is_region, theirs = self.thumbnail.is_region, Probe(self.thumbnail)
-        if not (self.query.is_printed(shared) and (is_region or theirs.is_printed(target))):
-            return found
-        if is_region and area(shared) < _WITHIN_REGION * self.query.frame.prod():
+        is_printed, held = self.query.is_printed(shared), area(shared) / self.query.frame.prod()
+        if held < (_WITHIN_REGION if is_printed else _LEAST_OVERLAP) and self.thumbnail.is_region:
             return None
+        # A region's thumbnail shows print too large to be told as such, so there the query decides.
+        if not is_printed or not (
+            self.thumbnail.is_region or Probe(self.thumbnail).is_printed(target)
+        ):
+            return found
         overlay = Overlay.of(self.query.finest, self.thumbnail.finest(), found.transform, shared)
         own = own_content(overlay.query, overlay.stored, overlay.mask)
         return found if own < _OWN_CONTENT else None
