@@ -65,11 +65,12 @@ def transcriptions(data):
     return {p.with_suffix(".jpg"): p.read_text() for p in sorted((data / "printed").glob("*.txt"))}
 
 
-def receipt_queries(data, rng):
+def receipt_queries(data, common, rng):
     """For every second receipt, since the scores' scale was chosen on the others."""
     texts = transcriptions(data)
     words = {path: set(re.findall(r"[a-z]{4,}", text.lower())) for path, text in texts.items()}
-    counts, rare, dated = Counter(w for each in words.values() for w in each), [], []
+    counts = Counter(word.lower() for each in (*words.values(), common) for word in each)
+    rare, dated = [], []
     for path in list(texts)[1::2]:
         own = sorted(word for word in words[path] if counts[word] == 1)
         rare += [(word, path) for word in rng.sample(own, min(len(own), 8))]
@@ -119,7 +120,7 @@ def accuracy(data):
         def first(title, cases, **options):
             report(title, [search(text, **options)[0].id == ids[key] for text, key in cases])
 
-        rare, dated = receipt_queries(data, rng)
+        rare, dated = receipt_queries(data, common, rng)
         for mode in ("auto", "similar"):
             first(f"A rare word finds its receipt first, {mode}", rare, mode=mode)
             first(f"Its date and total do, {mode}", dated, mode=mode)

@@ -154,6 +154,14 @@ def test_a_photo_that_fits_leads_a_page_that_mentions_it_and_one_that_does_not_f
     assert library.fitting('"dog"', meaning) == ["a"]
 
 
+def test_a_page_gains_for_a_phrase_and_not_for_a_few_neighbours_by_chance():
+    library = Library(
+        {"a": {"print": ["on a bus sits a man"]}, "b": {"print": ["a man sits on a bus"]}}
+    )
+    phrase, scattered = library.search("a man sits on a bus")
+    assert (phrase.entry, scattered.score < 0.06 < phrase.score) == (1, True)
+
+
 def test_a_broad_text_has_a_lower_bar_and_others_fit_only_beside_one_that_reaches_it():
     cosines = np.array([0.11, 0.1, 0.05])
     assert fitting(cosines, 0.9).tolist() == [True, True, False]

@@ -27,7 +27,7 @@ REASON = "words"
 _SOME = 0.025
 """The most that some of the words are worth, however rare they are."""
 _ALL, _PAIR, _MOST_PAIRS = 0.025, 0.01, 10
-"""Added for having all the words, and then for each two that are neighbours as in the text."""
+"""Added for having all the words, and if they stand as in the text, for each neighbouring two."""
 _IN_FIELDS, _WHOLE = 0.3, 0.5
 """Added if the id and fields alone have them all, and if the text is the whole of one."""
 # Words with this much information, in nats, earn half of `_SOME`. Less than the least is no hit.
@@ -124,7 +124,7 @@ def _rank(shard: Shard, keys: Keys, limit: int) -> Ranked:
     nats += information([len(each.slots) for each in held], count_printed(printed)) @ in_print / 255
     has, is_whole = in_fields | (in_print > 0), in_fields[0]
     has_all = _meet(keys, has) | is_whole
-    pairs = np.minimum(has[keys.is_pair].sum(axis=0), _MOST_PAIRS)
+    pairs = has[keys.is_pair].all(axis=0) * min(keys.is_pair.sum(), _MOST_PAIRS)
     scores = _SOME * nats / (nats + _HALF_INFORMATION) + has_all * (_ALL + _PAIR * (1 + pairs))
     scores += _IN_FIELDS * (_meet(keys, in_fields) | is_whole) + _WHOLE * is_whole
     kept = has_all | ((nats >= _LEAST_INFORMATION) & has[keys.is_required].all(axis=0))
