@@ -1,6 +1,8 @@
 """Where an event may go. Names are resolved here, and only the receiver can be connected to."""
 
 import socket
+import ssl
+import subprocess
 from ipaddress import ip_address
 from types import SimpleNamespace
 
@@ -94,6 +96,24 @@ def test_it_connects_to_the_address_that_it_judged_and_through_no_proxy(
     assert send(url) == 204
     assert receiver.requests[0][0]["Host"] == f"hook.test:{receiver.server_port}"
     assert "link-local" in send(url)
+
+
+def test_a_certificate_must_be_trusted_and_for_the_hosts_name(
+    names, receiver, monkeypatch, tmp_path
+):
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"
+    command = [*make.split(), "-addext", "subjectAltName=DNS:hook.test"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    serving.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    accept = receiver.socket.accept
+    receiver.get_request = lambda: (serving.wrap_socket(accept()[0], server_side=True), ("", 0))
+    names["hook.test"] = names["other.test"] = [["127.0.0.1"]]
+    assert "certificate" in send(f"https://hook.test:{receiver.server_port}/")
+    trusting = ssl.create_default_context(cafile=tmp_path / "cert")
+    monkeypatch.setattr(webhooks, "_tls", lambda: trusting)
+    assert send(f"https://hook.test:{receiver.server_port}/") == 204
+    assert "certificate" in send(f"https://other.test:{receiver.server_port}/")
 
 
 def test_no_redirect_is_followed_and_no_answer_is_quoted(receiver):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.names import Mode
 from lookalike.retrieval.rounds import DEPTHS
 from lookalike.schemas import Error, Result, SearchRequest
 from lookalike.signals import space_kind, space_signal
@@ -47,9 +48,10 @@ def screen(side: CollectionStore, lease: Lease) -> None:
                 if watching and side in watching.sides:
                     _screen_part(watching, side, NamedUpload(*picture), int(part), is_ready)
         except LookalikeError as error:
-            # Else one of the collections or the picture is gone, or the file cannot be read.
-            if error.temporary or error.code == "index_changed":
+            # A collection also seems gone as its rebuild begins. The next try will know.
+            if error.temporary or isinstance(error, CollectionGoneError):
                 raise LookalikeError("unavailable", error.message) from error
+            # The picture has just left, or its file cannot be read.
             log.warning("Entry %s is not screened: %s", entry, error)
         done.append(item)
         if time.monotonic() > deadline:
@@ -110,7 +112,9 @@ def _screen_part(
         return
     rebuilding = not is_ready and any(each.rebuild_job() for each in watching.sides)
     query = AlertPicture.of(upload, upload.part(part).position)
-    found = [] if rebuilding else list(_fitting(side, picture.id, query, other))
+    # Without a model only what is verified can fit, and ranking the rest would be wasted.
+    mode: Mode = "auto" if state.serving and space_signal(state.serving.settings) else "match"
+    found = [] if rebuilding else list(_fitting(side, picture.id, query, other, mode))
 
     def commit(tx: Transaction) -> None:
         living = Catalog(other).living(tx, [each.entry for each, _ in found])
@@ -127,12 +131,14 @@ def _screen_part(
 
 
 def _fitting(
-    side: CollectionStore, image_id: str, query: AlertPicture, other: CollectionStore
+    side: CollectionStore, image_id: str, query: AlertPicture, other: CollectionStore, mode: Mode
 ) -> Iterator[tuple[AlertPicture, Result]]:
     asked = Query(request="", uid=other.uid, from_uid=side.uid)
     # Within one collection, a thousand equal pictures would make half a million pairs.
     for limit in DEPTHS[:1] if side == other else DEPTHS:
-        request = SearchRequest(id=image_id, part=query.part, limit=limit, timeout_ms=_VERIFYING_MS)
+        request = SearchRequest(
+            id=image_id, part=query.part, mode=mode, limit=limit, timeout_ms=_VERIFYING_MS
+        )
         answer = answer_search(other, asked, request)
         if answer.missing_shards:
             raise LookalikeError("unavailable", "A shard is down.")
