@@ -1,11 +1,11 @@
 """What a watch adds to the processor time of indexing.
 
-    python -m tests.benchmarks.watches LIST_DIR UPLOADS_DIR... [--model NAME] [--uploads N]
+    python -m tests.benchmarks.watches LIST_DIR UPLOADS_DIR... [--model NAME] [--no-text]
 
 The list is the first 1,000 JPEGs under LIST_DIR. The extract pool of a stack of the benchmark's own
 is then stopped, and its work runs in this process, so that each kind of work is timed by itself.
-The time includes what Redis and MinIO spend meanwhile. Neither learning nor the reading of
-printed text counts as indexing.
+The time includes what Redis and MinIO spend meanwhile. Reading printed text counts as indexing,
+and learning does not.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import cv2
 import psutil
 from threadpoolctl import threadpool_limits
 
+from lookalike.api.names import DEFAULT_MODEL
 from lookalike.storage import ledger
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.ledger import Work
@@ -35,7 +36,7 @@ def files(folder, count):
     return [(f"{folder.name}/{path.relative_to(folder)}", path) for path in found[:count]]
 
 
-def work(stack):
+def work(stack, client):
     """Do all that is queued for the extract pool. Gives the seconds for each kind of work."""
     store = Store(stack.settings.model_copy(update={"lease_seconds": 600}))
     servers, seconds = [psutil.Process(stack.pid(each)) for each in ("redis", "minio")], Counter()
@@ -43,11 +44,18 @@ def work(stack):
     def clock():
         return time.process_time() + sum(sum(each.cpu_times()[:2]) for each in servers)
 
-    while ledger.queued_files(store) or ledger.backlog(store, "extract", "screen:"):
+    def is_filling():
+        return any(
+            each.state == "filling" for each in client.collection("uploads").signals.values()
+        )
+
+    while ledger.queued_files(store) or ledger.backlog(store, "extract", "screen:") or is_filling():
         if lease := ledger.claim(store, "extract"):
             started = clock()
             HANDLERS[lease.lane.kind].run(CollectionStore(store, lease.lane.uid), lease)
             seconds[lease.lane.kind] += clock() - started
+        else:
+            time.sleep(0.1)
     return seconds
 
 
@@ -56,8 +64,9 @@ def measure(stack, client, folder, count):
     for some in (uploads[:WARM_UP], uploads[WARM_UP:]):
         before = len(list(client.alerts("uploads")))
         client.add("uploads", some, wait=False)
-        seconds = work(stack)
-    indexing, screening = (1000 * seconds[each] / len(some) for each in (Work.EXTRACT, Work.SCREEN))
+        seconds = work(stack, client)
+    indexing = 1000 * (seconds[Work.EXTRACT] + seconds[Work.FILL]) / len(some)
+    screening = 1000 * seconds[Work.SCREEN] / len(some)
     alerts = len(list(client.alerts("uploads"))) - before
     print(
         f"{folder}: {len(some)} uploads, {alerts} alerts. For each, {indexing:.1f} ms of indexing "
@@ -66,22 +75,23 @@ def measure(stack, client, folder, count):
     )
 
 
-def prepare(stack, client, folder):
+def prepare(stack, client, folder, read_text):
     client.add("list", files(folder, LIST_SIZE))
-    client.add("uploads", files(folder, 100))
+    client.configure("uploads", read_text=read_text)
+    client.add("uploads", files(folder, WARM_UP))
     for name in ("list", "uploads"):
         client.wait_until_idle(name)
     client.watch("uploads", "watch", against="list")
-    for pool in ("extract", "cluster", "train"):
-        stack.stop(pool)
+    stack.stop("extract")
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("list", type=Path)
     parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--model", default="none")
-    parser.add_argument("--uploads", type=int, default=96)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--no-text", action="store_true")
+    parser.add_argument("--uploads", type=int, default=32)
     asked = parser.parse_args()
     cv2.setNumThreads(1)
     keep_freed_memory()
@@ -89,10 +99,10 @@ def main():
     with (
         threadpool_limits(1),
         tempfile.TemporaryDirectory() as home,
-        Stack(Path(home), embedding_model=asked.model, read_text=False, **cache) as stack,
+        Stack(Path(home), embedding_model=asked.model, **cache) as stack,
         stack.client() as client,
     ):
-        prepare(stack, client, asked.list)
+        prepare(stack, client, asked.list, not asked.no_text)
         for folder in asked.folders:
             measure(stack, client, folder, asked.uploads)
 
