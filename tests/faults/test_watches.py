@@ -1,5 +1,6 @@
 """No alert and no event is lost or repeated: not to kills, a model's outage, or a lost Redis."""
 
+from tests import tiny_model
 from tests.api import eventually, picture, pictures
 from tests.faults.traffic import until, wipe_and_rebuild
 from tests.receiver import Receiver

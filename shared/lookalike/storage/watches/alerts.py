@@ -245,7 +245,7 @@ def _as_result(
     home, upload = collection.state().record, found.upload
     part = upload.part(upload.find_part(picture.part))
     # A search names the very second, which lies somewhere within the part's shot.
-    part = part._replace(seconds=picture.part and picture.part.seconds)
+    part = part._replace(seconds=picture.part.seconds if picture.part else None)
     return Result(
         **dict(describe_image(home, *found)) | dict(describe_part(home.name, *found, part)),
         **alert.model_dump(include={"score", "verdict", "reasons", "evidence"}),
