@@ -7,6 +7,7 @@ from lookalike.schemas import (
     Classification,
     ClassifyRequest,
     Job,
+    ReviewKind,
     ReviewPage,
     ReviewRequest,
     ReviewSelection,
@@ -25,7 +26,7 @@ routes = Routes("labels")
 
 
 class ReviewListing(ReviewSelection, CountedPaging, extra="ignore"):
-    pass
+    kind: ReviewKind = "unlabelled"
 
 
 @routes(
