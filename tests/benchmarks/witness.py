@@ -14,7 +14,6 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from lookalike.api.names import DEFAULT_MODEL
 from lookalike.index.rows import Index
@@ -142,17 +141,12 @@ def squares(data):
     photos, rng = [edits.shrink(opened(path), SIDE) for path in paths], np.random.default_rng(9)
     others = sorted(data.glob("wang/index/*/*"))[1::3]
     collection = Collection(list(map(read, photos + others)), with_vectors=False)
-    found, is_blank = [], []
+    found = []
     for row, photo in [*enumerate(photos)] * 2:
         corner = rng.integers(np.array(photo.size) - SIDE // 5)
         square = photo.crop([*corner, *corner + SIDE // 5])
         found.append(row in [hit.row for hit in collection.search(read(square), "match")])
-        # Judged at the size that the index sees it, where a sensor's noise is gone.
-        slopes = np.gradient(np.array(square.convert("L").resize((32, 32), Image.BOX), float))
-        is_blank.append(np.quantile(np.hypot(*slopes), 0.95) < 4)
     report("Squares of a fifth that find their photo", sum(found), len(found))
-    shown = np.array(found)[~np.array(is_blank)]
-    report("... of those that are not bare sky or wall", shown.sum(), len(shown))
     print(f"The model ran {collection.runs} times.")
 
 

@@ -19,11 +19,12 @@ from lookalike.retrieval.ranking import Search
 # The similarity that one standard deviation of keypoint score is worth. From 0.03 to 0.06,
 # ukbench moves by 0.01, and wang and corel11 by 0.001.
 _KEYPOINT_WEIGHT = 0.04
-# An embedding needs less help from keypoints, which tie products of one brand to each other. But
-# it hardly tells a yellow pepper from an orange one, so the look vectors' cosine scales its score.
-_KEYPOINTS_BESIDE_MODEL, _LOOK_BESIDE_MODEL = 0.02, 0.5
 # The best scores that chance gives grow with the log of the collection: 2.8 at 1,000 pictures.
 _CHANCE = 0.4
+# Beside an embedding, weaker ones than this do harm: they tie one brand's products to each other.
+_LEAST_BESIDE_MODEL = 4
+# It hardly tells a yellow pepper from an orange one, so the look vectors' cosine scales its score.
+_LOOK_BESIDE_MODEL = 0.3
 # Past about this many deviations a score counts ever less. If it meant more, it would be verified.
 _SATURATION = 8
 # The postings know only a picture's strongest keypoints, so this many of the most alike are scored
@@ -53,13 +54,13 @@ def fuse(search: Search, matches: Matches, alike: Sequence[Hit]) -> list[Hit]:
     for known in (matches.standing, matches.standing_of(others) if len(others) else Ranked()):
         _, ours, theirs = np.intersect1d(similar.rows, known.rows, return_indices=True)
         standing[ours] = known.scores[theirs]
-    excess = np.maximum(standing - _CHANCE * np.log(matches.among), 0)
-    scores, weight = similar.scores, _KEYPOINT_WEIGHT
+    scores, chance = similar.scores, _CHANCE * np.log(matches.among)
     if any(LOOK.column not in hit.reasons for hit in alike):
         look = with_feedback(shards, LOOK, search.query.look, options.like, options.unlike)
         scores = scores * (1 + _LOOK_BESIDE_MODEL * LOOK.of(shards, similar.rows) @ look)
-        weight = _KEYPOINTS_BESIDE_MODEL
-    scores += weight * _SATURATION * np.log1p(excess / _SATURATION)
+        chance = max(chance, _LEAST_BESIDE_MODEL)
+    excess = np.maximum(standing - chance, 0)
+    scores = scores + _KEYPOINT_WEIGHT * _SATURATION * np.log1p(excess / _SATURATION)
     confidence = np.clip((len(examples(matches)) - 1) / (_ENOUGH_VIEWS - 1), 0, 1)
     scores += confidence * _KEYPOINT_WEIGHT * np.maximum(standing, 0)
     best = best_of(shards, [Ranked(similar.rows, scores)], options.limit)

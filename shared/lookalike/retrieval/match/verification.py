@@ -88,7 +88,7 @@ def find_consensus(pairs: Correspondences) -> Consensus:
 
 
 def align(consensus: Consensus) -> Alignment | None:
-    """Refine a consensus, or return None if no plausible transform explains it."""
+    """Refine a consensus with the `needed` members. None if no plausible transform explains it."""
     pairs, inliers = consensus.pairs, consensus.pairs.take(consensus.members)
     tolerance = _TOLERANCE * min(1, np.sqrt(consensus.scale))
     transform = _fit_affine(inliers, tolerance)
