@@ -56,6 +56,7 @@ def table_of(size, rng):
         }
         terms = {name: map(number_term, values.tolist()) for name, values in numbers.items()}
         terms["id", "path"] = (b"%03d/%07d.jpg" % (n % 1000, start + n) for n in range(count))
+        terms["file.caption", "text"] = (b"Ferry %x" % n for n in rng.integers(0, 2**40, count))
         blocks.append(Block({name: len(columns) + n for n, name in enumerate(terms)}))
         columns += map(column_of, terms.values())
     return Table(blocks, lambda keys: [columns[key] for key in keys])
@@ -64,10 +65,11 @@ def table_of(size, rng):
 def listings(size, rng):
     table = table_of(size, rng)
     everything = table.passing(compile_filter(None))
-    for sort in ("-file.taken", "file.rating"):
+    for sort in ("-file.taken", "file.rating", "file.caption"):
+        first = milliseconds(partial(sorted_keys, table, everything, sort, None, PAGE), 1)
         cursor = sorted_keys(table, everything, sort, None, 1000)[-1].cursor
         page = partial(sorted_keys, table, everything, sort, cursor, PAGE)
-        print(f"A page of {size:,} by {sort}: {milliseconds(page):.0f} ms")
+        print(f"{size:,} by {sort}: {first:.0f} ms at first, {milliseconds(page):.0f} ms a page")
     for km in (10, 1000):
         near = compile_filter({"near": {"latitude": 48.9, "longitude": 2.3, "km": km}})
         print(f"Within {km:,} km: {milliseconds(partial(table.passing, near)):.0f} ms")

@@ -146,6 +146,9 @@ def test_what_a_sidecar_said_outlives_it(client, store, name, tmp_path):
     assert client.image(name, "kept/a.jpg").file == file
 
     client.export(name, tmp_path / "out", filter=own)
+    edited = write(tmp_path / "out/kept", {"b.jpg.xmp": captioned("Edited elsewhere")})
+    client.export(name, tmp_path / "out", filter=own)
+    assert (edited / "b.jpg.xmp").read_bytes() == captioned("Edited elsewhere")
     client.remove(name, filter=own)
     client.add(name, tmp_path / "out")
     client.backup(name, tmp_path / "backup.tar")

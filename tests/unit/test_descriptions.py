@@ -2,6 +2,7 @@
 
 import io
 import struct
+import time
 from datetime import datetime
 
 import av
@@ -155,12 +156,37 @@ def test_properties_are_read_in_each_form_that_programs_write():
 
 
 @pytest.mark.parametrize(
-    ("text", "year"),
-    [("1950", 1950), ("1950-06", 1950), ("1970", 1970), ("0000", None), ("n/a", None)],
+    ("text", "taken"),
+    [
+        ("1950", "1950"),
+        ("1950-06", "1950-06"),
+        ("19500600T000000", "1950-06"),
+        ("1970:00:00", "1970"),
+        ("1950-13", None),
+        ("0000", None),
+        ("n/a", None),
+    ],
 )
-def test_a_date_may_be_only_a_year_or_a_month(text, year):
-    taken = from_xmp(xmp(f'photoshop:DateCreated="{text}"'), []).taken
-    assert (taken and taken.year) == year
+def test_a_year_or_a_month_gains_no_day(text, taken):
+    found = from_xmp(xmp(f'photoshop:DateCreated="{text}"'), [])
+    stored = Description.model_validate_json(found.model_dump_json())
+    assert stored.taken == from_xmp(as_xmp(found), []).taken == taken
+
+
+def test_a_year_overrules_the_day_of_a_scan_but_not_a_time_within_it():
+    camera = FileDetails(taken=datetime(2019, 6, 29, 11))
+    assert camera.overlaid(Description(taken="1950")).taken == "1950"
+    assert camera.overlaid(Description(taken="2019-06")) == camera
+    assert stated(FileDetails(taken="1950"), said("a.json", takeout())).taken.year == 2019
+
+
+def test_odd_xmp_is_read_in_linear_time():
+    nested = "<mwg-rs:Name>" * 100_000 + "</mwg-rs:Name>" * 100_000
+    marks = listed("dc:description", "a" + "\u0301\u0316" * 200_000)
+    started = time.process_time()
+    found = from_xmp(xmp(elements=f"<mwg-rs:Regions>{nested}</mwg-rs:Regions>{marks}"), [])
+    assert (len(found.caption), found.people) == (MAX_TEXT_LENGTH, None)
+    assert time.process_time() - started < 10
 
 
 def test_what_is_written_is_read_back():

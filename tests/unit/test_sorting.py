@@ -13,7 +13,7 @@ from lookalike.fields.sorting import sorted_keys
 from lookalike.fields.table import Block, Described, Table
 
 NUMBERS, DATES = [-2, 0.5, "3", 10, 2**60 + 1], ["1999-12-31", "2019-06-29T10:00", "2019-06-30"]
-TEXTS = ["ant", "bee", "x" * 300 + "b", "x" * 300 + "a"]
+TEXTS = ["ant", "Bee", "x" * 300 + "b", "x" * 300 + "a"]
 
 
 def table_of(fields, edits=None):
@@ -66,6 +66,26 @@ def test_pages_follow_the_values_and_then_the_ids(step, limit):
     expected = sorted((i for i in now if now[i]["n"]), key=lambda i: (rank(now[i]["v"], step), i))
     assert listing(table, "v" if step > 0 else "-v", limit, {"n": {"gt": 0}}) == expected
     assert listing(table, "-id", limit) == sorted(now, reverse=True)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["apple", "Émile", "Eve", "Łódź", "Ørsted", "Oslo", "Zebra", "вода", "Гора", "東京"],
+        ["1920s", "1949-12-31T23:00:00", "1950", "1950-06", "1950-06-02", 2020, "undated"],
+        [1919, "c. 1920", 1921],
+        [5, 1950, 4000, "1949-01-01", "1950-06"],
+    ],
+    ids=["alphabet", "dates and spans", "years", "numbers"],
+)
+def test_values_are_in_the_order_that_a_person_expects(values):
+    files = {f"{99 - n:03}": {"v": value} for n, value in enumerate(values)}
+    assert listing(table_of(files), "v", 2) == list(files)
+
+
+def test_the_latest_is_first_also_beside_a_year():
+    files = {"1": {"v": "1950"}, "2": {"v": "2019-06-29T10:00:00"}, "3": {"v": ["x", "1950-06"]}}
+    assert listing(table_of(files), "-v", 1) == ["2", "3", "1"]
 
 
 def test_a_cursor_keeps_its_place_when_its_own_picture_is_edited():

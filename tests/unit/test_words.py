@@ -1,6 +1,7 @@
 """Search by words, on an index that is built here."""
 
 import random
+import time
 from functools import partial
 
 import numpy as np
@@ -17,7 +18,7 @@ from lookalike.index.wire import answer_request, read_answer, write_request
 from lookalike.retrieval.hits import Hit, rows_of
 from lookalike.retrieval.ranking import Corpus, Options, Ranking
 from lookalike.retrieval.search import SearchMode
-from lookalike.retrieval.words.places import with_places
+from lookalike.retrieval.words.found import with_found
 from lookalike.retrieval.words.printed import encode_print, print_of
 from lookalike.retrieval.words.query import WordQuery
 from lookalike.retrieval.words.ranking import by_evidence, fitting_first, rank_by_words
@@ -54,7 +55,7 @@ class Library:
         hits = mode.search(Corpus(self.shards, None, None), None, Options(100)).hits
         return fitting_first(
             [
-                with_places(hit, query, searched_texts(*self.files[hit.entry][::2]), *printed)
+                with_found(hit, query, searched_texts(*self.files[hit.entry][::2]), *printed)
                 for hit, printed in zip(hits, print_of(self.shards, rows_of(hits)), strict=True)
             ]
         )
@@ -69,9 +70,11 @@ def library():
         {
             "2019/SummerParty/DSC01273.jpg": {
                 "file.width": 4000,
+                "file.make": "Apple",
+                "quality.sharpness": 0.625,
                 "file.taken": "2019-06-29T20:30:00",
             },
-            "shop/boot.png": {"sku": "AB-99417", "label": "Boots", "stock": 77},
+            "shop/boot.png": {"sku": "AB-99417", "label": "Boots", "stock": 77, "Item No.": 4711},
             "shop/other.png": {
                 "sku": "AB-12",
                 "note": "replaces 99417",
@@ -100,6 +103,9 @@ def library():
         ("party 2019", ["2019/SummerParty/DSC01273.jpg"]),
         ("SUMMERPARTY 2019-06-29", ["2019/SummerParty/DSC01273.jpg"]),
         ("4000", []),
+        ("apple", []),
+        ("625", []),
+        ("4711", ["shop/boot.png"]),
         ("ab-99417", ["shop/boot.png"]),
         ("ＡＢ99417", ["shop/boot.png"]),  # noqa: RUF001
         ("boots 77", ["shop/boot.png"]),
@@ -140,6 +146,18 @@ def test_a_hit_says_where_its_words_are(library):
     assert places("12.50") == (0, [("text", ["12.50"], [(8, 9), (10, 11), (12, 13), (14, 15)])])
     part, found = places("custom")
     assert (part, [spans for _, spans, _ in found]) == (1, [["cus-"], ["tom"]])
+
+
+def test_the_places_on_a_page_of_very_many_lines_are_found_quickly():
+    library, started = Library({"a": {"print": ["1\n" * 15_000]}}), time.process_time()
+    assert len(library.search("1")[0].found) == 20
+    assert time.process_time() - started < 5
+
+
+def test_no_score_passes_one():
+    caption = "the night ferry leaves the old harbour of Tromsø under a sky full of green light"
+    library = Library({"a": {"caption": caption}, "b": {}})
+    assert 0.9 < library.search(caption, lambda _: Ranking([Hit(0, 0.2)]))[0].score <= 1
 
 
 def test_a_photo_that_fits_leads_a_page_that_mentions_it_and_one_that_does_not_fit_follows():

@@ -21,7 +21,7 @@ from lookalike.client.parts import image_route
 from lookalike.client.pictures import PictureMethods
 from lookalike.client.vectors import vector_ids, write_vectors
 from lookalike.schemas import Filter, Image, Page, Vector
-from lookalike.sources.descriptions import as_xmp
+from lookalike.sources.descriptions import as_xmp, is_own_xmp
 
 _THREADS = 4
 _PARTIAL = ".lookalike-partial-"
@@ -136,8 +136,12 @@ def _open_export(root: Path, collection: str) -> ExportNote:
 
 
 def _save_sidecar(image: Image, path: str, root: Path) -> None:
-    """The original lacks what its sidecars said. An earlier export's may be out of date."""
-    if image.sidecars or os.path.lexists(root / f"{path}.xmp"):
+    """The original lacks what its sidecars said. One that another program has saved stays."""
+    try:
+        is_wanted = is_own_xmp((root / f"{path}.xmp").read_bytes())
+    except OSError:
+        is_wanted = bool(image.sidecars)
+    if is_wanted:
         with _atomic_file(root, f"{path}.xmp") as file:
             file.write(as_xmp(image.file))
 

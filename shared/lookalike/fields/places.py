@@ -69,16 +69,19 @@ def stated(details: FileDetails, sidecars: tuple[Sidecar, ...]) -> FileDetails:
     names = {
         n: getattr(found, n) or getattr(town, n) or None for n in ("city", "region", "country")
     }
-    return found.model_copy(update=names | {"taken": _on_clock(found.taken, details.taken, town)})
+    found = found.model_copy(update=names)
+    if isinstance(found.taken, datetime) and found.taken.tzinfo:
+        return found.model_copy(update={"taken": _on_clock(found.taken, details, town)})
+    return found
 
 
-def _on_clock(time: datetime | None, camera: datetime | None, town: Town) -> datetime | None:
+def _on_clock(time: datetime, details: FileDetails, town: Town) -> datetime:
     """A time in UTC as the clocks read where it was taken, if that can be told."""
-    if not (time and time.tzinfo):
-        return time
-    utc = time.replace(tzinfo=None)
-    if camera and abs(camera - utc) <= _MAX_ZONE_OFFSET and not (camera - utc) % _ZONE_STEP:
-        return camera
+    utc, camera = time.replace(tzinfo=None), details.taken
+    if isinstance(camera, datetime):
+        offset = abs(camera - utc)
+        if offset <= _MAX_ZONE_OFFSET and not offset % _ZONE_STEP:
+            return camera
     with suppress(KeyError, ValueError, OverflowError):  # There may be no zone, or an unknown one.
         return time.astimezone(ZoneInfo(town.zone)).replace(tzinfo=None)
     return utc

@@ -18,7 +18,7 @@ from anyascii import anyascii
 from pydantic import JsonValue
 
 from lookalike.api.values import spelling, text_term
-from lookalike.schemas import Metadata
+from lookalike.schemas import Description, FileInfo, Metadata
 
 QUOTES = '"\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d'
 _WITHOUT_QUOTES = str.maketrans("", "", QUOTES)
@@ -34,6 +34,10 @@ _WORD = regex.compile(
 )
 _CAPITALISED = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+")
 _JOINER = regex.compile(r"[-\u2010'\u2019]\n?")
+# These are not about what a picture shows: `apple` does not mean a camera's maker, or 1024 a width.
+_UNSEARCHED = {"label_source", "file.rating"} | {
+    f"file.{name}" for name in FileInfo.model_fields.keys() - Description.model_fields
+}
 
 
 class Word(NamedTuple):
@@ -58,7 +62,7 @@ def words_of(text: str) -> list[Word]:
 
 
 def keys_of(text: str) -> Iterator[Word]:
-    """All under which a text is listed. `SummerParty` also has `party`, and `e-mail` `email`."""
+    """Its words and their pairs. `SummerParty` also has `party`, and `e-mail` has `email`."""
     words = words_of(text)
     yield from words
     for first, second in pairwise(words):
@@ -68,7 +72,8 @@ def keys_of(text: str) -> Iterator[Word]:
     for word in words:
         if word.is_spelled and not text[word.start + 1 : word.end].islower():
             pieces = list(_CAPITALISED.finditer(text, word.start, word.end))
-            yield from (Word(_key(each[0]), *each.span()) for each in pieces if pieces[1:])
+            if len(pieces) > 1:
+                yield from (Word(_key(each[0]), *each.span()) for each in pieces)
 
 
 def whole_key(text: str) -> str:
@@ -87,12 +92,12 @@ def searched_texts(image_id: str, fields: Metadata) -> Iterator[tuple[str, str]]
     """The texts of a file that a search by words reads, each with the name of its field."""
     yield "id", image_id
     for name, value in fields.items():
-        for each in _scalars(value):
-            if name == "file.taken":
-                yield name, str(each).partition("T")[0]
-            # Nobody who types 1024 means a width, or a measure such as `quality.sharpness`.
-            elif name != "label_source" and (isinstance(each, str) or "." not in name):
-                yield name, spelling(each)
+        if name == "file.taken":
+            yield name, str(value).partition("T")[0]
+        elif name not in _UNSEARCHED:
+            # A signal's measure, such as `quality.sharpness`, is known only by its form.
+            found = (v for v in _scalars(value) if not ("." in name and isinstance(v, float)))
+            yield from ((name, spelling(each)) for each in found)
 
 
 def names_of(field: str, text: str) -> list[str]:

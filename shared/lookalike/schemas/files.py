@@ -1,6 +1,6 @@
 """What a file says about itself."""
 
-from datetime import datetime, time
+from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,6 +13,7 @@ MAX_TEXT_LENGTH, MAX_NAME_LENGTH, MAX_NAMES = 4000, 200, 200
 _Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
 _Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 _Names = Annotated[list[_Name], Field(max_length=MAX_NAMES)]
+_YearOrMonth = Annotated[str, Field(pattern=r"^[12][0-9]{3}(-(0[1-9]|1[0-2]))?$")]
 
 
 class Description(BaseModel):
@@ -27,7 +28,11 @@ class Description(BaseModel):
     creator: _Text | None = None
     rights: _Text | None = None
     rating: int | None = Field(None, ge=-1, le=5, description="In stars; -1 means rejected.")
-    taken: datetime | None = Field(None, description="By the camera's clock, with no time zone.")
+    taken: _YearOrMonth | datetime | None = Field(
+        None,
+        description="By the camera's clock, with no time zone. Or only `1950` or `1950-06`.",
+        union_mode="left_to_right",  # As a datetime, `1950` would be so many seconds after 1970.
+    )
     latitude: float | None = Field(None, ge=-90, le=90)
     longitude: float | None = Field(None, ge=-180, le=180)
     city: _Text | None = None
@@ -39,8 +44,9 @@ class Description(BaseModel):
         found = self
         for other in others:
             said = {n: v for n in Description.model_fields if (v := getattr(other, n)) is not None}
-            # A day alone does not take the place of a time on that day.
-            if found.taken and other.taken == datetime.combine(found.taken, time()):
+            # A year, a month or a day does not take the place of a time within it.
+            period = str(other.taken).removesuffix(" 00:00:00")
+            if other.taken and str(found.taken).startswith(period):
                 del said["taken"]
             found = found.model_copy(update=said)
         return found

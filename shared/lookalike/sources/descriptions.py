@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NoReturn
-from unicodedata import normalize
 from xml.etree.ElementTree import Element, ParseError, SubElement, TreeBuilder, XMLParser, tostring
 
 from pydantic import BaseModel, ValidationError
@@ -55,7 +54,7 @@ _LISTS |= dict.fromkeys(["title", "caption", "rights"], "Alt")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # What a clock that was never set says: the start of QuickTime's time, and of Unix's.
 _UNSET = (datetime(1904, 1, 1), datetime(1970, 1, 1))
-_FIRST_PHOTOGRAPH = datetime(1826, 1, 1)
+_YEARS = range(1826, 3000)  # From the first photograph on.
 
 
 def from_texts(texts: Texts, notes: list[str]) -> Description:
@@ -63,7 +62,7 @@ def from_texts(texts: Texts, notes: list[str]) -> Description:
     found: dict[str, Any] = {}
     for name, given in texts.items():
         lines = ("\n".join(text.splitlines()) for text in given)
-        cleaned = (normalize("NFC", _UNPRINTABLE.sub("", text)).strip() for text in lines)
+        cleaned = (_UNPRINTABLE.sub("", text).strip() for text in lines)
         if not (values := list(dict.fromkeys(filter(None, cleaned)))):
             continue
         if name in ("keywords", "people"):
@@ -76,7 +75,7 @@ def from_texts(texts: Texts, notes: list[str]) -> Description:
         if found[name] != whole:
             notes.append(f"file.{name} was cut to the limit of {limit} characters.")
     rating = re.fullmatch(r"(-1|[0-5])(\.\d*)?", found.get("rating", ""))
-    found |= {"rating": rating and int(rating[1]), "taken": read_time(found.get("taken", ""))}
+    found |= {"rating": rating and int(rating[1]), "taken": read_taken(found.get("taken", ""))}
     found |= position(*(_degrees(found.get(name, "")) for name in ("latitude", "longitude")))
     return Description(**found)
 
@@ -87,19 +86,26 @@ def from_tags(tags: Mapping[str, str], notes: list[str]) -> Description:
     return from_texts(texts, notes)
 
 
-def read_time(text: str) -> datetime | None:
+def read_taken(text: str) -> datetime | str | None:
     """From `2019:06:29 12:30:00` or ISO 8601, as the clock read, whatever its zone.
 
-    A year or a month stands for its first day.
+    A date with no day stays a text, `1950` or `1950-06`. IPTC writes these as `19500600`.
     """
-    if date := re.match(r"(\d{4})(?:[-:]?(\d\d)(?:[-:]?(\d\d))?)?", text):
-        year, month, day = (int(number) or 1 for number in date.groups("0"))
-        with suppress(ValueError):
-            time = datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}{text[date.end() :]}")
-            time = time.replace(tzinfo=None, microsecond=0)
-            is_unset = time in _UNSET and len(text) > len("1970-01-01")
-            return None if is_unset or time < _FIRST_PHOTOGRAPH else time
-    return None
+    if not (date := re.match(r"(\d{4})(?:[-:]?(\d\d)(?:[-:]?(\d\d))?)?", text)):
+        return None
+    year, month, day = map(int, date.groups("0"))
+    try:
+        time = datetime.fromisoformat(
+            f"{year:04}-{month or 1:02}-{day or 1:02}{text[date.end() :]}"
+        )
+    except ValueError:
+        return None
+    if year not in _YEARS:
+        return None
+    if not (month and day):
+        return f"{time:%Y-%m}" if month else str(year)
+    time = time.replace(tzinfo=None, microsecond=0)
+    return None if time in _UNSET else time
 
 
 def position(latitude: float, longitude: float) -> dict[str, Any]:
@@ -161,14 +167,14 @@ def _property(root: Element, name: str, within: str = "") -> Iterator[str]:
         if name in holder.attrib:
             yield holder.attrib[name]
         for element in holder.iterfind(name):
-            items = list(element.iter(f"{_RDF}li")) or [element]
+            items = element.findall(f"*/{_RDF}li") or [element]
             items.sort(key=lambda item: item.get(_LANGUAGE) != "x-default")
             yield from (item.text or "" for item in items)
 
 
 def as_xmp(description: Description) -> bytes:
     """A sidecar that `from_xmp` and other programs read."""
-    root = Element("{adobe:ns:meta/}xmpmeta")
+    root = Element("{adobe:ns:meta/}xmpmeta", {"{adobe:ns:meta/}xmptk": "Lookalike"})
     about = SubElement(SubElement(root, f"{_RDF}RDF"), f"{_RDF}Description", {f"{_RDF}about": ""})
     values = description.model_dump(mode="json", include=set(_PROPERTIES), exclude_none=True)
     for name, value in values.items():
@@ -183,6 +189,11 @@ def as_xmp(description: Description) -> bytes:
         else:
             element.text = str(value)
     return tostring(root, "unicode").encode()
+
+
+def is_own_xmp(packet: bytes) -> bool:
+    """Whether `as_xmp` wrote it. A program that saves a packet puts its own name there."""
+    return b'xmptk="Lookalike"' in packet
 
 
 class _Takeout(BaseModel):

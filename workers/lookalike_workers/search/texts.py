@@ -9,7 +9,7 @@ from lookalike.index.shards import Shards
 from lookalike.retrieval.hits import Hit, rows_of
 from lookalike.retrieval.ranking import Ranker, Ranking, Search
 from lookalike.retrieval.search import SearchMode
-from lookalike.retrieval.words.places import with_places
+from lookalike.retrieval.words.found import with_found
 from lookalike.retrieval.words.printed import print_of
 from lookalike.retrieval.words.query import WordQuery
 from lookalike.retrieval.words.ranking import REASON, by_evidence, fitting_first, rank_by_words
@@ -49,7 +49,7 @@ class TextSearch:
             if hit.entry in files:
                 file = described(*files[hit.entry])
                 texts = searched_texts(file.id, file.fields)
-                placed[hit.row] = with_places(hit, self.query, texts, *printed)
+                placed[hit.row] = with_found(hit, self.query, texts, *printed)
         return fitting_first([placed.get(hit.row, hit) for hit in hits]), False
 
     def coverage(self, hits: list[Hit]) -> Coverage | None:

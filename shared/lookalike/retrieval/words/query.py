@@ -26,11 +26,10 @@ class WordQuery:
     def of(cls, text: str) -> "WordQuery":
         words = words_of(text)
         pairs = [first.paired(second) for first, second in pairwise(words)]
-        runs = [
-            pair for pair, both in zip(pairs, pairwise(words), strict=True) if _run(text, *both)
-        ]
+        joined = [a.paired(b) for a, b in pairwise(words) if _belong_together(text, a, b)]
+        # A word that is part of joined pairs counts only within one of them.
         needs = [
-            [run.key for run in runs if word.start == run.start or word.end == run.end]
+            [pair.key for pair in joined if word.start == pair.start or word.end == pair.end]
             or [word.key]
             for word in words
         ]
@@ -54,7 +53,7 @@ class WordQuery:
         return list(dict.fromkeys([self.whole, *needed, *self.pairs, *self.required]))
 
 
-def _run(text: str, first: Word, second: Word) -> bool:
+def _belong_together(text: str, first: Word, second: Word) -> bool:
     """Whether two words mean little apart: the pieces of `9.50` or `ab-12`, or two characters."""
     is_spaced = any(map(str.isspace, text[first.end : second.start]))
     return not (is_spaced or (first.is_spelled and second.is_spelled))

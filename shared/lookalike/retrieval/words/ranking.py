@@ -45,6 +45,7 @@ class Keys:
 
     hashes: Array
     most_information: Array
+    """In nats, by a key's length."""
     needs: Array
     """For each of the query's needs, a mask of the keys that meet it."""
     is_pair: Array

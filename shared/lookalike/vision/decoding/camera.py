@@ -13,7 +13,7 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails
-from lookalike.sources.descriptions import from_tags, position, read_time
+from lookalike.sources.descriptions import from_tags, position, read_taken
 
 _MAX_NAME_LENGTH = 100
 _ISO_6709 = re.compile(r"([+-]\d+(?:\.\d*)?)([+-]\d+(?:\.\d*)?)")
@@ -121,8 +121,8 @@ def _text(value: object) -> str | None:
 
 def _time(value: object) -> datetime | None:
     """Only a full date. A video's year is that of its release, and a camera's zeros are blanks."""
-    text = _text(value) or ""
-    return read_time(text) if re.match(r"\d{4}([-:]?(?!00)\d\d){2}", text) else None
+    taken = read_taken(_text(value) or "")
+    return taken if isinstance(taken, datetime) else None
 
 
 def _degrees(sexagesimal: Any, side: object) -> float:

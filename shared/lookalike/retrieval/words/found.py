@@ -1,7 +1,10 @@
 """Where in a file's own texts the words of a query stand. The index knows only that they do."""
 
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from lookalike.compute.arrays import Array
 from lookalike.fields.words import Word, keys_of, names_of, whole_key, words_of
@@ -10,14 +13,12 @@ from lookalike.retrieval.words.query import WordQuery
 from lookalike.schemas import Found
 
 _MOST_PLACES = 20
-# Puts `Rose.jpg` before `rose.jpg`, for one who typed it so.
-_SAME_SPELLING = 0.04
 
 
-def with_places(
+def with_found(
     hit: Hit, query: WordQuery, fields: Iterable[tuple[str, str]], printed: str, outlines: Array
 ) -> Hit:
-    """The hit with its `found`, and with what only the texts themselves can say."""
+    """The hit with its `found`, and with its phrases checked against the texts themselves."""
     wanted, texts = set(query.keys), list(fields)
     places: list[tuple[Found, set[str]]] = []
     for field, text in texts:
@@ -26,34 +27,28 @@ def with_places(
             words.append(Word(query.whole, 0, 0))
         places.append(_place(field, text, words))
     places += _printed_places([w for w in keys_of(printed) if w.key in wanted], printed, outlines)
-    sequences = (
-        [_spaced(word.key for word in words_of(t)) for _, t in [*texts, ("", printed)]]
-        if query.phrases
-        else []
-    )
-    has_phrases = all(any(_spaced(p) in each for each in sequences) for p in query.phrases)
-    is_literal = any(query.text.strip() in names_of(*each) for each in texts)
-    return replace(
-        hit,
-        score=hit.score + _SAME_SPELLING * is_literal if has_phrases else 0,
-        fits=hit.fits and has_phrases,
-        found=_best(places),
-    )
+    hit = replace(hit, found=_best(places))
+    if query.phrases and not _has_phrases(query, [printed, *(text for _, text in texts)]):
+        return replace(hit, score=0, fits=False)
+    if any(query.text.strip() in names_of(*each) for each in texts):
+        # Puts `Rose.jpg` before `rose.jpg`, for one who typed it so.
+        return replace(hit, score=(1 + hit.score) / 2)
+    return hit
 
 
 def _printed_places(
     words: list[Word], printed: str, outlines: Array
 ) -> Iterator[tuple[Found, set[str]]]:
     """A pair of words may begin on one line and end on the next."""
-    start = 0
-    for line, outline in zip(printed.split("\n"), outlines, strict=False):
-        end = start + len(line)
-        if within := [word for word in words if word.start < end and word.end > start]:
-            moved = [
-                Word(w.key, max(w.start, start) - start, min(w.end, end) - start) for w in within
-            ]
-            yield _place("text", line, moved, outline.astype(float).round(1).tolist())
-        start = end + 1
+    lines, by_line = printed.split("\n"), defaultdict[int, list[Word]](list)
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
+    for key, start, end in words:
+        for number in range(bisect_right(starts, start) - 1, bisect_left(starts, end)):
+            first, length = starts[number], len(lines[number])
+            by_line[number].append(Word(key, max(start - first, 0), min(end - first, length)))
+    for number, within in sorted(by_line.items()):
+        outline = outlines[number].astype(float).round(1).tolist()
+        yield _place("text", lines[number], within, outline)
 
 
 def _place(
@@ -74,5 +69,7 @@ def _best(places: list[tuple[Found, set[str]]]) -> list[Found]:
     return [found for found, _ in sorted(kept, key=lambda each: -len(each[1]))][:_MOST_PLACES]
 
 
-def _spaced(keys: Iterable[str]) -> str:
-    return f" {' '.join(keys)} "
+def _has_phrases(query: WordQuery, texts: list[str]) -> bool:
+    """Each must stand within one text."""
+    spaced = [f" {' '.join(word.key for word in words_of(text))} " for text in texts]
+    return all(any(f" {' '.join(keys)} " in text for text in spaced) for keys in query.phrases)
