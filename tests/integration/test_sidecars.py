@@ -178,11 +178,11 @@ def test_an_earlier_releases_picture_gains_its_caption_once_its_disk_is_back(
 
     def as_migrated(tx):
         catalog.apply(tx, digest("old/a.jpg"), record.but(current=record.current.holding(old)))
-        collection.lane(Work.LIST_TWINS).enqueue(tx)
+        collection.lane(Work.UPGRADE_RECORDS).enqueue(tx)
 
     store.transact(as_migrated)
     eventually(
-        lambda: not any(collection.lane(w).size(store) for w in (Work.LIST_TWINS, Work.REREAD))
+        lambda: not any(collection.lane(w).size(store) for w in (Work.UPGRADE_RECORDS, Work.REREAD))
     )
     assert captions(client, name, "old") == [None]
     (tmp_path / "away").rename(folder)

@@ -70,6 +70,11 @@ def test_a_pdf_gives_its_own_lines_with_their_outlines(page, corner):
     assert found.outlines[found.lines.index(lines[0]), 0] == pytest.approx(corner, abs=4)
 
 
+def test_a_line_that_is_larger_than_its_page_is_outlined_within_it():
+    picture, _ = page_of(pdf("BT /F 1500 Tf -2100 -460 Td (HHHH) Tj ET"))
+    assert picture.own_lines == [("HHHH", [[0, 0], [1250, 0], [1250, 625], [0, 625]])]
+
+
 def test_a_word_that_a_hyphen_divides_is_whole():
     picture, _ = page_of(pdf(shown(["a jar of marma-", "lade and bread"])))
     assert read(picture, 1).lines == ["a jar of marmalade", "and bread"]

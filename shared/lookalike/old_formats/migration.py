@@ -64,7 +64,7 @@ def _upgrade(tx: Transaction, collection: CollectionStore, found: int) -> None:
         format_1.upgrade(tx, collection)
     else:
         format_2.upgrade(tx, collection, record, generations)
-    collection.lane(Work.LIST_TWINS).enqueue(tx)
+    collection.lane(Work.UPGRADE_RECORDS).enqueue(tx)
     collection.lane(Work.PLAN).enqueue(tx)
 
 
@@ -75,10 +75,10 @@ def _cancel(tx: Transaction, collection: CollectionStore, job: JobStore) -> None
         collection.lane(kind, job.id).erase(tx)
 
 
-def list_twins(collection: CollectionStore, lease: Lease) -> None:
-    """Neither format listed twins or the words of fields, or read a file's XMP and IPTC.
+def upgrade_records(collection: CollectionStore, lease: Lease) -> None:
+    """Give each picture what both formats lacked, while the collection stays in use.
 
-    The collection stays in use.
+    It is listed by its bytes and by its words, and queued to have its XMP and IPTC read.
     """
     catalog = Catalog(collection)
 
@@ -90,8 +90,7 @@ def list_twins(collection: CollectionStore, lease: Lease) -> None:
             Twins(collection).list_living(tx, upload, listed=True)
             FieldStore(collection).note(tx, upload.number, described(image_id, upload))
         collection.changed(tx)
-        uploads = {upload.number: upload for _, upload in named}
-        unread = [entry for entry, upload in uploads.items() if not upload.has_description]
+        unread = [upload.number for _, upload in named if not upload.has_description]
         collection.lane(Work.REREAD).enqueue(tx, unread)
 
     def step(position: str) -> str | None:

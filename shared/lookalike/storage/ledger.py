@@ -52,7 +52,7 @@ class Work(Enum):
     DROP = WorkRules("drop", "extract")
     REBUILD = WorkRules("rebuild", "extract")
     MIGRATE = WorkRules("migrate", "extract")
-    LIST_TWINS = WorkRules("list-twins", "extract")
+    UPGRADE_RECORDS = WorkRules("upgrade-records", "extract")
     CLUSTER = WorkRules("cluster", "cluster")
     TRAIN = WorkRules("train", "train")
     REVIEW = WorkRules("review", "train")

@@ -1,7 +1,7 @@
 """The extract pool: everything that is done picture by picture, and the upkeep of the index."""
 
 from lookalike.old_formats.format_1 import migrate
-from lookalike.old_formats.migration import list_twins
+from lookalike.old_formats.migration import upgrade_records
 from lookalike.storage.ledger import Work
 from lookalike.storage.recovery.rebuilding import rebuild_collection
 from lookalike_workers import scans, sync
@@ -30,7 +30,7 @@ HANDLERS = {
     Work.MERGE: Handler(merge.merge),
     Work.REBUILD: Handler(rebuild_collection),
     Work.MIGRATE: Handler(migrate),
-    Work.LIST_TWINS: Handler(list_twins),
+    Work.UPGRADE_RECORDS: Handler(upgrade_records),
     Work.ERASE: Handler(housekeeping.erase),
     Work.EXPIRE: Handler(housekeeping.expire),
     Work.EXPIRE_BIN: Handler(housekeeping.expire_bin),

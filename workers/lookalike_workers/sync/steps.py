@@ -57,7 +57,7 @@ def end(
     collection.lane(Work.PLAN).enqueue(tx)
     if tx.get(collection.key(), UNREAD_IN_PLACE) and not job.state().dry_run:
         tx.set(collection.key(), UNREAD_IN_PLACE, None)
-        collection.lane(Work.LIST_TWINS).enqueue(tx)
+        collection.lane(Work.UPGRADE_RECORDS).enqueue(tx)
 
 
 class Execution:

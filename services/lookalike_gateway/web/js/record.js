@@ -44,7 +44,7 @@ export function fileFacts(image) {
     ["File", `${image.format}, ${fileSize(image.bytes)}`],
     ["Pages", pages && count(pages)],
     ["Length", seconds && clock(seconds)],
-    ["Taken", taken && moment(taken)],
+    ["Taken", taken?.includes("T") ? moment(taken) : taken], // It may be only a year or a month.
     ["Camera", camera],
     ["Position", position && copyable(position, "position")],
     ["Added", moment(image.created_at)],

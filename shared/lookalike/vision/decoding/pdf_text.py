@@ -44,7 +44,8 @@ def lines_of(page: pypdfium2.PdfPage, size: Size, box: Box) -> Iterator[Line]:
             outline = [to_pixels(x, y) for x, y in corners]
             within = np.mean(outline, axis=0) - box[:2]
             if np.ptp(outline, axis=0).all() and (within >= 0).all() and (within < box[2:]).all():
-                yield _cleaned(text), outline
+                # A line may be many times as large as its page, and a reader cuts out all of it.
+                yield _cleaned(text), np.clip(outline, box[:2], np.add(box[:2], box[2:])).tolist()
 
 
 def _characters(layer: pypdfium2.PdfTextPage) -> str:
