@@ -37,7 +37,7 @@ def anyone(stack):
 def test_each_answer_with_addresses_signs_them_on_request(shop, client, anyone):
     signed = {"params": {"signed": "true"}}
     found = [
-        *shop.ok("GET", "images", **signed)["items"],
+        *(image.model_dump() for image in client.images(shop.name, signed=True)),
         *shop.ok("GET", "parts/film.mp4", **signed)["items"],
         *(group["cover"] for group in shop.ok("GET", "groups", **signed)["items"]),
         *shop.ok("POST", "search", files={"image": picture(1)}, **signed)["results"],

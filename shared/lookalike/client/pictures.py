@@ -181,14 +181,15 @@ class PictureMethods(CollectionMethods, SyncMethods):
         filter: Filter | None = None,
         source: str | None = None,
         sort: str | None = None,
+        signed: bool = False,
     ) -> Iterator[Image]:
         """In order of id, or of the field `sort`: `-file.taken` lists the latest first.
 
-        A likely mistake in the filter gives a Python warning.
+        A likely mistake in the filter gives a Python warning. `signed` is as for `image`.
         """
         path = route("collections", collection, "images")
         text = json.dumps(plain(filter)) if filter else None
-        query = given(filter=text, source=source, sort=sort)
+        query = given(filter=text, source=source, sort=sort, signed=signed or None)
         first = self._connection.call(ImagePage, "GET", path, params=query)
         warn_of(first.warnings)
         yield from first.items
