@@ -25,11 +25,11 @@ _SHARE_LENGTH = timedelta(days=30)
 
 
 class Shared(Frozen):
-    """What a share rests on."""
+    """A share ends with the key that made it, and with its collection."""
 
     maker_hash: str
     uid: str
-    """It does not open a later collection of the same name."""
+    """Of the collection, since a later one may take its name."""
     pictures: tuple[SharedPicture, ...]
 
 
@@ -64,7 +64,7 @@ def admin_hash(store: Store) -> str:
 
 
 def find_key(store: Store, secret_hash: str) -> KeyRecord | None:
-    """None for one that has ended, too."""
+    """None if it is unknown or has ended."""
     if hmac.compare_digest(secret_hash, admin_hash(store)):
         return KeyRecord(key=ADMIN, secret_hash=secret_hash)
     text = store.redis("HGET", API_KEYS, secret_hash)
@@ -99,7 +99,7 @@ def list_keys(store: Store) -> list[Key]:
 
 
 def revoke_key(store: Store, key_id: str) -> None:
-    """With its shares."""
+    """Its shares end too."""
     ended = [each for each in _records(store) if key_id in (each.key.id, each.key.shared_by)]
     if not any(record.key.id == key_id for record in ended):
         raise LookalikeError("key_not_found", f"There is no key with the id {key_id}.")
@@ -118,8 +118,10 @@ def new_secret() -> str:
 
 
 def _is_valid(store: Store, record: KeyRecord) -> bool:
-    if record.expired or not (shared := record.shared):
-        return not record.expired
+    if record.expired:
+        return False
+    if not (shared := record.shared):
+        return True
     uid = store.redis("HGET", COLLECTIONS, record.key.collection or "")
     return bool(uid == shared.uid and find_key(store, shared.maker_hash))
 
