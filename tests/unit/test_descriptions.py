@@ -221,6 +221,12 @@ def test_long_values_are_cut_with_a_note():
     assert sidecar.note.count("was cut") == 2
 
 
+def test_a_videos_long_comment_is_cut_with_a_note():
+    details, notes = read(video(comment="x" * 9000))
+    assert len(details.caption) == MAX_TEXT_LENGTH
+    assert "file.caption was cut" in notes
+
+
 def test_other_json_says_nothing():
     assert said("a.json", b'{"description": "boxes", "shapes": []}') == said("a.json", b"[]") == ()
 

@@ -64,7 +64,7 @@ def from_exif(read: Callable[[], Image.Exif], *, unedited: bool = False) -> File
     )
 
 
-def from_video_tags(tags: Mapping[str, str]) -> FileDetails:
+def from_video_tags(tags: Mapping[str, str], notes: list[str]) -> FileDetails:
     """Makers prefix the same names in their own ways: `com.apple.quicktime.make`."""
     named = {re.sub(r"^com\.(apple\.quicktime|android)\.", "", k.lower()): tags[k] for k in tags}
     place = _ISO_6709.match(named.get("location.iso6709") or named.get("location", ""))
@@ -74,7 +74,7 @@ def from_video_tags(tags: Mapping[str, str]) -> FileDetails:
     local, dated, utc = (_time(named.get(key)) for key in ("creationdate", "date", "creation_time"))
     said = {name: next(filter(None, map(named.get, k)), "") for name, k in _VIDEO_TAGS.items()}
     found = _details(local or dated or utc, make, model, latitude, longitude)
-    found = found.overlaid(from_tags(said, []))
+    found = found.overlaid(from_tags(said, notes))
     if utc and not (local or dated) and (zone := _zone(named, found)):
         with suppress(OverflowError):
             taken = utc.replace(tzinfo=UTC).astimezone(zone).replace(tzinfo=None)

@@ -85,7 +85,7 @@ def open_video(file: BinaryIO, limits: Limits, demuxer: str) -> Container:
     def details() -> FileDetails:
         with reopen() as video:
             stream, origin = _stream(video, limits), packets.origin(video)
-            found = camera.from_video_tags(stream.metadata | video.metadata)
+            found = camera.from_video_tags(stream.metadata | video.metadata, notes)
             if joined or not (seconds := packets.stated_length(video)):
                 seconds = max([0, *(packets.span(p, origin)[1] for p in read(video, stream, 0))])
             return found.model_copy(update={"seconds": round(seconds, 3)})
