@@ -194,6 +194,22 @@ def test_groups_and_scans_across_collections_hold_only_its_pictures(whole, twin,
     assert ["open/a.jpg", "open/a.jpg"] in [group["ids"] for group in found["items"]]
 
 
+def test_two_crops_of_a_hidden_picture_are_no_copies_of_each_other(stack, client, api):
+    wide = scene(8, (960, 360))
+    left, right = wide.crop((0, 0, 440, 360)), wide.crop((520, 0, 960, 360))
+    crops = {"left-a.jpg": left, "right-a.jpg": right, "left-b.jpg": left, "right-b.jpg": right}
+    api.add(OURS | {name: encode(each) for name, each in (crops | {"wide.jpg": wide}).items()})
+    api.wait(api.ok("POST", "duplicates", json={"kind": "copies"}))
+
+    def groups(holder):
+        found = holder.listing("duplicates", kind="copies", limit=1)
+        return sorted(sorted(group["ids"]) for group in found)
+
+    assert sorted([*crops, "wide.jpg"]) in groups(api)
+    with Api(stack, api.name, client.create_key(filter={"id": list(crops)}).key) as tenant:
+        assert groups(tenant) == [["left-a.jpg", "left-b.jpg"], ["right-a.jpg", "right-b.jpg"]]
+
+
 def test_only_its_own_pictures_change_the_revision_and_an_edit_shows_at_once(whole, tenant):
     def edit(image_id, **metadata):
         whole.ok("PATCH", f"images/{image_id}", json={"metadata": metadata})

@@ -20,6 +20,7 @@ class Watch(BaseModel):
     against: str
     created_at: datetime
     waiting: int = Field(description="Pictures to screen again once a model or a rebuild is done.")
+    failed: int = Field(description="Pictures left unscreened. Setting the watch again retries.")
 
 
 class Alert(Result):

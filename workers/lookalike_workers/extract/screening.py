@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import Mode
@@ -18,7 +18,7 @@ from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.search.queries import Query
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.watches.alerts import AlertPicture, AlertRecord, raise_alerts
-from lookalike.storage.watches.watches import Watching, find_watching
+from lookalike.storage.watches.watches import Watching, being_rebuilt, find_watching, is_rebuilding
 from lookalike.storage.work.turns import TURN_SECONDS
 from lookalike_workers.search.answers import answer_search
 from lookalike_workers.search.parts import shares_only_a_region
@@ -34,25 +34,21 @@ _PAUSE_SECONDS = 2
 
 def screen(side: CollectionStore, lease: Lease) -> None:
     store, deadline, done = side.store, time.monotonic() + TURN_SECONDS, list[str]()
-
-    @cache
-    def look_up(key: str) -> tuple[Watching | None, bool]:
-        watching = find_watching(store.reader, store, key)
-        return watching, bool(watching and _is_ready(watching, side))
-
+    look_up, is_ready = cache(partial(find_watching, store)), cache(_is_ready)
     for item in lease.items:
         key, entry, part = item.split()
         try:
-            watching, is_ready = look_up(key)
-            for picture in Catalog(side).by_entry([int(entry)]).values():
-                if watching and side in watching.sides:
-                    _screen_part(watching, side, NamedUpload(*picture), int(part), is_ready)
+            if (watching := look_up(key)) and side in watching.sides:
+                for picture in Catalog(side).by_entry([int(entry)]).values():
+                    upload = NamedUpload(*picture)
+                    _screen_part(watching, side, upload, int(part), is_ready(watching, side))
+        except CollectionGoneError as error:
+            # It also seems gone as its rebuild begins. The next try will know.
+            raise being_rebuilt() from error
         except LookalikeError as error:
-            # A collection also seems gone as its rebuild begins. The next try will know.
-            if error.temporary or isinstance(error, CollectionGoneError):
-                raise LookalikeError("unavailable", error.message) from error
-            # The picture has just left, or its file cannot be read.
-            log.warning("Entry %s is not screened: %s", entry, error)
+            if error.temporary:
+                raise
+            store.transact(partial(_fail, side=side, item=item, reason=error.message))
         done.append(item)
         if time.monotonic() > deadline:
             break
@@ -60,13 +56,22 @@ def screen(side: CollectionStore, lease: Lease) -> None:
 
 
 def give_up(tx: Transaction, side: CollectionStore, lease: Lease, error: Error) -> None:
-    log.error("%s is not screened: %s", lease.items, error.message)
+    for item in lease.items:
+        _fail(tx, side, item, error.message)
+
+
+def _fail(tx: Transaction, side: CollectionStore, item: str, reason: str) -> None:
+    """Count the picture as unscreened, unless it has left or the watch has."""
+    key, entry, _ = item.split()
+    if (watching := find_watching(side.store, key)) and Catalog(side).living(tx, [int(entry)]):
+        log.error("Entry %s is not screened for %s: %s", entry, watching.watch.name, reason)
+        watching.fail(tx, side, int(entry))
 
 
 def resume(side: CollectionStore, lease: Lease) -> None:
     """Queue the pictures that were deferred for one watch, once nothing is lacking any more."""
     store, (key,) = side.store, lease.items
-    deferred, watching = deferred_key(side.uid, key), find_watching(store.reader, store, key)
+    deferred, watching = deferred_key(side.uid, key), find_watching(store, key)
     try:
         waits = watching and not _is_ready(watching, side)
     except CollectionGoneError:
@@ -92,7 +97,7 @@ def _other_side(watching: Watching, side: CollectionStore) -> CollectionStore | 
 
 def _is_ready(watching: Watching, side: CollectionStore) -> bool:
     """Whether a search of the other side now finds all that it ever will."""
-    if any(each.rebuild_job() for each in watching.sides):
+    if any(is_rebuilding(side.store.reader, each) for each in watching.sides):
         return False
     other = _other_side(watching, side)
     if not (other and (serving := other.state().serving)):
@@ -110,7 +115,9 @@ def _screen_part(
     # Whatever the other side indexes later is looked for on this side.
     if not (other and (state := other.state()) and (state.serving or state.rebuild)):
         return
-    rebuilding = not is_ready and any(each.rebuild_job() for each in watching.sides)
+    # `is_ready` is of the whole batch, and a rebuild may have begun since.
+    rebuilding = bool(state.rebuild or side.rebuild_job())
+    is_ready = is_ready and not rebuilding
     query = AlertPicture.of(upload, upload.part(part).position)
     # Without a model only what is verified can fit, and ranking the rest would be wasted.
     mode: Mode = "auto" if state.serving and space_signal(state.serving.settings) else "match"

@@ -4,14 +4,13 @@ import json
 import time
 from collections.abc import Iterator
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from lookalike.api.errors import LookalikeError
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.ranking import Options
 from lookalike.retrieval.search import MODES
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.scans.history import FoundGroup
+from lookalike.storage.scans.links import linked_groups
 from lookalike_workers.files.extracts import obtain_extract
 from lookalike_workers.files.stored import stored_uploads, unless_unreadable
 from lookalike_workers.mirror.view import CollectionView, Selection, mirror_of
@@ -69,22 +68,14 @@ def _group(step: Step) -> list[str]:
         for copy, score in json.loads(note or "[]"):
             scores = found.setdefault(int(item.split()[0]), {})
             scores[copy] = max(score, scores.get(copy, 0))
-    for first, scores in found.items() if step.subject.against else _linked(found):
-        step.groups.append(FoundGroup(first=first, turns=dict.fromkeys(scores, 0), scores=scores))
+    if step.subject.against:
+        step.groups += (
+            FoundGroup(first=first, turns=dict.fromkeys(scores, 0), scores=scores)
+            for first, scores in found.items()
+        )
+    else:
+        step.groups += linked_groups([(e, *copy) for e in found for copy in found[e].items()])
     return []
-
-
-def _linked(found: dict[int, dict[int, float]]) -> Iterator[tuple[int, dict[int, float]]]:
-    """Join the groups that share a picture. Each picture has the score of its best link."""
-    linked, best = DisjointSet(), dict[int, float]()
-    for entry, scores in found.items():
-        for copy, score in scores.items():
-            for each in (entry, copy):
-                linked.add(each)
-                best[each] = max(score, best.get(each, 0))
-            linked.merge(entry, copy)
-    for first, *rest in map(sorted, linked.subsets()):
-        yield first, {each: best[each] for each in rest}
 
 
 STAGES = (Stage("searching for copies", _parts, _search), Stage("grouping copies", _group))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import is_discarded
@@ -12,6 +11,7 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import CollectionRecord
 from lookalike.storage.files.catalog import Catalog, describe_image
 from lookalike.storage.scans.history import FoundGroup, History, ScanStore, Subject, history
+from lookalike.storage.scans.links import linked_groups
 from lookalike.storage.scans.spares import doubts_about, inheritance
 from lookalike.storage.search.index import IndexStore, Snapshot
 from lookalike.storage.work.jobs import JobStore, active_jobs
@@ -33,12 +33,17 @@ def list_duplicates(
     scans = history(store.reader, collection, subject)
     other = replace(collection, uid=subject.against or collection.uid)
     ours, theirs = IndexStore(collection).snapshot(), IndexStore(other).snapshot()
-    groups, unscanned, unanchored = [], 0, 0
+    groups, cursor, unscanned, unanchored = list[FoundGroup](), None, 0, 0
     outlives = _outlives_first(collection, subject)
     if scans.complete:
         scan = ScanStore(collection, scans.complete.job)
-        remaining = (g for g in scan.groups(after) if _is_still_group(g, outlives, ours, theirs))
-        groups = list(islice(remaining, limit + 1))
+        for stored in scan.groups(after):
+            seen = _as_seen(collection, stored, ours)
+            remaining = [each for each in seen if _is_still_group(each, outlives, ours, theirs)]
+            if remaining and len(groups) >= limit:
+                cursor = str(stored.first - 1)
+                break
+            groups += remaining
         unscanned = _unscanned(collection, ours, scan.bitmap("seen"))
         if subject.against:
             unscanned += _unscanned(other, theirs, scan.bitmap("seen-against"))
@@ -46,12 +51,10 @@ def list_duplicates(
         unanchored = _count_beyond(collection.narrow_bitmap(scan.bitmap("anchors")), ours.live)
     state = _state(collection, scans, outdated=bool(unscanned or unanchored))
     records = ours.state.record, theirs.state.record
-    described = (
-        _describe(group, subject, (collection, other), records) for group in groups[:limit]
-    )
+    described = (_describe(group, subject, (collection, other), records) for group in groups)
     return DuplicatePage(
         items=list(filter(None, described)),
-        next_cursor=str(groups[limit - 1].first) if len(groups) > limit else None,
+        next_cursor=cursor,
         job=scans.latest.job if scans.latest else None,
         scan=scans.complete.job if scans.complete else None,
         state=state,
@@ -59,6 +62,13 @@ def list_duplicates(
         scanned_at=scans.complete.began if scans.complete else None,
         unscanned=unscanned,
     )
+
+
+def _as_seen(collection: CollectionStore, group: FoundGroup, ours: Snapshot) -> list[FoundGroup]:
+    """Two crops of a picture that a key cannot see may have nothing in common."""
+    if not (collection.key_filter and group.links):
+        return [group]
+    return linked_groups([link for link in group.links if all(map(ours.is_alive, link[:2]))])
 
 
 def _is_still_group(group: FoundGroup, outlives: bool, ours: Snapshot, theirs: Snapshot) -> bool:

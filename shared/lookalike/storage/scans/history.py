@@ -43,6 +43,10 @@ class History(BaseModel, frozen=True):
     complete: Scan | None = None
 
 
+Link = tuple[int, int, float]
+"""Two entries of which one is a copy of the other, and the score of that."""
+
+
 class FoundGroup(BaseModel):
     """A group as entry numbers. In a scan against another collection, all but `first` are there."""
 
@@ -54,6 +58,8 @@ class FoundGroup(BaseModel):
     such a scan did not yet look at what a file holds besides its pixels."""
     scores: dict[int, float] = {}
     """Each copy's score, as a search gives it."""
+    links: list[Link] = []
+    """What joins a group of copies within one collection."""
 
 
 def history(tx: Reader, collection: CollectionStore, subject: Subject) -> History:

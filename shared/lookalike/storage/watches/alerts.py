@@ -23,7 +23,7 @@ from lookalike.storage.layout import Place, digest
 from lookalike.storage.servers.blobs import MissingBlobError, in_parallel
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Reader, Transaction
-from lookalike.storage.watches.watches import Watching, watches_of
+from lookalike.storage.watches.watches import Watching, being_rebuilt, is_rebuilding, watches_of
 from lookalike.storage.webhooks.records import Event, emit
 
 _PAGE = 100
@@ -88,7 +88,7 @@ class AlertRecord(Document):
 
 
 def raise_alerts(tx: Transaction, watching: Watching, found: Sequence[AlertRecord]) -> None:
-    """Those that are the first of their pair."""
+    """Store them and queue their events, but none for a pair that has had an alert."""
     collection, by_pair = watching.collection, {each.pair: each for each in found}
     known = tx.read(collection.key("alerts"), list(by_pair))
     if not (new := [each for each, text in zip(by_pair.values(), known, strict=True) if not text]):
@@ -104,7 +104,7 @@ def raise_alerts(tx: Transaction, watching: Watching, found: Sequence[AlertRecor
     in_parallel(lambda each: blobs.put(each.path(collection), each.dump()), new)
     for each in new:
         _apply(tx, collection, each)
-        # A picture that moved before there was an index of moves is not in it.
+        # Earlier releases did not note a picture's moves, and the alert needs its latest entry.
         for picture, side in ((each.new, collection), (each.listed, watching.listed)):
             if side and picture.entry != picture.identity:
                 tx.do("RAISE", side.key("moved"), picture.identity, picture.entry)
@@ -112,7 +112,7 @@ def raise_alerts(tx: Transaction, watching: Watching, found: Sequence[AlertRecor
 
 
 def dismiss(collection: CollectionStore, watches: Sequence[Watching], number: int) -> None:
-    """Only an alert of these watches."""
+    """An alert of any other watch than these is not found."""
 
     def change(tx: Transaction) -> None:
         collection.check(tx)
@@ -140,13 +140,14 @@ def list_alerts(
 
 
 def describe_pair(store: Store, uid: str, pair: str) -> Alert | None:
-    """None if it is no longer shown."""
+    """None if it is no longer shown. During a rebuild that cannot be told, so it raises."""
     collection = CollectionStore(store, uid)
-    watches = watches_of(store.reader, collection)
+    if is_rebuilding(store.reader, collection):
+        raise being_rebuilt()
     for alert in _read(store.reader, collection, [pair]):
-        sides = (side for each in watches if each.watch.id == alert.watch for side in each.sides)
-        if any(side.rebuild_job() for side in sides):
-            raise LookalikeError("unavailable", "A collection is being rebuilt.")
+        watches = [w for w in watches_of(store.reader, collection) if w.watch.id == alert.watch]
+        if any(each.listed and is_rebuilding(store.reader, each.listed) for each in watches):
+            raise being_rebuilt()
         return _describe(watches, alert)
     return None
 
@@ -193,7 +194,7 @@ def _all_pairs(collection: CollectionStore) -> Iterator[list[str]]:
 
 def _lost_a_picture(tx: Transaction, watching: Watching, alert: AlertRecord) -> bool:
     return any(
-        side and not tx.get(side.key(), "rebuild") and picture.is_erased(tx, side)
+        side and not is_rebuilding(tx, side) and picture.is_erased(tx, side)
         for picture, side in ((alert.new, watching.collection), (alert.listed, watching.listed))
     )
 

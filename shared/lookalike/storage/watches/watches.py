@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lookalike.api.errors import LookalikeError, too_large
 from lookalike.schemas import Watch
-from lookalike.storage.collections import CollectionStore
+from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.documents import CollectionRecord, Upload, WatchRecord
 from lookalike.storage.layout import COLLECTIONS, WATCHERS, deferred_key, digest
 from lookalike.storage.ledger import Work
@@ -22,7 +22,7 @@ class Watching:
 
     collection: CollectionStore
     name: str
-    """The collection's."""
+    """The name of the watching collection."""
     watch: WatchRecord
     against: str
     listed: CollectionStore | None
@@ -40,7 +40,7 @@ class Watching:
         side.lane(Work.SCREEN).enqueue(tx, (f"{self.key} {entry} 0" for entry in entries))
 
     def queue_parts(self, tx: Transaction, side: CollectionStore, upload: Upload) -> None:
-        """Those after the first, which `queue` stands for."""
+        """The file's other parts: `queue` queues only the first."""
         parts = range(1, upload.part_count)
         side.lane(Work.SCREEN).enqueue(tx, (f"{self.key} {upload.number} {n}" for n in parts))
 
@@ -51,16 +51,43 @@ class Watching:
         if entries:
             side.lane(Work.RESUME).enqueue(tx, [self.key])
 
+    def fail(self, tx: Transaction, side: CollectionStore, entry: int) -> None:
+        tx.do("SADD", self._failed_key(side), entry)
+
+    def retry(self, tx: Transaction) -> None:
+        """Screen again the pictures that have failed."""
+        for side in self.sides:
+            deferred = deferred_key(side.uid, self.key)
+            tx.do("SUNIONSTORE", deferred, deferred, self._failed_key(side))
+            tx.do("UNLINK", self._failed_key(side))
+            side.lane(Work.RESUME).enqueue(tx, [self.key])
+
     def describe(self) -> Watch:
-        redis, watch = self.collection.store.redis, self.watch
-        waiting = sum(redis("SCARD", deferred_key(side.uid, self.key)) for side in self.sides)
+        redis = self.collection.store.redis
         return Watch(
-            name=watch.name, against=self.against, created_at=watch.created_at, waiting=waiting
+            name=self.watch.name,
+            against=self.against,
+            created_at=self.watch.created_at,
+            waiting=sum(redis("SCARD", deferred_key(side.uid, self.key)) for side in self.sides),
+            failed=sum(redis("SCARD", self._failed_key(side)) for side in self.sides),
         )
+
+    def _failed_key(self, side: CollectionStore) -> str:
+        return deferred_key(side.uid, f"{self.key}-failed")
+
+
+def is_rebuilding(tx: Reader, collection: CollectionStore) -> bool:
+    """A rebuild begins by erasing the collection's state, and leaves only its name listed."""
+    uid, job = tx.read(collection.key(), ["uid", "rebuild"])
+    return bool(job) if uid else collection.uid in collection_uids(collection.store).values()
+
+
+def being_rebuilt() -> LookalikeError:
+    return LookalikeError("unavailable", "A collection is being rebuilt.")
 
 
 def watches_of(tx: Reader, collection: CollectionStore) -> list[Watching]:
-    """None if the collection is gone."""
+    """Empty if the collection is gone."""
     if not (record := _record(tx, collection)):
         return []
     found = []
@@ -71,8 +98,12 @@ def watches_of(tx: Reader, collection: CollectionStore) -> list[Watching]:
     return found
 
 
-def find_watching(tx: Reader, store: Store, key: str) -> Watching | None:
-    found = watches_of(tx, CollectionStore(store, key.partition("-")[0]))
+def find_watching(store: Store, key: str) -> Watching | None:
+    """None if the watch or its collection has been deleted."""
+    collection = CollectionStore(store, key.partition("-")[0])
+    found = watches_of(store.reader, collection)
+    if not found and is_rebuilding(store.reader, collection):
+        raise being_rebuilt()
     return next((each for each in found if each.key == key), None)
 
 
@@ -85,29 +116,31 @@ def concerning(tx: Transaction, collection: CollectionStore) -> list[Watching]:
 
 
 def list_as_watcher(tx: Transaction, collection: CollectionStore, record: CollectionRecord) -> None:
-    """Let the lists find this collection. It stays listed in vain after a watch is deleted."""
+    """Note this collection under the names of its lists. A note that is out of date is harmless."""
     for field in {digest(watch.against) for watch in record.watches if watch.against}:
         uids = {collection.uid, *(tx.get(WATCHERS, field) or "").split()}
         tx.set(WATCHERS, field, " ".join(sorted(uids)))
 
 
 def set_watch(collection: CollectionStore, name: str, against: str | None) -> None:
-    """With no list, delete it. With another list than before, it starts anew."""
+    """With no list, delete it. With another list it starts anew, and with the same it retries."""
 
     def change(tx: Transaction) -> None:
         collection.check(tx)
         record = _record(tx, collection)
         assert record
-        watches = {each.name: each for each in record.watches}
-        before = watches.pop(name, None)
-        if against == (before and (before.against or record.name)):
-            return
+        for each in watches_of(tx, collection):
+            if each.watch.name == name:
+                each.retry(tx)  # If the watch ends, that only clears its failures away.
+                if each.against == against:
+                    return
+        watches = [each for each in record.watches if each.name != name]
         if against:
             if len(watches) >= _MAX_WATCHES:
                 raise too_large(f"{record.name} has {len(watches)} watches", str(_MAX_WATCHES))
             other = None if against == record.name else against
-            watches[name] = WatchRecord(id=secrets.token_hex(4), name=name, against=other)
-        record = record.but(watches=tuple(watches.values()))
+            watches.append(WatchRecord(id=secrets.token_hex(4), name=name, against=other))
+        record = record.but(watches=tuple(watches))
         collection.write_record(tx, collection.numbers()[0], record)
         collection.put(tx, record=record)
         list_as_watcher(tx, collection, record)

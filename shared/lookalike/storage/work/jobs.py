@@ -35,6 +35,7 @@ from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Reader, Transaction
 from lookalike.storage.webhooks.records import Event, emit
 
+_POLLED_JOBS = 500
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
 # Put before an id, it sorts an item with a note ahead of the others.
 _NOTED = "\0"
@@ -332,8 +333,8 @@ def retire(tx: Transaction, collection: CollectionStore, job: JobState) -> None:
 def report_ended_jobs(store: Store) -> None:
     """Give one event for each end of a job.
 
-    The ends are looked for, since a job can end with no write at all, when it is left open. The
-    plan would not do for that: it is at rest by then, and a deleted collection has none.
+    This polls, since a job that is left open ends with no write at all. It takes a sample, so that
+    a long queue of jobs makes the events later, and not each call longer.
     """
 
     def report(job: JobState, tx: Transaction) -> None:
@@ -344,7 +345,7 @@ def report_ended_jobs(store: Store) -> None:
             event_id = f"job_{digest(f'{job.id} {ended.finished_at}')}"
             emit(tx, store, [Event(id=event_id, type="job", at=ended.finished_at, job=ended)])
 
-    keys = [job_key(job, "state") for job in store.redis("SMEMBERS", UNREPORTED)]
+    keys = [job_key(job, "state") for job in store.redis("SRANDMEMBER", UNREPORTED, _POLLED_JOBS)]
     for fields in map(pairs, store.redis.pipeline(*(("HGETALL", key) for key in keys))):
         if "id" in fields and (job := JobState.model_validate(fields)).ended:
             store.transact(partial(report, job))
