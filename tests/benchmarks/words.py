@@ -134,6 +134,9 @@ def accuracy(data):
             return {each.id for each in search(text, filter={"set": 1}, limit=60) if each.fits}
 
         report("Absent kinds for which nothing fits", [not fitting(k) for k in ABSENT.split()])
+        codes = [f"XY-{rng.randrange(10**5)}" for _ in range(20)]
+        codes += [f"{day}/02/2011 {rng.randrange(900)}.37" for day in range(1, 21)]
+        report("Absent codes, dates and totals, likewise", [not search(c)[0].fits for c in codes])
         found = {kind: fitting(kind) for kind in kinds}
         report(
             "Present kinds' pictures that fit",

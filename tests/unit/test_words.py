@@ -86,7 +86,7 @@ def library():
             "bill.pdf": {
                 "print": ["Corner Café\nTOTAL 12.50\n18/05/18", "Thank you for your cus-\ntom"]
             },
-            "other bill.pdf": {"print": ["12 items, 50 each\n05/18"]},
+            "other bill.pdf": {"print": ["12 items, 50 each\n05/18 $1,250.00"]},
             "cars.jpg": {"caption": "a red car and a car wash"},
             "wash.jpg": {"caption": "the red car wash"},
             "IMG_12.jpg": {},
@@ -102,6 +102,10 @@ def library():
         ("1273", ["2019/SummerParty/DSC01273.jpg"]),
         ("party 2019", ["2019/SummerParty/DSC01273.jpg"]),
         ("SUMMERPARTY 2019-06-29", ["2019/SummerParty/DSC01273.jpg"]),
+        ("29.06.2019", ["2019/SummerParty/DSC01273.jpg"]),
+        ("6/29/2019", ["2019/SummerParty/DSC01273.jpg"]),
+        ("28.06.2019", []),
+        ("1250", ["other bill.pdf"]),
         ("4000", []),
         ("apple", []),
         ("625", []),
@@ -183,7 +187,7 @@ def test_a_page_gains_for_a_phrase_and_not_for_a_few_neighbours_by_chance():
 def test_a_broad_text_has_a_lower_bar_and_others_fit_only_beside_one_that_reaches_it():
     cosines = np.array([0.11, 0.1, 0.05])
     assert fitting(cosines, 0.9).tolist() == [True, True, False]
-    assert fitting(cosines, 0.8).tolist() == [False] * 3
+    assert fitting(cosines, 0.8).tolist() == fitting(cosines, 0.95).tolist() == [False] * 3
     assert fitting(np.array([0.13, 0.11]), 0.8).tolist() == [True, True]
 
 

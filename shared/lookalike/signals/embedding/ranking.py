@@ -20,7 +20,8 @@ COLUMN = "meaning"
 PICTURE_WEIGHT = 0.15
 # Something fits a text if the best cosine reaches a bar. The model gives a broad word such as
 # "food" about 0.09 with its pictures, and "garlic" 0.15, so the bar falls with a text's breadth.
-_BREADTHS, _BARS = (0.855, 0.9), (0.122, 0.092)
+# It rises again for what the model cannot tell from an empty text, which gets 0.1 with documents.
+_BREADTHS, _BARS = (0.855, 0.895, 0.91, 0.93), (0.12, 0.098, 0.098, 0.12)
 # Once one has reached it, others fit that are this near to both the bar and the best.
 _BELOW_BAR, _BELOW_BEST = 0.02, 0.04
 

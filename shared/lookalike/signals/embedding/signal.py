@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import DEFAULT_MODEL
+from lookalike.api.values import has_digits
 from lookalike.compute.arrays import Array
 from lookalike.index.segments import Encoded
 from lookalike.index.vectors import encode_vector
@@ -52,7 +53,9 @@ class Embedding(Signal[Vector]):
         try:
             model = _open(setup)
             vector = model.embed_text(text)
-            return Vector(vector, breadth=float(vector @ _empty_text(model)))
+            # A number or a code says little to the model, but asks for one particular thing.
+            breadth = 0 if has_digits(text) else float(vector @ _empty_text(model))
+            return Vector(vector, breadth=breadth)
         except CannotReadError:
             raise no_text_model(
                 f"The model {setup.settings.embedding_model} reads no text"
