@@ -67,3 +67,11 @@ def test_the_command(stack, job):
     rows = list(csv.DictReader(io.StringIO(stack.cli("text", NAME, "letter.pdf", "--csv").stdout)))
     assert (rows[1]["part"], rows[1]["text"]) == ("page 1", "many thanks")
     assert len(json.loads(rows[1]["outline"])) == 4
+
+
+def test_the_command_says_that_reading_is_off(stack, client):
+    client.configure("unread", read_text=False)
+    client.add("unread", [("photo.jpg", picture(1))])
+    said = stack.cli("text", "unread", "photo.jpg", check=False)
+    assert said.returncode == 1
+    assert "Reading is off. `lookalike collections unread --set read_text=true`" in said.stderr

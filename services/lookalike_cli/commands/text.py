@@ -31,5 +31,9 @@ def text(
             for line in each.lines:
                 say(line.text)
     if not all(each.read for each in parts):
-        note(f"{id} has not been read yet. `lookalike collections {collection}` shows why.")
+        command = f"lookalike collections {collection}"
+        if Client().collection(collection).read_text:
+            note(f"{id} has not been read yet. `{command}` shows why.")
+        else:
+            note(f"Reading is off. `{command} --set read_text=true` switches it on.")
         raise typer.Exit(1)
