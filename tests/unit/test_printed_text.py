@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image
 
 from lookalike.schemas import Part
 from lookalike.signals.text import choice
+from lookalike.signals.text.ocr import turned_upright
 from lookalike.signals.text.printed import PrintedText
 from lookalike.signals.text.reading import glance, read
 from lookalike.vision.decoding import open_media, pdf_text
@@ -37,6 +39,13 @@ def page_of(content):
 def test_lines_come_in_reading_order_whichever_way_up(degrees):
     image = printed().rotate(degrees, Image.Resampling.BICUBIC, True, fillcolor="white")
     assert read(picture_of(image), 1).lines == LINES
+
+
+def test_a_mark_that_is_a_letter_upside_down_does_not_turn_a_line():
+    outlines = np.array([[(0, 0), (w, 0), (w, 10), (0, 10)] for w in (70, 10)], np.float32)
+    sureness = {(0, 70): 0.98, (0, 10): 0.16, (70, 0): 0.65, (10, 0): 0.9}
+    models = Mock(spell=lambda _, corners: Mock(confidence=sureness[tuple(corners[:2, 0])]))
+    assert (turned_upright(None, outlines, models) == outlines).all()
 
 
 def test_outlines_are_in_the_original_and_survive_storing():

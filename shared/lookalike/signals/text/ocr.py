@@ -92,7 +92,9 @@ def turned_upright(pixels: Array, outlines: Array, models: "Models") -> Array:
     sample = np.argsort(np.abs(np.log(widths / heights / _SAMPLE_ASPECT)))[:SAMPLE_LINES]
 
     def confidence(turned: Array) -> float:
-        return float(np.mean([models.spell(pixels, each).confidence for each in turned[sample]]))
+        each = [models.spell(pixels, corners).confidence for corners in turned[sample]]
+        # By their lengths, as an icon may pass for one letter either way up.
+        return float(np.average(each, weights=(widths / heights)[sample]))
 
     as_it_is, upside_down = confidence(outlines), np.roll(outlines, 2, axis=1)
     return upside_down if as_it_is < _SURE and confidence(upside_down) > as_it_is else outlines
