@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from lookalike.schemas import Part
 from lookalike.signals.text import choice
@@ -108,6 +108,16 @@ def test_a_scan_is_read_whatever_text_lies_over_it(commands, letters, own):
     picture, notes = page_of(pdf(commands, printed(), letters=letters))
     assert read(picture, 1).lines == own + LINES
     assert ["page 1 is malformed" in note for note in notes] == [True] * bool(letters)
+
+
+def test_a_few_words_in_tinted_boxes_are_read_beside_a_pages_own():
+    page = printed(["Order"], (1240, 1754))
+    for row, line in enumerate(LINES):
+        grey = printed([line], (600, 72), 24, (4, 2)).convert("L")
+        page.paste(ImageOps.colorize(grey, "black", "#ccf"), (300, 200 + 140 * row))
+    own = [("Order", [(40, 45), (130, 45), (130, 73), (40, 73)])]
+    picture = Picture(np.array(page), *page.size, (0, 0, *page.size), own_lines=own)
+    assert read(picture, 1).lines == ["Order", *LINES]
 
 
 def test_an_overlong_text_is_cut_with_a_note():

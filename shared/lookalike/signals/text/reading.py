@@ -31,7 +31,9 @@ def read(picture: Picture, threads: int) -> PrintedText:
         return _printed(ocr.read_lines(picture, models))
     is_shown = _are_shown(own, picture, models)
     rest = _painted_over(picture, own) if is_shown else picture
-    seen = ocr.read_lines(rest, models) if ocr.may_have_print(rest, models) else []
+    # A page with text is a document, and a glance overlooks a few words in tinted boxes.
+    has_more = np.ptp(rest.pixels) > 0 if own else ocr.may_have_print(rest, models)
+    seen = ocr.read_lines(rest, models) if has_more else []
     return _printed([*own, *seen] if is_shown else seen or own)
 
 
