@@ -20,7 +20,7 @@ def shown(lines, size=18, invisible=False):
     return f"BT /F {size} Tf {3 * invisible} Tr {size * 1.5} TL 20 {120 + size * 1.5} Td {rows} ET"
 
 
-def pdf(commands, scan=None, page="", letters=None):
+def pdf(commands, scan=None, page="", letters=None, annotations=()):
     """One page of 300 x 150 points. `letters` is where the font says its characters begin."""
     image = (scan or Image.new("RGB", (1, 1), "white")).convert("RGB")
     mapping = f"1 beginbfrange <20> <7E> <{letters or 0x20:04X}> endbfrange"
@@ -30,10 +30,13 @@ def pdf(commands, scan=None, page="", letters=None):
         head = f"<< {entries} /Filter /FlateDecode /Length {len(packed)} >> stream\n"
         return head.encode() + packed + b"\nendstream"
 
+    listed = " ".join(f"{8 + index} 0 R" for index in range(len(annotations)))
+    form = f"/AcroForm << /Fields [{listed}] /DA (/F 12 Tf) /DR << /Font << /F 5 0 R >> >> >>"
     objects = [
-        b"<< /Type /Catalog /Pages 2 0 R >>",
+        f"<< /Type /Catalog /Pages 2 0 R {form if annotations else ''} >>".encode(),
         b"<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
         f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 300 150] {page} /Contents 4 0 R "
+        f"/Annots [{listed}] "
         "/Resources << /Font << /F 5 0 R >> /XObject << /I 6 0 R >> >> >>".encode(),
         stream(f"q 300 0 0 150 0 0 cm /I Do Q {commands}".encode("latin-1")),
         b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 7 0 R >>",
@@ -43,6 +46,7 @@ def pdf(commands, scan=None, page="", letters=None):
             "/ColorSpace /DeviceRGB /BitsPerComponent 8",
         ),
         stream(mapping.encode()),
+        *(f"<< /Type /Annot {each} >>".encode() for each in annotations),
     ]
     body = b"".join(b"%d 0 obj %s endobj\n" % each for each in enumerate(objects, 1))
     return b"%PDF-1.4\n" + body + b"trailer << /Root 1 0 R >>\n%%EOF"

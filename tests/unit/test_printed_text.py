@@ -120,6 +120,33 @@ def test_a_few_words_in_tinted_boxes_are_read_beside_a_pages_own():
     assert read(picture, 1).lines == ["Order", *LINES]
 
 
+def field(value, row, entries=""):
+    box = f"/Rect [120 {120 - 24 * row} 280 {140 - 24 * row}]"
+    return f"/Subtype /Widget /FT /Tx /T (f{row}) /V ({value}) {box} {entries}"
+
+
+def test_a_form_gives_its_values_but_no_password_and_nothing_hidden():
+    annotations = [
+        field("Il1O0 Birnbaum", 0),
+        field("swordfish", 1, "/Ff 8192"),
+        field("hidden", 2, "/F 2"),
+        field("only on paper", 3, "/F 36"),
+        field("", 4),
+        "/Subtype /FreeText /Contents <FEFF0414043004420430> /Rect [10 10 90 30]",
+    ]
+    picture, notes = page_of(pdf(shown(["Name"]), annotations=annotations))
+    found = read(running._load(running._dump(picture)), 1)
+    assert (found.lines, notes) == (["Name", "Il1O0 Birnbaum", "\u0414\u0430\u0442\u0430"], [])
+    assert found.outlines[1, [0, 2]].ravel() == pytest.approx((500, 42, 1167, 125), abs=1)
+
+
+def test_values_count_towards_the_limit():
+    annotations = [field("word " * 4000, row) for row in range(4)]
+    picture, (note,) = page_of(pdf(shown(["Name"]), annotations=annotations))
+    assert "longer than 50,000" in note
+    assert 49_000 < sum(len(text) for text, _ in picture.own_values) <= 50_000 - len("Name")
+
+
 def test_an_overlong_text_is_cut_with_a_note():
     picture, notes = page_of(pdf(shown([f"{n} " + "word " * 200 for n in range(80)], size=0.5)))
     assert notes == [

@@ -35,6 +35,8 @@ class Picture:
     """For a thumbnail: fetches the same view with more pixels, for the rare closer look."""
     own_lines: Sequence[Line] | None = None
     """For a page of a PDF, as a deferred signal gets it: the text that the file holds."""
+    own_values: Sequence[Line] = ()
+    """Likewise, what is typed into its fields and onto it, each with the outline of its box."""
 
     @classmethod
     def from_pixels(cls, pixels: Array) -> "Picture":

@@ -46,4 +46,5 @@ def close_view(still: Still, side: int) -> Picture:
     if still.source.lines is None:
         return picture
     with still.media.decoding(still.page):
-        return replace(picture, own_lines=still.source.lines(picture.box))
+        lines, values = still.source.lines(picture.box)
+    return replace(picture, own_lines=lines, own_values=values)

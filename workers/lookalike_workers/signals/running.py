@@ -149,10 +149,11 @@ def request_models(store: Store) -> None:
 
 def _dump(picture: Picture) -> bytes:
     pixels, box = arrays.dump({"pixels": picture.pixels}), list(map(float, picture.box))
-    return bytes(msgpack.packb([pixels, picture.width, picture.height, box, picture.own_lines]))
+    own = picture.own_lines, picture.own_values
+    return bytes(msgpack.packb([pixels, picture.width, picture.height, box, *own]))
 
 
 def _load(content: bytes) -> Picture:
-    dumped, width, height, box, own_lines = msgpack.unpackb(content, use_list=False)
+    dumped, width, height, box, lines, values = msgpack.unpackb(content, use_list=False)
     pixels = arrays.load(dict[str, Array], dumped)["pixels"]
-    return Picture(pixels, width, height, box, own_lines=own_lines)
+    return Picture(pixels, width, height, box, own_lines=lines, own_values=values)

@@ -30,11 +30,12 @@ def read(picture: Picture, threads: int) -> PrintedText:
     if own is None:
         return _printed(ocr.read_lines(picture, models))
     is_shown = _are_shown(own, picture, models)
-    rest = _painted_over(picture, own) if is_shown else picture
+    rest = _painted_over(picture, own if is_shown else [])
     # A page with text is a document, and a glance overlooks a few words in tinted boxes.
     has_more = np.ptp(rest.pixels) > 0 if own else ocr.may_have_print(rest, models)
     seen = ocr.read_lines(rest, models) if has_more else []
-    return _printed([*own, *seen] if is_shown else seen or own)
+    values = [value for value in picture.own_values if value[0]]
+    return _printed([*own, *values, *seen] if is_shown else [*values, *(seen or own)])
 
 
 def _are_shown(lines: Sequence[Line], picture: Picture, models: "Models") -> bool:
@@ -53,8 +54,10 @@ def _are_shown(lines: Sequence[Line], picture: Picture, models: "Models") -> boo
 
 
 def _painted_over(picture: Picture, lines: Sequence[Line]) -> Picture:
+    """Without these lines, and without its own values."""
     pixels, paper = picture.pixels.copy(), np.median(picture.pixels[::16, ::16], axis=(0, 1))
-    for corners in _with_margins(lines, picture):
+    boxes = picture.from_original(_outlines(picture.own_values))
+    for corners in (*_with_margins(lines, picture), *boxes):
         cv2.fillConvexPoly(pixels, corners.round().astype(np.int32), paper.tolist())
     return replace(picture, pixels=pixels)
 

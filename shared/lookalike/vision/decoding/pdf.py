@@ -40,9 +40,9 @@ def open_pdf(file: BinaryIO, _: Limits) -> Container:
                     notes.append(f"The text of page {index + 1} {fault}.")
             return Raster(pixels[:rows, :columns])  # The bitmap's size is rounded up.
 
-        def lines(box: Box) -> list[Line]:
+        def lines(box: Box) -> tuple[list[Line], list[Line]]:
             with closing(document[index]) as opened:
-                return list(lines_of(opened, (columns, rows), box))
+                return lines_of(opened, (columns, rows), box)
 
         return Source(Frame((columns, rows)), None, load, lines=lines)
 

@@ -65,8 +65,8 @@ class Source:
     seconds: float | None = None
     lasts: float = 0
     quantisation: Quantisation | None = None
-    lines: Callable[[Box], list[Line]] | None = None
-    """Gives the text that the file holds for a box of it."""
+    lines: Callable[[Box], tuple[list[Line], list[Line]]] | None = None
+    """Gives the lines and the filled-in values that the file holds for a box of it."""
 
     @classmethod
     def from_pillow(
