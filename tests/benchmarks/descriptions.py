@@ -89,7 +89,9 @@ def walks(folder):
     def walk(with_sidecars):
         files = walk_in_place().files(str(folder), "")
         return list(
-            map(partial(_with_sidecars, SidecarFinder(on_disk)), files) if with_sidecars else files
+            map(partial(_with_sidecars, SidecarFinder(on_disk, lambda *_: b"")), files)
+            if with_sidecars
+            else files
         )
 
     for ending in ("jpg", "xmp"):

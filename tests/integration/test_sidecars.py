@@ -110,6 +110,21 @@ def test_the_parts_of_a_takeout_and_a_single_file_bring_their_sidecars(client, n
     assert captions(client, name, "t") == ["a", "b"]
 
 
+@pytest.mark.parametrize("way", ["zip", "folder", "place"])
+def test_long_names_that_are_cut_alike_keep_their_own_captions(client, name, tmp_path, way):
+    start, folder = "x" * 46, f"cut-{way}"
+    files = {f"{start} {end}.jpg": picture(30 + ord(end) + len(way) * 3) for end in "ABC"}
+    files[f"{start}.json"] = takeout("of A", title=f"{start} A.jpg")
+    files[f"{start}(1).json"] = takeout("of B", title=f"{start} B.jpg")
+    if way == "zip":
+        archive = zipped({f"{folder}/{path}": content for path, content in files.items()})
+        client.add(name, write(tmp_path, {"t.zip": archive}) / "t.zip")
+    else:
+        add = client.add if way == "folder" else client.add_in_place
+        add(name, write(tmp_path.resolve() / folder, files))
+    assert captions(client, name, folder) == ["of A", "of B", None]
+
+
 def test_a_bucket_brings_its_sidecars(client, stack, name):
     bucket = Blobs(stack.settings, f"sidecars-{uuid.uuid4().hex[:8]}")
     bucket.create()

@@ -256,13 +256,34 @@ def test_other_json_says_nothing():
 )
 def test_a_picture_finds_its_sidecar_and_no_other(picture, sidecar):
     others = ["b.xmp", "a.png.xmp", "a.jpg(7).json", "a.png.json", "metadata.json", "ab.xmp"]
-    finder = SidecarFinder(lambda _: [(name, "") for name in (*others, sidecar)])
+    finder = SidecarFinder(
+        lambda _: [(name, "") for name in (*others, sidecar)], lambda *_: takeout()
+    )
     assert finder.beside(f"trip/{picture}") == [(sidecar, "")]
     assert picture_stems(f"trip/{picture}") & sidecar_stems(sidecar_key(f"trip/{sidecar}"))
 
 
 def test_a_numbered_picture_does_not_take_the_first_ones_json():
-    assert SidecarFinder(lambda _: [("a.jpg.json", ""), ("a.xmp", "")]).beside("a(1).jpg") == []
+    finder = SidecarFinder(lambda _: [("a.jpg.json", ""), ("a.xmp", "")], lambda *_: takeout())
+    assert finder.beside("a(1).jpg") == []
+
+
+@pytest.mark.parametrize(
+    ("titles", "pictures"),
+    [
+        (["A.jpg", "B.jpg"], {"A.jpg": 0, "B.jpg": 1, "B-edited.jpg": 1, "C.jpg": None}),
+        (["12.jpg", "1 o'clock.jpg"], {"12.jpg": 0, "1 o_clock.jpg": 1, "123.jpg": None}),
+        (["12.jpg", "13.jpg", "24.jpg"], {"1.jpg": 0, "1(1).jpg": 1, "2.jpg": 2}),
+        (["A.jpg", "A.jpg"], {"A.jpg": 0, "A(1).jpg": 1, "A(2).jpg": None}),
+    ],
+)
+def test_jsons_whose_names_are_cut_alike_go_by_their_titles(titles, pictures):
+    start = LONG[:46]
+    names = [f"{start}{number}.json" for number in ("", "(1)", "(2)")]
+    files = {name: takeout(title=start + end) for name, end in zip(names, titles, strict=False)}
+    finder = SidecarFinder(lambda _: [(name, "") for name in files], lambda path, _: files[path])
+    for end, place in pictures.items():
+        assert finder.beside(start + end) == ([] if place is None else [(names[place], "")])
 
 
 @pytest.mark.parametrize(

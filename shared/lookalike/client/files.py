@@ -79,7 +79,7 @@ class Walk:
         self._pictures, self._unpack, self._limits = pictures, unpack, Settings()
         self._reached: set[Path] = set()
         self._is_linked = lru_cache(1)(lambda folder: _real(folder) != folder.absolute())
-        self._finder = SidecarFinder(partial(on_disk, follow_links=True))
+        self._finder = SidecarFinder(partial(on_disk, follow_links=True), _head)
         self.known = known or KnownFolders()
         self.covered: dict[str, set[str | None]] = defaultdict(set)
         """The id prefixes of the folders and archives that were given, with their sources."""

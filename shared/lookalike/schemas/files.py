@@ -56,6 +56,7 @@ class Sidecar(Description):
     """What a file beside a picture says of it. Takeout's `taken` is in UTC."""
 
     name: _Text
+    picture: _Text | None = Field(None, description="The file's name as Takeout's JSON gives it.")
     note: _Text | None = Field(None, description="What could not be read of it.")
 
 

@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, TreeBuilder, 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from lookalike.schemas import MAX_NAME_LENGTH, MAX_NAMES, MAX_TEXT_LENGTH, Description
+from lookalike.schemas import MAX_NAME_LENGTH, MAX_NAMES, MAX_TEXT_LENGTH, Description, Sidecar
 
 MAX_BYTES = 4 << 20
 """Of an XMP packet or a sidecar."""
@@ -199,6 +199,7 @@ def is_own_xmp(packet: bytes) -> bool:
 class _Takeout(BaseModel):
     """Its `title` is only the file's name."""
 
+    title: str = ""
     description: str = ""
     photoTakenTime: dict[str, str | int]
     geoData: dict[str, object] = {}
@@ -223,4 +224,5 @@ def from_takeout(content: bytes, notes: list[str]) -> Description | None:
         if seconds := int(photo.photoTakenTime.get("timestamp", 0)):
             known["taken"] = datetime.fromtimestamp(seconds, UTC)
     texts = {"caption": [photo.description], "people": [p.get("name", "") for p in photo.people]}
-    return from_texts(texts, notes).model_copy(update=known)
+    said = vars(from_texts(texts, notes)) | known
+    return Sidecar(name="", picture=photo.title[:MAX_TEXT_LENGTH] or None, **said)

@@ -6,6 +6,7 @@ leave out letter case and the ending that Takeout adds.
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -19,6 +20,8 @@ from lookalike.sources.folders import as_id, stamp_of
 
 # Takeout cuts a name to this length before it adds a copy's number and `.json`.
 _CUT = 46
+_PICTURE_CUT = 51  # With its extension.
+_ANY_NUMBER = "(*)"
 _ENDING = ".supplemental-metadata"
 _NUMBERED = re.compile(r"(.*?)(\(\d+\))?", re.DOTALL)
 # An edited copy shares the JSON of its original. The word is in the account's language.
@@ -42,11 +45,37 @@ def sidecar_key(path: str) -> str:
     return f"{folder}{_without_ending(body)}{number}.json"
 
 
+def own_keys(path: str, said: Iterable[Sidecar]) -> list[str]:
+    """A JSON whose name was cut goes by the picture that it names: many may be cut alike.
+
+    Its number counts all of these, so it may also be the only JSON of a picture that has none.
+    """
+    folder, name = _split(path)
+    body, number = _numbered(name.removesuffix(".json"))
+    title = next((each.picture for each in said if each.picture), "")
+    stem, extension = splitext(unicodedata.normalize("NFC", title).lower())
+    if len(body) != _CUT or len(stem) < _CUT or _plain(stem[:_CUT]) != _plain(body):
+        return [sidecar_key(path)]
+    stems = {stem, stem[: _PICTURE_CUT - max(len(extension), len(".jpg"))]}
+    numbers = (number, _ANY_NUMBER) if number else ("",)
+    return [f"{folder}{_plain(each)}{n}.title" for each in stems for n in numbers]
+
+
+def _plain(stem: str) -> str:
+    """Takeout puts `_` for some signs in a file's name, but not in the `title`."""
+    return re.sub(r"['&?%;:/\\*<>|\"]", "_", stem).rstrip("-")
+
+
 def wanted_keys(picture: str) -> list[list[str]]:
     """The keys that its JSON may have, and those that its XMP may have, each from the best on."""
     folder, name = _split(picture)
     stem, extension = splitext(name)
     jsons = [
+        f"{folder}{_plain(original)}{each}.title"
+        for original, number in (_originals(stem) if len(stem) >= _CUT else ())
+        for each in (number, number or _ANY_NUMBER)
+    ]
+    jsons += [
         f"{folder}{_without_ending(body)}{number}.json"
         for original, number in _originals(stem)
         for body in (original + extension, (original + extension)[:_CUT], original)
@@ -109,7 +138,8 @@ def read_sidecar(name: str, read: Callable[[int], bytes]) -> tuple[Sidecar, ...]
             raise
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         return (Sidecar(name=name, note=f"{name} was not read: {cause}."[:MAX_TEXT_LENGTH]),)
-    return (Sidecar(name=name, note=" ".join(notes) or None, **vars(found)),) if found else ()
+    own = {"name": name, "note": " ".join(notes) or None}
+    return (Sidecar(**vars(found) | own),) if found else ()
 
 
 def read_beside(
@@ -123,11 +153,17 @@ def read_beside(
 class SidecarFinder:
     """Finds sidecars in folders that can be listed. `listing` gives a folder's names and stamps."""
 
-    def __init__(self, listing: Callable[[str], Iterable[tuple[str, str]]]) -> None:
+    def __init__(
+        self, listing: Callable[[str], Iterable[tuple[str, str]]], read: Callable[[str, int], bytes]
+    ) -> None:
+        def keys(folder: str, name: str) -> list[str]:
+            is_cut = len(splitext(sidecar_key(name))[0]) >= _CUT and name[-5:].lower() == ".json"
+            return own_keys(name, read_beside(folder, [(name, "")], read) if is_cut else ())
+
         @lru_cache(_OPEN_FOLDERS)
         def by_key(folder: str) -> Mapping[str, tuple[str, str]]:
             found = sorted(each for each in listing(folder) if is_sidecar(each[0]))
-            return {sidecar_key(name): (name, stamp) for name, stamp in found}
+            return {key: (name, stamp) for name, stamp in found for key in keys(folder, name)}
 
         self._by_key = by_key
 

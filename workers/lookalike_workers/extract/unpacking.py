@@ -107,7 +107,7 @@ def _objects(
     request, settings = bundle.source, collection.store.settings
     assert request
     bucket, folder = source_bucket(collection.store, request), request.prefix.rpartition("/")[0]
-    finder = SidecarFinder(partial(bucket_listing, bucket))
+    finder = SidecarFinder(partial(bucket_listing, bucket), partial(_head, bucket))
     for blob in bucket.walk(request.prefix, after=after or None):
         name = blob.path.removeprefix(f"{folder}/") if folder else blob.path
         if blob.path.endswith("/") or blob.path == request.manifest:

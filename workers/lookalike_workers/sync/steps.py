@@ -14,7 +14,7 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, SyncedFile
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
-from lookalike.storage.files.mounts import mount
+from lookalike.storage.files.mounts import head_of, mount
 from lookalike.storage.files.originals import sha256_of
 from lookalike.storage.files.pairing import pair_departures
 from lookalike.storage.files.stamps import remembered
@@ -162,8 +162,7 @@ class Execution:
 
         def head(path: str, count: int) -> bytes:
             unread.add(path)
-            with source.open(path) as file:
-                content = file.read(0, min(count, file.size)) if file.size else b""
+            content = head_of(source, path, count)
             unread.remove(path)
             return content
 

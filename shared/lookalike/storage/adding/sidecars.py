@@ -11,6 +11,7 @@ from itertools import chain
 from lookalike.schemas import Sidecar
 from lookalike.sources.sidecars import (
     chosen_keys,
+    own_keys,
     picture_stems,
     sidecar_key,
     sidecar_stems,
@@ -28,7 +29,8 @@ class JobSidecars:
 
     def keep(self, arrivals: Sequence[Incoming]) -> list[str]:
         """Keep the sidecars among these. Returns the ids of earlier pictures that may want one."""
-        said = {sidecar_key(a.id): a.sidecars[0] for a in arrivals if a.skipped and a.sidecars}
+        files = {a.id: a.sidecars for a in arrivals if a.skipped and a.sidecars}
+        said = {key: each[0] for path, each in files.items() for key in own_keys(path, each)}
         if not said:
             return []
 
@@ -37,7 +39,7 @@ class JobSidecars:
                 tx.set(self._sidecars, key, sidecar.model_dump_json(exclude_none=True))
 
         self.job.store.transact(note, grows=True)
-        stems = set[str]().union(*map(sidecar_stems, said))
+        stems = set[str]().union(*map(sidecar_stems, map(sidecar_key, files)))
         ranges = (("ZRANGE", self._stems, f"({stem}\0", f"({stem}\1", "BYLEX") for stem in stems)
         members = chain.from_iterable(self.job.store.redis.pipeline(*ranges))
         return [i for i in {each.rpartition("\0")[2] for each in members} if chosen_keys(i, said)]

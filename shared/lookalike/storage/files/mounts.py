@@ -73,7 +73,7 @@ class DiskMount:
         ), walk.gaps
 
     def sidecars(self) -> SidecarFinder:
-        return SidecarFinder(on_disk)
+        return SidecarFinder(on_disk, partial(head_of, self))
 
     @contextmanager
     def open(self, path: str) -> Iterator[OpenFile]:
@@ -133,7 +133,10 @@ class BucketMount:
 
     def sidecars(self) -> SidecarFinder:
         address = f"{BUCKET}{self._blobs.bucket}/"
-        return SidecarFinder(lambda path: bucket_listing(self._blobs, path.removeprefix(address)))
+        return SidecarFinder(
+            lambda path: bucket_listing(self._blobs, path.removeprefix(address)),
+            partial(head_of, self),
+        )
 
     @contextmanager
     def open(self, path: str) -> Iterator[OpenFile]:
@@ -158,6 +161,11 @@ class BucketMount:
 
 def mount(settings: Settings, folder: FolderRecord) -> DiskMount | BucketMount:
     return (BucketMount if folder.location.startswith(BUCKET) else DiskMount)(settings, folder)
+
+
+def head_of(source: DiskMount | BucketMount, path: str, count: int) -> bytes:
+    with source.open(path.removeprefix(source.folder.location.rstrip("/") + "/")) as file:
+        return file.read(0, min(count, file.size)) if file.size else b""
 
 
 def bucket_listing(blobs: Blobs, folder: str) -> Iterator[tuple[str, str]]:
