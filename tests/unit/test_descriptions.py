@@ -196,6 +196,12 @@ def test_what_is_written_is_read_back():
     assert from_xmp(as_xmp(whole), []) == whole
 
 
+def test_what_is_written_begins_as_other_programs_expect():
+    first, second, last = as_xmp(Description(title="Ferry")).splitlines()
+    assert (first[:16], second[:11]) == (b"<?xpacket begin=", b"<x:xmpmeta ")
+    assert last == b'<?xpacket end="w"?>'
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [

@@ -49,6 +49,7 @@ _PROPERTIES = {
     "region": [f"{_PHOTOSHOP}State", f"{_IPTC}LocationShown {_IPTC}ProvinceState"],
     "country": [f"{_PHOTOSHOP}Country", f"{_IPTC}LocationShown {_IPTC}CountryName"],
 }
+_PACKET = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>\n{}\n<?xpacket end="w"?>\n'
 _LISTS = {"keywords": "Bag", "people": "Bag", "creator": "Seq"}
 _LISTS |= dict.fromkeys(["title", "caption", "rights"], "Alt")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -174,7 +175,8 @@ def _property(root: Element, name: str, within: str = "") -> Iterator[str]:
 
 def as_xmp(description: Description) -> bytes:
     """A sidecar that `from_xmp` and other programs read."""
-    root = Element("{adobe:ns:meta/}xmpmeta", {"{adobe:ns:meta/}xmptk": "Lookalike"})
+    # Other programs know XMP by its first bytes, and so need this very prefix.
+    root = Element("x:xmpmeta", {"xmlns:x": "adobe:ns:meta/", "x:xmptk": "Lookalike"})
     about = SubElement(SubElement(root, f"{_RDF}RDF"), f"{_RDF}Description", {f"{_RDF}about": ""})
     values = description.model_dump(mode="json", include=set(_PROPERTIES), exclude_none=True)
     for name, value in values.items():
@@ -188,7 +190,7 @@ def as_xmp(description: Description) -> bytes:
             element.text = f"{int(abs(value))},{abs(value) % 1 * 60:.8f}{sides[value < 0]}"
         else:
             element.text = str(value)
-    return tostring(root, "unicode").encode()
+    return _PACKET.format(tostring(root, "unicode")).encode()
 
 
 def is_own_xmp(packet: bytes) -> bool:
