@@ -93,7 +93,7 @@ def _more_columns(mode: Mode, group_by: str | None) -> _Columns:
 
 def _field(result: Result, name: str) -> object:
     own = {f"file.{key}": value for key, value in result.file.model_dump(mode="json").items()}
-    value = (result.metadata | own).get(name)
+    value = (own | result.metadata).get(name)
     return json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value
 
 

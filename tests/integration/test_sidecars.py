@@ -171,6 +171,19 @@ def test_what_a_sidecar_said_outlives_it(client, store, name, tmp_path):
     assert client.image(f"{name}-back", "kept/a.jpg").file == file
 
 
+def test_metadata_corrects_what_a_file_says(client, name, tmp_path):
+    def found(conditions):
+        return [image.id for image in client.images(name, filter=conditions)]
+
+    client.add(name, write(tmp_path / "fix", {"a.jpg": picture(14), "a.json": takeout("Wrong")}))
+    correction = {"file.caption": "Aunt Rose", "file.taken": "1975-05-05"}
+    client.update(name, "fix/a.jpg", metadata=correction)
+    assert found({"file.caption": "Aunt Rose", "file.taken": "1975"}) == ["fix/a.jpg"]
+    assert found({"file.caption": "Wrong"}) == []
+    client.update(name, "fix/a.jpg", metadata={"file.caption": None})
+    assert found({"file.caption": "Wrong"}) == ["fix/a.jpg"]
+
+
 def test_a_sorted_listing_is_paged(stack, client, name):
     with Api(stack, name) as api:
         sizes = [each["bytes"] for each in api.listing("images", sort="-file.bytes", limit=1)]

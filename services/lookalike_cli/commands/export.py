@@ -76,7 +76,7 @@ def images(
 
 def _value(image: Image, name: str) -> str:
     own = {f"file.{key}": value for key, value in image.file.model_dump(mode="json").items()}
-    value = (image.metadata | own).get(name)
+    value = (own | image.metadata).get(name)
     return "" if value is None else spelling(value)
 
 

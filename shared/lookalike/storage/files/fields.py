@@ -25,7 +25,7 @@ from lookalike.fields.column import BLOCK, Column
 from lookalike.fields.conditions import Combined, Has, Range, compile_filter, field_conditions
 from lookalike.fields.sorting import sorted_keys
 from lookalike.fields.table import Block, ColumnName, Described, Table
-from lookalike.schemas import Filter, FilterWarning
+from lookalike.schemas import Filter, FilterWarning, Metadata
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import Upload
 from lookalike.storage.layout import notes_key
@@ -243,12 +243,13 @@ class FieldStore:
 
 def described(image_id: str, upload: Upload) -> Described:
     file = upload.file.model_dump(mode="json", exclude_none=True)
-    own = {f"file.{name}": value for name, value in file.items()}
+    # A field of the metadata with such a name corrects what the file says.
+    stated = {f"file.{name}": value for name, value in file.items()}
     label = {} if upload.label is None else {"label": upload.label}
-    own |= {"label_source": upload.label_source} if upload.label_source else {}
+    own: Metadata = {"label_source": upload.label_source} if upload.label_source else {}
     for fields in upload.signal_fields.values():
         own |= fields
-    return Described(image_id, upload.source, upload.metadata | own | label)
+    return Described(image_id, upload.source, stated | upload.metadata | own | label)
 
 
 def meeting(conditions: Filter | None, uploads: Sequence[tuple[str, Upload]]) -> list[bool]:
