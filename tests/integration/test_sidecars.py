@@ -66,6 +66,10 @@ def test_a_folders_sidecars_are_followed_without_indexing_again(client, name, tm
     assert captions(client, name, way) == ["one", None, "three"]
     assert again().counts.unchanged == 3
 
+    write(folder, {"A.XMP": captioned("one")[:-20], "c.jpg.json": b""})
+    assert notes(client, again()).keys() >= {f"{way}/a.jpg", f"{way}/c.jpg"}
+    assert captions(client, name, way) == ["one", None, "three"]
+
     write(folder, {"A.XMP": captioned("uno"), "b.jpg.xmp": captioned("dos")})
     (folder / "c.jpg.json").unlink()
     if way == "sync":

@@ -59,6 +59,10 @@ class Sidecar(Description):
     picture: _Text | None = Field(None, description="The file's name as Takeout's JSON gives it.")
     note: _Text | None = Field(None, description="What could not be read of it.")
 
+    @property
+    def is_unread(self) -> bool:
+        return self.model_dump(exclude_none=True).keys() == {"name", "note"}
+
 
 class FileDetails(Description):
     """What only some files state."""

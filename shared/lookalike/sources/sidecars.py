@@ -147,7 +147,11 @@ def read_beside(
 ) -> tuple[Sidecar, ...]:
     """The sidecars that a finder has `found`. `read` takes a path like the picture's."""
     paths = (picture[: picture.rfind("/") + 1] + name for name, _ in found)
-    return tuple(each for path in paths for each in read_sidecar(path, partial(read, path)))
+
+    def content(path: str, count: int) -> bytes:
+        return read(path, count) or b" "  # An emptied one is damaged, and has not been removed.
+
+    return tuple(each for path in paths for each in read_sidecar(path, partial(content, path)))
 
 
 class SidecarFinder:
