@@ -79,6 +79,8 @@ def test_a_folders_sidecars_are_followed_without_indexing_again(client, name, tm
     assert captions(client, name, way) == ["uno", "dos", None]
     client.undo(job)
     assert captions(client, name, way) == ["one", None, "three"]
+    assert again().counts.updated == 3
+    assert captions(client, name, way) == ["uno", "dos", None]
 
     (folder / "a.jpg").rename(folder / "z.jpg")
     (folder / "A.XMP").rename(folder / "z.xmp")

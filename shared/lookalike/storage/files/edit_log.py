@@ -55,6 +55,9 @@ def reverted(upload: Upload, job: str, undo: str) -> Upload:
             fields: dict[str, Any] = undoable(upload) | values
             sidecars = tuple(map(Sidecar.model_validate, fields.pop(_SIDECARS, None) or ()))
             after = upload.with_fields(fields).but(sidecars=sidecars)
+            if upload.origin and _SIDECARS in values:
+                # No folder has this listing, so the next sync reads the sidecars again.
+                after = after.but(origin=upload.origin.but(sidecars="undone"))
             after = after.but(edits=(*earlier, *_without([edit], values), *later))
             return logged(upload, after, undo, undoes=not edit.undoes)
     return upload
