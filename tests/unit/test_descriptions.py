@@ -11,6 +11,7 @@ import numpy as np
 import pillow_heif
 import pytest
 from PIL import Image
+from PIL.ExifTags import Base
 from PIL.PngImagePlugin import PngInfo
 from psd_tools import PSDImage
 from psd_tools.psd.image_resources import ImageResource
@@ -116,6 +117,37 @@ def test_xmp_overrules_iptc_and_a_day_leaves_the_time_on_it():
     details, _ = read(with_iptc(saved("JPEG", xmp=packet), datasets))
     assert (details.title, details.keywords) == ("New", ["sea", "ship"])
     assert details.taken == datetime(1981, 3, 2, 10, 15)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "TIFF", "WEBP"])
+def test_exifs_texts_count_where_nothing_else_is_said(format):
+    def details(tags, **options):
+        (exif := Image.Exif()).update(tags)
+        return read(saved(format, exif=exif, **options))[0]
+
+    plain = {Base.ImageDescription: "Tromsø".encode(), Base.Artist: "Ada", Base.Copyright: "CC0"}
+    found = details(plain)
+    assert (found.caption, found.creator, found.rights) == ("Tromsø", "Ada", "CC0")
+    texts = {
+        Base.XPTitle: "東京",
+        Base.XPComment: "Quay",
+        Base.XPKeywords: "a;b",
+        Base.XPAuthor: "Bo",
+    }
+    windows = {tag: f"{text}\0".encode("utf-16-le") for tag, text in texts.items()}
+    found = details(windows | {Base.ImageDescription: "??", Base.Artist: "  "})
+    assert (found.title, found.caption, found.creator) == ("東京", "Quay", "Bo")
+    assert found.keywords == ["a", "b"]
+    assert details({Base.ImageDescription: "SONY DSC   "}).caption is None
+    if format != "TIFF":
+        assert details(plain, xmp=PACKET).caption == "Ferry at Tromsø"
+
+
+def test_a_stock_text_hides_no_caption_and_keywords_are_joined():
+    texts = listed("dc:description", "OLYMPUS DIGITAL CAMERA") + listed("dc:subject", "sea", "sun")
+    datasets = [(120, b"Ferry"), (25, b"ship"), (25, b"sea")]
+    details, _ = read(with_iptc(saved("JPEG", xmp=xmp(elements=texts)), datasets))
+    assert (details.caption, details.keywords) == ("Ferry", ["sea", "sun", "ship"])
 
 
 def test_lines_that_end_in_a_return_stay_apart():

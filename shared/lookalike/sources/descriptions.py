@@ -53,6 +53,11 @@ _PACKET = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>\n{}\n<?xpack
 _LISTS = {"keywords": "Bag", "people": "Bag", "creator": "Seq"}
 _LISTS |= dict.fromkeys(["title", "caption", "rights"], "Alt")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# What cameras write where a caption belongs.
+_STOCK = re.compile(
+    r"[A-Z ]*DIGITAL CAMERA|SONY DSC|SAMSUNG( CAMERA PICTURES)?|<.*Samsung.*>|DCIM[\\/].*"
+    r"|(?i:exif_jpeg_\w+)|default"
+)
 # What a clock that was never set says: the start of QuickTime's time, and of Unix's.
 _UNSET = (datetime(1904, 1, 1), datetime(1970, 1, 1))
 _YEARS = range(1826, 3000)  # From the first photograph on.
@@ -64,6 +69,8 @@ def from_texts(texts: Texts, notes: list[str]) -> Description:
     for name, given in texts.items():
         lines = ("\n".join(text.splitlines()) for text in given)
         cleaned = (_UNPRINTABLE.sub("", text).strip() for text in lines)
+        if name in ("title", "caption"):
+            cleaned = (text for text in cleaned if not _STOCK.fullmatch(text[:MAX_NAME_LENGTH]))
         if not (values := list(dict.fromkeys(filter(None, cleaned)))):
             continue
         if name in ("keywords", "people"):
@@ -85,6 +92,14 @@ def from_tags(tags: Mapping[str, str], notes: list[str]) -> Description:
     """For formats whose keywords are one text."""
     texts = {name: re.split("[,;]", t) if name == "keywords" else [t] for name, t in tags.items()}
     return from_texts(texts, notes)
+
+
+def decoded(value: bytes | None) -> str:
+    """Many programs write UTF-8 into IPTC and EXIF, and do not mark it."""
+    try:
+        return (value or b"").decode()
+    except UnicodeDecodeError:
+        return (value or b"").decode("cp1252", "replace")
 
 
 def read_taken(text: str) -> datetime | str | None:

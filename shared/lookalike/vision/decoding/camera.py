@@ -13,10 +13,18 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import FileDetails
-from lookalike.sources.descriptions import from_tags, position, read_taken
+from lookalike.sources.descriptions import decoded, from_tags, position, read_taken
 
 _MAX_NAME_LENGTH = 100
 _ISO_6709 = re.compile(r"([+-]\d+(?:\.\d*)?)([+-]\d+(?:\.\d*)?)")
+# For each field, the tags of EXIF from the best on. Windows copies its title into the description.
+_EXIF_TAGS = {
+    "title": (Base.XPTitle,),
+    "caption": (Base.XPComment, Base.ImageDescription),
+    "keywords": (Base.XPKeywords,),
+    "creator": (Base.Artist, Base.XPAuthor),
+    "rights": (Base.Copyright,),
+}
 # For each field, a video's tags from the best on.
 _VIDEO_TAGS = {
     "title": ("title", "displayname"),
@@ -54,6 +62,7 @@ def from_exif(read: Callable[[], Image.Exif], *, unedited: bool = False) -> File
     main = read_tags(read, [Base.Make, Base.Model, *fields])
     shot = read_tags(lambda: read().get_ifd(IFD.Exif), fields)
     place = read_tags(lambda: read().get_ifd(IFD.GPSInfo), GPS)
+    said = {name: _exif_text(read, tags) for name, tags in _EXIF_TAGS.items()}
     times = map((main | shot).get, fields)
     return _details(
         next(filter(None, map(_time, times)), None),
@@ -61,7 +70,19 @@ def from_exif(read: Callable[[], Image.Exif], *, unedited: bool = False) -> File
         main.get(Base.Model),
         _degrees(place.get(GPS.GPSLatitude), place.get(GPS.GPSLatitudeRef)),
         _degrees(place.get(GPS.GPSLongitude), place.get(GPS.GPSLongitudeRef)),
-    )
+    ).overlaid(from_tags(said, []))
+
+
+def _exif_text(read: Callable[[], Image.Exif], tags: Iterable[int]) -> str:
+    """The first that has a text. Pillow gives Windows' tags as bytes, and others as Latin-1."""
+    for value in read_tags(read, tags).values():
+        if isinstance(value, bytes):
+            text = value.decode("utf-16-le", "replace").partition("\0")[0]
+        else:
+            text = decoded(value.encode("latin-1", "replace")) if isinstance(value, str) else ""
+        if text := text.replace("\0", " ").strip():
+            return text
+    return ""
 
 
 def from_video_tags(tags: Mapping[str, str], notes: list[str]) -> FileDetails:

@@ -18,7 +18,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from lookalike.api.errors import LookalikeError
 from lookalike.schemas import Description
-from lookalike.sources.descriptions import MAX_BYTES, from_tags, from_texts, from_xmp
+from lookalike.sources.descriptions import MAX_BYTES, decoded, from_tags, from_texts, from_xmp
 from lookalike.vision.decoding.boxes import boxes
 
 _OPENERS: dict[str, Callable[[BinaryIO], Any]] = {
@@ -64,7 +64,8 @@ def read_embedded(file: BinaryIO, format: str, notes: list[str]) -> list[Descrip
         except Exception as error:  # However it is broken, the pixels are still good.
             notes.append(f"The file's {kind} was not read: {str(error).rstrip('.')}.")
     file.seek(place)
-    return found
+    keywords = [word for each in reversed(found) for word in each.keywords or ()]
+    return [*found, from_texts({"keywords": keywords}, notes)]
 
 
 def _reopened(file: BinaryIO, format: str) -> Any:
@@ -108,18 +109,10 @@ def _iptc(image: Any, notes: list[str]) -> Description:
     found, texts = getiptcinfo(image) or {}, {}
     for number, name in _DATASETS.items():
         if values := found.get((2, number)):
-            texts[name] = [_decoded(v) for v in (values if isinstance(values, list) else [values])]
+            texts[name] = [decoded(v) for v in (values if isinstance(values, list) else [values])]
     if (time := texts.pop("time", None)) and "taken" in texts:
         texts["taken"] = [f"{texts['taken'][0]}T{time[0]}"]
     return from_texts(texts, notes)
-
-
-def _decoded(value: bytes | None) -> str:
-    """Many programs write UTF-8 without the mark that IPTC has for it."""
-    try:
-        return (value or b"").decode()
-    except UnicodeDecodeError:
-        return (value or b"").decode("cp1252", "replace")
 
 
 def _pdf(file: BinaryIO, notes: list[str]) -> Description:
