@@ -67,6 +67,8 @@ def test_a_folders_sidecars_are_followed_without_indexing_again(client, name, tm
     assert again().counts.unchanged == 3
 
     write(folder, {"A.XMP": captioned("one")[:-20], "c.jpg.json": b""})
+    if way == "add":
+        assert client.plan_upload(name, [folder], verify=True).updated == []
     assert notes(client, again()).keys() >= {f"{way}/a.jpg", f"{way}/c.jpg"}
     assert captions(client, name, way) == ["one", None, "three"]
 
@@ -74,6 +76,8 @@ def test_a_folders_sidecars_are_followed_without_indexing_again(client, name, tm
     (folder / "c.jpg.json").unlink()
     if way == "sync":
         assert client.sync(name, dry_run=True).changes.changed == 3
+    else:
+        assert len(client.plan_upload(name, [folder], verify=True).updated) == 3
     job = again()
     assert (job.counts.updated, job.counts.indexed) == (3, 0)
     assert captions(client, name, way) == ["uno", "dos", None]

@@ -223,7 +223,8 @@ def _dry_run(
     gone = "Pictures to prune" if prune else "Deleted, and kept until you add with --prune"
     show_some(gone, len(plan.ids("deleted")), plan.ids("deleted"), most=None)
     show_some(TITLES["kept"], len(plan.ids("kept")), plan.ids("kept"))
-    say(f"Unchanged: {len(files.sizes) - len(sent) - len(moves):,}")
+    show_some("Updated by their sidecars", len(plan.updated), plan.updated)
+    say(f"Unchanged: {len(files.sizes) - len(sent) - len(moves) - len(plan.updated):,}")
     reasons = (f"{reason}: {count:,}" for reason, count in files.skipped.items())
     show_some("Files to skip", files.skipped.total(), reasons, most=None)
     causes = (f"{entry.id}: {entry.error}" for entry in files.failed)

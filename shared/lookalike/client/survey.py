@@ -3,16 +3,16 @@
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, cast
 
 from lookalike.api.errors import LookalikeError
 from lookalike.client.files import Addable, FoundFile, Walk
 from lookalike.client.known_folders import KnownFolders
-from lookalike.schemas import ChangeKind, DeclaredFile, Image
+from lookalike.schemas import ChangeKind, DeclaredFile, Image, Sidecar
 from lookalike.sources.changes import (
     FOREIGN,
     STRAY,
@@ -29,11 +29,20 @@ class Held(NamedTuple):
 
     file: HeldFile
     flag: str
+    sidecars: tuple[Sidecar, ...] = ()
 
     @classmethod
     def of(cls, image: Image, *, is_own: bool) -> "Held":
         file = HeldFile(image.bytes, image.sha256, added=image.created_at.timestamp())
-        return cls(file, FOREIGN if not is_own else STRAY if image.stray else "")
+        return cls(
+            file, FOREIGN if not is_own else STRAY if image.stray else "", tuple(image.sidecars)
+        )
+
+    def is_updated_by(self, found: tuple[Sidecar, ...] | None) -> bool:
+        """Whether an `add` that finds these sidecars changes what is stored."""
+        if found is None or (not found and self.flag == FOREIGN):
+            return False
+        return Sidecar.replacing(self.sidecars, found) != self.sidecars
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Survey:
     failed: list[FoundFile]
     repeated: list[FoundFile]
     """Files whose id an earlier file has. They fail unless they have its bytes too."""
+    sidecars: dict[str, Callable[[], tuple[Sidecar, ...] | None]] = field(default_factory=dict)
 
     @property
     def ids(self) -> set[str]:
@@ -69,7 +79,10 @@ class Survey:
             comparison.add("", files, ((name, "", held[name].flag) for name in sorted(held)), gaps)
             readers = Readers(lambda ids: (held[name].file for name in ids), self._digests)
             found = list(comparison.differences(readers, verify=verify))
-        return UploadPlan(self, found, prune)
+        other = {each.file.id for each in found if each.kind != "unchanged"}
+        same = (name for name in self.sidecars if verify and name in held and name not in other)
+        updated = [name for name in same if held[name].is_updated_by(self.sidecars[name]())]
+        return UploadPlan(self, found, prune, updated)
 
     def _digests(self, files: Iterator[tuple[str, ListedFile]]) -> Iterator[tuple[str, str, str]]:
         """Walks again, since an archive's members can be read only during a walk."""
@@ -87,6 +100,8 @@ class UploadPlan:
     files: Survey
     differences: list[Difference]
     prune: bool
+    updated: list[str] = field(default_factory=list)
+    """With `verify`, the pictures of which only a sidecar beside them has changed."""
 
     @cached_property
     def moves(self) -> dict[str, Difference]:
@@ -118,5 +133,5 @@ def survey(pictures: Sequence[Addable], known: KnownFolders | None = None) -> Su
         elif entry.id in files.sizes:
             files.repeated.append(entry)
         else:
-            files.sizes[entry.id] = entry.size
+            files.sizes[entry.id], files.sidecars[entry.id] = entry.size, entry.sidecars
     return files

@@ -1,5 +1,6 @@
 """What a file says about itself."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -58,6 +59,12 @@ class Sidecar(Description):
     name: _Text
     picture: _Text | None = Field(None, description="The file's name as Takeout's JSON gives it.")
     note: _Text | None = Field(None, description="What could not be read of it.")
+
+    @classmethod
+    def replacing(cls, stored: Iterable[Self], found: Iterable[Self]) -> tuple[Self, ...]:
+        """Those `found`. One that can no longer be read keeps what it last said."""
+        last = {each.name: each for each in stored}
+        return tuple(last.get(each.name, each) if each.is_unread else each for each in found)
 
     @property
     def is_unread(self) -> bool:

@@ -226,12 +226,8 @@ class Admission:
         # A bare copy in another folder does not show that the picture's sidecars are gone.
         is_told = arrival.sidecars or upload.source == self.options.source
         if is_told and arrival.sidecars not in (None, upload.sidecars):
-            # One that can no longer be read keeps what it last said.
-            last = {
-                each.name: each for each in (self.records[arrival.id].latest or upload).sidecars
-            }
-            said = (last.get(s.name, s) if s.is_unread else s for s in arrival.sidecars or ())
-            told = upload.but(sidecars=tuple(said))
+            stored = (self.records[arrival.id].latest or upload).sidecars
+            told = upload.but(sidecars=Sidecar.replacing(stored, arrival.sidecars or ()))
             upload = told if upload.job == self.job else logged(upload, told, self.job)
         upload, label = self.editor.edit(upload, arrival.fields), self._default_label(arrival)
         if self.editor.barrier:
