@@ -100,10 +100,12 @@ def test_sidecars_join_their_pictures_anywhere_in_a_job(client, stack, store, na
         eventually(lambda: client.job(job).counts.indexed == 3)
         later = {"h/A.jpg.xmp": captioned("after"), "h/b.jpg": picture(4), "h/d.json": b"{"}
         archive = {"h/e(1).jpg": picture(7), "h/e.jpg.supplemental-m(1).json": takeout("zipped")}
-        api.send_files(later | {"part.zip": zipped(archive)}, job=job)
+        api.send_files(later | {"part.zip": zipped(archive), "h/lone.xmp": captioned("")}, job=job)
         assert client.wait(job).counts.indexed == 5
         assert captions(client, name, "h") == ["after", "before", "with", None, "zipped"]
         assert list(notes(client, job)) == ["h/d.jpg"]
+        reasons = {i.id: i.error.message for i in client.job_items(job) if i.error}
+        assert [i for i in reasons if "no picture in this job" in reasons[i]] == ["h/lone.xmp"]
         api.add({"h/c.jpg": picture(5)})
         assert client.image(name, "h/c.jpg").file.caption == "with"
     eventually(lambda: not store.redis("EXISTS", job_key(job, "sidecars"), job_key(job, "stems")))

@@ -17,6 +17,7 @@ from lookalike.storage.work.jobs import FileOutcome
 SUPERSEDED = Error(code="superseded", message="A later request replaced or deleted this id.")
 NO_FILE = Error(code="no_file", message="The manifest has a row for this id, but no file has it.")
 REMOVED = Error(code="removed", message="It was removed from the collection, and stays out.")
+LONE_SIDECAR = "sidecar file with no picture in this job; add the two together"
 _DUPLICATE = Error(code="duplicate_id", message="Another file in this job has the same id.")
 
 
@@ -72,7 +73,9 @@ class Admission:
         if arrival.error:
             item = item.but(status="failed", error=arrival.error)
         elif arrival.skipped:
-            reason = Error(code="not_a_picture", message=arrival.skipped)
+            is_sidecar = any(not each.is_unread for each in arrival.sidecars or ())
+            why = LONE_SIDECAR if is_sidecar else arrival.skipped
+            reason = Error(code="not_a_picture", message=why)
             item = item.but(status="skipped", error=reason)
         elif earlier and earlier.sha256 and arrival.sha256 not in (None, earlier.sha256):
             item = item.but(status="failed", error=_DUPLICATE)

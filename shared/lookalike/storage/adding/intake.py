@@ -41,9 +41,10 @@ class Intake:
 
     def admit(self, arrivals: Iterable[Incoming]) -> None:
         for chunk in _distinct_chunks(map(self._checked, arrivals)):
-            described = JobSidecars(self.job).keep(chunk)
+            kept = JobSidecars(self.job).keep(chunk)
             self.job.store.transact_each(self._admit, chunk, grows=True)
-            self.admit(map(Incoming, described))
+            earlier = JobSidecars(self.job).wanting(kept) - {arrival.id for arrival in chunk}
+            self.admit(map(Incoming, earlier))
 
     def _checked(self, arrival: Incoming) -> Incoming:
         try:
@@ -78,7 +79,8 @@ class Intake:
         admission = Admission(job.id, self.options, editor, records, continued, deletions, closed)
         unsettled = catalog.unsettled(ids)
         items = job.items(tx, ids)
-        for arrival, earlier in zip(JobSidecars(job).join(tx, arrivals, items), items, strict=True):
+        joined = JobSidecars(job).join(tx, arrivals, items)
+        for arrival, earlier in zip(joined, items, strict=True):
             if cancelled and not (earlier and earlier.sha256):
                 continue
             if arrival.gone:
@@ -96,6 +98,7 @@ class Intake:
                 item = item.but(note=_with_notes(item.note, arrival.sidecars or ()))
             if item != earlier and not cancelled:
                 self._report(tx, arrival, item, earlier)
+        JobSidecars(job).report_joined(tx, joined)
         pair_departures(draft)
         draft.write()
 
