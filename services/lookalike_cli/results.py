@@ -123,11 +123,13 @@ def _rows(searched: _Searched, offset: int, more: _Columns) -> list[Sequence[obj
 
 def show_results(answer: SearchAnswer, offset: int = 0, group_by: str | None = None) -> None:
     results = answer.results
+    # Otherwise the verdicts say it all.
+    has_unverified_fit = any(result.fits and result.verdict == "similar" for result in results)
     columns: dict[str, list[object]] = {
         "#": list(range(offset + 1, offset + len(results) + 1)),
         "Score": [f"{result.score:.3f}" for result in results],
         "Verdict": [result.verdict for result in results],
-        "Fits": ["yes" if result.fits else "" for result in results],
+        "Fits": ["yes" if result.fits and has_unverified_fit else "" for result in results],
         "Id": [result.id for result in results],
         "Part": [result.part and str(result.part) for result in results],
         "Label": [result.label for result in results],

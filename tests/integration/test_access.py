@@ -49,7 +49,7 @@ def test_a_search_key_changes_nothing(operations):
     posts = {
         path.rpartition("/")[2] for m, path, role in operations if role == "search" and m != "get"
     }
-    assert posts == {"search", "segment", "compare", "links", "session"}
+    assert posts == {"search", "segment", "classify", "samples", "compare", "links", "session"}
 
 
 def test_a_key_for_one_collection_sees_no_other(api, stack, operations):

@@ -159,7 +159,8 @@ def test_every_route_is_documented_and_refuses_unknown_parameters(stack, filled)
         for path, methods in document["paths"].items():
             query = "typo=&kind=new" if path.endswith("/changes") else "typo="
             for method in methods:
-                response = api.request(method, path.translate(dict.fromkeys(b"{}")), params=query)
+                named = path.replace("{number}", "1").translate(dict.fromkeys(b"{}"))
+                response = api.request(method, named, params=query)
                 assert code(response) == (400, "invalid_request"), (method, path)
                 assert "typo" in response.text
         assert code(api.post("retrain", json={"typo": 1})) == (400, "invalid_request")

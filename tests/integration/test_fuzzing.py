@@ -2,7 +2,7 @@
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
@@ -28,7 +28,12 @@ def test_no_request_gives_a_500(api, client, stack, mode):
     )
     @given(data=st.data())
     def fuzz(operation, data):
-        case = data.draw(operation.as_strategy(generation_mode=mode))
+        try:
+            case = data.draw(operation.as_strategy(generation_mode=mode))
+        except ValueError as error:
+            # schemathesis fails to check its own spoilt form if that has a file in it.
+            assume("Unsupported type: 'Binary'" not in str(error))
+            raise
         # Made-up names never get past "not found". Only what would spoil the rest keeps them.
         if case.method not in ("DELETE", "PUT") and data.draw(st.integers(0, 3)):
             case.path_parameters = {k: real.get(k, v) for k, v in case.path_parameters.items()}

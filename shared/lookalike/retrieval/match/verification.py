@@ -88,8 +88,10 @@ def find_consensus(pairs: Correspondences) -> Consensus:
 
 
 def align(consensus: Consensus) -> Alignment | None:
-    """Refine a consensus with the `needed` members. None if no plausible transform explains it."""
+    """Refine a consensus. None if it is too small, or no plausible transform explains it."""
     pairs, inliers = consensus.pairs, consensus.pairs.take(consensus.members)
+    if len(inliers) < consensus.needed:
+        return None
     tolerance = _TOLERANCE * min(1, np.sqrt(consensus.scale))
     transform = _fit_affine(inliers, tolerance)
     fitted = 0
