@@ -236,3 +236,22 @@ def test_the_commands(client, shop, stack):
     )
     assert [each["against"] for each in found] == [shop.banned]
     assert shop.alerts("=cli.jpg") == [alert]
+
+
+def test_what_arrives_while_the_list_is_missing_is_screened_once_it_is_restored(
+    client, shop, collection, stack, tmp_path
+):
+    client.configure(collection, embedding_model=None)
+    client.add(collection, [("old.jpg", picture(40))])
+    client.wait_until_idle(collection, timeout=120)
+    assert not client.watch(shop.name, "gap", against=collection).list_missing
+    client.backup(collection, tmp_path / "list.tar")
+    client.delete_collection(collection)
+    client.add(shop.name, [("gap.jpg", picture(40))])
+    assert not shop.alerts(watch="gap")
+    rows = csv.DictReader(stack.cli("watches", shop.name, "--csv").stdout.splitlines())
+    (row,) = (each for each in rows if each["against"] == collection)
+    assert (row["list_missing"].lower(), row["waiting"]) == ("true", "1")
+    client.restore(collection, tmp_path / "list.tar")
+    assert pairs(eventually(lambda: shop.alerts(watch="gap"))) == [("gap.jpg", "old.jpg")]
+    client.delete_watch(shop.name, "gap")

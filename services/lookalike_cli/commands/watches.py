@@ -32,7 +32,7 @@ def watches(
         return say(f"Deleted the watch {name}.")
     if name and against:
         client.watch(collection, name, against=against)
-    columns = ("name", "against", "waiting", "failed", "created_at")
+    columns = ("name", "against", "list_missing", "waiting", "failed", "created_at")
     return _list(client.watches(collection), columns, "watches", as_csv=as_csv, as_json=as_json)
 
 

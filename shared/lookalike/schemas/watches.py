@@ -18,8 +18,9 @@ class WatchRequest(Request):
 class Watch(BaseModel):
     name: str
     against: str
+    list_missing: bool = Field(description="No collection has that name now, so pictures wait.")
     created_at: datetime
-    waiting: int = Field(description="Pictures to screen again once a model or a rebuild is done.")
+    waiting: int = Field(description="Pictures that wait for a model, a rebuild or the list.")
     failed: int = Field(description="Pictures left unscreened. Setting the watch again retries.")
 
 

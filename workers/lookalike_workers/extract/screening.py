@@ -97,10 +97,10 @@ def _other_side(watching: Watching, side: CollectionStore) -> CollectionStore | 
 
 def _is_ready(watching: Watching, side: CollectionStore) -> bool:
     """Whether a search of the other side now finds all that it ever will."""
-    if any(is_rebuilding(side.store.reader, each) for each in watching.sides):
-        return False
     other = _other_side(watching, side)
-    if not (other and (serving := other.state().serving)):
+    if not other or any(is_rebuilding(side.store.reader, each) for each in watching.sides):
+        return False
+    if not (serving := other.state().serving):
         return True
     if not (signal := space_signal(serving.settings)):
         return True
@@ -112,8 +112,12 @@ def _screen_part(
     watching: Watching, side: CollectionStore, picture: NamedUpload, part: int, is_ready: bool
 ) -> None:
     store, upload, other = side.store, picture.upload, _other_side(watching, side)
+    if not other:
+        # The list may come back from a backup, whose pictures are too old to be screened.
+        store.transact(lambda tx: watching.defer(tx, side, [upload.number]))
+        return
     # Whatever the other side indexes later is looked for on this side.
-    if not (other and (state := other.state()) and (state.serving or state.rebuild)):
+    if not ((state := other.state()).serving or state.rebuild):
         return
     # `is_ready` is of the whole batch, and a rebuild may have begun since.
     rebuilding = bool(state.rebuild or side.rebuild_job())

@@ -67,6 +67,7 @@ class Watching:
         return Watch(
             name=self.watch.name,
             against=self.against,
+            list_missing=not self.listed,
             created_at=self.watch.created_at,
             waiting=sum(redis("SCARD", deferred_key(side.uid, self.key)) for side in self.sides),
             failed=sum(redis("SCARD", self._failed_key(side)) for side in self.sides),
