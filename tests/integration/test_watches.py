@@ -255,3 +255,10 @@ def test_what_arrives_while_the_list_is_missing_is_screened_once_it_is_restored(
     client.restore(collection, tmp_path / "list.tar")
     assert pairs(eventually(lambda: shop.alerts(watch="gap"))) == [("gap.jpg", "old.jpg")]
     client.delete_watch(shop.name, "gap")
+
+
+def test_a_watch_is_not_set_again_with_another_list(client, shop):
+    with pytest.raises(LookalikeError, match="first delete the watch") as refused:
+        client.watch(shop.name, "rights", against=shop.name)
+    assert (refused.value.status, refused.value.code) == (409, "watch_exists")
+    assert client.watches(shop.name)[0].against == shop.banned

@@ -124,7 +124,7 @@ def list_as_watcher(tx: Transaction, collection: CollectionStore, record: Collec
 
 
 def set_watch(collection: CollectionStore, name: str, against: str | None) -> None:
-    """With no list, delete it. With another list it starts anew, and with the same it retries."""
+    """With no list, delete it. With the same list again, it retries."""
 
     def change(tx: Transaction) -> None:
         collection.check(tx)
@@ -135,6 +135,12 @@ def set_watch(collection: CollectionStore, name: str, against: str | None) -> No
                 each.retry(tx)  # If the watch ends, that only clears its failures away.
                 if each.against == against:
                     return
+                if against:
+                    message = (
+                        f"The watch {name} is against {each.against}. "
+                        "To change its list, first delete the watch, which deletes its alerts."
+                    )
+                    raise LookalikeError("watch_exists", message, 409)
         watches = [each for each in record.watches if each.name != name]
         if against:
             if len(watches) >= _MAX_WATCHES:
