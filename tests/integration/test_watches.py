@@ -16,8 +16,8 @@ from werkzeug.serving import make_server
 from lookalike import Client, LookalikeError
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import now
-from lookalike.storage.watches.alerts import erase_dead_alerts
-from lookalike.storage.webhooks.records import Event, read_webhooks
+from lookalike.storage.watches.alerts import all_alerts, erase_dead_alerts
+from lookalike.storage.webhooks.records import Event, emit, read_webhooks
 from tests import edits
 from tests.api import Api, code, eventually, picture, pictures
 from tests.media import several
@@ -262,3 +262,24 @@ def test_a_watch_is_not_set_again_with_another_list(client, shop):
         client.watch(shop.name, "rights", against=shop.name)
     assert (refused.value.status, refused.value.code) == (409, "watch_exists")
     assert client.watches(shop.name)[0].against == shop.banned
+
+
+def test_the_event_of_a_hidden_alert_waits_until_it_is_restored_or_erased(
+    client, shop, hook, store
+):
+    client.add(shop.name, [("back.jpg", picture(1)), ("lost.jpg", cropped(0))])
+    numbers = {each.number: each.id for each in shop.alerts("back.jpg", "lost.jpg")}
+    collection = find_collection(store, shop.name)
+    client.move_to_bin(shop.name, ["back.jpg"])
+    client.remove(shop.name, "lost.jpg")
+    with Receiver() as receiver:
+        webhook = hook(receiver.url, ["alert"])
+        events = [e.event(collection) for e in all_alerts(collection) if e.number in numbers]
+        assert len(events) == 2
+        store.transact(lambda tx: emit(tx, store, events))
+        eventually(lambda: client.webhooks()[-1].pending == 1)
+        assert not receiver.requests
+        client.restore_from_bin(shop.name, "back.jpg")
+        eventually(lambda: not client.webhooks()[-1].pending)
+        told = receiver.events(webhook.secret, "alert", shop.name).values()
+        assert [each["id"] for each in told if each["number"] in numbers] == ["back.jpg"]

@@ -26,7 +26,7 @@ from lookalike.storage.layout import webhook_key
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.watches.alerts import describe_pair
+from lookalike.storage.watches.alerts import describe_pair, revivable
 from lookalike.storage.webhooks.addresses import Address, allowed_addresses
 from lookalike.storage.webhooks.records import Event, WebhookRecord, all_webhooks, read_webhooks
 from lookalike.storage.work.jobs import report_ended_jobs
@@ -35,6 +35,7 @@ from lookalike_workers.pool.runner import Handler, run_due_work
 _THREADS_PER_WEBHOOK = 4
 _ANSWER_SECONDS, _CONNECT_SECONDS = 15, 5
 _RETRIED_FOR, _LONGEST_PAUSE_SECONDS = timedelta(days=1), 3600
+_LONGEST_HIDDEN_SECONDS = 300
 
 _tls = cache(ssl.create_default_context)
 
@@ -54,7 +55,7 @@ def _deliver(nowhere: CollectionStore, lease: Lease) -> None:
     webhooks, key = read_webhooks(store.reader, [lease.lane.job]), webhook_key(lease.lane.job)
     data = describe_pair(store, *event.alert) if event.alert else event.job
     if not (webhooks and data):
-        return store.transact(lease.finish)
+        return store.transact(lambda tx: _put_off(tx, store, lease, event))
     payload = {"type": event.type, "timestamp": event.at, "data": data}
     body = to_json(payload, context={"prefix": store.settings.path_prefix.rstrip("/")})
     outcome = send(store, webhooks[0], event.id, body)
@@ -77,6 +78,14 @@ def _deliver(nowhere: CollectionStore, lease: Lease) -> None:
         return lease.surrender(tx, pause, at_fault=True)
 
     return store.transact(commit)
+
+
+def _put_off(tx: Transaction, store: Store, lease: Lease, event: Event) -> None:
+    """The event of a hidden alert waits for it, and its day of attempts has yet to begin."""
+    lease.finish(tx)
+    if event.alert and (alert := revivable(tx, store, *event.alert)):
+        pause = min(1 + (now() - alert.raised_at).total_seconds() / 10, _LONGEST_HIDDEN_SECONDS)
+        lease.lane.enqueue(tx, [event.but(at=now()).model_dump_json()], pause)
 
 
 def send(store: Store, webhook: WebhookRecord, event_id: str, body: bytes) -> int | str:

@@ -152,6 +152,16 @@ def describe_pair(store: Store, uid: str, pair: str) -> Alert | None:
     return None
 
 
+def revivable(tx: Transaction, store: Store, uid: str, pair: str) -> AlertRecord | None:
+    """A hidden alert, if a restore of its picture or of its list could show it again."""
+    collection = CollectionStore(store, uid)
+    watches = {each.watch.id: each for each in watches_of(tx, collection)}
+    for alert in _read(tx, collection, [pair]):
+        if alert.watch in watches and not _lost_a_picture(tx, watches[alert.watch], alert):
+            return None if alert.dismissed else alert
+    return None
+
+
 def restore_alerts(tx: Transaction, collection: CollectionStore, paths: Sequence[str]) -> None:
     def read(path: str) -> AlertRecord | None:
         with suppress(ValidationError, MissingBlobError):
