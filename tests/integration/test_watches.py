@@ -162,7 +162,7 @@ def test_a_key_with_a_filter_cannot_search_from_a_hidden_picture(client, shop):
 
 
 def test_the_guides_receiver_is_told_while_others_hang_or_fail(
-    client, shop, hook, monkeypatch, capsys
+    client, shop, hook, stack, monkeypatch, capsys
 ):
     guide = (Path(__file__).parents[2] / "docs/shop.md").read_text()
     (source,) = (
@@ -195,6 +195,10 @@ def test_the_guides_receiver_is_told_while_others_hang_or_fail(
         failing.status = 200
         eventually(lambda: not status(flaky.id).pending)
         assert [each[0]["webhook-id"] for each in failing.requests].count(refused) > 1
+        assert status(flaky.id).last_error is None
+        # Whether it was pending at the 410 or came later, each event counts.
+        eventually(lambda: status(ids[1]).given_up >= status(flaky.id).delivered)
+        assert f"{ids[1]} is disabled" in stack.cli("webhooks").stderr
         for type, told in (("alert", alert), ("job", job)):
             events = failing.events(flaky.secret, type, shop.name).values()
             assert list(events).count(told.model_dump(mode="json")) == 1

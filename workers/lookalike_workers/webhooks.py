@@ -64,12 +64,14 @@ def _deliver(nowhere: CollectionStore, lease: Lease) -> None:
         lease.check(tx)
         if isinstance(outcome, int) and httpx.codes.is_success(outcome):
             tx.do("HINCRBY", key, "delivered", 1)
+            tx.do("HDEL", key, "last_error", "last_error_at")
             return lease.finish(tx)
         error = outcome if isinstance(outcome, str) else f"The receiver answered {outcome}."
         tx.do("HSET", key, "last_error", error, "last_error_at", now().isoformat())
         tx.do("HINCRBY", key, "failures", 1)
         if outcome == HTTPStatus.GONE:
             tx.set(key, "disabled", "1")
+            tx.do("HINCRBY", key, "given_up", lease.lane.size(store))
             return lease.lane.erase(tx)
         if now() - event.at > _RETRIED_FOR:
             tx.do("HINCRBY", key, "given_up", 1)

@@ -75,8 +75,16 @@ def webhooks(
         webhook = client.create_webhook(add, cast(list[EventType], events.split(",")))
         note(f"Added the webhook {webhook.id}. Its secret is shown this once:")
         return show_json(webhook) if as_json else say(webhook.secret)
-    columns = ("id", "url", "pending", "delivered", "failures", "given_up", "last_error")
-    return _list(client.webhooks(), columns, "webhooks", as_csv=as_csv, as_json=as_json)
+    found = client.webhooks()
+    for each in found:
+        if each.disabled:
+            note(
+                f"The webhook {each.id} is disabled, since its receiver answered 410. "
+                "To get it going again, --delete it and --add it anew, which gives a new secret."
+            )
+    counts = ("pending", "delivered", "failures", "given_up")
+    columns = ("id", "url", "disabled", *counts, "last_error")
+    return _list(found, columns, "webhooks", as_csv=as_csv, as_json=as_json)
 
 
 def _list(

@@ -50,8 +50,8 @@ class Webhook(BaseModel):
     pending: int = Field(0, description="Events that are still to be delivered.")
     delivered: int = 0
     failures: int = Field(0, description="Attempts that failed.")
-    given_up: int = Field(0, description="Events that could not be delivered within a day.")
-    last_error: str | None = None
+    given_up: int = Field(0, description="Events not delivered within a day, or while disabled.")
+    last_error: str | None = Field(None, description="Null again after a delivery.")
     last_error_at: datetime | None = None
     disabled: bool = Field(False, description="Its receiver has answered 410 Gone.")
 

@@ -102,6 +102,8 @@ def list_webhooks(store: Store) -> list[Webhook]:
 def emit(tx: Transaction, store: Store, events: list[Event]) -> None:
     """Queue deliveries, in the transaction that records what they tell of."""
     for webhook in all_webhooks(store, tx):
-        if not tx.get(webhook_key(webhook.id), "disabled"):
-            wanted = (e for e in events if e.type in webhook.events and e.at >= webhook.created_at)
+        wanted = [e for e in events if e.type in webhook.events and e.at >= webhook.created_at]
+        if tx.get(webhook_key(webhook.id), "disabled"):
+            tx.do("HINCRBY", webhook_key(webhook.id), "given_up", len(wanted))
+        else:
             webhook.lane.enqueue(tx, (each.model_dump_json() for each in wanted))
