@@ -230,11 +230,16 @@ def test_every_kind_of_end_is_told_and_an_event_is_given_up_after_a_day(api, cli
 
 
 def test_the_commands(client, shop, stack):
-    client.add(shop.name, [("=cli.jpg", picture(6))])
+    book = several([scene(seed, (240, 180)) for seed in (22, 6)], "TIFF")
+    client.add(shop.name, [("=cli.jpg", book)])
     (alert,) = shop.alerts("=cli.jpg")
     listing = stack.cli("alerts", shop.name, "--after", alert.number - 1, "--csv").stdout
     row = next(csv.DictReader(listing.lstrip("\ufeff").splitlines()))
-    assert (row["id"], row["verdict"], row["listed.id"]) == ("'=cli.jpg", "duplicate", "6.jpg")
+    assert (row["id"], row["verdict"], row["listed.id"]) == ("'=cli.jpg", alert.verdict, "6.jpg")
+    assert (row["part"], row["listed.part"]) == ("page 2", "")
+    assert (
+        "no alerts after number 999999" in stack.cli("alerts", shop.name, "--after", 999999).stdout
+    )
     found = json.loads(
         stack.cli("watches", shop.name, "rights", "--against", shop.banned, "--json").stdout
     )

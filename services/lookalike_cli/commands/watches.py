@@ -8,7 +8,7 @@ import typer
 from pydantic_core import to_jsonable_python
 
 from lookalike.client import Client
-from lookalike.schemas import EventType
+from lookalike.schemas import EventType, Part
 from lookalike_cli.options import AsCsv, AsJson, CollectionName, refuse
 from lookalike_cli.output import note, plural, say, show_csv, show_json, show_table
 
@@ -53,8 +53,10 @@ def alerts(
             client.dismiss_alert(collection, number)
         return say(f"Dismissed {plural(len(dismiss), 'alert')}.")
     found = client.alerts(collection, after=after, watch=watch)
-    columns = ("number", "id", "verdict", "score", "against", "listed.id", "watch", "raised_at")
-    return _list(found, columns, "alerts", as_csv=as_csv, as_json=as_json)
+    listed = ("against", "listed.id", "listed.part")
+    columns = ("number", "id", "part", "verdict", "score", *listed, "watch", "raised_at")
+    noun = f"alerts after number {after}" if after else "alerts"
+    return _list(found, columns, noun, as_csv=as_csv, as_json=as_json)
 
 
 def webhooks(
@@ -92,7 +94,10 @@ def _list(
 ) -> None:
     if as_json:
         return show_json(list(items))
-    rows = [to_jsonable_python(attrgetter(*columns)(item)) for item in items]
+    rows = [
+        [str(cell) if isinstance(cell, Part) else to_jsonable_python(cell) for cell in row]
+        for row in map(attrgetter(*columns), items)
+    ]
     if as_csv:
         return show_csv(columns, rows)
     header = [name.replace("_", " ").replace(".", " ").capitalize() for name in columns]
