@@ -124,7 +124,7 @@ def test_evidence_outlines_the_matched_part_of_upright_pictures(
 
 def test_an_opened_result_has_its_record_a_download_and_a_way_back(tab: Tab) -> None:
     page = tab.open(id="scenes/0.jpg")
-    tab.tile("copies/0.png").get_by_role("link").press("Enter")
+    tab.tile("copies/0.png").locator("a.frame").press("Enter")
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text("400 × 300")  # noqa: RUF001
     expect(dialog.locator("dl div", has_text="rank")).to_have_text("rank10")
@@ -138,7 +138,7 @@ def test_an_opened_result_has_its_record_a_download_and_a_way_back(tab: Tab) -> 
     last = tab.route["open"][0]
     page.go_back()
     expect(dialog).to_be_hidden()
-    expect(tab.tile(last).get_by_role("link")).to_be_focused()
+    expect(tab.tile(last).locator("a.frame")).to_be_focused()
 
 
 def test_mode_filter_and_feedback_survive_in_the_url(tab: Tab) -> None:

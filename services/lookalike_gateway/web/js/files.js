@@ -14,7 +14,9 @@ export function DropTarget({ prompt, take }) {
     const onFiles = (kind, handler) => {
       const listener = (event) => {
         const transfer = event.dataTransfer ?? event.clipboardData;
-        if (!transfer.types.includes("Files")) return;
+        // Words that come with a picture are for the field that they are pasted into.
+        const forField = wordsOf(event) && event.target.matches("input:not([type=search])");
+        if (forField || !transfer.types.includes("Files")) return;
         event.preventDefault();
         handler(transfer, event);
       };
@@ -23,9 +25,10 @@ export function DropTarget({ prompt, take }) {
     onFiles("dragenter", () => setState("over"));
     onFiles("dragover", () => setState("over"));
     onFiles("dragleave", (_, event) => event.relatedTarget || setState(null));
-    onFiles("paste", ({ files }) =>
-      taker.current([...files].map((file) => ({ id: file.name, file }))),
-    );
+    onFiles("paste", ({ files }, event) => {
+      const pasted = [...files].map((file) => ({ id: file.name, file }));
+      taker.current(pasted, wordsOf(event));
+    });
     onFiles("drop", async (transfer) => {
       setState("reading");
       const files = await dropped(transfer);
@@ -45,6 +48,13 @@ export function DropTarget({ prompt, take }) {
       </div>
     </div>`
   );
+}
+
+/** The text of a paste. That of a copied file or web picture is only its name or its address. */
+function wordsOf({ clipboardData: pasted }) {
+  const text = pasted?.getData("text/plain").trim() ?? "";
+  const isName = pasted?.files[0] && text.endsWith(pasted.files[0].name);
+  return isName || /^\w+:\/\/\S*$/.test(text) ? "" : text;
 }
 
 async function dropped(transfer) {

@@ -13,7 +13,7 @@ const MARGIN_PIXELS = 700;
 const SLIM_PIXELS = 116;
 
 /**
- * `tile(image)` gives a thumbnail's `href`, and perhaps `marks` on it, `actions` and a `note`.
+ * `tile(image)` gives a thumbnail's `href`, and perhaps its `name`, `marks`, `actions` and a `note`.
  * `onVisible(from, to)` is told which are near the screen. The opened one is kept in sight, and
  * gets the focus when it is closed.
  */
@@ -44,7 +44,7 @@ export function Gallery({ images, tile, onVisible, kind = "" }) {
 /** It is drawn again only when one of its props changes, or a signal that `tile` reads. */
 function Tile({ image, tile, left, top, width }) {
   const [{ id, label }, extent] = [image, extentOf(image)];
-  const { href, marks, actions, note } = tile(image);
+  const { href, name = fileName(id), marks, actions, note } = tile(image);
   const box = { left: `${left}px`, top: `${top}px`, width: `${width}px` };
   return html`<li
     class="tile ${width < SLIM_PIXELS ? "slim" : ""}"
@@ -55,7 +55,7 @@ function Tile({ image, tile, left, top, width }) {
       <${Picture} image=${image} />
       ${marks} ${extent && html`<span class="badge part">${extent}</span>`}
     </a>
-    <div class="name" title=${id}>${fileName(id)}</div>
+    <div class="name" title=${id}>${name}</div>
     <div class="caption">
       <span class="label">${label}</span>
       ${note && html`<span class="note">${note}</span>`}

@@ -4,6 +4,8 @@ import { useAnswer } from "./answers.js";
 import { getAll, within } from "./api.js";
 import { stepButtons } from "./controls.js";
 import { count, partName } from "./format.js";
+import { icon } from "./icons.js";
+import { hrefIn, route } from "./route.js";
 import { html } from "./ui.js";
 
 /** The file as each page or shot shows it. Until they are known, that is the file alone. */
@@ -18,11 +20,19 @@ export function useParts(collection, image) {
 
 export const offset = (part) => part?.page ?? part?.seconds ?? 0;
 
-/** The route's fields that search with a part. A region becomes a box, which can be moved. */
-export function asQuery(part) {
+/** The link "Search with this". It keeps the filter, and makes a region a box that can be moved. */
+export function searchHref({ id, part }) {
   const { region, ...position } = part ?? {};
-  const named = Object.keys(position).length > 0;
-  return { part: named ? JSON.stringify(position) : null, box: region?.join() };
+  const named = Object.keys(position).length > 0 ? JSON.stringify(position) : null;
+  return hrefIn("search", { id, part: named, box: region?.join(), filter: route.value.filter });
+}
+
+/** The same, as a tile's button. */
+export function searchAction(image) {
+  const named = { title: "Search with this", "aria-label": "Search with this" };
+  return html`<a class="icon-button" href=${searchHref(image)} data-key="search ${image.id}" ...${named}>
+    ${icon("search")}
+  </a>`;
 }
 
 export function PartSlider({ parts, number, choose }) {

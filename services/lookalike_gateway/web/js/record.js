@@ -5,15 +5,15 @@ import { Button, Facts, copyText } from "./controls.js";
 import { asText, clock, count, dimensions, fileSize, moment } from "./format.js";
 import { icon } from "./icons.js";
 import { confirmed, toast, toastError } from "./notices.js";
-import { asQuery } from "./parts.js";
+import { searchHref } from "./parts.js";
 import { download } from "./pictures.js";
-import { closeOpened, hrefIn, route } from "./route.js";
+import { closeOpened, route } from "./route.js";
 import { refresh } from "./server.js";
 import { can } from "./session.js";
 import { html, submitted, useState } from "./ui.js";
 
 export function Record({ image, part, reason }) {
-  const search = hrefIn("search", { id: image.id, ...asQuery(part) });
+  const search = searchHref({ id: image.id, part });
   return html`<div class="record">
     <div>
       ${reason && html`<p class="reason">${reason}</p>`}

@@ -5,7 +5,7 @@ import { pairs } from "./api.js";
 import { signal } from "./ui.js";
 
 const LISTS = ["like", "unlike"];
-const CLOSED = { open: null, beside: null };
+const CLOSED = { open: null, at: null, beside: null };
 
 /** The fragment's fields, as text. `like` and `unlike` are lists. */
 export const route = signal(parse(location.hash));

@@ -8,10 +8,10 @@ import { conditions, filterText, inPlainWords } from "../filter/conditions.js";
 import { FILTER_PANEL, RemoveFilter, filterChips, filterWarnings } from "../filter/form.js";
 import { plural } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
-import { icon } from "../icons.js";
 import { useList } from "../lists.js";
 import { Failure, Notice, loadFailure } from "../notices.js";
-import { href, hrefIn, route } from "../route.js";
+import { searchAction } from "../parts.js";
+import { href, route } from "../route.js";
 import { collection } from "../server.js";
 import { html } from "../ui.js";
 import { Facets } from "./facets.js";
@@ -78,16 +78,5 @@ function Listing({ list: { items, first, more, show, error, retry } }) {
 }
 
 function tile({ id }) {
-  return {
-    href: href({ ...route.value, open: id }),
-    actions: html`<a
-      class="icon-button"
-      href=${hrefIn("search", { id })}
-      title="Search with this"
-      aria-label="Search with this"
-      data-key="search ${id}"
-    >
-      ${icon("search")}
-    </a>`,
-  };
+  return { href: href({ ...route.value, open: id }), actions: searchAction({ id }) };
 }

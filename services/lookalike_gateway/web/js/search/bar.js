@@ -24,7 +24,8 @@ export function SearchBar() {
     const refit = words && !ranksByMeaning(mode) && { mode: null, object: null, groups: null };
     // Without a picture, other words are another search.
     const anew = !picture && words !== text && { like: [], unlike: [] };
-    change({ text: words, limit: null, ...refit, ...anew });
+    // An upload that a reload has lost is given up.
+    change({ ...(!picture && upload && NO_PICTURE), text: words, limit: null, ...refit, ...anew });
     scrollTo(0, 0);
   }
 

@@ -35,22 +35,19 @@ export function queryPicture() {
   return id ? { name: id, key: [id, part], fields: { id, part } } : null;
 }
 
-export async function searchWithFiles(files) {
+/** Search with a chosen picture, and with any words that were `pasted` with it. */
+export async function searchWithFiles(files, pasted) {
   if (files.length !== 1 || !files[0].file) {
     return toast("Search with one picture at a time. To add many, drop them on the Add page.");
   }
   const upload = await holdUpload(files[0].file).catch(toastError);
   const { view, collection, mode, filter, text, upload: before } = route.value;
   // The same picture, chosen again after a reload, finds its box and its likes still there.
-  if (!upload || upload === before) return correct({});
-  const words = (draft.value ?? text)?.trim() || null;
+  if (!upload || (upload === before && !pasted)) return correct({});
+  const words = [draft.value ?? text, pasted].join(" ").replace(/\s+/g, " ").trim() || null;
   const kept = words || mode === "object" ? null : mode;
-  go({
-    view: "search",
-    collection,
-    upload,
-    ...(view === "search" && { text: words, filter, mode: kept }),
-  });
+  const rest = view === "search" ? { text: words, filter, mode: kept } : { text: pasted || null };
+  go({ view: "search", collection, upload, ...rest });
 }
 
 /** The route's box as four numbers, or null. */

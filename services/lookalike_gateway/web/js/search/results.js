@@ -7,9 +7,9 @@ import { Gallery } from "../gallery.js";
 import { icon } from "../icons.js";
 import { TurnOnModel } from "../model.js";
 import { Notice, Warning } from "../notices.js";
-import { asQuery } from "../parts.js";
+import { searchAction } from "../parts.js";
 import { overlay, spotlight } from "../pictures.js";
-import { change, correct, go, href, route } from "../route.js";
+import { change, correct, href, route } from "../route.js";
 import { html, useLayoutEffect, useMemo } from "../ui.js";
 import { ranksByMeaning } from "./query.js";
 
@@ -108,14 +108,12 @@ function badge(result) {
 }
 
 function tile(result) {
-  const { id, part, verdict, score } = result;
-  const { collection, like, unlike, mode, filter } = route.value;
+  const { id, verdict, score } = result;
+  const { like, unlike, mode } = route.value;
   const outline = verdict !== "duplicate" && outlineOf(result);
   const [liked, others] = [like.includes(id), like.filter((each) => each !== id)];
   const more = () => change({ like: liked ? others : [...like, id] });
   const less = () => change({ like: others, unlike: [...new Set([...unlike, id])] });
-  const search = () =>
-    go({ view: "search", collection, id, ...asQuery(part), filter });
   return {
     href: href({ ...route.value, open: id }),
     note: score.toFixed(2),
@@ -126,12 +124,7 @@ function tile(result) {
     actions: html`${ranksByMeaning(mode) &&
       html`<${Button} symbol="like" label="More like this" aria-pressed=${liked} does=${more} />
         <${Button} symbol="unlike" label="Less like this" does=${less} />`}
-      <${Button}
-        symbol="search"
-        label="Search with this"
-        data-key="search ${id}"
-        does=${search}
-      />`,
+      ${searchAction(result)}`,
   };
 }
 
