@@ -68,7 +68,7 @@ def test_resolving_all_leaves_what_is_in_doubt_and_can_be_undone(tab: Tab, colle
     expect(question).to_contain_text("“lost” of 61/little.png")
     expect(question).to_contain_text("doubts about 1 spare")
     tab.agree("Move to the bin")
-    expect(page.locator(".toast")).to_have_text("Moved 1 spare to the bin.")
+    expect(page.locator(".toast")).to_contain_text("Moved 1 picture to the bin.")
     assert [(each.id, each.label) for each in tab.client.bin(collection)] == [
         ("61/little.png", "lost")
     ]

@@ -1,9 +1,13 @@
-// What all jobs have in common: being shown, being cancelled, and how they read while they run.
+// What all jobs have in common: being run, shown, cancelled and undone, and how they read.
 
-import { post } from "./api.js";
-import { capital, dotted, duration } from "./format.js";
+import { get, post } from "./api.js";
+import { capital, count, dotted, duration, percent, plural } from "./format.js";
+import { toast } from "./notices.js";
+import { go } from "./route.js";
 import { refresh } from "./server.js";
 import { signal } from "./ui.js";
+
+const WAIT_SECONDS = 1;
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
 
@@ -23,4 +27,63 @@ export async function cancelJob(id) {
 export function progressText({ stage, rate, seconds_left: left }) {
   const speed = rate && `${rate.toFixed(rate < 10 ? 1 : 0)} a second`;
   return dotted(capital(stage), speed, left && `about ${duration(left)} left`);
+}
+
+/**
+ * Follow the job that a `request` starts, say what it did, and offer Undo. Gives the ended job.
+ * The request gives a job, or only its id: `runJob(post(within(name, "bin"), { json: { ids } }))`.
+ */
+export async function runJob(request) {
+  try {
+    const started = await request;
+    const job = await followed(started.id ?? started);
+    const { deleted, indexed, updated, skipped, failed } = job.counts;
+    const undoable = job.kind !== "deletion" && deleted + indexed + updated > 0;
+    const actions = {
+      Details: skipped + failed > 0 && (async () => go({ view: "add", collection: job.collection })),
+      Undo: undoable && job.kind !== "undo" && (() => undoJob(job)),
+    };
+    const lasting = actions.Details || actions.Undo || job.status !== "succeeded";
+    toast(await outcomeOf(job), lasting ? actions : undefined);
+    return job;
+  } finally {
+    await refresh();
+  }
+}
+
+export const undoJob = ({ id }) => runJob(post(`v1/jobs/${id}/undo`));
+
+/** The job goes on while the service cannot be reached, so this does too. */
+async function followed(id) {
+  for (;;) {
+    const job = await get(`v1/jobs/${id}`, { query: { wait: WAIT_SECONDS } }).catch((error) => {
+      if (!error.temporary) throw error;
+    });
+    if (job && !isActive(job)) return job;
+    const text = job ? dotted(progressText(job), percent(job.progress)) : "Waiting for the service…";
+    toast(text, { Cancel: () => cancelJob(id) });
+    if (!job) await new Promise((resolve) => setTimeout(resolve, 1000 * WAIT_SECONDS));
+  }
+}
+
+async function outcomeOf({ id, kind, status, counts, error }) {
+  const pictures = (name) => plural(counts[name], "picture");
+  const sentences = {
+    deleted:
+      kind === "deletion"
+        ? `Erased ${pictures("deleted")} for good.`
+        : `Moved ${pictures("deleted")} to the bin.`,
+    indexed: `${["restore", "undo"].includes(kind) ? "Restored" : "Added"} ${pictures("indexed")}.`,
+    updated: `${kind === "label" ? "Labelled" : "Updated"} ${pictures("updated")}.`,
+    skipped: `Left ${count(counts.skipped)} alone.`,
+    failed: `${count(counts.failed)} failed.`,
+  };
+  const said = Object.keys(sentences).filter((name) => counts[name]);
+  const query = { status: counts.failed ? "failed" : "skipped", limit: 1 };
+  const page = counts[query.status] && (await get(`v1/jobs/${id}/items`, { query }).catch(() => 0));
+  const item = page?.items?.[0];
+  const why = item?.error && `${item.id}: ${item.error.message.replace(`${item.id}: `, "")}`;
+  const opening = status === "cancelled" ? "Cancelled." : kind === "undo" && !why && "Undone.";
+  const all = [opening, ...said.map((name) => sentences[name]), why || error?.message];
+  return all.filter(Boolean).join(" ") || "Nothing has changed.";
 }

@@ -10,6 +10,7 @@ const NAMES_SHOWN = 5;
 
 const message = signal(null);
 const question = signal(null);
+const dialogs = signal([]);
 
 /** A message, with what it quotes in backticks set as code. */
 export function prose(text) {
@@ -46,37 +47,58 @@ export function Warning({ symbol = "alert", text, children }) {
   </div>`;
 }
 
-export function toast(text) {
-  message.value = { text };
+/** A message that passes. One with `actions`, which map names to functions, stays until closed. */
+export function toast(text, actions) {
+  message.value = { text, actions };
 }
 
 export const toastError = (error) => toast(error.message);
 
-export function Toast() {
-  const [shown, element] = [message.value, useRef()];
+function act(action) {
+  message.value = null;
+  action?.().catch(toastError);
+}
+
+addEventListener("keydown", ({ key, ctrlKey, metaKey, shiftKey, repeat, target }) => {
+  const undo = key === "z" && (ctrlKey || metaKey) && !shiftKey && message.peek()?.actions?.Undo;
+  if (undo && !repeat && !target.matches("input:not([type=checkbox]), textarea")) act(undo);
+});
+
+/** It is drawn `within` the topmost dialog, since nothing outside that can be clicked. */
+export function Toast({ within }) {
+  const [shown, element] = [dialogs.value.at(-1) === within && message.value, useRef()];
   useLayoutEffect(() => {
     if (!shown) return;
-    // Shown anew, it lies above whatever dialog has opened since.
-    element.current.togglePopover(false);
-    element.current.showPopover();
-    const timer = setTimeout(() => (message.value = null), TOAST_MILLISECONDS);
+    element.current.togglePopover(true);
+    if (shown.actions) return;
+    const timer = setTimeout(act, TOAST_MILLISECONDS);
     return () => clearTimeout(timer);
   }, [shown]);
+  const button = ([name, action]) =>
+    action && html`<button type="button" onClick=${() => act(action)}>${name}</button>`;
   return (
     shown &&
     html`<div ref=${element} class="toast" role="status" popover="manual">
-      ${prose(shown.text)}
+      <p>${prose(shown.text)}</p>
+      ${shown.actions && [
+        Object.entries(shown.actions).map(button),
+        html`<button aria-label="Dismiss" onClick=${() => act()}>${icon("close")}</button>`,
+      ]}
     </div>`
   );
 }
 
 /** A modal dialog, which is open for as long as it is drawn. */
-export function Dialog({ close, ...attributes }) {
+export function Dialog({ close, children, ...attributes }) {
   const [element, pressedOutside] = [useRef(), useRef(false)];
   useLayoutEffect(() => {
     const dialog = element.current;
     dialog.showModal();
-    return () => dialog.close();
+    dialogs.value = [...dialogs.peek(), element];
+    return () => {
+      dialog.close();
+      dialogs.value = dialogs.peek().filter((each) => each !== element);
+    };
   }, []);
   // Only a click that began outside closes it. A drag that ends outside also counts as a click.
   function press({ clientX: x, clientY: y }) {
@@ -90,7 +112,10 @@ export function Dialog({ close, ...attributes }) {
     onPointerDown=${press}
     onClick=${({ target }) => target === element.current && pressedOutside.current && close()}
     ...${attributes}
-  />`;
+  >
+    ${children}
+    <${Toast} within=${element} />
+  </dialog>`;
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { getAll, post, within } from "../api.js";
 import { asText, plural } from "../format.js";
-import { showJob } from "../jobs.js";
+import { runJob, showJob } from "../jobs.js";
 import { Warning, aboutBin, confirmed, toast } from "../notices.js";
 import { closeOpened, route } from "../route.js";
 import { refresh } from "../server.js";
@@ -38,8 +38,7 @@ export async function keepOnly(group, kept) {
     if (!(await ask(`Keep ${kept.id}`, spares, [warning], content))) return;
     const done = await resolve({ conflicts });
     if (route.value.open) closeOpened();
-    const moved = done.removed.length;
-    toast(moved ? `Moved ${plural(moved, "spare")} to the bin.` : `Updated ${kept.id}.`);
+    await runJob(done.job);
   } finally {
     await refresh();
   }
