@@ -124,7 +124,10 @@ class Tab:
         return self.page.get_by_role("button", name=name, exact=True)
 
     def view(self, name: str) -> None:
-        self.page.get_by_role("navigation", name="Views").get_by_text(name).click()
+        views = self.page.get_by_role("navigation", name="Views")
+        if name not in ("Search", "Browse", "Add"):
+            views.get_by_role("button", name="More").click()
+        views.get_by_role("link", name=name).click()
 
     def agree(self, action: str) -> None:
         self.page.get_by_role("alertdialog").get_by_role("button", name=action, exact=True).click()

@@ -52,8 +52,12 @@ def test_a_search_key_is_offered_no_edits_and_is_signed_out_when_revoked(tab: Ta
     expect(page.get_by_role("button", name=re.compile("Delete|Save"))).to_have_count(0)
     page.keyboard.press("Escape")
     views = page.get_by_role("navigation", name="Views").get_by_role("link")
-    expect(views).to_have_text(["Search", "Browse", "Duplicates"])
-    views.last.click()
+    expect(views).to_have_text(["Search", "Browse"])
+    tab.button("More").press("Enter")
+    expect(views).to_have_text(["Search", "Browse", "Duplicates", "API"])
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(views).to_have_count(2)
     expect(page.get_by_text("Starting a scan needs a key")).to_be_visible()
     with page.expect_response(re.compile("kind=copies.*limit=20")):
         tab.button("Copies").click()
@@ -152,6 +156,6 @@ def test_the_page_works_behind_a_path_prefix(tab: Tab) -> None:
     with page.expect_download():
         tab.button("Download").click()
     page.keyboard.press("Escape")
-    page.get_by_role("link", name="API").click()
+    tab.view("API")
     expect(page.get_by_text("/v1/me", exact=True)).to_be_visible()
     assert page.url == f"{prefix}/docs"

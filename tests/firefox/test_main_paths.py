@@ -43,6 +43,7 @@ def test_adding_searching_filtering_and_resolving(window, client, collection, tm
     window.find("dialog [aria-label=Close]").send_keys(Keys.ESCAPE)
     window.expect("dialog", [])
 
+    window.click("More")
     window.click("Duplicates")
     window.click("Scan for duplicates")
     window.click("Compare turned.png")

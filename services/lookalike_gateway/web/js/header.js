@@ -7,14 +7,16 @@ import { go, hrefIn, route } from "./route.js";
 import { collection, collections } from "./server.js";
 import { can, me, signOut } from "./session.js";
 import { html } from "./ui.js";
+import { VIEWS } from "./views.js";
 
-const TABS = { search: "search", browse: "search", add: "write", duplicates: "search" };
+const link = (name) =>
+  html`<a href=${hrefIn(name)} aria-current=${name === route.value.view ? "page" : null}>
+    ${icon(VIEWS[name].symbol ?? name)}${capital(name)}
+  </a>`;
 
 export function Header() {
-  const tab = (name) =>
-    html`<a href=${hrefIn(name)} aria-current=${name === route.value.view ? "page" : null}>
-      ${icon(name)}${capital(name)}
-    </a>`;
+  const offered = Object.keys(VIEWS).filter((name) => VIEWS[name].offered?.() ?? true);
+  const { tabs, others } = Object.groupBy(offered, (name) => (VIEWS[name].tab ? "tabs" : "others"));
   const jobs = hrefIn(can("write") ? "add" : "browse");
   return html`<header class="bar">
     <div class="row place">
@@ -24,16 +26,11 @@ export function Header() {
       </a>
       <${Switcher} />
     </div>
-    <nav aria-label="Views">
-      ${Object.keys(TABS)
-        .filter((name) => can(TABS[name]))
-        .map(tab)}
-    </nav>
+    <nav aria-label="Views">${tabs.map(link)} <${Menu} names=${others} /></nav>
     <div class="row end">
       ${collection.value?.idle === false && html`<a class="working" href=${jobs}>Working</a>`}
       ${!can("write") &&
       html`<span class="badge" title="This key cannot change anything.">Read only</span>`}
-      <a class="api" href="docs">API</a>
       <${Button}
         symbol="leave"
         label="Sign out"
@@ -42,6 +39,20 @@ export function Header() {
       />
     </div>
   </header>`;
+}
+
+function Menu({ names }) {
+  const place = ({ currentTarget: button }) =>
+    button.popoverTargetElement.style.setProperty("--left", `${button.getBoundingClientRect().x}px`);
+  const close = ({ target, currentTarget: menu }) => target.closest("a") && menu.hidePopover();
+  const current = names.includes(route.value.view) || null;
+  return html`<button popovertarget="more" aria-current=${current} onClick=${place}>
+      ${icon("more")}More
+    </button>
+    <div id="more" class="card" popover="auto" onClick=${close}>
+      ${names.map(link)}
+      <a href="docs">${icon("code")}API</a>
+    </div>`;
 }
 
 function Switcher() {

@@ -3,11 +3,8 @@
 // A view is a function of two things: `route` (route.js), and what the server holds (server.js
 // and answers.js). It keeps no copy of either, and is drawn again when one of them changes.
 
-import { AddView } from "./add/view.js";
 import { updateErrors } from "./answers.js";
 import { keyEvents, storedKey } from "./api.js";
-import { BrowseView } from "./browse/view.js";
-import { DuplicatesView } from "./duplicates/view.js";
 import { NoCollection } from "./empty.js";
 import { DropTarget } from "./files.js";
 import { keepFocus } from "./focus.js";
@@ -17,13 +14,12 @@ import { ModelProgress } from "./model.js";
 import { Failure, Question, Toast, Warning, toast } from "./notices.js";
 import { correct, route } from "./route.js";
 import { holdUpload, searchWithFiles } from "./search/query.js";
-import { SearchView } from "./search/view.js";
 import { collection, collectionNamed, collections, outage, refresh, stopAsking } from "./server.js";
 import { SignIn, identify, me, signInWithCode } from "./session.js";
 import { remembered } from "./storage.js";
 import { effect, html, render } from "./ui.js";
+import { VIEWS } from "./views.js";
 
-const VIEWS = { search: SearchView, browse: BrowseView, add: AddView, duplicates: DuplicatesView };
 const ENDED = "Your session has ended.";
 
 const root = document.getElementById("app");
@@ -31,7 +27,7 @@ const lastCollection = remembered("collection");
 
 function App() {
   const { view, collection: name } = route.value;
-  const View = collection.value || view === "add" ? VIEWS[view] : NoCollection;
+  const View = collection.value || VIEWS[view].needsNoCollection ? VIEWS[view].View : NoCollection;
   const trouble = outage.value ?? updateErrors.value[0];
   return html`<${Header} />
     <main>
