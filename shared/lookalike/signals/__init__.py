@@ -1,4 +1,4 @@
-"""All that is known of a picture, as signals. docs/signals.md says how to add one."""
+"""All that is known of a picture, as signals. docs/architecture.md says how to add one."""
 
 import os
 from functools import cache
