@@ -114,7 +114,8 @@ def browsing(page, client, size):
 
 def searching(page, client, size):
     trial = Trial(page, client, size)
-    results = [trial.list.record(n) | {"verdict": "similar", "score": 0.5} for n in range(size)]
+    said = {"verdict": "similar", "score": 0.5, "found": []}
+    results = [trial.list.record(n) | said for n in range(size)]
     page.route("**/search", lambda route: route.fulfill(json={"results": results, "took_ms": 1}))
     trial.open(text="anything", limit=size)
     trial.list.scroll_down_to(size - 1)

@@ -81,9 +81,9 @@ def test_delete_spares_a_picture_that_has_replaced_the_one_shown(tab: Tab, colle
     tab.client.add(collection, [("a.jpg", small(43)), ("b.jpg", small(44))])
     page = tab.open(view="browse", collection=collection)
     dialog = tab.open_tile("a.jpg")
-    tab.button("Delete this picture").click()
+    tab.button("Erase for good…").click()
     tab.client.add(collection, [("a.jpg", small(45))], replace=True)
-    tab.agree("Delete")
+    tab.agree("Erase for good")
     expect(page.locator(".toast")).to_contain_text("replaced")
     assert len(list(tab.client.images(collection))) == 2
 
@@ -92,8 +92,8 @@ def test_delete_spares_a_picture_that_has_replaced_the_one_shown(tab: Tab, colle
     page.get_by_role("textbox", name="Label").fill("spare")
     tab.button("Save").click()
     expect(tab.tile("b.jpg").locator(".label")).to_have_text("spare")
-    tab.button("Delete this picture").click()
-    tab.agree("Delete")
+    tab.button("Erase for good…").click()
+    tab.agree("Erase for good")
     expect(dialog).to_be_hidden()
     expect(tab.names).to_have_text(["a.jpg"])
 
@@ -170,7 +170,7 @@ def test_a_dialog_closes_at_a_click_outside_and_not_at_a_drag_that_ends_there(ta
 
 def test_back_withdraws_a_question(tab: Tab) -> None:
     page = tab.open(view="browse")
-    tab.open_tile("scenes/0.jpg").get_by_label("Delete this picture").click()
+    tab.open_tile("scenes/0.jpg").get_by_text("Erase for good…").click()
     expect(page.get_by_role("alertdialog")).to_be_visible()
     page.go_back()
     expect(page.locator("dialog")).to_have_count(0)

@@ -198,6 +198,49 @@ def test_an_upload_that_is_chosen_again_has_its_box_and_its_likes(tab: Tab) -> N
     expect(page.locator(".stage .outline")).to_be_visible()
     assert tab.route == before
 
+    page.reload()
+    page.get_by_role("searchbox").fill("turned")
+    tab.button("Search").click()
+    expect(tab.tile("turned.jpg", ".fitting").locator(".name mark")).to_have_text("turned")
+
+
+def test_a_paste_of_words_and_a_picture_searches_with_both(tab: Tab) -> None:
+    paste = """([bytes, text]) => {
+        const clipboardData = new DataTransfer();
+        clipboardData.items.add(new File([new Uint8Array(bytes)], "image.png"));
+        clipboardData.setData("text/plain", text);
+        document.activeElement.dispatchEvent(
+            new ClipboardEvent("paste", {clipboardData, bubbles: true, cancelable: true}));
+    }"""
+    page = tab.open()
+    page.evaluate(paste, [list(small(1)), "image.png"])
+    expect(page.locator(".stage")).to_be_visible()
+    expect(page.get_by_role("searchbox")).to_have_value("")
+    page.evaluate(paste, [list(small(2)), "in red"])
+    expect(page.get_by_role("searchbox")).to_have_value("in red")
+    assert "upload" in tab.route
+
+
+def test_a_filter_is_always_in_sight_and_a_mistyped_value_is_explained(tab: Tab) -> None:
+    page, form = tab.open(view="browse"), tab.page.get_by_role("form", name="Filter")
+    tab.button("Filter").click()
+    tab.add_condition("rank", "is", "abc")
+    expect(form).to_contain_text("no picture whose rank is abc")
+    expect(form).to_contain_text("from 0 to 15")
+    tab.add_condition("place", "is not", "lima")
+    expect(form.get_by_role("alert")).to_contain_text("lima")
+    assert "filter" not in tab.route
+    form.get_by_role("button", name="Lima").click()
+    chip = tab.button("Remove: place is not Lima")
+    expect(tab.names).to_have_count(8)
+
+    tab.tile("scenes/0.jpg").get_by_label("Search with this").click()
+    tab.open_tile("scenes/1.jpg").get_by_role("link", name="Search with this").click()
+    tab.button("Remove the picture").click()
+    expect(page.locator(".starting .tile")).to_have_count(8)
+    chip.click()
+    expect(page.locator(".starting .tile")).to_have_count(16)
+
 
 def test_a_query_picture_that_failed_to_load_can_be_loaded_again(tab: Tab) -> None:
     with tab.failing("**/segment", 500):

@@ -68,7 +68,7 @@ FORMS = {
     "PDF-after-other-bytes": lambda picture: b"<b>Warning</b>\n" * 20 + FORMS["PDF"](picture),
     "MP4": lambda picture: video([picture] * 3),
     "MKV": lambda picture: video([picture] * 3, "matroska"),
-    "MKV-webm": lambda picture: video([picture] * 3, "webm"),
+    "WEBM": lambda picture: video([picture] * 3, "webm"),
 }
 
 

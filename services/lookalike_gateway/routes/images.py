@@ -40,6 +40,7 @@ _MEDIA_TYPES = {
     "MP4": "video/mp4",
     "MOV": "video/quicktime",
     "MKV": "video/matroska",
+    "WEBM": "video/webm",
     "OGG": "video/ogg",
 }
 

@@ -16,7 +16,7 @@ from lookalike.schemas.base import (
 from lookalike.schemas.collections import Group
 from lookalike.schemas.files import FileInfo, Sidecar
 
-VIDEO_FORMATS = {"MP4", "MOV", "MKV", "AVI", "MPEG", "MPEGTS", "WMV", "FLV", "OGG"}
+VIDEO_FORMATS = {"MP4", "MOV", "MKV", "WEBM", "AVI", "MPEG", "MPEGTS", "WMV", "FLV", "OGG"}
 
 
 class Image(Addressed):

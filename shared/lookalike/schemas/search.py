@@ -123,6 +123,7 @@ class SearchAnswer(BaseModel):
 class SegmentAnswer(BaseModel):
     width: int
     height: int
+    pages: int | None = Field(None, description="Of the file, if it is a document.")
     objects: list[PictureObject]
     preview: str | None = Field(None, description="An upright JPEG, in base64.")
 

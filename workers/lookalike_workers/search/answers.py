@@ -51,7 +51,12 @@ from lookalike_workers.search.parts import (
     in_whole_picture,
     with_seconds,
 )
-from lookalike_workers.search.query_files import QueryFile, query_file, settle_duplicates
+from lookalike_workers.search.query_files import (
+    QueryFile,
+    page_count,
+    query_file,
+    settle_duplicates,
+)
 from lookalike_workers.search.signals import QuerySignals
 from lookalike_workers.search.texts import TextSearch
 
@@ -161,7 +166,7 @@ def answer_segment(
     state = collection.state()
     settings = (state.serving or state.record).settings
     with query_file(collection, query, request.id) as asked:
-        picture = asked.picture(request.part)
+        picture, pages = asked.picture(request.part), page_count(asked)
     keypoints = find_keypoints(picture, settings.descriptor, settings.preset)
     objects, file = find_objects(picture, keypoints, settings.preset), io.BytesIO()
     if request.preview:
@@ -169,6 +174,7 @@ def answer_segment(
     return SegmentAnswer(
         width=picture.width,
         height=picture.height,
+        pages=pages,
         objects=[_object(number, objects.outline(number)) for number in range(len(objects))],
         preview=base64.b64encode(file.getvalue()).decode() or None,
     )

@@ -62,6 +62,13 @@ def query_file(
         yield SentFile(file, query.name, collection.store.settings)
 
 
+def page_count(file: QueryFile) -> int | None:
+    if isinstance(file, StoredUpload):
+        return file.upload.details.pages if file.upload.details else None
+    with file.open() as media:
+        return media.details.pages
+
+
 def settle_duplicates(
     file: QueryFile, hits: Sequence[Hit], others: Mapping[int, QueryFile], deadline: float
 ) -> tuple[list[Hit], bool]:

@@ -66,21 +66,8 @@ export async function send(path, { query = {}, json, body, key, ...options } = {
 export const get = async (path, options) => (await send(path, options)).json().catch(unreachable);
 export const post = (path, options) => get(path, { ...options, method: "POST" });
 
-/** `onProgress` is called with the number of bytes received so far. */
-export async function getBlob(path, { onProgress, ...options } = {}) {
-  const response = await send(path, options);
-  const watched = onProgress ? new Response(counted(response.body, onProgress)) : response;
-  return watched.blob().catch(unreachable);
-}
-
-function counted(stream, onProgress) {
-  let bytes = 0;
-  const transform = (chunk, next) => {
-    onProgress((bytes += chunk.length));
-    next.enqueue(chunk);
-  };
-  return stream.pipeThrough(new TransformStream({ transform }));
-}
+export const getBlob = async (path, options) =>
+  (await send(path, options)).blob().catch(unreachable);
 
 /** Every item of a paged list. */
 export async function getAll(path, { query, ...options } = {}) {

@@ -3,20 +3,22 @@
 import { useGet } from "./answers.js";
 import { within } from "./api.js";
 import { Button, stepButtons } from "./controls.js";
+import { partName } from "./format.js";
 import { Dialog, Notice, loadFailure } from "./notices.js";
-import { PartSlider, offset, useParts } from "./parts.js";
+import { PartSlider, partText, useShown } from "./parts.js";
 import { Picture, overlay, spotlight } from "./pictures.js";
 import { Record } from "./record.js";
 import { closeOpened, correct, route } from "./route.js";
 import { shownBox } from "./rows.js";
-import { html, useMemo, useState } from "./ui.js";
-import { PlayBar, Player, useVideo } from "./video.js";
+import { html, useMemo, useRef } from "./ui.js";
+import { Player, useVideo } from "./video.js";
+import { PrintedText } from "./words.js";
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 /**
  * The route's opened file, which is usually one of `images`. For a result, `compare(result)` gives
- * a pane for the `query`, the `outline` of what was found, a `badge` and a `reason`.
+ * a pane for the `query`, the `outlines` of what was found, a `badge`, a `reason` and `steering`.
  */
 export function Details({ images = [], compare }) {
   const { collection, open: id } = route.value;
@@ -27,9 +29,15 @@ export function Details({ images = [], compare }) {
   // What a search said of a picture is not true of one that has replaced it.
   const found = image && listed?.sha256 === image.sha256 ? listed : null;
   const comparison = (found && compare?.(found)) || {};
+  const view = useShown(image ?? { id }, found);
 
-  const neighbour = (step) => place >= 0 && images[place + step];
-  const move = (step) => neighbour(step) && correct({ open: neighbour(step).id });
+  // An edit can take the picture out of the list. Its neighbours then lie around the gap.
+  const last = useRef({});
+  if (listed) last.current = { id, place };
+  const neighbour = (step) =>
+    last.current.id === id && images[last.current.place + (listed ? step : Math.min(step, 0))];
+  const move = (step) =>
+    neighbour(step) && correct({ open: neighbour(step).id, at: partText(neighbour(step).part) });
   const keys = ({ key, target, altKey, metaKey }) =>
     STEPS[key] && !(target.matches("input, video") || altKey || metaKey) && move(STEPS[key]);
 
@@ -40,18 +48,13 @@ export function Details({ images = [], compare }) {
     onKeyDown=${keys}
   >
     <header>
-      ${comparison.badge}
+      ${view.matched && comparison.badge}
       <h2 id="details-title">${id}</h2>
       ${stepButtons("picture", neighbour, move)}
       <${Button} symbol="close" label="Close" autofocus does=${closeOpened} />
     </header>
     ${image
-      ? html`<${Contents}
-          key="${id} ${image.sha256}"
-          image=${image}
-          found=${found}
-          ...${comparison}
-        />`
+      ? html`<${Contents} key="${id} ${image.sha256}" ...${{ image, found, view, comparison }} />`
       : html`<${Absent} ...${record} />`}
   <//>`;
 }
@@ -63,36 +66,49 @@ function Absent({ error, retry }) {
     : loadFailure("This picture", { error, retry });
 }
 
-function Contents({ image, found, query, outline, reason }) {
-  const parts = useParts(route.value.collection, image);
-  const [chosen, choose] = useState(null);
-  const hit = parts.findLastIndex(({ part }) => offset(part) <= offset(found?.part));
-  const number = chosen ?? Math.max(hit, 0);
-  const asFound = chosen === null || chosen === hit;
-  const shown = asFound ? (found ?? image) : parts[number];
-  const video = useVideo(image);
-  const playback = { video, seconds: shown.part?.seconds ?? 0 };
+const show = (part) => correct({ at: partText(part) });
+
+function Contents({ image, found, view, comparison }) {
+  const { parts, number, shown, matched } = view;
+  const { query, outlines, reason, steering } = comparison;
+  const [video, { seconds, page, region }] = [useVideo(image), shown.part ?? {}];
+  // A playing video changes the second all the time, but its still and its text only with the shot.
+  const still = video.plays ? parts[number] : shown;
+  const places = (matched && found.found) || [];
+  const choose = (next) => show(parts[next].part);
+  const link = (text, part) => html`<${Button} kind="link" does=${() => show(part)}>${text}<//>`;
+  const back = reason && found.part && link(`Found at: ${partName(found.part)}`, found.part);
+  const why = matched ? reason : back;
   return html`<div class="panes">
       ${query}
       <${Pane}
         size=${shown}
-        outline=${asFound && !video?.url && outline}
-        caption=${query && "Found"}
+        outlines=${matched && seconds === found.part?.seconds ? outlines : []}
+        caption=${region ? link("Show the whole picture", { page }) : query && matched && "Found"}
       >
-        <${Picture} key=${shown.thumbnail_url} image=${shown} alt=${image.id} sharp />
-        ${video?.url && html`<${Player} ...${playback} />`}
+        <${Picture}
+          key=${still.thumbnail_url}
+          image=${still}
+          alt=${image.id}
+          sharp=${!video.plays}
+        />
+        ${video.url && html`<${Player} ...${video} seconds=${seconds ?? 0} choose=${show} />`}
       <//>
+      <${PrintedText} id=${image.id} part=${still.part} places=${places} />
     </div>
-    ${video && !video.url && html`<${PlayBar} ...${playback} />`}
+    ${video.problem}
     <${PartSlider} parts=${parts} number=${number} choose=${choose} />
-    <${Record} image=${image} part=${shown.part} reason=${reason} />`;
+    <${Record} image=${image} part=${shown.part} reason=${why} places=${places}>
+      ${steering?.(shown.part)}
+    <//>`;
 }
 
-/** A whole picture of this `size`, perhaps with an `outline` on it. */
-export function Pane({ size, outline, caption, children }) {
+/** A whole picture of this `size`, perhaps with `outlines` on it. */
+export function Pane({ size, outlines = [], caption, children }) {
   const [, , width, height] = shownBox(size);
+  const marks = outlines.length > 0 && overlay(size, spotlight(size, ...outlines));
   return html`<figure style=${{ "--ratio": width / height }}>
-    <div class="frame whole">${children}${outline && overlay(size, spotlight(size, outline))}</div>
+    <div class="frame whole">${children}${marks}</div>
     ${caption && html`<figcaption>${caption}</figcaption>`}
   </figure>`;
 }

@@ -56,12 +56,12 @@ export function overlay(size, shapes) {
   </svg>`;
 }
 
-/** An outline, with the rest of the picture dimmed. */
-export function spotlight({ width, height }, outline) {
-  const points = outline.join(" ");
+/** Outlines, with the rest of the picture dimmed. */
+export function spotlight({ width, height }, ...outlines) {
+  const shapes = outlines.map((outline) => outline.join(" "));
   return html`<g class="spotlight">
-    <path class="shade" d="M0 0H${width}V${height}H0Z M${points}Z" />
-    <polygon class="outline" points=${points} />
+    <path class="shade" d="M0 0H${width}V${height}H0Z M${shapes.join("Z M")}Z" />
+    ${shapes.map((points) => html`<polygon class="outline" points=${points} />`)}
   </g>`;
 }
 
@@ -74,13 +74,10 @@ export function corners([x, y, width, height]) {
   ];
 }
 
-/** A blob has this page's origin and none of the service's headers, so its `type` must be inert. */
-export async function getOriginal(image, type, options) {
-  return new Blob([await getBlob(pathOf(image.original_url), options)], { type });
-}
-
 export async function download(image) {
-  const href = URL.createObjectURL(await getOriginal(image, "application/octet-stream"));
+  // A blob has this page's origin and none of the service's headers, so its type must be inert.
+  const bytes = await getBlob(pathOf(image.original_url));
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: fileName(image.id) }).click();
   setTimeout(() => URL.revokeObjectURL(href), URL_MILLISECONDS);
 }

@@ -1,47 +1,68 @@
 // What is known of a file, and what can be done to it.
 
-import { send, within } from "./api.js";
+import { get, post, send, within } from "./api.js";
 import { Button, Facts, copyText } from "./controls.js";
-import { asText, clock, count, dimensions, fileSize, moment } from "./format.js";
+import { fieldName } from "./filter/conditions.js";
+import { asText, clock, count, dimensions, dotted, fileSize, moment } from "./format.js";
 import { icon } from "./icons.js";
+import { runJob } from "./jobs.js";
 import { confirmed, toast, toastError } from "./notices.js";
 import { searchHref } from "./parts.js";
 import { download } from "./pictures.js";
 import { closeOpened, route } from "./route.js";
 import { refresh } from "./server.js";
 import { can } from "./session.js";
-import { html, submitted, useState } from "./ui.js";
+import { html, submitted, useLayoutEffect, useRef, useState } from "./ui.js";
+import { marked } from "./words.js";
 
-export function Record({ image, part, reason }) {
-  const search = searchHref({ id: image.id, part });
+const FORMAT_NAMES = { WEBM: "WebM", WEBP: "WebP" };
+
+/** `part` is the one that is shown, and `places` have a search's words. Children are buttons. */
+export function Record({ image, part, reason, places, children }) {
+  const [search, toBin] = [searchHref({ id: image.id, part }), () => moveToBin(image)];
+  const fields = places.filter((place) => !place.outline);
+  const found = fields.map((place) => [fieldName(place.field), marked(place)]);
+  const facts = [...fileFacts(image), ...ownFacts(image, !can("write"))];
+  const others = facts.filter(([, value]) => !fields.some(({ text }) => text === value));
   return html`<div class="record">
     <div>
       ${reason && html`<p class="reason">${reason}</p>`}
-      <${Facts} rows=${[...fileFacts(image), ...ownFacts(image, !can("write"))]} />
+      <${Facts} rows=${[...found, ...others]} />
       ${image.location &&
       html`<${Facts} rows=${[["Location", copyable(image.location, "location")]]} />`}
     </div>
     <div>
-      ${can("write") && html`<${LabelForm} image=${image} />`}
       <div class="row">
         <a class="button primary" href=${search}>${icon("search")}Search with this</a>
         <${Button} symbol="download" does=${() => download(image)}>Download<//>
-        ${can("write") &&
-        html`<${Button} symbol="trash" label="Delete this picture" does=${() => remove(image)} />`}
+        <span>${children}</span>
       </div>
+      ${can("write") &&
+      html`<${LabelForm} image=${image} />
+        <div class="row removal">
+          <${Button} kind="small" symbol="trash" does=${toBin}>Move to the bin<//>
+          <${Button} kind="small quiet" does=${() => erase(image)}>Erase for good…<//>
+        </div>`}
     </div>
   </div>`;
 }
 
 /** What was read from the file itself. */
 export function fileFacts(image) {
-  const { pages, seconds, taken, make, model, latitude, longitude } = image.file ?? {};
+  const file = image.file ?? {};
+  const { pages, seconds, taken, make, model, latitude, longitude } = file;
   // Most makers repeat their name in the model's.
   const camera = model?.startsWith(make) ? model : [make, model].filter(Boolean).join(" ");
   const position = Number.isFinite(latitude) && `${latitude.toFixed(5)}, ${longitude.toFixed(5)}`;
   return [
+    ["Title", file.title],
+    ["Caption", file.caption],
+    ["Keywords", file.keywords?.join(", ")],
+    ["People", file.people?.join(", ")],
+    ["Place", [file.city, file.region, file.country].filter(Boolean).join(", ")],
+    ["Creator", dotted(file.creator, file.rights)],
     ["Dimensions", dimensions(image)],
-    ["File", `${image.format}, ${fileSize(image.bytes)}`],
+    ["File", `${FORMAT_NAMES[image.format] ?? image.format}, ${fileSize(image.bytes)}`],
     ["Pages", pages && count(pages)],
     ["Length", seconds && clock(seconds)],
     ["Taken", taken?.includes("T") ? moment(taken) : taken], // It may be only a year or a month.
@@ -52,9 +73,9 @@ export function fileFacts(image) {
 }
 
 /** What its owner has said of it. */
-export function ownFacts({ label, metadata }, withLabel = true) {
+export function ownFacts({ label, label_source: source, metadata }, withLabel = true) {
   const fields = Object.entries(metadata).map(([name, value]) => [name, asText(value)]);
-  return [["Label", withLabel && label], ...fields];
+  return [[source ? "Label, given by a model" : "Label", withLabel && label], ...fields];
 }
 
 function copyable(text, noun) {
@@ -66,16 +87,16 @@ function copyable(text, noun) {
 }
 
 function LabelForm({ image }) {
-  // Until something is typed, the field follows the server.
-  const [typed, setTyped] = useState(null);
+  // The field follows the server, but what is typed stays until a record comes after it is saved.
+  const [[typed, setTyped], saved] = [useState(null), useRef(null)];
+  useLayoutEffect(
+    () => void (typed === saved.current && setTyped((saved.current = null))),
+    [image],
+  );
   const text = typed ?? image.label ?? "";
-  async function save() {
-    await write(image, { method: "PATCH", json: { label: text.trim() || null } });
-    toast(text.trim() ? "Label saved." : "Label removed.");
-  }
-  // What was typed stays until the server says the same.
-  if (typed?.trim() === (image.label ?? "") && typed === typed.trim()) setTyped(null);
-  return html`<form class="label-form" onSubmit=${submitted(() => save().catch(toastError))}>
+  const byModel = image.label_source && text === image.label;
+  const save = () => relabel(image, text.trim()).then(() => (saved.current = typed), toastError);
+  return html`<form class="label-form" onSubmit=${submitted(save)}>
     <label class="field">
       Label
       <input
@@ -85,26 +106,45 @@ function LabelForm({ image }) {
         onInput=${(event) => setTyped(event.target.value)}
       />
     </label>
-    <button class="button">Save</button>
+    <button class="button">${byModel ? "Confirm" : "Save"}</button>
+    ${byModel && html`<p class="hint">A model gave this label.</p>`}
   </form>`;
 }
 
-async function remove(image) {
-  const text = image.location
-    ? "This erases its label and fields, and syncs leave it out. The file itself is not touched."
-    : "This erases what was uploaded, with any earlier version in the bin, and cannot be undone.";
-  const question = { title: "Delete this picture?", text, names: [image.id], action: "Delete" };
-  if (!(await confirmed(question))) return;
-  await write(image, { method: "DELETE" });
-  closeOpened();
-  toast("Deleted 1 picture.");
+async function relabel(image, text) {
+  const [path, write] = [within(route.value.collection, "images", image.id), writerOf(image)];
+  const { label } = await (await write("PATCH", { label: text || null })).json();
+  async function undo() {
+    const now = await get(path);
+    if (now.label !== label) return toast("The label has changed since, so it stays.");
+    const metadata = image.label_source ? { label_source: image.label_source } : {};
+    await write("PATCH", { label: image.label, metadata });
+    toast("Undone.");
+  }
+  toast(label ? "Label saved." : "Label removed.", { Undo: undo });
 }
 
-/** The service refuses it if another picture has taken this one's id. */
-async function write({ id, sha256 }, options) {
-  try {
-    await send(within(route.value.collection, "images", id), { ...options, query: { sha256 } });
-  } finally {
-    refresh();
-  }
+async function moveToBin({ id, sha256 }) {
+  const request = { json: { ids: [id] }, query: { sha256 } };
+  const job = await post(within(route.value.collection, "bin"), request);
+  if (route.value.open === id) closeOpened();
+  await runJob(job);
+}
+
+async function erase(image) {
+  const text = image.location
+    ? "This erases its label and fields, and syncs leave it out. The file itself is not touched."
+    : "This erases what was uploaded, with any earlier version in the bin.";
+  const [title, action] = ["Erase this picture? There is no undo.", "Erase for good"];
+  if (!(await confirmed({ title, text, action, names: [image.id] }))) return;
+  await writerOf(image)("DELETE");
+  if (route.value.open === image.id) closeOpened();
+  toast("Erased 1 picture for good.");
+}
+
+/** A function that writes to a picture. The service refuses if another has taken its id. */
+function writerOf({ id, sha256 }) {
+  const path = within(route.value.collection, "images", id);
+  return (method, json) =>
+    send(path, { method, json, query: { sha256 } }).finally(() => void refresh());
 }

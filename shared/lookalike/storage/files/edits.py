@@ -97,7 +97,7 @@ def edit_image(
 
     def change(tx: Transaction) -> Upload:
         (before,) = catalog.read(tx, [image_id])
-        _check_unchanged(before, sha256)
+        check_unchanged(before, sha256)
         after = Editor.of(catalog.collection).record(before, fields)
         deletion = Bundles(catalog.collection).deleting([image_id]).get(image_id, 0)
         if after.current is None or not after.outlives(deletion):
@@ -124,7 +124,7 @@ def delete_image(catalog: Catalog, image_id: str, sha256: str | None = None) -> 
         (record,) = catalog.read(tx, [image_id])
         if not record.entries:
             raise image_not_found(image_id)
-        _check_unchanged(record, sha256)
+        check_unchanged(record, sha256)
         after = ImageRecord(removed=record.synced)
         versions = Bin(catalog.collection).versions(tx, record, after)
         catalog.write(tx, [Revision(image_id, after)])
@@ -133,7 +133,7 @@ def delete_image(catalog: Catalog, image_id: str, sha256: str | None = None) -> 
     catalog.collection.store.transact(change)
 
 
-def _check_unchanged(record: ImageRecord, sha256: str | None) -> None:
+def check_unchanged(record: ImageRecord, sha256: str | None) -> None:
     """With a `sha256`, a write is for that picture, and for none that has taken its id since."""
     if sha256 and any(each.sha256 != sha256 and not each.failed for each in record.uploads):
         message = f"Another picture has replaced {record.id} meanwhile, so nothing was changed."

@@ -31,6 +31,7 @@ _SIGNATURES = {
     "PSD": rb"8BPS",
     "MOV": rb"....ftypqt  |(?=.{0,3}[^\t-~])....(moov|mdat|wide|free|skip)",
     "MP4": rb"....ftyp",
+    "WEBM": rb"\x1a\x45\xdf\xa3.{1,64}\x42\x82.{1,8}webm",
     "MKV": rb"\x1a\x45\xdf\xa3",
     "AVI": rb"RIFF....AVI ",
     "MPEG": rb"\0\0\x01\xba",

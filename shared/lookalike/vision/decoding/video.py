@@ -30,6 +30,7 @@ DEMUXERS = {
     "MP4": "mov",
     "MOV": "mov",
     "MKV": "matroska",
+    "WEBM": "matroska",
     "AVI": "avi",
     "MPEG": "mpeg",
     "MPEGTS": "mpegts",

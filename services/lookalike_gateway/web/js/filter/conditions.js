@@ -6,6 +6,17 @@ import { change, route } from "../route.js";
 const FIELD_NAMES = {
   id: "Name or path",
   label: "Label",
+  label_source: "Label given by",
+  "file.title": "Title",
+  "file.caption": "Caption",
+  "file.keywords": "Keywords",
+  "file.people": "People",
+  "file.creator": "Creator",
+  "file.rights": "Rights",
+  "file.rating": "Rating",
+  "file.city": "City",
+  "file.region": "Region",
+  "file.country": "Country",
   "file.taken": "Date taken",
   "file.make": "Camera maker",
   "file.model": "Camera",
@@ -17,6 +28,8 @@ const FIELD_NAMES = {
   "file.seconds": "Length in seconds",
   "file.latitude": "Latitude",
   "file.longitude": "Longitude",
+  "quality.sharpness": "Sharpness",
+  "quality.brightness": "Brightness",
 };
 
 const OPERATORS = {

@@ -50,22 +50,25 @@ function FilterForm({ fields }) {
   const { operator = comparisons[0], operand = "", problem } = draft.name === name ? draft : {};
   const edit = (more) => setDraft({ name, operator, operand, ...more });
 
-  // A condition that the service refuses never reaches the route, so the view stays as it was.
-  async function apply() {
-    const condition = { field: name, operator, operand: operand.trim() };
-    const query = { filter: filterText(withCondition([], condition)), limit: 1 };
+  // A condition that the service refuses, or whose value no picture has, never reaches the route.
+  async function apply(value = operand.trim()) {
+    const condition = { field: name, operator, operand: value };
+    const trial = { ...condition, operator: operator === "not" ? "in" : operator };
+    const query = { filter: filterText(withCondition([], trial)), limit: 1 };
     try {
-      await get(within(route.value.collection, "images"), { query });
+      const { total, warnings } = await get(within(route.value.collection, "images"), { query });
+      const none = warnings[0]?.message ?? `There is no picture whose ${inWords(trial)}.`;
+      if (!total && !["gte", "lte"].includes(operator)) return edit({ problem: none });
     } catch (error) {
       return edit({ problem: inPlainWords(error.message) });
     }
     setConditions(withCondition(conditions(), condition));
-    setDraft((now) => (now.operand === operand ? { ...now, operand: "" } : now));
+    setDraft((now) => (now.operand === operand ? { ...now, operand: "", problem: null } : now));
   }
 
   const names = fields.map((field) => [field.name, fieldName(field.name)]);
   const options = comparisons.map((each) => [each, operatorName(each, type === "date")]);
-  const range = (min ?? null) !== null && `From ${min} to ${max}`;
+  const range = (min ?? null) !== null && `Its values go from ${min} to ${max}.`;
   return html`<form class="card panel filter" aria-label="Filter" onSubmit=${submitted(apply)}>
     <${Select} aria-label="Field" options=${names} value=${name} onChange=${choose} />
     <${Select}
@@ -87,12 +90,12 @@ function FilterForm({ fields }) {
     ${range && html`<p class="hint">${range}</p>`}
     ${!range &&
     name !== "id" &&
-    html`<${Values} key=${name} field=${name} typed=${operand.trim()} />`}
+    html`<${Values} key=${name} field=${name} typed=${operand.trim()} mend=${problem && apply} />`}
   </form>`;
 }
 
-/** A field's commonest values that hold what was `typed`. A click turns one on or off. */
-function Values({ field, typed }) {
+/** A field's commonest values that hold what was `typed`. A click toggles one, or `mend`s a typo. */
+function Values({ field, typed, mend }) {
   const query = { name: field, values: VALUES_OFFERED, contains: typed || null };
   const { values = [], more_values: more } =
     useGet(within(route.value.collection, "fields"), query).value?.items[0] ?? {};
@@ -102,19 +105,32 @@ function Values({ field, typed }) {
     const next = on ? chosen.filter((each) => each !== value) : [...chosen, value];
     const toggle = () => setConditions(withValues(conditions(), field, next));
     return html`<li key=${value}>
-      <button type="button" class="value" aria-pressed=${on} onClick=${toggle}>
+      <button
+        type="button"
+        class="value"
+        aria-pressed=${on}
+        onClick=${mend ? () => mend(value) : toggle}
+      >
         <span>${value}</span>
         <span class="count">${count(images)}</span>
       </button>
     </li>`;
   };
   return html`<ul class="row values" aria-label="Commonest">
+    ${mend && values.length > 0 && html`<li class="hint">Did you mean</li>`}
     ${values.map(option)}${more && html`<li class="hint">Type to find others.</li>`}
   </ul>`;
 }
 
 export function filterChips() {
   const list = conditions();
+  if (route.value.filter && !list.length) {
+    return html`<${Chip}
+      symbol="filter"
+      text=${route.value.filter}
+      remove=${() => setConditions([])}
+    />`;
+  }
   return list.map((each) => {
     const remove = () => setConditions(list.filter((other) => other !== each));
     return html`<${Chip} symbol="filter" text=${inWords(each)} remove=${remove} />`;

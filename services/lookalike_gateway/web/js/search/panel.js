@@ -4,6 +4,7 @@ import { answerCache } from "../answers.js";
 import { form, fromBase64, post, within } from "../api.js";
 import { Button, copyText } from "../controls.js";
 import { dimensions, dotted, fileName, partName } from "../format.js";
+import { PartSlider, parsePart, partText } from "../parts.js";
 import { change, route } from "../route.js";
 import { revision } from "../server.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
@@ -15,7 +16,7 @@ const HINT = "Drag a box or pick an object to search with a part.";
 
 const useSegmented = answerCache(8);
 
-/** The answer that has the query picture's `width`, `height`, `objects` and upright JPEG `blob`. */
+/** The answer with the query picture's `width`, `height`, `pages`, `objects` and JPEG `blob`. */
 export function useQueryPreview(picture) {
   const path = within(route.value.collection, "segment");
   async function load(signal, before) {
@@ -32,10 +33,11 @@ export function useQueryPreview(picture) {
 /** `object` is the one that the service searched with, once that is known. */
 export function QueryPanel({ picture, preview: { value: found, error, retry }, object }) {
   const { mode, object: number = 0 } = route.value;
-  const [lit, light] = useState(null);
+  const [[lit, light], position] = [useState(null), parsePart(route.value.part)];
   const box = mode === "object" ? null : queryBox();
   object = mode === "object" && (queryBox() ? object : found?.objects[number]);
   const part = box ? "Searching with the box." : object && "Searching with one object.";
+  const about = dotted(position && partName(position), found && dimensions(found));
   const choose = (each) => (route.value.text ? setBox(each.box.map(Math.round)) : setObject(each));
   const swatch = (each) =>
     html`<${Swatch}
@@ -62,9 +64,10 @@ export function QueryPanel({ picture, preview: { value: found, error, retry }, o
         : html`<${NoPreview} error=${error} retry=${retry} />`}
       <p class="hint keys">${KEYS}</p>
     </div>
+    <${Pages} found=${found} page=${position?.page} />
     <div class="query-name">
       <h1 title=${picture.name}>${fileName(picture.name)}</h1>
-      <span class="muted">${dotted(partText(), found && dimensions(found))}</span>
+      <span class="muted">${about}</span>
       ${picture.fields.id && html`<${Button} symbol="link" label="Copy link" does=${share} />`}
     </div>
     <div class="swatches">${found?.objects.map(swatch)}</div>
@@ -83,12 +86,17 @@ export function NoPreview({ error, retry }) {
   </div>`;
 }
 
-function partText() {
-  try {
-    return partName(JSON.parse(route.value.part));
-  } catch {
-    return null;
-  }
+/** A document's pages. Their count stays while another loads, so the slider keeps the focus. */
+function Pages({ found, page = 1 }) {
+  const count = useRef(0);
+  count.current = found ? found.pages : count.current;
+  const parts = Array.from({ length: count.current }, (_, n) => ({ part: { page: n + 1 } }));
+  const choose = (n) => change({ part: partText(parts[n].part), box: null, object: null });
+  return html`<${PartSlider}
+    parts=${parts}
+    number=${Math.min(page, parts.length) - 1}
+    choose=${choose}
+  />`;
 }
 
 function setBox(box) {

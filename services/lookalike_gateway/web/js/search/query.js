@@ -14,6 +14,17 @@ export const draft = signal(null);
 
 export const ranksByMeaning = (mode = "auto") => mode === "auto" || mode === "similar";
 
+/** An item of `like` or `unlike`, as the API takes it in a form, and the id in one. */
+export const exampleOf = (id, part) => (part ? JSON.stringify({ id, part }) : id);
+
+export function exampleId(example) {
+  try {
+    return JSON.parse(example).id ?? example;
+  } catch {
+    return example;
+  }
+}
+
 /** Keep a file for as long as the tab lives. Gives its name for the URL, made from its bytes. */
 export async function holdUpload(file) {
   // FNV-1a. Browsers offer their own hashes only over HTTPS and on localhost.

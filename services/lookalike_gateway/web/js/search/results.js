@@ -7,20 +7,24 @@ import { Gallery } from "../gallery.js";
 import { icon } from "../icons.js";
 import { TurnOnModel } from "../model.js";
 import { Notice, Warning } from "../notices.js";
-import { searchAction } from "../parts.js";
+import { partText, searchAction } from "../parts.js";
 import { overlay, spotlight } from "../pictures.js";
 import { change, correct, href, route } from "../route.js";
 import { html, useLayoutEffect, useMemo } from "../ui.js";
-import { ranksByMeaning } from "./query.js";
+import { marked } from "../words.js";
+import { exampleId, exampleOf, ranksByMeaning } from "./query.js";
 
 export const PAGE = 60;
 const MAX_RESULTS = 1000;
+// A tile shows this many characters before the first word that was found.
+const LEAD = 12;
 const ABOUT_CONFIRMED = "The same picture or object, confirmed by geometry";
 const VERDICTS = {
   duplicate: { symbol: "duplicates", meaning: "The same whole picture." },
   copy: { symbol: "duplicates", meaning: "One was made from the other's pixels." },
   match: { symbol: "check", meaning: "The same object, or a part of the same picture." },
-  similar: { meaning: "It is alike, but nothing is confirmed." },
+  fits: { symbol: "check", meaning: "It fits the search." },
+  similar: { meaning: "It is only alike, and nothing is confirmed." },
 };
 
 /** `answer.asked` has the fields that were searched with. The route may have changed since. */
@@ -42,7 +46,9 @@ export function Results({ answer }) {
     return html`${warnings} <${NothingFound} ...${asked} truncated=${truncated} />`;
   const above = confirmed ?? fitting;
   const restTitle = asked.text ? (above ? "Other pictures" : "Nothing fits") : "Similar";
-  const aboutFitting = asked.text ? "By their words or their meaning" : "The same thing, by its look";
+  const aboutFitting = asked.text
+    ? "By their words or their meaning"
+    : "The same thing, by its look";
   return html`${warnings}
     ${confirmed && section("confirmed", "Confirmed", ABOUT_CONFIRMED, confirmed)}
     ${fitting && section("fitting", "Results", aboutFitting, fitting)}
@@ -72,7 +78,8 @@ function section(kind, title, about, results) {
 }
 
 function aboutSimilar({ group, asked: { text, mode = "auto", filter } }, confirmed) {
-  if (text) return "These are only the nearest";
+  if (text)
+    return confirmed ? "These do not fit, and are only the nearest" : "These are only the nearest";
   if (group) {
     const kind = group.kind === "labels" ? "label" : "group";
     return `Predicted ${kind}: ${group.name} (${percent(group.confidence)})`;
@@ -83,21 +90,32 @@ function aboutSimilar({ group, asked: { text, mode = "auto", filter } }, confirm
 
 /** What the opened result shows beside its picture. */
 export function comparison(result) {
-  const { evidence, score } = result;
+  const { id, evidence, score, reasons } = result;
   const agreement = evidence?.inliers > 0 && `${plural(evidence.inliers, "keypoint")} agree`;
-  const figures = dotted(agreement, evidence?.mirrored && "mirrored", `score ${score.toFixed(2)}`);
+  const by = reasons.length > 0 && `found by its ${reasons.join(" and ")}`;
+  const figures = dotted(
+    agreement || by,
+    evidence?.mirrored && "mirrored",
+    `score ${score.toFixed(2)}`,
+  );
   return {
-    outline: outlineOf(result),
+    outlines: outlinesOf(result),
     badge: badge(result),
     reason: html`<strong>${VERDICTS[verdictOf(result)].meaning}</strong>
       <span class="muted">${capital(figures)}</span>`,
+    steering: (part) => thumbs({ id, part }),
   };
 }
 
-const outlineOf = ({ evidence, object, found }) =>
-  evidence?.image_outline ?? object?.outline ?? found?.[0]?.outline;
-const verdictOf = ({ verdict, evidence }) =>
-  verdict === "match" && evidence?.copy ? "copy" : verdict;
+function outlinesOf({ evidence, object, found }) {
+  const outline = evidence?.image_outline ?? object?.outline;
+  return outline ? [outline] : found.map((place) => place.outline).filter(Boolean);
+}
+
+function verdictOf({ verdict, evidence, fits }) {
+  if (verdict === "similar") return fits ? "fits" : verdict;
+  return verdict === "match" && evidence?.copy ? "copy" : verdict;
+}
 
 function badge(result) {
   const verdict = verdictOf(result);
@@ -108,24 +126,42 @@ function badge(result) {
 }
 
 function tile(result) {
-  const { id, verdict, score } = result;
-  const { like, unlike, mode } = route.value;
-  const outline = verdict !== "duplicate" && outlineOf(result);
-  const [liked, others] = [like.includes(id), like.filter((each) => each !== id)];
-  const more = () => change({ like: liked ? others : [...like, id] });
-  const less = () => change({ like: others, unlike: [...new Set([...unlike, id])] });
+  const { id, part, verdict, score, found } = result;
+  const outlines = verdict === "duplicate" ? [] : outlinesOf(result);
+  const inName = found.find(({ field, text }) => field === "id" && text === id);
+  const other = found.find((place) => place !== inName);
   return {
-    href: href({ ...route.value, open: id }),
-    note: score.toFixed(2),
+    href: href({ ...route.value, open: id, at: partText(part) }),
+    name: inName && marked(inName, LEAD),
+    note: other ? marked(other, LEAD) : score.toFixed(2),
     marks: [
-      outline && overlay(result, spotlight(result, outline)),
+      outlines.length > 0 && overlay(result, spotlight(result, ...outlines)),
       verdict !== "similar" && badge(result),
     ],
-    actions: html`${ranksByMeaning(mode) &&
-      html`<${Button} symbol="like" label="More like this" aria-pressed=${liked} does=${more} />
-        <${Button} symbol="unlike" label="Less like this" does=${less} />`}
-      ${searchAction(result)}`,
+    actions: [thumbs(result), searchAction(result)],
   };
+}
+
+/** They steer by the part that is shown, and close an opened picture to show what came of it. */
+function thumbs({ id, part }) {
+  const { like, unlike, mode } = route.value;
+  const [example, steer] = [
+    exampleOf(id, part),
+    (lists) => change({ ...lists, open: null, at: null }),
+  ];
+  const liked = like.includes(example);
+  const more = () =>
+    steer({ like: liked ? like.filter((each) => each !== example) : [...like, example] });
+  const less = () =>
+    steer({
+      like: like.filter((each) => exampleId(each) !== id),
+      unlike: [...new Set([...unlike, example])],
+    });
+  return (
+    ranksByMeaning(mode) &&
+    html`<${Button} symbol="like" label="More like this" aria-pressed=${liked} does=${more} />
+      <${Button} symbol="unlike" label="Less like this" does=${less} />`
+  );
 }
 
 function NothingFound({ text: words, mode, filter, truncated }) {

@@ -6,11 +6,12 @@ import { Button } from "../controls.js";
 import { Details, Pane } from "../details.js";
 import { NoPictures } from "../empty.js";
 import { inPlainWords } from "../filter/conditions.js";
-import { RemoveFilter } from "../filter/form.js";
+import { RemoveFilter, filterChips } from "../filter/form.js";
 import { plural } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
 import { NoModel, lacksModel } from "../model.js";
 import { Failure, loadFailure, toast } from "../notices.js";
+import { searchHref } from "../parts.js";
 import { BlobPicture, corners } from "../pictures.js";
 import { change, correct, hrefIn, route } from "../route.js";
 import { collection } from "../server.js";
@@ -18,7 +19,7 @@ import { html, useRef } from "../ui.js";
 import { SearchBar } from "./bar.js";
 import { Options } from "./options.js";
 import { NoPreview, QueryPanel, useQueryPreview } from "./panel.js";
-import { queryBox, queryPicture, ranksByMeaning } from "./query.js";
+import { exampleId, queryBox, queryPicture, ranksByMeaning } from "./query.js";
 import { PAGE, Results, comparison } from "./results.js";
 
 const SUGGESTIONS = 24;
@@ -45,11 +46,14 @@ export function SearchView() {
 /** Before there is a query: some of the collection's pictures, to start from. */
 function Suggestions() {
   const { collection, filter } = route.value;
-  const answer = useGet(within(collection, "images"), { limit: SUGGESTIONS });
-  const tile = ({ id }) => ({ href: hrefIn("search", { id, filter }) });
-  return html`<div class="section-head">
+  const answer = useGet(within(collection, "images"), { filter, limit: SUGGESTIONS });
+  const tile = (image) => ({ href: searchHref(image) });
+  return html`<ul class="row chips">
+      ${filterChips()}
+    </ul>
+    <div class="section-head">
       <h2>Or start from one of yours</h2>
-      <a class="aside" href=${hrefIn("browse")}>Browse all</a>
+      <a class="aside" href=${hrefIn("browse", { filter })}>Browse all</a>
     </div>
     ${answer.value
       ? html`<${Gallery} kind="bare" images=${answer.value.items} tile=${tile} />`
@@ -67,7 +71,7 @@ function Workspace({ picture }) {
   return html`<div class="workspace">
     ${picture &&
     html`<${QueryPanel}
-      key=${`${picture.key}`}
+      key=${picture.key[0]}
       picture=${picture}
       preview=${preview}
       object=${answer?.object}
@@ -105,14 +109,14 @@ function useSearch(picture) {
 }
 
 /** Take out of the route those of the liked and unliked pictures that are no longer there. */
-async function forgetDeleted(ids, signal) {
+async function forgetDeleted(examples, signal) {
   const gone = [];
-  for (const id of ids) {
+  for (const id of examples.map(exampleId)) {
     const missing = (error) => error.status === 404 && gone.push(id);
     await get(within(route.value.collection, "images", id), { signal }).catch(missing);
   }
   if (!gone.length || signal.aborted) return;
-  const left = (name) => route.value[name].filter((id) => !gone.includes(id));
+  const left = (name) => route.value[name].filter((each) => !gone.includes(exampleId(each)));
   correct({ like: left("like"), unlike: left("unlike") });
   toast(`The search goes on without ${plural(gone.length, "missing picture")}.`);
 }
@@ -122,7 +126,7 @@ function queryPane({ value: found, error, retry }, outline) {
   const box = queryBox();
   return html`<${Pane}
     size=${found}
-    outline=${outline ?? (box && corners(box))}
+    outlines=${[outline ?? (box && corners(box))].filter(Boolean)}
     caption="Your query"
   >
     <${BlobPicture} blob=${found.blob} alt="The query" data-sharp="true" />
