@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import zipfile
 from pathlib import Path
 
@@ -16,6 +17,15 @@ from tests.stack import Stack
 
 def newest_job(tab: Tab) -> Locator:
     return tab.page.locator(".job").filter(has_text="Upload").first
+
+
+def offers_elsewhere(tab: Tab, collection: str) -> list[str]:
+    """The buttons for sending files again that another browser shows."""
+    assert tab.page.context.browser
+    with tab.page.context.browser.new_context() as other:
+        page = Tab(other.new_page(), tab.client).open(view="add", collection=collection)
+        expect(page.get_by_text("A later job has gone on with it.").first).to_be_visible()
+        return page.get_by_role("button", name=re.compile("Resume|Replace|Keep")).all_inner_texts()
 
 
 def test_an_upload_shows_its_progress_and_then_its_failures(
@@ -140,6 +150,7 @@ def test_an_upload_can_be_resumed_after_a_refusal_and_after_a_cancel(
     tab.button("Resume").click()
     expect(badges).to_have_text(["Done", "Cancelled"])
     expect(newest_job(tab).get_by_role("heading")).to_have_text("Upload of 30 files")
+    assert offers_elsewhere(tab, collection) == []
 
 
 def test_a_catalogue_in_the_folder_is_offered_and_outranks_folder_names(
@@ -209,6 +220,7 @@ def test_a_taken_name_is_never_overwritten_unasked(tab: Tab, collection: str) ->
     tab.choose("Choose files", payload("a.jpg", small(38)))
     expect_jobs("Done", "Failed", "Done", "Failed", "Done")
     assert stored()["a.jpg"] == (38, None)
+    assert offers_elsewhere(tab, collection) == []
 
 
 def test_a_catalogue_is_stored_as_written_and_goes_to_the_files_being_added(

@@ -19,8 +19,6 @@ def test_browsing_by_folder_by_label_and_by_group(tab: Tab) -> None:
     expect(group.locator("img.loaded")).to_be_visible()
     group.click()
     expect(tab.names).to_have_count(int(group.inner_text()))
-    tab.button("Model").click()
-    expect(page.get_by_role("region", name="Model")).to_contain_text("Visual words")
 
 
 def test_conditions_add_up_and_a_refused_one_changes_nothing(tab: Tab) -> None:
@@ -96,13 +94,6 @@ def test_delete_spares_a_picture_that_has_replaced_the_one_shown(tab: Tab, colle
     tab.agree("Erase for good")
     expect(dialog).to_be_hidden()
     expect(tab.names).to_have_text(["a.jpg"])
-
-    tab.button("Model").click()
-    tab.button("Delete collection").click()
-    page.get_by_label("Type its name").fill(collection)
-    page.keyboard.press("Enter")
-    expect(page.get_by_text(f"Deleted {collection}.")).to_be_visible()
-    assert collection not in [each.name for each in tab.client.collections()]
 
 
 def test_an_outage_is_shown_over_what_was_loaded_and_passes_by_itself(tab: Tab) -> None:

@@ -43,6 +43,8 @@ def views(tab: Tab) -> Iterator[str]:
         ("Browse", ".covers"),
         ("Add", ".job"),
         ("Duplicates", ".notice"),
+        ("Review", ".notice"),
+        ("Settings", ".facts"),
         ("Search", ".starting .tile"),
     ):
         if view:

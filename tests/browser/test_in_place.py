@@ -15,6 +15,7 @@ def test_a_folder_is_added_in_place_and_a_sync_asks_before_it_bins(
     for seed in (53, 54, 59):
         (folder / f"{seed}.jpg").write_bytes(small(seed))
     page = tab.open(view="add", collection=collection)
+    page.get_by_role("link", name="read a folder on the server").click()
     page.get_by_label("A folder on the server").fill(str(folder))
     tab.button("Add in place").click()
     expect(page.locator(".job", has_text="3 indexed").locator(".badge")).to_have_text("Done")
@@ -35,7 +36,6 @@ def test_a_folder_is_added_in_place_and_a_sync_asks_before_it_bins(
     tab.agree("Sync")
     job = page.locator(".job").first
     expect(job.locator("summary")).to_have_text(["1 unchanged", "1 moved to the bin", "1 skipped"])
-    expect(job).to_contain_text(f"lookalike bin {collection}")
     assert [each.id for each in tab.client.bin(collection)] == ["archive/54.jpg"]
 
     tab.button("Sync now").click()
@@ -58,24 +58,25 @@ def test_a_second_folder_of_one_name_is_renamed_scheduled_and_removed(
         folder.mkdir(parents=True)
         (folder / f"{seed}.jpg").write_bytes(small(seed))
     tab.client.add_in_place(collection, first)
-    page = tab.open(view="add", collection=collection)
+    page = tab.open(view="settings", collection=collection)
     location = page.get_by_label("A folder on the server")
     location.fill("archive")
     assert not location.evaluate("field => field.checkValidity()")
 
     location.fill(str(second))
     page.keyboard.press("Enter")
-    name = page.get_by_label("Give this one another")
+    name = page.get_by_label("Another name for it")
     expect(name).to_be_focused()
     name.fill("archive")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("That name is taken too.")).to_be_visible()
+    expect(page.get_by_text("a folder of that name too.")).to_be_visible()
     name.fill("old disk")
     page.keyboard.press("Enter")
-    expect(page.locator(".in-place li .hint")).to_have_text(
+    expect(page.locator("[aria-label^=Folders] .rows li .hint")).to_have_text(
         ["archive · 1 file", "old disk · 1 file"]
     )
-    expect(page.locator(".job", has_text="Sync").locator(".badge")).to_have_text(["Done", "Done"])
+    expect(page.locator(".job", has_text="Sync").locator(".badge")).to_have_text(["Done"])
+    tab.client.wait_until_idle(collection)
     assert [each.id for each in tab.client.images(collection)] == [
         "archive/55.jpg",
         "old disk/56.jpg",
@@ -91,9 +92,8 @@ def test_a_second_folder_of_one_name_is_renamed_scheduled_and_removed(
     tab.button("Remove old disk").click()
     expect(page.get_by_role("alertdialog")).to_contain_text(str(second))
     tab.agree("Remove")
-    expect(page.locator(".in-place li")).to_have_count(1)
+    expect(page.locator("[aria-label^=Folders] .rows li")).to_have_count(1)
     removal = page.locator(".job", has_text="1 moved to the bin")
-    expect(removal).to_be_in_viewport()
     expect(removal).not_to_contain_text("gone from")
     assert [each.id for each in tab.client.images(collection)] == ["archive/55.jpg"]
     assert (second / "56.jpg").exists()
@@ -106,7 +106,7 @@ def test_a_file_that_goes_after_a_check_that_found_nothing_keeps_its_picture(
     for seed in (53, 54):
         (folder / f"{seed}.jpg").write_bytes(small(seed))
     tab.client.add_in_place(collection, folder)
-    page = tab.open(view="add", collection=collection)
+    page = tab.open(view="settings", collection=collection)
 
     def lose_a_file(route: Route) -> None:
         if route.request.method == "POST" and not route.request.post_data_json.get("dry_run"):
@@ -118,3 +118,32 @@ def test_a_file_that_goes_after_a_check_that_found_nothing_keeps_its_picture(
     page.get_by_text("1 skipped").click()
     expect(page.locator(".item-list li")).to_contain_text("The plan did not have this change")
     assert len(list(tab.client.images(collection))) == 2
+
+
+def test_the_same_folder_switches_between_uploaded_and_in_place(
+    tab: Tab, collection: str, tmp_path: Path
+) -> None:
+    (folder := tmp_path.resolve() / "archive").mkdir()
+    (folder / "a.jpg").write_bytes(small(53))
+    rows = {"archive/a.jpg": {"label": "kept"}}
+    tab.client.add(collection, [("archive/a.jpg", small(53))], manifest=rows)
+    page = tab.open(view="settings", collection=collection)
+    job = page.locator(".job").first
+
+    def replace_and_expect(location: str | None) -> None:
+        expect(page.get_by_role("alertdialog").locator("li")).to_have_text(["archive/a.jpg"])
+        tab.agree("Replace")
+        expect(job.locator("summary", has_text="1 indexed")).to_be_visible()
+        image = tab.client.image(collection, "archive/a.jpg")
+        assert (image.location, image.label) == (location, "kept")
+
+    page.get_by_label("A folder on the server").fill(str(folder))
+    tab.button("Add in place").click()
+    tab.button("Use the files in place").click()
+    replace_and_expect(str(folder / "a.jpg"))
+
+    tab.view("Add")
+    tab.choose("Choose a folder", folder)
+    expect(job.locator(".item-list .muted")).to_have_text("This very file is indexed in place.")
+    tab.button("Replace").click()
+    replace_and_expect(None)

@@ -57,6 +57,35 @@ def test_adding_searching_filtering_and_resolving(window, client, collection, tm
     assert [image.id for image in client.images(collection)] == ["big.png", "left.jpg", "right.jpg"]
 
 
+def test_watching_reviewing_and_deleting(window, client, collection):
+    client.add(collection, [("a.jpg", encode(scene(4)))])
+    window.open(client.sign_in_link(view="settings", collection=collection))
+    window.find("select[name=against]").send_keys(collection)
+    window.click("Add the watch")
+    window.expect("[aria-label=Watches] strong", [collection])
+    client.add(collection, [("b.png", encode(scene(4), "PNG"))])
+    window.click("More 1")
+    window.click("Alerts 1")
+    window.expect(".alerts figure:has(.loaded) a", ["New: b.png", f"In {collection}: a.jpg"])
+    window.click("Dismiss")
+    window.expect(".notice h2", ["No alerts"])
+
+    rows = {name: {"label": name[0]} for name in ("a.jpg", "c.jpg")}
+    client.add(collection, [("c.jpg", encode(scene(5)))], manifest=rows)
+    client.wait_until_idle(collection)
+    window.click("More")
+    window.click("Review")
+    window.click("Look now")
+    window.find(".tile a").send_keys("2")
+    window.expect(".toast p", ["Labelled b.png “c”."])
+
+    window.click("More")
+    window.click("Settings")
+    window.click("Delete collection")
+    window.find("dialog input").send_keys(collection, Keys.ENTER)
+    window.expect(".toast p", [f"Deleted {collection}."])
+
+
 def test_a_video_plays_from_the_chosen_shot(window, client, collection):
     frames = [frame for seed in (2, 3) for frame in [scene(seed, (240, 180))] * 20]
     client.add(collection, [("film.webm", video(frames, "webm", rate=5))])

@@ -90,6 +90,15 @@ def test_two_different_files_never_silently_take_one_id(api):
     }
 
 
+def test_only_one_upload_continues_an_earlier_one(api):
+    first = api.add({"a": b"Not a picture"}, labels_from_folders=True)
+    second = api.add({"a": b"Nor this"}, continues=first["id"])
+    assert (first["labels_from_folders"], second["labels_from_folders"]) == (True, False)
+    assert api.wait(first)["continued_by"] == second["id"]
+    parts, fields = [("images", ("a", picture(0)))], {"continues": first["id"]}
+    assert code(api.post("images", files=parts, data=fields)) == (409, "job_closed")
+
+
 def test_many_requests_make_one_job_and_may_be_repeated(api):
     job = api.send_files(manifest=b"id,label\n1.jpg,early\nnone.jpg,lost\n", more=True)
     for seeds in ([0], [0], [1, 2]):

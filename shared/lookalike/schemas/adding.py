@@ -81,6 +81,9 @@ class UploadOptions(IngestOptions, ManifestOptions):
     )
     more: bool = Field(False, description="Keep the job open for further requests.")
     job: str | None = Field(None, description="The open job to join.")
+    continues: str | None = Field(
+        None, description="An earlier upload whose files a new job sends again. Only one job can."
+    )
 
 
 class ImportRequest(ManifestOptions):

@@ -39,6 +39,8 @@ class Job(BaseModel):
     noted: int = Field(0, description="Indexed files whose item has a `note`.")
     binned: int = Field(0, description="The pictures that it has put in the bin.")
     selected: int | None = Field(None, description="The pictures that a deletion was to erase.")
+    labels_from_folders: bool = Field(False, description="An upload's option of that name.")
+    continued_by: str | None = Field(None, description="The upload that `continues` this one.")
     dry_run: bool = Field(False, description="Whether it is a sync that only looks.")
     changes: Changes | None = Field(None, description="What a sync has found, once it has looked.")
     progress: float = Field(description="From 0 to 1, of the work that is known so far.")

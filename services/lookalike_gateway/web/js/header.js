@@ -1,5 +1,6 @@
 // The bar at the top: which collection, which view, and who is signed in.
 
+import { alertCount, useWatches } from "./alerts.js";
 import { Button } from "./controls.js";
 import { capital } from "./format.js";
 import { icon } from "./icons.js";
@@ -9,9 +10,9 @@ import { can, me, signOut } from "./session.js";
 import { html } from "./ui.js";
 import { VIEWS } from "./views.js";
 
-const link = (name) =>
+const link = (name, badge) =>
   html`<a href=${hrefIn(name)} aria-current=${name === route.value.view ? "page" : null}>
-    ${icon(VIEWS[name].symbol ?? name)}${capital(name)}
+    ${icon(VIEWS[name].symbol ?? name)}${capital(name)} ${badge}
   </a>`;
 
 export function Header() {
@@ -26,11 +27,13 @@ export function Header() {
       </a>
       <${Switcher} />
     </div>
-    <nav aria-label="Views">${tabs.map(link)} <${Menu} names=${others} /></nav>
+    <nav aria-label="Views">${tabs.map((name) => link(name))} <${Menu} names=${others} /></nav>
     <div class="row end">
       ${collection.value?.idle === false && html`<a class="working" href=${jobs}>Working</a>`}
-      ${!can("write") &&
-      html`<span class="badge" title="This key cannot change anything.">Read only</span>`}
+      ${
+        !can("write") &&
+        html`<span class="badge" title="This key cannot change anything.">Read only</span>`
+      }
       <${Button}
         symbol="leave"
         label="Sign out"
@@ -42,15 +45,24 @@ export function Header() {
 }
 
 function Menu({ names }) {
+  const watches = useWatches().value ?? [];
+  const alerts = alertCount(watches);
+  const badge =
+    alerts !== 0 && html`<span class="badge failed" title="Open alerts">${alerts}</span>`;
+  const entry = (name) =>
+    name !== "alerts" ? link(name) : watches.length > 0 && link(name, badge);
   const place = ({ currentTarget: button }) =>
-    button.popoverTargetElement.style.setProperty("--left", `${button.getBoundingClientRect().x}px`);
+    button.popoverTargetElement.style.setProperty(
+      "--left",
+      `${button.getBoundingClientRect().x}px`,
+    );
   const close = ({ target, currentTarget: menu }) => target.closest("a") && menu.hidePopover();
   const current = names.includes(route.value.view) || null;
   return html`<button popovertarget="more" aria-current=${current} onClick=${place}>
-      ${icon("more")}More
+      ${icon("more")}More ${badge}
     </button>
     <div id="more" class="card" popover="auto" onClick=${close}>
-      ${names.map(link)}
+      ${names.map(entry)}
       <a href="docs">${icon("code")}API</a>
     </div>`;
 }

@@ -11,7 +11,7 @@ import { keepFocus } from "./focus.js";
 import { capital, dotted } from "./format.js";
 import { Header } from "./header.js";
 import { ModelProgress } from "./model.js";
-import { Failure, Question, Toast, Warning, toast } from "./notices.js";
+import { Failure, Notice, Question, Toast, Warning, toast } from "./notices.js";
 import { correct, route } from "./route.js";
 import { holdUpload, searchWithFiles } from "./search/query.js";
 import { collection, collectionNamed, collections, outage, refresh, stopAsking } from "./server.js";
@@ -27,21 +27,31 @@ const lastCollection = remembered("collection");
 
 function App() {
   const { view, collection: name } = route.value;
-  const View = collection.value || VIEWS[view].needsNoCollection ? VIEWS[view].View : NoCollection;
+  const { View: Asked, offered, needsNoCollection } = VIEWS[view];
+  const Shown = collection.value || needsNoCollection ? Asked : NoCollection;
+  const View = offered?.() === false ? NotOffered : Shown;
   const trouble = outage.value ?? updateErrors.value[0];
   return html`<${Header} />
     <main>
       <div class="outage" role="status">
-        ${trouble &&
-        html`<${Warning} text=${`This page may be out of date. ${trouble.message}`} />`}
+        ${
+          trouble && html`<${Warning} text=${`This page may be out of date. ${trouble.message}`} />`
+        }
       </div>
       <${ModelProgress} />
       <${View} key=${name} />
     </main>
-    ${view !== "add" &&
-    html`<${DropTarget} prompt="Drop a picture to search with it" take=${searchWithFiles} />`}
+    ${
+      view !== "add" &&
+      html`<${DropTarget} prompt="Drop a picture to search with it" take=${searchWithFiles} />`
+    }
     <${Question} />
     <${Toast} />`;
+}
+
+function NotOffered() {
+  const text = "It needs a key that may do more. Sign out to use another.";
+  return html`<${Notice} symbol="info" title="This key cannot open that" text=${text} />`;
 }
 
 /** Fill in what the route leaves out. */

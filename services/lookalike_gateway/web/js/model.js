@@ -44,12 +44,15 @@ export function NoModel({ error, children }) {
   <//>`;
 }
 
+export async function configure(json, name = collection.value.name) {
+  await send(within(name), { method: "PUT", json });
+  await refresh();
+}
+
 export function TurnOnModel() {
   async function turnOn() {
-    const json = { embedding_model: DEFAULT_MODEL };
-    await send(within(collection.value.name), { method: "PUT", json });
+    await configure({ embedding_model: DEFAULT_MODEL });
     toast("The pictures can be found by meaning as their vectors are filled in.");
-    await refresh();
   }
   const offered = can("write") && !collection.value.embedding_model;
   return offered && html`<${Button} does=${turnOn}>Turn on search by meaning<//>`;

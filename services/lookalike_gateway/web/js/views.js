@@ -1,11 +1,14 @@
 // Every view, in the header's order. A `tab` has a place in the bar, and the rest are in its menu.
-// The header lists a view only if it is `offered` to this key.
+// A key gets only the views that are `offered` to it.
 
 import { AddView } from "./add/view.js";
+import { AlertsView, seesAlerts } from "./alerts.js";
 import { BrowseView } from "./browse/view.js";
 import { DuplicatesView } from "./duplicates/view.js";
+import { ReviewView } from "./review/view.js";
 import { SearchView } from "./search/view.js";
 import { can } from "./session.js";
+import { SettingsView } from "./settings/view.js";
 
 const canWrite = () => can("write");
 
@@ -14,4 +17,7 @@ export const VIEWS = {
   browse: { View: BrowseView, tab: true },
   add: { View: AddView, tab: true, offered: canWrite, needsNoCollection: true },
   duplicates: { View: DuplicatesView },
+  review: { View: ReviewView, offered: canWrite },
+  alerts: { View: AlertsView, offered: seesAlerts },
+  settings: { View: SettingsView, offered: canWrite, needsNoCollection: true },
 };

@@ -141,7 +141,7 @@ class Admission:
         folder = arrival.in_place.origin.folder if arrival.in_place else None
         if folder and record.removed and not record.uploads:
             return Decision(item.but(status="skipped", error=REMOVED), Revision(item.id, record))
-        if not self.options.replace and (fault := held_elsewhere(record, folder)):
+        if not self.options.replace and (fault := held_elsewhere(record, folder, arrival.sha256)):
             raise fault
         if folder:
             record = record.but(removed=None)
@@ -252,12 +252,13 @@ class Admission:
         if is_kept and not self.options.replace:
             raise LookalikeError(
                 "id_taken",
-                "A different picture from another folder has this id. Rename one of them, or "
-                "ask to replace it (--replace).",
+                "A different picture has this id. Rename one of them, or use --replace.",
             )
 
 
-def held_elsewhere(record: ImageRecord, folder: str | None) -> LookalikeError | None:
+def held_elsewhere(
+    record: ImageRecord, folder: str | None, sha256: str | None = None
+) -> LookalikeError | None:
     """Why a file of this folder in place, or with none an upload, cannot have the record's id."""
     latest = record.latest
     holder = latest and latest.origin and latest.origin.folder
@@ -266,7 +267,8 @@ def held_elsewhere(record: ImageRecord, folder: str | None) -> LookalikeError | 
     if holder is None:
         why = "An uploaded picture has this id. With --replace, its stored copy goes to the bin."
     elif folder is None:
-        why = "This id is indexed in place, and `lookalike sync` follows it. --replace uploads it."
+        which = "This very file" if latest.sha256 == sha256 else "Another file with this id"
+        why = f"{which} is indexed in place. With --replace, the upload is stored instead."
     else:
         why = f"A file of the folder {holder} has this id. --replace lets this one take it."
     return LookalikeError("id_taken", why)

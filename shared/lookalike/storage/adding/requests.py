@@ -46,16 +46,14 @@ def accept_upload(
     """Admit a request's pictures now, and leave its archives and spare rows to the extract pool."""
     store = collection.store
     if options.job:
-        job = JobStore(store, options.job)
-        if job.state().uid != collection.uid or job.state().kind != "ingest":
-            raise LookalikeError("job_not_found", "That job is not an upload to this collection.")
+        job = _upload_to(collection, options.job)
         if not (files or archives or rows or options.more):
             store.transact(partial(_close, collection, job))
             return job
     check_backlog(store)
 
     def open_job(tx: Transaction) -> JobStore:
-        job = JobStore(store, options.job) if options.job else start_job(tx, collection, "ingest")
+        job = JobStore(store, options.job) if options.job else _start(tx, collection, options)
         job.hold_open(tx)
         activate(tx, collection, job)
         return job
@@ -72,6 +70,24 @@ def accept_upload(
         )
     note_arrivals(job, (each.id for each in (*files, *archives)))
     store.transact(job.hold_open if options.more else partial(_close, collection, job))
+    return job
+
+
+def _upload_to(collection: CollectionStore, job_id: str) -> JobStore:
+    job = JobStore(collection.store, job_id)
+    if job.state().uid != collection.uid or job.state().kind != "ingest":
+        raise LookalikeError("job_not_found", "That job is not an upload to this collection.")
+    return job
+
+
+def _start(tx: Transaction, collection: CollectionStore, options: UploadOptions) -> JobStore:
+    job = start_job(tx, collection, "ingest")
+    tx.do("HSET", job.key, "labels_from_folders", int(options.labels_from_folders))
+    if options.continues:
+        earlier = _upload_to(collection, options.continues)
+        if tx.get(earlier.key, "continued_by"):
+            raise LookalikeError("job_closed", "A later upload has already gone on with that one.")
+        tx.set(earlier.key, "continued_by", job.id)
     return job
 
 

@@ -92,6 +92,8 @@ class JobState(Counts):
     noted: int = 0
     binned: int = 0
     selected: int | None = None
+    labels_from_folders: bool = False
+    continued_by: str | None = None
 
     @property
     def is_open(self) -> bool:
@@ -126,6 +128,8 @@ class JobState(Counts):
             noted=self.noted,
             binned=self.binned,
             selected=self.selected,
+            labels_from_folders=self.labels_from_folders,
+            continued_by=self.continued_by,
             progress=1 if self.ended else done / max(self.planned, 1),
             rate=round(rate, 2) or None,
             seconds_left=round(self.pending / rate, 1) if rate and not self.ended else None,

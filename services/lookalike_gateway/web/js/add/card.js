@@ -3,14 +3,14 @@
 import { post } from "../api.js";
 import { Button } from "../controls.js";
 import { count, fileSize, moment, plural } from "../format.js";
-import { cancelJob, isActive, lastStarted, progressText, showJob } from "../jobs.js";
-import { aboutBin, prose, toast } from "../notices.js";
+import { cancelJob, isActive, lastStarted, progressText, undoJob } from "../jobs.js";
+import { prose, toast } from "../notices.js";
 import { hrefIn } from "../route.js";
 import { refresh } from "../server.js";
 import { html, useLayoutEffect, useRef } from "../ui.js";
-import { FileList, TakenNames } from "./items.js";
-import { jobNotes, startResend, unfinishedIds } from "./resume.js";
-import { uploads } from "./upload.js";
+import { FileList, TakenNames, resendChoices } from "./items.js";
+import { startResend, unfinishedIds } from "./resume.js";
+import { uploads, wasCutOff } from "./upload.js";
 
 const KINDS = {
   ingest: "Upload",
@@ -19,6 +19,8 @@ const KINDS = {
   bin: "Binning",
   restore: "Restoring",
   resolve: "Resolving",
+  label: "Labelling",
+  review: "Review",
   undo: "Undoing",
   deletion: "Deletion",
   retrain: "Retraining",
@@ -35,6 +37,7 @@ const STATUSES = {
   failed: "Failed",
   cancelled: "Cancelled",
 };
+const UNDOABLE = ["ingest", "import", "sync", "bin", "restore", "resolve", "label", "undo"];
 const OUTCOMES = ["indexed", "updated", "unchanged", "deleted", "skipped", "queued"];
 const CHANGES = {
   new: "new",
@@ -46,13 +49,13 @@ const CHANGES = {
   failed: "would fail",
 };
 
-export function JobCard({ job }) {
-  const { id, kind, counts, unsent } = job;
+/** `ifTaken(ids, job)` gives the buttons that settle the names which other pictures have. */
+export function JobCard({ job, ifTaken = job.kind === "ingest" && resendChoices }) {
+  const { id, kind, counts, unsent, continued_by: continued } = job;
   const upload = uploads.value.get(id);
   const [status, card] = [statusOf(job, upload), useScrollToNew(id)];
   const sending = status === "sending";
   const active = sending || (isActive(job) && status !== "interrupted");
-  const { settled, resumed } = jobNotes.value[id] ?? {};
   const changes = changesOf(job);
   const total = counts.total + unsent;
   const error =
@@ -70,17 +73,20 @@ export function JobCard({ job }) {
       opened=${opened}
     />`;
   const stopped = ["cancelled", "interrupted"].includes(status);
-  const resumable = kind === "ingest" && !resumed && stopped;
-  const retriable = ["ingest", "import", "sync"].includes(kind) && !active && !stopped;
-  const undoable = kind === "resolve" && !active && counts.deleted + counts.updated > 0;
+  const resumable = kind === "ingest" && !continued && stopped;
+  const finished = !active && !stopped;
+  const retriable = ["ingest", "import", "sync"].includes(kind) && finished;
+  const undoable =
+    UNDOABLE.includes(kind) && !active && counts.indexed + counts.deleted + counts.updated > 0;
   const endedHere = !active && (Boolean(upload) || lastStarted.value.id === id);
   const wordFor = (name) => (name === "deleted" && kind !== "deletion" ? "moved to the bin" : name);
 
   return html`<li ref=${card} class="card job">
     <div class="row job-head">
       <h3>
-        ${job.dry_run ? "Check for changes" : KINDS[kind]}${total > 0 &&
-        ` of ${plural(total, "file")}`}
+        ${job.dry_run ? "Check for changes" : KINDS[kind]}${
+          total > 0 && ` of ${plural(total, "file")}`
+        }
       </h3>
       <span class="badge ${status}">${STATUSES[status]}</span>
       <time class="hint">${moment(job.created_at)}</time>
@@ -89,18 +95,15 @@ export function JobCard({ job }) {
     <div class="job-text">
       ${active && html`<p class="muted">${sending ? sentText(upload) : progressText(job)}</p>`}
       ${error && html`<p class="problem">${prose(error.message)}</p>`}
-      ${job.binned > 0 && html`<p class="muted">${prose(aboutBin())}</p>`}
-      ${resumed && html`<p class="muted">A later job has gone on with it.</p>`}
-      ${job.changes &&
-      !Object.keys(CHANGES).some((name) => job.changes[name]) &&
-      html`<p class="muted">Nothing has changed.</p>`}
+      ${continued && html`<p class="muted">A later job has gone on with it.</p>`}
+      ${
+        job.changes &&
+        !Object.keys(CHANGES).some((name) => job.changes[name]) &&
+        html`<p class="muted">Nothing has changed.</p>`
+      }
     </div>
     <div class="job-items">
-      ${kind === "ingest" &&
-      !active &&
-      counts.failed > 0 &&
-      !settled &&
-      html`<${TakenNames} job=${job} />`}
+      ${ifTaken && finished && !continued && html`<${TakenNames} job=${job} choices=${ifTaken} />`}
       ${Object.entries(CHANGES).map(([name, title]) =>
         listOf(title, changes[name], "changes", { kind: name }),
       )}
@@ -110,17 +113,25 @@ export function JobCard({ job }) {
       ${listOf("failed", counts.failed, "items", { status: "failed" }, endedHere)}
     </div>
     <div class="row">
-      ${resumable &&
-      html`<${Button} kind="small primary" does=${() => resume(job, upload)}>Resume<//>`}
-      ${(isActive(job) || sending) &&
-      html`<${Button} kind="small" does=${() => cancel(job, upload)}>Cancel<//>`}
-      ${undoable && html`<${Button} kind="small" does=${() => undo(job)}>Undo<//>`}
-      ${retriable &&
-      counts.failed > 0 &&
-      html`<${Button} kind="small" does=${() => retry(job)}>Retry the failed files<//>`}
-      ${!active &&
-      counts.indexed > 0 &&
-      html`<a class="button small" href=${hrefIn("browse")}>Browse</a>`}
+      ${
+        resumable &&
+        html`<${Button} kind="small primary" does=${() => resume(job, upload)}>Resume<//>`
+      }
+      ${
+        (isActive(job) || sending) &&
+        html`<${Button} kind="small" does=${() => cancel(job, upload)}>Cancel<//>`
+      }
+      ${undoable && html`<${Button} kind="small" does=${() => undoJob(job)}>Undo<//>`}
+      ${
+        retriable &&
+        counts.failed > 0 &&
+        html`<${Button} kind="small" does=${() => retry(job)}>Retry the failed files<//>`
+      }
+      ${
+        !active &&
+        counts.indexed > 0 &&
+        html`<a class="button small" href=${hrefIn("browse")}>Browse</a>`
+      }
     </div>
   </li>`;
 }
@@ -140,8 +151,8 @@ function useScrollToNew(id) {
 function statusOf(job, upload) {
   if (job.status === "cancelled") return job.status;
   if (upload?.sending.value) return "sending";
-  // Another browser may still be sending. But if this one started the job, a reload has cut it off.
-  const abandoned = job.unsent && (!isActive(job) || (!upload && job.id in jobNotes.value));
+  // Another browser may still be sending. But if this tab started the job, a reload has cut it off.
+  const abandoned = job.unsent && (!isActive(job) || wasCutOff(job));
   return upload?.error.value || abandoned ? "interrupted" : job.status;
 }
 
@@ -173,8 +184,6 @@ async function cancel(job, upload) {
   await cancelJob(job.id);
   upload?.stop();
 }
-
-const undo = ({ id }) => post(`v1/jobs/${id}/undo`).then(showJob);
 
 async function retry({ id }) {
   const job = await post(`v1/jobs/${id}/retry`);

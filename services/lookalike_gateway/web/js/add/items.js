@@ -1,15 +1,12 @@
 // A job's files by what became of them, and the choice to make where a name was taken.
 
 import { useAnswer } from "../answers.js";
-import { getAll } from "../api.js";
 import { Button } from "../controls.js";
 import { capital, plural } from "../format.js";
 import { useList } from "../lists.js";
-import { aboutBin, confirmed, prose } from "../notices.js";
+import { confirmed, prose } from "../notices.js";
 import { html, useState } from "../ui.js";
-import { startResend } from "./resume.js";
-
-const isTaken = ({ error }) => error?.code === "id_taken";
+import { startResend, takenIds } from "./resume.js";
 
 /** The first `size` files of one of a job's lists. They load when it is opened. */
 export function FileList({ title, size, path, query, opened = false }) {
@@ -32,7 +29,6 @@ export function FileList({ title, size, path, query, opened = false }) {
 
 function reasonOf({ id, error, was, note, reason = error?.message ?? note }) {
   if (was) return `Was ${was}`;
-  if (isTaken({ error })) return "A different picture already has this name.";
   // The service's words may end by suggesting a flag of the command line.
   return capital(reason?.replace(`${id}: `, "").replace(/ [^.]*--replace[^.]*\.$/, "") ?? "");
 }
@@ -44,28 +40,26 @@ function row(item) {
   </li>`;
 }
 
-/** Nothing, unless some of this job's names already belong to other pictures. */
-export function TakenNames({ job }) {
-  const load = async (signal) => {
-    const failed = await getAll(`v1/jobs/${job.id}/items`, { query: { status: "failed" }, signal });
-    return failed.filter(isTaken).map(({ id }) => id);
-  };
-  const ids = useAnswer(`taken in ${job.id}`, load, job.counts.failed).value;
+/** Nothing, unless other pictures have some of this job's names. `choices(ids)` gives buttons. */
+export function TakenNames({ job, choices }) {
+  const load = (signal) => takenIds(job, signal);
+  const ids = useAnswer(job.counts.failed && `taken in ${job.id}`, load, job.counts.failed).value;
   if (!ids?.length) return null;
+  return html`<div class="row conflict">
+    <p>${plural(ids.length, "name is", "names are")} in use already. Nothing was replaced.</p>
+    ${choices(ids, job)}
+  </div>`;
+}
 
+export function resendChoices(ids, job) {
   async function replace() {
-    const title = `Replace ${plural(ids.length, "stored picture")}?`;
+    const title = `Replace ${plural(ids.length, "picture")}?`;
     const text =
-      "What is stored under each name goes to the bin. A file that this browser has sent under " +
-      `another name keeps its label and fields. Any other gets the name's. ${aboutBin()}`;
+      "What has each name now goes to the bin, and the new file takes over its label and fields. " +
+      "A file that was only renamed keeps its own.";
     if (await confirmed({ title, text, names: ids, action: "Replace" }))
       await startResend(job, "replace", ids);
   }
-
-  const subject = plural(ids.length, "name already belongs", "names already belong");
-  return html`<div class="row conflict">
-    <p>${subject} to a different picture. Nothing was replaced.</p>
-    <${Button} kind="small" does=${() => startResend(job, "keep", ids)}>Keep both<//>
-    <${Button} kind="small" does=${replace}>Replace<//>
-  </div>`;
+  return html`<${Button} kind="small" does=${() => startResend(job, "keep", ids)}>Keep both<//>
+    <${Button} kind="small" does=${replace}>Replace<//>`;
 }

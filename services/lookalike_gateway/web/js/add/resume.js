@@ -2,48 +2,25 @@
 // refused because their names were taken. A tab that no longer holds them asks for them.
 
 import { getAll, within } from "../api.js";
-import { showJob } from "../jobs.js";
-import { remembered } from "../storage.js";
 import { signal } from "../ui.js";
 import { Upload, isArchive, uploads } from "./upload.js";
-
-const NOTES_KEPT = 100;
-
-const storedNotes = remembered("jobs");
-const readNotes = () => JSON.parse(storedNotes.get() ?? "{}");
-
-/**
- * What this browser remembers of the jobs that it started, by id: the `labels` option, and whether
- * a later job has `resumed` the job or `settled` its taken names.
- */
-export const jobNotes = signal(readNotes());
 
 /** The resend that is waiting for the user to choose its files again: `{job, kind, ids}`. */
 export const pendingResend = signal(null);
 
-function addNote(jobId, fields) {
-  // Another tab may have added notes since this one last read them.
-  const notes = readNotes();
-  notes[jobId] = { ...notes[jobId], ...fields };
-  jobNotes.value = Object.fromEntries(Object.entries(notes).slice(-NOTES_KEPT));
-  storedNotes.set(JSON.stringify(jobNotes.value));
+/** The ids that a job refused because other pictures have them. */
+export async function takenIds({ id }, signal) {
+  const failed = await getAll(`v1/jobs/${id}/items`, { query: { status: "failed" }, signal });
+  return failed.filter(({ error }) => error?.code === "id_taken").map((item) => item.id);
 }
 
-export async function startUpload(options) {
-  const upload = new Upload(options);
-  await upload.start();
-  addNote(upload.job, { labels: upload.labels });
-  await showJob({ id: upload.job });
-  return upload;
-}
-
-/** The ids of a job's files that never arrived, or that were skipped when it was cancelled. */
+/** The ids that never arrived. A cancelled job is over, so it hands on all that it did not add. */
 export async function unfinishedIds({ id, status }) {
-  const unsent = await getAll(`v1/jobs/${id}/unsent`);
-  const query = { status: "skipped" };
-  const skipped = status === "cancelled" ? await getAll(`v1/jobs/${id}/items`, { query }) : [];
+  const unsent = (await getAll(`v1/jobs/${id}/unsent`)).map((item) => item.id);
+  if (status !== "cancelled") return unsent;
+  const skipped = await getAll(`v1/jobs/${id}/items`, { query: { status: "skipped" } });
   const cancelled = skipped.filter(({ error }) => error?.code === "cancelled");
-  return [...unsent, ...cancelled].map((item) => item.id);
+  return [...unsent, ...cancelled.map((item) => item.id), ...(await takenIds({ id }))];
 }
 
 /** Resend these `ids`, or ask for their files. `kind` is `resume`, `replace` or `keep` (both). */
@@ -71,16 +48,14 @@ export async function resend({ job, kind, ids }, { files, plan }) {
     const none = `None of these files is one of that job's, such as ${ids[0]}.`;
     throw new Error(ids.length ? none : "That job has nothing left to send.");
   }
-  const { labels } = jobNotes.value[job.id] ?? {};
-  const options = { collection: job.collection, files: chosen, plan, only, labels, replace };
+  const { collection, labels_from_folders: labels } = job;
+  const start = (joining) =>
+    new Upload({ collection, files: chosen, plan, only, labels, replace, ...joining }).start();
+  const anew = () => start({ continues: job.id });
   // An interrupted job takes the files itself, unless it has closed. All else needs a new job.
+  const ifClosed = (error) => (error.code === "job_closed" ? anew() : Promise.reject(error));
   const interrupted = kind === "resume" && job.status !== "cancelled";
-  const ifClosed = (error) => (error.code === "job_closed" ? null : Promise.reject(error));
-  const continued = interrupted && (await startUpload({ ...options, job: job.id }).catch(ifClosed));
-  if (!continued) {
-    await startUpload(options);
-    addNote(job.id, { [kind === "resume" ? "resumed" : "settled"]: true });
-  }
+  await (interrupted ? start({ job: job.id }).catch(ifClosed) : anew());
   pendingResend.value = null;
 }
 

@@ -1,6 +1,7 @@
 // Sends any number of files as one job, a batch at a time.
 
 import { form, post, postWatched, within } from "../api.js";
+import { showJob } from "../jobs.js";
 import { refresh } from "../server.js";
 import { remembered } from "../storage.js";
 import { signal } from "../ui.js";
@@ -19,6 +20,9 @@ export const isArchive = ({ id }) => /\.(zip|tar|tgz|gz|bz2|xz)$/i.test(id);
 /** This tab's uploads, by the id of their job. */
 export const uploads = signal(new Map());
 
+/** Whether this tab was sending the job's files before it was reloaded. */
+export const wasCutOff = ({ id }) => !uploads.value.has(id) && id in sessionStorage;
+
 addEventListener("beforeunload", (event) => {
   if ([...uploads.value.values()].some((upload) => upload.sending.value)) event.preventDefault();
 });
@@ -35,16 +39,18 @@ export class Upload {
   /**
    * `files` are `{id, file}` or `{id, error}`. A `plan` is a catalogue's preview, kept by the
    * service. `only` maps the only ids to take, loose or in archives, to the ids that they get.
-   * A `job` is one that was left unfinished.
+   * A `job` is one that was left unfinished. Without it a new one begins, which `continues` another.
    */
-  constructor({ collection, files, plan, only, labels = false, replace = false, job = null }) {
-    Object.assign(this, { collection, files, plan, only, labels, replace, job });
+  constructor({ collection, files, plan, only, labels, replace, job, continues }) {
+    Object.assign(this, { collection, files, plan, only, labels, replace, job, continues });
     this.bytes = bytesOf(files);
   }
 
   /** Open the job, and go on sending in the background. */
   async start() {
-    this.job = (await this.#post({ plan: this.plan }, { retries: [] })).id;
+    const { plan, continues } = this;
+    this.job = (await this.#post({ plan, continues }, { retries: [] })).id;
+    sessionStorage.setItem(this.job, "sent from here");
     // The job first learns of every file, so that it can name those that never come.
     for (let from = 0; from < this.files.length; from += BATCH.named) {
       const ids = this.files.slice(from, from + BATCH.named).map(({ id }) => id);
@@ -52,6 +58,7 @@ export class Upload {
     }
     uploads.value = new Map(uploads.peek()).set(this.job, this);
     this.resume();
+    await showJob({ id: this.job });
   }
 
   /** Send what has not been sent. */

@@ -1,31 +1,26 @@
 // Adding pictures, and watching the collection's jobs.
 
-import { post, within } from "../api.js";
 import { Button, Chooser } from "../controls.js";
 import { DropTarget } from "../files.js";
 import { plural } from "../format.js";
 import { icon } from "../icons.js";
-import { showJob } from "../jobs.js";
 import { useList } from "../lists.js";
-import { Notice, Warning, loadFailure, prose, toast } from "../notices.js";
-import { go, route } from "../route.js";
+import { Warning, loadFailure, prose, toast } from "../notices.js";
+import { go, hrefIn, route } from "../route.js";
 import { collection, collections, pollCount } from "../server.js";
-import { can, me } from "../session.js";
+import { me } from "../session.js";
+import { isOwner } from "../settings/section.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 import { JobCard } from "./card.js";
 import { Catalogue, isTable } from "./catalogue.js";
-import { InPlace } from "./folders.js";
-import { pendingResend, resend, startUpload } from "./resume.js";
+import { pendingResend, resend } from "./resume.js";
+import { Upload } from "./upload.js";
 
 const JOBS_PAGE = 20;
 const NAME_RULE = "Letters, digits, dots, dashes and underscores. A new name makes a collection.";
 const PURPOSES = { resume: "go on with", replace: "replace", keep: "keep both of" };
 
 export function AddView() {
-  if (!can("write")) {
-    const text = "Adding pictures needs a key with the role `write`. Sign out to use another.";
-    return html`<${Notice} symbol="info" title="This key can only search" text=${text} />`;
-  }
   return html`<div class="narrow">
     <div class="row page-head">
       <div>
@@ -48,20 +43,16 @@ function Intake() {
   const resending =
     pendingResend.value?.job.collection === route.value.collection ? pendingResend.value : null;
 
-  function showCollection() {
-    const { view, collection } = route.value;
-    if (view === "add" && collection !== name) go({ view, collection: name });
-  }
-
   /** Says whether the upload has begun. */
   async function proceed(options) {
     setProblem(null);
     try {
       await (resending
         ? resend(resending, options)
-        : startUpload({ ...options, collection: name, labels }));
+        : new Upload({ ...options, collection: name, labels }).start());
       setChosen(null);
-      if (!resending) showCollection();
+      const { view, collection } = route.value;
+      if (!resending && view === "add" && collection !== name) go({ view, collection: name });
       return true;
     } catch (error) {
       setProblem(error.message);
@@ -75,13 +66,6 @@ function Intake() {
     if (!field.current.reportValidity()) return;
     if (files.some(isTable)) setChosen({ files, key: Math.random() });
     else proceed({ files });
-  }
-
-  async function register(folder) {
-    if (!field.current.reportValidity()) return;
-    const json = { ...folder, labels_from_folders: labels };
-    await showJob(await post(within(name, "sync", "folders"), { json }));
-    showCollection();
   }
 
   return html`<div class="intake">
@@ -102,22 +86,35 @@ function Intake() {
     <datalist id="collection-names">
       ${collections.value.map((each) => html`<option value=${each.name} />`)}
     </datalist>
-    ${resending
-      ? html`<${ChooseAgain} ...${resending} />`
-      : html`<label class="check">
-          <input type="checkbox" checked=${labels} onChange=${() => setLabels(!labels)} />
-          Label each picture with its folder's name
-        </label>`}
-    ${chosen
-      ? html`<${Catalogue}
-          ...${chosen}
-          collection=${name}
-          proceed=${proceed}
-          dismiss=${() => setChosen(null)}
-        />`
-      : html`<${DropZone} take=${take} />`}
+    ${
+      resending
+        ? html`<${ChooseAgain} ...${resending} />`
+        : html`<label class="check">
+            <input type="checkbox" checked=${labels} onChange=${() => setLabels(!labels)} />
+            Label each picture with its folder's name
+          </label>`
+    }
+    ${
+      chosen
+        ? html`<${Catalogue}
+            ...${chosen}
+            collection=${name}
+            proceed=${proceed}
+            dismiss=${() => setChosen(null)}
+          />`
+        : html`<${DropZone} take=${take} />`
+    }
     <p class="problem" role="alert">${problem && prose(problem)}</p>
-    <${InPlace} register=${register} />
+    ${
+      isOwner() &&
+      html`<a
+        class="link"
+        href=${hrefIn("settings", { collection: name })}
+        onClick=${(event) => field.current.reportValidity() || event.preventDefault()}
+      >
+        Or read a folder on the server, where it lies
+      </a>`
+    }
     <${DropTarget} prompt="Drop to add these files" take=${take} />
   </div>`;
 }
@@ -155,7 +152,8 @@ function ChooseAgain({ kind, ids }) {
 }
 
 // The service's own upkeep is listed last, and only while it runs or if it has failed.
-const categoryOf = ({ kind }) => (kind === "retrain" || kind === "duplicates" ? "upkeep" : "own");
+const UPKEEP = ["retrain", "duplicates", "review"];
+const categoryOf = ({ kind }) => (UPKEEP.includes(kind) ? "upkeep" : "own");
 const needsAttention = ({ status }) => status !== "succeeded" && status !== "cancelled";
 
 function Jobs() {
@@ -168,11 +166,13 @@ function Jobs() {
   return html`<section>
     <div class="section-head"><h2>Jobs</h2></div>
     ${!items && loadFailure("The jobs", list)}
-    ${!jobs.length &&
-    (items || !name) &&
-    html`<p class="card blank">
-      Nothing yet. Each upload appears here, with its progress and any failures.
-    </p>`}
+    ${
+      !jobs.length &&
+      (items || !name) &&
+      html`<p class="card blank">
+        Nothing yet. Each upload appears here, with its progress and any failures.
+      </p>`
+    }
     <ul class="jobs">
       ${jobs.map((job) => html`<${JobCard} key=${job.id} job=${job} />`)}
     </ul>

@@ -1,0 +1,146 @@
+// What a review has found, as a grid for each suggested label, and deciding about it.
+
+import { useGet } from "../answers.js";
+import { get, post, send, within } from "../api.js";
+import { Button, Select } from "../controls.js";
+import { Details } from "../details.js";
+import { count, fileName, percent } from "../format.js";
+import { Gallery, Placeholders } from "../gallery.js";
+import { runJob } from "../jobs.js";
+import { useList } from "../lists.js";
+import { loadFailure, toast, toastError } from "../notices.js";
+import { change, href, route } from "../route.js";
+import { refresh, revision } from "../server.js";
+import { html, useMemo, useState } from "../ui.js";
+
+const PAGE = 200;
+const DIGITS = 9;
+const CONFIDENCES = [
+  ["0", "However sure"],
+  ["0.9", "At least 90% sure"],
+];
+
+export function Findings({ summary: { review, suggestions, total } }) {
+  const { collection, label: suggested, sure = "0", open } = route.value;
+  const [path, { kind, classes, job }] = [within(collection, "reviews"), review];
+  const query = { kind, suggested, min_confidence: Number(sure) || 0 };
+  const list = useList(path, { query, limit: PAGE, version: `${job} ${total} ${revision.value}` });
+  const inUse = useGet(within(collection, "labels"), { limit: DIGITS }).value?.items;
+  // A digit keeps its label for the whole review, though others come into use.
+  const numbered = useMemo(
+    () => (classes.length ? classes.slice(0, DIGITS) : (inUse ?? []).map(({ name }) => name)),
+    [Boolean(inUse)],
+  );
+  // A picture leaves at once, so that the next key meets the next picture.
+  const [decided, setDecided] = useState([]);
+  const images = useMemo(
+    () =>
+      list.items
+        ?.filter(({ id }) => !decided.includes(id))
+        .map(({ image, ...item }) => ({ ...image, ...item })),
+    [list.items, decided],
+  );
+
+  const show = (from, to) => list.show(from, to + list.items.length - images.length);
+
+  function decide(image, label) {
+    setDecided((ids) => [...ids, image.id]);
+    return relabel(collection, image, label).catch((error) => {
+      setDecided((ids) => ids.filter((id) => id !== image.id));
+      toastError(error);
+    });
+  }
+
+  function press({ key, target, repeat, ctrlKey, metaKey, altKey }) {
+    const image = images?.find(({ id }) => id === target.closest(".tile")?.dataset.id);
+    if (!image || repeat || ctrlKey || metaKey || altKey) return;
+    const letters = { y: image.suggested ?? undefined, n: image.label };
+    const label = /^\d$/.test(key) ? numbered[key - 1] : letters[key.toLowerCase()];
+    if (label !== undefined) decide(image, label);
+  }
+
+  const tile = (image) => ({
+    href: href({ ...route.value, open: image.id }),
+    note: kind !== "outliers" && percent(image.confidence),
+    marks: image.suggested && html`<span class="badge match">${image.suggested}</span>`,
+    actions: html`${
+        image.suggested &&
+        html`<${Button}
+          symbol="check"
+          label="Accept"
+          does=${() => decide(image, image.suggested)}
+        />`
+      }
+      <${Button} symbol="close" label="Leave as it is" does=${() => decide(image, image.label)} />`,
+  });
+  const facet = ({ name, images }) =>
+    html`<a
+      href=${href({ ...route.value, label: name })}
+      aria-current=${name === suggested ? "page" : null}
+    >
+      <span>${name ?? "All"}</span><span class="count">${count(images)}</span>
+    </a>`;
+  // A list of one page is accepted just as it is shown.
+  const { next_cursor: longer, suggestions: counts, review: listed } = list.first ?? {};
+  const ids = longer ? null : images?.filter((each) => each.suggested).map(({ id }) => id);
+  const acceptable = longer ? counts.reduce((sum, each) => sum + each.images, 0) : ids?.length;
+  const json = { ...query, ids, review: listed?.job };
+  const acceptAll = () => runJob(post(`${path}/apply`, { json }));
+  const keys = [
+    kind !== "outliers" && ["Y", "Accept"],
+    ["N", "Leave as it is"],
+    ...numbered.map((name, i) => [i + 1, name]),
+    ["Enter", "Open, to give any label"],
+  ].filter(Boolean);
+
+  return html`<div class="library findings">
+      <nav class="facets" aria-label="Suggested labels">
+        ${[{ images: total }, ...suggestions].map(facet)}
+      </nav>
+      <div onKeyDown=${press}>
+        ${
+          kind !== "outliers" &&
+          html`<div class="row">
+            <${Select}
+              aria-label="Confidence"
+              options=${CONFIDENCES}
+              value=${sure}
+              onChange=${(value) => change({ sure: value })}
+            />
+            ${
+              acceptable > 0 &&
+              html`<${Button} kind="primary" does=${acceptAll}>Accept all ${count(acceptable)}<//>`
+            }
+          </div>`
+        }
+        <p class="row hint shortcuts">
+          On the focused picture:
+          ${keys.map(([key, what]) => html`<span><kbd>${key}</kbd> ${what}</span>`)}
+        </p>
+        ${
+          images
+            ? html`<${Gallery} images=${images} tile=${tile} onVisible=${show} />`
+            : (loadFailure("This list", list) ?? html`<${Placeholders} />`)
+        }
+        ${images?.length === 0 && html`<p class="card blank">None is left here.</p>`}
+      </div>
+    </div>
+    ${open && html`<${Details} images=${images} />`}`;
+}
+
+/** Any label dismisses a finding, even the one that it has. Another person's edit stays. */
+async function relabel(collection, { id, sha256, label: shown }, label) {
+  const path = within(collection, "images", id);
+  try {
+    if ((await get(path)).label !== shown)
+      return toast(`Someone has changed the label of ${fileName(id)} meanwhile. It stays.`);
+    await send(path, { method: "PATCH", query: { sha256 }, json: { label } });
+    const Undo = () => relabel(collection, { id, sha256, label }, shown);
+    if (label !== shown)
+      toast(label ? `Labelled ${fileName(id)} “${label}”.` : `${fileName(id)} has no label.`, {
+        Undo,
+      });
+  } finally {
+    refresh();
+  }
+}
