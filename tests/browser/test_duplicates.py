@@ -1,12 +1,17 @@
 """Scanning, judging and resolving, each test in a collection of its own."""
 
 import io
+import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from playwright.sync_api import Locator, Page, expect
 
+from lookalike.schemas import Error
+from lookalike.storage.servers.store import Store
+from lookalike.storage.work.jobs import JobStore
 from tests.browser.tab import Tab
 from tests.pictures import encode, scene
 from tests.stack import Stack
@@ -41,27 +46,31 @@ def test_resolving_all_leaves_what_is_in_doubt_and_can_be_undone(tab: Tab, colle
     rows = {name: {"label": each} for name, each in labels.items()}
     tab.client.add(collection, pair(60, turn=0) + pair(61), manifest=rows)
     page, before = scanned(tab, collection, groups=2), stored(tab, collection)
-    question, job = page.get_by_role("alertdialog"), page.locator(".resolving")
+    question, toast = page.get_by_role("alertdialog"), page.locator(".toast")
     expect(group_of(page, 61).locator(".conflicts")).to_contain_text("“lost” of 61/little.png")
     expect(page.locator(".copy:has(.doubt:not(:empty)) .name")).to_have_text(["61/little.png"])
+
+    expect(group_of(page, 61).locator(".badge")).to_have_text(["Best", "Turned"])
+    extras = ["Unlike the spare, it has more pixels.", "Unlike the best, it has a label."]
+    expect(group_of(page, 60).locator(".extras")).to_have_text(extras)
+    group_of(page, 60).get_by_role("button", name="Keep only this").last.click()
+    expect(question).to_contain_text("what goes to the bin has more pixels.")
+    expect(question).to_contain_text(re.compile("You keep 480 . 360.*big.png · 640 . 480", re.S))
+    tab.agree("Cancel")
 
     tab.button("Keep the best of each").click()
     expect(question).to_contain_text("move 1 spare to the bin?")
     expect(question).to_contain_text("1 spare in doubt will stay")
     tab.agree("Move to the bin")
-    expect(job.locator("summary")).to_have_text(["1 updated", "1 moved to the bin", "1 skipped"])
+    expect(toast).to_contain_text("Moved 1 picture to the bin. Updated 1 picture. Left 1 alone.")
     expect(group_of(page, 60)).to_have_count(0)
     assert stored(tab, collection) == {
         "60/big.png": "gained",
         "61/big.png": "kept",
         "61/little.png": "lost",
     }
-    tab.button("Keep the best of each").click()
-    expect(page.locator(".toast")).to_contain_text("Every spare is in doubt")
-
     tab.button("Undo").click()
-    expect(job.get_by_role("heading")).to_contain_text("Undoing")
-    expect(job.locator(".badge")).to_have_text("Done")
+    expect(toast).to_contain_text("Undone. Restored 1 picture.")
     assert stored(tab, collection) == before
 
     group_of(page, 61).get_by_role("button", name="Keep only this").first.click()
@@ -72,6 +81,9 @@ def test_resolving_all_leaves_what_is_in_doubt_and_can_be_undone(tab: Tab, colle
     assert [(each.id, each.label) for each in tab.client.bin(collection)] == [
         ("61/little.png", "lost")
     ]
+    page.keyboard.press("Control+z")
+    expect(toast).to_contain_text("Undone.")
+    assert stored(tab, collection) == before
 
 
 def test_a_spare_in_place_passes_on_its_label_and_a_bad_group_is_named(
@@ -94,10 +106,7 @@ def test_a_spare_in_place_passes_on_its_label_and_a_bad_group_is_named(
     tab.button("Keep the best of each").click()
     expect(page.get_by_role("alertdialog")).to_contain_text("move 2 spares to the bin?")
     tab.agree("Move to the bin")
-    job = page.locator(".resolving")
-    expect(job.locator("summary")).to_have_text(["1 moved to the bin", "1 skipped", "1 failed"])
-    expect(job.locator(".item-id")).to_have_text(["68/little.png"])
-    expect(job.get_by_role("button")).to_have_text(["Undo"])
+    expect(page.locator(".toast")).to_contain_text("Left 1 alone. 1 failed. 68/little.png: ")
     assert [each.id for each in tab.client.bin(collection)] == ["69/little.png"]
 
 
@@ -159,6 +168,10 @@ def test_only_a_complete_and_current_scan_gives_the_all_clear(
         tab.button("Cancel").click()
         expect(warning).to_contain_text("cancelled")
         expect(all_clear).to_be_hidden()
+        store, scan = Store(stack.settings), tab.client.scan_duplicates(collection, wait=False)
+        error = Error(code="storage_full", message="The disk is full.")
+        store.transact(partial(JobStore(store, scan.id).complete, error=error))
+        expect(warning).to_contain_text("The latest scan failed. The disk is full.")
     finally:
         stack.start("extract")
     tab.button("Scan again").click()

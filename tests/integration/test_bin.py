@@ -58,6 +58,8 @@ def test_a_replaced_picture_is_hidden_and_comes_back_without_extraction(api, cli
     job = api.add({"a": picture(1)}, b"id,label\na,second\n")
     (item,) = client.bin(api.name)
     assert (item.id, item.reason, item.label, item.job) == ("a", "replaced", "first", job["id"])
+    assert api.get(f"bin/{item.version}/thumbnail").content.endswith(b"made once")
+    assert code(api.get("bin/0/thumbnail")) == (404, "image_not_found")
     assert item.expires_at - item.left_at == timedelta(days=30)
     assert (job["binned"], client.bin_size(api.name)) == (1, (1, len(picture(0))))
     assert api.found(picture(0), mode="match") == []

@@ -8,10 +8,11 @@ from pydantic import BaseModel, Field
 
 from lookalike.schemas import ImagePart, Page, Part
 from lookalike.storage.documents import Upload
+from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, describe_part
 from lookalike.storage.search.queries import PartPreviewRequest, Preview
 from lookalike_gateway.context import ask_about, collection_store, store
-from lookalike_gateway.routing import COLLECTION, CountedPaging, ImagePath, Routes
+from lookalike_gateway.routing import COLLECTION, CollectionPath, CountedPaging, ImagePath, Routes
 
 routes = Routes("parts")
 
@@ -25,6 +26,10 @@ class Position(BaseModel):
     def part(self) -> Part | None:
         given = self.model_dump(include=set(Part.model_fields), exclude_none=True)
         return Part(**given) if given else None
+
+
+class BinnedPath(CollectionPath):
+    number: int = Field(description="Its `version`.")
 
 
 class SizedPosition(Position):
@@ -46,9 +51,14 @@ def list_parts(path: ImagePath, query: CountedPaging) -> Page[ImagePart]:
 def get_thumbnail(path: ImagePath, query: Position) -> Response:
     """A small upright view of the indexed part that holds this page, second or region."""
     catalog, image_id, upload = _find(path)
-    stored = catalog.place(image_id).path(upload.number, "thumbnail", upload.find_part(query.part))
-    size, chunks = store().blobs.stream(stored)
-    return Response(chunks, mimetype="image/jpeg", headers={"Content-Length": str(size)})
+    return _thumbnail(catalog, image_id, upload, query.part)
+
+
+@routes(f"GET {COLLECTION}/bin/<number>/thumbnail", "write", "image/jpeg")
+def get_binned_thumbnail(path: BinnedPath) -> Response:
+    """A small upright view of a picture in the bin."""
+    collection = collection_store(path.collection)
+    return _thumbnail(Catalog(collection), *Bin(collection).version(path.number).picture)
 
 
 @routes(f"GET {COLLECTION}/previews/<path:id>", "search", "image/jpeg")
@@ -59,6 +69,14 @@ def get_preview(path: ImagePath, query: SizedPosition) -> Response:
     answer = ask_about(path.collection, preview=asked)
     jpeg = base64.b64decode(Preview.model_validate_json(answer).jpeg)
     return Response(jpeg, mimetype="image/jpeg")
+
+
+def _thumbnail(
+    catalog: Catalog, image_id: str, upload: Upload, part: Part | None = None
+) -> Response:
+    stored = catalog.place(image_id).path(upload.number, "thumbnail", upload.find_part(part))
+    size, chunks = store().blobs.stream(stored)
+    return Response(chunks, mimetype="image/jpeg", headers={"Content-Length": str(size)})
 
 
 def _find(path: ImagePath) -> tuple[Catalog, str, Upload]:

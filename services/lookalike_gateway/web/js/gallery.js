@@ -13,27 +13,32 @@ const MARGIN_PIXELS = 700;
 const SLIM_PIXELS = 116;
 
 /**
- * `tile(image)` gives a thumbnail's `href`, and perhaps its `name`, `marks`, `actions` and a `note`.
+ * `tile(image)` gives a thumbnail's `href`, and perhaps its `name`, `marks`, `actions`, a `note` and
+ * more attributes of its `link`. `headingOf(image)` names its section, and must not change.
  * `onVisible(from, to)` is told which are near the screen. The opened one is kept in sight, and
  * gets the focus when it is closed.
  */
-export function Gallery({ images, tile, onVisible, kind = "" }) {
+export function Gallery({ images, tile, onVisible, headingOf, kind = "" }) {
   const list = useRef();
   const sizes = useSizes(list);
-  const rows = useRows(images, sizes);
+  const rows = useRows(images, sizes, headingOf);
   useKeptPlace(list, rows, sizes);
   const near = useRowsInSight(list, rows);
   const [from, to] = [near[0]?.from, near.at(-1)?.to];
   useLayoutEffect(() => void (near.length && onVisible?.(from, to)), [from, to, images]);
   useOpened(list, images, rows, route.value.open);
 
-  const tiles = near.flatMap(({ from, to, top, height }) => {
+  const tiles = near.flatMap(({ from, to, heading, top, height }) => {
     let left = 0;
-    return images.slice(from, to).map((image) => {
+    const row = images.slice(from, to).map((image) => {
       const place = { left, top, width: height * ratioOf(image) };
       left += place.width + sizes.gap;
       return html`<${Tile} key=${image.id} image=${image} tile=${tile} ...${place} />`;
     });
+    const title = html`<li key="/${images[from]?.id}" class="heading" style=${{ top: `${top}px` }}>
+      <h2>${heading}</h2>
+    </li>`;
+    return heading ? [title, ...row] : row;
   });
   const height = `${rows.at(-1)?.bottom ?? 0}px`;
   return html`<ul ref=${list} class="gallery ${kind}" style=${{ height }}>
@@ -44,14 +49,14 @@ export function Gallery({ images, tile, onVisible, kind = "" }) {
 /** It is drawn again only when one of its props changes, or a signal that `tile` reads. */
 function Tile({ image, tile, left, top, width }) {
   const [{ id, label }, extent] = [image, extentOf(image)];
-  const { href, name = fileName(id), marks, actions, note } = tile(image);
+  const { href, name = fileName(id), marks, actions, note, link } = tile(image);
   const box = { left: `${left}px`, top: `${top}px`, width: `${width}px` };
   return html`<li
     class="tile ${width < SLIM_PIXELS ? "slim" : ""}"
     data-id=${id}
     style=${{ ...box, "--ratio": ratioOf(image) }}
   >
-    <a class="frame" href=${href} aria-label=${id} data-key="open ${id}">
+    <a class="frame" href=${href} aria-label=${id} data-key="open ${id}" ...${link}>
       <${Picture} image=${image} />
       ${marks} ${extent && html`<span class="badge part">${extent}</span>`}
     </a>
@@ -78,10 +83,10 @@ export function Placeholders() {
   </ul>`;
 }
 
-function useRows(images, sizes) {
+function useRows(images, sizes, headingOf) {
   const layout = useRef();
   return useMemo(() => {
-    if (sizes) layout.current = arrange(images, sizes, layout.current);
+    if (sizes) layout.current = arrange(images, sizes, layout.current, headingOf);
     return layout.current?.rows ?? [];
   }, [images, sizes]);
 }
@@ -98,6 +103,7 @@ function useSizes(list) {
         width: element.clientWidth,
         row: read("row"),
         gap: read("gap"),
+        above: read("above") || 0,
         below: read("below"),
       };
       setSizes((before) => (JSON.stringify(before) === JSON.stringify(now) ? before : now));

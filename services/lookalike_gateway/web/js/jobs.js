@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { capital, count, dotted, duration, percent, plural } from "./format.js";
-import { toast } from "./notices.js";
+import { dismiss, toast } from "./notices.js";
 import { go } from "./route.js";
 import { refresh } from "./server.js";
 import { signal } from "./ui.js";
@@ -35,8 +35,7 @@ export function progressText({ stage, rate, seconds_left: left }) {
  */
 export async function runJob(request) {
   try {
-    const started = await request;
-    const job = await followed(started.id ?? started);
+    const job = await followed(await request);
     const { deleted, indexed, updated, skipped, failed } = job.counts;
     const undoable = job.kind !== "deletion" && deleted + indexed + updated > 0;
     const actions = {
@@ -53,15 +52,20 @@ export async function runJob(request) {
 
 export const undoJob = ({ id }) => runJob(post(`v1/jobs/${id}/undo`));
 
-/** The job goes on while the service cannot be reached, so this does too. */
-async function followed(id) {
+/** Gives the job once it has ended. It goes on while the service is away, so this does too. */
+export async function followed(started) {
+  const id = started.id ?? started;
+  let shown = null;
   for (;;) {
     const job = await get(`v1/jobs/${id}`, { query: { wait: WAIT_SECONDS } }).catch((error) => {
       if (!error.temporary) throw error;
     });
-    if (job && !isActive(job)) return job;
+    if (job && !isActive(job)) {
+      dismiss(shown);
+      return job;
+    }
     const text = job ? dotted(progressText(job), percent(job.progress)) : "Waiting for the service…";
-    toast(text, { Cancel: () => cancelJob(id) });
+    shown = toast(text, { Cancel: () => cancelJob(id) });
     if (!job) await new Promise((resolve) => setTimeout(resolve, 1000 * WAIT_SECONDS));
   }
 }

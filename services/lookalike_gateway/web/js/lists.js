@@ -47,7 +47,7 @@ export function useList(path, { query = {}, limit = 100, version = revision.valu
 
 /** Pages that were loaded at different times can overlap. This drops the later page's repeats. */
 function withoutRepeats(before, page) {
-  const nameOf = (item) => item.id ?? item.name ?? item;
+  const nameOf = (item) => item.version ?? item.id ?? item.name ?? item;
   const shown = new Set(before?.items.map(nameOf));
   const items = page.items.filter((item) => !shown.has(nameOf(item)));
   return items.length < page.items.length ? { ...page, items } : page;

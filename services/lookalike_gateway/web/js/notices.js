@@ -2,11 +2,10 @@
 
 import { count } from "./format.js";
 import { icon } from "./icons.js";
-import { route } from "./route.js";
 import { html, signal, submitted, useLayoutEffect, useRef, useState } from "./ui.js";
 
 const TOAST_MILLISECONDS = 6000;
-const NAMES_SHOWN = 5;
+const NAMES = { first: 5, more: 1000 };
 
 const message = signal(null);
 const question = signal(null);
@@ -17,8 +16,7 @@ export function prose(text) {
   return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? html`<code>${part}</code>` : part));
 }
 
-export const aboutBin = () =>
-  `\`lookalike bin ${route.value.collection}\` lists what is in the bin, and restores it.`;
+export const aboutBin = () => "What is in the bin can be restored, from Browse.";
 
 export function Notice({ symbol, title, text, role, children }) {
   return html`<div class="notice" role=${role}>
@@ -49,8 +47,10 @@ export function Warning({ symbol = "alert", text, children }) {
 
 /** A message that passes. One with `actions`, which map names to functions, stays until closed. */
 export function toast(text, actions) {
-  message.value = { text, actions };
+  return (message.value = { text, actions });
 }
+
+export const dismiss = (shown) => message.peek() === shown && act();
 
 export const toastError = (error) => toast(error.message);
 
@@ -120,7 +120,7 @@ export function Dialog({ close, children, ...attributes }) {
 
 /**
  * Ask before pictures leave or are erased: `title`, `text` and `action`, and perhaps `names`
- * to list, more `content`, or a `phrase` that must be typed first.
+ * to list, more `content`, a `phrase` that must be typed first, or the action's `kind`.
  */
 export function confirmed(asked) {
   return new Promise((resolve) => (question.value = { ...asked, resolve }));
@@ -138,10 +138,9 @@ export function Question() {
   return question.value && html`<${Asking} ...${question.value} />`;
 }
 
-function Asking({ title, text, action, names = [], content, phrase }) {
-  const [typed, setTyped] = useState();
-  const shown = names.slice(0, NAMES_SHOWN);
-  if (names.length > shown.length) shown.push(`and ${count(names.length - shown.length)} more`);
+function Asking({ title, text, action, kind = "danger", names = [], content, phrase }) {
+  const [[typed, setTyped], [most, setMost]] = [useState(), useState(NAMES.first)];
+  const rest = names.length - most;
   return html`<${Dialog}
     class="question"
     role="alertdialog"
@@ -151,9 +150,15 @@ function Asking({ title, text, action, names = [], content, phrase }) {
     <form onSubmit=${submitted(() => answer(true))}>
       <h2>${title}</h2>
       ${content}
-      ${shown.length > 0 &&
+      ${names.length > 0 &&
       html`<ul class="names">
-        ${shown.map((name) => html`<li>${name}</li>`)}
+        ${names.slice(0, most).map((name) => html`<li>${name}</li>`)}
+        ${rest > 0 &&
+        html`<li key="more">
+          <button type="button" class="link" onClick=${() => setMost(most + NAMES.more)}>
+            And ${count(rest)} more
+          </button>
+        </li>`}
       </ul>`}
       <p class="muted">${prose(text)}</p>
       ${phrase &&
@@ -163,7 +168,7 @@ function Asking({ title, text, action, names = [], content, phrase }) {
       </label>`}
       <div class="row end">
         <button class="button" type="button" onClick=${() => answer(false)}>Cancel</button>
-        <button class="button danger" disabled=${typed !== phrase}>${action}</button>
+        <button class="button ${kind}" disabled=${typed !== phrase}>${action}</button>
       </div>
     </form>
   <//>`;

@@ -15,23 +15,28 @@ export function ratioOf(image) {
 /**
  * A layout: `rows` that fill the width, each as near to the wanted height as its pictures allow.
  * Those of an `earlier` layout are kept, up to the first picture that differs.
+ * Where `headingOf(image)` changes, a row begins that has this `heading` above it.
  */
-export function arrange(images, sizes, earlier) {
+export function arrange(images, sizes, earlier, headingOf = () => null) {
   const { width, row, gap, below } = sizes;
   const rows = earlier?.sizes === sizes ? unchangedRows(earlier, images) : [];
   let { to: from, bottom: top } = rows.at(-1) ?? { to: 0, bottom: 0 };
   while (from < images.length) {
     let [to, ratios, height] = [from, 0, Infinity];
-    for (; to < images.length; to++) {
+    const section = headingOf(images[from]);
+    const heading = (!from || section !== headingOf(images[from - 1])) && section;
+    const goesOn = () => to < images.length && headingOf(images[to]) === section;
+    if (heading) top += sizes.above;
+    for (; goesOn(); to++) {
       ratios += ratioOf(images[to]);
       const lower = (width - gap * (to - from)) / ratios;
       // With one more, the row would fall further below the wanted height than it is above it.
       if (row / lower > height / row) break;
       height = lower;
     }
-    // The last row has too few pictures to fill the width.
-    if (to === images.length) height = Math.min(height, 1.25 * row);
-    rows.push({ from, to, top, height, bottom: top + height + below });
+    // A section's last row has too few pictures to fill the width.
+    if (!goesOn()) height = Math.min(height, 1.25 * row);
+    rows.push({ from, to, heading, top, height, bottom: top + height + below });
     from = to;
     top += height + below;
   }

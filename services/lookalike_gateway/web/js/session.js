@@ -18,8 +18,8 @@ export async function identify() {
 export async function signInWithCode(code) {
   const { key, image } = await post("sign-in", { json: { code }, key: "" });
   // The key behind the link may have been revoked. It must not take a good session's place.
-  await get("v1/me", { key });
-  storedKey.set(key);
+  const { shared_by: shared } = await get("v1/me", { key });
+  storedKey[shared ? "setHere" : "set"](key);
   return image && new File([fromBase64(image)], "Your picture");
 }
 

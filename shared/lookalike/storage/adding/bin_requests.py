@@ -30,11 +30,7 @@ def accept_emptying(collection: CollectionStore, through: int | None = None) -> 
 
     It waits for nothing, since other jobs may be waiting for the room.
     """
-    before = 0
-    if through is not None:
-        if not (newest := Bin(collection).read(collection.store.reader, [through])):
-            raise LookalikeError("image_not_found", f"The bin has no version {through} any more.")
-        before = newest[0].number + 1
+    before = 0 if through is None else Bin(collection).version(through).number + 1
     for bundle in Bundles(collection).queued().values():
         if bundle.kind in ("restore", "undo"):
             message = (

@@ -31,6 +31,11 @@ class Bin:
         found = tx.read(self.collection.key("bin"), list(map(str, entries)))
         return [Binned.model_validate_json(text) for text in found if text]
 
+    def version(self, entry: int) -> Binned:
+        if not (found := self.read(self.collection.store.reader, [entry])):
+            raise LookalikeError("image_not_found", f"The bin has no version {entry} any more.")
+        return found[0]
+
     def versions(self, tx: Reader, before: ImageRecord, after: ImageRecord) -> list[Binned]:
         """The earlier versions of the pictures that a record loses."""
         gone = before.entries - after.entries

@@ -58,7 +58,7 @@ def list_duplicates(
         job=scans.latest.job if scans.latest else None,
         scan=scans.complete.job if scans.complete else None,
         state=state,
-        notice=_notice(state, scans, unscanned),
+        notice=_notice(collection, state, scans, unscanned),
         scanned_at=scans.complete.began if scans.complete else None,
         unscanned=unscanned,
     )
@@ -158,8 +158,14 @@ def _state(collection: CollectionStore, scans: History, *, outdated: bool) -> Sc
     return "cancelled"
 
 
-def _notice(state: ScanState, scans: History, unscanned: int) -> str | None:
+def _notice(
+    collection: CollectionStore, state: ScanState, scans: History, unscanned: int
+) -> str | None:
     sentences = [_NOTICES[state]] if state in _NOTICES else []
+    # The reason may name a picture that a key with a filter cannot see.
+    if state == "failed" and scans.latest and not collection.key_filter:
+        error = JobStore(collection.store, scans.latest.job).state().error
+        sentences += [error.message] if error else []
     if scans.latest != scans.complete:
         sentences += ["The groups are an earlier scan's." if scans.complete else "None has ended."]
     if unscanned:

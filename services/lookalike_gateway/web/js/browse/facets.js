@@ -1,5 +1,6 @@
-// The ways into a collection: its folders, its labels, and the groups that were discovered in it.
+// The ways into a collection: its folders, labels, places, keywords and discovered groups.
 
+import { useGet } from "../answers.js";
 import { within } from "../api.js";
 import { Button } from "../controls.js";
 import { count, plural } from "../format.js";
@@ -8,11 +9,30 @@ import { useList } from "../lists.js";
 import { Picture } from "../pictures.js";
 import { hrefIn, route } from "../route.js";
 import { collection } from "../server.js";
-import { html } from "../ui.js";
+import { can } from "../session.js";
+import { html, useState } from "../ui.js";
 
 const PAGE = 30;
+const VALUES = [8, 50, 1000];
+// By their names in the route.
+const FIELDS = {
+  label: { field: "label" },
+  country: { field: "file.country", title: "Countries" },
+  city: { field: "file.city", title: "Places" },
+  person: { field: "file.people", title: "People" },
+  keyword: { field: "file.keywords", title: "Keywords" },
+};
 
-export function Facets() {
+/** What the route's facet asks of a picture. */
+export function facetConditions() {
+  const { folder, ...chosen } = route.value;
+  const values = Object.entries(FIELDS).map(
+    ([name, { field }]) => chosen[name] && { field, operator: "in", operand: [chosen[name]] },
+  );
+  return [folder && { field: "id", operator: "prefix", operand: folder }, ...values].filter(Boolean);
+}
+
+export function Facets({ binSize }) {
   const { name, images, model } = collection.value;
   const { folder = "" } = route.value;
   const folders = useList(within(name, "subfolders"), { query: { prefix: folder }, limit: PAGE });
@@ -24,10 +44,29 @@ export function Facets() {
   }));
   return html`<nav class="facets" aria-label="Folders, labels and groups">
     ${link({}, "All pictures", images)}
+    ${can("write") && link({ show: "bin" }, "Bin", binSize || null)}
     <${Section} title="Folders" list=${folders} leading=${above} item=${folderLink} />
     <${Section} title="Labels" list=${labels} item=${labelLink} />
+    ${Object.entries(FIELDS).map(
+      ([key, each]) => each.title && html`<${Commonest} name=${key} ...${each} />`,
+    )}
     <${Section} title="Discovered groups" kind="covers" list=${groups} item=${groupLink} />
   </nav>`;
+}
+
+function Commonest({ name, field, title }) {
+  const [step, setStep] = useState(0);
+  const query = { name: field, values: VALUES[step] };
+  const answer = useGet(within(route.value.collection, "fields"), query);
+  const { values = [], more_values: more } = answer.value?.items[0] ?? {};
+  const list = {
+    ...answer,
+    items: values.map(({ value, images }) => ({ name: value, images })),
+    more: more && step + 1 < VALUES.length,
+    showMore: () => setStep(step + 1),
+  };
+  const item = (each) => link({ [name]: each.name }, each.name, each.images);
+  return html`<${Section} title=${title} list=${list} item=${item} />`;
 }
 
 function Section({ title, kind, leading = [], list, item }) {
@@ -45,11 +84,12 @@ function Section({ title, kind, leading = [], list, item }) {
 }
 
 function target(place) {
-  const current = ["folder", "label", "group"].every(
+  const current = ["folder", "group", "show", ...Object.keys(FIELDS)].every(
     (field) => place[field] === route.value[field],
   );
-  const filter = place.group ? null : route.value.filter;
-  return { href: hrefIn("browse", { ...place, filter }), "aria-current": current ? "page" : null };
+  const { filter, sort } = place.group ? {} : route.value;
+  const href = hrefIn("browse", { ...place, filter, sort });
+  return { href, "aria-current": current ? "page" : null };
 }
 
 function link(place, text, images, { symbol, ...attributes } = {}) {

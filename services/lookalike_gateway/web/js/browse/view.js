@@ -1,5 +1,6 @@
-// A collection's pictures: all of them, or those of a folder, a label or a discovered group.
+// A collection's pictures: all of them, or those of one facet, such as a folder or a label.
 
+import { useGet } from "../answers.js";
 import { within } from "../api.js";
 import { Toolbar } from "../controls.js";
 import { Details } from "../details.js";
@@ -13,48 +14,53 @@ import { Failure, Notice, loadFailure } from "../notices.js";
 import { searchAction } from "../parts.js";
 import { href, route } from "../route.js";
 import { collection } from "../server.js";
+import { can } from "../session.js";
 import { html } from "../ui.js";
-import { Facets } from "./facets.js";
+import { Bin, useBinSize } from "./bin.js";
+import { DateControls, TAKEN, monthOf, upTo } from "./dates.js";
+import { Facets, facetConditions } from "./facets.js";
 import { Heading } from "./heading.js";
+import { SelectButtons, Selection, selectable } from "./selection.js";
 
 const PAGE = 200;
 
 export function BrowseView() {
-  const { group, open } = route.value;
+  const { group, open, sort, year, show } = route.value;
   const { name, images } = collection.value;
+  const [binSize, inBin] = [useBinSize(), show === "bin" && can("write")];
+  const taken = useGet(within(name, "fields"), { name: TAKEN, values: 0 });
+  const dated = !group && taken.value?.items.length > 0;
+  const byDate = dated && !sort;
+  const all = [...conditions(), ...facetConditions()];
+  const narrowed = byDate && year ? [...all, upTo(year)] : all;
+  // A link's filter goes as it is where it can, so that the service says what is wrong with it.
+  const filter = conditions().length < narrowed.length ? filterText(narrowed) : route.value.filter;
+  const query = group ? {} : { filter, sort: byDate ? `-${TAKEN}` : null };
   const path = group ? within(name, "groups", group, "images") : within(name, "images");
-  const list = useList(path, { query: { filter: group ? null : wholeFilter() }, limit: PAGE });
-  return html`<${Heading} /> ${images
+  const list = useList(!inBin && (taken.value || taken.error) && path, { query, limit: PAGE });
+  const listing = html`<${Bar} list=${list}>${dated && html`<${DateControls} conditions=${all} />`}<//>
+    <${Listing} key=${JSON.stringify([path, query])} list=${list} byDate=${byDate} />`;
+  return html`<${Heading} /> ${images || binSize || inBin
       ? html`<div class="library">
-          <${Facets} />
+          <${Facets} binSize=${binSize} />
           <div>
-            ${!group && html`<${FilterBar} total=${list.first?.total} />`}
-            <${Listing} list=${list} />
+            ${inBin ? html`<${Bin} size=${binSize} />` : images ? listing : html`<${NoPictures} />`}
           </div>
         </div>`
       : html`<${NoPictures} />`}
     ${open && html`<${Details} images=${list.items} />`}`;
 }
 
-/** The user's filter, within the folder or the label. */
-function wholeFilter() {
-  const { filter, folder, label } = route.value;
-  if (!folder && !label) return filter;
-  const place = [
-    folder && { field: "id", operator: "prefix", operand: folder },
-    label && { field: "label", operator: "in", operand: [label] },
-  ];
-  return filterText([...conditions(), ...place.filter(Boolean)]);
-}
-
-function FilterBar({ total }) {
-  const counted = route.value.filter && Number.isInteger(total);
-  return html`<${Toolbar} panels=${[FILTER_PANEL]} chips=${filterChips()}>
-    <p class="hint" role="status">${counted && plural(total, "picture")}</p>
+function Bar({ list, children }) {
+  const [{ filter, group }, total] = [route.value, list.first?.total];
+  return html`<${Toolbar} panels=${group ? [] : [FILTER_PANEL]} chips=${filterChips()}>
+    <${SelectButtons} list=${list} />
+    <p class="hint" role="status">${filter && total >= 0 && plural(total, "picture")}</p>
+    <div class="row dates">${children}</div>
   <//>`;
 }
 
-function Listing({ list: { items, first, more, show, error, retry } }) {
+function Listing({ list: { items, first, more, show, error, retry }, byDate }) {
   const refused = error?.code === "invalid_filter";
   const failure = refused
     ? html`<${Failure}
@@ -69,7 +75,14 @@ function Listing({ list: { items, first, more, show, error, retry } }) {
     ? "None passes the filter."
     : "Choose another folder, label or group.";
   return html`${filterWarnings(first)}
-    <${Gallery} images=${items} tile=${tile} onVisible=${show} />
+    <${Selection} images=${items}>
+      <${Gallery}
+        images=${items}
+        tile=${tile}
+        onVisible=${show}
+        headingOf=${byDate ? monthOf : undefined}
+      />
+    <//>
     ${more && (failure ?? html`<${Placeholders} />`)}
     ${!items.length &&
     html`<${Notice} symbol="picture" title="No pictures here" text=${text}>
@@ -78,5 +91,6 @@ function Listing({ list: { items, first, more, show, error, retry } }) {
 }
 
 function tile({ id }) {
-  return { href: href({ ...route.value, open: id }), actions: searchAction({ id }) };
+  const opening = href({ ...route.value, open: id });
+  return { href: opening, actions: searchAction({ id }), ...selectable(id) };
 }

@@ -9,6 +9,7 @@ import { BlobPicture, Picture, usePreview } from "../pictures.js";
 import { fileFacts, ownFacts } from "../record.js";
 import { closeOpened, correct, route } from "../route.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
+import { Extras, turnName } from "./differences.js";
 import { Keep, whyBest } from "./group.js";
 import { Conflicts, doubtOf } from "./resolving.js";
 
@@ -45,12 +46,14 @@ export function Comparison({ group, kind }) {
         ${layers}
       </div>
     </div>`;
-  const description = ({ image, name }) =>
+  const description = ({ image, name }, side) =>
     html`<section>
       <div class="section-head">
         <h3>${name}</h3>
         ${aligned && html`<${Keep} group=${group} image=${image} />`}
       </div>
+      ${side > 0 && turn > 0 && html`<p>${turnName(turn)}. Here it is shown as the other lies.</p>`}
+      ${aligned && html`<${Extras} image=${image} others=${[(side ? first : other).image]} />`}
       <p class="doubt">${doubtOf(group, image)}</p>
       <${Facts} rows=${[...fileFacts(image), ...ownFacts(image), ["Location", image.location]]} />
     </section>`;

@@ -1,15 +1,15 @@
 // One group: its pictures, why the first is the one to keep, and what they disagree on.
 
 import { Button } from "../controls.js";
-import { asText, dimensions, dotted, fileSize, plural } from "../format.js";
+import { asText, dotted, fileSize, plural } from "../format.js";
 import { Picture } from "../pictures.js";
 import { href, route } from "../route.js";
 import { can } from "../session.js";
 import { html, useState } from "../ui.js";
-import { Conflicts, IN_PLACE, doubtOf, keepOnly, sparesOf, uploaded } from "./resolving.js";
+import { Extras, turnName } from "./differences.js";
+import { Conflicts, IN_PLACE, doubtOf, keepOnly, sizeOf, sparesOf, uploaded } from "./resolving.js";
 
 const SHOWN_AT_FIRST = 8;
-
 export function Group({ group, kind }) {
   const { images, conflicts = [] } = group;
   const [whole, setWhole] = useState(false);
@@ -39,6 +39,9 @@ function member(group, place, duplicates) {
   const image = group.images[place];
   const { id, label, metadata } = image;
   const fields = Object.entries(metadata).map(([name, value]) => `${name}: ${asText(value)}`);
+  const turn = duplicates && turnName(group.turns[place]);
+  const others = place ? group.images.slice(0, 1) : group.images.slice(1);
+  const named = place ? "the best" : "the spare";
   return html`<li key=${id + group.collections[place]} class="copy">
     <a
       class="frame"
@@ -48,17 +51,14 @@ function member(group, place, duplicates) {
     >
       <${Picture} image=${image} />
       ${duplicates && place === 0 && html`<span class="badge match">Best</span>`}
+      ${turn && html`<span class="badge turn">${turn}</span>`}
     </a>
     <div class="name">${id}</div>
     <div class="muted">
-      ${dotted(
-        route.value.against && group.collections[place],
-        dimensions(image),
-        fileSize(image.bytes),
-        image.format,
-      )}
+      ${dotted(route.value.against && group.collections[place], sizeOf(image), image.format)}
     </div>
     <div class="fields">${dotted(label, fields)}</div>
+    ${duplicates && html`<${Extras} image=${image} others=${others} named=${named} />`}
     <p class="doubt">${doubtOf(group, image)}</p>
     ${duplicates && html`<div class="row"><${Keep} group=${group} image=${image} /></div>`}
   </li>`;

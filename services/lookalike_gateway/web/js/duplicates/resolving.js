@@ -1,14 +1,16 @@
 // Moving spares to the bin. The server does it, and refuses what differs from what was shown here.
 
 import { getAll, post, within } from "../api.js";
-import { asText, plural } from "../format.js";
-import { runJob, showJob } from "../jobs.js";
+import { asText, dimensions, dotted, fileSize, plural } from "../format.js";
+import { runJob } from "../jobs.js";
 import { Warning, aboutBin, confirmed, toast } from "../notices.js";
 import { closeOpened, route } from "../route.js";
 import { refresh } from "../server.js";
 import { html } from "../ui.js";
+import { fileExtras, listed } from "./differences.js";
 
 export const IN_PLACE = "A spare that lies in place stays, and passes on its label and fields.";
+export const sizeOf = (image) => dotted(dimensions(image), fileSize(image.bytes));
 export const uploaded = (images) => images.filter((image) => !image.location);
 
 /** The confirmed duplicates of `kept`. The scan compared each picture only with the first. */
@@ -31,11 +33,16 @@ export async function keepOnly(group, kept) {
     const { removed, gains, conflicts } = await resolve({ dry_run: true });
     const gained = Object.entries(gains).map(([name, value]) => `${name}: ${asText(value)}`);
     if (!removed.length && !gained.length) return toast(`${IN_PLACE} Here, that changes nothing.`);
-    const content = html`<${Conflicts} conflicts=${conflicts} /> ${gained.length > 0 &&
-      html`<p>It gains what it lacks: ${gained.join(", ")}.</p>`}`;
+    const content = html`<${Conflicts} conflicts=${conflicts} />
+      <p>
+        You keep ${sizeOf(kept)}.
+        ${gained.length > 0 && ` It gains what it lacks: ${gained.join(", ")}.`}
+      </p>`;
     const doubted = uploaded(spares).filter((spare) => doubtOf(group, spare)).length;
     const warning = doubted > 0 && `The scan has doubts about ${plural(doubted, "spare")}.`;
-    if (!(await ask(`Keep ${kept.id}`, spares, [warning], content))) return;
+    const lost = listed(new Set(uploaded(spares).flatMap((spare) => fileExtras(spare, kept))));
+    const warnings = [lost && `Unlike this one, what goes to the bin has ${lost}.`, warning];
+    if (!(await ask(`Keep ${kept.id}`, spares, warnings, content))) return;
     const done = await resolve({ conflicts });
     if (route.value.open) closeOpened();
     await runJob(done.job);
@@ -60,11 +67,11 @@ export async function keepBest(scan) {
   ];
   const content = html`<p>Each kept picture gains the labels and fields that it lacks.</p>`;
   if (await ask("Keep the best of each", spares, warnings, content))
-    await showJob(await post(`${path}/resolve-all`, { json: { scan } }));
+    await runJob(post(`${path}/resolve-all`, { json: { scan } }));
 }
 
 function ask(keep, spares, warnings, content) {
-  const names = uploaded(spares).map(({ id }) => id);
+  const names = uploaded(spares).map((spare) => dotted(spare.id, sizeOf(spare)));
   const shown = [...warnings, names.length < spares.length && IN_PLACE].filter(Boolean);
   const question = names.length
     ? { title: `${keep}, and move ${plural(names.length, "spare")} to the bin?`, text: aboutBin() }

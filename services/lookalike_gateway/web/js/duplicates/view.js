@@ -1,13 +1,12 @@
 // Scanning for duplicates or for edited copies, and the groups that a scan has found.
 
-import { JobCard } from "../add/card.js";
 import { useGet } from "../answers.js";
 import { post, within } from "../api.js";
 import { Button, Segmented, Select } from "../controls.js";
 import { NoPictures } from "../empty.js";
 import { moment } from "../format.js";
 import { Placeholders } from "../gallery.js";
-import { cancelJob, lastStarted, progressText } from "../jobs.js";
+import { cancelJob, progressText } from "../jobs.js";
 import { useList } from "../lists.js";
 import { Notice, Warning, loadFailure } from "../notices.js";
 import { go, route } from "../route.js";
@@ -63,7 +62,6 @@ export function DuplicatesView() {
       resolvable &&
       html`<${Button} symbol="check" does=${() => keepBest(scan.job)}>Keep the best of each<//>`}
     <//>`}
-    <${Resolving} />
     ${scan && !scan.job && html`<${NeverScanned}>${scanButton("primary", `Scan for ${kind}`)}<//>`}
     <${Groups} list=${list} kind=${kind} />
     ${opened && html`<${Comparison} key=${opened.ids[0]} group=${opened} kind=${kind} />`}
@@ -118,14 +116,6 @@ function Running({ id, notice }) {
     <progress aria-label="Progress" ...${job && { value: job.progress }} />
     <p class="muted">${job ? progressText(job) : notice}</p>
   </div>`;
-}
-
-/** What became of resolving all groups, or of undoing that. */
-function Resolving() {
-  const { id, kind, collection: name } = lastStarted.value;
-  const shown = name === route.value.collection && ["resolve", "undo"].includes(kind);
-  const job = useGet(shown && `v1/jobs/${id}`, {}, pollCount.value).value;
-  return job && html`<ul class="resolving"><${JobCard} key=${id} job=${job} /></ul>`;
 }
 
 function NeverScanned({ children }) {
