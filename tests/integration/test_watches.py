@@ -20,7 +20,7 @@ from lookalike.storage.watches.alerts import all_alerts, erase_dead_alerts
 from lookalike.storage.webhooks.records import Event, emit, read_webhooks
 from tests import edits
 from tests.api import Api, code, eventually, picture, pictures
-from tests.media import several
+from tests.media import several, strip
 from tests.pictures import encode, scene
 from tests.receiver import PRIVATE, Receiver
 
@@ -80,6 +80,17 @@ def test_an_alert_says_what_a_search_would_and_both_sides_are_screened(client, s
     # The crop is all of the new picture, and a part of the listed one.
     assert np.ptp(late.evidence.query_outline, 0) == pytest.approx((late.width, late.height), 0.1)
     assert np.ptp(late.evidence.image_outline, 0).prod() < 0.9 * 240 * 180
+
+
+def test_a_tall_picture_alerts_for_what_it_holds_and_not_for_a_shared_header(client, shop):
+    header, held, *others = (scene(seed, (300, 300)) for seed in range(300, 307))
+    page = strip([header, *others[:2]])
+    client.add(shop.banned, [("page.jpg", encode(page)), ("held.jpg", encode(held))])
+    shop.alerts()
+    client.add(shop.name, [("tall.jpg", encode(strip([header, *others[2:], held])))])
+    assert pairs(shop.alerts("tall.jpg")) == [("tall.jpg", "held.jpg")]
+    top = {"id": "tall.jpg", "from_": shop.name, "part": {"region": [0, 0, 300, 300]}}
+    assert [r.id for r in client.search(shop.banned, mode="match", **top).results] == ["page.jpg"]
 
 
 def test_an_alert_follows_its_picture_until_that_is_erased(client, shop, store, stack):

@@ -198,7 +198,13 @@ class Trial:
         ours, theirs = self.query.frame, self.stored.frame
         shared = transforms.overlap(transform, ours, theirs)
         shares = area(shared) / ours.prod(), area(move_points(transform, shared)) / theirs.prod()
-        return shared if max(shares) >= _LEAST_OVERLAP and min(shares) >= _LEAST_PART else None
+        if max(shares) < _LEAST_OVERLAP or min(shares) < _LEAST_PART:
+            return None
+        # A picture goes on beyond its region, unseen. So there only the query's share counts.
+        is_enough = shares[0] >= _WITHIN_REGION or (
+            shares[0] >= _LEAST_OVERLAP and not self.query.is_printed(shared)
+        )
+        return shared if is_enough or not self.thumbnail.is_region else None
 
     def _agreement(self, transform: Array, shared: Array) -> Agreement:
         return Overlay.of(self.query.picture, self.thumbnail, transform, shared).agreement()
@@ -222,16 +228,13 @@ class Trial:
 
     def _unless_another_sheet(self, found: Finding, shared: Array) -> Finding | None:
         """Thumbnails cannot show a digit, so print is read from the originals."""
-        target = move_points(found.transform, shared)
-        is_printed, held = self.query.is_printed(shared), area(shared) / self.query.frame.prod()
-        if held < (_WITHIN_REGION if is_printed else _LEAST_OVERLAP) and self.thumbnail.is_region:
-            return None
-        # A region's thumbnail shows print too large to be told as such, so there the query decides.
-        if not is_printed or not (
-            self.thumbnail.is_region or Probe(self.thumbnail).is_printed(target)
-        ):
+        if not self.query.is_printed(shared):
             return found
-        overlay = Overlay.of(self.query.finest, self.thumbnail.finest(), found.transform, shared)
+        # A region's thumbnail shows print too large to be told as such.
+        theirs, target = self.thumbnail, move_points(found.transform, shared)
+        if not (theirs.is_region or Probe(theirs).is_printed(target)):
+            return found
+        overlay = Overlay.of(self.query.finest, theirs.finest(), found.transform, shared)
         own = own_content(overlay.query, overlay.stored, overlay.mask)
         return found if own < _OWN_CONTENT else None
 
