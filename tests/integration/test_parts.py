@@ -138,6 +138,13 @@ def test_a_whole_tall_picture_is_still_a_duplicate_and_its_region_is_a_query(api
     api.ok("DELETE", "images/last.jpg")
 
 
+def test_a_tall_picture_is_listed_with_its_top(api, client):
+    listed = client.image(api.name, "tall.png")
+    shown = np.asarray(Image.open(io.BytesIO(api.get(listed.thumbnail_url).content)), int)
+    assert np.abs(shown - np.asarray(TALL)[:300]).mean() < 8
+    assert size_of(api.get(listed.preview_url)) == TALL.size
+
+
 def test_a_sheet_that_shares_only_its_header_with_a_long_one_is_no_match(api):
     other, piece = receipt(2, 900), receipt(1, 1300).crop((0, 620, 400, 920))
     assert api.search(encode(other, quality=90), mode="match")["results"] == []

@@ -16,6 +16,10 @@ _WIDE_SHARE, _LEAST_SIDE = 1 / 8, 384
 _MOST_REGIONS = 100
 
 
+def is_long(width: int, height: int) -> bool:
+    return max(width, height) > max(_LONG_SHAPE * min(width, height), _LONG_SIDE)
+
+
 def regions_of(
     width: int, height: int, details: FileDetails, room: int = _MOST_REGIONS
 ) -> list[Region]:
@@ -25,12 +29,11 @@ def regions_of(
     would be very many, they grow instead.
     """
     shorter, longer = sorted((width, height))
-    is_long = longer > max(_LONG_SHAPE * shorter, _LONG_SIDE)
     is_large = width * height > (_LARGE_PHOTO_PIXELS if details.make else _LARGE_PIXELS)
     side = min(shorter, _LARGE_SIDE) if is_large else shorter
-    if is_long and width > height:
+    if is_long(width, height) and width > height:
         side = min(side, max(math.isqrt(int(_WIDE_SHARE * width * height)), _LEAST_SIDE))
-    while (is_long or is_large) and not details.seconds and side < longer:
+    while (is_long(width, height) or is_large) and not details.seconds and side < longer:
         lefts, tops = _starts(width, side), _starts(height, side)
         if len(lefts) * len(tops) <= min(room, _MOST_REGIONS):
             return [(x, y, min(side, width), min(side, height)) for y in tops for x in lefts]

@@ -9,6 +9,7 @@ from typing import IO
 from urllib.parse import quote, urlencode
 
 from lookalike.api.errors import LookalikeError
+from lookalike.api.regions import is_long
 from lookalike.fields.summaries import text_counts
 from lookalike.schemas import Filter, Image, ImagePage, ImagePart, Metadata
 from lookalike.storage.collections import CollectionStore
@@ -320,6 +321,10 @@ class Catalog:
 
 def describe_image(home: CollectionRecord, image_id: str, upload: Upload) -> Image:
     thumbnail, preview, original = _urls(home.name, image_id)
+    regions = (part for part in upload.parts if part.region)
+    if is_long(upload.width, upload.height) and (first := next(regions, None)):
+        # All of it would be a strip a few pixels wide.
+        thumbnail = describe_part(home.name, image_id, upload, first).thumbnail_url
     return Image(
         id=image_id,
         **{name: getattr(upload, name) for name in _SHOWN},
