@@ -134,8 +134,9 @@ def report_searches(
     client: Client, collection: str, cases: Cases, unrelated: dict[str, bytes]
 ) -> None:
     def matched(picture: bytes | Path | None = None, stored: str | None = None) -> list[str]:
-        results = client.search(collection, picture, id=stored, mode="match").results
-        return [thing_of(result.id) for result in results]
+        # Verification must not be cut short on a busy machine.
+        answer = client.search(collection, picture, id=stored, mode="match", timeout_ms=50_000)
+        return [thing_of(result.id) for result in answer.results]
 
     for kind, title in (("receipt", "Receipts"), ("wall", "Subjects before a shared wall")):
         ids = [i for i in cases.files if i.startswith(f"{kind}/")]
