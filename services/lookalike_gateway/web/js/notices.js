@@ -16,8 +16,6 @@ export function prose(text) {
   return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? html`<code>${part}</code>` : part));
 }
 
-export const aboutBin = () => "What is in the bin can be restored, from Browse.";
-
 export function Notice({ symbol, title, text, role, children }) {
   return html`<div class="notice" role=${role}>
     <div class="emblem">${icon(symbol)}</div>

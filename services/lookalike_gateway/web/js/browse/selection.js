@@ -1,6 +1,6 @@
 // Selecting several pictures, and what can be done to them. Only those in the list count.
 
-import { form, post, send, within } from "../api.js";
+import { form, get, post, send, within } from "../api.js";
 import { Button, copyText } from "../controls.js";
 import { count, moment, plural } from "../format.js";
 import { icon } from "../icons.js";
@@ -111,6 +111,7 @@ async function label(collection, images) {
   const title = `Label ${plural(images.length, "picture")}`;
   const text = "This replaces the labels that they have. With none, it removes them.";
   if (!(await confirmed({ title, text, content, action: "Save", kind: "primary" }))) return;
+  await get(within(collection)); // If it has been deleted, a manifest would make it anew.
   const rows = images.map(({ id }) => `${JSON.stringify({ id, label: typed || null })}\n`);
   const body = form({ manifest: new File(rows, "labels.jsonl"), exact_ids: true });
   await runJob(post(within(collection, "images"), { body }));

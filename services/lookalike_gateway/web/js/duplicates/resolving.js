@@ -3,12 +3,13 @@
 import { getAll, post, within } from "../api.js";
 import { asText, dimensions, dotted, fileSize, plural } from "../format.js";
 import { runJob } from "../jobs.js";
-import { Warning, aboutBin, confirmed, toast } from "../notices.js";
+import { Warning, confirmed, toast } from "../notices.js";
 import { closeOpened, route } from "../route.js";
 import { refresh } from "../server.js";
 import { html } from "../ui.js";
 import { fileExtras, listed } from "./differences.js";
 
+const ABOUT_BIN = "What is in the bin can be restored, from Browse.";
 export const IN_PLACE = "A spare that lies in place stays, and passes on its label and fields.";
 export const sizeOf = (image) => dotted(dimensions(image), fileSize(image.bytes));
 export const uploaded = (images) => images.filter((image) => !image.location);
@@ -74,7 +75,7 @@ function ask(keep, spares, warnings, content) {
   const names = uploaded(spares).map((spare) => dotted(spare.id, sizeOf(spare)));
   const shown = [...warnings, names.length < spares.length && IN_PLACE].filter(Boolean);
   const question = names.length
-    ? { title: `${keep}, and move ${plural(names.length, "spare")} to the bin?`, text: aboutBin() }
+    ? { title: `${keep}, and move ${plural(names.length, "spare")} to the bin?`, text: ABOUT_BIN }
     : { title: `${keep}?`, text: "No picture leaves the collection.", action: "Keep" };
   content = [shown.map((text) => html`<${Warning} text=${text} />`), content];
   return confirmed({ action: "Move to the bin", ...question, names, content });
