@@ -49,7 +49,7 @@ def test_a_search_key_is_offered_no_edits_and_is_signed_out_when_revoked(tab: Ta
     page.get_by_label("API key").fill(key.key)
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog").get_by_role("button", name="Download")).to_be_visible()
-    expect(page.get_by_role("button", name=re.compile("Delete|Save"))).to_have_count(0)
+    expect(page.get_by_role("button", name=re.compile("bin|Erase|Save"))).to_have_count(0)
     page.keyboard.press("Escape")
     views = page.get_by_role("navigation", name="Views").get_by_role("link")
     expect(views).to_have_text(["Search", "Browse"])
@@ -133,7 +133,7 @@ def test_a_dead_link_leaves_a_good_session_alone(tab: Tab, stack: Stack) -> None
 
 def test_no_dialog_stays_open_over_the_sign_in_form(tab: Tab) -> None:
     page = tab.open(view="browse", open="scenes/0.jpg")
-    tab.button("Delete this picture").click()
+    tab.button("Erase for good…").click()
     expect(page.get_by_role("alertdialog")).to_be_visible()
     with tab.failing("**/v1/**", 401):
         expect(page.get_by_label("API key")).to_be_focused()

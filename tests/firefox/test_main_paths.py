@@ -86,11 +86,15 @@ def test_watching_reviewing_and_deleting(window, client, collection):
     window.expect(".toast p", [f"Deleted {collection}."])
 
 
-def test_a_video_plays_from_the_chosen_shot(window, client, collection):
+def test_a_video_plays_at_once_and_from_the_second_in_its_link(window, client, collection):
     frames = [frame for seed in (2, 3) for frame in [scene(seed, (240, 180))] * 20]
     client.add(collection, [("film.webm", video(frames, "webm", rate=5))])
-    window.open(client.sign_in_link(view="browse", collection=collection, open="film.webm"))
-    window.click("Next shot")
-    window.click("Play from 0:04")
-    window.find("video:focus")
+    window.open(client.sign_in_link(view="browse", collection=collection))
+    window.click("film.webm")
+    window.find("video.playing")
+    window.click("Close")
+    window.expect("dialog", [])
+    window.run("""location.hash += '&open=film.webm&at={"seconds":4}'""")
+    window.expect("dialog output", ["0:04, shot 2 of 2"])
+    window.find("video")
     assert 4 <= window.run("return document.querySelector('video').currentTime") <= 8
