@@ -20,6 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 from lookalike.api.names import DEFAULT_MODEL
+from lookalike.compute.arrays import as_bytes
 from lookalike.index.rows import Index
 from lookalike.index.segments import Segment
 from lookalike.index.shards import Shard
@@ -196,8 +197,7 @@ def scale(options, count=100_000, classes=1000):
 
     def drawn(step):
         noise = unit(rng.standard_normal((len(step), size), np.float32))
-        vectors = wang.vectors[labels[step]] + 0.5 * noise
-        return np.rint(127 * vectors / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
+        return as_bytes(wang.vectors[labels[step]] + 0.5 * noise)
 
     codes = np.concatenate(list(map(drawn, steps)))
     segments = (

@@ -1,4 +1,4 @@
-"""Frozen dataclasses as sets of named arrays: the stored form of features, models and segments."""
+"""Stored forms of arrays. Features, models and segments are dataclasses, kept as named arrays."""
 
 import dataclasses
 import io
@@ -16,6 +16,16 @@ from lookalike.api.stored_format import FORMAT, check_format
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
 T = TypeVar("T")
+
+
+def as_bytes(vectors: Array) -> Array:
+    """Only a vector's direction matters, so each is scaled to fill a signed byte."""
+    peaks = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), 1e-12)
+    return np.asarray(np.rint(vectors * (127 / peaks)), np.int8)
+
+
+def bit_mask(bitmap: bytes) -> Array:
+    return np.unpackbits(np.frombuffer(bitmap, np.uint8)).view(bool)
 
 
 def flatten(value: object, name: str = "") -> dict[str, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike.compute.arrays import Array
+from lookalike.compute.arrays import Array, as_bytes
 from lookalike.compute.kernels import float_kernel, prefetch
 from lookalike.index.rows import NO_ROWS, Index
 from lookalike.index.segments import Encoded, Segment
@@ -17,7 +17,7 @@ _RESCORED_SHARE = 1 / 100
 
 def encode_vector(column: str, vector: Array) -> Encoded:
     """Only its direction is kept. A vector of zeros stands for none, and is never found."""
-    return Encoded(columns={column: _rounded(vector)})
+    return Encoded(columns={column: as_bytes(vector)})
 
 
 def vectors_at(index: Index, column: str, slots: Array) -> Array:
@@ -33,7 +33,7 @@ def vectors_of(shards: Shards, column: str, rows: Array) -> Array:
 
 def as_stored(vector: Array) -> Array:
     """Rounded as the stored ones were, so that nothing is closer to a picture than its own copy."""
-    return _unit(_rounded(vector))
+    return _unit(as_bytes(vector))
 
 
 def nearest(shards: Shards, column: str, vector: Array, limit: int) -> Ranked:
@@ -84,10 +84,6 @@ def shortlist(shard: Shard, name: str, vectors: Array, count: int) -> tuple[Arra
             whole.append(found)
     best = np.concatenate(proposed)[highest(np.concatenate(rough), count)]
     return np.unique(np.concatenate([*whole, best])), len(proposed) == 1
-
-
-def _rounded(vector: Array) -> Array:
-    return np.asarray(np.rint(vector * (127 / max(np.abs(vector).max(), 1e-12))), np.int8)
 
 
 def _unit(codes: Array) -> Array:

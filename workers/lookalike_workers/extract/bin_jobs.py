@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
-
 from lookalike.schemas import Error
 from lookalike.storage.adding.intake import CHUNK
 from lookalike.storage.documents import MODEL_LABEL
@@ -105,12 +103,13 @@ def _label(bundle: Bundle, turn: Turn) -> None:
     findings = Findings.named(turn.collection, bundle.suggestions.kind, bundle.name)
     found = findings.select(bundle.suggestions)
     found = found[found["suggested"] != 0]
+    listed = set(found["entry"].tolist())
+    # A label that is set from now on has a barrier against this bundle.
+    holding = {entry: rest for entry, *rest in found[findings.holding(found)].tolist()}
     editor = Editor.of(turn.collection, bundle.sent, turn.job.id)
     turn.extend_after_seek()
 
     def change(draft: Draft, entries: Sequence[int]) -> None:
-        own = found[np.isin(found["entry"], entries)]
-        holding = {entry: rest for entry, *rest in own[findings.holding(own)].tolist()}
         for entry, (image_id, _) in draft.catalog.by_entry(entries).items():
             if draft.job.items(draft.tx, [image_id]) != [None]:
                 continue  # This step is being repeated.
@@ -122,7 +121,7 @@ def _label(bundle: Bundle, turn: Turn) -> None:
                 draft.put(Revision(image_id, after), None)
                 item = FileOutcome(id=image_id, status="updated")
             else:
-                why = CHANGED_SINCE if entry in own["entry"] else _NO_SUGGESTION
+                why = CHANGED_SINCE if entry in listed else _NO_SUGGESTION
                 item = FileOutcome(id=image_id, status="skipped", error=why)
             draft.job.record(draft.tx, item)
 

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from lookalike.compute.arrays import Array
+from lookalike.compute.arrays import Array, bit_mask
 from lookalike.index.vectors import nearest
-from lookalike.retrieval.labels.classifier import likeliest
+from lookalike.retrieval.labels.classifier import Classes, likeliest
 from lookalike.retrieval.labels.outliers import SAMPLE, Outliers
 from lookalike.retrieval.look.space import Space
 from lookalike.schemas import Error, ReviewRequest
@@ -24,7 +24,7 @@ from lookalike_workers.labels.learning import Examples, classes_of
 from lookalike_workers.mirror.view import CollectionView, Mirror, Selection
 
 Judge = Callable[[Array, Array], tuple[Array, Array]]
-"""From pictures' vectors and labels to their suggestions' hashes and their confidences.
+"""From pictures' vectors and label numbers to their suggestions' hashes and their confidences.
 
 A picture with a confidence of 0 is not listed.
 """
@@ -81,12 +81,14 @@ def vectors_of(view: CollectionView, space: Space, entries: Array) -> tuple[Arra
 def _find(scan: ScanStore, asked: ReviewRequest, turn: Turn) -> None:
     view, selection = Mirror(turn.collection).view(), Selection(filter=asked.filter)
     space, labels = view.corpus().model.space, list(Catalog(turn.collection).labels())
-    seen = np.flatnonzero(np.unpackbits(np.frombuffer(scan.bitmap("seen"), np.uint8)))
+    seen = np.flatnonzero(bit_mask(scan.bitmap("seen")))
     entries, hashes = shuffled(view, selection), label_hashes([*labels, None])
     if asked.kind == "outliers":
         judge = _outliers(view, space, selection, entries)
     else:
-        judge = _by_classifier(view, space, asked, labels)
+        classifier = Examples.of(view, [space.column]).learn(view, space)
+        classes = classes_of(view, space, classifier, asked.classes)
+        judge = _suggestions(classes) if asked.kind == "unlabelled" else _doubts(classes, labels)
         entries = entries[(view.label_numbers(entries, labels) < 0) == (asked.kind == "unlabelled")]
     entries = entries[np.isin(entries, seen) & (_place(entries) > int(turn.position or -1))]
     turn.extend_after_seek()
@@ -110,24 +112,24 @@ def _outliers(view: CollectionView, space: Space, selection: Selection, entries:
     return lambda vectors, _: (np.zeros(len(vectors)), outliers.confidences(vectors))
 
 
-def _by_classifier(
-    view: CollectionView, space: Space, asked: ReviewRequest, labels: Sequence[str]
-) -> Judge:
-    classifier = Examples.of(view, [space.column]).learn(view, space)
-    classes = classes_of(view, space, classifier, asked.classes)
+def _suggestions(classes: Classes) -> Judge:
     hashes = label_hashes([*classes.names, None])
 
-    def suggest(vectors: Array, _: Array) -> tuple[Array, Array]:
+    def judge(vectors: Array, _: Array) -> tuple[Array, Array]:
         probabilities = classes.probabilities(vectors)
         chosen = likeliest(probabilities)
         return hashes[chosen], probabilities.max(axis=1) * (chosen >= 0)
 
-    def doubt(vectors: Array, numbers: Array) -> tuple[Array, Array]:
-        assert classifier
-        chosen, confidences = classifier.doubts(vectors, own[numbers])
-        return learned[chosen], confidences * (numbers >= 0)
+    return judge
 
-    if asked.kind == "unlabelled" or not classifier:
-        return suggest
-    own, learned = classifier.numbers(np.array(labels)), label_hashes([*classifier.names, None])
-    return doubt
+
+def _doubts(classes: Classes, labels: Sequence[str]) -> Judge:
+    classifier = classes.classifier
+    assert classifier
+    own, hashes = classifier.numbers(np.array(labels)), label_hashes([*classifier.names, None])
+
+    def judge(vectors: Array, numbers: Array) -> tuple[Array, Array]:
+        chosen, confidences = classifier.doubts(vectors, own[numbers])
+        return hashes[chosen], confidences * (numbers >= 0)
+
+    return judge

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lookalike.compute import arrays
-from lookalike.compute.arrays import Array
+from lookalike.compute.arrays import Array, bit_mask
 from lookalike.index.segments import Postings, Segment
 from lookalike.retrieval.look.space import LOOK, Space
 from lookalike.retrieval.model import Encoder, Model
 from lookalike.retrieval.objects.grouping import Grouping
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.generations import Generation
-from lookalike.storage.search.index import Holding, IndexStore, SegmentInfo, Snapshot
+from lookalike.storage.search.index import Holding, IndexStore, SegmentInfo
 from lookalike.storage.servers.blobs import in_parallel
 from lookalike.storage.servers.transaction import Transaction
 
@@ -87,11 +87,6 @@ def _blocks(collection: CollectionStore, numbers: tuple[int, ...]) -> list[Array
     return [arrays.load(AddedWords, content).centres for content in stored]
 
 
-def live_mask(snapshot: Snapshot) -> Array:
-    """By entry number."""
-    return np.unpackbits(np.frombuffer(snapshot.live, np.uint8)).view(bool)
-
-
 def living_entries(collection: CollectionStore) -> Array:
     """Their numbers as of now, ascending."""
-    return np.flatnonzero(live_mask(IndexStore(collection).snapshot()))
+    return np.flatnonzero(bit_mask(IndexStore(collection).snapshot().live))

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import GroupKind
-from lookalike.compute.arrays import Array
+from lookalike.compute.arrays import Array, bit_mask
 from lookalike.index.rows import Index, entry_of, part_of
 from lookalike.index.segments import Segment
 from lookalike.index.shards import Shard, Shards
@@ -36,7 +36,7 @@ from lookalike.vision.picture import Picture
 from lookalike_workers.files.stored import stored_uploads
 from lookalike_workers.mirror.cache import open_segment
 from lookalike_workers.mirror.remote import RemoteShards
-from lookalike_workers.mirror.stored_arrays import live_mask, load_model
+from lookalike_workers.mirror.stored_arrays import load_model
 from lookalike_workers.signals.running import Runner
 
 _CENTRE_SAMPLE = 500
@@ -221,7 +221,7 @@ class Mirror:
             for number, info in snapshot.segments.items()
             if self._share and info.encoder == generation.encoder
         }
-        live = live_mask(snapshot)
+        live = bit_mask(snapshot.live)
         held = [(snapshot.segments[n], segment) for n, segment in self._segments.items() if segment]
         index = _index_of(held, optional(generation.settings), live)
         model = load_model(collection, generation, networks=generation is state.serving)

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from lookalike.compute.arrays import bit_mask
 from lookalike.storage.ledger import Lease, Work
 from lookalike.storage.scans.history import FoundGroup, ScanStore, Subject
 from lookalike.storage.servers.transaction import Transaction
@@ -50,8 +51,7 @@ class Step:
 
     def entries(self) -> list[int]:
         """Those that were alive when the scan began."""
-        seen = np.frombuffer(self.scan.bitmap("seen"), np.uint8)
-        return list(np.flatnonzero(np.unpackbits(seen)).tolist())
+        return list(np.flatnonzero(bit_mask(self.scan.bitmap("seen"))).tolist())
 
     def check(self) -> None:
         """Long work calls this often. It raises once there is no point in going on."""

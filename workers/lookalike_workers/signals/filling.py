@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.api.errors import LookalikeError
+from lookalike.compute.arrays import bit_mask
 from lookalike.schemas import Error
 from lookalike.signals import optional
 from lookalike.signals.signal import ModelStatus, Signal
@@ -69,7 +70,7 @@ def keep_filling(tx: Transaction, collection: CollectionStore, state: State) -> 
             if gaps.count_wanted:
                 found.filling.add(signal)
                 if lane.is_empty(tx) and not _must_wait(collection, state, signal):
-                    entries = np.flatnonzero(np.unpackbits(np.frombuffer(gaps.wanted, np.uint8)))
+                    entries = np.flatnonzero(bit_mask(gaps.wanted))
                     lane.enqueue(tx, entries[:_ENTRIES_PER_STEP].tolist())
     if shown != state.signals:
         collection.show_signals(tx, shown)

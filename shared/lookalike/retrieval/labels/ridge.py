@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lookalike.compute.arrays import Array
+from lookalike.compute.arrays import Array, as_bytes
 from lookalike.learning.vectors import unit
 
 # The penalty shrinks a class's scores the more, the fewer examples it has. Multiplied by
@@ -38,8 +38,8 @@ class Ridge:
     @classmethod
     def of(cls, vectors: Array, classes: Array) -> "Ridge":
         """From examples in the order of their classes."""
-        codes = np.rint(127 * vectors / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
-        examples, counts = unit(codes), np.bincount(classes)
+        codes, counts = as_bytes(vectors), np.bincount(classes)
+        examples = unit(codes)
         sums = np.add.reduceat(examples, np.cumsum(counts) - counts)
         scatter = examples.T @ examples + _PENALTY * np.eye(examples.shape[1])
         inverse = np.linalg.inv(scatter).astype(np.float32)

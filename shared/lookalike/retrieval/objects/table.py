@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lookalike.compute.arrays import Array
+from lookalike.compute.arrays import Array, as_bytes
 from lookalike.index.rows import Index
 from lookalike.index.segments import Encoded
 from lookalike.learning.vectors import unit
@@ -27,7 +27,7 @@ class ObjectTable:
     @classmethod
     def of(cls, objects: Objects) -> "ObjectTable":
         """One picture's objects, rounded as the stored ones were."""
-        return cls(unit(_as_bytes(objects.vectors)), objects.weights, np.array([len(objects)]))
+        return cls(unit(as_bytes(objects.vectors)), objects.weights, np.array([len(objects)]))
 
     @cached_property
     def starts(self) -> Array:
@@ -57,7 +57,7 @@ def encode_objects(objects: Objects) -> Encoded:
     return Encoded(
         columns={"outline_step": step},
         lists={
-            "objects": _as_bytes(objects.vectors),
+            "objects": as_bytes(objects.vectors),
             "object_weights": objects.weights,
             "outlines": np.rint(objects.corners.clip(0) / step).astype(np.uint8),
             "outline_ends": np.cumsum(np.bincount(objects.owners)).astype(np.int32),
@@ -88,9 +88,3 @@ def stored_outline(index: Index, slot: int, number: int) -> Array:
     """An object's outline in pixels of the upright original, shape (m, 2)."""
     outlines = np.split(index.list_at("outlines", slot), index.list_at("outline_ends", slot))
     return np.asarray(outlines[number] * index.take("outline_step", np.array([slot])))
-
-
-def _as_bytes(vectors: Array) -> Array:
-    """Only a vector's direction matters, so each is scaled to fill a byte."""
-    peaks = np.maximum(vectors.max(axis=1, keepdims=True), 1e-12)
-    return np.asarray(np.rint(vectors * (127 / peaks)), np.int8)

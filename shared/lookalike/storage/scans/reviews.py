@@ -12,7 +12,7 @@ import numpy as np
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import DEFAULT_MODEL
-from lookalike.compute.arrays import Array
+from lookalike.compute.arrays import Array, bit_mask
 from lookalike.schemas import (
     Group,
     Review,
@@ -115,7 +115,7 @@ class Findings:
     def holding(self, found: Array) -> Array:
         """A mask of those whose picture is still there, with a label that nobody has touched."""
         entries, labels = found["entry"], self._labels
-        live = np.unpackbits(np.frombuffer(IndexStore(self.collection).snapshot().live, np.uint8))
+        live = bit_mask(IndexStore(self.collection).snapshot().live)
         numbers = FieldStore(self.collection).numbered("label", labels, entries)
         return np.asarray(
             np.isin(entries, np.flatnonzero(live))
