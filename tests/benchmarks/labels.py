@@ -27,10 +27,10 @@ from lookalike.index.shards import Shard
 from lookalike.index.sketches import with_sketches
 from lookalike.index.vectors import nearest
 from lookalike.learning.vectors import unit
-from lookalike.retrieval.labels.classifier import Classes, in_turns, learn_classifier, likeliest
+from lookalike.retrieval.labels.classifier import ByNames, in_turns, learn_classifier, likeliest
 from lookalike.retrieval.labels.outliers import SAMPLE, Outliers
 from lookalike.retrieval.labels.samples import POOL, covering
-from lookalike.retrieval.look.space import LOOK
+from lookalike.retrieval.look.space import LOOK, Space
 from lookalike.service.settings import Settings
 from lookalike.signals.embedding.model.cache import CachedModel
 from lookalike.signals.quality import SIGNAL as QUALITY
@@ -130,8 +130,9 @@ def accuracy(options):
             found = (from_examples(pictures, each, rng, named=named) for rng in rngs)
             title = f"{each} a class" + ("" if named else ", with numbers as labels")
             print_means((pictures.name, title), [(*graded(p, t), peer) for p, t, peer in found])
-        by_name = Classes(pictures.names, np.zeros(len(pictures.names), bool), None, pictures.texts)
-        found = graded(by_name.probabilities(pictures.vectors), pictures.classes)
+        vectors = pictures.vectors
+        by_names = ByNames(pictures.texts, Space("meaning", vectors.mean(axis=0)), vectors)
+        found = graded(by_names.probabilities(vectors), pictures.classes)
         print_means((pictures.name, "names alone"), [found])
     print_header("With half of the classes unknown", "Pictures", "Those get no label", columns[3])
     for pictures in sets:

@@ -6,6 +6,7 @@ from lookalike.compute import arrays
 from lookalike.learning.vectors import unit
 from lookalike.retrieval.labels import outliers
 from lookalike.retrieval.labels.classifier import (
+    ByNames,
     Classes,
     LabelClassifier,
     in_turns,
@@ -123,13 +124,26 @@ def names_of(classes):
 
 def test_names_alone_and_beside_examples():
     classes, asked = np.repeat([0, 1], 5), drawn([0, 1, 2, 3], 1, noise=0.5)
-    texts, names = names_of([0, 1, 2]), ["0", "1", "2"]
-    alone = Classes(names, np.zeros(3, bool), None, texts)
+    texts, names, space = names_of([0, 1, 2]), ["0", "1", "2"], space_of(drawn(np.arange(40)))
+    alone = Classes(names, np.zeros(3, bool), None, ByNames(texts, space, asked))
     assert likeliest(alone.probabilities(asked)).tolist() == [0, 1, 2, -1]
     # The labels' own names say nothing here, so only their examples can tell them.
     classifier = learned(drawn(classes), classes.astype(str))
-    both = Classes(names, np.array([True, True, False]), classifier, texts * [[0], [0], [1]])
+    by_names = ByNames(texts * [[0], [0], [1]], space, asked[:0])
+    both = Classes(names, np.array([True, True, False]), classifier, by_names)
     assert likeliest(both.probabilities(asked)).tolist() == [0, 1, 2, -1]
+
+
+def test_the_collection_shows_what_vague_names_mean():
+    classes = np.repeat(np.arange(4), 100)
+    vectors, texts = drawn(classes), 0.2 * CENTRES[:4] + 0.4 * CENTRES[4:8] + 0.02 * COMMON
+    alone, helped = (
+        np.mean(
+            likeliest(ByNames(texts, space_of(vectors), sample).probabilities(vectors)) == classes
+        )
+        for sample in (vectors[:0], vectors)
+    )
+    assert alone + 0.02 < helped
 
 
 def test_the_names_of_labels_count_only_if_they_describe_their_pictures():

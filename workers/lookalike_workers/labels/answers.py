@@ -18,8 +18,8 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.catalog import Catalog, describe_image
 from lookalike.storage.search.queries import Query
 from lookalike_workers.files.stored import StoredUpload
-from lookalike_workers.labels.learning import classes_of
-from lookalike_workers.labels.reviews import shuffled, vectors_of
+from lookalike_workers.labels.learning import classes_of, vectors_of
+from lookalike_workers.labels.reviews import shuffled
 from lookalike_workers.mirror.view import Selection, mirror_of
 from lookalike_workers.search.answers import query_picture
 from lookalike_workers.search.query_files import query_file

@@ -13,6 +13,7 @@ from lookalike.compute.arrays import Array
 from lookalike.index.rows import Index
 from lookalike.learning.mean_shift import sample_rows
 from lookalike.retrieval.labels.classifier import (
+    ByNames,
     Classes,
     LabelClassifier,
     in_turns,
@@ -28,7 +29,7 @@ from lookalike_workers.generations.builds import seeded
 from lookalike_workers.mirror.view import CollectionView
 from lookalike_workers.signals.running import Runner
 
-_UNLABELLED_SAMPLE = 2000
+_SAMPLE = 2000
 # A name helps only while its label has few examples, and reading one takes as long as a picture.
 _FEW_EXAMPLES, _MOST_NAMES = 10, 500
 
@@ -48,7 +49,7 @@ class Examples:
         numbers = np.where(by_model, -1, view.label_numbers(entries, labels))
         labelled, rest = np.flatnonzero(numbers >= 0), np.flatnonzero(numbers < 0)
         labelled = labelled[in_turns(numbers[labelled], seeded())]
-        sample = np.union1d(labelled, sample_rows(rest, _UNLABELLED_SAMPLE, seeded()))
+        sample = np.union1d(labelled, sample_rows(rest, _SAMPLE, seeded()))
         # A file goes by its first part, whose row is its entry.
         index, slots = view.shards().fetch(entries[sample], arrays)
         names = np.array([*labels, UNLABELLED])[numbers[sample]]
@@ -70,6 +71,15 @@ class Examples:
         return learn_classifier(examples, labels[labelled], rest, space, texts, seeded())
 
 
+def vectors_of(view: CollectionView, space: Space, entries: Array) -> tuple[Array, Array]:
+    """Those of the files whose first part has a vector, and those vectors, uncentred."""
+    index, slots = view.shards().fetch(entries, [space.column])
+    if not (slots >= 0).any():
+        return entries[:0], np.empty((0, 0), np.float32)
+    vectors = space.uncentred(space.at(index, slots[slots >= 0]))
+    return entries[slots >= 0][vectors.any(axis=1)], vectors[vectors.any(axis=1)]
+
+
 def classes_of(
     view: CollectionView, space: Space, classifier: LabelClassifier | None, asked: Sequence[str]
 ) -> Classes:
@@ -78,8 +88,14 @@ def classes_of(
     known = [name for name in classifier.names.tolist() if name in in_use] if classifier else []
     if not (asked or known):
         raise no_labels(view.state.record.name)
-    texts = None if set(asked) <= set(known) else _name_vectors(view, space, asked)
-    return Classes(asked or known, np.isin(asked or known, known), classifier, texts)
+    by_names = None
+    if set(asked) - set(known):
+        texts = _name_vectors(view, space, asked)
+        _, sample = vectors_of(
+            view, space, sample_rows(np.flatnonzero(view.live), _SAMPLE, seeded())
+        )
+        by_names = ByNames(texts, space, sample.reshape(-1, texts.shape[1]))
+    return Classes(asked or known, np.isin(asked or known, known), classifier, by_names)
 
 
 def _name_vectors(view: CollectionView, space: Space, names: Sequence[str]) -> Array:

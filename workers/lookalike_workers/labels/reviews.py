@@ -20,7 +20,7 @@ from lookalike.storage.scans.reviews import FINDING, add_findings, label_hashes
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike.storage.work.turns import Stage, Turn
-from lookalike_workers.labels.learning import Examples, classes_of
+from lookalike_workers.labels.learning import Examples, classes_of, vectors_of
 from lookalike_workers.mirror.view import CollectionView, Mirror, Selection
 
 Judge = Callable[[Array, Array], tuple[Array, Array]]
@@ -67,15 +67,6 @@ def shuffled(view: CollectionView, selection: Selection) -> Array:
 def _place(entries: Array) -> Array:
     """Knuth's multiplicative hash, which gives each entry a place of its own."""
     return np.asarray(entries * 2654435761 % 2**32)
-
-
-def vectors_of(view: CollectionView, space: Space, entries: Array) -> tuple[Array, Array]:
-    """Those of the files whose first part has a vector, and those vectors, uncentred."""
-    index, slots = view.shards().fetch(entries, [space.column])
-    if not (slots >= 0).any():
-        return entries[:0], np.empty((0, 0), np.float32)
-    vectors = space.uncentred(space.at(index, slots[slots >= 0]))
-    return entries[slots >= 0][vectors.any(axis=1)], vectors[vectors.any(axis=1)]
 
 
 def _find(scan: ScanStore, asked: ReviewRequest, turn: Turn) -> None:

@@ -6,6 +6,7 @@ whether it is of any.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -22,6 +23,10 @@ MOST_EXAMPLES = 10_000
 _CENTRE_SHARE = 0.8
 # SigLIP's own scale of cosines, and the cosine under which a name does not fit a picture.
 _NAME_SCALE, _NAME_FLOOR = 112, 0.065
+# What a name's cosine, and the likeness to the pictures that it fits, count in the log odds.
+_NAME_WEIGHT, _LIKENESS_WEIGHT = 56, 8
+# The mean of a few such pictures says little, so this many zero vectors are added.
+_MEAN_PRIOR = 3
 # The share of pictures that belong to no class, as assumed before any is seen.
 _STRANGER_SHARE = 0.1
 # Names such as article numbers do less well than this, from 0 for guessing to 1.
@@ -31,9 +36,7 @@ TRIALS, _RIVALS = 1000, 10
 # As `Ridge.fits` measures it: where the odds of any class are even, a stranger's best, and the
 # usual range of members.
 _EVEN_FIT, _STRANGER_FIT, _MEMBER_FITS = 0.35, 0.8, (0.5, 1.2)
-# From this share of strangers among the unlabelled pictures, the odds of any class are lowered.
-_MANY_STRANGERS = 0.25
-# That share is estimated in rounds, beside some pictures that stand for the assumed one.
+# The strangers' share is estimated in rounds, beside some pictures that stand for the assumed one.
 _ROUNDS, _PRIOR_PICTURES = 20, 20
 # Left-out examples can move a calibrated number from its default by about this factor.
 _FREEDOM = 1.5
@@ -107,6 +110,36 @@ class LabelClassifier:
 
 
 @dataclass(frozen=True)
+class ByNames:
+    """Classes with no examples. The pictures that a name fits show what its class looks like."""
+
+    texts: Array
+    """The vector of each name."""
+    space: Space
+    sample: Array
+    """Uncentred vectors of some of the collection's pictures."""
+
+    def probabilities(self, vectors: Array) -> Array:
+        means = self._means
+        likeness = self.space.centred(vectors) @ means.T - np.vecdot(means, means) / 2
+        return _beside_none(_NAME_WEIGHT * self._margins(vectors) + _LIKENESS_WEIGHT * likeness)
+
+    @cached_property
+    def _means(self) -> Array:
+        shares = _beside_none(_NAME_SCALE * self._margins(self.sample)).T
+        sums = shares @ self.space.centred(self.sample)
+        return np.asarray(sums / (shares.sum(axis=1, keepdims=True) + _MEAN_PRIOR))
+
+    def _margins(self, vectors: Array) -> Array:
+        return np.asarray(vectors @ self.texts.T - _NAME_FLOOR)
+
+
+def _beside_none(log_odds: Array) -> Array:
+    """Probabilities, from each class's log odds against no class."""
+    return np.asarray(softmax(np.pad(log_odds, ((0, 0), (0, 1))), axis=1)[:, :-1])
+
+
+@dataclass(frozen=True)
 class Classes:
     """What there is to choose from: labels that a classifier knows, and any other names."""
 
@@ -114,15 +147,14 @@ class Classes:
     known: Array
     """A mask of those that the classifier is to judge."""
     classifier: LabelClassifier | None
-    texts: Array | None = None
-    """The vector of each name. It is needed unless the classifier knows them all."""
+    by_names: ByNames | None = None
+    """It is needed unless the classifier knows them all."""
 
     def probabilities(self, vectors: Array, own: Array | None = None) -> Array:
         """A class with no examples gets what its name gives it. The labels share the rest."""
         found, known = np.zeros((len(vectors), len(self.names)), np.float32), self.known
-        if self.texts is not None:
-            cosines = np.c_[vectors @ self.texts.T, np.full(len(vectors), _NAME_FLOOR)]
-            found = softmax(_NAME_SCALE * cosines, axis=1)[:, :-1] * ~known
+        if self.by_names:
+            found = self.by_names.probabilities(vectors) * ~known
         if self.classifier and known.any():
             numbers = self.classifier.numbers(np.array(self.names)[known])
             among = np.isin(np.arange(len(self.classifier.names)), numbers)
@@ -221,7 +253,7 @@ def _expecting(before: LabelClassifier, fits: Array) -> LabelClassifier:
     for _ in range(_ROUNDS):
         strangers = expit(shift - before.log_odds(fits)).sum()
         share = (strangers + _STRANGER_SHARE * _PRIOR_PICTURES) / (len(fits) + _PRIOR_PICTURES)
-        shift = max(float(logit(share) - logit(_MANY_STRANGERS)), 0)
+        shift = max(float(logit(share) - logit(_STRANGER_SHARE)), 0)
     return replace(before, bias=before.bias - shift)
 
 
