@@ -221,6 +221,10 @@ def test_a_taken_name_is_never_overwritten_unasked(tab: Tab, collection: str) ->
     expect_jobs("Done", "Failed", "Done", "Failed", "Done")
     assert stored()["a.jpg"] == (38, None)
     assert offers_elsewhere(tab, collection) == []
+    newest_job(tab).get_by_role("button", name="Undo").click()
+    tab.agree("Undo")
+    expect(page.locator(".toast")).to_contain_text("Undone.")
+    assert stored()["a.jpg"] == (35, None)
 
 
 def test_a_catalogue_is_stored_as_written_and_goes_to_the_files_being_added(

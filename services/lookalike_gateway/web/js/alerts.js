@@ -95,7 +95,7 @@ function Alert({ alert }) {
       ${pane("New", collection, alert, evidence?.query_outline)}
       ${pane(`In ${against}`, against, listed, evidence?.image_outline)}
     </div>
-    <div class="row verdict">${reason}</div>
+    <div class="row">${reason}</div>
   </li>`;
 }
 

@@ -10,6 +10,9 @@ export const me = signal(null);
 
 export const can = (role) => ROLES.indexOf(me.value?.role) >= ROLES.indexOf(role);
 
+/** Keys and new folders in place reach past any one collection. */
+export const isOwner = () => can("admin") && !me.value.collection;
+
 export async function identify() {
   me.value = await get("v1/me");
 }

@@ -4,7 +4,7 @@ import { post } from "../api.js";
 import { Button } from "../controls.js";
 import { count, fileSize, moment, plural } from "../format.js";
 import { cancelJob, isActive, lastStarted, progressText, undoJob } from "../jobs.js";
-import { prose, toast } from "../notices.js";
+import { confirmed, prose, toast } from "../notices.js";
 import { hrefIn } from "../route.js";
 import { refresh } from "../server.js";
 import { html, useLayoutEffect, useRef } from "../ui.js";
@@ -121,7 +121,7 @@ export function JobCard({ job, ifTaken = job.kind === "ingest" && resendChoices 
         (isActive(job) || sending) &&
         html`<${Button} kind="small" does=${() => cancel(job, upload)}>Cancel<//>`
       }
-      ${undoable && html`<${Button} kind="small" does=${() => undoJob(job)}>Undo<//>`}
+      ${undoable && html`<${Button} kind="small" does=${() => undo(job)}>Undo<//>`}
       ${
         retriable &&
         counts.failed > 0 &&
@@ -183,6 +183,12 @@ async function resume(job, upload) {
 async function cancel(job, upload) {
   await cancelJob(job.id);
   upload?.stop();
+}
+
+async function undo(job) {
+  const title = `Take back ${plural(job.counts.indexed, "picture")}?`;
+  const text = "New ones go to the bin, and any that were moved or replaced are put back.";
+  if (!job.counts.indexed || (await confirmed({ title, text, action: "Undo" }))) await undoJob(job);
 }
 
 async function retry({ id }) {

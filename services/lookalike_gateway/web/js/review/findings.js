@@ -16,7 +16,7 @@ import { html, useMemo, useState } from "../ui.js";
 const PAGE = 200;
 const DIGITS = 9;
 const CONFIDENCES = [
-  ["0", "However sure"],
+  ["0", "Any confidence"],
   ["0.9", "At least 90% sure"],
 ];
 
@@ -114,7 +114,7 @@ export function Findings({ summary: { review, suggestions, total } }) {
           </div>`
         }
         <p class="row hint shortcuts">
-          On the focused picture:
+          Tab to a picture, then:
           ${keys.map(([key, what]) => html`<span><kbd>${key}</kbd> ${what}</span>`)}
         </p>
         ${

@@ -9,8 +9,9 @@ import { isActive, showJob } from "../jobs.js";
 import { confirmed, toastError } from "../notices.js";
 import { route } from "../route.js";
 import { collection, pollCount, refresh } from "../server.js";
+import { isOwner } from "../session.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
-import { Form, Rows, Section, isOwner } from "./section.js";
+import { Form, Rows, Section } from "./section.js";
 
 const SCHEDULES = { "": "Sync only when asked", 3600: "Sync every hour", 86400: "Sync every day" };
 const WAIT_SECONDS = 20;

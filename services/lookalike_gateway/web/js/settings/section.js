@@ -1,11 +1,7 @@
 // What the settings are built from.
 
 import { prose } from "../notices.js";
-import { can, me } from "../session.js";
 import { html, useState } from "../ui.js";
-
-/** Keys and new folders in place reach past any one collection. */
-export const isOwner = () => can("admin") && !me.value.collection;
 
 export function Section({ title, about, children }) {
   return html`<section class="setting" aria-label=${title}>

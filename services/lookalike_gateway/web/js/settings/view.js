@@ -7,11 +7,11 @@ import { TurnOnModel, configure } from "../model.js";
 import { confirmed, toast, toastError } from "../notices.js";
 import { go, route } from "../route.js";
 import { collection, refresh } from "../server.js";
-import { can } from "../session.js";
+import { can, isOwner } from "../session.js";
 import { html } from "../ui.js";
 import { Folders } from "./folders.js";
 import { Keys } from "./keys.js";
-import { Form, Section, isOwner } from "./section.js";
+import { Form, Section } from "./section.js";
 import { Watches } from "./watches.js";
 
 export function SettingsView() {
