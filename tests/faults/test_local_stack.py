@@ -12,6 +12,8 @@ import pytest
 
 from lookalike import LookalikeError
 from lookalike.service.settings import Settings
+from lookalike_cli.commands.stack import ensure_running
+from lookalike_cli.stack import plan as plan_module
 from lookalike_cli.stack import processes
 from lookalike_cli.stack.plan import SERVERS, make_plan
 from tests.pictures import encode, scene
@@ -116,6 +118,24 @@ def test_a_busy_port_is_refused_before_anything_starts(tmp_path):
     assert done.returncode == 1
     assert f"Cannot listen on port {port}" in done.stderr
     assert stack.pids() == []
+
+
+def test_a_stack_that_loses_its_port_to_another_takes_a_free_one(stack, tmp_path, monkeypatch):
+    """As when both start at once: the port is still free at the first look."""
+    looks, taken = [], stack.plan.ports["gateway"]
+
+    def why_unusable(port, look=plan_module._why_unusable):
+        looks.append(port)
+        return look(port) if looks[1:] else None
+
+    monkeypatch.setattr(plan_module, "DEFAULT_PORT", taken)
+    monkeypatch.setattr(plan_module, "_why_unusable", why_unusable)
+    try:
+        client, _ = ensure_running(Settings(home=tmp_path, embedding_model="none"), None)
+        assert (looks[0], client.me().role) == (taken, "admin")
+        assert client.url != stack.url
+    finally:
+        Stack(tmp_path).down()
 
 
 def test_external_servers_are_used_and_the_broker_stays_local(stack, tmp_path):

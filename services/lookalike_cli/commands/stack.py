@@ -14,7 +14,7 @@ from lookalike_cli.models import DEEP_MODEL, chooses_other_model, with_deep_mode
 from lookalike_cli.options import AsJson
 from lookalike_cli.output import command_line, duration, note, say, show_json, show_table
 from lookalike_cli.stack import processes
-from lookalike_cli.stack.lifecycle import LocalStack
+from lookalike_cli.stack.lifecycle import MOST_STARTS, LocalStack
 from lookalike_cli.stack.plan import DEFAULT_PORT, Plan
 from lookalike_cli.stack.supervision import programs
 
@@ -75,14 +75,26 @@ def ensure_running(
         if running:
             _refuse_changes(running, settings, port, shards)
         try:
-            plan = running or stack.start(settings, port, note, shards)
-            client = _client(plan)
-            stack.wait_until_ready(plan, client.readiness)
+            for _ in range(MOST_STARTS):
+                plan = running or stack.start(settings, port, note, shards)
+                client = _client(plan)
+                stack.wait_until_ready(plan, client.readiness)
+                if running or not _is_anothers(client):
+                    break
         except BaseException:
             if not running:
                 stack.stop()
             raise
     return client, not running
+
+
+def _is_anothers(client: Client) -> bool:
+    """Two stacks that start at once may both find a port free. The slower must choose again."""
+    try:
+        client.me()
+    except LookalikeError as error:
+        return error.code == "unauthorized"
+    return False
 
 
 def show_access(client: Client, settings: Settings, started: bool, attached: bool) -> None:
