@@ -78,7 +78,7 @@ def parse_examples(texts: list[str] | None) -> list[GivenExample] | None:
     """Each is an id, which may end in a part as a URL spells it: `#page=3&region=0,0,90,90`."""
 
     def parse(text: str) -> GivenExample:
-        found = re.fullmatch(r"(.+)#((?:page|seconds|region)=[\w.,&=]+)", text)
+        found = re.fullmatch(r"(.+)#((?:&?(?:page|seconds|region)=[\d.,]+)+)", text)
         return body(PartOf, id=found[1], part=dict(parse_qsl(found[2]))) if found else text
 
     return list(map(parse, texts)) if texts else None

@@ -6,6 +6,7 @@ from PIL import Image, ImageDraw, ImageOps
 from lookalike import LookalikeError
 from tests import edits
 from tests.api import code
+from tests.media import several, strip, video, walker
 from tests.pictures import encode, scene
 
 PHOTO = scene(1, (400, 300))
@@ -65,3 +66,30 @@ def test_a_search_and_a_comparison_ask_the_model_about_thin_evidence(client, col
     client.configure(collection, embedding_model="none")
     client.wait_until_idle(collection)
     assert not client.search(collection, logo, mode="match").results
+
+
+def test_a_later_page_is_found_whichever_file_comes_first(client, stack, tmp_path):
+    (book := tmp_path / "book.pdf").write_bytes(several([scene(2, (400, 300)), PHOTO], "PDF"))
+    PHOTO.save(photo := tmp_path / "photo.png")
+    forth, back = client.compare(photo, book), client.compare(book, photo)
+    assert (forth.verdict, forth.a_part, forth.b_part.page) == ("match", None, 2)
+    assert (back.verdict, back.a_part.page, back.b_part) == ("match", 2, None)
+    assert max(x for x, _ in back.evidence.image_outline) == pytest.approx(400, abs=3)
+    assert "book.pdf (page 2)" in stack.cli("compare", photo, book).stdout
+    assert client.compare(book, book).verdict == "duplicate"
+
+
+def test_a_frame_of_a_later_shot_is_placed_at_its_second(client):
+    walk = walker(scene(191, (240, 180)), scene(192, (50, 70)), 20)
+    film = video([scene(2, (240, 180))] * 10 + walk, rate=5)
+    assert client.compare(walk[8], film).b_part.seconds == pytest.approx(3.6, abs=0.3)
+    one_shot = video(walk, rate=5)
+    assert client.compare(one_shot, walk[13]).a_part.seconds == pytest.approx(2.6, abs=0.3)
+
+
+def test_a_photo_is_found_in_a_region_of_a_long_picture(client):
+    blank = Image.new("RGB", (400, 300), "grey")
+    found = client.compare(PHOTO, encode(strip([blank] * 20 + [PHOTO, blank]), "PNG"))
+    assert found.verdict == "match"
+    assert found.b_part.region[1] == pytest.approx(6000, abs=200)
+    assert min(y for _, y in found.evidence.image_outline) == pytest.approx(6000, abs=100)

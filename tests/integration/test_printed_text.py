@@ -8,7 +8,7 @@ import pytest
 
 from lookalike import LookalikeError
 from tests.api import picture
-from tests.media import video
+from tests.media import strip, video
 from tests.pictures import encode, scene
 from tests.printing import LINES, pdf, printed, shown
 
@@ -75,3 +75,18 @@ def test_the_command_says_that_reading_is_off(stack, client):
     said = stack.cli("text", "unread", "photo.jpg", check=False)
     assert said.returncode == 1
     assert "Reading is off. `lookalike collections unread --set read_text=true`" in said.stderr
+
+
+def test_a_long_picture_has_the_words_of_all_its_regions(stack, client, collection):
+    size, said = (480, 480), ["Ask Gwendolyn first", "Bring the xylophone"]
+    first, last = (printed([line], size, 20, (40, 300)) for line in said)
+    chat = strip([first, *[printed([], size)] * 14, last])
+    client.configure(collection, read_text=True)
+    client.add(collection, [("chat.png", encode(chat, "PNG"))])
+    client.wait_until_idle(collection, timeout=120)
+    assert stack.cli("text", collection, "chat.png").stdout.splitlines() == said
+    for text in ("gwendolyn xylophone", "xylophone"):
+        (found,) = client.search(collection, text=text).results
+        top = found.found[0].outline[0][1]
+        assert found.fits
+        assert found.region[1] < top < found.region[1] + 480

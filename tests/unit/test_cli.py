@@ -12,6 +12,7 @@ from lookalike.api.errors import LookalikeError
 from lookalike.service.settings import Settings
 from lookalike_cli.evaluation import Outcome, average_precision, load_dataset, score
 from lookalike_cli.main import COMMANDS, build_app
+from lookalike_cli.options import parse_examples
 from lookalike_cli.output import show_csv, show_table
 from tests.stack import Stack
 
@@ -94,3 +95,9 @@ def test_neither_ids_nor_their_order_tell_the_groups(tmp_path):
     (tmp_path / "queries/cats").rename(tmp_path / "queries/kats")
     with pytest.raises(LookalikeError, match="'kats' can have no right answer"):
         load_dataset(tmp_path, [], random.Random(0))
+
+
+def test_a_file_whose_name_only_looks_like_a_part_can_be_liked():
+    named, part = parse_examples(["chat#page=2.png", "chat#page=2.png#page=1&region=0,5,9,9"])
+    assert named == "chat#page=2.png"
+    assert part == {"id": named, "part": {"page": 1, "region": [0, 5, 9, 9]}}

@@ -216,8 +216,8 @@ def test_a_timeline_keeps_only_changes_and_places_a_frame_of_a_film_with_few():
     def place(picture):
         return find_moment(stored, [View.whole(Picture.from_pixels(np.asarray(picture)))], 1)
 
-    assert [place(frames[second])[0] for second in (6, 7, 13)] == [6, 7, 13]
-    assert place(frames[1]) is place(SCENES[2]) is None
+    assert [place(frames[second]).seconds for second in (6, 7, 13)] == [6, 7, 13]
+    assert place(frames[1]).seconds is place(SCENES[2]).seconds is None
 
 
 @pytest.mark.parametrize(

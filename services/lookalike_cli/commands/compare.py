@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lookalike.client import Client
-from lookalike.schemas import Outline
+from lookalike.schemas import Outline, Part
 from lookalike_cli.options import AsJson
 from lookalike_cli.output import note, plural, say, show_json
 
@@ -18,6 +18,8 @@ def compare(a: File, b: File, as_json: AsJson = False) -> None:
     answer = Client().compare(a, b)
     if as_json:
         return show_json(answer)
+    if answer.truncated:
+        note("Not every page or frame could be compared. Add the file to a collection, and search.")
     if not (evidence := answer.evidence):
         return say("no match: nothing that they share is confirmed.")
     relation = "one is an edited copy" if evidence.copy else "two photographs of the same thing"
@@ -26,14 +28,11 @@ def compare(a: File, b: File, as_json: AsJson = False) -> None:
     mirrored = ", mirrored" if evidence.mirrored else ""
     say(f"{answer.verdict}: {relation}{mirrored}.")
     say(f"Score {answer.score:.3f}, from {plural(evidence.inliers, 'inlier')}.")
-    say(
-        f"Shared: {_box(evidence.query_outline)} of {a}, and {_box(evidence.image_outline)} of {b}."
-    )
-    if answer.truncated:
-        note("There was no time to compare every page or frame. They may yet be duplicates.")
-    return None
+    ours = _place(evidence.query_outline, a, answer.a_part)
+    return say(f"Shared: {ours}, and {_place(evidence.image_outline, b, answer.b_part)}.")
 
 
-def _box(outline: Outline) -> str:
+def _place(outline: Outline, file: Path, part: Part | None) -> str:
     (left, right), (top, bottom) = ((min(axis), max(axis)) for axis in zip(*outline, strict=True))
-    return f"{left:.0f},{top:.0f},{right - left:.0f},{bottom - top:.0f}"
+    box = f"{left:.0f},{top:.0f},{right - left:.0f},{bottom - top:.0f}"
+    return f"{box} of {file} ({part})" if part else f"{box} of {file}"

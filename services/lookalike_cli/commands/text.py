@@ -25,11 +25,17 @@ def text(
         rows = ((part, line.text, json.dumps(line.outline)) for part, line in lines)
         show_csv(("part", "text", "outline"), rows)
     else:
+        wholes: dict[int | None, str] = {}
         for each in parts:
-            if each.part and each.lines:
+            texts, page = [line.text for line in each.lines], each.part.page if each.part else None
+            if each.part and each.part.region:
+                texts = [line for line in texts if line not in wholes[page]]
+            else:
+                wholes[page] = "\n".join(texts)
+            if each.part and texts:
                 say(f"[{each.part}]")
-            for line in each.lines:
-                say(line.text)
+            for line in texts:
+                say(line)
     if not all(each.read for each in parts):
         command = f"lookalike collections {collection}"
         if Client().collection(collection).read_text:

@@ -177,7 +177,7 @@ def body(model: type[Request], **fields: object) -> dict[str, Any]:
             ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])
             for problem in error.errors()
         )
-        raise LookalikeError("invalid_request", "; ".join(problems) + ".") from None
+        raise LookalikeError("invalid_request", "; ".join(dict.fromkeys(problems)) + ".") from None
 
 
 def given(**fields: object) -> dict[str, object]:

@@ -1,16 +1,16 @@
 """The client's methods for the pages, moments and regions of a file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from lookalike.api.ids import normal_id
 from lookalike.client.connection import body, route
 from lookalike.client.jobs import JobMethods
-from lookalike.schemas import ImagePart, Page, Part, PartOf, PartText
+from lookalike.schemas import ImagePart, Page, Part, PartOf, PartText, Result
 
 GivenPart = Part | Mapping[str, object]
 """A result's `part`, or `{"page": 3}`, `{"seconds": 12.4}` or `{"region": [0, 720, 720, 720]}`."""
-GivenExample = str | PartOf | Mapping[str, object]
-"""An id, or `{"id": result.id, "part": result.part}`."""
+GivenExample = str | Result | PartOf | Mapping[str, object]
+"""An id, a result with its part, or `{"id": "a.pdf", "part": {"page": 3}}`."""
 
 
 class PartMethods(JobMethods):
@@ -32,6 +32,12 @@ class PartMethods(JobMethods):
         """An upright JPEG of a picture or of a part, at most `side` pixels long."""
         path, query = image_route(collection, "previews", id), _position(part) | {"side": side}
         return self._connection.send("GET", path, params=query).content
+
+
+def named_examples(examples: Sequence[GivenExample] | None) -> Sequence[GivenExample] | None:
+    if not isinstance(examples, list | tuple):
+        return examples
+    return [PartOf(id=e.id, part=e.part) if isinstance(e, Result) else e for e in examples]
 
 
 def _position(part: GivenPart | None) -> dict[str, str]:

@@ -15,7 +15,7 @@ from lookalike.client.files import Addable, FoundFile, Walk
 from lookalike.client.inputs import FilePath, GivenPicture, as_upload
 from lookalike.client.jobs import JobMethods
 from lookalike.client.parallel import in_order
-from lookalike.client.parts import GivenExample, GivenPart
+from lookalike.client.parts import GivenExample, GivenPart, named_examples
 from lookalike.schemas import (
     Box,
     Filter,
@@ -69,7 +69,8 @@ class SearchMethods(JobMethods):
         fields = given(
             id=id, part=part, mode=mode, limit=limit, box=box, object=object, groups=groups
         )
-        fields |= given(text=text, filter=filter, timeout_ms=timeout_ms, like=like, unlike=unlike)
+        fields |= given(text=text, filter=filter, timeout_ms=timeout_ms)
+        fields |= given(like=named_examples(like), unlike=named_examples(unlike))
         fields |= given(offset=offset, min_score=min_score, group_by=group_by, **{"from": from_})
         path = route("collections", collection, "search") + "?signed=true" * signed
         answer = self._query(SearchAnswer, path, image, body(SearchRequest, **fields))

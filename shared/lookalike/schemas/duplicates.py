@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, JsonValue, model_validator
 from lookalike.api.names import Verdict
 from lookalike.schemas.base import MAX_BATCH, CollectionName, Metadata, Page, Request, Sha256
 from lookalike.schemas.images import Image
+from lookalike.schemas.parts import Part
 from lookalike.schemas.search import Evidence
 
 ScanKind = Literal["duplicates", "copies"]
@@ -65,7 +66,9 @@ class Comparison(BaseModel):
     verdict: Verdict = Field(description="`similar` means that nothing is confirmed.")
     score: float = Field(description="As in a search; 0 if nothing is confirmed.")
     evidence: Evidence | None = Field(description="The query is `a`, and the image `b`.")
-    truncated: bool = Field(description="There was no time to compare every page or frame.")
+    a_part: Part | None = Field(None, description="The part of `a` in which `b` was found.")
+    b_part: Part | None = Field(None, description="The part of `b` in which `a` was found.")
+    truncated: bool = Field(description="Not every page, frame or region could be compared.")
     took_ms: float = 0
 
 

@@ -50,6 +50,8 @@ class PartOf(Request):
 
 def _from_text(given: object) -> object:
     """A form or a link has only text, so it spells an id with its part as JSON."""
+    if isinstance(given, dict):
+        return PartOf.model_validate(given)  # So that its fault is not also that it is no text.
     with suppress(ValidationError):
         return PartOf.model_validate_json(given) if isinstance(given, str) else given
     return given

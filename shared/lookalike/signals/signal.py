@@ -13,7 +13,7 @@ from lookalike.compute.arrays import Array
 from lookalike.index.segments import Encoded
 from lookalike.retrieval.model import Model
 from lookalike.retrieval.ranking import Ranker
-from lookalike.schemas import CollectionSettings, Metadata, ModelProgress
+from lookalike.schemas import CollectionSettings, Metadata, ModelProgress, Region
 from lookalike.vision.decoding import WORKING_SIDE
 from lookalike.vision.picture import Picture
 
@@ -106,6 +106,10 @@ class Signal(Generic[T]):
     def glance(self, thumbnail: Picture, setup: Setup) -> T | None:
         """The value, where the thumbnail settles it. The original is then not opened."""
         return None
+
+    def with_regions(self, whole: T, regions: Sequence[tuple[Region, T]]) -> T:
+        """The value of a picture or a page, once those of its regions are known."""
+        return whole
 
     # For a signal that can be searched by text:
 

@@ -340,6 +340,11 @@ class Upload(Frozen):
             return max(begun, key=lambda n: _start(parts[n]), default=0)
         page = position.page or 1
         box = position.region or parts[page - 1].box
+        if box[0] >= (whole := parts[page - 1]).width or box[1] >= whole.height:
+            size = f"{whole.width} x {whole.height}"
+            raise LookalikeError(
+                "invalid_box", f"The region lies outside the picture, which is {size}."
+            )
         on_page = (n for n in parts if (parts[n].page or 1) == page)
         return min(on_page, key=lambda n: distance(parts[n].box, box))
 

@@ -83,17 +83,24 @@ class View(NamedTuple):
         return np.asarray(1 - cells[1:] @ cells[0] / lengths[1:] / lengths[0]).clip(0)
 
 
-def find_moment(
-    timelines: Sequence[Timeline], views: Sequence[View], start: float
-) -> tuple[float, View] | None:
-    """The second that one of the views shows, if that is clearly not the part at `start`."""
+class Moment(NamedTuple):
+    """The frame that is most like one of a picture's views."""
+
+    seconds: float | None
+    """None unless it is clearly that frame which the view shows, and not the part's own."""
+    view: View
+    difference: float
+
+
+def find_moment(timelines: Sequence[Timeline], views: Sequence[View], start: float) -> Moment:
+    """`start` is the second of the part that has been found."""
     seconds = np.concatenate([each.seconds for each in timelines])
     table = np.array([np.concatenate([v.differences(each) for each in timelines]) for v in views])
     own = table[:, max(0, int(np.searchsorted(seconds, start, "right")) - 1)].min()
     view, frame = divmod(int(table.argmin()), len(seconds))
-    if table.min() < min(_CLEAR_LEAD * own, _MOST_DIFFERENCE):
-        return float(seconds[frame]), views[view]
-    return None
+    least = min(float(table.min()), _MOST_DIFFERENCE)
+    is_clear = least < min(_CLEAR_LEAD * own, _MOST_DIFFERENCE)
+    return Moment(float(seconds[frame]) if is_clear else None, views[view], least)
 
 
 def _tiny(grey: Array) -> Array:

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple, TypeVar
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.regions import regions_of
 from lookalike.old_formats.reading import had_other_first_part
-from lookalike.schemas import CollectionSettings
+from lookalike.schemas import CollectionSettings, Region
 from lookalike.signals.essential import FEATURES, THUMBNAIL
 from lookalike.signals.signal import Signal
 from lookalike.storage.documents import Contents, PartRecord
@@ -212,11 +212,21 @@ class Extraction:
 
     def _add_deferred(self, upload: StoredUpload) -> bool:
         """False if the turn ends first."""
+        records, regions = upload.upload.parts, defaultdict[int | None, dict[int, Region]](dict)
+        for number, record in enumerate(records):
+            if record.region:
+                regions[record.page][number] = record.region
+        # Regions come first, since their values may add to that of the whole.
+        wholes = [n for n in range(upload.upload.part_count) if not upload.upload.part(n).region]
+        numbers = [*chain(*regions.values()), *wholes]
         for signal in (each for each in self._ready if each.is_deferred):
-            numbers = range(upload.upload.part_count)
             parts = [n for n in numbers if self._path(upload, signal, n) not in self._present]
             for part, value in deferred_values(upload, signal, self._runner, parts):
-                content = signal.dump(value, self._runner.settings)
+                record = upload.upload.part(part)
+                within = {} if record.region else regions[record.page]
+                known = [(box, self._value(upload, signal, n)) for n, box in within.items()]
+                whole = signal.with_regions(value, known) if known else value
+                content = signal.dump(whole, self._runner.settings)
                 self._keep(upload, self._kinds[signal], content, part)
                 if part != parts[-1] and self._is_over():
                     return False
@@ -258,7 +268,7 @@ class Extraction:
         if had_other_first_part(media.format, first.seconds):
             self._present -= {self._path(upload, signal, 0) for signal in self._kinds}
         self._make(upload, 0, first)
-        part = _record(first)
+        part = record_of(first)
         resume = first.offset if part.position else None
         return Contents(
             file_format=media.format,
@@ -291,7 +301,7 @@ class Extraction:
             if begins and still.offset not in known:
                 media.limits.check_length(contents.details, len(parts) + 1)
                 self._make(upload, len(parts), still)
-                parts.append(_record(still))
+                parts.append(record_of(still))
             if self._is_over():
                 resume = still.offset
                 break
@@ -353,10 +363,13 @@ class Extraction:
             if signal.is_deferred and upload.path(kind, part) not in self._present:
                 continue
             absent = () if signal.is_essential else (MissingBlobError,)
-            with suppress(*absent), upload.parsing(kind, part):
-                content = self._objects.get(upload.path(kind, part)) or upload.get(kind, part)
-                values[signal.name] = signal.load(content)
+            with suppress(*absent):
+                values[signal.name] = self._value(upload, signal, part)
         return values
+
+    def _value(self, upload: StoredUpload, signal: Signal[T], part: int) -> T:
+        with upload.parsing(kind := self._kinds[signal], part):
+            return signal.load(self._objects.get(upload.path(kind, part)) or upload.get(kind, part))
 
 
 def _picture(media: Media, contents: Contents, part: int) -> Picture:
@@ -375,8 +388,8 @@ def _with_regions(contents: Contents, limit: int) -> tuple[PartRecord, ...]:
     )
 
 
-def _record(still: Still) -> PartRecord:
-    return PartRecord(*still.size, still.page, still.seconds)
+def record_of(still: Still) -> PartRecord:
+    return PartRecord(*still.size, still.page, still.seconds, still.region)
 
 
 def or_error(work: Callable[[], T]) -> T | LookalikeError:

@@ -78,7 +78,8 @@ def _search(
     signals = QuerySignals(view)
     missing = view.layout.missing if view.layout else []
     like, unlike = example_rows(collection, request.like), example_rows(collection, request.unlike)
-    without = list(map(entry_of, unlike))
+    # A file stays if another part of it is liked.
+    without = list(set(map(entry_of, unlike)) - set(map(entry_of, set(like) - set(unlike))))
     if isinstance(file, StoredUpload) and file.collection.uid == collection.uid:
         without.append(file.number)
     selection = Selection(filter=request.filter, without=without, group_by=request.group_by)
@@ -95,7 +96,8 @@ def _search(
         options = replace(options, like=view.indexed(like), unlike=view.indexed(unlike))
         text = _text_search(signals, request, has_picture=bool(picture))
         rank = partial((text.mode if text else MODES[request.mode]).search, corpus, picture)
-        settle = partial(_settled, collection, None if _box(request) else file, options.deadline)
+        whole = None if _box(request) else file
+        settle = partial(_settled, collection, whole, picture, options.deadline)
         if text:
             settle = partial(text.settle, corpus.shards)
         ranking = in_rounds(
@@ -107,9 +109,7 @@ def _search(
     hits = [hit for hit in page if _score(hit) >= least]
     # Records are read last, so a picture that was deleted during the query is left out.
     found = Catalog(collection).by_entry([hit.entry for hit in hits])
-    hits, late = [hit for hit in hits if hit.entry in found], False
-    if picture and not text:
-        hits, late = with_seconds(collection, found, hits, picture.picture, options.deadline)
+    hits = [hit for hit in hits if hit.entry in found]
     group = chosen_object = coverage = None
     if text or request.mode in ("auto", "similar"):
         coverage = text.coverage(ranking.hits) if text else signals.likeness_coverage(corpus)
@@ -119,7 +119,7 @@ def _search(
         chosen_object = _object(options.object, picture.objects.outline(options.object))
     return SearchAnswer(
         results=[_result(view.state.record, *found[hit.entry], hit) for hit in hits],
-        truncated=ranking.truncated or late or bool(missing),
+        truncated=ranking.truncated or bool(missing),
         missing_shards=missing,
         coverage=coverage,
         group=group,
@@ -139,12 +139,21 @@ def _text_search(
 
 
 def _settled(
-    collection: CollectionStore, file: QueryFile | None, deadline: float, hits: list[Hit]
+    collection: CollectionStore,
+    file: QueryFile | None,
+    picture: QueryPicture | None,
+    deadline: float,
+    hits: list[Hit],
 ) -> tuple[list[Hit], bool]:
-    verified = [hit.entry for hit in hits if hit.evidence]
-    if not (file and verified):
+    if not (picture and hits):
         return hits, False
-    return settle_duplicates(file, hits, stored_uploads(collection, verified), deadline)
+    # The first may be a frame that is too plain to verify.
+    entries = [hit.entry for hit in hits if hit.evidence or hit is hits[0]]
+    files, late = stored_uploads(collection, entries), False
+    if file:
+        hits, late = settle_duplicates(file, hits, files, deadline)
+    hits, later = with_seconds(files, hits, picture.picture, deadline)
+    return hits, late or later
 
 
 def _for_mode(
@@ -236,7 +245,7 @@ def _group_kind(collection: CollectionStore, asked: GroupKind | None) -> GroupKi
 
 
 def _result(home: CollectionRecord, image_id: str, upload: Upload, hit: Hit) -> Result:
-    hit = in_whole_picture(upload, hit)
+    hit = in_whole_picture(upload.part(hit.part), hit)
     return Result(
         **dict(describe_image(home, image_id, upload))
         | dict(describe_hit_part(home.name, image_id, upload, hit)),

@@ -18,6 +18,7 @@ from lookalike.signals import optional
 from lookalike.signals.text.signal import SIGNAL as PRINTED_TEXT
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.files.fields import described
+from lookalike_workers.search.parts import at_its_words
 from lookalike_workers.search.signals import QuerySignals
 
 
@@ -49,7 +50,8 @@ class TextSearch:
             if hit.entry in files:
                 file = described(*files[hit.entry])
                 texts = searched_texts(file.id, file.fields)
-                placed[hit.row] = with_found(hit, self.query, texts, *printed)
+                found = with_found(hit, self.query, texts, *printed)
+                placed[hit.row] = at_its_words(files[hit.entry][1], found)
         return fitting_first([placed.get(hit.row, hit) for hit in hits]), False
 
     def coverage(self, hits: list[Hit]) -> Coverage | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lookalike.index.segments import Encoded
 from lookalike.retrieval.words.printed import ARRAYS, encode_print
-from lookalike.schemas import CollectionSettings
+from lookalike.schemas import CollectionSettings, Region
 from lookalike.signals.signal import ModelStatus, Row, Setup, Signal
 from lookalike.signals.text import choice
 from lookalike.signals.text.printed import PrintedText
@@ -25,6 +25,11 @@ class Text(Signal[PrintedText]):
 
     def compute(self, pictures: Sequence[Picture], setup: Setup) -> list[PrintedText]:
         return [read(picture, setup.threads) for picture in pictures]
+
+    def with_regions(
+        self, whole: PrintedText, regions: Sequence[tuple[Region, PrintedText]]
+    ) -> PrintedText:
+        return whole.with_regions(regions)
 
     def encode(self, value: PrintedText, row: Row) -> Encoded:
         return encode_print(value.lines, value.outlines)
