@@ -91,7 +91,7 @@ def test_a_video_plays_at_once_and_from_the_second_in_its_link(window, client, c
     client.add(collection, [("film.webm", video(frames, "webm", rate=5))])
     window.open(client.sign_in_link(view="browse", collection=collection))
     window.click("film.webm")
-    window.find("video.playing")
+    window.expect("dialog output", ["0:04, shot 2 of 2"])  # It has played that far.
     window.click("Close")
     window.expect("dialog", [])
     window.run("""location.hash += '&open=film.webm&at={"seconds":4}'""")
