@@ -132,6 +132,20 @@ def test_a_models_label_teaches_nothing_until_a_person_confirms_it(client):
     eventually(lambda: client.classify(NAME, PIXELS["stranger.png"]).label == "scene")
 
 
+def test_an_example_counts_at_once_however_many_labels_a_model_gave(client, collection):
+    client.configure(collection, embedding_model="none")
+    given = {each: {"label": "known", "label_source": "model"} for each in REST}
+    given |= {"dots/0.png": {"label": "known"}, "checks/0.png": {"label": "other"}}
+    client.add(collection, ((each, PIXELS[each]) for each in given), manifest=given)
+    client.wait_until_idle(collection)
+    # The new example is added, and then replaced.
+    for kind in ("rings", "dots"):
+        client.add(collection, [("new", thing(kind, 50))], manifest={"new": {"label": "known"}})
+        client.wait_until_idle(collection)
+        is_known = client.classify(collection, thing("rings", 50)).label == "known"
+        assert is_known == (kind == "rings")
+
+
 def test_the_source_survives_the_bin_and_an_export(client, collection, tmp_path):
     before = by_model(client)
     client.undo(client.move_to_bin(NAME, list(before)))

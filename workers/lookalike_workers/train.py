@@ -40,7 +40,7 @@ def train_for_groups(collection: CollectionStore, build: Build) -> Outcome:
 
 def train_for_labels(collection: CollectionStore, build: Build) -> Outcome:
     # Taken before the labels are read, so that an edit in between makes the network stale.
-    digest = labels_digest(collection.state(), Catalog(collection).labels())
+    digest = labels_digest(collection.state(), Catalog(collection).examples())
     view, preset, grouping = Mirror(collection).draft_view(), build.draft.settings.preset, None
     examples = Examples.of(view, [view.model.space.column, *OBJECT_LISTS]) if digest else None
     if examples and (classifier := examples.learn(view, view.model.space)):

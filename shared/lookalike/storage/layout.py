@@ -44,6 +44,7 @@ CollectionPart = Literal[
     "entries",
     "live",
     "labels",
+    "model-labels",
     "given-labels",
     "twins",
     "moved",

@@ -96,7 +96,7 @@ def _begin(
     else:
         ingests = [job for job in running if job.kind in _ADDING and not job.dry_run]
         busy = any(job.pending or _is_receiving(job) for job in ingests)
-        labels, count_after = Catalog(collection).labels(), IndexStore(collection).count_alive
+        labels, count_after = Catalog(collection).examples(), IndexStore(collection).count_alive
         has_new_space = _has_new_space(state.serving, settings, fill)
         stages = schedule.stale_stages(
             state, settings, labels, count_after, busy=busy, has_new_space=has_new_space

@@ -191,9 +191,8 @@ class Catalog:
             FieldStore(collection).note(tx, old.number, None)
         if new:
             FieldStore(collection).note(tx, new.number, described(record.id, new))
-        if old and new and old.number == new.number:
-            relabelled = (old.label, old.label_source) != (new.label, new.label_source)
-            tx.do("HINCRBY", collection.key(), "relabelled", int(relabelled))
+        if old and _example(old) != _example(new):
+            tx.do("HINCRBY", collection.key(), "relabelled", 1)
         collection.changed(tx)
 
     def set_signal_fields(
@@ -236,6 +235,8 @@ class Catalog:
         tx.do("HINCRBY", collection.key(), "images", step)
         if upload.label is not None:
             tx.do("TALLY", collection.key("labels"), upload.label, step)
+            if upload.label_source:
+                tx.do("TALLY", collection.key("model-labels"), upload.label, step)
 
     def page(
         self,
@@ -317,6 +318,19 @@ class Catalog:
             return FieldStore(self.collection).read(lambda table: text_counts(table, "label"))
         found = self.collection.store.redis.fields(self.collection.key("labels"))
         return {label: int(found[label]) for label in sorted(found)}
+
+    def examples(self) -> dict[str, int]:
+        """Like `labels`, but without the pictures that a model has labelled."""
+        by_model = self.collection.store.redis.fields(self.collection.key("model-labels"))
+        counts = {label: n - int(by_model.get(label, 0)) for label, n in self.labels().items()}
+        return {label: count for label, count in counts.items() if count > 0}
+
+
+def _example(upload: Upload | None) -> tuple[int, str] | None:
+    """What the classifier can learn from."""
+    if upload and upload.label and not upload.label_source:
+        return upload.number, upload.label
+    return None
 
 
 def describe_image(home: CollectionRecord, image_id: str, upload: Upload) -> Image:

@@ -45,7 +45,7 @@ def label_hashes(labels: Iterable[str | None]) -> Array:
 def start_review(collection: CollectionStore, asked: ReviewRequest) -> JobStore:
     """What is sure to fail is refused at once."""
     FieldStore(collection).check(asked.filter)
-    home, labels = collection.state().record, Catalog(collection).labels()
+    home, labels = collection.state().record, Catalog(collection).examples()
     if asked.kind != "outliers" and not (asked.classes or labels):
         raise no_labels(home.name)
     if not home.settings.embedding_model and set(asked.classes) - labels.keys():
