@@ -241,6 +241,14 @@ def test_a_spare_passes_on_the_source_only_with_its_label():
     assert inheritance(UPLOAD.but(label="cat"), {"spare": BY_MODEL}) == ({}, [])
 
 
+def test_a_persons_label_is_kept_before_a_models_whichever_picture_has_it():
+    dog, cat = UPLOAD.but(label="dog"), UPLOAD.but(label="cat")
+    assert inheritance(BY_MODEL, {"spare": dog}) == ({"label": "dog"}, [])
+    assert inheritance(BY_MODEL, {"spare": cat}) == ({"label": "cat"}, [])
+    gains, (conflict,) = inheritance(UPLOAD, {"first": BY_MODEL, "second": dog})
+    assert (gains, conflict.lost) == ({"label": "dog"}, {"first": "cat"})
+
+
 def test_a_users_own_field_of_that_name_stays_metadata():
     after = edited(edited(UPLOAD, {"label": "cat", "label_source": "vendor"}), {"label": "dog"})
     assert (after.label_source, after.metadata) == (None, {"label_source": "vendor"})

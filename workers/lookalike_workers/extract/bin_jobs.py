@@ -119,11 +119,10 @@ def _label(bundle: Bundle, turn: Turn) -> None:
                 after = editor.record(before, {"label": findings.names[suggested]} | MODEL_LABEL)
             if after != before:
                 draft.put(Revision(image_id, after), None)
-                item = FileOutcome(id=image_id, status="updated")
+                draft.report_update(image_id)
             else:
                 why = CHANGED_SINCE if entry in listed else _NO_SUGGESTION
-                item = FileOutcome(id=image_id, status="skipped", error=why)
-            draft.job.record(draft.tx, item)
+                draft.job.record(draft.tx, FileOutcome(id=image_id, status="skipped", error=why))
 
     entries = bundle.entries or found["entry"].tolist()
     for start in range(int(turn.position or 0), len(entries), CHUNK):

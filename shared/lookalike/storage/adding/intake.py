@@ -96,6 +96,8 @@ class Intake:
                 draft.put(revision, "replaced")
             if item.status in ("indexed", "updated", "unchanged"):
                 item = item.but(note=_with_notes(item.note, arrival.sidecars or ()))
+            if item.status == "updated" and (latest := revision.record.latest):
+                item = item.but(identity=latest.identity)
             if item != earlier and not cancelled:
                 self._report(tx, arrival, item, earlier)
         JobSidecars(job).report_joined(tx, joined)

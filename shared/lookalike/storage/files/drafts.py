@@ -10,7 +10,7 @@ from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.twins import Twins
 from lookalike.storage.layout import digest
 from lookalike.storage.servers.transaction import Transaction
-from lookalike.storage.work.jobs import JobStore
+from lookalike.storage.work.jobs import FileOutcome, JobStore
 
 
 class Draft:
@@ -60,6 +60,12 @@ class Draft:
         after = before.revised(lambda each: upload if each.number == upload.number else each)
         if after != before:
             self.put(Revision(image_id, after), None)
+
+    def report_update(self, image_id: str) -> None:
+        """Give the job its item for a picture whose label or fields it has changed."""
+        latest = self.record(image_id).latest
+        item = FileOutcome(id=image_id, status="updated", identity=latest and latest.identity)
+        self.job.record(self.tx, item)
 
     def in_bin(self, entry: int) -> Binned | None:
         if entry in self.binned:

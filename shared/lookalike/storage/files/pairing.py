@@ -21,7 +21,7 @@ from lookalike.storage.files.catalog import Revision
 from lookalike.storage.files.drafts import Draft
 from lookalike.storage.files.edit_log import logged
 from lookalike.storage.work.bundles import Bundles
-from lookalike.storage.work.jobs import FileOutcome, Landing
+from lookalike.storage.work.jobs import Landing
 
 
 def folder_of(image_id: str) -> str:
@@ -154,7 +154,7 @@ def _adopt(draft: Draft, copy: NamedUpload, old: NamedUpload) -> None:
     after = upload.with_fields(overlaid(upload.fields, _gains(upload, old)))
     draft.change(copy.id, _with_version(draft, logged(upload, after, job.id), old.upload))
     if job.items(draft.tx, [copy.id]) == [None]:
-        job.record(draft.tx, FileOutcome(id=copy.id, status="updated"))
+        draft.report_update(copy.id)
 
 
 def _disinherit(draft: Draft, old: NamedUpload) -> None:

@@ -26,12 +26,14 @@ class Undo:
 
     def revert_edits(self, draft: Draft, items: Sequence[FileOutcome]) -> None:
         for item in items:
-            before = draft.record(item.id)
-            after = before.revised(lambda each: reverted(each, self.done.id, draft.job.id))
-            if after != before:
-                draft.put(Revision(item.id, after), None)
-                draft.job.record(draft.tx, FileOutcome(id=item.id, status="updated"))
-            elif item.status == "updated":
+            ids = [item.id, *_later_ids(draft, item.identity)]
+            for image_id in ids:
+                before = draft.record(image_id)
+                after = before.revised(lambda each: reverted(each, self.done.id, draft.job.id))
+                if after != before:
+                    draft.put(Revision(image_id, after), None)
+                    draft.report_update(image_id)
+            if item.status == "updated" and not any(draft.job.items(draft.tx, ids)):
                 _skip(draft, item.id)
 
     def restore_binned(self, draft: Draft, pictures: Sequence[Binned]) -> None:
@@ -78,6 +80,12 @@ class Undo:
     @cached_property
     def _began(self) -> datetime:
         return datetime.fromtimestamp(self.done.state().created, UTC)
+
+
+def _later_ids(draft: Draft, identity: int | None) -> list[str]:
+    """Where a picture is now, if it has been moved."""
+    entry = identity and draft.tx.get(draft.catalog.collection.key("moved"), str(identity))
+    return [each for each, _ in draft.catalog.by_entry([int(entry)]).values()] if entry else []
 
 
 def _find(draft: Draft, image_id: str, identity: int) -> Upload | None:

@@ -113,14 +113,15 @@ def _resolve(
     gains, conflicts = inheritance(kept, spares)
     if asked.conflicts is not None and _loses_more(conflicts, asked.conflicts):
         raise _changed("Labels or fields have been changed")
-    after = Editor.of(collection, job=job.id if job else "").record(before, gains)
+    source: Metadata = {"label_source": None} if kept.label_source and "label" in gains else {}
+    after = Editor.of(collection, job=job.id if job else "").record(before, source | gains)
     left = [image_id for image_id, spare in spares.items() if spare.origin]
     removed = [image_id for image_id in spares if image_id not in left]
     if job and not job.is_cancelled(tx):
         draft = Draft(tx, catalog, job)
         if gains:
             draft.put(Revision(kept_id, after), None)
-            job.record(tx, FileOutcome(id=kept_id, status="updated"))
+            draft.report_update(kept_id)
         for image_id in removed:
             draft.put(Revision(image_id, draft.record(image_id).but(current=None)), "spare")
             job.record(tx, FileOutcome(id=image_id, status="deleted"))
@@ -149,15 +150,17 @@ def _check_bytes(collection: CollectionStore, asked: ResolveRequest) -> None:
 
 
 def inheritance(kept: Upload, spares: Mapping[str, Upload]) -> tuple[Metadata, list[Conflict]]:
-    """The label and fields that only spares have, and the values that would be lost with them."""
-    own = kept.fields
-    fields, lost = dict(own), dict[str, Metadata]()
+    """The label and fields that only spares have, and the values that would be lost with them.
+
+    A person's label goes before a model's, whichever picture has it.
+    """
+    labelled = (each for each in (kept, *spares.values()) if each.label)
+    best = min(labelled, key=lambda each: bool(each.label_source), default=kept)
+    own = (kept if best is kept else kept.but(label=None, label_source=None)).fields
+    fields = kept.but(label=best.label, label_source=best.label_source).fields
+    lost = dict[str, Metadata]()
     for image_id, spare in spares.items():
-        # That a model gave a label goes only with that label.
-        brings_label = "label" not in fields
-        for field, value in (
-            spare if brings_label else spare.but(label_source=None)
-        ).fields.items():
+        for field, value in spare.but(label_source=None).fields.items():
             if fields.setdefault(field, value) != value:
                 lost.setdefault(field, {})[image_id] = value
     gains = {field: value for field, value in fields.items() if field not in own}

@@ -63,6 +63,8 @@ class FileOutcome(Frozen):
     sha256: str | None = None
     fields: Metadata | None = None
     landing: Landing | None = None
+    identity: int | None = None
+    """Of the picture that was `updated`. By this an undo finds it under any later id."""
 
 
 class JobState(Counts):
