@@ -120,7 +120,8 @@ def describe_error(error: Exception) -> str:
         for problem in error.errors():
             field = ".".join(map(str, problem["loc"]))
             name = prefix + field.upper() if prefix else field
-            problems.append(f"{name}: {problem['msg']}" if name else problem["msg"])
+            message = problem["msg"].removeprefix("Value error, ")
+            problems.append(f"{name}: {message}" if name else message)
         return "; ".join(problems)
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."

@@ -76,7 +76,8 @@ def images(
 
 def _value(image: Image, name: str) -> str:
     own = {f"file.{key}": value for key, value in image.file.model_dump(mode="json").items()}
-    value = (own | image.metadata).get(name)
+    source = {"label_source": image.label_source} if image.label_source else {}
+    value = (own | image.metadata | source | image.signals).get(name)
     return "" if value is None else spelling(value)
 
 
@@ -100,5 +101,5 @@ def export(
     for image_id, error in done.failed.items():
         note(f"Error: {image_id}: {error}")
     say(f"{done.written:,} written, {done.unchanged:,} unchanged, {len(done.failed):,} failed.")
-    say(f"To read it back: {command_line('add', collection, folder)}")
+    say(f"To read it into a new collection: {command_line('add', f'{collection}-copy', folder)}")
     raise typer.Exit(1 if done.failed else 0)

@@ -1,7 +1,6 @@
 """`classify`, `review` and `sample`."""
 
-import csv
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,10 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
+from lookalike.api.errors import LookalikeError
+from lookalike.api.ids import normal_id
 from lookalike.client import Client
 from lookalike.client.connection import given
 from lookalike.client.searches import Searched, each_picture
-from lookalike.schemas import DEFAULT_CONFIDENCE, ReviewKind, ReviewRequest
+from lookalike.schemas import DEFAULT_CONFIDENCE, Filter, ReviewKind, ReviewRequest
+from lookalike.sources.spreadsheets import split_names
 from lookalike_cli.options import (
     AsCsv,
     AsJson,
@@ -43,7 +45,9 @@ def classify(
     """Say which label each picture should have. Nothing is stored."""
     if bool(pictures) == bool(image_id):
         raise refuse("Give either pictures' files, or a stored picture's --id.")
-    ask = partial(Client().classify, collection, classes=_names(classes))
+    client, names = Client(), split_names(classes)
+    _warn_of_spellings(client, collection, names)
+    ask = partial(client.classify, collection, classes=names)
     found = each_picture(ask, pictures) if pictures else [Searched(str(image_id), ask(id=image_id))]
     rows = [
         {"query": each.query, **dict(each.answer or ()), "error": each.error and each.error.message}
@@ -73,10 +77,17 @@ def review(
     yes: Yes = False,
 ) -> None:
     """Suggest labels, or find wrong ones or outliers. The most certain come first."""
-    if (ids and not apply) or (apply and (kind == "outliers" or as_csv or as_json)):
-        raise refuse("--id goes with --apply, which takes no outliers and gives no CSV or JSON.")
+    if ids and not apply:
+        raise refuse("--id goes with --apply.")
+    if apply and kind == "outliers":
+        raise refuse("Outliers have no labels to apply. `lookalike bin --add` takes pictures out.")
+    if apply and (as_csv or as_json):
+        raise refuse("--apply gives no CSV or JSON.")
     client = Client()
-    asked = ReviewRequest(kind=kind, filter=parse_filter(where), classes=_names(classes))
+    selection = _checked_filter(client, collection, where)
+    asked = ReviewRequest(kind=kind, filter=selection, classes=split_names(classes))
+    if kind != "outliers":
+        _warn_of_spellings(client, collection, asked.classes)
     last = client.review_summary(collection, kind).review
     is_same = last and (last.filter, last.classes) == (asked.filter, asked.classes)
     # A new review would doubt again the labels that a person has checked since the last.
@@ -96,11 +107,12 @@ def review(
     if not apply:
         columns = ("id", "label", "suggested", "confidence")
         return _show(list(map(dict, items)), columns, as_csv=as_csv, as_json=as_json)
-    changes = Counter(
-        (item.label, item.suggested)
-        for item in items
-        if item.suggested and item.id in (ids or [item.id])
-    )
+    planned = {item.id: (item.label, item.suggested) for item in items if item.suggested}
+    ids = list(dict.fromkeys(map(normal_id, ids or ())))
+    if lacking := [each for each in ids if each not in planned]:
+        message = f"The review has no such suggestion for {', '.join(lacking)}. Nothing changed."
+        raise LookalikeError("no_suggestion", message)
+    changes = Counter(planned[each] for each in ids or planned)
     if not changes:
         return say("There is no such suggestion to apply.")
     show_table(("Label", "Becomes", "Pictures"), ((*each, n) for each, n in changes.most_common()))
@@ -118,13 +130,25 @@ def sample(
     as_json: AsJson = False,
 ) -> None:
     """Choose pictures that cover the collection, as the ones to label first or to keep."""
-    images = Client().sample(collection, count, filter=parse_filter(where))
+    client = Client()
+    images = client.sample(collection, count, filter=_checked_filter(client, collection, where))
     _show(list(map(dict, images)), ("id", "label", "stands_for"), as_csv=as_csv, as_json=as_json)
 
 
-def _names(text: str) -> list[str]:
-    """As in CSV, a name with a comma stands in double quotes."""
-    return next(csv.reader([text], skipinitialspace=True))
+def _checked_filter(client: Client, collection: str, where: str | None) -> Filter | None:
+    """A listing warns of likely mistakes in a filter, which a review and a sample do not."""
+    if selection := parse_filter(where):
+        next(client.images(collection, filter=selection), None)
+    return selection
+
+
+def _warn_of_spellings(client: Client, collection: str, classes: Sequence[str]) -> None:
+    spellings = defaultdict[str, set[str]](set)
+    for name in (*classes, *(label.name for label in client.labels(collection))):
+        spellings[name.casefold()].add(name)
+    for names in spellings.values():
+        if len(names) > 1:
+            note(f"Warning: {' and '.join(map(repr, sorted(names)))} count as different classes.")
 
 
 def _show(

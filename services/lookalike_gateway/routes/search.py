@@ -20,6 +20,7 @@ from lookalike.schemas import (
     SegmentRequest,
 )
 from lookalike.service.settings import MB
+from lookalike.sources.spreadsheets import split_names
 from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.search.queries import GroupsRequest
 from lookalike.storage.work.measurements import observe
@@ -124,7 +125,7 @@ def _parse_form_values(fields: dict[str, Any]) -> dict[str, Any]:
         fields["box"] = re.split(r"[,\s]+", ",".join(request.values.getlist("box")).strip("[]() "))
     if "classes" in fields:
         names = request.values.getlist("classes")
-        fields["classes"] = names if len(names) > 1 else names[0].split(",")
+        fields["classes"] = names if len(names) > 1 else split_names(names[0])
     if "filter" in fields:
         fields["filter"] = parse_filter(fields["filter"])
     if "part" in fields:

@@ -22,6 +22,7 @@ from lookalike.schemas import (
     SampledImage,
     SampleRequest,
 )
+from lookalike.sources.spreadsheets import joined_names
 
 
 class LabelMethods(SearchMethods):
@@ -36,6 +37,8 @@ class LabelMethods(SearchMethods):
     ) -> Classification:
         """One of the `classes`, which need not be labels yet, or else of all labels."""
         fields = body(ClassifyRequest, **given(id=id, part=part), classes=listed(classes))
+        if image is not None:  # It goes as a form, where commas part the names.
+            fields["classes"] = joined_names(fields["classes"])
         return self._query(Classification, _path(collection, "classify"), image, fields)
 
     def start_review(

@@ -1,9 +1,12 @@
 """CSV that is safe to open in a spreadsheet."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Sequence
 from typing import TextIO
+
+from lookalike.api.errors import LookalikeError
 
 # A cell may also begin after a semicolon, tab or line break: a spreadsheet that expects another
 # separator than the comma splits there, in spite of the quotes.
@@ -22,6 +25,19 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
     writer = csv.writer(file)
     writer.writerow(map(_guarded, header))
     writer.writerows(map(_guarded, row) for row in rows)
+
+
+def joined_names(names: Iterable[str]) -> str:
+    """With commas between them. As in CSV, one that holds a comma stands in double quotes."""
+    return ",".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+def split_names(text: str) -> list[str]:
+    try:
+        rows = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)
+        return [name for row in rows for name in row]
+    except csv.Error as error:
+        raise LookalikeError("invalid_request", f"The names cannot be read: {error}.") from None
 
 
 def unguarded(cell: str) -> str:
