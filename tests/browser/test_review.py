@@ -27,6 +27,7 @@ def test_suggestions_are_decided_by_key_or_all_at_once_and_undone(
     tab.button("Look now").click()
     page.get_by_role("navigation", name="Suggested labels").get_by_text("red").click()
     expect(tiles).to_have_count(6)
+    expect(page.get_by_text("1 blue")).to_be_visible()
     reds = tab.names.all_inner_texts()
     tiles.first.focus()
     with tab.failing(f"**/images/{reds[0]}?sha256=*", 500):
