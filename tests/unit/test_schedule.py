@@ -39,7 +39,8 @@ def stale(learned, added, *, deleted=0, busy=False, labels=None, **settings):
         (5000, 14_999, True, ()),
         (5000, 15_000, True, EVERYTHING),
         (300, 75, False, EVERYTHING),
-        (1, 100, True, ()),
+        (32, 968, True, ()),
+        (32, 968, False, EVERYTHING),
     ],
 )
 def test_parts_go_stale_as_the_collection_grows(learned, added, busy, expected):
@@ -78,6 +79,6 @@ def test_an_encoder_is_sized_for_the_queue_only_as_far_as_it_will_serve():
 
 
 def test_a_job_learns_its_first_model_early_only_if_that_model_will_serve_for_a_while():
-    assert not is_early_model_due(300, queued=1000)
-    assert not is_early_model_due(299, queued=50_000)
-    assert is_early_model_due(300, queued=50_000)
+    assert not is_early_model_due(32, queued=100)
+    assert not is_early_model_due(31, queued=50_000)
+    assert is_early_model_due(32, queued=1000)

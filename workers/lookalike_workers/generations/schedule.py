@@ -12,7 +12,7 @@ from lookalike.storage.collections import State
 from lookalike.storage.generations import Mark, Stage
 from lookalike.storage.layout import digest
 
-_FIRST_MODEL_PICTURES = 300
+_FIRST_MODEL_PICTURES = 32
 VOCABULARY_SAMPLE = 1000
 
 FIRST: tuple[Stage, ...] = ("vocabulary", "encode")
@@ -21,7 +21,8 @@ EVERYTHING: tuple[Stage, ...] = (*FIRST, *GROUPS, "label-network")
 WORDS: tuple[Stage, ...] = ("words", "encode")
 NEW_SPACE: tuple[Stage, ...] = (*GROUPS, "label-network")
 
-# While pictures pour in, the model is left until the collection is four times its size.
+# While pictures pour in, the model is left until the collection is four times its size, and has
+# gained a whole sample.
 _BUSY_GROWTH = 3
 # At rest a small collection is cheap to relearn, and its first pictures were rarely typical of it.
 _SMALL_GROWTH, _LARGE_GROWTH = 0.25, 1
@@ -56,7 +57,7 @@ def stale_stages(
     if serving.settings.of_encoder != settings.of_encoder:
         return EVERYTHING
     if busy:
-        return EVERYTHING if has_grown("vocabulary", _BUSY_GROWTH, _FIRST_MODEL_PICTURES) else ()
+        return EVERYTHING if has_grown("vocabulary", _BUSY_GROWTH, VOCABULARY_SAMPLE) else ()
     small = serving.marks["vocabulary"].images < VOCABULARY_SAMPLE
     if has_grown("vocabulary", _SMALL_GROWTH if small else _LARGE_GROWTH):
         return EVERYTHING
@@ -76,7 +77,8 @@ def stale_stages(
 def is_early_model_due(extracted: int, queued: int) -> bool:
     """Whether to learn a first model from some of the `queued` pictures, and not wait for all.
 
-    Unless many more are to come, it would be replaced almost as soon as it was there.
+    Its words are rough, but names and meaning need none, so searching can begin at once. Unless
+    many more pictures are to come, it would be replaced almost as soon as it was there.
     """
     return (
         extracted >= _FIRST_MODEL_PICTURES and queued > (1 + _BUSY_GROWTH) * _FIRST_MODEL_PICTURES
@@ -85,7 +87,7 @@ def is_early_model_due(extracted: int, queued: int) -> bool:
 
 def size_to_serve(pictures: int, queued: int) -> int:
     """The most pictures that an encoder learned now will hold. A huge job outgrows it early."""
-    return pictures + min(queued, _BUSY_GROWTH * pictures)
+    return pictures + min(queued, max(_BUSY_GROWTH * pictures, VOCABULARY_SAMPLE))
 
 
 def labels_digest(state: State, labels: Mapping[str, int]) -> str:
