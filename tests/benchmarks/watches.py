@@ -25,7 +25,7 @@ from lookalike.storage.collections import CollectionStore
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.store import Store
 from lookalike_workers.extract import HANDLERS
-from lookalike_workers.pool.tasks import keep_freed_memory
+from lookalike_workers.pool.memory import keep_freed_memory
 from tests.stack import Stack
 
 LIST_SIZE, WARM_UP = 1000, 16

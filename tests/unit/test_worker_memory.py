@@ -9,7 +9,7 @@ import resource
 import numpy as np
 from lookalike.vision.descriptors import find_keypoints
 from lookalike.vision.picture import Picture
-from lookalike_workers.pool.tasks import keep_freed_memory
+from lookalike_workers.pool.memory import keep_freed_memory
 
 keep_freed_memory()
 noise = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)

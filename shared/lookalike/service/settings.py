@@ -76,6 +76,8 @@ class Settings(BaseSettings):
     query_seconds: PositiveFloat = 60
     lease_seconds: PositiveFloat = 15
     """Work goes to another worker once its holder has been silent for this long."""
+    rest_seconds: PositiveFloat = 60
+    """A worker's process that has had no work for this long gives its memory back."""
     open_job_seconds: PositiveFloat = 45
     """A job that was left open closes after this long without a request."""
     job_retention_seconds: PositiveFloat = 7 * 24 * 3600

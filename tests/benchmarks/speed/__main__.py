@@ -1,4 +1,4 @@
-"""python -m tests.benchmarks.speed DATA_DIR [--only plain model colmap]
+"""python -m tests.benchmarks.speed DATA_DIR [--only plain model colmap first_and_rest]
 
 Ingest and queries on DATA_DIR/ukbench, in stacks of its own, beside what a user could assemble.
 Nothing else should run. `features` times everything else, and `scale` large collections.
@@ -87,6 +87,22 @@ class Comparison:
             report("Text, against the float tower on all cores", ours, every)
             self.ingest(bench, first, 300, floats)
 
+    def first_and_rest(self):
+        """With the default settings."""
+        defaults = {"embedding_model": DEFAULT_MODEL, "read_text": True}
+        with self.bench("rest", **defaults, model_cache=Settings().model_cache) as bench:
+            share = bench.share_before_text("a shoe")
+            report("A first job's share that passes before a text finds", 100 * share, unit="%")
+            bench.later_rate(100)
+            bench.crowd_rate(["a shoe"] * 16, lambda text: bench.search(text=text))
+            bench.crowd_rate(self.queries[:16], bench.search)
+            (warm,) = in_turns([bench.search], self.queries[:16])
+            memory, share = bench.at_rest()
+            report("Memory at rest", memory, unit="MB")
+            report("Of a core at rest", 100 * share, unit="%")
+            (first,) = in_turns([bench.search], self.queries[16:17])
+            report("The first query after that, against a warm one", first, warm)
+
     def colmap(self):
         rate, query = peers.colmap(self.data / "ukbench/index", self.scratch / "colmap")
         report("Ingest, against COLMAP", self.plain_figures[0], rate, "a second")
@@ -94,7 +110,7 @@ class Comparison:
 
 
 def main():
-    parts = ["plain", "colmap", "model"]
+    parts = ["plain", "colmap", "model", "first_and_rest"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -42,7 +42,7 @@ from lookalike.vision.features import Extract, extract_features
 from lookalike.vision.thumbnails import make_thumbnail
 from lookalike_workers.generations.builds import enter_stage
 from lookalike_workers.mirror.stored_arrays import save_component, save_segment
-from lookalike_workers.pool.tasks import keep_freed_memory
+from lookalike_workers.pool.memory import keep_freed_memory
 from lookalike_workers.upkeep.merge import MAX_ROWS
 
 RUN = 20

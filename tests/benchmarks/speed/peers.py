@@ -16,7 +16,7 @@ from lookalike.signals.embedding.model import conversion
 from lookalike.signals.embedding.model.converted import ConvertedModel
 from lookalike.signals.embedding.model.preparation import REVISIONS
 from lookalike.vision.picture import Picture
-from lookalike_workers.pool.tasks import keep_freed_memory
+from lookalike_workers.pool.memory import keep_freed_memory
 
 KEYPOINTS = 1000
 COLMAP_WORDS, COLMAP_QUERIES = 8192, 25

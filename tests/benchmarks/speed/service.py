@@ -2,12 +2,18 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
+import psutil
+
+from lookalike import LookalikeError
+from tests.api import eventually
 
 NAME = "speed"
 _CLIENTS = 8
+_REST_SECONDS = 120
 
 
 def milliseconds(action, *arguments, **options):
@@ -50,6 +56,28 @@ class Bench:
         self.client.add(NAME, files)
         self.client.wait_until_idle(NAME)
         return len(files) / (time.perf_counter() - started)
+
+    def share_before_text(self, text):
+        """The share of a first job that has passed when a text first finds a picture."""
+
+        def finds():
+            with suppress(LookalikeError):
+                return self.client.search("first", text=text).results
+
+        with self.stack.client() as other, ThreadPoolExecutor(1) as pool:
+            adding = pool.submit(milliseconds, other.add, "first", self.files("", len(self.photos)))
+            waited, _ = milliseconds(eventually, finds)
+        self.client.delete_collection("first")
+        return waited / adding.result()[0]
+
+    def at_rest(self):
+        """After two idle minutes: the stack's megabytes (PSS), and its share of a core."""
+        time.sleep(_REST_SECONDS)
+        parts = list(map(psutil.Process, self.stack.pids()))
+        before = sum(sum(part.cpu_times()[:2]) for part in parts)
+        time.sleep(_REST_SECONDS / 4)
+        spent = sum(sum(part.cpu_times()[:2]) for part in parts) - before
+        return sum(part.memory_full_info().pss for part in parts) / 2**20, 4 * spent / _REST_SECONDS
 
     def later_rate(self, count):
         took, _ = milliseconds(self.client.add, NAME, self.files("later/", count))

@@ -4,9 +4,7 @@ A forked child inherits this module. A spawned one, as on macOS, inherits only t
 Celery's configuration, and imports the module anew. So all that a child needs is set up here.
 """
 
-import ctypes
 import os
-import platform
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -17,8 +15,9 @@ from celery import current_app, shared_task, signals
 from lookalike.api.names import Pool
 from lookalike.service.logs import start_logging
 from lookalike.service.queues import QUERY_TASK, WORK_TASK
-from lookalike.service.settings import MB, Settings
+from lookalike.service.settings import Settings
 from lookalike.storage.servers.store import Store
+from lookalike_workers.pool import memory
 from lookalike_workers.pool.runner import run_due_work
 
 ANSWERING = ("search", "shard", "models")
@@ -27,8 +26,6 @@ ANSWERING = ("search", "shard", "models")
 # Queries come first: on a shared machine, the other pools get the processor time that is left.
 # Their parents are spared, which on a busy machine would take a minute to start, and miss beats.
 _BACKGROUND_NICENESS = 15
-# The numbers of two of `mallopt`'s parameters, from glibc's malloc.h.
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def pool_module(pool: str) -> ModuleType:
@@ -40,26 +37,23 @@ def store() -> Store:
     return _store_of(os.getpid())
 
 
-def keep_freed_memory() -> None:
-    """Each picture takes and frees tens of megabytes, which glibc would return to the kernel.
-
-    Faulting them in again costs as much as filling them. Blocks as large as Pillow's still go back.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_TRIM_THRESHOLD, 128 * MB)
-        mallopt(_MMAP_THRESHOLD, 12 * MB)
-
-
 @cache
 def _store_of(process: int) -> Store:
     return Store(Settings())
 
 
+@cache
+def _rest() -> memory.Rest:
+    """A process that somebody waits for keeps its models and its compiled loops."""
+    is_awaited = current_app.conf.lookalike_pool in ANSWERING
+    begin = memory.return_freed_memory if is_awaited else memory.start_afresh
+    return memory.Rest(store().settings.rest_seconds, begin)
+
+
 def _start_child(**_: Any) -> None:
     pool = current_app.conf.lookalike_pool
     start_logging(Settings().log_level)
-    keep_freed_memory()
+    memory.keep_freed_memory()
     module = pool_module(pool)
     if pool in ANSWERING:
         module.warm_up()
@@ -69,11 +63,13 @@ def _start_child(**_: Any) -> None:
 
 def _answer(query: str) -> None:
     conf = current_app.conf
-    pool_module(conf.lookalike_pool).answer(store(), conf.lookalike_worker, query)
+    with _rest().put_off():
+        pool_module(conf.lookalike_pool).answer(store(), conf.lookalike_worker, query)
 
 
 def _work(pool: Pool) -> None:
-    run_due_work(store(), pool, pool_module(pool).HANDLERS)
+    with _rest().put_off():
+        run_due_work(store(), pool, pool_module(pool).HANDLERS)
 
 
 shared_task(name=QUERY_TASK)(_answer)

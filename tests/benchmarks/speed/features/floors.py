@@ -22,7 +22,7 @@ from PIL import Image
 from lookalike.compute.cores import CORES
 from lookalike.storage.servers.blobs import Blobs, in_parallel
 from lookalike.vision.decoding import WORKING_SIDE
-from lookalike_workers.pool.tasks import keep_freed_memory
+from lookalike_workers.pool.memory import keep_freed_memory
 from tests.benchmarks.speed.features.samples import SHOT_SECONDS
 from tests.benchmarks.speed.peers import KEYPOINTS
 
