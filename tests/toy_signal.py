@@ -51,9 +51,8 @@ class ToneSignal(Signal):
         def rank(search):
             shards, limit = search.corpus.shards, search.options.limit
             best = best_of(shards, shards.ask(with_colour, query.colour, limit), limit)
-            return Ranking(
-                [Hit(row, 1, reasons=(self.name,), fits=True) for row in best.rows.tolist()]
-            )
+            hits = [Hit(row, 1, reasons=(self.name,), fits=True) for row in best.rows.tolist()]
+            return Ranking(hits)
 
         return rank
 

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from lookalike.compute.arrays import as_bytes
 from lookalike.index.rows import Index
 from lookalike.index.segments import Segment
 from lookalike.index.shards import Shard
@@ -117,20 +118,22 @@ def memory(material):
     print(f"Memory that the model adds to the stack: {added / 1e6:.0f} MB (ceiling 1,000)")
 
 
-def made_up_index(real, size):
-    """Vectors scattered around the real ones, with the real ones' covariance."""
-    rng, mean, segments = np.random.default_rng(0), real.mean(axis=0), []
+def scattered(real, count, rng):
+    """Stored vectors around the real ones, with the real ones' covariance."""
+    mean = real.mean(axis=0)
     _, strengths, axes = np.linalg.svd(real - mean, full_matrices=False)
     scatter = axes * strengths[:, None] * np.float32(((1 - FAMILY_LIKENESS) / len(real)) ** 0.5)
     families = mean + FAMILY_LIKENESS**0.5 * (real - mean)
+    noise = rng.standard_normal((count, len(scatter)), np.float32) @ scatter
+    return as_bytes(dct_rotate(rng.choice(families, count) + noise))
+
+
+def made_up_index(real, size):
+    rng, segments = np.random.default_rng(0), []
     for start in range(0, size, MAX_ROWS):
         entries = np.arange(start, min(start + MAX_ROWS, size))
-        noise = rng.standard_normal((len(entries), len(scatter)), np.float32) @ scatter
-        vectors = dct_rotate(rng.choice(families, len(entries)) + noise)
-        codes = np.rint(vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True)))
-        zeros = np.zeros_like(entries)
-        segment = Segment(entries, zeros, zeros, {}, {COLUMN: codes.astype(np.int8)}, {})
-        segments.append(with_sketches(segment))
+        zeros, vectors = np.zeros_like(entries), scattered(real, len(entries), rng)
+        segments.append(with_sketches(Segment(entries, zeros, zeros, {}, {COLUMN: vectors}, {})))
     return Index.of(*segments)
 
 

@@ -3,7 +3,8 @@
 A filler picture is runs of keypoints from real photos, the *donors*, with noise on their signatures
 and at random places, so posting lists keep their real skew and bursts. Its look vector is a mix of
 six donors', and its objects and label are those of the first of them. It has as many keypoints as
-the real photos. It has a record, but no original, thumbnail or features.
+the real photos. Its embedding is scattered around the donors'. It has a real caption, and one in
+ten has the print of a real receipt. It has a record, but no original, thumbnail or features.
 
 The donors must be other photos than those in the collection. Otherwise each query has thousands of
 partial copies among the filler, which is not what a large collection is like.
@@ -15,12 +16,14 @@ import pickle
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import cycle
 
 import cv2
 import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from lookalike.api.names import DEFAULT_MODEL
 from lookalike.compute.cores import CORES
 from lookalike.index.segments import Encoded, build_segment
 from lookalike.index.sketches import with_sketches
@@ -29,7 +32,13 @@ from lookalike.learning.vectors import unit
 from lookalike.retrieval.match.asmk import encode_signatures
 from lookalike.retrieval.model import Encoder, Model, learn_encoder
 from lookalike.retrieval.tfidf import encode_counts
-from lookalike.schemas import FileDetails, ModelSummary
+from lookalike.retrieval.words.printed import encode_print
+from lookalike.schemas import CollectionSettings, FileDetails, ModelSummary
+from lookalike.service.settings import Settings
+from lookalike.signals import optional
+from lookalike.signals.embedding.ranking import COLUMN
+from lookalike.signals.embedding.signal import SIGNAL as EMBEDDING
+from lookalike.signals.signal import Setup
 from lookalike.storage.collections import find_collection
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog
@@ -44,11 +53,14 @@ from lookalike_workers.generations.builds import enter_stage
 from lookalike_workers.mirror.stored_arrays import save_component, save_segment
 from lookalike_workers.pool.memory import keep_freed_memory
 from lookalike_workers.upkeep.merge import MAX_ROWS
+from tests.api import eventually
+from tests.benchmarks.meaning import scattered
 
 RUN = 20
 LOOKS_MIXED = 6
 LOTS = 1000
 RECORDS_AT_ONCE = 2048
+_SETUP = Setup(CollectionSettings(embedding_model=DEFAULT_MODEL), Settings().model_cache)
 
 
 def fields(number):
@@ -66,16 +78,21 @@ class Donors:
     encoder: Encoder
     rows: list
     labels: list
+    embeddings: np.ndarray
+    captions: list
+    receipts: list
 
     @classmethod
-    def learn(cls, photos, like, size):
+    def learn(cls, photos, like, size, captions, receipts):
         """Also learns the encoder from them and the real photos `like`, for `size` pictures.
 
         The donors keep as many keypoints as those photos have, rank for rank.
         """
+        eventually(lambda: not EMBEDDING.model_status(_SETUP).progress, seconds=1800)
         with _pool() as pool:
             extracts = list(pool.map(_extract, photos, chunksize=16))
             real = list(pool.map(_extract, like))
+            embeddings = np.stack(list(pool.map(_embed, photos, chunksize=16)))
         counts, sample = [len(each.features.keypoints) for each in real], extracts + real
         rng = np.random.default_rng(0)
         encoder = learn_encoder(
@@ -87,7 +104,9 @@ class Donors:
         rows = list(map(model.encode, map(_thinned, extracts, kept)))
         # A copy, without the faiss index that cannot be pickled.
         encoder = replace(encoder, vocabulary=replace(encoder.vocabulary))
-        return cls(encoder, rows, [photo.parent.name for photo in photos])
+        printed = [encode_print(each.splitlines(), np.zeros((0, 4, 2))) for each in receipts]
+        labels = [photo.parent.name for photo in photos]
+        return cls(encoder, rows, labels, embeddings, captions, printed)
 
     @cached_property
     def runs(self):
@@ -103,8 +122,8 @@ class Donors:
         shares = -np.sort(-rng.dirichlet(np.ones(LOOKS_MIXED), len(entries))).astype(np.float32)
         # One bit in sixteen is flipped.
         noise = np.bitwise_and.reduce(rng.integers(2**64, size=(4, 2**15, RUN), dtype=np.uint64))
-        rows = {}
-        for entry, mix, share in zip(entries, mixes, shares, strict=True):
+        embeddings, rows = scattered(self.embeddings, len(entries), rng), {}
+        for entry, mix, share, embedding in zip(entries, mixes, shares, embeddings, strict=True):
             donor = self.rows[mix[0]]
             count, shape = len(donor.lists["keypoint_words"]), donor.lists["keypoint_words"].shape
             occurrences = len(donor.postings["occurrences"].words)
@@ -119,6 +138,8 @@ class Donors:
                 encode_signatures(words[:count], signatures),
                 Encoded(lists={name: each.reshape(shape) for name, each in keypoints.items()}),
                 encode_vector("look", share @ looks[mix]),
+                Encoded(columns={COLUMN: embedding}),
+                Encoded() if entry % 10 else self.receipts[entry // 10 % len(self.receipts)],
             )
         return with_sketches(build_segment(rows)), [self.labels[first] for first in mixes[:, 0]]
 
@@ -169,6 +190,11 @@ def _extract(photo):
     return Extract(extract_features(picture, "sift", "default"), make_thumbnail(picture))
 
 
+def _embed(photo):
+    with photo.open("rb") as file:
+        return EMBEDDING.compute([decode(file)], _SETUP)[0].vector
+
+
 def _thinned(extract, count):
     keypoints = extract.features.keypoints.take(slice(count))
     return replace(extract, features=replace(extract.features, keypoints=keypoints))
@@ -181,21 +207,25 @@ def _donors(path):
 
 def _write(settings, name, donors, batch):
     stored = find_collection(Store(settings), name)
-    entries, encoder = stored.numbers(len(batch)), stored.state().serving.encoder
+    entries, serving = stored.numbers(len(batch)), stored.state().serving
     segment, labels = _donors(donors).segment(entries, np.random.default_rng(batch.start))
-    stored.store.transact(lambda tx: save_segment(tx, stored, Holding(encoder=encoder), segment))
-    records = list(map(_record, batch, entries, labels))
+    kinds = {signal.name: kind for signal, kind in optional(serving.settings).items()}
+    holding = Holding(encoder=serving.encoder, signals=kinds)
+    stored.store.transact(lambda tx: save_segment(tx, stored, holding, segment))
+    records = list(map(_record, batch, entries, labels, cycle(_donors(donors).captions)))
 
     def enter(some, tx):
         tx.read(stored.key("records"), [digest(record.id) for record in some])
         for record in some:
             Catalog(stored).apply(tx, digest(record.id), record)
+        for kind in kinds.values():
+            stored.coverage(serving.encoder, kind).mark(tx, {each.number: True for each in some})
 
     for start in range(0, len(records), RECORDS_AT_ONCE):
         stored.store.transact(partial(enter, records[start : start + RECORDS_AT_ONCE]))
 
 
-def _record(position, entry, label):
+def _record(position, entry, label, caption):
     upload = Upload(
         number=entry,
         sent=entry,
@@ -203,7 +233,7 @@ def _record(position, entry, label):
         sha256=2 * digest(str(entry)),
         bytes=70_000 + position % 9000,
         label=label,
-        metadata=fields(position),
+        metadata=fields(position) | {"caption": caption},
         width=640,
         height=480,
         format="JPEG",

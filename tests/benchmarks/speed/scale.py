@@ -1,8 +1,9 @@
 """python -m tests.benchmarks.speed.scale DATA_DIR [--size 1000000] [--home FOLDER] [--shards 2]
 
-Measures a large collection through the gateway, beside one of 10,000 pictures. The large one holds
-DATA_DIR/ukbench, and filler made from wang and covers. With --home, what is filled is kept, and a
-later run only measures. A million pictures need 20 GB of memory and 50 GB of disk.
+Measures a large collection through the gateway, beside one of 10,000 pictures. Both hold
+DATA_DIR/ukbench, and filler made from wang, covers, captions and printed. With --home, what is
+filled is kept, and a later run only measures. `--no-model` drops the embeddings for good.
+A million pictures need 20 GB of memory and 50 GB of disk.
 """
 
 import argparse
@@ -12,14 +13,17 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
 import numpy as np
 
+from lookalike.api.names import DEFAULT_MODEL
 from lookalike.retrieval.query import QueryPicture
 from lookalike.retrieval.ranking import Options
 from lookalike.retrieval.search import MODES
+from lookalike.service.settings import Settings
 from lookalike.service.shares import WHOLE, Share
 from lookalike.storage.collections import find_collection
 from lookalike.storage.layout import collection_path
@@ -29,11 +33,14 @@ from lookalike.vision.decoding import decode
 from lookalike_workers.mirror.view import Mirror
 from tests.api import Api, eventually
 from tests.benchmarks.speed import filler, peers
-from tests.benchmarks.speed.service import milliseconds, redis_bytes
+from tests.benchmarks.speed.service import in_turns, milliseconds, redis_bytes
+from tests.benchmarks.words import read_captions, transcriptions
 from tests.stack import Stack
 
 SMALL = 10_000
 KB = 1024
+COMMON = ["dog", "man", "red shirt", "girl on the beach", "total", "cash change"]
+NAMES = [f"{number:07d}.jpg" for number in range(2000, 2030)]
 
 
 def show(name, value, target=""):
@@ -48,20 +55,24 @@ def group_of(photo):
     return int("".join(filter(str.isdigit, photo.parent.name)))
 
 
-def fill(stack, client, data, photos, size):
+def fill(stack, client, data, photos, size, model):
     """It goes on from where an earlier run stopped."""
     donors = stack.home / "donors"
     if not donors.exists():
         found = [*sorted(data.glob("wang/*/*/*.jpg")), *sorted(data.glob("covers/index/*/*.jpg"))]
-        learned = filler.Donors.learn(found[: max(size // 100, 100)], photos[::10], size)
+        texts = [row["en"] for row in read_captions(data)], list(transcriptions(data).values())
+        learned = filler.Donors.learn(found[: max(size // 100, 100)], photos[::10], size, *texts)
         donors.write_bytes(pickle.dumps(learned))
     for name, count in (("small", SMALL), ("large", size)):
-        if not client.configure(name).model:
+        if not client.configure(name, embedding_model=model).model:
             filler.serve(stack.settings, name, pickle.loads(donors.read_bytes()).encoder, count)
             eventually(lambda name=name: client.collection(name).model)
     # Numbers for ids, so that the service learns nothing of the groups.
     rows = {str(n): filler.fields(group_of(photo)) for n, photo in enumerate(photos)}
-    client.add("large", zip(rows, map(Path.read_bytes, photos), strict=True), manifest=rows)
+    for name in ("small", "large"):
+        client.add(name, zip(rows, map(Path.read_bytes, photos), strict=True), manifest=rows)
+    for name in ("small", "large"):
+        client.wait_until_idle(name)
     # Without its plan, the service does not learn again at every step of the way.
     stack.stop("extract")
     filler.fill(stack.settings, "small", donors, SMALL)
@@ -77,6 +88,7 @@ class Scale:
     stack: Stack
     photos: list
     queries: list
+    captions: list
 
     def __post_init__(self):
         self.small, self.large = Api(self.stack, "small"), Api(self.stack, "large")
@@ -116,6 +128,19 @@ class Scale:
         ]
         show("ukbench", f"{mean(right):.3f}", "target 3.90")
         return plain
+
+    def queries_against_small(self):
+        """The two take turns, so that both meet the same machine."""
+        askers = {
+            "A picture": (self.contents[:100], lambda api, content: api.search(content)),
+            "A caption": (self.captions[:50], lambda api, text: api.search(text=text)),
+            "Common words": (5 * COMMON, lambda api, text: api.search(text=text)),
+            "A name": (NAMES, lambda api, text: api.search(text=text)),
+        }
+        for name, (queries, ask) in askers.items():
+            actions = partial(ask, self.large), partial(ask, self.small)
+            in_turns(actions, queries[:8])
+            show_ratio(f"{name}, against {SMALL:,} pictures", *in_turns(actions, queries), 1.5)
 
     def against_small(self):
         def objects(api, n):
@@ -216,17 +241,20 @@ def measure(arguments, home):
     photos = sorted(arguments.data.glob("ukbench/index/*/*.jpg"))[: 4 * arguments.queries]
     queries = sorted(arguments.data.glob("ukbench/queries/*/*.jpg"))[: arguments.queries]
     photos = [photos[n] for n in np.random.default_rng(0).permutation(len(photos))]
-    stack, started = Stack(home), time.monotonic()
+    model = None if arguments.no_model else DEFAULT_MODEL
+    stack = Stack(home, read_text=True, model_cache=Settings().model_cache)
+    started = time.monotonic()
     stack.up("--shards", 1)
     try:
         with stack.client() as client:
-            fill(stack, client, arguments.data, photos, arguments.size)
+            fill(stack, client, arguments.data, photos, arguments.size, model)
             show("Pictures", f"{client.collection('large').images:,}")
         show("Seconds to fill", f"{time.monotonic() - started:.0f}")
         if arguments.fill_only:
             return
-        scale = Scale(stack, photos, queries)
+        scale = Scale(stack, photos, queries, [row["en"] for row in read_captions(arguments.data)])
         plain = scale.queries_at_rest()
+        scale.queries_against_small()
         scale.sizes()
         scale.against_small()
         if arguments.shards > 1:
@@ -242,6 +270,7 @@ def main():
     parser.add_argument("--queries", type=int, default=250, help="each with 4 photos; 25 or more")
     parser.add_argument("--shards", type=int, default=2, help="1 leaves the shards out")
     parser.add_argument("--home", type=Path, help="keep the collections here")
+    parser.add_argument("--no-model", action="store_true")
     parser.add_argument("--fill-only", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
