@@ -131,10 +131,11 @@ def _by_objects(search: Search) -> Ranking:
     discovered = _within_groups(corpus, query, options, "discovered")
     if not (group and group.fits_a_label and ranking.hits):
         return discovered
-    inside = (
-        groups_of(corpus.shards, "labels", rows_of(ranking.hits)) == group.probabilities.argmax()
-    )
-    hits = collapse(corpus.shards, [*ranking.hits[: inside.sum()], *discovered.hits], options.limit)
+    groups = groups_of(corpus.shards, "labels", rows_of(ranking.hits))
+    inside = ranking.hits[
+        : 1 + np.flatnonzero(groups == group.probabilities.argmax()).max(initial=-1)
+    ]
+    hits = collapse(corpus.shards, [*inside, *discovered.hits], options.limit)
     scores = np.minimum.accumulate([hit.score for hit in hits]).tolist()
     return replace(ranking, hits=[replace(h, score=s) for h, s in zip(hits, scores, strict=True)])
 

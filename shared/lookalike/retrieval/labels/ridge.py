@@ -52,6 +52,11 @@ class Ridge:
     def examples(self) -> Array:
         return unit(self.codes)
 
+    @property
+    def same_cosine(self) -> float:
+        """Above this, an example is the picture that is asked about."""
+        return 1 - self.spread * _SAME_SHARE
+
     def scores(self, vectors: Array, own: Array | None = None) -> Array:
         """About 1 for a vector's class and 0 for the others, shape (len(vectors), classes).
 
@@ -79,7 +84,8 @@ class Ridge:
         return np.asarray(np.minimum(scores.max(axis=1), cosines / self.cohesion[best]))
 
     def _copies(self, cosines: Array, own: int) -> Array:
-        near = np.flatnonzero(cosines > 1 - self.spread * (_SAME_SHARE if own < 0 else _COPY_SHARE))
+        least = self.same_cosine if own < 0 else 1 - self.spread * _COPY_SHARE
+        near = np.flatnonzero(cosines > least)
         near = near[np.argsort(-cosines[near])]
         if own >= 0:
             return np.asarray(near[self.classes[near] == own][:_MOST_COPIES])

@@ -95,7 +95,8 @@ class Grouping:
             odds = by_object * (context + CONTEXT_FLOOR)
         probabilities = _normalised(odds)[0]
         name = str(self.names[probabilities.argmax()])
-        return Judgement(probabilities, name, fit * float(probabilities.max()))
+        same = self.classifier.ridge.same_cosine if self.classifier and self.sees_wholes else None
+        return Judgement(probabilities, name, fit * float(probabilities.max()), same)
 
     def _by_whole(self, wholes: Array, own: Array | None = None) -> Array:
         if self.classifier:
@@ -112,6 +113,8 @@ class Judgement:
     name: str
     confidence: float
     """That the picture belongs to the likeliest group, which has that `name`."""
+    same_cosine: float | None = None
+    """Stored pictures this near had no say, since a picture does not vouch for its own label."""
 
     @property
     def fits_a_label(self) -> bool:

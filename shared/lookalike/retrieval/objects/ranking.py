@@ -42,13 +42,15 @@ def rank_objects(
 
     The likeliest group's pictures come first, by arc distance, then those of the next likeliest
     until the list is full. With no `judgement`, all pictures are one group. `whole` is the query's
-    vector in `space`, and counts in the distance if `with_whole`.
+    vector in `space`, and counts in the distance if `with_whole`. The query's own picture counts
+    as one of the likeliest group, if its label had no say.
     """
     query = ObjectTable.of(objects)
     if chosen is not None:
         query = ObjectTable(query.vectors[[chosen]], np.ones(1), np.ones(1, int))
     likeliest = np.argsort(-judgement.probabilities, kind="stable") if judgement else np.zeros(1)
-    parts = shards.ask(_rank, query, space, whole, with_whole, kind, np.argsort(likeliest), limit)
+    ranks, same = np.argsort(likeliest), judgement.same_cosine if judgement else None
+    parts = shards.ask(_rank, query, space, whole, with_whole, kind, ranks, same, limit)
     return _hits(shards, query, best_of(shards, parts, limit))
 
 
@@ -61,6 +63,7 @@ def _rank(
     with_whole: bool,
     kind: GroupKind,
     group_ranks: Array,
+    same_cosine: float | None,
     limit: int,
 ) -> Ranked:
     """By the rank of each row's group, and within it by distance: a score is minus their sum."""
@@ -76,6 +79,8 @@ def _rank(
         return Ranked()
     groups = shard.place(kind, slots) if len(group_ranks) > 1 else np.zeros(len(slots), int)
     ranks = group_ranks[groups]
+    if same_cosine is not None:
+        ranks[space.at(index, slots) @ whole > same_cosine] = 0
     last = ranks.min()
     while len(np.unique(shard.owners(index.rows(slots[ranks <= last])))) < limit:
         if last == ranks.max():
