@@ -1,6 +1,5 @@
 """The signals of each part of a file: computed once, stored, and then read back."""
 
-import logging
 import math
 import time
 from collections import defaultdict
@@ -8,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.regions import regions_of
@@ -26,6 +25,7 @@ from lookalike.vision.moments import Timeline
 from lookalike.vision.picture import Picture
 from lookalike_workers.files.moments import TIMELINE, stored_timeline, stretch_of
 from lookalike_workers.files.stored import StoredUpload, unless_unreadable
+from lookalike_workers.signals.batches import Batches, DecodedPart
 from lookalike_workers.signals.deferred import deferred_values
 from lookalike_workers.signals.running import Runner
 
@@ -33,18 +33,9 @@ T = TypeVar("T")
 Values = dict[str, Any]
 """One part's, by the name of their signal."""
 
-log = logging.getLogger(__name__)
-
 # A turn also ends once its files have this many parts to encode.
 _TURN_PARTS = 256
-_PARTS_PER_READ, _PARTS_PER_BATCH = 32, 16
-
-
-class _Part(NamedTuple):
-    upload: StoredUpload
-    number: int
-    picture: Picture
-    is_thumbnail: bool = False
+_PARTS_PER_READ = 32
 
 
 def obtain_extract(upload: StoredUpload, settings: CollectionSettings, part: int = 0) -> Extract:
@@ -103,10 +94,8 @@ class Extraction:
         """What this turn has read or made, by path."""
         self._present: set[str] = set()
         """The paths that need not be made."""
-        self._failed: set[tuple[int, Signal[Any]]] = set()
-        """Entries, each with a signal that is not tried for their further parts."""
         self._unwritten: list[tuple[StoredUpload, str, bytes, int]] = []
-        self._batches: dict[Signal[Any], list[_Part]] = defaultdict(list)
+        self._batches = Batches(runner, self._keep_value)
 
     def complete(self, uploads: Sequence[StoredUpload]) -> list[Contents | LookalikeError | None]:
         """What each file holds, once all its parts are stored. None if it needs another turn.
@@ -170,7 +159,8 @@ class Extraction:
         return upload.path(self._kinds[signal], part)
 
     def _lacking(self, upload: StoredUpload, part: int) -> list[Signal[Any]]:
-        wanted = (each for each in self._needed if (upload.number, each) not in self._failed)
+        failed = self._batches.failed
+        wanted = (each for each in self._needed if (upload.number, each) not in failed)
         return [each for each in wanted if self._path(upload, each, part) not in self._present]
 
     def _is_over(self) -> bool:
@@ -193,7 +183,7 @@ class Extraction:
         signals = {signal for number in lacking for signal in self._lacking(upload, number)}
         if known and upload.upload.format and not any(each.is_essential for each in signals):
             return known if self._fill_in(upload, known, lacking) else None
-        with upload.open() as media:
+        with upload.open() as media, self._batches.joined():
             contents = known or self._begin(upload, media)
             if not self._add(upload, lacking, partial(_picture, media, contents)):
                 return None
@@ -236,7 +226,8 @@ class Extraction:
         """An original that was left in place may be gone. Its thumbnails may then stand in."""
         with unless_unreadable(), upload.open() as media:
             return self._add(upload, parts, partial(_picture, media, contents))
-        self._failed |= {(upload.number, s) for s in self._needed if not s.accepts_thumbnails}
+        needing_original = (each for each in self._needed if not each.accepts_thumbnails)
+        self._batches.failed.update((upload.number, each) for each in needing_original)
         return self._add(upload, parts, upload.thumbnail, is_thumbnail=True)
 
     def _add(
@@ -257,8 +248,9 @@ class Extraction:
                 picture = picture_of(number)
                 if number == parts[0] != parts[-1]:
                     self._make_up_for(started)
-                self._compute(_Part(upload, number, picture, is_thumbnail), lacking)
-                if number != parts[-1] and self._unwritten and self._is_over():
+                self._batches.add(DecodedPart(upload, number, picture, is_thumbnail), lacking)
+                has_made = self._unwritten or any(each.is_essential for each in lacking)
+                if number != parts[-1] and has_made and self._is_over():
                     return False
         return True
 
@@ -312,39 +304,14 @@ class Extraction:
 
     def _make(self, upload: StoredUpload, part: int, still: Still) -> None:
         if lacking := self._lacking(upload, part):
-            self._compute(_Part(upload, part, still.indexed()), lacking)
+            self._batches.add(DecodedPart(upload, part, still.indexed()), lacking)
 
-    def _compute(self, part: _Part, signals: Iterable[Signal[Any]]) -> None:
-        """The essential ones at once, since their faults are the file's. The others in batches."""
-        for signal in signals:
-            if signal.is_essential:
-                self._run(signal, [part])
-                continue
-            self._batches[signal].append(part)
-            if len(self._batches[signal]) == _PARTS_PER_BATCH:
-                self._try(signal, self._batches.pop(signal))
-
-    def _try(self, signal: Signal[Any], parts: Sequence[_Part]) -> None:
-        try:
-            self._run(signal, parts)
-        except Exception as error:
-            if isinstance(error, LookalikeError) and error.temporary:
-                raise
-            if len(parts) > 1:
-                for part in parts:
-                    self._try(signal, [part])
-            elif (failure := (parts[0].upload.number, signal)) not in self._failed:
-                log.exception("The %s of entry %d failed", signal.name, parts[0].upload.number)
-                self._failed.add(failure)
-
-    def _run(self, signal: Signal[Any], parts: Sequence[_Part]) -> None:
-        values = self._runner.pictures(signal, [part.picture for part in parts])
-        settings = self._runner.settings
-        for (upload, number, _, is_thumbnail), value in zip(parts, values, strict=True):
-            # A doubted value of the original is better than a thumbnail's, unless it is far off.
-            doubted = stored_value(upload, signal, settings, number) if is_thumbnail else None
-            if doubted is None or not signal.is_near(doubted, value):
-                self._keep(upload, self._kinds[signal], signal.dump(value, settings), number)
+    def _keep_value(self, signal: Signal[T], part: DecodedPart, value: T) -> None:
+        settings, (upload, number, _, is_thumbnail) = self._runner.settings, part
+        # A doubted value of the original is better than a thumbnail's, unless it is far off.
+        doubted = stored_value(upload, signal, settings, number) if is_thumbnail else None
+        if doubted is None or not signal.is_near(doubted, value):
+            self._keep(upload, self._kinds[signal], signal.dump(value, settings), number)
 
     def _keep(self, upload: StoredUpload, kind: str, content: bytes, part: int = 0) -> None:
         self._objects[upload.path(kind, part)] = content
@@ -352,8 +319,7 @@ class Extraction:
         self._unwritten.append((upload, kind, content, part))
 
     def _write(self) -> None:
-        while self._batches:
-            self._try(*self._batches.popitem())
+        self._batches.finish()
         in_parallel(lambda each: StoredUpload.put(*each), self._unwritten)
         self._unwritten = []
 
