@@ -147,3 +147,18 @@ def test_the_same_folder_switches_between_uploaded_and_in_place(
     expect(job.locator(".item-list .muted")).to_have_text("This very file is indexed in place.")
     tab.button("Replace").click()
     replace_and_expect(None)
+
+
+def test_a_sync_can_name_every_picture_that_it_would_bin(
+    tab: Tab, collection: str, tmp_path: Path
+) -> None:
+    (folder := tmp_path.resolve() / "archive").mkdir()
+    for seed in range(50, 65):
+        (folder / f"{seed}.jpg").write_bytes(small(seed))
+    tab.client.add_in_place(collection, folder)
+    for seed in range(50, 57):
+        (folder / f"{seed}.jpg").unlink()
+    page = tab.open(view="settings", collection=collection)
+    tab.button("Sync now").click()
+    tab.button("And 2 more").click()
+    expect(page.locator(".names li")).to_have_text([f"archive/{n}.jpg" for n in range(50, 57)])

@@ -47,6 +47,7 @@ def test_a_label_is_corrected_within_its_list_and_undone(tab: Tab, collection: s
     other, names = tab.client, ["a.jpg", "b.jpg", "c.jpg"]
     rows = {name: {"label": "cat", "label_source": "model"} for name in names}
     other.add(collection, [(name, small(51 + n)) for n, name in enumerate(names)], manifest=rows)
+    tab.allow(409)
     page = tab.open(view="browse", collection=collection, label="cat")
     dialog, field = tab.open_tile("b.jpg"), page.get_by_role("textbox", name="Label")
     mark = dialog.get_by_text("A model gave this label.")
@@ -63,7 +64,7 @@ def test_a_label_is_corrected_within_its_list_and_undone(tab: Tab, collection: s
     relabel("fox")
     other.update(collection, "b.jpg", label="wolf")
     tab.button("Undo").click()
-    expect(page.locator(".toast")).to_contain_text("has changed since")
+    expect(page.locator(".toast")).to_contain_text("Someone has changed the label of b.jpg")
     assert other.image(collection, "b.jpg").label == "wolf"
 
     expect(tab.button("Previous picture")).to_be_enabled()
@@ -78,7 +79,7 @@ def test_only_the_picture_that_is_shown_goes_to_the_bin(tab: Tab, collection: st
     tab.client.add(collection, [("a.jpg", small(54)), ("b.jpg", small(55))])
     page = tab.open(view="browse", collection=collection)
     dialog, move = tab.open_tile("a.jpg"), tab.button("Move to the bin")
-    toast, request = page.locator(".toast"), re.compile(r"/bin\?sha256")
+    toast, request = page.locator(".toast"), re.compile(r"/bin$")
     with tab.failing(request):
         move.click()
         expect(toast).to_contain_text("did not answer")

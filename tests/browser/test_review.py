@@ -24,6 +24,7 @@ def test_suggestions_are_decided_by_key_or_all_at_once_and_undone(
     def labels(names: list[str]) -> list[str | None]:
         return [tab.client.image(collection, name).label for name in names]
 
+    tab.allow(409)
     tab.button("Look now").click()
     page.get_by_role("navigation", name="Suggested labels").get_by_text("red").click()
     expect(tiles).to_have_count(6)
@@ -62,3 +63,17 @@ def test_suggestions_are_decided_by_key_or_all_at_once_and_undone(
     page.get_by_label("Labels to choose from").fill("red, a dog,")
     page.keyboard.press("Enter")
     expect(page.get_by_text("1 a dog")).to_be_visible()
+
+
+def test_leaving_a_models_label_as_it_is_does_not_confirm_it(tab: Tab, collection: str) -> None:
+    files = {f"red{n}.jpg": tinted("red", n) for n in range(24)} | {"odd.jpg": tinted("blue", 0)}
+    rows = {"odd.jpg": {"label": "red", "label_source": "model"}}
+    tab.client.add(collection, files.items(), manifest=rows)
+    tab.client.wait_until_idle(collection)
+    page = tab.open(view="review", collection=collection, kind="outliers")
+    tab.button("Look now").click()
+    tab.tile("odd.jpg").locator("a.frame").focus()
+    with page.expect_response(lambda response: response.request.method == "PATCH"):
+        page.keyboard.press("n")
+    expect(tab.tile("odd.jpg")).to_have_count(0)
+    assert tab.client.image(collection, "odd.jpg").label_source == "model"

@@ -52,13 +52,34 @@ def test_the_keyboard_labels_several_and_undo_spares_a_later_edit(
         expect(page.get_by_role("group", name="Selection")).to_be_visible()
     expect(page.get_by_role("alertdialog", name="Label 3 pictures")).to_be_visible()
     page.keyboard.type("007\n")
-    expect(toast).to_contain_text("Updated 3 pictures.")
+    expect(toast).to_contain_text("Labelled 3 pictures.")
     assert labels(tab, collection) == ["007", "007", "007", None]
 
     tab.client.update(collection, "75.jpg", label="theirs")
     page.keyboard.press("Control+z")
     expect(toast).to_contain_text("Updated 2 pictures. Left 1 alone. 75.jpg: ")
     assert labels(tab, collection) == ["old", "theirs", None, None]
+
+
+@pytest.mark.parametrize(("action", "yes"), [("Label", "Save"), ("Share", "Make a link")])
+def test_an_action_spares_a_picture_that_has_replaced_a_selected_one(
+    tab: Tab, collection: str, action: str, yes: str
+) -> None:
+    tab.allow(409)
+    rows = {"a.jpg": {"label": "old"}, "b.jpg": {"label": "old"}}
+    tab.client.add(collection, [("a.jpg", small(74)), ("b.jpg", small(75))], manifest=rows)
+    page = tab.open(view="browse", collection=collection)
+    tab.button("Select").click()
+    tab.button("Select all").click()
+    tab.button(action).click()
+    tab.client.add(collection, [("a.jpg", small(76))], replace=True)
+    tab.agree(yes)
+    expect(page.locator(".toast")).to_contain_text("Another picture has replaced a.jpg")
+    assert labels(tab, collection) == ["old", "old"]
+
+    expect(page.get_by_role("checkbox", checked=True)).to_have_count(1)
+    tab.button("To the bin").click()
+    expect(tab.names).to_have_text(["a.jpg"])
 
 
 @pytest.mark.parametrize("device", [PHONE])
@@ -133,8 +154,8 @@ def test_an_erased_file_in_place_is_taken_back(tab: Tab, collection: str, tmp_pa
     tab.client.add_in_place(collection, folder)
     tab.client.remove(collection, ids=["archive/81.jpg"])
     page = tab.open(view="browse", collection=collection, show="bin")
-    tab.button("Take back removed files").click()
+    tab.button("Add removed files again").click()
     expect(page.locator(".names li")).to_have_text(["archive/81.jpg"])
-    tab.agree("Take in")
+    tab.agree("Add")
     expect(page.locator(".toast")).to_contain_text("Added 1 picture.")
     assert len(labels(tab, collection)) == 2

@@ -195,3 +195,47 @@ def test_time_erases_uploads_and_earlier_values_but_no_label_in_place(api, clien
         handler(stored, ledger.Lease(stored.lane(kind), [], "", 1))
     assert binned(client, api) == [("nas/m.jpg", "requested", "in place")]
     eventually(lambda: not traces(brief, api, b"secret-old", picture(15)))
+
+
+@pytest.mark.parametrize("route", ["bin", "deletions", "labels", "shares"])
+def test_a_request_for_shown_pictures_is_refused_once_one_is_replaced(api, route):
+    ids = [f"{route}-kept", f"{route}-replaced"]
+    api.add({ids[0]: picture(60), ids[1]: picture(61)})
+    asked = {"ids": ids, "sha256": {each: api.image(each)["sha256"] for each in ids}}
+    asked |= {"label": "new"} if route == "labels" else {}
+    api.add({ids[1]: picture(62)})
+    assert code(api.post(route, json=asked)) == (409, "picture_changed")
+    assert [api.image(each)["label"] for each in ids] == [None, None]
+    asked["sha256"][ids[1]] = api.image(ids[1])["sha256"]
+    assert api.post(route, json=asked).is_success
+    api.idle()
+
+
+def test_one_label_for_several_is_a_job_that_confirms_a_models_and_can_be_undone(api):
+    rows = b"id,label,label_source\nguess,cat,model\nsame,cat,\nother,dog,\n"
+    ids = ["guess", "same", "other"]
+    api.add({each: picture(63 + n) for n, each in enumerate(ids)}, rows)
+
+    def labels():
+        return [(image["label"], image["label_source"]) for image in map(api.image, ids)]
+
+    job = api.wait(api.ok("POST", "labels", json={"ids": ids, "label": " cat "}))
+    assert api.outcomes(job) == {"guess": "updated", "same": "unchanged", "other": "updated"}
+    assert (job["kind"], job["undoable"], labels()) == ("label", True, [("cat", None)] * 3)
+    api.wait(api.ok("POST", f"/v1/jobs/{job['id']}/undo"))
+    assert labels() == [("cat", "model"), ("cat", None), ("dog", None)]
+
+    again = api.wait(api.ok("POST", "labels", json={"ids": ["same"], "label": "cat"}))
+    assert not again["undoable"]
+    api.wait(api.ok("POST", "labels", json={"ids": ids, "label": None}))
+    assert labels() == [(None, None)] * 3
+
+
+def test_an_edit_that_names_the_shown_label_spares_another(api):
+    api.add({"edited": picture(66)})
+    api.ok("PATCH", "images/edited", params={"label": ""}, json={"label": "theirs"})
+    for shown in ("", "mine"):
+        refused = api.patch("images/edited", params={"label": shown}, json={"label": "new"})
+        assert code(refused) == (409, "picture_changed")
+    edited = api.ok("PATCH", "images/edited", params={"label": "theirs"}, json={"label": "new"})
+    assert edited["label"] == "new"

@@ -26,6 +26,7 @@ from lookalike.service.settings import KB
 from lookalike.storage.access import keys, sessions
 from lookalike.storage.collections import CollectionStore, SharedPicture, collection_uids
 from lookalike.storage.files.catalog import Catalog, image_not_found
+from lookalike.storage.files.edits import check_shown
 from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.layout import digest
 from lookalike_gateway.context import caller, collection_store, store
@@ -86,6 +87,7 @@ def create_share(path: CollectionPath) -> Share:
     asked, collection = json_body(ShareRequest), collection_store(path.collection)
     FieldStore(collection).check(asked.filter)
     maker, pictures = g.key_record, tuple(_pictures(collection, asked.ids or []))
+    check_shown(Catalog(collection), asked)
     shared = keys.Shared(maker_hash=maker.secret_hash, uid=collection.uid, pictures=pictures)
     made = keys.create_share(store(), maker, path.collection, asked, shared)
     # A browser sends what follows the # to no server, so it reaches no log and no referrer.

@@ -1,19 +1,13 @@
 """The bin."""
 
-from unicodedata import normalize
-
 from pydantic import BaseModel, Field
 
-from lookalike.api.errors import LookalikeError
 from lookalike.schemas import BinPage, DeletionRequest, Job, RestoreRequest
 from lookalike.storage.adding.bin_requests import accept_emptying, accept_restore
 from lookalike.storage.adding.requests import accept_deletion
 from lookalike.storage.files.bin import Bin
-from lookalike.storage.files.catalog import Catalog
-from lookalike.storage.files.edits import check_unchanged
 from lookalike_gateway.context import collection_store, started
 from lookalike_gateway.parsing import json_body
-from lookalike_gateway.routes.images import Precondition
 from lookalike_gateway.routing import COLLECTION, CollectionPath, Paging, Routes
 
 routes = Routes("bin")
@@ -32,13 +26,9 @@ def list_bin(path: CollectionPath, query: Paging) -> BinPage:
 
 
 @routes(f"POST {COLLECTION}/bin", "write", Job, 202, json=DeletionRequest)
-def move_to_bin(path: CollectionPath, query: Precondition) -> Job:
+def move_to_bin(path: CollectionPath) -> Job:
     """Move pictures to the bin. A file in place then stays out of syncs until it is restored."""
     selection, collection = json_body(DeletionRequest), collection_store(path.collection)
-    if query.sha256:
-        if len(ids := selection.ids or []) != 1:
-            raise LookalikeError("invalid_request", "`sha256` goes with one id.")
-        check_unchanged(Catalog(collection).peek([normalize("NFC", ids[0])])[0], query.sha256)
     return started(accept_deletion(collection, selection, to_bin=True))
 
 

@@ -49,6 +49,10 @@ class Precondition(BaseModel):
     sha256: Sha256 | None = Field(None, description="Refuse if the id has other bytes by now.")
 
 
+class EditPrecondition(Precondition):
+    label: str | None = Field(None, description="Refuse if it has another by now. Empty for none.")
+
+
 class Listing(Paging):
     filter: str | None = Field(None, description="JSON over the collection's fields.")
     source: str | None = None
@@ -80,13 +84,14 @@ def get_image(path: ImagePath) -> Image:
 
 
 @routes(f"PATCH {COLLECTION}/images/<path:id>", "write", Image, json=ImagePatch)
-def patch_image(path: ImagePath, query: Precondition) -> Image:
+def patch_image(path: ImagePath, query: EditPrecondition) -> Image:
     """Change an image's label or metadata."""
     patch, (catalog, image_id) = json_body(ImagePatch), _locate(path)
     if "label" in patch.metadata:
         raise LookalikeError("invalid_metadata", "`label` goes beside `metadata`, not within it.")
     fields = patch.metadata | patch.model_dump(include={"label"}, exclude_unset=True)
-    return catalog.describe(image_id, edit_image(catalog, image_id, fields, query.sha256))
+    edited = edit_image(catalog, image_id, fields, query.sha256, query.label)
+    return catalog.describe(image_id, edited)
 
 
 @routes(f"DELETE {COLLECTION}/images/<path:id>", "write", None, 204)

@@ -7,6 +7,7 @@ from lookalike.schemas import (
     Classification,
     ClassifyRequest,
     Job,
+    LabelRequest,
     ReviewKind,
     ReviewPage,
     ReviewRequest,
@@ -14,7 +15,7 @@ from lookalike.schemas import (
     Sample,
     SampleRequest,
 )
-from lookalike.storage.adding.bin_requests import accept_labelling
+from lookalike.storage.adding.bin_requests import accept_labelling, accept_suggestions
 from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.scans.reviews import list_findings, start_review
 from lookalike_gateway.context import ask_about, collection_store, relayed, started
@@ -43,6 +44,12 @@ def classify(path: CollectionPath) -> Response:
     return relayed(ask_about(path.collection, picture, name=name, classify=asked))
 
 
+@routes(f"POST {COLLECTION}/labels", "write", Job, 202, json=LabelRequest)
+def label_images(path: CollectionPath) -> Job:
+    """Give pictures one label, as one job that can be undone."""
+    return started(accept_labelling(collection_store(path.collection), json_body(LabelRequest)))
+
+
 @routes(f"POST {COLLECTION}/reviews", "write", Job, 202, json=ReviewRequest)
 def create_review(path: CollectionPath) -> Job:
     """Start to look for the labels that are missing or wrong, or for outliers."""
@@ -59,7 +66,7 @@ def get_review(path: CollectionPath, query: ReviewListing) -> ReviewPage:
 @routes(f"POST {COLLECTION}/reviews/apply", "write", Job, 202, json=ApplyRequest)
 def apply_review(path: CollectionPath) -> Job:
     """Give pictures the labels that a review suggests, as one job that can be undone."""
-    return started(accept_labelling(collection_store(path.collection), json_body(ApplyRequest)))
+    return started(accept_suggestions(collection_store(path.collection), json_body(ApplyRequest)))
 
 
 @routes(f"POST {COLLECTION}/samples", "search", Sample, json=SampleRequest)

@@ -11,6 +11,7 @@ from lookalike.schemas.base import (
     Label,
     Metadata,
     Request,
+    Sha256,
     under_prefix,
 )
 from lookalike.schemas.collections import Group
@@ -61,7 +62,15 @@ class ImagePatch(Request):
     metadata: Metadata = {}
 
 
-class DeletionRequest(Request):
+class Shown(Request):
+    """A request about pictures that somebody has looked at."""
+
+    sha256: dict[str, Sha256] = Field(
+        {}, description="By id. Refuse if one of these has other bytes by now."
+    )
+
+
+class DeletionRequest(Shown):
     ids: list[str] | None = Field(None, min_length=1)
     filter: Filter | None = Field(None, min_length=1)
 

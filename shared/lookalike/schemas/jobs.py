@@ -38,6 +38,7 @@ class Job(BaseModel):
     unsent: int = Field(0, description="Files that were expected and have not come.")
     noted: int = Field(0, description="Indexed files whose item has a `note`.")
     binned: int = Field(0, description="The pictures that it has put in the bin.")
+    undoable: bool = Field(False, description="It has ended, and an undo has work to do.")
     selected: int | None = Field(None, description="The pictures that a deletion was to erase.")
     labels_from_folders: bool = Field(False, description="An upload's option of that name.")
     continued_by: str | None = Field(None, description="The upload that `continues` this one.")

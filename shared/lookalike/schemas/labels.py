@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from lookalike.schemas.base import MAX_BATCH, Filter, Label, Page, Request
 from lookalike.schemas.collections import Group
-from lookalike.schemas.images import Image
+from lookalike.schemas.images import Image, Shown
 from lookalike.schemas.parts import Part
 
 ReviewKind = Literal["unlabelled", "mislabelled", "outliers"]
@@ -88,6 +88,11 @@ class ApplyRequest(ReviewSelection):
 
     review: str | None = Field(None, description="The job of the review that was shown.")
     ids: list[str] | None = Field(None, min_length=1, max_length=MAX_BATCH)
+
+
+class LabelRequest(Shown):
+    ids: list[str] = Field(min_length=1, max_length=MAX_BATCH)
+    label: Label | None = Field(description="Null removes theirs.")
 
 
 class SampleRequest(Request):

@@ -1,12 +1,12 @@
-"""Carrying out a restore, an undo, the resolving of all groups, or a review's suggestions."""
+"""Carrying out a restore, an undo, the resolving of all groups, or a labelling."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from lookalike.schemas import Error
+from lookalike.schemas import Error, Metadata
 from lookalike.storage.adding.intake import CHUNK
-from lookalike.storage.documents import MODEL_LABEL
+from lookalike.storage.documents import MODEL_LABEL, Upload
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, Revision
 from lookalike.storage.files.drafts import Draft
@@ -40,7 +40,7 @@ def resolve_stages(bundle: Bundle) -> list[Stage]:
 
 
 def label_stages(bundle: Bundle) -> list[Stage]:
-    return _stages("labelling", bundle, _label)
+    return _stages("labelling", bundle, _apply_suggestions if bundle.suggestions else _give_label)
 
 
 def _stages(name: str, bundle: Bundle, *runs: Callable[[Bundle, Turn], None]) -> list[Stage]:
@@ -98,7 +98,16 @@ def _resolve(bundle: Bundle, turn: Turn) -> None:
     turn.repeat(step)
 
 
-def _label(bundle: Bundle, turn: Turn) -> None:
+def _give_label(bundle: Bundle, turn: Turn) -> None:
+    def fields_for(picture: Upload) -> Metadata:
+        # A person who repeats a model's label confirms it.
+        confirmed: Metadata = {"label_source": None} if picture.label_source else {}
+        return {"label": bundle.label, **confirmed}
+
+    _label(bundle, turn, bundle.entries, fields_for)
+
+
+def _apply_suggestions(bundle: Bundle, turn: Turn) -> None:
     assert bundle.suggestions
     findings = Findings.named(turn.collection, bundle.suggestions.kind, bundle.name)
     found = findings.select(bundle.suggestions)
@@ -106,25 +115,43 @@ def _label(bundle: Bundle, turn: Turn) -> None:
     listed = set(found["entry"].tolist())
     # A label that is set from now on has a barrier against this bundle.
     holding = {entry: rest for entry, *rest in found[findings.holding(found)].tolist()}
-    editor = Editor.of(turn.collection, bundle.sent, turn.job.id)
     turn.extend_after_seek()
 
-    def change(draft: Draft, entries: Sequence[int]) -> None:
-        for entry, (image_id, _) in draft.catalog.by_entry(entries).items():
+    def fields_for(picture: Upload) -> Metadata | Error:
+        label, suggested, _ = holding.get(picture.number, (None, 0, 0))
+        if label_hashes([picture.label])[0] == label:
+            return {"label": findings.names[suggested]} | MODEL_LABEL
+        return CHANGED_SINCE if picture.number in listed else _NO_SUGGESTION
+
+    _label(bundle, turn, bundle.entries or found["entry"].tolist(), fields_for)
+
+
+def _label(
+    bundle: Bundle,
+    turn: Turn,
+    entries: Sequence[int],
+    fields_for: Callable[[Upload], Metadata | Error],
+) -> None:
+    """`fields_for` gives a picture's new label, or the reason to skip it."""
+    editor = Editor.of(turn.collection, bundle.sent, turn.job.id)
+
+    def change(draft: Draft, some: Sequence[int]) -> None:
+        for image_id, picture in draft.catalog.by_entry(some).values():
             if draft.job.items(draft.tx, [image_id]) != [None]:
                 continue  # This step is being repeated.
-            before = after = draft.record(image_id)
-            latest, (label, suggested, _) = before.latest, holding.get(entry, (None, 0, 0))
-            if latest and latest.number == entry and label_hashes([latest.label])[0] == label:
-                after = editor.record(before, {"label": findings.names[suggested]} | MODEL_LABEL)
-            if after != before:
+            before = draft.record(image_id)
+            latest = before.latest
+            fields: Metadata | Error = CHANGED_SINCE
+            if latest and latest.number == picture.number and editor.may_set(latest, "label"):
+                fields = fields_for(latest)
+            if isinstance(fields, Error):
+                draft.job.record(draft.tx, FileOutcome(id=image_id, status="skipped", error=fields))
+            elif (after := editor.record(before, fields)) != before:
                 draft.put(Revision(image_id, after), None)
                 draft.report_update(image_id)
             else:
-                why = CHANGED_SINCE if entry in listed else _NO_SUGGESTION
-                draft.job.record(draft.tx, FileOutcome(id=image_id, status="skipped", error=why))
+                draft.job.record(draft.tx, FileOutcome(id=image_id, status="unchanged"))
 
-    entries = bundle.entries or found["entry"].tolist()
     for start in range(int(turn.position or 0), len(entries), CHUNK):
         _commit(turn, change, entries[start : start + CHUNK])
         turn.advance(str(start + CHUNK))

@@ -1,6 +1,6 @@
 // What all jobs have in common: being run, shown, cancelled and undone, and how they read.
 
-import { get, post } from "./api.js";
+import { get, getAll, post } from "./api.js";
 import { capital, count, dotted, duration, percent, plural } from "./format.js";
 import { dismiss, toast } from "./notices.js";
 import { go } from "./route.js";
@@ -31,16 +31,15 @@ export function progressText({ stage, rate, seconds_left: left }) {
 
 /**
  * Follow the job that a `request` starts, say what it did, and offer Undo. Gives the ended job.
- * The request gives a job, or only its id: `runJob(post(within(name, "bin"), { json: { ids } }))`.
+ * The request gives a job, or only its id.
  */
 export async function runJob(request) {
   try {
     const job = await followed(await request);
-    const { deleted, indexed, updated, skipped, failed } = job.counts;
-    const undoable = job.kind !== "deletion" && deleted + indexed + updated > 0;
+    const { skipped, failed } = job.counts;
     const actions = {
       Details: skipped + failed > 0 && (async () => go({ view: "add", collection: job.collection })),
-      Undo: undoable && job.kind !== "undo" && (() => undoJob(job)),
+      Undo: job.undoable && job.kind !== "undo" && (() => undoJob(job)),
     };
     const lasting = actions.Details || actions.Undo || job.status !== "succeeded";
     toast(await outcomeOf(job), lasting ? actions : undefined);
@@ -52,8 +51,17 @@ export async function runJob(request) {
 
 export const undoJob = ({ id }) => runJob(post(`v1/jobs/${id}/undo`));
 
+/** A sync's dry run: its `changes`, the `ids` of one `kind` of them, and the `plan` to make them. */
+export async function previewSync(path, json, kind) {
+  const check = await post(path, { json: { ...json, dry_run: true } });
+  const { id, changes, error } = await followed(check);
+  if (!changes) throw new Error(error?.message ?? "The check was cancelled.");
+  const files = await getAll(`v1/jobs/${id}/changes`, { query: { kind } });
+  return { changes, ids: files.map((file) => file.id), plan: id };
+}
+
 /** Gives the job once it has ended. It goes on while the service is away, so this does too. */
-export async function followed(started) {
+async function followed(started) {
   const id = started.id ?? started;
   let shown = null;
   for (;;) {

@@ -1,7 +1,8 @@
 // What is known of a file, and what can be done to it.
 
-import { get, post, send, within } from "./api.js";
+import { send, within } from "./api.js";
 import { Button, Facts, copyText } from "./controls.js";
+import { moveToBin, relabel } from "./edits.js";
 import { fieldName } from "./filter/conditions.js";
 import { asText, clock, count, dimensions, dotted, fileSize, moment } from "./format.js";
 import { icon } from "./icons.js";
@@ -19,7 +20,7 @@ const FORMAT_NAMES = { WEBM: "WebM", WEBP: "WebP" };
 
 /** `part` is the one that is shown, and `places` have a search's words. Children are buttons. */
 export function Record({ image, part, reason, places, children }) {
-  const [search, toBin] = [searchHref({ id: image.id, part }), () => moveToBin(image)];
+  const search = searchHref({ id: image.id, part });
   const fields = places.filter((place) => !place.outline);
   const found = fields.map((place) => [fieldName(place.field), marked(place)]);
   const facts = [...fileFacts(image), ...ownFacts(image, !can("write"))];
@@ -40,7 +41,7 @@ export function Record({ image, part, reason, places, children }) {
       ${can("write") &&
       html`<${LabelForm} image=${image} />
         <div class="row removal">
-          <${Button} kind="small" symbol="trash" does=${toBin}>Move to the bin<//>
+          <${Button} kind="small" symbol="trash" does=${() => bin(image)}>Move to the bin<//>
           <${Button} kind="small quiet" does=${() => erase(image)}>Erase for good…<//>
         </div>`}
     </div>
@@ -89,13 +90,16 @@ function copyable(text, noun) {
 function LabelForm({ image }) {
   // The field follows the server, but what is typed stays until a record comes after it is saved.
   const [[typed, setTyped], saved] = [useState(null), useRef(null)];
-  useLayoutEffect(
-    () => void (typed === saved.current && setTyped((saved.current = null))),
-    [image],
-  );
+  useLayoutEffect(() => {
+    if (typed === saved.current?.typed) setTyped(null);
+    saved.current = null;
+  }, [image]);
   const text = typed ?? image.label ?? "";
   const byModel = image.label_source && text === image.label;
-  const save = () => relabel(image, text.trim()).then(() => (saved.current = typed), toastError);
+  const save = () =>
+    relabel(route.value.collection, saved.current?.record ?? image, { label: text.trim() || null })
+      .then((record) => (saved.current = { typed, record }))
+      .catch(toastError);
   return html`<form class="label-form" onSubmit=${submitted(save)}>
     <label class="field">
       Label
@@ -111,23 +115,9 @@ function LabelForm({ image }) {
   </form>`;
 }
 
-async function relabel(image, text) {
-  const [path, write] = [within(route.value.collection, "images", image.id), writerOf(image)];
-  const { label } = await (await write("PATCH", { label: text || null })).json();
-  async function undo() {
-    const now = await get(path);
-    if (now.label !== label) return toast("The label has changed since, so it stays.");
-    const metadata = image.label_source ? { label_source: image.label_source } : {};
-    await write("PATCH", { label: image.label, metadata });
-    toast("Undone.");
-  }
-  toast(label ? "Label saved." : "Label removed.", { Undo: undo });
-}
-
-async function moveToBin({ id, sha256 }) {
-  const request = { json: { ids: [id] }, query: { sha256 } };
-  const job = await post(within(route.value.collection, "bin"), request);
-  if (route.value.open === id) closeOpened();
+async function bin(image) {
+  const job = await moveToBin(route.value.collection, [image]);
+  if (route.value.open === image.id) closeOpened();
   await runJob(job);
 }
 
@@ -137,14 +127,8 @@ async function erase(image) {
     : "This erases what was uploaded, with any earlier version in the bin.";
   const [title, action] = ["Erase this picture? There is no undo.", "Erase for good"];
   if (!(await confirmed({ title, text, action, names: [image.id] }))) return;
-  await writerOf(image)("DELETE");
+  const path = within(route.value.collection, "images", image.id);
+  await send(path, { method: "DELETE", query: { sha256: image.sha256 } }).finally(refresh);
   if (route.value.open === image.id) closeOpened();
   toast("Erased 1 picture for good.");
-}
-
-/** A function that writes to a picture. The service refuses if another has taken its id. */
-function writerOf({ id, sha256 }) {
-  const path = within(route.value.collection, "images", id);
-  return (method, json) =>
-    send(path, { method, json, query: { sha256 } }).finally(() => void refresh());
 }

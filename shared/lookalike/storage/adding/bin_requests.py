@@ -7,18 +7,23 @@ and a full disk does not keep anyone from emptying the bin.
 from unicodedata import normalize
 
 from lookalike.api.errors import LookalikeError
-from lookalike.schemas import DEFAULT_CONFIDENCE, ApplyRequest, RestoreRequest, ReviewSelection
+from lookalike.schemas import (
+    DEFAULT_CONFIDENCE,
+    ApplyRequest,
+    LabelRequest,
+    RestoreRequest,
+    ReviewSelection,
+)
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.files.bin import Bin
 from lookalike.storage.files.catalog import Catalog, image_not_found
+from lookalike.storage.files.edits import check_shown, normal_label
 from lookalike.storage.files.restoring import entries_to_restore
 from lookalike.storage.scans.reviews import Findings
 from lookalike.storage.scans.spares import check_scan
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.bundles import Bundle, Bundles
 from lookalike.storage.work.jobs import JobStore, start_job
-
-_UNDOABLE = ("ingest", "import", "sync", "bin", "restore", "resolve", "label", "undo")
 
 
 def accept_restore(collection: CollectionStore, asked: RestoreRequest) -> JobStore:
@@ -44,7 +49,7 @@ def accept_undo(collection: CollectionStore, job: JobStore) -> JobStore:
     state = job.state()
     if state.uid != collection.uid:
         raise LookalikeError("not_undoable", "That job's collection has been deleted.", 409)
-    if state.kind not in _UNDOABLE or state.dry_run:
+    if not state.is_reversible:
         why = "What it erased is gone." if state.kind == "deletion" else "It changed no picture."
         raise LookalikeError("not_undoable", f"Job {job.id} cannot be undone. {why}", 409)
     if not state.ended:
@@ -58,19 +63,32 @@ def accept_resolving(collection: CollectionStore, scan: str) -> JobStore:
     return _queue(collection, Bundle(kind="resolve", name=scan))
 
 
-def accept_labelling(collection: CollectionStore, asked: ApplyRequest) -> JobStore:
+def accept_labelling(collection: CollectionStore, asked: LabelRequest) -> JobStore:
+    entries = _entries(collection, asked.ids)
+    check_shown(Catalog(collection), asked)
+    label = normal_label(asked.label or "")
+    return _queue(collection, Bundle(kind="label", label=label, entries=entries))
+
+
+def accept_suggestions(collection: CollectionStore, asked: ApplyRequest) -> JobStore:
     if asked.kind == "outliers":
         raise LookalikeError("invalid_request", "A review of outliers suggests no labels.")
     findings, least = Findings.named(collection, asked.kind, asked.review), asked.min_confidence
     least = DEFAULT_CONFIDENCE if least is None and not asked.ids else least
     chosen = ReviewSelection(kind=asked.kind, suggested=asked.suggested, min_confidence=least)
-    ids, entries = [normalize("NFC", each) for each in asked.ids or ()], []
+    entries = _entries(collection, asked.ids or [])
+    bundle = Bundle(kind="label", name=findings.review.job, suggestions=chosen, entries=entries)
+    return _queue(collection, bundle)
+
+
+def _entries(collection: CollectionStore, given: list[str]) -> list[int]:
+    """Those of the pictures that have these ids now, and so of no later replacement."""
+    ids, entries = [normalize("NFC", each) for each in given], []
     for image_id, record in zip(ids, Catalog(collection).peek(ids), strict=True):
         if not record.current:
             raise image_not_found(image_id)
         entries.append(record.current.number)
-    bundle = Bundle(kind="label", name=findings.review.job, suggestions=chosen, entries=entries)
-    return _queue(collection, bundle)
+    return entries
 
 
 def _queue(collection: CollectionStore, bundle: Bundle) -> JobStore:

@@ -25,6 +25,7 @@ from lookalike.storage.adding.unsent import note_arrivals
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.deletion.preview import preview_deletion
 from lookalike.storage.files.catalog import Catalog, Revision
+from lookalike.storage.files.edits import check_shown
 from lookalike.storage.layout import digest
 from lookalike.storage.ledger import Work
 from lookalike.storage.servers.blobs import Blobs
@@ -144,6 +145,7 @@ def source_bucket(store: Store, request: ImportRequest) -> Blobs:
 def accept_deletion(
     collection: CollectionStore, selection: DeletionRequest, *, to_bin: bool = False
 ) -> JobStore:
+    check_shown(Catalog(collection), selection)
     selected = preview_deletion(collection, selection).images
     bundle = Bundle(kind="deletion", selection=selection, to_bin=to_bin)
     job = _job_of_bundles(collection, bundle.job_kind, [(bundle, None)])

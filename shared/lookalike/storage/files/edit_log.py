@@ -26,6 +26,8 @@ def logged(before: Upload, after: Upload, job: str, *, undoes: bool = False) -> 
     """`after`, with a note of the values that this job has replaced."""
     old, new = undoable(before), undoable(after)
     replaced = {name: old.get(name) for name in old | new if old.get(name) != new.get(name)}
+    if before.label_source != after.label_source:
+        replaced["label"] = before.label  # A label and its source are taken back together.
     if not replaced:
         return after
     own = next((edit.before for edit in after.edits if edit.job == job), {})

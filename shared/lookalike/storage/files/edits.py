@@ -13,7 +13,7 @@ from typing import Self
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.nesting import check_nesting
-from lookalike.schemas import MAX_LABEL_LENGTH, Metadata
+from lookalike.schemas import MAX_LABEL_LENGTH, Metadata, Shown
 from lookalike.storage.collections import CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload, overlaid
 from lookalike.storage.files.bin import Bin
@@ -91,13 +91,18 @@ def normal_label(text: str) -> str | None:
 
 
 def edit_image(
-    catalog: Catalog, image_id: str, fields: Metadata, sha256: str | None = None
+    catalog: Catalog,
+    image_id: str,
+    fields: Metadata,
+    sha256: str | None = None,
+    label: str | None = None,
 ) -> Upload:
     """Refuses a picture that awaits its deletion, or the edit could pass to the id's next one."""
 
     def change(tx: Transaction) -> Upload:
         (before,) = catalog.read(tx, [image_id])
         check_unchanged(before, sha256)
+        _check_label(before, label)
         after = Editor.of(catalog.collection).record(before, fields)
         deletion = Bundles(catalog.collection).deleting([image_id]).get(image_id, 0)
         if after.current is None or not after.outlives(deletion):
@@ -137,6 +142,19 @@ def check_unchanged(record: ImageRecord, sha256: str | None) -> None:
     """With a `sha256`, a write is for that picture, and for none that has taken its id since."""
     if sha256 and any(each.sha256 != sha256 and not each.failed for each in record.uploads):
         message = f"Another picture has replaced {record.id} meanwhile, so nothing was changed."
+        raise LookalikeError("picture_changed", message)
+
+
+def check_shown(catalog: Catalog, shown: Shown) -> None:
+    ids = [unicodedata.normalize("NFC", each) for each in shown.sha256]
+    for record, sha256 in zip(catalog.peek(ids), shown.sha256.values(), strict=True):
+        check_unchanged(record, sha256)
+
+
+def _check_label(record: ImageRecord, label: str | None) -> None:
+    """With a `label`, a write is only for a picture that still has it. The empty text is none."""
+    if label is not None and record.current and record.current.label != normal_label(label):
+        message = f"Someone has changed the label of {record.id} meanwhile, so it stays."
         raise LookalikeError("picture_changed", message)
 
 

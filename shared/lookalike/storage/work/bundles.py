@@ -41,6 +41,8 @@ class Bundle(Document):
     entries: tuple[int, ...] = ()
     """The pictures to restore, or those that were chosen to be labelled."""
     suggestions: ReviewSelection | None = None
+    label: str | None = None
+    """Without `suggestions`, the label that all the entries get."""
     before: int = 0
     """An emptying takes only what came to the bin before this write."""
     is_purging: bool = False

@@ -105,6 +105,11 @@ class JobState(Counts):
     def ended(self) -> bool:
         return bool(self.cancelled) or not (self.is_open or self.pending)
 
+    @property
+    def is_reversible(self) -> bool:
+        kinds = ("ingest", "import", "sync", "bin", "restore", "resolve", "label", "undo")
+        return self.kind in kinds and not self.dry_run
+
     def describe(self) -> Job:
         counts = self._counts()
         status = self._status(counts)
@@ -112,7 +117,7 @@ class JobState(Counts):
         done = self.planned - self.pending
         seconds = (finished if self.ended else time.time()) - (self.started or self.created)
         rate = (done + self.waiting) / seconds if self.planned > 1 and seconds > 0 else 0
-        error = self.error
+        changed, error = counts.indexed + counts.updated + counts.deleted, self.error
         if status == "failed" and not error:
             error = Error(
                 code="all_files_failed", message="Every file failed; see the job's items."
@@ -129,6 +134,7 @@ class JobState(Counts):
             unsent=self.unsent,
             noted=self.noted,
             binned=self.binned,
+            undoable=self.ended and self.is_reversible and changed > 0,
             selected=self.selected,
             labels_from_folders=self.labels_from_folders,
             continued_by=self.continued_by,

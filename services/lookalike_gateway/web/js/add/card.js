@@ -16,12 +16,12 @@ const KINDS = {
   ingest: "Upload",
   import: "Import",
   sync: "Sync",
-  bin: "Binning",
-  restore: "Restoring",
-  resolve: "Resolving",
+  bin: "Move to the bin",
+  restore: "Restore",
+  resolve: "Removal of duplicates",
   label: "Labelling",
   review: "Review",
-  undo: "Undoing",
+  undo: "Undo",
   deletion: "Deletion",
   retrain: "Retraining",
   duplicates: "Scan",
@@ -37,7 +37,6 @@ const STATUSES = {
   failed: "Failed",
   cancelled: "Cancelled",
 };
-const UNDOABLE = ["ingest", "import", "sync", "bin", "restore", "resolve", "label", "undo"];
 const OUTCOMES = ["indexed", "updated", "unchanged", "deleted", "skipped", "queued"];
 const CHANGES = {
   new: "new",
@@ -76,8 +75,6 @@ export function JobCard({ job, ifTaken = job.kind === "ingest" && resendChoices 
   const resumable = kind === "ingest" && !continued && stopped;
   const finished = !active && !stopped;
   const retriable = ["ingest", "import", "sync"].includes(kind) && finished;
-  const undoable =
-    UNDOABLE.includes(kind) && !active && counts.indexed + counts.deleted + counts.updated > 0;
   const endedHere = !active && (Boolean(upload) || lastStarted.value.id === id);
   const wordFor = (name) => (name === "deleted" && kind !== "deletion" ? "moved to the bin" : name);
 
@@ -121,7 +118,7 @@ export function JobCard({ job, ifTaken = job.kind === "ingest" && resendChoices 
         (isActive(job) || sending) &&
         html`<${Button} kind="small" does=${() => cancel(job, upload)}>Cancel<//>`
       }
-      ${undoable && html`<${Button} kind="small" does=${() => undo(job)}>Undo<//>`}
+      ${job.undoable && !active && html`<${Button} kind="small" does=${() => undo(job)}>Undo<//>`}
       ${
         retriable &&
         counts.failed > 0 &&
@@ -186,7 +183,7 @@ async function cancel(job, upload) {
 }
 
 async function undo(job) {
-  const title = `Take back ${plural(job.counts.indexed, "picture")}?`;
+  const title = `Undo the adding of ${plural(job.counts.indexed, "picture")}?`;
   const text = "New ones go to the bin, and any that were moved or replaced are put back.";
   if (!job.counts.indexed || (await confirmed({ title, text, action: "Undo" }))) await undoJob(job);
 }

@@ -1,11 +1,11 @@
 // The bin: what has left the collection, by the job that took it out.
 
 import { useGet } from "../answers.js";
-import { getAll, post, send, within } from "../api.js";
+import { get, post, within } from "../api.js";
 import { Button } from "../controls.js";
 import { count, dotted, fileName, fileSize, moment, plural } from "../format.js";
 import { Placeholders } from "../gallery.js";
-import { followed, runJob } from "../jobs.js";
+import { previewSync, runJob } from "../jobs.js";
 import { useList } from "../lists.js";
 import { Notice, confirmed, loadFailure, toast } from "../notices.js";
 import { Picture } from "../pictures.js";
@@ -19,7 +19,7 @@ const REASONS = {
   requested: "Moved to the bin",
   deleted: "Gone from the folder",
   replaced: "Replaced by another picture",
-  spare: "Cleared out as a duplicate",
+  spare: "Removed as a duplicate",
   undone: "Added, and then undone",
 };
 
@@ -43,7 +43,7 @@ export function Bin({ size }) {
           ${dotted(plural(first.total, "picture"), first.bytes > 0 && fileSize(first.bytes))}
         </p>
       </div>
-      ${inPlace && html`<${Button} symbol="sync" does=${readmit}>Take back removed files<//>`}
+      ${inPlace && html`<${Button} symbol="sync" does=${readmit}>Add removed files again<//>`}
       ${items.length > 0 &&
       html`<${Button} kind="risky" does=${() => erase(first)}>Erase all for good…<//>`}
     </div>
@@ -87,25 +87,22 @@ async function erase({ total, items: [newest] }) {
   const title = `Erase ${plural(total, "picture")} for good?`;
   const text = "Their labels and fields go too, and there is no undo. No file in place is touched.";
   if (!(await confirmed({ title, text, action: "Erase for good" }))) return;
-  const request = send(pathTo("bin"), { method: "DELETE", query: { through: newest.version } });
-  await runJob(request.then((response) => response.json()));
+  await runJob(get(pathTo("bin"), { method: "DELETE", query: { through: newest.version } }));
 }
 
 /** Syncs leave out a file in place that was removed, even once the bin has nothing of it. */
 async function readmit() {
   const [path, json] = [pathTo("sync"), { readmit: true, prune: false }];
-  const check = await followed(await post(path, { json: { ...json, dry_run: true } }));
-  if (!check.changes) throw new Error(check.error?.message ?? "The check was cancelled.");
-  if (!check.changes.new) return toast("No file of the folders is left out.");
-  const files = await getAll(`v1/jobs/${check.id}/changes`, { query: { kind: "new" } });
-  const others = check.changes.changed + check.changes.moved;
+  const { changes, ids, plan } = await previewSync(path, json, "new");
+  if (!ids.length) return toast("No file of the folders is left out.");
+  const others = changes.changed + changes.moved;
   const question = {
-    title: `Take in ${plural(files.length, "file")}?`,
-    names: files.map(({ id }) => id),
+    title: `Add ${plural(ids.length, "file")}?`,
+    names: ids,
     text: `These lie in the folders, and are not in the collection. ${
-      others ? `This also follows ${count(others)} that have changed or moved.` : ""
+      others ? `This also updates ${count(others)} that have changed or moved.` : ""
     }`,
   };
-  if (await confirmed({ ...question, action: "Take in", kind: "primary" }))
-    await runJob(post(path, { json: { ...json, plan: check.id } }));
+  if (await confirmed({ ...question, action: "Add", kind: "primary" }))
+    await runJob(post(path, { json: { ...json, plan } }));
 }

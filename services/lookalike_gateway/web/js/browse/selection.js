@@ -1,7 +1,8 @@
 // Selecting several pictures, and what can be done to them. Only those in the list count.
 
-import { form, get, post, send, within } from "../api.js";
+import { post, send, within } from "../api.js";
 import { Button, copyText } from "../controls.js";
+import { asShown, moveToBin } from "../edits.js";
 import { count, moment, plural } from "../format.js";
 import { icon } from "../icons.js";
 import { runJob } from "../jobs.js";
@@ -14,12 +15,14 @@ import { html, signal, useLayoutEffect, useMemo, useRef } from "../ui.js";
 // Chromium drops downloads that come at more than ten a second.
 const DOWNLOAD_MILLISECONDS = 150;
 
-/** The selected ids, or null while a click opens a picture. */
+/** The selected pictures' keys, or null while a click opens a picture. */
 const selected = signal(null);
+// A picture that takes the id of a selected one is not selected.
+const keyOf = ({ id, sha256 }) => `${sha256} ${id}`;
 const stop = () => void (selected.value = null);
 
 export function SelectButtons({ list: { items, more } }) {
-  const all = () => (selected.value = new Set(items.map(({ id }) => id)));
+  const all = () => (selected.value = new Set(items.map(keyOf)));
   const toggle = () => (selected.value = selected.value ? null : new Set());
   if (!items?.length) return null;
   return html`<${Button} kind="small" symbol="check" aria-expanded=${!!selected.value} does=${toggle}>
@@ -29,37 +32,37 @@ export function SelectButtons({ list: { items, more } }) {
 }
 
 /** What a tile has for being selected. */
-export function selectable(id) {
+export function selectable(image) {
   const marks = html`<span class="tick">${icon("check")}</span>`;
-  const checkbox = { role: "checkbox", "aria-checked": selected.value?.has(id) };
+  const checkbox = { role: "checkbox", "aria-checked": selected.value?.has(keyOf(image)) };
   return selected.value ? { marks, link: checkbox, actions: null } : { marks };
 }
 
 /** Surrounds a gallery of `images`. The selection ends with it. */
 export function Selection({ images, children }) {
-  const [anchor, bar, ids] = [useRef(), useRef(), selected.value];
-  const chosen = useMemo(() => (ids ? images.filter(({ id }) => ids.has(id)) : []), [images, ids]);
+  const [anchor, bar, keys] = [useRef(), useRef(), selected.value];
+  const chosen = useMemo(() => keys && images.filter((each) => keys.has(keyOf(each))), [images, keys]);
   useLayoutEffect(() => stop, []);
 
   /** With Shift, all from the one that was toggled last. */
   function toggle(event) {
     const id = event.target.closest(".tile").dataset.id;
     const placeOf = (wanted) => images.findIndex((image) => image.id === wanted);
-    const ends = [placeOf(id), placeOf(event.shiftKey && ids ? anchor.current : id)];
+    const ends = [placeOf(id), placeOf(event.shiftKey && keys ? anchor.current : id)];
     const [from, to] = ends.filter((place) => place >= 0).sort((a, b) => a - b);
-    const next = new Set(ids);
-    for (const image of images.slice(from, (to ?? from) + 1))
-      next[ids?.has(id) ? "delete" : "add"](image.id);
+    const next = new Set(keys);
+    const verb = next.has(keyOf(images[placeOf(id)])) ? "delete" : "add";
+    for (const image of images.slice(from, (to ?? from) + 1)) next[verb](keyOf(image));
     [selected.value, anchor.current] = [next, id];
     event.preventDefault();
   }
-  const click = (event) => event.target.closest(ids ? "a.frame" : ".tick") && toggle(event);
+  const click = (event) => event.target.closest(keys ? "a.frame" : ".tick") && toggle(event);
   function press(event) {
     const tile = event.target.matches("a.frame") && event.target.closest(".tile");
     if (event.key === "Escape") return stop();
     if (!tile || event.altKey || event.metaKey) return;
     if (event.key === " ") return toggle(event);
-    const leaves = ids && event.key === "Tab" && !event.shiftKey;
+    const leaves = keys && event.key === "Tab" && !event.shiftKey;
     const next = leaves ? bar.current : neighbour(tile, event.key);
     next?.querySelector("a, button").focus();
     if (next) event.preventDefault();
@@ -76,12 +79,12 @@ export function Selection({ images, children }) {
 
   return html`<div class="selectable" onClick=${click} onKeyDown=${press}>
     ${children}
-    ${ids &&
+    ${keys &&
     html`<div ref=${bar} class="card selection-bar" role="group" aria-label="Selection">
       <strong role="status">${count(chosen.length)} selected</strong>
       ${can("write") && action("review", "Label", label)}
       ${action("download", "Download", downloadAll)}
-      ${can("write") && [action("link", "Share", share), action("trash", "To the bin", moveToBin)]}
+      ${can("write") && [action("link", "Share", share), action("trash", "To the bin", bin)]}
       <${Button} symbol="close" label="Stop selecting" does=${stop} />
     </div>`}
   </div>`;
@@ -101,7 +104,6 @@ function neighbour(tile, key) {
   return { ArrowLeft: before[0], ArrowRight: after[0] }[key];
 }
 
-/** A manifest makes it one job. */
 async function label(collection, images) {
   let typed = "";
   const content = html`<label class="field">
@@ -109,30 +111,28 @@ async function label(collection, images) {
     <input maxlength="256" onInput=${(event) => (typed = event.target.value.trim())} />
   </label>`;
   const title = `Label ${plural(images.length, "picture")}`;
-  const text = "This replaces the labels that they have. With none, it removes them.";
+  const text = "This replaces the labels that they have. Leave it empty to remove them.";
   if (!(await confirmed({ title, text, content, action: "Save", kind: "primary" }))) return;
-  await get(within(collection)); // If it has been deleted, a manifest would make it anew.
-  const rows = images.map(({ id }) => `${JSON.stringify({ id, label: typed || null })}\n`);
-  const body = form({ manifest: new File(rows, "labels.jsonl"), exact_ids: true });
-  await runJob(post(within(collection, "images"), { body }));
+  const json = { ...asShown(images), label: typed || null };
+  await runJob(post(within(collection, "labels"), { json }));
 }
 
-async function moveToBin(collection, images) {
-  const job = await post(within(collection, "bin"), { json: { ids: images.map(({ id }) => id) } });
+async function bin(collection, images) {
+  const job = await moveToBin(collection, images);
   stop();
   await runJob(job);
 }
 
 /** Those that did not come stay selected, to be tried again. */
 async function downloadAll(_, images) {
-  const left = new Set(images.map(({ id }) => id));
+  const left = new Set(images.map(keyOf));
   let [cancelled, why] = [false, ""];
   const tally = () => `Downloaded ${count(images.length - left.size)} of ${count(images.length)}.`;
   for (const image of images) {
     if (cancelled) break;
     toast(`${tally()} Your browser may ask first.`, { Cancel: async () => (cancelled = true) });
     await download(image).then(
-      () => left.delete(image.id),
+      () => left.delete(keyOf(image)),
       (error) => (why ||= `${image.id}: ${error.message}`),
     );
     await new Promise((resolve) => setTimeout(resolve, DOWNLOAD_MILLISECONDS));
@@ -143,15 +143,17 @@ async function downloadAll(_, images) {
 }
 
 async function share(collection, images) {
-  const [ids, path] = [images.map(({ id }) => id), within(collection, "shares")];
-  const title = `Share ${plural(ids.length, "picture")}?`;
+  const [json, path] = [asShown(images), within(collection, "shares")];
+  const title = `Share ${plural(images.length, "picture")}?`;
   const text =
     "Anyone with the link can see and download them, with their labels, fields and places. " +
     "It shows nothing else.";
-  if (!(await confirmed({ title, text, names: ids, action: "Make a link", kind: "primary" }))) return;
-  const { id, url, expires_at: end } = await post(path, { json: { ids } });
+  const question = { title, text, names: json.ids, action: "Make a link", kind: "primary" };
+  if (!(await confirmed(question))) return;
+  const { id, url, expires_at: end } = await post(path, { json });
   const link = new URL(url.slice(url.indexOf("#")), location.href).href;
-  const Undo = () => send(`${path}/${id}`, { method: "DELETE" }).then(() => toast("It has ended."));
+  const Undo = () =>
+    send(`${path}/${id}`, { method: "DELETE" }).then(() => toast("The link no longer works."));
   toast(`The link works until ${moment(end)}.`, {
     "Copy the link": () => copyText(link, "Copied the link."),
     Undo,

@@ -90,7 +90,8 @@ function Listing({ list: { items, first, more, show, error, retry }, byDate }) {
     /><//>`}`;
 }
 
-function tile({ id }) {
+function tile(image) {
+  const { id } = image;
   const opening = href({ ...route.value, open: id });
-  return { href: opening, actions: searchAction({ id }), ...selectable(id) };
+  return { href: opening, actions: searchAction({ id }), ...selectable(image) };
 }

@@ -1,16 +1,17 @@
 // What a review has found, as a grid for each suggested label, and deciding about it.
 
 import { useGet } from "../answers.js";
-import { get, post, send, within } from "../api.js";
+import { post, within } from "../api.js";
 import { Button, Select } from "../controls.js";
 import { Details } from "../details.js";
-import { count, fileName, percent } from "../format.js";
+import { relabel, setLabel } from "../edits.js";
+import { count, percent } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
 import { runJob } from "../jobs.js";
 import { useList } from "../lists.js";
-import { loadFailure, toast, toastError } from "../notices.js";
+import { loadFailure, toastError } from "../notices.js";
 import { change, href, route } from "../route.js";
-import { refresh, revision } from "../server.js";
+import { revision } from "../server.js";
 import { html, useMemo, useState } from "../ui.js";
 
 const PAGE = 200;
@@ -43,9 +44,11 @@ export function Findings({ summary: { review, suggestions, total } }) {
 
   const show = (from, to) => list.show(from, to + list.items.length - images.length);
 
+  /** With no `label` the picture is given its own again, which dismisses the finding. */
   function decide(image, label) {
     setDecided((ids) => [...ids, image.id]);
-    return relabel(collection, image, label).catch((error) => {
+    const sent = label ? relabel(collection, image, { label }) : setLabel(collection, image, image);
+    return sent.catch((error) => {
       setDecided((ids) => ids.filter((id) => id !== image.id));
       toastError(error);
     });
@@ -54,9 +57,9 @@ export function Findings({ summary: { review, suggestions, total } }) {
   function press({ key, target, repeat, ctrlKey, metaKey, altKey }) {
     const image = images?.find(({ id }) => id === target.closest(".tile")?.dataset.id);
     if (!image || repeat || ctrlKey || metaKey || altKey) return;
-    const letters = { y: image.suggested ?? undefined, n: image.label };
-    const label = /^\d$/.test(key) ? numbered[key - 1] : letters[key.toLowerCase()];
-    if (label !== undefined) decide(image, label);
+    const pressed = key.toLowerCase();
+    const label = pressed === "y" ? image.suggested : numbered[pressed - 1];
+    if (label || pressed === "n") decide(image, label);
   }
 
   const tile = (image) => ({
@@ -71,7 +74,7 @@ export function Findings({ summary: { review, suggestions, total } }) {
           does=${() => decide(image, image.suggested)}
         />`
       }
-      <${Button} symbol="close" label="Leave as it is" does=${() => decide(image, image.label)} />`,
+      <${Button} symbol="close" label="Leave as it is" does=${() => decide(image)} />`,
   });
   const facet = ({ name, images }) =>
     html`<a
@@ -126,21 +129,4 @@ export function Findings({ summary: { review, suggestions, total } }) {
       </div>
     </div>
     ${open && html`<${Details} images=${images} />`}`;
-}
-
-/** Any label dismisses a finding, even the one that it has. Another person's edit stays. */
-async function relabel(collection, { id, sha256, label: shown }, label) {
-  const path = within(collection, "images", id);
-  try {
-    if ((await get(path)).label !== shown)
-      return toast(`Someone has changed the label of ${fileName(id)} meanwhile. It stays.`);
-    await send(path, { method: "PATCH", query: { sha256 }, json: { label } });
-    const Undo = () => relabel(collection, { id, sha256, label }, shown);
-    if (label !== shown)
-      toast(label ? `Labelled ${fileName(id)} “${label}”.` : `${fileName(id)} has no label.`, {
-        Undo,
-      });
-  } finally {
-    refresh();
-  }
 }

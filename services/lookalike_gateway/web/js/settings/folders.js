@@ -5,7 +5,7 @@ import { useGet } from "../answers.js";
 import { get, post, send, within } from "../api.js";
 import { Button, Select } from "../controls.js";
 import { dotted, duration, plural } from "../format.js";
-import { isActive, showJob } from "../jobs.js";
+import { previewSync, showJob } from "../jobs.js";
 import { confirmed, toastError } from "../notices.js";
 import { route } from "../route.js";
 import { collection, pollCount, refresh } from "../server.js";
@@ -14,7 +14,6 @@ import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 import { Form, Rows, Section } from "./section.js";
 
 const SCHEDULES = { "": "Sync only when asked", 3600: "Sync every hour", 86400: "Sync every day" };
-const WAIT_SECONDS = 20;
 const LOCATION_RULE = "A full path, which starts with a slash, or s3://bucket/prefix.";
 
 const pathTo = (...parts) => within(route.value.collection, "sync", ...parts);
@@ -103,24 +102,13 @@ function Registration() {
   <//>`;
 }
 
-async function start(json, path = pathTo()) {
-  const job = await post(path, { json });
-  await showJob(job);
-  return job;
-}
+const start = (json, path = pathTo()) => post(path, { json }).then(showJob);
 
 /** A dry run comes first, and the user is asked about its changes of one `kind`. */
 async function syncIfAgreed(path, json, { kind, title, ...question }) {
-  let check = await start({ ...json, dry_run: true }, path);
-  while (isActive(check))
-    check = await get(`v1/jobs/${check.id}`, { query: { wait: WAIT_SECONDS } });
-  if (!check.changes) throw new Error(check.error?.message ?? "The check was cancelled.");
-  if (check.changes[kind]) {
-    const { items } = await get(`v1/jobs/${check.id}/changes`, { query: { kind, limit: 5 } });
-    const [pictures, names] = [plural(check.changes[kind], "picture"), items.map(({ id }) => id)];
-    if (!(await confirmed({ ...question, title: title(pictures), names }))) return;
-  }
-  await start({ ...json, plan: check.id }, path);
+  const { ids, plan } = await previewSync(path, json, kind);
+  const asked = { ...question, title: title(plural(ids.length, "picture")), names: ids };
+  if (!ids.length || (await confirmed(asked))) await start({ ...json, plan }, path);
 }
 
 function sync() {
@@ -149,6 +137,5 @@ async function remove({ name, location }) {
   const text = "Its pictures go to the bin, with their labels. No file is touched.";
   const question = { title: "Remove this folder?", names: [location], text, action: "Remove" };
   if (!(await confirmed(question))) return;
-  const response = await send(pathTo("folders", name), { method: "DELETE" });
-  await showJob(await response.json());
+  await showJob(await get(pathTo("folders", name), { method: "DELETE" }));
 }
