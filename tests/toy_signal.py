@@ -24,8 +24,7 @@ def with_colour(shard: Shard, colour: int, limit: int) -> Ranked:
     shard, found = shard.rows_with("colours"), [np.empty(0, np.int64)]
     for segment, span in shard.index.spans():
         if postings := segment.postings.get("colours"):
-            (start,), (end,) = postings.spans(np.array([colour]))
-            found.append(span.start + postings.rows[start:end].astype(np.int64))
+            found.append(span.start + postings.rows[postings.span(colour)].astype(np.int64))
     slots = np.concatenate(found)
     slots = slots[shard.allowed[slots]]
     return shard.best(slots, np.ones(len(slots), np.float32), limit)
