@@ -159,3 +159,12 @@ def test_an_erased_file_in_place_is_taken_back(tab: Tab, collection: str, tmp_pa
     tab.agree("Add")
     expect(page.locator(".toast")).to_contain_text("Added 1 picture.")
     assert len(labels(tab, collection)) == 2
+
+
+def test_a_restore_says_that_another_picture_made_way(tab: Tab, collection: str) -> None:
+    for seed in (78, 79):
+        tab.client.add(collection, [("a.jpg", small(seed))], replace=True)
+    page = tab.open(view="browse", collection=collection, show="bin")
+    tab.button("Restore a.jpg").click()
+    said = "Restored 1 picture. 1 picture of the same name went to the bin."
+    expect(page.locator(".toast p")).to_have_text(said)

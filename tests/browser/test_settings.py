@@ -35,7 +35,9 @@ def test_an_option_is_changed_and_taken_back_and_the_collection_deleted(
 
 def test_making_a_key_takes_the_admin_key_and_keeps_it_nowhere(tab: Tab, stack: Stack) -> None:
     tab.allow(401)
-    page = tab.open(view="settings")
+    with tab.failing("**/v1/keys?*"):
+        page = tab.open(view="settings")
+        expect(page.get_by_text("The list did not load.")).to_be_visible()
     keys, again = page.get_by_role("region", name="Keys"), page.get_by_label("The admin key")
     page.get_by_label("What it is for").fill(MARKUP)
     page.get_by_label("It lasts").select_option("A week")

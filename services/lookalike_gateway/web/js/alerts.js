@@ -1,17 +1,17 @@
 // Alerts: each new picture that a watch has caught, beside the listed one.
 
 import { useAnswer } from "./answers.js";
-import { get, send, within } from "./api.js";
-import { Button, Select } from "./controls.js";
+import { get, within } from "./api.js";
+import { Button, PageHead, Select, moreButton } from "./controls.js";
 import { Pane } from "./details.js";
 import { dotted, moment, partName } from "./format.js";
 import { useList } from "./lists.js";
 import { Notice, loadFailure } from "./notices.js";
 import { partText } from "./parts.js";
 import { Picture } from "./pictures.js";
-import { change, href, hrefIn, route } from "./route.js";
+import { change, href, hrefIn, pathTo, route } from "./route.js";
 import { comparison } from "./search/results.js";
-import { collection, pollCount, refresh } from "./server.js";
+import { collection, pollCount, write } from "./server.js";
 import { can, me } from "./session.js";
 import { html } from "./ui.js";
 
@@ -46,14 +46,11 @@ export function AlertsView() {
   const watch =
     watches.find(({ name }) => name === route.value.watch) ?? watches.find(({ alerts }) => alerts);
   const options = { query: { watch: watch?.name }, limit: PAGE, version: pollCount.value };
-  const list = useList(watch && within(route.value.collection, "alerts"), options);
+  const list = useList(watch && pathTo("alerts"), options);
+  const about = "New pictures that fit one in a watched list, the oldest first.";
   const text = "A watch raises one when a new picture fits a picture in its list.";
   return html`<div class="narrow">
-    <div class="row page-head">
-      <div>
-        <h1>Alerts</h1>
-        <p class="muted">New pictures that fit one in a watched list, the oldest first.</p>
-      </div>
+    <${PageHead} title="Alerts" about=${about}>
       ${
         watch &&
         watches.length > 1 &&
@@ -64,7 +61,7 @@ export function AlertsView() {
           onChange=${(name) => change({ watch: name })}
         />`
       }
-    </div>
+    <//>
     ${!list.items && loadFailure("The alerts", watch ? list : answer)}
     ${
       answer.value &&
@@ -76,15 +73,14 @@ export function AlertsView() {
     <ul class="alerts">
       ${list.items?.map((alert) => html`<${Alert} key=${alert.number} alert=${alert} />`)}
     </ul>
-    ${list.more && html`<footer class="row"><${Button} does=${list.showMore}>Later alerts<//></footer>`}
+    ${moreButton(list, "Later alerts")}
   </div>`;
 }
 
 function Alert({ alert }) {
   const { number, collection, against, listed, evidence } = alert;
   const { badge, reason } = comparison(alert);
-  const dismiss = () =>
-    send(within(collection, "alerts", `${number}`), { method: "DELETE" }).finally(refresh);
+  const dismiss = () => write("DELETE", within(collection, "alerts", `${number}`));
   return html`<li class="card">
     <div class="row">
       ${badge}

@@ -1,7 +1,7 @@
 // Buttons, and other small things that every view is built from.
 
 import { icon } from "./icons.js";
-import { toast } from "./notices.js";
+import { prose, toast } from "./notices.js";
 import { html, useRef, useState } from "./ui.js";
 
 /**
@@ -61,7 +61,7 @@ export function Chooser({ input, take, ...button }) {
 
 /** A menu of `options`, which are pairs of a value and its name. */
 export function Select({ options, onChange, ...attributes }) {
-  return html`<select onChange=${(event) => onChange(event.target.value)} ...${attributes}>
+  return html`<select onChange=${(event) => onChange?.(event.target.value)} ...${attributes}>
     ${options.map(([value, name]) => html`<option key=${value} value=${value}>${name}</option>`)}
   </select>`;
 }
@@ -74,6 +74,48 @@ export function Segmented({ options, value, onChange, label }) {
     </button>`;
   return html`<div class="segmented" role="group" aria-label=${label}>${options.map(button)}</div>`;
 }
+
+/** A form that `does` something with its named fields, once at a time. An empty field is null. */
+export function Form({ action, does, children }) {
+  const [[busy, setBusy], [problem, setProblem]] = [useState(false), useState(null)];
+  async function submit(event) {
+    event.preventDefault();
+    if (busy) return;
+    const fields = [...new FormData(event.target)].map(([name, text]) => [
+      name,
+      text.trim() || null,
+    ]);
+    setBusy(true);
+    setProblem(null);
+    try {
+      await does(Object.fromEntries(fields));
+      event.target.reset();
+    } catch (error) {
+      setProblem(error.message);
+    }
+    setBusy(false);
+  }
+  return html`<form onSubmit=${submit}>
+    ${children}
+    <button class="button" aria-busy=${busy}>${action}</button>
+    <p class="problem" role="alert">${problem && prose(problem)}</p>
+  </form>`;
+}
+
+/** A view's heading. Children are its controls. */
+export function PageHead({ title, about, children }) {
+  return html`<div class="row page-head">
+    <div>
+      <h1>${title}</h1>
+      <p class="muted">${about}</p>
+    </div>
+    ${children}
+  </div>`;
+}
+
+/** The button below a paged list that has more. */
+export const moreButton = ({ more, showMore }, text = "Show more") =>
+  more && html`<footer class="row"><${Button} does=${showMore}>${text}<//></footer>`;
 
 /** The bar above a list. Each of its `panels`, `{name, symbol, Panel}`, has a button to open it. */
 export function Toolbar({ panels, chips, children }) {

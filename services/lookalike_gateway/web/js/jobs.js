@@ -4,7 +4,7 @@ import { get, getAll, post } from "./api.js";
 import { capital, count, dotted, duration, percent, plural } from "./format.js";
 import { dismiss, toast } from "./notices.js";
 import { go } from "./route.js";
-import { refresh } from "./server.js";
+import { refresh, write } from "./server.js";
 import { signal } from "./ui.js";
 
 const WAIT_SECONDS = 1;
@@ -19,10 +19,7 @@ export async function showJob(job) {
   await refresh();
 }
 
-export async function cancelJob(id) {
-  await post(`v1/jobs/${id}/cancel`);
-  await refresh();
-}
+export const cancelJob = (id) => write("POST", `v1/jobs/${id}/cancel`);
 
 export function progressText({ stage, rate, seconds_left: left }) {
   const speed = rate && `${rate.toFixed(rate < 10 ? 1 : 0)} a second`;
@@ -78,7 +75,7 @@ async function followed(started) {
   }
 }
 
-async function outcomeOf({ id, kind, status, counts, error }) {
+async function outcomeOf({ id, kind, status, counts, binned, error }) {
   const pictures = (name) => plural(counts[name], "picture");
   const sentences = {
     deleted:
@@ -96,6 +93,8 @@ async function outcomeOf({ id, kind, status, counts, error }) {
   const item = page?.items?.[0];
   const why = item?.error && `${item.id}: ${item.error.message.replace(`${item.id}: `, "")}`;
   const opening = status === "cancelled" ? "Cancelled." : kind === "undo" && !why && "Undone.";
-  const all = [opening, ...said.map((name) => sentences[name]), why || error?.message];
+  const others = binned - counts.deleted;
+  const replaced = others > 0 && `${plural(others, "picture")} of the same name went to the bin.`;
+  const all = [opening, ...said.map((name) => sentences[name]), replaced, why || error?.message];
   return all.filter(Boolean).join(" ") || "Nothing has changed.";
 }

@@ -1,10 +1,10 @@
 // The pretrained model that search by meaning needs: turning it on, and how ready it is.
 
-import { send, within } from "./api.js";
+import { within } from "./api.js";
 import { Button } from "./controls.js";
 import { count, fileSize, plural } from "./format.js";
 import { Notice, Warning, toast } from "./notices.js";
-import { collection, refresh } from "./server.js";
+import { collection, write } from "./server.js";
 import { can } from "./session.js";
 import { html } from "./ui.js";
 
@@ -44,10 +44,8 @@ export function NoModel({ error, children }) {
   <//>`;
 }
 
-export async function configure(json, name = collection.value.name) {
-  await send(within(name), { method: "PUT", json });
-  await refresh();
-}
+export const configure = (json, name = collection.value.name) =>
+  write("PUT", within(name), { json });
 
 export function TurnOnModel() {
   async function turnOn() {

@@ -1,6 +1,5 @@
 // What is known of a file, and what can be done to it.
 
-import { send, within } from "./api.js";
 import { Button, Facts, copyText } from "./controls.js";
 import { moveToBin, relabel } from "./edits.js";
 import { fieldName } from "./filter/conditions.js";
@@ -10,8 +9,8 @@ import { runJob } from "./jobs.js";
 import { confirmed, toast, toastError } from "./notices.js";
 import { searchHref } from "./parts.js";
 import { download } from "./pictures.js";
-import { closeOpened, route } from "./route.js";
-import { refresh } from "./server.js";
+import { closeOpened, pathTo, route } from "./route.js";
+import { write } from "./server.js";
 import { can } from "./session.js";
 import { html, submitted, useLayoutEffect, useRef, useState } from "./ui.js";
 import { marked } from "./words.js";
@@ -127,8 +126,7 @@ async function erase(image) {
     : "This erases what was uploaded, with any earlier version in the bin.";
   const [title, action] = ["Erase this picture? There is no undo.", "Erase for good"];
   if (!(await confirmed({ title, text, action, names: [image.id] }))) return;
-  const path = within(route.value.collection, "images", image.id);
-  await send(path, { method: "DELETE", query: { sha256: image.sha256 } }).finally(refresh);
+  await write("DELETE", pathTo("images", image.id), { query: { sha256: image.sha256 } });
   if (route.value.open === image.id) closeOpened();
   toast("Erased 1 picture for good.");
 }

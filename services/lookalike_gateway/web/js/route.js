@@ -1,7 +1,7 @@
 // Where the user is. It lives in the URL's fragment, so that Back works and links can be shared.
 // This is its only copy: views read `route`, and are drawn again when it changes.
 
-import { pairs } from "./api.js";
+import { pairs, within } from "./api.js";
 import { signal } from "./ui.js";
 
 const LISTS = ["like", "unlike"];
@@ -19,6 +19,9 @@ export const href = (fields) => `#${new URLSearchParams(pairs(fields))}`;
 /** A link to another view of the present collection. */
 export const hrefIn = (view, fields) =>
   href({ view, collection: route.value.collection, ...fields });
+
+/** A path of the API under the present collection. */
+export const pathTo = (...parts) => within(route.value.collection, ...parts);
 
 /** Go somewhere else, and start at its top. */
 export function go(fields) {

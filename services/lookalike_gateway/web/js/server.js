@@ -1,6 +1,6 @@
 // What the server holds. One loop asks it, and everything else on the page follows these signals.
 
-import { getAll } from "./api.js";
+import { getAll, send } from "./api.js";
 import { route } from "./route.js";
 import { batch, computed, signal } from "./ui.js";
 
@@ -49,6 +49,10 @@ export async function refresh({ routine = false } = {}) {
   const pause = Math.min(Math.max(usual, 3 * (Date.now() - began)), most);
   timer = setTimeout(() => document.hidden || refresh({ routine: true }), pause);
 }
+
+/** Send a change, and poll. One that seems to have failed may have been made all the same. */
+export const write = (method, path, options) =>
+  send(path, { ...options, method }).finally(refresh);
 
 export function stopAsking() {
   lastSent++;

@@ -1,10 +1,10 @@
 // Playing a video. A <video> cannot send the key, so it is given a signed address.
 
 import { useAnswer } from "./answers.js";
-import { get, pathOf, within } from "./api.js";
+import { get, pathOf } from "./api.js";
 import { Button } from "./controls.js";
 import { Warning } from "./notices.js";
-import { route } from "./route.js";
+import { pathTo } from "./route.js";
 import { html, useLayoutEffect, useRef, useState } from "./ui.js";
 
 // Browsers read none of the other containers.
@@ -16,10 +16,7 @@ const UNPLAYED =
 export function useVideo({ id, format }) {
   // An address expires, so each attempt asks for its own.
   const [[attempt, setAttempt], [failed, setFailed]] = [useState(Math.random), useState(null)];
-  const [path, playable] = [
-    within(route.value.collection, "images", id),
-    PLAYABLE.includes(format),
-  ];
+  const [path, playable] = [pathTo("images", id), PLAYABLE.includes(format)];
   const load = (signal) => get(path, { query: { signed: true }, signal });
   const { value, error } = useAnswer(playable && `${path} ${attempt}`, load, null);
   const text = failed === attempt ? UNPLAYED : error?.message;

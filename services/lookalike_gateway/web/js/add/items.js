@@ -55,7 +55,7 @@ export function resendChoices(ids, job) {
   async function replace() {
     const title = `Replace ${plural(ids.length, "picture")}?`;
     const text =
-      "What has each name now goes to the bin, and the new file takes over its label and fields. " +
+      "These go to the bin. The new files take over their names, labels and fields. " +
       "A file that was only renamed keeps its own.";
     if (await confirmed({ title, text, names: ids, action: "Replace" }))
       await startResend(job, "replace", ids);

@@ -1,6 +1,6 @@
 // Adding pictures, and watching the collection's jobs.
 
-import { Button, Chooser } from "../controls.js";
+import { Button, Chooser, PageHead, moreButton } from "../controls.js";
 import { DropTarget } from "../files.js";
 import { plural } from "../format.js";
 import { icon } from "../icons.js";
@@ -21,12 +21,7 @@ const PURPOSES = { resume: "go on with", replace: "replace", keep: "keep both of
 
 export function AddView() {
   return html`<div class="narrow">
-    <div class="row page-head">
-      <div>
-        <h1>Add pictures</h1>
-        <p class="muted">They can be searched as soon as they are indexed.</p>
-      </div>
-    </div>
+    <${PageHead} title="Add pictures" about="They can be searched as soon as they are indexed." />
     <div class="adding">
       <${Intake} />
       <${Jobs} />
@@ -159,7 +154,7 @@ function Jobs() {
   const name = collection.value?.name;
   const options = { query: { collection: name }, limit: JOBS_PAGE, version: pollCount.value };
   const list = useList(name && "v1/jobs", options);
-  const { items, more, showMore } = list;
+  const { items } = list;
   const { upkeep = [], own = [] } = Object.groupBy(items ?? [], categoryOf);
   const jobs = [...own, ...upkeep.filter(needsAttention)];
   return html`<section>
@@ -175,6 +170,6 @@ function Jobs() {
     <ul class="jobs">
       ${jobs.map((job) => html`<${JobCard} key=${job.id} job=${job} />`)}
     </ul>
-    ${more && html`<footer class="row"><${Button} does=${showMore}>Earlier jobs<//></footer>`}
+    ${moreButton(list, "Earlier jobs")}
   </section>`;
 }

@@ -1,15 +1,15 @@
 // The bin: what has left the collection, by the job that took it out.
 
 import { useGet } from "../answers.js";
-import { get, post, within } from "../api.js";
-import { Button } from "../controls.js";
+import { get, post } from "../api.js";
+import { Button, moreButton } from "../controls.js";
 import { count, dotted, fileName, fileSize, moment, plural } from "../format.js";
 import { Placeholders } from "../gallery.js";
 import { previewSync, runJob } from "../jobs.js";
 import { useList } from "../lists.js";
 import { Notice, confirmed, loadFailure, toast } from "../notices.js";
 import { Picture } from "../pictures.js";
-import { route } from "../route.js";
+import { pathTo } from "../route.js";
 import { pollCount, revision } from "../server.js";
 import { can } from "../session.js";
 import { html } from "../ui.js";
@@ -23,8 +23,6 @@ const REASONS = {
   undone: "Added, and then undone",
 };
 
-const pathTo = (...parts) => within(route.value.collection, ...parts);
-
 /** The bin can change with no new revision, so this is read at every poll. */
 export const useBinSize = () =>
   useGet(can("write") && pathTo("bin"), { limit: 1 }, pollCount.value).value?.total;
@@ -32,7 +30,7 @@ export const useBinSize = () =>
 export function Bin({ size }) {
   const list = useList(pathTo("bin"), { limit: PAGE, version: `${revision.value} ${size}` });
   const inPlace = useGet(pathTo("sync")).value?.folders.length > 0;
-  const { items, first, more, showMore } = list;
+  const { items, first } = list;
   if (!items) return loadFailure("The bin", list) ?? html`<${Placeholders} />`;
   const batches = Map.groupBy(items, ({ job, reason }) => job + reason);
   const about = "What you take out of the collection waits here, and can be restored.";
@@ -48,7 +46,7 @@ export function Bin({ size }) {
       html`<${Button} kind="risky" does=${() => erase(first)}>Erase all for good…<//>`}
     </div>
     ${[...batches].map(([key, batch]) => html`<${Batch} key=${key} items=${batch} />`)}
-    ${more && html`<footer class="row"><${Button} does=${showMore}>Show more<//></footer>`}
+    ${moreButton(list)}
     ${!items.length && html`<${Notice} symbol="trash" title="The bin is empty" text=${about} />`}`;
 }
 

@@ -7,7 +7,7 @@ import { count, plural } from "../format.js";
 import { icon } from "../icons.js";
 import { useList } from "../lists.js";
 import { Picture } from "../pictures.js";
-import { hrefIn, route } from "../route.js";
+import { hrefIn, pathTo, route } from "../route.js";
 import { collection } from "../server.js";
 import { can } from "../session.js";
 import { html, useState } from "../ui.js";
@@ -57,7 +57,7 @@ export function Facets({ binSize }) {
 function Commonest({ name, field, title }) {
   const [step, setStep] = useState(0);
   const query = { name: field, values: VALUES[step] };
-  const answer = useGet(within(route.value.collection, "fields"), query);
+  const answer = useGet(pathTo("fields"), query);
   const { values = [], more_values: more } = answer.value?.items[0] ?? {};
   const list = {
     ...answer,

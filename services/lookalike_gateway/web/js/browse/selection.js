@@ -1,4 +1,4 @@
-// Selecting several pictures, and what can be done to them. Only those in the list count.
+// Selecting several pictures, and what can be done to them.
 
 import { post, send, within } from "../api.js";
 import { Button, copyText } from "../controls.js";

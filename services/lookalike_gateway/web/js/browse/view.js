@@ -2,15 +2,15 @@
 
 import { useGet } from "../answers.js";
 import { within } from "../api.js";
-import { Toolbar } from "../controls.js";
+import { PageHead, Toolbar } from "../controls.js";
 import { Details } from "../details.js";
 import { NoPictures } from "../empty.js";
 import { conditions, filterText, inPlainWords } from "../filter/conditions.js";
 import { FILTER_PANEL, RemoveFilter, filterChips, filterWarnings } from "../filter/form.js";
-import { plural } from "../format.js";
+import { capital, dotted, plural } from "../format.js";
 import { Gallery, Placeholders } from "../gallery.js";
 import { useList } from "../lists.js";
-import { Failure, Notice, loadFailure } from "../notices.js";
+import { Failure, Notice, Warning, loadFailure } from "../notices.js";
 import { searchAction } from "../parts.js";
 import { href, route } from "../route.js";
 import { collection } from "../server.js";
@@ -19,7 +19,6 @@ import { html } from "../ui.js";
 import { Bin, useBinSize } from "./bin.js";
 import { DateControls, TAKEN, monthOf, upTo } from "./dates.js";
 import { Facets, facetConditions } from "./facets.js";
-import { Heading } from "./heading.js";
 import { SelectButtons, Selection, selectable } from "./selection.js";
 
 const PAGE = 200;
@@ -49,6 +48,13 @@ export function BrowseView() {
         </div>`
       : html`<${NoPictures} />`}
     ${open && html`<${Details} images=${list.items} />`}`;
+}
+
+function Heading() {
+  const { name, images, idle, learning, error } = collection.value;
+  const state = learning ? capital(learning) : idle ? "Up to date" : "Working";
+  return html`<${PageHead} title=${name} about=${dotted(plural(images, "picture"), state)} />
+    ${error && html`<${Warning} text="The last model could not be learned. ${error.message}" />`}`;
 }
 
 function Bar({ list, children }) {

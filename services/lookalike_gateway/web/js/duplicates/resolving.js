@@ -4,7 +4,7 @@ import { getAll, post, within } from "../api.js";
 import { asText, dimensions, dotted, fileSize, plural } from "../format.js";
 import { runJob } from "../jobs.js";
 import { Warning, confirmed, toast } from "../notices.js";
-import { closeOpened, route } from "../route.js";
+import { closeOpened, pathTo, route } from "../route.js";
 import { refresh } from "../server.js";
 import { html } from "../ui.js";
 import { fileExtras, listed } from "./differences.js";
@@ -54,7 +54,7 @@ export async function keepOnly(group, kept) {
 
 /** Takes every spare of this `scan` about which there is no doubt, as one job. */
 export async function keepBest(scan) {
-  const path = within(route.value.collection, "duplicates");
+  const path = pathTo("duplicates");
   const groups = await getAll(path);
   const certainOf = (group) => sparesOf(group).filter((spare) => !doubtOf(group, spare));
   const spares = groups.flatMap(certainOf);

@@ -1,8 +1,8 @@
 // Scanning for duplicates or for edited copies, and the groups that a scan has found.
 
 import { useGet } from "../answers.js";
-import { post, within } from "../api.js";
-import { Button, Segmented, Select } from "../controls.js";
+import { within } from "../api.js";
+import { Button, PageHead, Segmented, Select, moreButton } from "../controls.js";
 import { NoPictures } from "../empty.js";
 import { moment } from "../format.js";
 import { Placeholders } from "../gallery.js";
@@ -10,7 +10,7 @@ import { cancelJob, progressText } from "../jobs.js";
 import { useList } from "../lists.js";
 import { Notice, Warning, loadFailure } from "../notices.js";
 import { go, route } from "../route.js";
-import { collection, collections, pollCount, refresh, revisionOf } from "../server.js";
+import { collection, collections, pollCount, revisionOf, write } from "../server.js";
 import { can } from "../session.js";
 import { html } from "../ui.js";
 import { Comparison } from "./comparison.js";
@@ -39,7 +39,7 @@ export function DuplicatesView() {
   const version = JSON.stringify([revisions, status?.state, status?.scanned_at]);
   const list = useList(path, { query, limit: PAGE, version });
   const scan = list.first;
-  const start = () => post(path, { json: query }).then(() => refresh());
+  const start = () => write("POST", path, { json: query });
   const scanButton = (look, text) =>
     can("write") && html`<${Button} kind=${look} symbol="duplicates" does=${start}>${text}<//>`;
   // In any other state, the groups are not those of the scan that `job` names.
@@ -47,13 +47,7 @@ export function DuplicatesView() {
   const opened = list.items?.find(({ ids }) => ids[0] === beside && ids.includes(open));
 
   return html`<div class="narrow">
-    <div class="row page-head">
-      <div>
-        <h1>${KINDS[kind].title}</h1>
-        <p class="muted">${KINDS[kind].about}</p>
-      </div>
-      <${Scope} kind=${kind} />
-    </div>
+    <${PageHead} ...${KINDS[kind]}><${Scope} kind=${kind} /><//>
     ${scan?.job &&
     html`<${ScanState} scan=${scan}>
       ${scan.state !== "running" && scanButton("", "Scan again")}
@@ -127,7 +121,7 @@ function NeverScanned({ children }) {
 }
 
 function Groups({ list, kind }) {
-  const { items, first, more, showMore } = list;
+  const { items, first } = list;
   if (!items) return loadFailure(`The ${kind}`, list) ?? html`<${Placeholders} />`;
   // Only a scan that is complete, and that has seen every picture, can give the all-clear.
   if (!items.length && first.state === "current") {
@@ -140,5 +134,5 @@ function Groups({ list, kind }) {
   return html`<ul class="groups">
       ${items.map((group) => html`<${Group} key=${group.ids[0]} group=${group} kind=${kind} />`)}
     </ul>
-    ${more && html`<footer class="row"><${Button} does=${showMore}>Show more<//></footer>`}`;
+    ${moreButton(list)}`;
 }

@@ -1,11 +1,11 @@
 // Builds a filter from the fields and values that the collection really has.
 
 import { useAnswer, useGet } from "../answers.js";
-import { get, getAll, within } from "../api.js";
+import { get, getAll } from "../api.js";
 import { Button, Chip, Select } from "../controls.js";
 import { count } from "../format.js";
 import { Warning, loadFailure, prose } from "../notices.js";
-import { change, route } from "../route.js";
+import { change, pathTo, route } from "../route.js";
 import { html, submitted, useState } from "../ui.js";
 import {
   conditions,
@@ -35,7 +35,7 @@ const rankOf = ({ name }) =>
 export const FILTER_PANEL = { name: "Filter", symbol: "filter", Panel: FilterPanel };
 
 function FilterPanel() {
-  const path = within(route.value.collection, "fields");
+  const path = pathTo("fields");
   const answer = useAnswer(path, (signal) => getAll(path, { query: { values: 1 }, signal }));
   const fields = answer.value?.toSorted((a, b) => rankOf(a) - rankOf(b));
   if (!fields) return loadFailure("The fields", answer) ?? html`<div class="card panel pending" />`;
@@ -56,7 +56,7 @@ function FilterForm({ fields }) {
     const trial = { ...condition, operator: operator === "not" ? "in" : operator };
     const query = { filter: filterText(withCondition([], trial)), limit: 1 };
     try {
-      const { total, warnings } = await get(within(route.value.collection, "images"), { query });
+      const { total, warnings } = await get(pathTo("images"), { query });
       const none = warnings[0]?.message ?? `There is no picture whose ${inWords(trial)}.`;
       if (!total && !["gte", "lte"].includes(operator)) return edit({ problem: none });
     } catch (error) {
@@ -98,7 +98,7 @@ function FilterForm({ fields }) {
 function Values({ field, typed, mend }) {
   const query = { name: field, values: VALUES_OFFERED, contains: typed || null };
   const { values = [], more_values: more } =
-    useGet(within(route.value.collection, "fields"), query).value?.items[0] ?? {};
+    useGet(pathTo("fields"), query).value?.items[0] ?? {};
   const chosen = valuesOf(conditions(), field);
   const option = ({ value, images }) => {
     const on = chosen.includes(value);

@@ -27,7 +27,7 @@ export function Findings({ summary: { review, suggestions, total } }) {
   const query = { kind, suggested, min_confidence: Number(sure) || 0 };
   const list = useList(path, { query, limit: PAGE, version: `${job} ${total} ${revision.value}` });
   const inUse = useGet(within(collection, "labels"), { limit: DIGITS }).value?.items;
-  // A digit keeps its label for the whole review, though others come into use.
+  // Fixed once they have loaded, so that a new label does not change what a digit means.
   const numbered = useMemo(
     () => (classes.length ? classes.slice(0, DIGITS) : (inUse ?? []).map(({ name }) => name)),
     [Boolean(inUse)],
@@ -42,6 +42,7 @@ export function Findings({ summary: { review, suggestions, total } }) {
     [list.items, decided],
   );
 
+  // The list still holds the decided pictures, so places in it are higher than in the grid.
   const show = (from, to) => list.show(from, to + list.items.length - images.length);
 
   /** With no `label` the picture is given its own again, which dismisses the finding. */
@@ -83,7 +84,7 @@ export function Findings({ summary: { review, suggestions, total } }) {
     >
       <span>${name ?? "All"}</span><span class="count">${count(images)}</span>
     </a>`;
-  // A list of one page is accepted just as it is shown.
+  // A list of one page is accepted by its ids. A longer one is accepted by its query.
   const { next_cursor: longer, suggestions: counts, review: listed } = list.first ?? {};
   const ids = longer ? null : images?.filter((each) => each.suggested).map(({ id }) => id);
   const acceptable = longer ? counts.reduce((sum, each) => sum + each.images, 0) : ids?.length;

@@ -2,13 +2,12 @@
 
 import { JobCard } from "../add/card.js";
 import { useGet } from "../answers.js";
-import { post, within } from "../api.js";
-import { Segmented } from "../controls.js";
+import { within } from "../api.js";
+import { Form, PageHead, Segmented } from "../controls.js";
 import { moment } from "../format.js";
 import { Notice, loadFailure } from "../notices.js";
 import { go, route } from "../route.js";
-import { pollCount, refresh } from "../server.js";
-import { Form } from "../settings/section.js";
+import { pollCount, write } from "../server.js";
 import { html } from "../ui.js";
 import { Findings } from "./findings.js";
 
@@ -30,25 +29,21 @@ export function ReviewView() {
 
   async function start({ classes }) {
     const names = classes?.split(",").filter((name) => name.trim());
-    await post(path, { json: { kind, classes: names } });
-    await refresh();
+    await write("POST", path, { json: { kind, classes: names } });
   }
 
   const [title, text] = review
     ? ["Nothing to review", "Look again once more pictures are added or labelled."]
     : ["Not reviewed yet", "Looking changes nothing. You decide about each picture afterwards."];
-  return html`<div class="row page-head">
-      <div>
-        <h1>Review</h1>
-        <p class="muted">${KINDS[kind][1]} ${review && `As of ${moment(review.began_at)}.`}</p>
-      </div>
+  const about = [KINDS[kind][1], review && ` As of ${moment(review.began_at)}.`];
+  return html`<${PageHead} title="Review" about=${about}>
       <${Segmented}
         label="What to review"
         options=${Object.entries(KINDS).map(([name, [word]]) => [name, word])}
         value=${kind}
         onChange=${(name) => go({ view: "review", collection, kind: name })}
       />
-    </div>
+    <//>
     <div class="reviewing">
       <${Form} key=${kind} action=${review ? "Look again" : "Look now"} does=${start}>
         ${

@@ -1,11 +1,11 @@
 // The query's side of the search view: its picture, its objects, and what is selected of it.
 
 import { answerCache } from "../answers.js";
-import { form, fromBase64, post, within } from "../api.js";
+import { form, fromBase64, post } from "../api.js";
 import { Button, copyText } from "../controls.js";
 import { dimensions, dotted, fileName, partName } from "../format.js";
 import { PartSlider, parsePart, partText } from "../parts.js";
-import { change, route } from "../route.js";
+import { change, pathTo, route } from "../route.js";
 import { revision } from "../server.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 import { queryBox } from "./query.js";
@@ -18,7 +18,7 @@ const useSegmented = answerCache(8);
 
 /** The answer with the query picture's `width`, `height`, `pages`, `objects` and JPEG `blob`. */
 export function useQueryPreview(picture) {
-  const path = within(route.value.collection, "segment");
+  const path = pathTo("segment");
   async function load(signal, before) {
     const body = form({ ...picture.fields, preview: true });
     const { preview, ...found } = await post(path, { body, signal });

@@ -13,7 +13,7 @@ import { NoModel, lacksModel } from "../model.js";
 import { Failure, loadFailure, toast } from "../notices.js";
 import { searchHref } from "../parts.js";
 import { BlobPicture, corners } from "../pictures.js";
-import { change, correct, hrefIn, route } from "../route.js";
+import { change, correct, hrefIn, pathTo, route } from "../route.js";
 import { collection } from "../server.js";
 import { html, useRef } from "../ui.js";
 import { SearchBar } from "./bar.js";
@@ -113,7 +113,7 @@ async function forgetDeleted(examples, signal) {
   const gone = [];
   for (const id of examples.map(exampleId)) {
     const missing = (error) => error.status === 404 && gone.push(id);
-    await get(within(route.value.collection, "images", id), { signal }).catch(missing);
+    await get(pathTo("images", id), { signal }).catch(missing);
   }
   if (!gone.length || signal.aborted) return;
   const left = (name) => route.value[name].filter((each) => !gone.includes(exampleId(each)));

@@ -2,26 +2,24 @@
 
 import { JobCard } from "../add/card.js";
 import { useGet } from "../answers.js";
-import { get, post, send, within } from "../api.js";
-import { Button, Select } from "../controls.js";
+import { get, post } from "../api.js";
+import { Button, Form, Select } from "../controls.js";
 import { dotted, duration, plural } from "../format.js";
 import { previewSync, showJob } from "../jobs.js";
 import { confirmed, toastError } from "../notices.js";
-import { route } from "../route.js";
-import { collection, pollCount, refresh } from "../server.js";
+import { pathTo } from "../route.js";
+import { collection, pollCount, write } from "../server.js";
 import { isOwner } from "../session.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
-import { Form, Rows, Section } from "./section.js";
+import { Rows, Section } from "./section.js";
 
 const SCHEDULES = { "": "Sync only when asked", 3600: "Sync every hour", 86400: "Sync every day" };
 const LOCATION_RULE = "A full path, which starts with a slash, or s3://bucket/prefix.";
 
-const pathTo = (...parts) => within(route.value.collection, "sync", ...parts);
-
 export function Folders() {
   const { name } = collection.value ?? {};
-  const { folders = [], every_seconds: every } =
-    useGet(name && pathTo(), {}, pollCount.value).value ?? {};
+  const { value, error } = useGet(name && pathTo("sync"), {}, pollCount.value);
+  const { folders = [], every_seconds: every } = value ?? {};
   const jobs = useGet(name && "v1/jobs", { collection: name, limit: 20 }, pollCount.value).value;
   const latest = jobs?.items.find(({ kind }) => kind === "sync");
   if (!folders.length && !isOwner()) return null;
@@ -39,7 +37,7 @@ export function Folders() {
     html`<${Button} kind="small" does=${() => takeOver(folders, ids)}>Use the files in place<//>`;
   const about = "The service reads them where they lie, stores no copy, and never changes a file.";
   return html`<${Section} title="Folders in place" about=${about}>
-    <${Rows} items=${folders} row=${row} />
+    <${Rows} items=${folders} error=${error} row=${row} />
     ${
       folders.length > 0 &&
       html`<div class="row">
@@ -69,7 +67,7 @@ function Registration() {
   useLayoutEffect(() => nameField.current?.focus(), [asksName]);
   async function register({ location, name, labels }) {
     const json = { location, name, labels_from_folders: Boolean(labels) };
-    await start(json, pathTo("folders")).catch((error) => {
+    await start(json, pathTo("sync/folders")).catch((error) => {
       if (error.code !== "folder_name_taken") throw error;
       setAsksName(true);
       throw new Error(`The collection has a folder of that name${name ? " too" : ""}.`);
@@ -102,7 +100,7 @@ function Registration() {
   <//>`;
 }
 
-const start = (json, path = pathTo()) => post(path, { json }).then(showJob);
+const start = (json, path = pathTo("sync")) => post(path, { json }).then(showJob);
 
 /** A dry run comes first, and the user is asked about its changes of one `kind`. */
 async function syncIfAgreed(path, json, { kind, title, ...question }) {
@@ -114,28 +112,26 @@ async function syncIfAgreed(path, json, { kind, title, ...question }) {
 function sync() {
   const title = (pictures) => `Move ${pictures} to the bin?`;
   const text = "Their files are gone. Their labels and fields go with them.";
-  return syncIfAgreed(pathTo(), {}, { kind: "deleted", title, text, action: "Sync" });
+  return syncIfAgreed(pathTo("sync"), {}, { kind: "deleted", title, text, action: "Sync" });
 }
 
 /** Let the folders' files take the `ids` that other pictures have. */
 async function takeOver(folders, ids) {
   const title = (pictures) => `Replace ${pictures}?`;
-  const text =
-    "What has each name now goes to the bin, and the file in place takes over its label and fields.";
-  const [path, question] = [pathTo("folders"), { kind: "changed", title, text, action: "Replace" }];
+  const text = "These go to the bin. The files in place take over their names, labels and fields.";
+  const path = pathTo("sync/folders");
+  const question = { kind: "changed", title, text, action: "Replace" };
   for (const { name, location } of folders)
     if (ids.some((id) => id.startsWith(`${name}/`)))
       await syncIfAgreed(path, { name, location, replace: true }, question);
 }
 
-async function schedule(seconds) {
-  await send(pathTo(), { method: "PUT", json: { every_seconds: Number(seconds) || null } });
-  await refresh();
-}
+const schedule = (seconds) =>
+  write("PUT", pathTo("sync"), { json: { every_seconds: Number(seconds) || null } });
 
 async function remove({ name, location }) {
   const text = "Its pictures go to the bin, with their labels. No file is touched.";
   const question = { title: "Remove this folder?", names: [location], text, action: "Remove" };
   if (!(await confirmed(question))) return;
-  await showJob(await get(pathTo("folders", name), { method: "DELETE" }));
+  await showJob(await get(pathTo("sync/folders", name), { method: "DELETE" }));
 }

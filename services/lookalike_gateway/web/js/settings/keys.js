@@ -1,38 +1,42 @@
 // Making and revoking API keys. A session cannot make one, so the admin key is asked for again.
 
 import { useAnswer } from "../answers.js";
-import { getAll, post, send } from "../api.js";
-import { Button, copyText } from "../controls.js";
+import { getAll, post } from "../api.js";
+import { Button, Form, Select, copyText } from "../controls.js";
 import { dotted, moment } from "../format.js";
 import { confirmed } from "../notices.js";
 import { route } from "../route.js";
-import { pollCount, refresh } from "../server.js";
+import { pollCount, refresh, write } from "../server.js";
 import { html, useRef, useState } from "../ui.js";
-import { Form, Rows, Section } from "./section.js";
+import { Rows, Section } from "./section.js";
 
 const ROLES = { search: "Search", write: "Search and change", admin: "Administer" };
-const DAYS = { "": "Until revoked", 7: "A week", 90: "90 days", 365: "A year" };
+const DAYS = [
+  ["", "Until revoked"],
+  [7, "A week"],
+  [90, "90 days"],
+  [365, "A year"],
+];
 const DAY_MILLISECONDS = 86_400_000;
 
 export function Keys() {
-  const keys = useAnswer("keys", (signal) => getAll("v1/keys", { signal }), pollCount.value).value;
+  const load = (signal) => getAll("v1/keys", { signal });
+  const { value: keys, error } = useAnswer("keys", load, pollCount.value);
   const [[made, setMade], adminKey] = [useState(null), useRef()];
   const here = route.value.collection;
 
-  async function make({ days, ...json }) {
+  async function make({ name, days, ...json }) {
     const key = adminKey.current.value.trim();
     adminKey.current.value = "";
     const expiry = days && new Date(Date.now() + days * DAY_MILLISECONDS);
-    setMade(
-      await post("v1/keys", { key, json: { ...json, name: json.name ?? "", expires_at: expiry } }),
-    );
+    setMade(await post("v1/keys", { key, json: { ...json, name: name ?? "", expires_at: expiry } }));
     await refresh();
   }
 
   const scopes = [...(here ? [[here, `Only ${here}`]] : []), ["", "All collections"]];
   // The admin key's field has no name, so no way of submitting the form can put it in a URL.
   return html`<${Section} title="Keys" about="They let other people and programs in.">
-    <${Rows} items=${keys} row=${row} />
+    <${Rows} items=${keys} error=${error} row=${row} />
     ${
       keys?.some(({ id }) => id === made?.id) &&
       html`<div class="row secret" role="status">
@@ -41,15 +45,9 @@ export function Keys() {
       </div>`
     }
     <${Form} action="Make a key" does=${make}>
-      <label class="field wide"
-        >What it is for <input name="name" required maxlength="128"
-      /></label>
+      <label class="field wide">What it is for <input name="name" required maxlength="128" /></label>
       ${choice("It may", "role", Object.entries(ROLES))} ${choice("In", "collection", scopes)}
-      ${choice(
-        "It lasts",
-        "days",
-        Object.entries(DAYS).sort(([a], [b]) => a - b),
-      )}
+      ${choice("It lasts", "days", DAYS)}
       <label class="field wide">
         The admin key, once more
         <input ref=${adminKey} type="password" required autocomplete="off" pattern="[ -~]+" />
@@ -58,21 +56,15 @@ export function Keys() {
   <//>`;
 }
 
-function choice(label, name, options) {
-  return html`<label class="field">
-    ${label}
-    <select name=${name}>
-      ${options.map(([value, text]) => html`<option value=${value}>${text}</option>`)}
-    </select>
-  </label>`;
-}
+const choice = (label, name, options) =>
+  html`<label class="field">${label} <${Select} name=${name} options=${options} /></label>`;
 
 function row({ id, name, role, collections, filter, images, expires_at: ends, shared_by: shared }) {
   const title = name || id;
   async function revoke() {
     const text = "It stops working at once, with its sessions and shares. This cannot be undone.";
     if (await confirmed({ title: `Revoke ${title}?`, text, action: "Revoke" }))
-      await send(`v1/keys/${id}`, { method: "DELETE" }).finally(refresh);
+      await write("DELETE", `v1/keys/${id}`);
   }
   return {
     title,

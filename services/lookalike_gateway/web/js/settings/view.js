@@ -1,28 +1,23 @@
-// A collection's options, what it has learned, and its deletion. The other sections have own files.
+// A collection's options, what it has learned, and its deletion. Other sections are beside it.
 
-import { post, send, within } from "../api.js";
-import { Button, Facts } from "../controls.js";
+import { within } from "../api.js";
+import { Button, Facts, Form, PageHead } from "../controls.js";
 import { capital, count, dotted, moment, percent, plural } from "../format.js";
 import { TurnOnModel, configure } from "../model.js";
 import { confirmed, toast, toastError } from "../notices.js";
 import { go, route } from "../route.js";
-import { collection, refresh } from "../server.js";
+import { collection, write } from "../server.js";
 import { can, isOwner } from "../session.js";
 import { html } from "../ui.js";
 import { Folders } from "./folders.js";
 import { Keys } from "./keys.js";
-import { Form, Section } from "./section.js";
+import { Section } from "./section.js";
 import { Watches } from "./watches.js";
 
 export function SettingsView() {
   const [name, exists] = [route.value.collection, Boolean(collection.value)];
   return html`<div class="narrow">
-    <div class="row page-head">
-      <div>
-        <h1>Settings</h1>
-        <p class="muted">${exists ? name : name && `${name} has no pictures yet.`}</p>
-      </div>
-    </div>
+    <${PageHead} title="Settings" about=${exists ? name : name && `${name} has no pictures yet.`} />
     ${exists && html`<${Options} />`} ${name && html`<${Folders} />`}
     ${exists && html`<${Watches} /><${Learned} />`} ${isOwner() && html`<${Keys} />`}
     ${
@@ -79,9 +74,8 @@ function Learned() {
     Created: moment(made),
   };
   async function retrain() {
-    await post(within(name, "retrain"));
+    await write("POST", within(name, "retrain"));
     toast("Learning a new model. Search goes on meanwhile.");
-    await refresh();
   }
   const about = "It learns anew by itself as the collection grows.";
   return html`<${Section} title="What was learned" about=${about}>
@@ -101,8 +95,7 @@ async function erase() {
   const text = `This erases ${plural(images, "picture")}, their originals and the bin, for good.`;
   const question = { title: `Delete ${name}?`, text, action: "Delete collection", phrase: name };
   if (!(await confirmed(question))) return;
-  await send(within(name), { method: "DELETE" });
-  await refresh();
+  await write("DELETE", within(name));
   go({ view: "browse" });
   toast(`Deleted ${name}.`);
 }

@@ -1,26 +1,24 @@
 // The lists that a collection's new pictures are screened against.
 
 import { useWatches } from "../alerts.js";
-import { send, within } from "../api.js";
-import { Button } from "../controls.js";
+import { Button, Form, Select } from "../controls.js";
 import { count, dotted } from "../format.js";
 import { confirmed } from "../notices.js";
-import { route } from "../route.js";
-import { collections, refresh } from "../server.js";
+import { pathTo } from "../route.js";
+import { collections, write } from "../server.js";
 import { html } from "../ui.js";
-import { Form, Rows, Section } from "./section.js";
+import { Rows, Section } from "./section.js";
 
 export function Watches() {
+  const { value: watches, error } = useWatches();
+  const lists = collections.value.map(({ name }) => [name, name]);
   const about = "A new picture that fits one in the watched list raises an alert.";
   return html`<${Section} title="Watches" about=${about}>
-    <${Rows} items=${useWatches().value} row=${row} />
+    <${Rows} items=${watches} error=${error} row=${row} />
     <${Form} action="Add the watch" does=${({ against }) => set(against, against)}>
       <label class="field">
         Compare new pictures with
-        <select name="against" required>
-          <option value="">Choose a collection…</option>
-          ${collections.value.map(({ name }) => html`<option key=${name}>${name}</option>`)}
-        </select>
+        <${Select} name="against" required options=${[["", "Choose a collection…"], ...lists]} />
       </label>
     <//>
   <//>`;
@@ -40,15 +38,10 @@ function row({ name, against, list_missing: missing, waiting, failed }) {
   };
 }
 
-const pathTo = (name) => within(route.value.collection, "watches", name);
-
-async function set(name, against) {
-  await send(pathTo(name), { method: "PUT", json: { against } });
-  await refresh();
-}
+const set = (name, against) => write("PUT", pathTo("watches", name), { json: { against } });
 
 async function remove(name) {
   const text = "Its alerts are erased for good. No picture is touched.";
   if (!(await confirmed({ title: `Delete the watch ${name}?`, text, action: "Delete" }))) return;
-  await send(pathTo(name), { method: "DELETE" }).finally(refresh);
+  await write("DELETE", pathTo("watches", name));
 }
