@@ -8,7 +8,7 @@ namespace: lookalike
 images:
   - name: lookalike
     newName: registry.example.com/lookalike # Where you pushed the image of deploy/Dockerfile.
-    newTag: 0.1.0
+    newTag: 0.3.0
 
 secretGenerator:
   - name: passwords
