@@ -13,6 +13,7 @@ from lookalike.schemas import Error
 from lookalike.storage.servers.store import Store
 from lookalike.storage.work.jobs import JobStore
 from tests.browser.tab import Tab
+from tests.described import with_iptc
 from tests.pictures import encode, scene
 from tests.stack import Stack
 
@@ -39,6 +40,20 @@ def group_of(page: Page, seed: int) -> Locator:
 
 def stored(tab: Tab, collection: str) -> dict[str, str | None]:
     return {image.id: image.label for image in tab.client.images(collection)}
+
+
+def test_each_file_is_said_to_have_its_own_caption(tab: Tab, collection: str) -> None:
+    files = [
+        (f"62/{name}.jpg", with_iptc(encode(scene(62).resize(size)), [(120, name.encode())]))
+        for name, size in [("big", (640, 480)), ("little", (480, 360))]
+    ]
+    tab.client.add(collection, files)
+    expect(scanned(tab, collection, groups=1).locator(".group .extras")).to_have_text(
+        [
+            "Unlike the spare, it has more pixels and a caption of its own.",
+            "Unlike the best, it has a caption of its own.",
+        ]
+    )
 
 
 def test_resolving_all_leaves_what_is_in_doubt_and_can_be_undone(tab: Tab, collection: str) -> None:

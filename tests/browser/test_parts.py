@@ -77,6 +77,9 @@ def test_a_region_is_shown_with_its_outline_and_can_be_searched_with(
     frame = dialog.locator(".frame").last
     expect(frame.locator("svg")).to_have_attribute("viewBox", "0 0 300 1200")
     assert share_of(frame.locator(".outline"), frame)[1::2] == pytest.approx([0.52, 0.73], abs=0.03)
+    assert frame.bounding_box()["height"] < 800
+    tab.button("Actual size").click()
+    expect(frame).to_have_css("height", "1200px")
 
     page.goto(f"{tab.origin}/{link}".replace("view=search", "view=browse"))
     dialog.get_by_role("link", name="Search with this").click()

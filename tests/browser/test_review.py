@@ -58,6 +58,9 @@ def test_suggestions_are_decided_by_key_or_all_at_once_and_undone(
     expect(toast).to_have_text(f"Labelled {reds[2]} “red”.")
     page.keyboard.press("Control+z")
     expect(toast).to_have_text(f"Labelled {reds[2]} “blue”.")
+    tab.tile(reds[2]).get_by_label("Accept").click()
+    expect(toast).to_have_text(f"Labelled {reds[2]} “red”.")
+    expect(tab.tile(reds[2])).to_have_count(0)
 
     tab.button("Suggestions").click()
     page.get_by_label("Labels to choose from").fill("red, a dog,")

@@ -310,7 +310,7 @@ def test_meaning_is_searched_alone_or_with_a_picture_once_it_is_turned_on(
     expect(page.get_by_role("searchbox")).to_be_focused()
     page.keyboard.type("a dog on a beach")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Nothing fits")).to_be_visible()
+    expect(page.get_by_role("heading", name="Nothing fits", exact=True)).to_be_visible()
     # The button asks for the real model. A tiny one stands in for it.
     tiny = {"embedding_model": str(write_model(tmp_path / "model"))}
     page.route(f"**/{collection}", lambda route: route.continue_(post_data=tiny), times=1)

@@ -11,6 +11,7 @@ from lookalike import LookalikeError
 from lookalike.client.duplicates import ScanWarning
 from tests import edits, near_misses
 from tests.api import Api
+from tests.described import captioned
 from tests.media import dng, video
 from tests.pictures import encode, scene
 
@@ -108,6 +109,21 @@ def test_a_link_is_not_kept_although_it_was_added_before_its_file(shared, client
     groups = [group.ids for group in client.duplicates(shared.name)]
     shared.wait(shared.ok("POST", "deletions", json={"ids": ["real.jpg", "link.jpg"]}))
     assert ["real.jpg", "link.jpg"] in groups
+
+
+def test_a_spare_whose_later_sidecar_says_something_else_is_in_doubt(shared, client, tmp_path):
+    (folder := tmp_path / "said").mkdir()
+    for name, width in {"a": 400, "b": 300, "c": 200}.items():
+        (folder / f"{name}.jpg").write_bytes(encode(photo(15, (width, width * 3 // 4))))
+    client.add(shared.name, folder)
+    client.scan_duplicates(shared.name)
+    for name, caption in {"a": "Rose", "b": "Rose", "c": "May"}.items():
+        (folder / f"{name}.xmp").write_bytes(captioned(caption))
+    client.add(shared.name, folder)
+    (group,) = (g for g in client.duplicates(shared.name, scan=False) if "said/a.jpg" in g.ids)
+    shared.wait(shared.ok("POST", "deletions", json={"ids": group.ids}))
+    assert group.ids == ["said/a.jpg", "said/b.jpg", "said/c.jpg"]
+    assert group.doubts == {"said/c.jpg": "Its sidecar says what the kept file does not: caption."}
 
 
 def test_a_search_calls_duplicates_what_the_scan_does(shared, client):

@@ -6,15 +6,16 @@ import { Button, stepButtons } from "./controls.js";
 import { partName } from "./format.js";
 import { Dialog, Notice, loadFailure } from "./notices.js";
 import { PartSlider, partText, useShown } from "./parts.js";
-import { Picture, overlay, spotlight } from "./pictures.js";
+import { FULL_SIDE, Picture, overlay, spotlight } from "./pictures.js";
 import { Record } from "./record.js";
 import { closeOpened, correct, route } from "./route.js";
 import { shownBox } from "./rows.js";
-import { html, useMemo, useRef } from "./ui.js";
+import { html, useMemo, useRef, useState } from "./ui.js";
 import { Player, useVideo } from "./video.js";
 import { PrintedText } from "./words.js";
 
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
+const USES_ARROWS = "input, video, .actual";
 
 /**
  * The route's opened file, which is usually one of `images`. For a result, `compare(result)` gives
@@ -29,7 +30,8 @@ export function Details({ images = [], compare }) {
   // What a search said of a picture is not true of one that has replaced it.
   const found = image && listed?.sha256 === image.sha256 ? listed : null;
   const comparison = (found && compare?.(found)) || {};
-  const view = useShown(image ?? { id }, found);
+  const [enlarged, setEnlarged] = useState(null);
+  const view = { ...useShown(image ?? { id }, found), actual: enlarged === id };
 
   // An edit can take the picture out of the list. Its neighbours then lie around the gap.
   const last = useRef({});
@@ -39,7 +41,7 @@ export function Details({ images = [], compare }) {
   const move = (step) =>
     neighbour(step) && correct({ open: neighbour(step).id, at: partText(neighbour(step).part) });
   const keys = ({ key, target, altKey, metaKey }) =>
-    STEPS[key] && !(target.matches("input, video") || altKey || metaKey) && move(STEPS[key]);
+    STEPS[key] && !(target.matches(USES_ARROWS) || altKey || metaKey) && move(STEPS[key]);
 
   return html`<${Dialog}
     class="details"
@@ -50,6 +52,11 @@ export function Details({ images = [], compare }) {
     <header>
       ${view.matched && comparison.badge}
       <h2 id="details-title">${id}</h2>
+      <${Button}
+        symbol=${view.actual ? "minus" : "plus"}
+        label=${view.actual ? "Fit the window" : "Actual size"}
+        does=${() => setEnlarged(view.actual ? null : id)}
+      />
       ${stepButtons("picture", neighbour, move)}
       <${Button} symbol="close" label="Close" autofocus does=${closeOpened} />
     </header>
@@ -69,7 +76,7 @@ function Absent({ error, retry }) {
 const show = (part) => correct({ at: partText(part) });
 
 function Contents({ image, found, view, comparison }) {
-  const { parts, number, shown, matched } = view;
+  const { parts, number, shown, matched, actual } = view;
   const { query, outlines, reason, steering } = comparison;
   const [video, { seconds, page, region }] = [useVideo(image), shown.part ?? {}];
   // A playing video changes the second all the time, but its still and its text only with the shot.
@@ -83,6 +90,7 @@ function Contents({ image, found, view, comparison }) {
       ${query}
       <${Pane}
         size=${shown}
+        actual=${actual}
         outlines=${matched && seconds === found.part?.seconds ? outlines : []}
         caption=${region ? link("Show the whole picture", { page }) : query && matched && "Found"}
       >
@@ -91,6 +99,7 @@ function Contents({ image, found, view, comparison }) {
           image=${still}
           alt=${image.id}
           sharp=${!video.plays}
+          side=${actual ? FULL_SIDE : undefined}
         />
         ${video.url && html`<${Player} ...${video} seconds=${seconds ?? 0} choose=${show} />`}
       <//>
@@ -103,11 +112,13 @@ function Contents({ image, found, view, comparison }) {
     <//>`;
 }
 
-/** A whole picture of this `size`, perhaps with `outlines` on it. */
-export function Pane({ size, outlines = [], caption, children }) {
+/** A whole picture of this `size`, perhaps with `outlines`. At its `actual` size it scrolls. */
+export function Pane({ size, actual, outlines = [], caption, children }) {
   const [, , width, height] = shownBox(size);
   const marks = outlines.length > 0 && overlay(size, spotlight(size, ...outlines));
-  return html`<figure style=${{ "--ratio": width / height }}>
+  const style = { "--ratio": width / height, "--tallest": actual ? `${height}px` : null };
+  const scrolling = actual ? { class: "actual", tabindex: 0 } : {};
+  return html`<figure ...${scrolling} style=${style}>
     <div class="frame whole">${children}${marks}</div>
     ${caption && html`<figcaption>${caption}</figcaption>`}
   </figure>`;

@@ -24,11 +24,11 @@ export function setLabel(collection, image, { label, label_source }) {
   }).finally(() => void refresh());
 }
 
-/** The same, but it says what it did and offers Undo. */
-export async function relabel(collection, image, wanted) {
+/** The same, but it says what it did and offers Undo, which ends with a call of `undone`. */
+export async function relabel(collection, image, wanted, undone) {
   const after = await setLabel(collection, image, wanted);
   const name = fileName(image.id);
   const text = after.label ? `Labelled ${name} “${after.label}”.` : `${name} has no label now.`;
-  toast(text, { Undo: () => relabel(collection, after, image) });
+  toast(text, { Undo: () => relabel(collection, after, image).then(undone) });
   return after;
 }

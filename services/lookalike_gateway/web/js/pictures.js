@@ -6,17 +6,18 @@ import { fileName } from "./format.js";
 import { shownBox } from "./rows.js";
 import { html, useLayoutEffect, useMemo, useState } from "./ui.js";
 
+export const FULL_SIDE = 16_384;
 const URL_MILLISECONDS = 30_000;
 
 const useSmall = answerCache(600); // About 15 MB.
 const useLarge = answerCache(12);
 
-/** A stored picture's thumbnail. With `sharp`, its preview takes over once that has come. */
-export function Picture({ image, alt = "", sharp }) {
+/** A stored picture's thumbnail. With `sharp`, its preview of this `side` then takes over. */
+export function Picture({ image, alt = "", sharp, side }) {
   const { sha256, thumbnail_url: url } = image;
   const load = (signal) => getBlob(pathOf(url), { signal, priority: "low" });
   const thumbnail = useSmall(`${sha256} ${url}`, load, null);
-  const preview = usePreview(sharp && image);
+  const preview = usePreview(sharp && image, side);
   const blob = preview.value ?? thumbnail.value;
   if (!blob) return thumbnail.error && html`<span class="missing">No preview</span>`;
   return html`<${BlobPicture} blob=${blob} alt=${alt} data-sharp=${preview.value && "true"} />`;

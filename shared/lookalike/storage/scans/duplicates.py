@@ -169,7 +169,7 @@ def _notice(
     if scans.latest != scans.complete:
         sentences += ["The groups are an earlier scan's." if scans.complete else "None has ended."]
     if unscanned:
-        sentences += [f"Pictures added since it began, and not compared: {unscanned:,}."]
+        sentences += [f"Pictures added or restored since, and not compared: {unscanned:,}."]
     elif state == "outdated":
         sentences += ["A picture to keep has been deleted, so its spares must be compared anew."]
     return " ".join(sentences) or None

@@ -7,6 +7,7 @@ from functools import partial
 from lookalike.api.errors import LookalikeError
 from lookalike.api.ids import normal_id
 from lookalike.schemas import Conflict, Error, Metadata, Resolution, ResolveRequest, ShownImage
+from lookalike.schemas.files import Description
 from lookalike.storage.collections import CollectionGoneError, CollectionStore
 from lookalike.storage.documents import ImageRecord, Upload
 from lookalike.storage.files.catalog import Catalog, Revision
@@ -53,7 +54,15 @@ def doubts_about(group: FoundGroup, members: Mapping[int, tuple[str, Upload]]) -
             doubts[entry] = _SAME_FILE
         elif group.doubts is None or entry in group.doubts:
             doubts[entry] = group.doubts[entry] if group.doubts else _UNJUDGED
+        elif names := _only_in_sidecars(kept, members[entry][1]):
+            doubts[entry] = f"Its sidecar says what the kept file does not: {', '.join(names)}."
     return dict(sorted(doubts.items()))
+
+
+def _only_in_sidecars(kept: Upload, spare: Upload) -> list[str]:
+    """A sidecar can come or change after the scan, which reads only the files themselves."""
+    said = Description().overlaid(*spare.sidecars).model_dump(exclude_none=True)
+    return [name for name in said if getattr(spare.file, name) != getattr(kept.file, name)]
 
 
 def _may_be_one_file(kept: Upload, spare: Upload) -> bool:

@@ -5,7 +5,7 @@ import { Button, Facts, Segmented, stepButtons } from "../controls.js";
 import { percent } from "../format.js";
 import { Dialog, Warning } from "../notices.js";
 import { PartSlider, useParts } from "../parts.js";
-import { BlobPicture, Picture, usePreview } from "../pictures.js";
+import { BlobPicture, FULL_SIDE, Picture, usePreview } from "../pictures.js";
 import { fileFacts, ownFacts } from "../record.js";
 import { closeOpened, correct, route } from "../route.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
@@ -13,7 +13,6 @@ import { Extras, turnName } from "./differences.js";
 import { Keep, whyBest } from "./group.js";
 import { Conflicts, doubtOf } from "./resolving.js";
 
-const FULL_SIDE = 16_384;
 const ZOOM = { step: 2, most: 4 }; // The most is in screen pixels to one of the picture's.
 const LOOKS = Object.entries({ sides: "Side by side", difference: "Difference" });
 const ABOUT_DIFFERENCE =

@@ -4,8 +4,8 @@ import { html } from "../ui.js";
 
 // What a file may say of its picture.
 const STATED = {
-  taken: "the date taken",
-  model: "the camera",
+  taken: "a date",
+  model: "camera data",
   latitude: "a position",
   city: "a place",
   title: "a title",
@@ -18,7 +18,7 @@ const STATED = {
 };
 
 const pixels = ({ width, height }) => width * height;
-const states = ({ file }, name) => (file[name] ?? null) !== null;
+const stated = ({ file }, name) => String(file[name] ?? "");
 export const listed = (words) => new Intl.ListFormat("en-GB").format(words);
 
 /** How a duplicate lies against the first. From 4 on, a turn begins with a mirroring. */
@@ -27,11 +27,12 @@ export function turnName(turn) {
   return turn > 0 && (turn % 2 ? "Turned" : "Upside down");
 }
 
-/** What the file of one picture has that the other's lacks. */
+/** What the file of one picture has that the other's lacks, or states otherwise. */
 export function fileExtras(image, other) {
-  const names = Object.keys(STATED).filter((name) => states(image, name) && !states(other, name));
+  const differs = (name) => stated(image, name) && stated(image, name) !== stated(other, name);
+  const inWords = (name) => (stated(other, name) ? `${STATED[name]} of its own` : STATED[name]);
   const size = pixels(image) > pixels(other) ? ["more pixels"] : [];
-  return [...size, ...names.map((name) => STATED[name])];
+  return [...size, ...Object.keys(STATED).filter(differs).map(inWords)];
 }
 
 /** The same against each of some `others`, with the label and the fields. */

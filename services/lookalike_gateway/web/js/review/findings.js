@@ -21,7 +21,8 @@ const CONFIDENCES = [
   ["0.9", "At least 90% sure"],
 ];
 
-export function Findings({ summary: { review, suggestions, total } }) {
+/** The children stand in for the grid where nothing is left to decide. */
+export function Findings({ summary: { review, suggestions, total }, children }) {
   const { collection, label: suggested, sure = "0", open } = route.value;
   const [path, { kind, classes, job }] = [within(collection, "reviews"), review];
   const query = { kind, suggested, min_confidence: Number(sure) || 0 };
@@ -34,23 +35,35 @@ export function Findings({ summary: { review, suggestions, total } }) {
   );
   // A picture leaves at once, so that the next key meets the next picture.
   const [decided, setDecided] = useState([]);
-  const images = useMemo(
+  const undecided = useMemo(
     () =>
       list.items
         ?.filter(({ id }) => !decided.includes(id))
         .map(({ image, ...item }) => ({ ...image, ...item })),
     [list.items, decided],
   );
+  // To the service an undo is one more edit, so it lists the picture no more. Here it comes first.
+  const [undone, setUndone] = useState([]);
+  const images = useMemo(() => {
+    const returned = undone.filter((image) => !suggested || image.suggested === suggested);
+    return undecided && [...returned, ...undecided];
+  }, [undecided, undone, suggested]);
+  if (!total && !undone.length) return children;
 
   // The list still holds the decided pictures, so places in it are higher than in the grid.
-  const show = (from, to) => list.show(from, to + list.items.length - images.length);
+  const show = (from, to) => list.show(from, to + list.items.length - undecided.length);
 
   /** With no `label` the picture is given its own again, which dismisses the finding. */
   function decide(image, label) {
     setDecided((ids) => [...ids, image.id]);
-    const sent = label ? relabel(collection, image, { label }) : setLabel(collection, image, image);
+    setUndone((all) => all.filter(({ id }) => id !== image.id));
+    const giveBack = () => setUndone((all) => [image, ...all]);
+    const sent = label
+      ? relabel(collection, image, { label }, giveBack)
+      : setLabel(collection, image, image);
     return sent.catch((error) => {
-      setDecided((ids) => ids.filter((id) => id !== image.id));
+      if (undone.includes(image)) giveBack();
+      else setDecided((ids) => ids.filter((id) => id !== image.id));
       toastError(error);
     });
   }
@@ -86,7 +99,7 @@ export function Findings({ summary: { review, suggestions, total } }) {
     </a>`;
   // A list of one page is accepted by its ids. A longer one is accepted by its query.
   const { next_cursor: longer, suggestions: counts, review: listed } = list.first ?? {};
-  const ids = longer ? null : images?.filter((each) => each.suggested).map(({ id }) => id);
+  const ids = longer ? null : undecided?.filter((each) => each.suggested).map(({ id }) => id);
   const acceptable = longer ? counts.reduce((sum, each) => sum + each.images, 0) : ids?.length;
   const json = { ...query, ids, review: listed?.job };
   const acceptAll = () => runJob(post(`${path}/apply`, { json }));

@@ -35,6 +35,8 @@ export function ReviewView() {
   const [title, text] = review
     ? ["Nothing to review", "Look again once more pictures are added or labelled."]
     : ["Not reviewed yet", "Looking changes nothing. You decide about each picture afterwards."];
+  const none =
+    total === 0 && !job && html`<${Notice} symbol="review" title=${title} text=${text} />`;
   const about = [KINDS[kind][1], review && ` As of ${moment(review.began_at)}.`];
   return html`<${PageHead} title="Review" about=${about}>
       <${Segmented}
@@ -66,6 +68,5 @@ export function ReviewView() {
       }
     </div>
     ${!answer.value && loadFailure("The review", answer)}
-    ${total > 0 && html`<${Findings} key=${review.job} summary=${answer.value} />`}
-    ${total === 0 && !job && html`<${Notice} symbol="review" title=${title} text=${text} />`}`;
+    ${review ? html`<${Findings} key=${review.job} summary=${answer.value}>${none}<//>` : none}`;
 }

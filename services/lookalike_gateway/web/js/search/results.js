@@ -18,6 +18,7 @@ export const PAGE = 60;
 const MAX_RESULTS = 1000;
 // A tile shows this many characters before the first word that was found.
 const LEAD = 12;
+const NOTHING_FITS = "Nothing fits";
 const ABOUT_CONFIRMED = "The same picture or object, confirmed by geometry";
 const VERDICTS = {
   duplicate: { symbol: "duplicates", meaning: "The same whole picture." },
@@ -45,7 +46,7 @@ export function Results({ answer }) {
   if (!results.length)
     return html`${warnings} <${NothingFound} ...${asked} truncated=${truncated} />`;
   const above = confirmed ?? fitting;
-  const restTitle = asked.text ? (above ? "Other pictures" : "Nothing fits") : "Similar";
+  const restTitle = asked.text ? (above ? "Other pictures" : NOTHING_FITS) : "Similar";
   const aboutFitting = asked.text
     ? "By their words or their meaning"
     : "The same thing, by its look";
@@ -69,7 +70,7 @@ function section(kind, title, about, results) {
     <div class="section-head">
       <h2>
         ${title}
-        <span class="count">${count(results.length)}</span>
+        ${title !== NOTHING_FITS && html`<span class="count">${count(results.length)}</span>`}
       </h2>
       <p class="aside">${about}</p>
     </div>
@@ -167,7 +168,7 @@ function thumbs({ id, part }) {
 function NothingFound({ text: words, mode, filter, truncated }) {
   if (words) {
     const text = `No name, field or printed text has these words${filter ? " and passes the filter" : ""}.`;
-    return html`<${Notice} symbol="search" title="Nothing fits" text=${text}>
+    return html`<${Notice} symbol="search" title=${NOTHING_FITS} text=${text}>
       <${RemoveFilter} /><${TurnOnModel} />
     <//>`;
   }
