@@ -82,7 +82,9 @@ def test_watching_reviewing_and_deleting(window, client, collection):
     window.click("More")
     window.click("Settings")
     window.click("Delete collection")
-    window.find("dialog input").send_keys(collection, Keys.ENTER)
+    window.find("dialog input").send_keys(collection)
+    window.expect("dialog button:enabled", ["Cancel", "Delete collection"])
+    window.find("dialog input").send_keys(Keys.ENTER)
     window.expect(".toast p", [f"Deleted {collection}."])
 
 
