@@ -83,7 +83,7 @@ def test_watching_reviewing_and_deleting(window, client, collection):
     window.click("Settings")
     window.click("Delete collection")
     window.find("dialog input").send_keys(collection)
-    window.expect("dialog button:enabled", ["Cancel", "Delete collection"])
+    window.expect("dialog form button:enabled", ["Cancel", "Delete collection"])
     window.find("dialog input").send_keys(Keys.ENTER)
     window.expect(".toast p", [f"Deleted {collection}."])
 
