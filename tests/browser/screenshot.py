@@ -27,7 +27,7 @@ _SKIMAGE = (
     "hubble_deep_field.jpg ihc.png motorcycle_left.png motorcycle_right.png retina.jpg rocket.jpg"
 )
 _QUERY, _BOX = "motorcycle_left.jpg", (290, 120, 300, 290)
-_WORDS, _WIDTH = "a journey into space", 1360
+_WORDS, _WIDTH = "a spacecraft on its launch pad", 1360
 
 
 def samples() -> Iterator[tuple[str, bytes]]:
