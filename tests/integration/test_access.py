@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from tests.api import Api, code, pictures
+from tests.objects import stored_objects
 
 ROLES = ["search", "write", "admin"]
 OPEN = {"/healthz", "/readyz", "/sign-in"}
@@ -72,7 +73,7 @@ def test_keys_are_stored_hashed_and_stay_out_of_logs(api, stack, store):
     made = new_key(api, name="kiosk")
     with Api(stack, api.name, made["key"]) as kiosk:
         assert kiosk.ok("GET", "/v1/me")["name"] == "kiosk"
-    stored = b"".join(store.blobs.get(blob.path) for blob in store.blobs.walk("keys/")).decode()
+    stored = b"".join(stored_objects(store, "keys/").values()).decode()
     everywhere = stored + str(store.redis("HGETALL", "keys")) + stack.log("gateway")
     assert made["id"] in stored
     assert made["key"] not in everywhere + str(list(api.listing("/v1/keys")))

@@ -1,7 +1,6 @@
 """The bin, and undoing jobs. Only a request that asks for erasure erases."""
 
 import uuid
-from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -11,10 +10,10 @@ from lookalike.storage.collections import CollectionStore, find_collection
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.layout import collection_path, plan_path
 from lookalike.storage.ledger import Work
-from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.storage.servers.store import Store
 from lookalike_workers.upkeep import housekeeping
 from tests.api import Api, code, eventually, picture
+from tests.objects import stored_objects
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +37,7 @@ def binned(client, api):
 def traces(store, api, *words):
     """The objects and the Redis hashes that hold any of these."""
     stored = find_collection(store, api.name)
-    paths = [blob.path for blob in store.blobs.walk(collection_path(stored.uid, "images"))]
-    found = {}
-    for path in paths:
-        with suppress(MissingBlobError):
-            found[path] = store.blobs.get(path)
+    found = stored_objects(store, collection_path(stored.uid, "images"))
     found |= {
         key: str(store.redis("HVALS", stored.key(key))).encode() for key in ("records", "bin")
     }

@@ -7,12 +7,7 @@ from lookalike.storage.layout import Name, collection_key, collection_path
 from lookalike.storage.search.index import IndexStore
 from tests.api import code, eventually, picture, pictures
 from tests.archives import zipped
-
-
-def stored_objects(store, uid):
-    return {
-        blob.path: store.blobs.get(blob.path) for blob in store.blobs.walk(collection_path(uid))
-    }
+from tests.objects import stored_objects
 
 
 def indexed_entries(stored):
@@ -26,7 +21,7 @@ def test_a_deletion_job_ends_when_bytes_features_and_metadata_are_gone(api, stac
     job = api.wait(api.ok("POST", "deletions", json={"filter": {"owner": "secret-owner"}}))
     assert (job["status"], job["counts"]["deleted"]) == ("succeeded", 2)
     stored = find_collection(store, api.name)
-    objects = stored_objects(store, stored.uid)
+    objects = stored_objects(store, collection_path(stored.uid))
     for trace in (b"secret-owner", b"1.jpg", picture(1), picture(2)):
         assert not [path for path, content in objects.items() if trace in content]
     assert sum(Name.of(path).kind.startswith("features") for path in objects) == 2

@@ -11,6 +11,7 @@ from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.watches.alerts import all_alerts, describe_pair, erase_dead_alerts
 from lookalike.storage.watches.watches import find_watching, named_watch
 from tests.api import eventually, pictures
+from tests.objects import stored_objects
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,7 @@ def emptied(collection):
 def test_a_picture_that_cannot_be_screened_is_counted_and_can_be_retried(client, store, watching):
     catalog = Catalog(watching.collection)
     stem = catalog.place("0.jpg").path(catalog.current("0.jpg").number, "")
-    objects = {each.path: store.blobs.get(each.path) for each in store.blobs.walk(stem)}
+    objects = stored_objects(store, stem)
     store.blobs.remove(objects)
     screen(client, watching, "0.jpg")
     assert client.watches(watching.name)[0].failed == 1

@@ -9,6 +9,7 @@ from lookalike.fields.words import hashed
 from lookalike.storage.collections import find_collection
 from lookalike.storage.layout import collection_path
 from tests.api import eventually, picture
+from tests.objects import stored_objects
 from tests.pictures import encode
 
 NAME = "by-words"
@@ -73,7 +74,7 @@ def test_an_erased_pictures_words_are_erased(client, store):
     def traces():
         keys = [collection.key("columns"), *store.redis("KEYS", f"*{collection.uid}:postings:*")]
         held = [value for key in keys for value in store.binary("HVALS", key)]
-        held += [store.blobs.get(b.path) for b in store.blobs.walk(collection_path(collection.uid))]
+        held += stored_objects(store, collection_path(collection.uid)).values()
         words = [b"Bakery", hashed("scan").to_bytes(8), hashed("bakery").to_bytes(8, "little")]
         return [any(word in content for content in held) for word in words]
 
