@@ -135,6 +135,18 @@ def test_a_long_list_keeps_its_place_at_another_width(tab: Tab) -> None:
         expect(middle).to_be_in_viewport()
 
 
+def test_a_page_that_arrives_does_not_move_the_list(tab: Tab) -> None:
+    long_list(tab)
+    page = tab.open(view="browse")
+    expect(tab.names.first).to_have_text("000000.jpg")
+    with tab.slow("**/images?*cursor=*"):
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        expect(tab.tile("000199.jpg")).to_be_attached()
+        before = page.evaluate("scrollY")
+    expect(tab.tile("000200.jpg")).to_be_attached()
+    assert page.evaluate("scrollY") == before
+
+
 def test_a_long_list_reaches_its_end_after_deletions_far_above(tab: Tab, collection: str) -> None:
     tab.client.add(collection, [("a.jpg", small(46))])
     listing, page = long_list(tab), tab.open(view="browse", collection=collection)
