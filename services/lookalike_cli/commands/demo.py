@@ -60,7 +60,7 @@ def demo(
         say()
         _search_by_text(client, collection, OWN_TEXT if images else SAMPLE_TEXT)
         say("Try these:")
-        say(f"  {command_line('search', collection, '--text', 'a night sky')}")
+        say(f"  {command_line('search', collection, '--text', 'stars and galaxies')}")
         say(f"  {command_line('search', collection, crop, '--open')}")
         say(f"  {command_line('search', collection, '--id', original, '--mode', 'similar')}")
         say()
