@@ -21,6 +21,7 @@ import pytest
 from lookalike import LookalikeError
 from lookalike.schemas import Job
 from lookalike.storage.servers.store import Store
+from tests.faults.shop import Shop
 from tests.faults.traffic import (
     RESUME_SECONDS,
     Api,
@@ -31,6 +32,7 @@ from tests.faults.traffic import (
     wipe_and_rebuild,
 )
 from tests.faults.workload import ANCHORS, Workload
+from tests.receiver import Receiver
 from tests.stack import LOOKALIKE, Stack
 
 POOLS = ["extract", "cluster", "train"]
@@ -50,7 +52,8 @@ def test_nothing_acknowledged_is_lost(tmp_path: Path, pytestconfig: pytest.Confi
         running_stack.callback(stack.down)
         store, parts = Store(stack.settings), list(stack.plan.commands)
         api, frozen_pools = Api(stack.url, stack.key, "pictures"), cycle(POOLS)
-        with Workload(api, seed, tmp_path.resolve() / "nas") as workload:
+        shop = Shop(stack.url, stack.key, running_stack.enter_context(Receiver()))
+        with Workload(api, seed, tmp_path.resolve() / "nas", shop) as workload:
             # A burst strikes each part once, and so none that is still starting.
             for first in range(0, kills, len(parts)):
                 if first % _KILLS_PER_FREEZE < len(parts):

@@ -15,6 +15,7 @@ from typing import Self
 from lookalike import LookalikeError
 from lookalike.schemas import Job
 from tests.faults.history import History, check_counts
+from tests.faults.shop import Shop
 from tests.faults.synced_folder import SyncedFolder
 from tests.faults.traffic import Api, archive, picture, pictures, until
 
@@ -27,13 +28,16 @@ _MOST_JOBS = 12
 
 
 class Workload:
-    def __init__(self, api: Api, seed: int, folder: Path | None = None) -> None:
+    def __init__(
+        self, api: Api, seed: int, folder: Path | None = None, shop: Shop | None = None
+    ) -> None:
         self.api, self.history = api, History()
         self._folders = [SyncedFolder(folder, api, self.history)] if folder else []
+        self._shops = [shop] if shop else []
         self.tally: Counter[str] = Counter()
         self._client, self._name, self._seed = api.client, api.collection, seed
         self._edits, self._edited = count(1), dict.fromkeys(ANCHORS, 0)
-        self._stop, self._threads = threading.Event(), ThreadPoolExecutor(_WRITERS + 4)
+        self._stop, self._threads = threading.Event(), ThreadPoolExecutor(_WRITERS + 5)
 
     def __enter__(self) -> Self:
         self.upload(ANCHORS)
@@ -41,7 +45,7 @@ class Workload:
         writers = [partial(self._write, writer) for writer in range(_WRITERS)]
         actors = [
             *writers,
-            *(folder.act for folder in self._folders),
+            *(each.act for each in [*self._folders, *self._shops]),
             self._curate,
             self._search,
             lambda _: self._collect_jobs(),
@@ -81,8 +85,8 @@ class Workload:
             self._client.collection(self._name),
         )
         self.history.check(self.history.moment(), images, at_rest=True)
-        for folder in self._folders:
-            folder.check()
+        for each in [*self._folders, *self._shops]:
+            each.check()
         assert self.api.found() == sorted(image.id for image in images)
         assert (collection.images, collection.error) == (len(images), None)
         labels = {group.name: group.images for group in self._client.labels(self._name)}
