@@ -101,7 +101,10 @@ class Donors:
         model = Model(encoder, encoder.vocabulary.centres[:0])
         ranks = np.argsort(np.argsort([len(each.features.keypoints) for each in extracts]))
         kept = np.sort(counts)[ranks * len(counts) // len(ranks)]
-        rows = list(map(model.encode, map(_thinned, extracts, kept)))
+        rows = [
+            Encoded.join(model.encode(each), model.encode_look(each.features))
+            for each in map(_thinned, extracts, kept)
+        ]
         # A copy, without the faiss index that cannot be pickled.
         encoder = replace(encoder, vocabulary=replace(encoder.vocabulary))
         printed = [encode_print(each.splitlines(), np.zeros((0, 4, 2))) for each in receipts]
