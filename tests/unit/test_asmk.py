@@ -10,6 +10,7 @@ from lookalike.index.segments import Encoded, build_segment
 from lookalike.index.shards import Shard
 from lookalike.learning.signatures import learn_signer, sign
 from lookalike.learning.vocabulary import Vocabulary
+from lookalike.retrieval.match import asmk
 from lookalike.retrieval.match.asmk import aggregate, encode_signatures, find_candidates
 
 
@@ -66,6 +67,19 @@ def test_postings_propose_a_picture_that_shares_a_few_strong_keypoints(seed):
     shared = pictures[planted].take(~np.isin(pictures[planted].words, query.words)).take(slice(4))
     query = Signed(*map(np.concatenate, zip(shared, query, strict=True)))
     assert np.flatnonzero(scores(index_of(pictures, 37), query, limit=1)).tolist() == [planted]
+
+
+def test_a_large_index_reads_the_rare_words_and_skips_the_common_ones(monkeypatch):
+    rng = np.random.default_rng(0)
+    query = random_picture(rng, 200, words=5000)
+    common, rare = query.take(slice(60)), query.take(slice(-4, None))
+    crowd = [Signed(common.words, ~common.signatures)] * 300
+    index = index_of([*crowd, common, rare], 200)
+    monkeypatch.setattr(asmk, "_FEW_ROWS", 0)
+    assert np.flatnonzero(scores(index, query)).tolist() == [300, 301]
+    monkeypatch.setattr(asmk, "_MOST_POSTINGS", 100)
+    assert np.flatnonzero(scores(index, query)).tolist() == [301]
+    assert np.flatnonzero(scores(index, common)).tolist() == [300], "half are always read"
 
 
 def test_a_candidate_is_scored_by_the_keypoints_that_are_not_posted_too():

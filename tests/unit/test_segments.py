@@ -1,4 +1,5 @@
 import io
+import mmap
 from dataclasses import replace
 
 import numpy as np
@@ -121,6 +122,20 @@ def test_an_index_reads_columns_and_lists_across_segments():
     slots = np.array([4, 0, 2])
     np.testing.assert_equal(index.take("look", slots), [pictures[s].columns["look"] for s in slots])
     np.testing.assert_equal(index.list_at("points", 3), pictures[3].lists["points"])
+
+
+def test_fetching_asks_the_system_for_just_the_lists_of_those_rows(monkeypatch, tmp_path):
+    files = {entry: Encoded(lists={"points": np.full(700, entry)}) for entry in range(4096)}
+    with (tmp_path / "segment").open("wb") as file:
+        arrays.dump_mappable(build_segment(files), file)
+    index, asked = Index.of(arrays.load_mapped(Segment, tmp_path / "segment")), []
+    advise = arrays._madvise
+    monkeypatch.setattr(arrays, "_madvise", lambda *call: asked.append((*call[:2], advise(*call))))
+    _, slots = Shard.of(index).fetch(np.array([7, 9000, 4095]), ["points"])
+    for slot, (first, size, error) in zip(slots[slots >= 0], asked, strict=True):
+        points = index.list_at("points", slot)
+        assert (first + size, error) == (points.ctypes.data + points.nbytes, 0)
+        assert points.nbytes <= size < points.nbytes + mmap.PAGESIZE
 
 
 def test_a_segment_is_stored_and_loaded_whole():

@@ -1,7 +1,9 @@
 """Stored forms of arrays. Features, models and segments are dataclasses, kept as named arrays."""
 
+import ctypes
 import dataclasses
 import io
+import mmap
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -16,6 +18,9 @@ from lookalike.api.stored_format import FORMAT, check_format
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
 T = TypeVar("T")
+
+_madvise = ctypes.CDLL(None).madvise
+_madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 def as_bytes(vectors: Array) -> Array:
@@ -79,6 +84,17 @@ def dump_mappable(value: object, file: IO[bytes]) -> None:
 def load_mapped(kind: type[T], path: Path) -> T:
     record = np.load(path, mmap_mode="r")
     return assemble(kind, {name: record[name] for name in record.dtype.names})
+
+
+def read_ahead(array: Array, starts: Array, ends: Array) -> None:
+    """Have the system start to read these slices of a mapped array, unless it has them in memory.
+
+    Left to itself it would read one after another, each with up to a megabyte around it.
+    """
+    firsts, lasts = array.ctypes.data + array.strides[0] * np.array([starts, ends], np.int64)
+    firsts -= firsts % mmap.PAGESIZE
+    for first, size in zip(firsts.tolist(), (lasts - firsts).tolist(), strict=True):
+        _madvise(first, size, mmap.MADV_WILLNEED)
 
 
 def read_only(value: T) -> T:

@@ -3,7 +3,7 @@
 A *row* is one part of one entry, named by a single number that means the same everywhere.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from lookalike.compute.arrays import Array
+from lookalike.compute.arrays import Array, read_ahead
 from lookalike.compute.cores import side_by_side
 from lookalike.compute.kernels import kernel
 from lookalike.index.segments import Segment
@@ -25,6 +25,8 @@ _ENTRY_BITS = 40
 # A scan mostly waits for memory, and threads wait side by side.
 _SLOTS_PER_THREAD = 32_768
 _MOST_THREADS = 8
+# A smaller segment is soon in memory, whole.
+_READ_AHEAD_ROWS = 4096
 
 
 def row_of(entry: Numbers, part: Numbers | int = 0) -> Numbers:
@@ -150,6 +152,15 @@ class Index:
             for place, start, end in zip(here.tolist(), *bounds, strict=True):
                 found[place] = ragged.values[start:end]
         return found
+
+    def read_ahead(self, names: Collection[str], slots: Array) -> None:
+        """Before lists are read at these slots. Most of an index is lists, which stay on disk."""
+        if not any(name in each.lists for each in self.segments for name in names):
+            return
+        for segment, _, at in self.split(slots[slots >= 0]):
+            for name in segment.lists.keys() & names if len(segment) >= _READ_AHEAD_ROWS else ():
+                ragged = segment.lists[name]
+                read_ahead(ragged.values, ragged.offsets[at], ragged.offsets[at + 1])
 
     def list_at(self, name: str, slot: int) -> Array:
         segment, row = self.locate(slot)

@@ -90,7 +90,8 @@ class Shard:
         return Shard(index, allowed, self.owners_by_entry)
 
     def fetch(self, rows: Array, names: Sequence[str]) -> tuple[Index, Array]:
-        return self.index, self.index.slots(rows)
+        self.index.read_ahead(names, slots := self.index.slots(rows))
+        return self.index, slots
 
     def owners(self, rows: Array) -> Array:
         owners = entry_of(rows)

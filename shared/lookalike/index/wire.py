@@ -37,8 +37,8 @@ def read_answer(function: Lookup, answer: bytes) -> Any:
 @lookup
 def copy_rows(shard: Shard, rows: Array, names: Array) -> Segment | None:
     """These columns and lists of those of the rows that this shard has."""
-    index, segments, masks = shard.index, [], []
-    slots, late = index.slots(rows), index.backfilled.keys() & names.tolist()
+    index, slots = shard.fetch(rows, names.tolist())
+    late, segments, masks = index.backfilled.keys() & names.tolist(), [], []
     for segment, _, at in index.split(slots[slots >= 0]):
         segments.append(replace(segment.only(set(names.tolist()) - late), sketches={}))
         masks.append(np.bincount(at, minlength=len(segment)) > 0)

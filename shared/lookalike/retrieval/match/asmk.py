@@ -24,6 +24,9 @@ _SELECTIVITY = selectivity()
 POSTED_WORDS, _UNPOSTED_WORDS = 256, 600
 # The index is asked for this share of a query's words, but for no fewer than this many.
 _ASKED_SHARE, _ASKED_WORDS = 0.5, 256
+# To read no more postings than this, a shard skips the commonest of those words, up to half.
+# Among a million pictures, the skipped words held three fifths of the postings.
+_MOST_POSTINGS = 4_000_000
 # The furthest that two signatures may be for a vote: in the index, and among the candidates.
 _NEAR, _FAR = 20, 26
 # Signatures this near are a strong vote. A word's strong votes are damped once they add up to more
@@ -129,14 +132,16 @@ def find_candidates(
 @lookup
 def _collect_votes(shard: Shard, words: Array, signatures: Array, limit: int) -> _ShardVotes:
     index = shard.index
+    voters = _rarest(index, words)
 
     def vote(segment: Segment, span: slice) -> Array:
         postings = segment.postings["signed"]
         assert postings.payloads is not None
-        lists = *postings.spans(words), postings.rows, postings.payloads
-        return _vote(*lists, signatures, index.alive[span], span.start)
+        lists = *postings.spans(words[voters]), postings.rows, postings.payloads
+        return _vote(*lists, signatures[voters], index.alive[span], span.start)
 
     votes = np.concatenate([np.empty((0, 3), np.int32), *index.scan(vote)])
+    votes[:, 0] = voters[votes[:, 0]]
     if "asmk" not in index.memo:
         counts = [segment.columns["word_counts"][:, 0] for segment in index.segments]
         sizes = np.concatenate([np.empty(0, np.int32), *counts])
@@ -155,6 +160,18 @@ def _collect_votes(shard: Shard, words: Array, signatures: Array, limit: int) ->
     votes = votes[np.flatnonzero(positions.take(votes[:, 1]))]
     votes[:, 1] = positions[votes[:, 1]] - 1
     return _ShardVotes(rows, sizes[slots], votes, strong, baseline, living)
+
+
+def _rarest(index: Index, words: Array) -> Array:
+    """The positions of the words to read: rarest first, as judged by the largest segment."""
+    if not index.segments:
+        return NO_ROWS
+    largest = max(index.segments, key=len)
+    starts, ends = largest.postings["signed"].spans(words)
+    order = np.argsort(lengths := ends - starts, kind="stable")
+    postings = np.cumsum(lengths[order]) * (len(index) / len(largest))
+    affordable = np.count_nonzero(postings <= _MOST_POSTINGS)
+    return np.sort(order[: max(affordable, (len(words) + 1) // 2)])
 
 
 def score_keypoints(shards: Shards, views: Sequence[QueryView], rows: Array) -> Array:
