@@ -1,11 +1,10 @@
-"""python -m tests.benchmarks.speed DATA_DIR [--only plain model colmap first_and_rest]
+"""python -m tests.benchmarks.speed DATA_DIR [--only plain colmap default]
 
 Ingest and queries on DATA_DIR/ukbench, in stacks of its own, beside what a user could assemble.
 Nothing else should run. `features` times everything else, and `scale` large collections.
 """
 
 import argparse
-import csv
 import tempfile
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +16,9 @@ from lookalike.api.names import DEFAULT_MODEL
 from lookalike.compute.cores import CORES
 from lookalike.service.settings import Settings
 from tests.benchmarks.speed import peers
+from tests.benchmarks.speed.features.samples import KINDS, Samples
 from tests.benchmarks.speed.service import Bench, in_turns
+from tests.benchmarks.words import read_captions
 from tests.stack import Stack
 
 
@@ -43,9 +44,9 @@ class Comparison:
     def ingest(self, bench, first, count, model=None):
         """The loop runs before and after, and its faster rate counts."""
         bare_rate = partial(peers.bare_rate, self.photos[:: 25 if model else 8], model)
-        before, later, after = bare_rate(), bench.later_rate(count), bare_rate()
+        before, (later, idle), after = bare_rate(), bench.rates(bench.photos[:count]), bare_rate()
         report("Ingest, against the loop", later, max(before, after), "a second")
-        report("The first 1,000 until idle, against that", first, later, "a second")
+        report("The first 1,000 until idle, against later ones", first, idle, "a second")
         return later
 
     def by_picture(self, bench, queries, model=None):
@@ -58,6 +59,13 @@ class Comparison:
         print(f"| Right among the first 4 | {bench.right_of_4(self.query_files):.3f} | | |")
         return ours
 
+    def during_ingest(self, bench, queries, count):
+        quiet, busy = bench.during_ingest(queries, count)
+        report("A quiet query, p99 against the median", np.percentile(quiet, 99), np.median(quiet))
+        for share in (50, 99):
+            title = f"Query during an ingest, p{share} against the quiet median"
+            report(title, np.percentile(busy, share), np.median(quiet))
+
     def plain(self):
         with self.bench("plain") as bench:
             first, query = bench.first_rate(), self.by_picture(bench, self.queries[::2])
@@ -68,40 +76,59 @@ class Comparison:
                 )
             report("Query by id", *in_turns([lambda n: bench.search(id=str(n))], range(50)))
             self.plain_figures = self.ingest(bench, first, 500), query
-            quiet, busy = bench.during_ingest(self.queries[::3], 490)
-            for share in (50, 99):
-                title = f"Query during an ingest, p{share} against the quiet median"
-                report(title, np.percentile(busy, share), np.median(quiet))
+            small = sorted(self.data.glob("captions/index/*.jpg"))[:400]
+            times = [1000 / rate for rate in (bench.rates(small)[0], self.plain_figures[0])]
+            report("Adding a picture of 224 px, against one of 640 x 480", *times)
+            self.during_ingest(bench, self.queries[::3], 490)
 
-    def model(self):
+    def default(self):
         floats = peers.write_float_model(Path(peers.published_model()), self.scratch / "floats")
-        with (self.data / "captions/captions.csv").open(encoding="utf-8") as file:
-            texts = [row["en"] for row in csv.DictReader(file)][:60]
-        cache = Settings().model_cache
-        with self.bench("model", embedding_model=DEFAULT_MODEL, model_cache=cache) as bench:
-            first = bench.first_rate()
-            self.by_picture(bench, self.queries[::6], floats)
-            towers = [peers.BareLoop(floats, threads).model.embed_text for threads in (1, CORES)]
-            ours, one, every = in_turns([lambda text: bench.search(text=text), *towers], texts)
-            report("Text, against the float tower on one core", ours, one)
-            report("Text, against the float tower on all cores", ours, every)
-            self.ingest(bench, first, 300, floats)
-
-    def first_and_rest(self):
-        """With the default settings."""
         defaults = {"embedding_model": DEFAULT_MODEL, "read_text": True}
-        with self.bench("rest", **defaults, model_cache=Settings().model_cache) as bench:
-            share = bench.share_before_text("a shoe")
+        with self.bench("default", **defaults, model_cache=Settings().model_cache) as bench:
+            first, share = bench.first_rate_and_share("a shoe")
             report("A first job's share that passes before a text finds", 100 * share, unit="%")
-            bench.later_rate(100)
-            bench.crowd_rate(["a shoe"] * 16, lambda text: bench.search(text=text))
-            bench.crowd_rate(self.queries[:16], bench.search)
-            (warm,) = in_turns([bench.search], self.queries[:16])
-            memory, share = bench.at_rest()
-            report("Memory at rest", memory, unit="MB")
-            report("Of a core at rest", 100 * share, unit="%")
-            (first,) = in_turns([bench.search], self.queries[16:17])
-            report("The first query after that, against a warm one", first, warm)
+            self.by_picture(bench, self.queries[::6], floats)
+            self.by_text(bench, floats)
+            self.ingest(bench, first, 200, floats)
+            self.with_print(bench, floats)
+            self.during_ingest(bench, self.queries[::4], 300)
+            self.long_files(bench)
+            self.at_rest(bench)
+
+    def by_text(self, bench, model):
+        texts = [row["en"] for row in read_captions(self.data)][:60]
+        bench.crowd_rate(texts[:16], lambda text: bench.search(text=text))
+        towers = [peers.BareLoop(model, threads).model.embed_text for threads in (1, CORES)]
+        ours, one, every = in_turns([lambda text: bench.search(text=text), *towers], texts)
+        report("Text, against the float tower on one core", ours, one)
+        report("Text, against the float tower on all cores", ours, every)
+
+    def with_print(self, bench, model):
+        """Every tenth is a receipt or a screenshot that the reader was not tuned on."""
+        paths = self.photos[::5]
+        paths[::10] = sorted(self.data.glob("printed/*.jpg"))[1::2][: len(paths[::10])]
+        # Each core's loop gets the same mix, after one picture to warm up.
+        sample = [path for path in [paths[1], *paths[:20]] for _ in range(CORES)]
+        loop = peers.bare_rate(sample, model, reads=True)
+        title = "Until idle with print on one in ten, against the loop and RapidOCR"
+        report(title, bench.rates(paths)[1], loop, "a second")
+
+    def long_files(self, bench):
+        samples = Samples(self.data, self.scratch / "samples")
+        for kind, parts in (("pdf", 60), ("video", 40)):
+            title = f"A {KINDS[kind].title} of {parts} {KINDS[kind].unit}s"
+            with bench.extracting_on_one_core():
+                one, _ = bench.rates(samples.write(kind, parts))
+            every, _ = bench.rates(samples.write(kind, parts))
+            report(f"{title}, on one core against all", 1 / one, 1 / every, "s")
+
+    def at_rest(self, bench):
+        (warm,) = in_turns([bench.search], self.queries[:16])
+        memory, share = bench.at_rest()
+        report("Memory at rest", memory, unit="MB")
+        report("Of a core at rest", 100 * share, unit="%")
+        (first,) = in_turns([bench.search], self.queries[16:17])
+        report("The first query after that, against a warm one", first, warm)
 
     def colmap(self):
         rate, query = peers.colmap(self.data / "ukbench/index", self.scratch / "colmap")
@@ -110,7 +137,7 @@ class Comparison:
 
 
 def main():
-    parts = ["plain", "colmap", "model", "first_and_rest"]
+    parts = ["plain", "colmap", "default"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

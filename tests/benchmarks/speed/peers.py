@@ -4,6 +4,7 @@ import multiprocessing
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from unittest.mock import patch
 
 import cv2
@@ -17,6 +18,7 @@ from lookalike.signals.embedding.model.converted import ConvertedModel
 from lookalike.signals.embedding.model.preparation import REVISIONS
 from lookalike.vision.picture import Picture
 from lookalike_workers.pool.memory import keep_freed_memory
+from tests.benchmarks import printed
 
 KEYPOINTS = 1000
 COLMAP_WORDS, COLMAP_QUERIES = 8192, 25
@@ -54,11 +56,13 @@ class BareLoop:
             self.model.embed_pictures([Picture.from_pixels(pixels)])
 
 
-def _seconds_each(paths, model):
+def _seconds_each(paths, model, reads=False):
     loop, seconds = BareLoop(model), []
     for path in paths:
         started = time.perf_counter()
         loop(path.read_bytes())
+        if reads:
+            printed.theirs(path)
         seconds.append(time.perf_counter() - started)
     return seconds[1:]
 
@@ -68,14 +72,13 @@ def floor_ms(photos):
     return 1000 * statistics.median(_seconds_each(photos, None))
 
 
-def bare_rate(photos, model=None):
-    """Pictures a second, with a loop on every core."""
+def bare_rate(photos, model=None, *, reads=False):
+    """Pictures a second, with a loop on every core. It `reads` with RapidOCR's defaults."""
     shares = [photos[core::CORES] for core in range(CORES)]
     # OpenCV hangs in the fork of a process that has used its threads.
     with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn")) as pool:
-        return sum(
-            len(each) / sum(each) for each in pool.map(_seconds_each, shares, [model] * CORES)
-        )
+        timed = pool.map(partial(_seconds_each, model=model, reads=reads), shares)
+        return sum(len(each) / sum(each) for each in timed)
 
 
 def _frames(keypoints):

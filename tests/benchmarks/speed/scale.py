@@ -126,7 +126,7 @@ class Scale:
             sum(groups.get(result["id"]) == group_of(query) for result in results[:4])
             for query, (_, results) in zip(self.queries, plain, strict=True)
         ]
-        show("ukbench", f"{mean(right):.3f}", "target 3.90")
+        show("ukbench", f"{mean(right):.3f}", "target 3.95")
         return plain
 
     def queries_against_small(self):

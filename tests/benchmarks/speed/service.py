@@ -1,9 +1,11 @@
 """Lookalike's side of the benchmark. Everything that is timed goes through the gateway."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import count
 
 import numpy as np
 import psutil
@@ -37,12 +39,12 @@ class Bench:
 
     def __init__(self, stack, client, photos):
         self.stack, self.client = stack, client
-        self.search = partial(client.search, NAME)
+        self.search, self._numbers = partial(client.search, NAME), count()
         # Numbers for ids and a shuffled order, so that the service learns nothing of the groups.
         self.photos = [photos[n] for n in np.random.default_rng(0).permutation(len(photos))]
 
-    def files(self, prefix, count):
-        return [(f"{prefix}{n}", path.read_bytes()) for n, path in enumerate(self.photos[:count])]
+    def files(self, prefix, amount):
+        return [(f"{prefix}{n}", path.read_bytes()) for n, path in enumerate(self.photos[:amount])]
 
     def warm_up(self):
         """A first collection fetches the model, and compiles what each process needs."""
@@ -57,18 +59,18 @@ class Bench:
         self.client.wait_until_idle(NAME)
         return len(files) / (time.perf_counter() - started)
 
-    def share_before_text(self, text):
-        """The share of a first job that has passed when a text first finds a picture."""
+    def first_rate_and_share(self, text):
+        """Also the share of the job that has passed when a text first finds a picture."""
 
         def finds():
             with suppress(LookalikeError):
-                return self.client.search("first", text=text).results
+                return self.search(text=text).results
 
-        with self.stack.client() as other, ThreadPoolExecutor(1) as pool:
-            adding = pool.submit(milliseconds, other.add, "first", self.files("", len(self.photos)))
+        with ThreadPoolExecutor(1) as pool:
+            rate = pool.submit(self.first_rate)
             waited, _ = milliseconds(eventually, finds)
-        self.client.delete_collection("first")
-        return waited / adding.result()[0]
+        (job,) = self.client.jobs(NAME)
+        return rate.result(), waited / 1000 / (job.finished_at - job.created_at).total_seconds()
 
     def at_rest(self):
         """After two idle minutes: the stack's megabytes (PSS), and its share of a core."""
@@ -79,10 +81,23 @@ class Bench:
         spent = sum(sum(part.cpu_times()[:2]) for part in parts) - before
         return sum(part.memory_full_info().pss for part in parts) / 2**20, 4 * spent / _REST_SECONDS
 
-    def later_rate(self, count):
-        took, _ = milliseconds(self.client.add, NAME, self.files("later/", count))
-        self.client.wait_until_idle(NAME)
-        return 1000 * count / took
+    def rates(self, paths):
+        """Files a second: until they are searchable, and until the collection is idle."""
+        files = [(f"later/{next(self._numbers)}", path.read_bytes()) for path in paths]
+        searchable, _ = milliseconds(self.client.add, NAME, files)
+        rest, _ = milliseconds(self.client.wait_until_idle, NAME)
+        return 1000 * len(files) / searchable, 1000 * len(files) / (searchable + rest)
+
+    @contextmanager
+    def extracting_on_one_core(self):
+        cores = psutil.Process().cpu_affinity()
+        for pid in self.stack.pids("extract"):
+            psutil.Process(pid).cpu_affinity(cores[:1])
+        yield
+        for pid in self.stack.pids("extract"):
+            for thread in psutil.Process(pid).threads():
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(thread.id, cores)
 
     def right_of_4(self, queries):
         def right(query):
@@ -97,11 +112,11 @@ class Bench:
             took, _ = milliseconds(lambda: list(pool.map(search, queries)))
         return 1000 * len(queries) / took
 
-    def during_ingest(self, queries, count):
+    def during_ingest(self, queries, amount):
         """The milliseconds of queries at rest, and of those beside a bulk ingest."""
         quiet, busy = [milliseconds(self.search, each)[0] for each in queries], []
         with self.stack.client() as other, ThreadPoolExecutor(1) as pool:
-            adding = pool.submit(other.add, NAME, self.files("bulk/", count))
+            adding = pool.submit(other.add, NAME, self.files("bulk/", amount))
             while not adding.done():
                 busy.append(milliseconds(self.search, queries[len(busy) % len(queries)])[0])
                 time.sleep(0.1)

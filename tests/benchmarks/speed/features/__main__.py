@@ -3,7 +3,7 @@
 Times every feature, or those that are named, in a stack of its own with no embedding model, and
 prints a Markdown table. The client's column is the HTTP API's too. Ratios are of the client's time
 to the floor's, or of the command's where there is no client. Each part's processor time goes to
-standard error. Nothing else should run.
+standard error. It needs Chromium, and nothing else should run.
 """
 
 import argparse
@@ -11,9 +11,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.speed.features import adding, keeping, searching, starting
+from tests.benchmarks.speed.features import adding, curating, keeping, searching, starting
 from tests.benchmarks.speed.features.bench import Bench
 from tests.benchmarks.speed.features.samples import Samples
+from tests.browser.chromium import chromium
 from tests.stack import Stack
 
 # These run on a collection of 40 files, and then on one of 400. Those that change it come last.
@@ -21,6 +22,7 @@ IN_EACH_COLLECTION = {
     **searching.FEATURES,
     "add-again": adding.again,
     "cold-start": starting.cold,
+    **curating.FEATURES,
     **keeping.FEATURES,
 }
 AFTERWARDS = {
@@ -34,6 +36,7 @@ HEADER = (
     "Size",
     "Client",
     "Command line",
+    "Page",
     "Floor",
     "Floors, by the clock",
     "Floors, in processor time",
@@ -57,7 +60,7 @@ def measure(bench, names, sizes):
 
 def as_row(case, costs):
     ours, floor = costs.get("client") or costs["command"], costs["floor"]
-    ways = ("client", "command", "floor")
+    ways = ("client", "command", "page", "floor")
     times = [duration(costs[way].seconds) if way in costs else "" for way in ways]
     ratios = ours.seconds / floor.seconds, ours.busy / floor.busy
     return case.title, case.size, *times, *(f"{ratio:.1f}" for ratio in ratios), case.floor.name
@@ -80,9 +83,10 @@ def main():
         tempfile.TemporaryDirectory() as scratch,
         Stack(Path(scratch, "home")) as stack,
         stack.client(patience=60) as client,
+        chromium() as browser,
     ):
         samples = Samples(arguments.data.resolve(), Path(scratch).resolve() / "samples")
-        bench = Bench(stack, client, samples, max(sizes))
+        bench = Bench(stack, client, browser.new_page(), samples, max(sizes))
         rows = measure(bench, arguments.features or FEATURES, sizes)
     for row in (HEADER, ["---"] * len(HEADER), *rows):
         print("|", " | ".join(row), "|")

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from lookalike.storage.collections import find_collection
 from lookalike.storage.ledger import Work, backlog
@@ -36,6 +37,8 @@ class Case:
     """After each of them, given `client` or `command`. Nor is this."""
     runs: int = 1
     """With several, one more warms up, and the median counts."""
+    page: dict[str, str] | None = None
+    """A link to the web page, which is timed from being opened until it shows a picture."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,8 @@ class Cost:
 
 
 class Bench:
-    def __init__(self, stack, client, samples, largest):
-        self.stack, self.client, self.samples = stack, client, samples
+    def __init__(self, stack, client, tab, samples, largest):
+        self.stack, self.client, self._tab, self.samples = stack, client, tab, samples
         self.store, self._largest, self._times = Store(stack.settings), largest, 0
 
     def fill(self, times=None):
@@ -90,7 +93,7 @@ class Bench:
             command = lambda: self.stack.cli(*case.command)  # noqa: E731
         # A command's start alone takes longer than most of what is run many times.
         turns = ("client", case.client, case.runs), ("command", command, min(case.runs, 3))
-        for way, work, runs in turns:
+        for way, work, runs in (*turns, ("page", case.page and partial(self._show, case.page), 3)):
             if work:
                 self.rest()
                 case.prepare()
@@ -99,6 +102,11 @@ class Bench:
         self.rest()
         case.floor.prepare()
         return costs | {"floor": self._cost(case.floor.run, case.runs)}
+
+    def _show(self, route):
+        self._tab.goto(self.client.sign_in_link(collection=NAME, **route), wait_until="commit")
+        self._tab.wait_for_function("() => [...document.images].some((each) => each.naturalWidth)")
+        self._tab.goto("about:blank")
 
     def _cost(self, work, runs):
         if runs > 1:

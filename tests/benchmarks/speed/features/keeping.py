@@ -93,14 +93,14 @@ def edit(bench, times):
     yield Case(
         "Edit one record",
         f"among {_size(times)}",
-        _record_puts(bench, ids[:1]),
+        record_puts(bench, ids[:1]),
         lambda: bench.client.update(NAME, ids[0], metadata={"price": next(prices)}),
         runs=20,
     )
     yield Case(
         "Edit by a manifest",
         plural(len(ids), "row"),
-        _record_puts(bench, ids),
+        record_puts(bench, ids),
         lambda: bench.client.add(NAME, manifest=manifest),
         ["add", NAME, "--manifest", manifest],
         write_manifest,
@@ -114,7 +114,7 @@ def delete(bench, times):
     yield Case(
         "Delete",
         f"{share} of {_size(times)}",
-        _record_puts(bench, ids[:share], erasing=True),
+        record_puts(bench, ids[:share], erasing=True),
         lambda: bench.client.remove(NAME, ids[:share]),
         ["remove", NAME, *ids[share : 2 * share]],
     )
@@ -132,7 +132,7 @@ def _is_backed_up(path):
     return not path.endswith(".columns")
 
 
-def _record_puts(bench, ids, *, erasing=False):
+def record_puts(bench, ids, *, erasing=False):
     objects = {f"{digest(image_id)}/record": _RECORD for image_id in ids}
     return floors.puts(bench.store.settings, objects, erasing=erasing)
 
