@@ -158,7 +158,9 @@ class Index:
         if not any(name in each.lists for each in self.segments for name in names):
             return
         for segment, _, at in self.split(slots[slots >= 0]):
-            for name in segment.lists.keys() & names if len(segment) >= _READ_AHEAD_ROWS else ():
+            if len(segment) < _READ_AHEAD_ROWS:
+                continue
+            for name in segment.lists.keys() & names:
                 ragged = segment.lists[name]
                 read_ahead(ragged.values, ragged.offsets[at], ragged.offsets[at + 1])
 

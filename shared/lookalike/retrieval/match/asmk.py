@@ -133,12 +133,13 @@ def find_candidates(
 def _collect_votes(shard: Shard, words: Array, signatures: Array, limit: int) -> _ShardVotes:
     index = shard.index
     voters = _rarest(index, words)
+    their_words, their_signatures = words[voters], signatures[voters]
 
     def vote(segment: Segment, span: slice) -> Array:
         postings = segment.postings["signed"]
         assert postings.payloads is not None
-        lists = *postings.spans(words[voters]), postings.rows, postings.payloads
-        return _vote(*lists, signatures[voters], index.alive[span], span.start)
+        lists = *postings.spans(their_words), postings.rows, postings.payloads
+        return _vote(*lists, their_signatures, index.alive[span], span.start)
 
     votes = np.concatenate([np.empty((0, 3), np.int32), *index.scan(vote)])
     votes[:, 0] = voters[votes[:, 0]]

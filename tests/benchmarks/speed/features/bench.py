@@ -12,6 +12,7 @@ from functools import partial
 from lookalike.storage.collections import find_collection
 from lookalike.storage.ledger import Work, backlog
 from lookalike.storage.servers.store import Store
+from lookalike_cli.output import plural
 from lookalike_cli.stack import processes
 from tests.api import eventually
 from tests.benchmarks.speed.features.floors import Floor
@@ -19,6 +20,10 @@ from tests.benchmarks.speed.features.floors import Floor
 NAME = "pictures"
 FILES = 40
 """In the usual collection."""
+
+
+def among(times):
+    return f"among {plural(FILES * times, 'file')}"
 
 
 @dataclass(frozen=True)

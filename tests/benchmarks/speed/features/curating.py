@@ -5,7 +5,7 @@ from functools import partial
 from lookalike_cli.output import plural
 from tests.api import eventually
 from tests.benchmarks.speed.features import floors
-from tests.benchmarks.speed.features.bench import FILES, NAME, Case
+from tests.benchmarks.speed.features.bench import FILES, NAME, Case, among
 from tests.benchmarks.speed.features.keeping import record_puts
 from tests.benchmarks.words import read_captions
 from tests.receiver import Receiver
@@ -24,16 +24,12 @@ def _described(bench, times):
     return {name: folder.parent / name for name in rows}
 
 
-def _size(times):
-    return f"among {plural(FILES * times, 'file')}"
-
-
 def words(bench, times):
     _described(bench, times)
     floor, client = floors.records(bench.collection), bench.client
     yield Case(
         "Search by words",
-        _size(times),
+        among(times),
         floor,
         lambda: client.search(NAME, text="black dog"),
         ["search", NAME, "--text", "black dog"],
@@ -42,7 +38,7 @@ def words(bench, times):
     )
     yield Case(
         "List, sorted",
-        _size(times),
+        among(times),
         floor,
         lambda: list(client.images(NAME, sort="-price")),
         ["images", NAME, "--sort", "-price"],
@@ -54,7 +50,7 @@ def words(bench, times):
 def labels(bench, times):
     path, client = next(iter(_described(bench, times).values())), bench.client
     run, command = partial(client.classify, NAME, path), ["classify", NAME, path]
-    yield Case("Classify", _size(times), floors.sift([path]), run, command, runs=10)
+    yield Case("Classify", among(times), floors.sift([path]), run, command, runs=10)
 
     def review(kind):
         client.start_review(NAME, kind)
@@ -64,9 +60,9 @@ def labels(bench, times):
     for kind in ("mislabelled", "outliers", "unlabelled"):
         page = {"view": "review"} if kind == "unlabelled" else None
         run, command = partial(review, kind), ["review", NAME, kind]
-        yield Case(f"Review: {kind}", _size(times), floor, run, command, page=page, runs=2)
+        yield Case(f"Review: {kind}", among(times), floor, run, command, page=page, runs=2)
     run = partial(client.sample, NAME, 20)
-    yield Case("Sample 20", _size(times), floor, run, ["sample", NAME, 20], runs=3)
+    yield Case("Sample 20", among(times), floor, run, ["sample", NAME, 20], runs=3)
 
     ids = [each.id for each in client.review(NAME, "unlabelled") if each.suggested]
     yield Case(
@@ -117,7 +113,7 @@ def watch(bench, times):
             client.add(NAME, copies.items())
             eventually(lambda: len(receiver.requests) >= len(copies))
 
-        size = f"{len(copies)} {_size(times)}"
+        size = f"{len(copies)} {among(times)}"
         yield Case("Add copies, until a webhook has their alerts", size, floors.sift(paths), add)
         client.delete_webhook(webhook.id)
     floor, run = floors.records(bench.collection), lambda: list(client.alerts(NAME))
@@ -133,7 +129,7 @@ def share(bench, times):
     run = partial(client.share, NAME, ids[:20])
     yield Case(
         "Share 20",
-        _size(times),
+        among(times),
         record_puts(bench, ids[:1]),
         run,
         ["share", NAME, *ids[:20]],

@@ -9,7 +9,7 @@ from lookalike import LookalikeError
 from lookalike.storage.layout import collection_path, digest
 from lookalike_cli.output import plural
 from tests.benchmarks.speed.features import floors
-from tests.benchmarks.speed.features.bench import FILES, NAME, Case
+from tests.benchmarks.speed.features.bench import FILES, NAME, Case, among
 
 _RECORD = bytes(600)
 
@@ -92,7 +92,7 @@ def edit(bench, times):
     manifest = bench.samples.new_folder() / "prices.jsonl"
     yield Case(
         "Edit one record",
-        f"among {_size(times)}",
+        among(times),
         record_puts(bench, ids[:1]),
         lambda: bench.client.update(NAME, ids[0], metadata={"price": next(prices)}),
         runs=20,

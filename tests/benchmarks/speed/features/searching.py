@@ -6,7 +6,7 @@ from PIL import Image
 
 from lookalike_cli.output import plural
 from tests.benchmarks.speed.features import floors
-from tests.benchmarks.speed.features.bench import FILES, NAME, Case
+from tests.benchmarks.speed.features.bench import NAME, Case, among
 from tests.benchmarks.speed.features.samples import KINDS
 
 _QUERIES = 10
@@ -17,7 +17,7 @@ def query(kind, bench, times):
     (path,) = bench.fill(times).glob(f"{kind}-0.*")
     yield Case(
         f"Query: {KINDS[kind].title}",
-        f"among {plural(FILES * times, 'file')}",
+        among(times),
         floors.sift([path], whole=False),
         lambda: bench.client.search(NAME, path),
         ["search", NAME, path],
@@ -30,7 +30,7 @@ def many(bench, times):
     paths = bench.samples.write("224", _QUERIES * times)
     yield Case(
         "Many queries: 224 px JPEG",
-        f"{len(paths)} among {plural(FILES * times, 'file')}",
+        f"{len(paths)} {among(times)}",
         floors.sift(paths),
         lambda: list(bench.client.search_many(NAME, paths)),
         ["search", NAME, paths[0].parent, "--csv"],
