@@ -69,7 +69,7 @@ class Bench:
         with ThreadPoolExecutor(1) as pool:
             rate = pool.submit(self.first_rate)
             waited, _ = milliseconds(eventually, finds)
-        (job,) = self.client.jobs(NAME)
+        job = min(self.client.jobs(NAME), key=lambda job: job.created_at)
         return rate.result(), waited / 1000 / (job.finished_at - job.created_at).total_seconds()
 
     def at_rest(self):
