@@ -1,6 +1,7 @@
 """`python -m lookalike_gateway` serves the API under gunicorn."""
 
 import argparse
+import gc
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
@@ -23,7 +24,10 @@ class Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        return create_app(self._settings)
+        # This runs before the processes are forked. They share the pages that nobody writes to.
+        app = create_app(self._settings)
+        gc.freeze()
+        return app
 
 
 def main() -> None:
@@ -40,6 +44,7 @@ def main() -> None:
         settings,
         bind=f"{host}:{arguments.port}",
         workers=arguments.processes,
+        preload_app=True,
         worker_class="gthread",
         threads=_THREADS,
         keepalive=30,

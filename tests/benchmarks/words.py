@@ -175,7 +175,7 @@ def million(data):
     }
     column = Block(notes=notes).noted_words
     table = Table([Block({("id", "words"): ""})] * (2**20 // BLOCK), lambda k: [column] * len(k))
-    shard = Shard(index, index.alive, entries_with=lambda keys: list(map(table.entries_with, keys)))
+    shard = Shard(index, index.alive, entries_with=table.entries_with)
 
     def search(text, by_words):
         query = WordQuery.of(text)

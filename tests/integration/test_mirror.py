@@ -73,7 +73,7 @@ def test_a_mirror_follows_a_deletion_and_the_cache_then_drops_its_rows(stored, f
     after = mirror.view()
     assert len(after.index) == len(living(after)) == len(living(before)) - 1
     monkeypatch.setattr(cache, "GRACE_SECONDS", -1)
-    cache.refresh_cache(stored.store, None)
+    cache.prune_cache(stored.store, None)
     assert set(old) - set(files(stored))
     assert len(files(stored)) == len(after.index.segments)
 

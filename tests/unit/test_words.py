@@ -46,7 +46,7 @@ class Library:
 
     def shard(self, segment):
         index, table = Index.of(segment), Table.of(self.files)
-        return Shard(index, index.alive, entries_with=lambda k: list(map(table.entries_with, k)))
+        return Shard(index, index.alive, entries_with=table.entries_with)
 
     def search(self, text, *others):
         query = WordQuery.of(text)

@@ -114,6 +114,9 @@ def make_plan(
             "MINIO_ROOT_PASSWORD": keys.s3_secret_key,
             "MINIO_BROWSER": "off",
             "MINIO_UPDATE": "off",
+            # Left alone, it walks the whole bucket every minute, and keeps much garbage.
+            "MINIO_SCANNER_SPEED": "slowest",
+            "GOGC": "25",
         }
 
     listen = ["--host", HOST, "--port", str(ports["gateway"])]

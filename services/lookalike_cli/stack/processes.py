@@ -59,6 +59,9 @@ def _exec_part() -> None:
     # The children of this part's last run may still hold its port, or take work from its queue.
     kill(find(home, part))
     command = json.loads((home / PLAN_FILE).read_bytes())["commands"][part]
+    if part == "minio":
+        # A bulk upload keeps it busy on every core, and queries come first.
+        os.nice(10)
     os.execv(command[0], command)
 
 

@@ -144,6 +144,12 @@ class Column:
             return np.concatenate([self.between(term, term + b"\0") for term in terms])
         return self.places_of(np.array([term in terms for term in self.terms], bool))
 
+    def under_each(self, keys: Array) -> list[Array]:
+        """The places of each key, in a column whose terms all have the keys' fixed length."""
+        terms = np.frombuffer(self.terms.text, keys.dtype)
+        bounds = (self.starts[terms.searchsorted(keys, side)] for side in ("left", "right"))
+        return [self.places[start:end] for start, end in zip(*bounds, strict=True)]
+
     def containing(self, term: bytes) -> Array:
         """This reads every term, so the last answer is kept for the pages that follow."""
         if (kept := vars(self).get("_contained")) is None or kept[0] != term:

@@ -261,11 +261,13 @@ class Table:
                 mask[first : first + BLOCK][choose(kind, column).astype(np.intp)] = True
         return mask
 
-    def entries_with(self, key: int) -> Array:
-        """The files whose id or fields are listed under a hashed key of `words.py`."""
-        term = key.to_bytes(8)
-        found = [first + c.among([term]).astype(np.int64) for first, c in self.pieces(*_WORDS)]
-        return np.concatenate([np.empty(0, np.int64), *found])
+    def entries_with(self, keys: list[int]) -> list[Array]:
+        """For each hashed key of `words.py`, the files whose id or fields are listed under it."""
+        terms, found = np.array(keys, ">u8").view("S8"), [[np.empty(0, np.int64)] for _ in keys]
+        for first, column in self.pieces(*_WORDS):
+            for pieces, places in zip(found, column.under_each(terms), strict=True):
+                pieces.append(places + np.int64(first))
+        return list(map(np.concatenate, found))
 
     def living(self, mask: Array) -> int:
         """How many of a mask's entries are files."""

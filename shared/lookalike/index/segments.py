@@ -88,10 +88,10 @@ class Postings:
             np.concatenate(pieces)[order] if pieces else None,
         )
 
-    def span(self, word: int) -> slice:
-        """Where one word's list lies. The word may be a hash."""
-        first, last = np.searchsorted(self.words, [word, word + 1])
-        return slice(self.offsets[first], self.offsets[last])
+    def slices(self, words: Array) -> list[slice]:
+        """Where each word's list lies. The words may be hashes."""
+        bounds = (self.offsets[self.words.searchsorted(words, side)] for side in ("left", "right"))
+        return list(map(slice, *(each.tolist() for each in bounds)))
 
     def spans(self, words: Array) -> tuple[Array, Array]:
         """Where each word's list starts and ends, for words that are numbered from 0."""

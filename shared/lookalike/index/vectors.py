@@ -83,7 +83,9 @@ def shortlist(shard: Shard, name: str, vectors: Array, count: int) -> tuple[Arra
         else:
             whole.append(found)
     best = np.concatenate(proposed)[highest(np.concatenate(rough), count)]
-    return np.unique(np.concatenate([*whole, best])), len(proposed) == 1
+    # Several times quicker than `np.unique`, which hashes before it sorts.
+    slots = np.sort(np.concatenate([*whole, best]))
+    return slots[np.diff(slots, prepend=-1) > 0], len(proposed) == 1
 
 
 def _unit(codes: Array) -> Array:

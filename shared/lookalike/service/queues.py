@@ -12,6 +12,8 @@ from lookalike.service.settings import Settings
 
 WORK_TASK = "lookalike.work"
 QUERY_TASK = "lookalike.query"
+URGENT_QUEUE = "models-urgent"
+"""The models pool takes from its two queues in turn, so a query waits for one batch at most."""
 
 
 def celery_app(settings: Settings) -> Celery:

@@ -83,9 +83,10 @@ class Lane:
         return f"webhook-{self.job}" if self.kind is Work.DELIVER else self.kind.value.pool
 
     def enqueue(self, tx: Transaction, items: Iterable[object] = ("",), delay: float = 0) -> None:
+        """A negative `delay` puts them ahead of those that have waited less than that."""
         for item in items:
             tx.do("ENQUEUE", lanes_key(self.pool), str(self), str(item), delay)
-            if not delay:
+            if delay <= 0:
                 tx.wakes.add(self.pool)
 
     def erase(self, tx: Transaction) -> None:

@@ -107,7 +107,8 @@ class Donors:
         ]
         # A copy, without the faiss index that cannot be pickled.
         encoder = replace(encoder, vocabulary=replace(encoder.vocabulary))
-        printed = [encode_print(each.splitlines(), np.zeros((0, 4, 2))) for each in receipts]
+        lines = [each.splitlines() for each in receipts]
+        printed = [encode_print(each, np.zeros((len(each), 4, 2), np.float32)) for each in lines]
         labels = [photo.parent.name for photo in photos]
         return cls(encoder, rows, labels, embeddings, captions, printed)
 

@@ -26,6 +26,7 @@ from lookalike.retrieval.search import MODES
 from lookalike.service.settings import Settings
 from lookalike.service.shares import WHOLE, Share
 from lookalike.storage.collections import find_collection
+from lookalike.storage.files.fields import FieldStore
 from lookalike.storage.layout import collection_path
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.store import Store
@@ -77,6 +78,9 @@ def fill(stack, client, data, photos, size, model):
     stack.stop("extract")
     filler.fill(stack.settings, "small", donors, SMALL)
     filler.fill(stack.settings, "large", donors, size)
+    # Real pictures come slowly enough for their fields to be folded as they come.
+    for name in ("small", "large"):
+        FieldStore(find_collection(Store(stack.settings), name)).fold()
     stack.start("extract")
     print()
     for name in ("small", "large"):

@@ -34,7 +34,7 @@ from lookalike.storage.servers.blobs import MissingBlobError
 from lookalike.vision.features import Extract
 from lookalike.vision.picture import Picture
 from lookalike_workers.files.stored import stored_uploads
-from lookalike_workers.mirror.cache import open_segment
+from lookalike_workers.mirror.fetching import open_segment
 from lookalike_workers.mirror.remote import RemoteShards
 from lookalike_workers.mirror.stored_arrays import load_model
 from lookalike_workers.signals.running import Runner

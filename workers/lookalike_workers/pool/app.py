@@ -1,6 +1,7 @@
 """One pool as a Celery worker: the chores of its parent process.
 
 The parent computes nothing, since faiss and scikit-learn hang in the children of one that has.
+It imports the numerical libraries only where its own pool needs them: they take 90 MB.
 """
 
 import gc
@@ -19,7 +20,7 @@ from celery import signals
 
 from lookalike.api.errors import LookalikeError
 from lookalike.api.names import Pool
-from lookalike.service.queues import celery_app
+from lookalike.service.queues import URGENT_QUEUE, celery_app
 from lookalike.service.settings import Settings
 from lookalike.service.shares import WHOLE, Share
 from lookalike.storage import ledger
@@ -27,10 +28,9 @@ from lookalike.storage.adding.plans import erase_old_plans
 from lookalike.storage.collections import CollectionStore, collection_uids
 from lookalike.storage.ledger import Work
 from lookalike.storage.search.shards import FETCHING, READY
-from lookalike_workers.mirror.cache import refresh_cache
+from lookalike_workers.mirror.cache import prune_cache
 from lookalike_workers.pool import tasks
 from lookalike_workers.pool.tasks import ANSWERING, pool_module, store
-from lookalike_workers.signals.running import URGENT_QUEUE, request_models
 from lookalike_workers.webhooks import start_deliveries
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,8 @@ log = logging.getLogger(__name__)
 _EXTRAS = {"deep": "transformers", "surf": "mahotas"}
 _BEAT_SECONDS, _SWEEP_SECONDS, _CACHE_SECONDS = 1, 0.5, 5
 _UPKEEP_SECONDS = 60
+# Each child of these imports its own code, which takes a second, and gives it back when it rests.
+_SELDOM_BUSY = ("cluster", "train")
 
 
 def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int) -> None:
@@ -47,7 +49,8 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
     holds_rows = pool == "shard" or (pool == "search" and share == WHOLE)
     if pool == "shard":
         extras = [str(share), FETCHING]
-    module = pool_module(pool)
+    if pool not in _SELDOM_BUSY:
+        pool_module(pool)
     app, stopping, planned = celery_app(settings), threading.Event(), threading.Event()
     app.conf.update(imports=[tasks.__name__], lookalike_pool=pool, lookalike_worker=name)
 
@@ -69,7 +72,11 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
             store().announce(pool)
 
     def refresh() -> None:
-        refresh_cache(store(), share if holds_rows else None)
+        prune_cache(store(), share if holds_rows else None)
+        if holds_rows:
+            from lookalike_workers.mirror.fetching import fetch_ahead
+
+            fetch_ahead(store(), share)
         if pool == "shard" and READY not in extras:
             store().broker.beat(pool, name, [str(share), READY])
             store().broker.leave(pool, name, extras)
@@ -87,6 +94,8 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
             (settings.home / "heartbeat").touch()
 
     def fetch_models() -> None:
+        from lookalike_workers.signals.running import request_models
+
         if pool == "models" or not store().broker.has_models_pool():
             request_models(store())
 
@@ -119,7 +128,7 @@ def run_pool(settings: Settings, pool: Pool | Literal["shard"], concurrency: int
         if isinstance(exception, WorkerLostError):
             # Billiard gives the signal only as text.
             killed = "SIGKILL" in str(exception) or "SIGTERM" in str(exception)
-            module.report_crash(store(), *args, killed=killed)
+            pool_module(pool).report_crash(store(), *args, killed=killed)
 
     if pool in ANSWERING:
         signals.task_failure.connect(failed, weak=False)

@@ -25,7 +25,8 @@ ANSWERING = ("search", "shard", "models")
 
 # Queries come first: on a shared machine, the other pools get the processor time that is left.
 # Their parents are spared, which on a busy machine would take a minute to start, and miss beats.
-_BACKGROUND_NICENESS = 15
+# Clustering comes before the rest, since nothing is found until there is a first model.
+_NICENESS = {"cluster": 8, "extract": 15, "train": 15}
 
 
 def pool_module(pool: str) -> ModuleType:
@@ -54,11 +55,10 @@ def _start_child(**_: Any) -> None:
     pool = current_app.conf.lookalike_pool
     start_logging(Settings().log_level)
     memory.keep_freed_memory()
-    module = pool_module(pool)
     if pool in ANSWERING:
-        module.warm_up()
+        pool_module(pool).warm_up()
     else:
-        os.nice(_BACKGROUND_NICENESS)
+        os.nice(_NICENESS[pool])
 
 
 def _answer(query: str) -> None:

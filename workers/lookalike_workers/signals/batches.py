@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _PARTS_PER_BATCH = 16
 # One thread decodes the file, and cannot keep more than these busy.
 _THREADS = min(CORES, 4)
+_TASKS_AHEAD = 4
 
 
 class DecodedPart(NamedTuple):
@@ -35,8 +36,8 @@ Work = Callable[[Signal[Any], Sequence[DecodedPart]], None]
 class Batches:
     """Gives each value to `keep`, perhaps from another thread.
 
-    First parts are computed in this thread, since other processes are at work on other files. But
-    nobody else can help with the rest of a file.
+    First parts are computed in this thread, in batches, since other processes are at work on other
+    files. But nobody else can help with the rest of a file, so each further part starts at once.
     """
 
     def __init__(
@@ -60,32 +61,29 @@ class Batches:
             each.result()
 
     def add(self, part: DecodedPart, signals: Iterable[Signal[Any]]) -> None:
-        """The essential ones start at once, since their faults are the file's."""
+        """The essential ones are never put off, since their faults are the file's."""
         for signal in signals:
-            if signal.is_essential:
-                self._start(self._run, signal, [part])
-                continue
-            self._batches[signal].append(part)
-            if len(self._batches[signal]) == _PARTS_PER_BATCH:
-                self._start(self._try, signal, self._batches.pop(signal))
+            if part.number:
+                self._start(self._run if signal.is_essential else self._try, signal, part)
+            elif signal.is_essential:
+                self._run(signal, [part])
+            else:
+                self._batches[signal].append(part)
+                if len(self._batches[signal]) == _PARTS_PER_BATCH:
+                    self._try(signal, self._batches.pop(signal))
 
     def finish(self) -> None:
         with self.joined():
             while self._batches:
-                self._start(self._try, *self._batches.popitem())
+                self._try(*self._batches.popitem())
 
-    def _start(self, work: Work, signal: Signal[Any], parts: Sequence[DecodedPart]) -> None:
-        if not any(part.number for part in parts):
-            return work(signal, parts)
-        for first in range(min(_THREADS, len(parts))):
-            # Decoding waits here, so that few pictures are in memory.
-            if len(self._running) > 2 * _THREADS:
-                ended, self._running = wait(self._running, return_when=FIRST_COMPLETED)
-                for each in ended:
-                    each.result()
-            share = parts[first::_THREADS]
-            self._running.add(self._threads.submit(copy_context().run, work, signal, share))
-        return None
+    def _start(self, work: Work, signal: Signal[Any], part: DecodedPart) -> None:
+        # Decoding waits here, so that few pictures are in memory.
+        if len(self._running) > _TASKS_AHEAD * _THREADS:
+            ended, self._running = wait(self._running, return_when=FIRST_COMPLETED)
+            for each in ended:
+                each.result()
+        self._running.add(self._threads.submit(copy_context().run, work, signal, [part]))
 
     def _try(self, signal: Signal[Any], parts: Sequence[DecodedPart]) -> None:
         try:

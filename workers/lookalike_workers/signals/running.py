@@ -12,6 +12,7 @@ from lookalike.compute import arrays
 from lookalike.compute.arrays import Array
 from lookalike.compute.cores import CORES
 from lookalike.schemas import CollectionSettings, Error, ModelProgress
+from lookalike.service.queues import URGENT_QUEUE
 from lookalike.signals import all_signals, optional, space_signal
 from lookalike.signals.signal import ModelStatus, Setup, Signal
 from lookalike.storage.collections import CollectionStore, collection_uids
@@ -22,8 +23,6 @@ from lookalike.vision.picture import Picture
 
 T = TypeVar("T")
 
-URGENT_QUEUE = "models-urgent"
-"""The pool takes from its two queues in turn, so a query waits for one batch at most."""
 _NO_WORKER = Error(code="model_unavailable", message="No worker of the models pool is running.")
 
 

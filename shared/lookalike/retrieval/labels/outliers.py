@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from faiss import METRIC_INNER_PRODUCT, knn
-from scipy.special import expit
-from scipy.stats import median_abs_deviation
+from scipy.special import expit, ndtri
 
 from lookalike.compute.arrays import Array
 
@@ -51,8 +50,10 @@ class Outliers:
         return np.asarray(cosines[:, 1:].mean(axis=1))
 
     def _deviations(self, closeness: Array) -> Array:
-        spread = max(median_abs_deviation(self._usual, scale="normal"), 1e-3)
-        return np.asarray((np.median(self._usual) - closeness) / spread)
+        # The median absolute deviation, scaled to a normal's. Importing scipy.stats takes 15 MB.
+        middle = np.median(self._usual)
+        spread = max(np.median(abs(self._usual - middle)) / ndtri(0.75), 1e-3)
+        return np.asarray((middle - closeness) / spread)
 
     @cached_property
     def _usual(self) -> Array:

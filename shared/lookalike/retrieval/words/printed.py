@@ -1,7 +1,7 @@
 """Printed text in the index: postings to find a row by, and its lines to show."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -30,16 +30,18 @@ def encode_print(lines: Sequence[str], outlines: Array) -> Encoded:
     )
 
 
-def holders(index: Index, key: int) -> tuple[Array, Array]:
-    """The living slots whose print has a key, each with its BM25 weight from 1 to 255."""
-    slots, weights = [NO_ROWS], [np.empty(0, np.uint8)]
+def holders(index: Index, keys: Array) -> Iterator[tuple[Array, Array]]:
+    """For each key, the living slots whose print has it, with its BM25 weights from 1 to 255."""
+    lists = [([NO_ROWS], [np.empty(0, np.uint8)]) for _ in keys]
     for segment, span in index.spans():
         if (postings := segment.postings.get(POSTINGS)) and postings.payloads is not None:
-            listed = postings.span(key)
-            slots.append(span.start + postings.rows[listed].astype(np.int64))
-            weights.append(postings.payloads[listed])
-    alive = index.alive[found := np.concatenate(slots)]
-    return found[alive], np.concatenate(weights)[alive]
+            for (slots, weights), listed in zip(lists, postings.slices(keys), strict=True):
+                if listed.stop > listed.start:
+                    slots.append(postings.rows[listed] + np.int64(span.start))
+                    weights.append(postings.payloads[listed])
+    for slots, weights in lists:
+        alive = index.alive[found := np.concatenate(slots)]
+        yield found[alive], np.concatenate(weights)[alive]
 
 
 def count_printed(index: Index) -> int:

@@ -110,9 +110,8 @@ def fitting_first(hits: Sequence[Hit]) -> list[Hit]:
 @lookup
 def _rank(shard: Shard, keys: Keys, limit: int) -> Ranked:
     printed = shard.rows_with(POSTINGS).index
-    hashes = keys.hashes.tolist()
-    named = zip(hashes, shard.entries_with(hashes), strict=True)
-    held = [_Holders(entries, *holders(printed, key)) for key, entries in named]
+    both = zip(shard.entries_with(keys.hashes.tolist()), holders(printed, keys.hashes), strict=True)
+    held = [_Holders(entries, *in_print) for entries, in_print in both]
     rows = _candidates(shard, keys, held)
     in_fields, in_print = _look_up(shard, held, rows)
 
@@ -145,14 +144,19 @@ def _candidates(shard: Shard, keys: Keys, held: Sequence[_Holders]) -> Array:
         return np.asarray(rows[(in_fields | (in_print > 0)).any(axis=0)])
 
     def allowed(rows: Array) -> Array:
-        slots = shard.index.slots(rows)
-        return np.asarray(rows[slots >= 0][shard.allowed[slots[slots >= 0]]][:_MOST_CANDIDATES])
+        found = NO_ROWS
+        while len(rows) and len(found) < _MOST_CANDIDATES:
+            some, rows = np.split(rows, [_MOST_CANDIDATES])
+            slots = shard.index.slots(some)
+            found = np.append(found, some[slots >= 0][shard.allowed[slots[slots >= 0]]])
+        return found[:_MOST_CANDIDATES]
 
     needs = keys.needs[np.argsort(keys.needs @ sizes)]
     first = rows_with(np.flatnonzero(needs[:1].any(axis=0)).tolist())
     # Words that are printed on a later page count together with those of the file's fields.
     later = printed.rows(np.concatenate([each.slots for each in held]))
-    with_all = reduce(meeting, needs, np.concatenate([first, later[later != entry_of(later)]]))
+    later = reduce(meeting, needs[:1], later[later != entry_of(later)])
+    with_all = reduce(meeting, needs[1:], np.concatenate([first, later]))
     by_size = np.argsort(sizes)
     rarest = by_size[np.cumsum(sizes[by_size]) <= _MOST_CANDIDATES].tolist()
     return np.unique(
@@ -165,9 +169,12 @@ def _look_up(shard: Shard, held: Sequence[_Holders], rows: Array) -> tuple[Array
     printed = shard.rows_with(POSTINGS).index
     in_fields, in_print = (np.zeros((len(held), len(rows)), kind) for kind in (bool, np.uint8))
     slots = printed.slots(rows) if any(len(each.slots) for each in held) else NO_ROWS
+    entries = entry_of(rows)
     for number, each in enumerate(held if len(rows) else ()):
         if len(each.entries):
-            in_fields[number] = np.isin(entry_of(rows), each.entries, kind="table")
+            has = np.zeros(max(entries.max(), each.entries.max()) + 1, bool)
+            has[each.entries] = True
+            in_fields[number] = has[entries]
         if len(each.slots):
             # The last is for the slot -1, of a row that has not been read.
             weights = np.zeros(len(printed) + 1, np.uint8)

@@ -7,6 +7,8 @@ from lookalike.storage.ledger import Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 
+_AHEAD_SECONDS = 24 * 3600
+
 
 def park(tx: Transaction, collection: CollectionStore, job: JobStore, image_id: str) -> None:
     tx.set(collection.key("waiting"), json.dumps([job.id, image_id]), "")
@@ -22,8 +24,8 @@ def parked(collection: CollectionStore) -> list[tuple[str, str]]:
 
 
 def resume(tx: Transaction, collection: CollectionStore, uploads: list[tuple[str, str]]) -> None:
-    """Queue them again. The extract pool finds their features, and goes straight to encoding."""
+    """Queue them again, at the front. They have their features, and only need to be encoded."""
     for job, image_id in uploads:
         tx.set(collection.key("waiting"), json.dumps([job, image_id]), None)
         tx.do("HINCRBY", JobStore(collection.store, job).key, "waiting", -1)
-        collection.lane(Work.EXTRACT, job).enqueue(tx, [image_id])
+        collection.lane(Work.EXTRACT, job).enqueue(tx, [image_id], delay=-_AHEAD_SECONDS)

@@ -102,7 +102,7 @@ class FieldStore:
         return self.read(lambda table: table.numbered(name, texts, entries))
 
     def entries_with(self, keys: list[int]) -> list[Array]:
-        return self.read(lambda table: list(map(table.entries_with, keys)))
+        return self.read(lambda table: table.entries_with(keys))
 
     def owners(self, name: str, size: int) -> Array:
         """For the first `size` entry numbers, a number that equal values of a field share."""

@@ -45,6 +45,8 @@ def session_options(threads: int) -> onnxruntime.SessionOptions:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # The graphs are fused as they are written, and rewriting one would copy its weights.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # An arena never gives its memory back.
+    options.enable_cpu_mem_arena = False
     return options
 
 
