@@ -1,5 +1,8 @@
 """Processes that have nothing to do give their memory back, and work goes on as before."""
 
+import subprocess
+import sys
+
 from tests.faults.traffic import Api, pictures, until
 from tests.stack import Stack
 
@@ -19,3 +22,11 @@ def test_a_process_that_rests_is_replaced_unless_queries_need_it(tmp_path):
         assert len(api.found()) == 8
         assert stack.pids("search") == searching
         assert '"level": "error"' not in stack.log("extract") + stack.log("cluster")
+
+
+def test_a_pools_parent_loads_no_numerical_library_that_only_its_children_need():
+    script = (
+        "import sys, lookalike_workers.pool.app;"
+        "print(*{'cv2', 'faiss', 'numba', 'scipy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

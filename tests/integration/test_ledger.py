@@ -44,6 +44,23 @@ def test_lanes_take_turns(store):
     assert OTHER in [claim(store).lane, claim(store).lane]
 
 
+def test_work_at_the_front_goes_before_its_own_lane_and_all_others(store):
+    enqueue(store, OTHER, "a")
+    enqueue(store, LANE, range(100))
+    store.transact(lambda tx: LANE.enqueue(tx, "z", delay=ledger.AT_FRONT))
+    assert claim(store).items[0] == "z"
+    assert claim(store).lane == OTHER
+
+
+def test_work_keeps_its_place_at_the_front_though_it_is_asked_for_again(store):
+    enqueue(store, LANE, "a")
+    lease = claim(store)
+    enqueue(store, OTHER, "b")
+    enqueue(store, LANE, "a")
+    store.transact(lambda tx: lease.postpone(tx, ledger.AT_FRONT))
+    assert claim(store).lane == LANE
+
+
 def test_a_crashed_batch_comes_back_one_item_at_a_time_and_its_holder_cannot_commit(store):
     enqueue(store, LANE, "ab")
     frozen = claim(store)

@@ -58,6 +58,9 @@ class Work(Enum):
     REVIEW = WorkRules("review", "train")
 
 
+AT_FRONT = -24 * 3600
+"""A delay that makes work overdue, so that it is claimed next. For short work that others await."""
+
 _KINDS = {kind.value.label: kind for kind in Work}
 _BATCHES = json.dumps({label: kind.value.batch for label, kind in _KINDS.items()})
 
@@ -83,7 +86,6 @@ class Lane:
         return f"webhook-{self.job}" if self.kind is Work.DELIVER else self.kind.value.pool
 
     def enqueue(self, tx: Transaction, items: Iterable[object] = ("",), delay: float = 0) -> None:
-        """A negative `delay` puts them ahead of those that have waited less than that."""
         for item in items:
             tx.do("ENQUEUE", lanes_key(self.pool), str(self), str(item), delay)
             if delay <= 0:

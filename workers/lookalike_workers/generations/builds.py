@@ -8,7 +8,7 @@ from lookalike.compute.arrays import Array
 from lookalike.schemas import Error
 from lookalike.storage.collections import STAGE_NAMES, CollectionStore
 from lookalike.storage.generations import Build, Generation, Mark, Stage
-from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.ledger import AT_FRONT, Lease, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
 from lookalike_workers.pool.runner import Handler
@@ -47,7 +47,7 @@ def stage_handler(stages: Mapping[Stage, Callable[[CollectionStore, Build], Outc
 def enter_stage(tx: Transaction, collection: CollectionStore, build: Build) -> None:
     """Set a build's first remaining stage going. The plan sees to encoding and to the switch."""
     collection.put(tx, building=build)
-    collection.lane(Work.PLAN).enqueue(tx)
+    collection.lane(Work.PLAN).enqueue(tx, delay=AT_FRONT)
     for stage in build.stages[:1]:
         for job in build.jobs:
             JobStore(collection.store, job).report(tx, STAGE_NAMES[stage])

@@ -14,7 +14,7 @@ from lookalike.storage.adding.waiting import parked, resume
 from lookalike.storage.collections import CollectionStore, State
 from lookalike.storage.files.catalog import Catalog
 from lookalike.storage.generations import Build, Generation, Mark, Stage
-from lookalike.storage.ledger import Lease, Work
+from lookalike.storage.ledger import AT_FRONT, Lease, Work
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import (
@@ -59,7 +59,7 @@ def plan(collection: CollectionStore, lease: Lease) -> None:
             moved |= _begin(tx, collection, state, running, fill)
         working = any(job.pending or _is_receiving(job) for job in running)
         if moved or building or working or fill.is_fetching or fill.filling:
-            return lease.postpone(tx, 0 if moved else _PAUSE_SECONDS)
+            return lease.postpone(tx, AT_FRONT if moved else _PAUSE_SECONDS)
         return lease.finish(tx)
 
     collection.store.transact(step)

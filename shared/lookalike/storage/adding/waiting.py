@@ -3,11 +3,9 @@
 import json
 
 from lookalike.storage.collections import CollectionStore
-from lookalike.storage.ledger import Work
+from lookalike.storage.ledger import AT_FRONT, Work
 from lookalike.storage.servers.transaction import Transaction
 from lookalike.storage.work.jobs import JobStore
-
-_AHEAD_SECONDS = 24 * 3600
 
 
 def park(tx: Transaction, collection: CollectionStore, job: JobStore, image_id: str) -> None:
@@ -28,4 +26,4 @@ def resume(tx: Transaction, collection: CollectionStore, uploads: list[tuple[str
     for job, image_id in uploads:
         tx.set(collection.key("waiting"), json.dumps([job, image_id]), None)
         tx.do("HINCRBY", JobStore(collection.store, job).key, "waiting", -1)
-        collection.lane(Work.EXTRACT, job).enqueue(tx, [image_id], delay=-_AHEAD_SECONDS)
+        collection.lane(Work.EXTRACT, job).enqueue(tx, [image_id], delay=AT_FRONT)

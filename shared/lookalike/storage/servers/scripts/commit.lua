@@ -36,7 +36,9 @@ function own.RELEASE(lanes, lane, item, attempts, delay)
   else
     redis.call("HSET", work .. ":attempts", item, attempts == "alone" and 0 or attempts)
   end
-  if redis.call("SREM", work .. ":again", item) == 1 and attempts == "0" then delay = 0 end
+  if redis.call("SREM", work .. ":again", item) == 1 and attempts == "0" then
+    delay = math.min(delay or 0, 0)
+  end
   if delay then
     schedule(lanes, lane, item, delay)
   elseif redis.call("EXISTS", work .. ":due") == 0 then
