@@ -13,7 +13,7 @@ from lookalike.service.shares import WHOLE, Share
 from lookalike.storage.collections import find_collection
 from lookalike.storage.search.index import IndexStore
 from lookalike.storage.servers.store import Store
-from lookalike_workers.mirror import cache
+from lookalike_workers.mirror import cache, fetching
 from lookalike_workers.mirror.stored_arrays import load_segment, save_segment
 from lookalike_workers.mirror.view import Mirror
 from tests.api import Api, pictures
@@ -44,7 +44,7 @@ def living(view):
 def test_a_cached_segment_is_the_stored_one_mapped_from_disk(stored):
     snapshot = IndexStore(stored).snapshot()
     number, info = next(iter(snapshot.segments.items()))
-    flat = arrays.flatten(cache.open_segment(stored, snapshot, number, WHOLE))
+    flat = arrays.flatten(fetching.open_segment(stored, snapshot, number, WHOLE))
     np.testing.assert_equal(flat, arrays.flatten(load_segment(stored, number, info)))
     assert all(array.flags.aligned and not array.flags.writeable for array in flat.values())
     assert len(files(stored)) == 1
