@@ -2,7 +2,9 @@
 
 import json
 import threading
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 from standardwebhooks import Webhook
 
@@ -15,6 +17,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self, status=204):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.status, self.answering, self.requests = status, threading.Event(), []
+        self.arrivals = {}
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
         self.answering.set()
 
@@ -30,12 +33,18 @@ class Receiver(ThreadingHTTPServer):
     def events(self, secret, type, collection):
         """The data of those that it has accepted, by id. Each signature is checked."""
         return {
-            headers["webhook-id"]: Webhook(secret).verify(body, headers)["data"]
+            headers["webhook-id"]: self._verified(secret, body, headers)["data"]
             for headers, body, status in list(self.requests)
             if status < 300
             and json.loads(body)["type"] == type
             and json.loads(body)["data"]["collection"] == collection
         }
+
+    def _verified(self, secret, body, headers):
+        """As at its arrival. The library refuses what is over five minutes old."""
+        with patch("standardwebhooks.webhooks.datetime", wraps=datetime) as clock:
+            clock.now.return_value = self.arrivals[headers["webhook-signature"]]
+            return Webhook(secret).verify(body, headers)
 
     def handle_error(self, *_):
         """A sender may have given up, or been killed."""
@@ -44,6 +53,7 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         status, body = self.server.status, self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.arrivals[self.headers["webhook-signature"]] = datetime.now(UTC)
         self.server.requests.append((self.headers, body, status))
         self.server.answering.wait()
         if not status:

@@ -10,11 +10,14 @@ import numpy as np
 import pytest
 
 from lookalike.api.errors import LookalikeError
+from lookalike.schemas import CollectionSettings
 from lookalike.signals.embedding.model import cache, conversion, preparation
 from lookalike.signals.embedding.model.cache import Attempt, CachedModel
 from lookalike.signals.embedding.model.checks import intact_manifest
 from lookalike.signals.embedding.model.converted import ConvertedModel
 from lookalike.signals.embedding.model.siglip import quantise_rows
+from lookalike.signals.embedding.signal import SIGNAL
+from lookalike.signals.signal import Setup
 from lookalike.vision.picture import Picture
 from tests import tiny_model
 from tests.kinds import KINDS, thing
@@ -309,3 +312,10 @@ def test_a_model_is_fetched_once_and_only_its_conversion_is_kept(published, tmp_
         assert time.monotonic() < deadline
     assert not list(tmp_path.rglob("*.safetensors"))
     assert model.open().embed_pictures(PICTURES).shape == (3, tiny_model.WIDTH)
+
+
+def test_an_article_does_not_change_how_broad_a_word_is(cached):
+    setup = Setup(CollectionSettings(embedding_model=cached.name), cached.cache)
+    bare, *others = (SIGNAL.describe_text(text, setup) for text in ("dog", "a dog", "The dog "))
+    assert [each.breadth for each in others] == [bare.breadth] * 2
+    assert SIGNAL.describe_text("a red dog", setup).breadth != bare.breadth

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from lookalike import LookalikeError
 from lookalike.schemas import Part
-from lookalike.vision.decoding import open_media
+from lookalike.vision.decoding import decode, open_media
 from tests.media import CODECS, remuxed, video
 from tests.shots import SCENES, cuts, parts_of, shown
 
@@ -189,3 +190,10 @@ def test_a_recording_that_states_no_length_and_breaks_off_is_read_as_far_as_it_g
     with open_media(io.BytesIO(data[: len(data) * 2 // 3])) as media:
         assert 3.2 < media.details.seconds < 4.9
         assert [shown(still) for still in parts_of(media)] == [0, 1, 2]
+
+
+def test_a_video_that_cannot_be_opened_is_refused_in_plain_words():
+    cut_off = io.BytesIO(video(cuts(1), "mp4")[:2000])
+    with pytest.raises(LookalikeError, match="MP4 file is damaged") as caught:
+        decode(cut_off)
+    assert "Errno" not in caught.value.message

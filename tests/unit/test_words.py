@@ -3,6 +3,7 @@
 import random
 import time
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,16 +15,18 @@ from lookalike.index.partition import cut
 from lookalike.index.rows import Index
 from lookalike.index.segments import build_segment, merge_segments
 from lookalike.index.shards import Shard
+from lookalike.index.vectors import encode_vector
 from lookalike.index.wire import answer_request, read_answer, write_request
 from lookalike.retrieval.hits import Hit, rows_of
-from lookalike.retrieval.ranking import Corpus, Options, Ranking
+from lookalike.retrieval.look.space import Space
+from lookalike.retrieval.ranking import Corpus, Options, Ranking, Search
 from lookalike.retrieval.search import SearchMode
 from lookalike.retrieval.words.found import with_found
 from lookalike.retrieval.words.printed import encode_print, print_of
 from lookalike.retrieval.words.query import WordQuery
 from lookalike.retrieval.words.ranking import by_evidence, fitting_first, rank_by_words
 from lookalike.service.shares import Share
-from lookalike.signals.embedding.ranking import fitting
+from lookalike.signals.embedding.ranking import COLUMN, dct_rotate, fitting, rank_by_text
 
 
 def page(text):
@@ -186,9 +189,33 @@ def test_a_page_gains_for_a_phrase_and_not_for_a_few_neighbours_by_chance():
 
 def test_a_broad_text_has_a_lower_bar_and_others_fit_only_beside_one_that_reaches_it():
     cosines = np.array([0.11, 0.1, 0.05])
-    assert fitting(cosines, 0.9).tolist() == [True, True, False]
-    assert fitting(cosines, 0.8).tolist() == fitting(cosines, 0.95).tolist() == [False] * 3
-    assert fitting(np.array([0.13, 0.11]), 0.8).tolist() == [True, True]
+    assert fitting(cosines, 0.11, 0.9).tolist() == [True, True, False]
+    assert not (fitting(cosines, 0.11, 0.8) | fitting(cosines, 0.11, 0.95)).any()
+    assert fitting(cosines, 0.13, 0.8).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("best", [0.115, 0.125, 0.2])
+def test_a_filter_changes_no_pictures_fit(best):
+    text, cosines = np.eye(768, dtype=np.float32)[0], (best, 0.11, 0.05)
+    vectors = [c * text + (1 - c * c) ** 0.5 * np.roll(text, 1) for c in cosines]
+    rows = {n: encode_vector(COLUMN, dct_rotate(each)) for n, each in enumerate(vectors)}
+    everything = Shard.of(Index.of(build_segment(rows)))
+    model = SimpleNamespace(space=Space(COLUMN, 0 * text))
+
+    def fits(shard, unfiltered):
+        search = Search(Corpus(shard, model, None, unfiltered=unfiltered), None, Options())
+        return [hit.fits for hit in rank_by_text(text, 0, search).hits]
+
+    filtered = Shard(everything.index, np.array([False, True, True]))
+    assert fits(filtered, everything) == fits(everything, None)[1:] == [best == 0.125, False]
+
+
+def test_a_date_is_found_whichever_way_round_it_is_typed():
+    library = Library({"a": {"print": ["14.07.1987"]}, "b": {"day": "1987-07-14"}, "c": {}})
+    assert (
+        sorted(library.fitting("1987-07-14")) == sorted(library.fitting("14.7.1987")) == ["a", "b"]
+    )
+    assert library.fitting("1987-07-15") == []
 
 
 class Apart:

@@ -30,6 +30,8 @@ class Corpus:
     """How many files have no vector in the model's space."""
     embedding_model: str | None = None
     embed: Embed = lambda _: None
+    unfiltered: Shards | None = None
+    """If the query has a filter, the rows that its key could find without one."""
 
 
 @dataclass(frozen=True)

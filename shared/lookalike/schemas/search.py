@@ -112,7 +112,9 @@ class SearchAnswer(BaseModel):
     truncated: bool = Field(description="`timeout_ms` cut verification short, or a shard is down.")
     missing_shards: list[int] = Field([], description="Their pictures were not searched.")
     warnings: list[FilterWarning] = []
-    coverage: Coverage | None = Field(None, description="When some lack a vector, or are unread.")
+    coverage: Coverage | None = Field(
+        None, description="When some are queued, lack a vector or are unread."
+    )
     group: PredictedGroup | None = Field(None, description="In the object modes.")
     object: PictureObject | None = Field(None, description="The query's, in `mode=object`.")
 

@@ -34,7 +34,6 @@ _PAUSE_SECONDS = 1
 # An open job that has had no request for this long no longer holds learning back.
 _LULL_SECONDS = 10
 _ENTRIES_PER_STEP = 2000
-_ADDING = ("ingest", "import", "sync", "restore", "undo", "rebuild")
 
 
 def plan(collection: CollectionStore, lease: Lease) -> None:
@@ -94,8 +93,7 @@ def _begin(
         _switch(tx, collection, state, Build(draft=draft, stages=(), jobs=()))
         return True
     else:
-        ingests = [job for job in running if job.kind in _ADDING and not job.dry_run]
-        busy = any(job.pending or _is_receiving(job) for job in ingests)
+        busy = any(job.pending or _is_receiving(job) for job in running if job.is_adding)
         labels, count_after = Catalog(collection).examples(), IndexStore(collection).count_alive
         has_new_space = _has_new_space(state.serving, settings, fill)
         stages = schedule.stale_stages(

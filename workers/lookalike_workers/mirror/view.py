@@ -79,9 +79,9 @@ class CollectionView:
         signal = space_signal(settings := self.generation.settings)
         lacking = self.lacking(signal) if signal else 0
         model, embed = self._ranking_model, Runner(self.collection.store, settings).vector
-        return Corpus(
-            self.shards(selection), model, self.preview, lacking, settings.embedding_model, embed
-        )
+        shards, name = self.shards(selection), settings.embedding_model
+        unfiltered = self.shards() if selection.filter else None
+        return Corpus(shards, model, self.preview, lacking, name, embed, unfiltered)
 
     def lacking(self, signal: Signal[Any]) -> int:
         """How many living files lack it, whatever a query's filter."""
@@ -261,8 +261,9 @@ _kept_mirror = lru_cache(maxsize=16)(Mirror)
 
 def _not_ready(state: State) -> LookalikeError:
     reason = (
-        f"it could not be learned. {state.error.message}"
+        f"Learning from its pictures has failed. {state.error.message}"
         if state.error
-        else "it is learned from the first pictures that are added. Wait for their job to end."
+        else "It has to learn from its first pictures. If you are adding some, try again soon."
     )
-    return LookalikeError("model_not_ready", f"{state.record.name} has no model yet: {reason}")
+    message = f"{state.record.name} cannot be searched yet. {reason}"
+    return LookalikeError("model_not_ready", message)

@@ -121,7 +121,7 @@ def _search(
         results=[_result(view.state.record, *found[hit.entry], hit) for hit in hits],
         truncated=ranking.truncated or bool(missing),
         missing_shards=missing,
-        coverage=coverage,
+        coverage=signals.with_arrivals(coverage),
         group=group,
         object=chosen_object,
         took_ms=0,  # The gateway knows.

@@ -12,6 +12,7 @@ from lookalike.schemas import CollectionSettings, Coverage, ModelProgress
 from lookalike.signals import optional, space_signal
 from lookalike.signals.embedding.signal import no_text_model
 from lookalike.signals.signal import Signal
+from lookalike.storage.work.jobs import active_jobs
 from lookalike.vision.picture import Picture
 from lookalike_workers.files.extracts import stored_value
 from lookalike_workers.files.stored import StoredUpload
@@ -83,6 +84,20 @@ class QuerySignals:
         if not messages:
             return None
         return Coverage(images=images - max(gaps)[0], of=images, message=" ".join(messages))
+
+    def with_arrivals(self, coverage: Coverage | None) -> Coverage | None:
+        """Files that are still being added were not searched at all."""
+        collection, images = self.view.collection, self.view.state.images
+        # A key with a filter must not learn of pictures outside it.
+        jobs = [] if collection.key_filter else active_jobs(collection)
+        if not (queued := sum(job.queued for job in jobs if job.is_adding and not job.ended)):
+            return coverage
+        message = f"Files that are still being added were not searched: {queued:,}."
+        return Coverage(
+            images=coverage.images if coverage else images,
+            of=images + queued,
+            message=f"{message} {coverage.message}" if coverage else message,
+        )
 
     def _reason(self, signal: Signal[Any]) -> str:
         """Why it is lacking: on this machine, or on those that fill it in."""

@@ -61,12 +61,23 @@ def rank_by_text(text: Array, breadth: float, search: Search) -> Ranking:
     order = np.argsort(-(vectors @ as_stored(steered)), kind="stable")
     order = order[vectors[order].any(axis=1)]
     hits = scored(rows[order], as_scores(vectors[order] @ as_stored(steered)), COLUMN).hits
-    fit = fitting(vectors[order] @ dct_rotate(text), breadth).tolist()
+    cosines = vectors[order] @ dct_rotate(text)
+    best = cosines.max(initial=-1)
+    # A filter only removes results, so what it leaves is judged beside the best of all.
+    if (everything := search.corpus.unfiltered) and _is_in_doubt(cosines, breadth):
+        best = nearest(everything, COLUMN, dct_rotate(text), 1).scores.max(initial=best)
+    fit = fitting(cosines, best, breadth).tolist()
     return Ranking([replace(hit, fits=fits) for hit, fits in zip(hits, fit, strict=True)])
 
 
-def fitting(cosines: Array, breadth: float) -> Array:
-    bar, best = np.interp(breadth, _BREADTHS, _BARS), cosines.max(initial=-1)
+def fitting(cosines: Array, best: float, breadth: float) -> Array:
+    bar = np.interp(breadth, _BREADTHS, _BARS)
     return np.asarray(
         (best >= bar) & (cosines >= np.clip(best - _BELOW_BEST, bar - _BELOW_BAR, bar))
     )
+
+
+def _is_in_doubt(cosines: Array, breadth: float) -> bool:
+    """Whether any would fit beside some best ones, and not beside others."""
+    bar = np.interp(breadth, _BREADTHS, _BARS)
+    return bool(((cosines >= bar - _BELOW_BAR) & (cosines < bar)).any())

@@ -1,6 +1,7 @@
 """The embedding as a signal."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -22,6 +23,8 @@ from lookalike.vision.picture import Picture
 
 # A thumbnail's vector has a cosine of about 0.95 with its original's.
 _THUMBNAIL_COSINE = 0.9
+# `a dog` is as broad as `dog`, though the model puts it much further from an empty text.
+_AFTER_ARTICLE = re.compile(r"\s*(?:an?|the)\s+(\S+)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,9 @@ class Embedding(Signal[Vector]):
         try:
             model = _open(setup)
             vector = model.embed_text(text)
+            bare = model.embed_text(noun[1]) if (noun := _AFTER_ARTICLE.fullmatch(text)) else vector
             # A number or a code says little to the model, but asks for one particular thing.
-            breadth = 0 if has_digits(text) else float(vector @ _empty_text(model))
+            breadth = 0 if has_digits(text) else float(bare @ _empty_text(model))
             return Vector(vector, breadth=breadth)
         except CannotReadError:
             raise no_text_model(

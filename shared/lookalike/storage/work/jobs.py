@@ -106,6 +106,11 @@ class JobState(Counts):
         return bool(self.cancelled) or not (self.is_open or self.pending)
 
     @property
+    def is_adding(self) -> bool:
+        kinds = ("ingest", "import", "sync", "restore", "undo", "rebuild")
+        return self.kind in kinds and not self.dry_run
+
+    @property
     def is_reversible(self) -> bool:
         kinds = ("ingest", "import", "sync", "bin", "restore", "resolve", "label", "undo")
         return self.kind in kinds and not self.dry_run

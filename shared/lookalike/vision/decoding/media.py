@@ -210,7 +210,8 @@ class Media:
             raise LookalikeError("too_large", "The picture does not fit in memory.") from error
         except Exception as error:  # Codecs report bad bytes with nearly every built-in type.
             subject = f"Page {page} of the" if page else "The"
-            cause = str(error).strip().rstrip(".") or type(error).__name__
+            words = getattr(error, "strerror", None) or str(error)
+            cause = words.strip().rstrip(".") or type(error).__name__
             raise LookalikeError(
                 "damaged_image",
                 f"{subject} {self.format} file is damaged, or of a kind not supported: {cause}.",
