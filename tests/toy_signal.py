@@ -21,10 +21,10 @@ class Tone:
 
 @lookup
 def with_colour(shard: Shard, colour: int, limit: int) -> Ranked:
-    shard, found = shard.rows_with("colours"), [np.empty(0, np.int64)]
+    shard, found, asked = shard.rows_with("colours"), [np.empty(0, np.int64)], np.array([colour])
     for segment, span in shard.index.spans():
         if postings := segment.postings.get("colours"):
-            found.append(span.start + postings.rows[postings.span(colour)].astype(np.int64))
+            found.append(span.start + postings.rows[postings.slices(asked)[0]].astype(np.int64))
     slots = np.concatenate(found)
     slots = slots[shard.allowed[slots]]
     return shard.best(slots, np.ones(len(slots), np.float32), limit)

@@ -215,7 +215,11 @@ def test_a_date_is_found_whichever_way_round_it_is_typed():
     assert (
         sorted(library.fitting("1987-07-14")) == sorted(library.fitting("14.7.1987")) == ["a", "b"]
     )
-    assert library.fitting("1987-07-15") == []
+
+
+def test_a_date_does_not_find_the_one_with_its_day_and_month_exchanged():
+    library = Library({"a": {"print": ["03.05.2024"]}, "b": {"day": "2024-05-03"}})
+    assert library.fitting("2024-03-05") == []
 
 
 class Apart:

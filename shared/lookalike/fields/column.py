@@ -144,7 +144,7 @@ class Column:
             return np.concatenate([self.between(term, term + b"\0") for term in terms])
         return self.places_of(np.array([term in terms for term in self.terms], bool))
 
-    def under_each(self, keys: Array) -> list[Array]:
+    def places_of_each(self, keys: Array) -> list[Array]:
         """The places of each key, in a column whose terms all have the keys' fixed length."""
         terms = np.frombuffer(self.terms.text, keys.dtype)
         bounds = (self.starts[terms.searchsorted(keys, side)] for side in ("left", "right"))

@@ -265,7 +265,7 @@ class Table:
         """For each hashed key of `words.py`, the files whose id or fields are listed under it."""
         terms, found = np.array(keys, ">u8").view("S8"), [[np.empty(0, np.int64)] for _ in keys]
         for first, column in self.pieces(*_WORDS):
-            for pieces, places in zip(found, column.under_each(terms), strict=True):
+            for pieces, places in zip(found, column.places_of_each(terms), strict=True):
                 pieces.append(places + np.int64(first))
         return list(map(np.concatenate, found))
 

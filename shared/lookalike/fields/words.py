@@ -35,7 +35,8 @@ _WORD = regex.compile(
 _CAPITALISED = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+")
 _JOINER = regex.compile(r"[-\u2010'\u2019]\n?")
 _THOUSANDS = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}([,.'\u202f])\d{3}(?:\1\d{3})*(?!\d)")
-ISO_DATE = regex.compile(r"(?<!\d)(\d{4})-(\d\d)-(\d\d)(?!\d)")
+_ISO_DATE = regex.compile(r"(?<!\d)(\d{4})-(\d\d)-(\d\d)(?!\d)")
+_DOTTED_DATE = regex.compile(r"(?<![\d.])(\d\d?)\.(\d\d?)\.(\d{4})(?!\d)")
 # These are not about what a picture shows: `apple` does not mean a camera's maker, or 1024 a width.
 _UNSEARCHED = {"label_source", "file.rating"} | {
     f"file.{name}" for name in FileInfo.model_fields.keys() - Description.model_fields
@@ -80,13 +81,16 @@ def keys_of(text: str) -> Iterator[Word]:
 
 
 def _other_number_forms(text: str) -> Iterator[Word]:
-    """`1,250` also has `1250`, and `1987-07-14` the pairs of `14.07.1987` and `7/14/1987`."""
+    """`1,250` also has `1250`, and a date whose order is certain has the pairs of other orders."""
     for found in _THOUSANDS.finditer(text):
         yield Word(_key(found[0].replace(found[1], "")), *found.span())
-    for found in ISO_DATE.finditer(text):
+    for found in _ISO_DATE.finditer(text):
         year, month, day = map(_key, found.groups())
         for pair in (f"{day} {month}", f"{month} {year}", f"{day} {year}"):
             yield Word(pair, *found.span())
+    for found in _DOTTED_DATE.finditer(text):
+        day, month, year = map(_key, found.groups())
+        yield from (Word(pair, *found.span()) for pair in (f"{year} {month}", f"{month} {day}"))
 
 
 def whole_key(text: str) -> str:

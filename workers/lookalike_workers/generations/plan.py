@@ -57,8 +57,11 @@ def plan(collection: CollectionStore, lease: Lease) -> None:
         else:
             moved |= _begin(tx, collection, state, running, fill)
         working = any(job.pending or _is_receiving(job) for job in running)
+        if moved and not state.serving:
+            # Nothing can be found until these few steps are done.
+            return lease.postpone(tx, AT_FRONT)
         if moved or building or working or fill.is_fetching or fill.filling:
-            return lease.postpone(tx, AT_FRONT if moved else _PAUSE_SECONDS)
+            return lease.postpone(tx, 0 if moved else _PAUSE_SECONDS)
         return lease.finish(tx)
 
     collection.store.transact(step)

@@ -1,7 +1,8 @@
 """One pool as a Celery worker: the chores of its parent process.
 
 The parent computes nothing, since faiss and scikit-learn hang in the children of one that has.
-It imports the numerical libraries only where its own pool needs them: they take 90 MB.
+The parent of a seldom busy pool does not even import such libraries, which saves 90 MB. So the
+chores that need them import them when they run.
 """
 
 import gc

@@ -58,5 +58,5 @@ def return_freed_memory() -> None:
 
 
 def start_afresh() -> None:
-    """The pool replaces this process with a new fork, which has no memory of its own yet."""
+    """The pool replaces this process with a new one, which has no memory of its own yet."""
     os._exit(EX_RECYCLE)

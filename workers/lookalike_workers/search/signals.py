@@ -12,7 +12,7 @@ from lookalike.schemas import CollectionSettings, Coverage, ModelProgress
 from lookalike.signals import optional, space_signal
 from lookalike.signals.embedding.signal import no_text_model
 from lookalike.signals.signal import Signal
-from lookalike.storage.work.jobs import active_jobs
+from lookalike.storage.work.jobs import queued_files
 from lookalike.vision.picture import Picture
 from lookalike_workers.files.extracts import stored_value
 from lookalike_workers.files.stored import StoredUpload
@@ -89,10 +89,9 @@ class QuerySignals:
         """Files that are still being added were not searched at all."""
         collection, images = self.view.collection, self.view.state.images
         # A key with a filter must not learn of pictures outside it.
-        jobs = [] if collection.key_filter else active_jobs(collection)
-        if not (queued := sum(job.queued for job in jobs if job.is_adding and not job.ended)):
+        if collection.key_filter or not (queued := queued_files(collection)):
             return coverage
-        message = f"Files that are still being added were not searched: {queued:,}."
+        message = f"Files are still being added: at least {queued:,} cannot be found yet."
         return Coverage(
             images=coverage.images if coverage else images,
             of=images + queued,

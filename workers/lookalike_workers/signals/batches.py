@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _PARTS_PER_BATCH = 16
 # One thread decodes the file, and cannot keep more than these busy.
 _THREADS = min(CORES, 4)
-_TASKS_AHEAD = 4
+_TASKS_PER_THREAD = 4
 
 
 class DecodedPart(NamedTuple):
@@ -61,7 +61,7 @@ class Batches:
             each.result()
 
     def add(self, part: DecodedPart, signals: Iterable[Signal[Any]]) -> None:
-        """The essential ones are never put off, since their faults are the file's."""
+        """Essential signals are never put off, since their faults are the file's."""
         for signal in signals:
             if part.number:
                 self._start(self._run if signal.is_essential else self._try, signal, part)
@@ -73,13 +73,14 @@ class Batches:
                     self._try(signal, self._batches.pop(signal))
 
     def finish(self) -> None:
+        """Compute the batches that are not full, and wait for the threads."""
         with self.joined():
             while self._batches:
                 self._try(*self._batches.popitem())
 
     def _start(self, work: Work, signal: Signal[Any], part: DecodedPart) -> None:
         # Decoding waits here, so that few pictures are in memory.
-        if len(self._running) > _TASKS_AHEAD * _THREADS:
+        if len(self._running) > _TASKS_PER_THREAD * _THREADS:
             ended, self._running = wait(self._running, return_when=FIRST_COMPLETED)
             for each in ended:
                 each.result()

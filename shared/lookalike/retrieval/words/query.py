@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import regex
 
-from lookalike.fields.words import ISO_DATE, QUOTES, Word, whole_key, words_of
+from lookalike.fields.words import QUOTES, Word, whole_key, words_of
 
 # A mark straight after a digit opens nothing, as in `27" screen`.
 _QUOTED = regex.compile(rf"(?<!\d)[{QUOTES}]([^{QUOTES}]+)[{QUOTES}]")
@@ -27,13 +27,6 @@ class WordQuery:
         words = words_of(text)
         pairs = [first.paired(second) for first, second in pairwise(words)]
         joined = [a.paired(b) for a, b in pairwise(words) if _belong_together(text, a, b)]
-        # `1987-07-14` also finds `14.07.1987`.
-        joined += [
-            Word(f"{b.key} {a.key}", a.start, b.end)
-            for date in ISO_DATE.finditer(text)
-            for a, b in pairwise(words)
-            if date.start() <= a.start and b.end <= date.end()
-        ]
         # A word that is part of joined pairs counts only within one of them.
         needs = [
             [pair.key for pair in joined if word.start == pair.start or word.end == pair.end]

@@ -63,7 +63,7 @@ def rank_by_text(text: Array, breadth: float, search: Search) -> Ranking:
     hits = scored(rows[order], as_scores(vectors[order] @ as_stored(steered)), COLUMN).hits
     cosines = vectors[order] @ dct_rotate(text)
     best = cosines.max(initial=-1)
-    # A filter only removes results, so what it leaves is judged beside the best of all.
+    # What a filter leaves is judged beside the best of all.
     if (everything := search.corpus.unfiltered) and _is_in_doubt(cosines, breadth):
         best = nearest(everything, COLUMN, dct_rotate(text), 1).scores.max(initial=best)
     fit = fitting(cosines, best, breadth).tolist()

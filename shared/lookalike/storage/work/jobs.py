@@ -35,6 +35,8 @@ from lookalike.storage.servers.store import Store
 from lookalike.storage.servers.transaction import Reader, Transaction
 from lookalike.storage.webhooks.records import Event, emit
 
+_COUNTED_JOBS = 32
+
 _POLLED_JOBS = 500
 CANCELLED = Error(code="cancelled", message="The job was cancelled.")
 # Put before an id, it sorts an item with a note ahead of the others.
@@ -338,6 +340,15 @@ def activate(tx: Transaction, collection: CollectionStore, job: JobStore) -> Non
 def active_jobs(collection: CollectionStore) -> list[JobState]:
     ids = collection.store.redis("SMEMBERS", collection.key("active"))
     return [JobStore(collection.store, job).state() for job in ids]
+
+
+def queued_files(collection: CollectionStore) -> int:
+    """At least this many are still being added. Few jobs are read, since every query asks."""
+    redis = collection.store.redis
+    ids = redis("SRANDMEMBER", collection.key("active"), _COUNTED_JOBS)
+    found = map(pairs, redis.pipeline(*(["HGETALL", job_key(job, "state")] for job in ids)))
+    jobs = [JobState.model_validate(fields) for fields in found if "id" in fields]
+    return sum(job.queued for job in jobs if job.is_adding and not job.ended)
 
 
 def retire(tx: Transaction, collection: CollectionStore, job: JobState) -> None:

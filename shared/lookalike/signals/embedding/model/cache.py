@@ -9,6 +9,7 @@ import platform
 import re
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ from lookalike.signals.embedding.model.checks import (
 )
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 60
+# The threads of a long file would each load a copy.
+_OPENING = threading.Lock()
 _INTERRUPTED = Error(
     code="model_unavailable",
     message="Getting the embedding model ready was interrupted, by a stop or for lack of memory.",
@@ -95,7 +98,8 @@ class CachedModel:
 
     def open(self, threads: int = 1) -> CheckedModel:
         """Call only after `request` has given None."""
-        return _open(self.ready, (self.ready / MANIFEST).read_bytes(), threads)
+        with _OPENING:
+            return _open(self.ready, (self.ready / MANIFEST).read_bytes(), threads)
 
     def read_attempt(self) -> Attempt:
         return Attempt.model_validate_json((self.folder / "attempt.json").read_bytes())

@@ -1,6 +1,7 @@
 """A damaged model still answers, but wrongly. So its files and its answers are checked."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -85,6 +86,7 @@ class CheckedModel:
     def __init__(self, model: Embedder, folder: Path, manifest: Manifest) -> None:
         self._model, self._folder, self.manifest = model, folder, manifest
         self._probed: set[str] = set()
+        self._probing = threading.Lock()
 
     def embed_pictures(self, pictures: Sequence[Picture]) -> Array:
         with self._checking("picture"):
@@ -97,15 +99,21 @@ class CheckedModel:
     @contextmanager
     def _checking(self, kind: str) -> Iterator[None]:
         try:
-            if kind not in self._probed:
-                if passes_probe(self._model, kind, self._folder / _ANSWERS):
-                    self._probed.add(kind)
-                else:
-                    # Intact files can be wrong for another processor, or version of the library.
-                    (self._folder / _ANSWERS).unlink(missing_ok=True)
+            self._probe_once(kind)
             yield
         finally:
             # The weights are memory-mapped, so damage reaches a model that is already running.
             if intact_manifest(self._folder) != self.manifest:
                 message = "The embedding model was damaged, and is being made again."
                 raise LookalikeError("unavailable", message)
+
+    def _probe_once(self, kind: str) -> None:
+        """This also loads the tower, so other threads wait for it."""
+        with self._probing:
+            if kind in self._probed:
+                return
+            if passes_probe(self._model, kind, self._folder / _ANSWERS):
+                self._probed.add(kind)
+            else:
+                # Intact files can be wrong for another processor, or version of the library.
+                (self._folder / _ANSWERS).unlink(missing_ok=True)
